@@ -1,0 +1,52 @@
+package sqltext
+
+import (
+	"strconv"
+	"strings"
+)
+
+var (
+	stringEscaper = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+	nameEscaper   = strings.NewReplacer(`\`, `\\`, "`", "\\`")
+)
+
+// Quote returns a string literal whose value is s.
+func Quote(s string) string { return "'" + stringEscaper.Replace(s) + "'" }
+
+// Name returns the quoted, dot-separated identifier with these components.
+func Name(components ...string) string {
+	quoted := make([]string, len(components))
+	for i, c := range components {
+		quoted[i] = "`" + nameEscaper.Replace(c) + "`"
+	}
+	return strings.Join(quoted, ".")
+}
+
+// unescape reads the inside of a quoted token as the engine does.
+func unescape(s string, quote byte) string {
+	const letters, codes = "abefnrtv0", "\a\b\x1b\f\n\r\t\v\x00"
+	var b strings.Builder
+	for i := 0; i < len(s); i++ {
+		c := s[i]
+		if c == quote {
+			i++ // Inside a token, quotes come in pairs.
+		} else if c == '\\' {
+			i++
+			c = s[i]
+			switch letter := strings.IndexByte(letters, c); {
+			case letter >= 0:
+				c = codes[letter]
+			case c == 'N':
+				continue
+			case c == 'x' && i+2 < len(s) && isHex(s[i+1]) && isHex(s[i+2]):
+				n, _ := strconv.ParseUint(s[i+1:i+3], 16, 8)
+				c = byte(n)
+				i += 2
+			case c >= ' ' && strings.IndexByte("\\'\"`/=", c) < 0:
+				b.WriteByte('\\') // An unknown escape keeps its backslash, for the sake of patterns.
+			}
+		}
+		b.WriteByte(c)
+	}
+	return b.String()
+}
