@@ -1408,9 +1408,9 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\tHeartbeat\x12&.tidehouse.cluster.v1.HeartbeatRequest\x1a'.tidehouse.cluster.v1.HeartbeatResponse\x12V\n" +
 	"\aCurrent\x12$.tidehouse.cluster.v1.CurrentRequest\x1a%.tidehouse.cluster.v1.CurrentResponse\x12M\n" +
 	"\x04Tail\x12!.tidehouse.cluster.v1.TailRequest\x1a\".tidehouse.cluster.v1.TailResponse\x12S\n" +
-	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2[\n" +
-	"\vPeerService\x12L\n" +
-	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse0\x012\xb9\x01\n" +
+	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2]\n" +
+	"\vPeerService\x12N\n" +
+	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x012\xb9\x01\n" +
 	"\rScalerService\x12S\n" +
 	"\x06Resize\x12#.tidehouse.cluster.v1.ResizeRequest\x1a$.tidehouse.cluster.v1.ResizeResponse\x12S\n" +
 	"\x06Retire\x12#.tidehouse.cluster.v1.RetireRequest\x1a$.tidehouse.cluster.v1.RetireResponseBEZCgithub.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1;clusterv1b\x06proto3"

@@ -259,7 +259,8 @@ const (
 // PeerService is what compute nodes ask of each other.
 type PeerServiceClient interface {
 	// Pin makes a snapshot readable in the node's engine, replies once, and holds it until the call ends.
-	Pin(ctx context.Context, in *PinRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PinResponse], error)
+	// The caller sends one request, and closes its side once it will use no more results.
+	Pin(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PinRequest, PinResponse], error)
 }
 
 type peerServiceClient struct {
@@ -270,24 +271,18 @@ func NewPeerServiceClient(cc grpc.ClientConnInterface) PeerServiceClient {
 	return &peerServiceClient{cc}
 }
 
-func (c *peerServiceClient) Pin(ctx context.Context, in *PinRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PinResponse], error) {
+func (c *peerServiceClient) Pin(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PinRequest, PinResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &PeerService_ServiceDesc.Streams[0], PeerService_Pin_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	x := &grpc.GenericClientStream[PinRequest, PinResponse]{ClientStream: stream}
-	if err := x.ClientStream.SendMsg(in); err != nil {
-		return nil, err
-	}
-	if err := x.ClientStream.CloseSend(); err != nil {
-		return nil, err
-	}
 	return x, nil
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type PeerService_PinClient = grpc.ServerStreamingClient[PinResponse]
+type PeerService_PinClient = grpc.BidiStreamingClient[PinRequest, PinResponse]
 
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
@@ -296,7 +291,8 @@ type PeerService_PinClient = grpc.ServerStreamingClient[PinResponse]
 // PeerService is what compute nodes ask of each other.
 type PeerServiceServer interface {
 	// Pin makes a snapshot readable in the node's engine, replies once, and holds it until the call ends.
-	Pin(*PinRequest, grpc.ServerStreamingServer[PinResponse]) error
+	// The caller sends one request, and closes its side once it will use no more results.
+	Pin(grpc.BidiStreamingServer[PinRequest, PinResponse]) error
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -307,7 +303,7 @@ type PeerServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedPeerServiceServer struct{}
 
-func (UnimplementedPeerServiceServer) Pin(*PinRequest, grpc.ServerStreamingServer[PinResponse]) error {
+func (UnimplementedPeerServiceServer) Pin(grpc.BidiStreamingServer[PinRequest, PinResponse]) error {
 	return status.Error(codes.Unimplemented, "method Pin not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
@@ -332,15 +328,11 @@ func RegisterPeerServiceServer(s grpc.ServiceRegistrar, srv PeerServiceServer) {
 }
 
 func _PeerService_Pin_Handler(srv interface{}, stream grpc.ServerStream) error {
-	m := new(PinRequest)
-	if err := stream.RecvMsg(m); err != nil {
-		return err
-	}
-	return srv.(PeerServiceServer).Pin(m, &grpc.GenericServerStream[PinRequest, PinResponse]{ServerStream: stream})
+	return srv.(PeerServiceServer).Pin(&grpc.GenericServerStream[PinRequest, PinResponse]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type PeerService_PinServer = grpc.ServerStreamingServer[PinResponse]
+type PeerService_PinServer = grpc.BidiStreamingServer[PinRequest, PinResponse]
 
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
@@ -354,6 +346,7 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Pin",
 			Handler:       _PeerService_Pin_Handler,
 			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "tidehouse/cluster/v1/cluster.proto",

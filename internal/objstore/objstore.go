@@ -1,0 +1,119 @@
+// Package objstore reads and writes the objects below one prefix of an S3 bucket.
+package objstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/internal/seal"
+)
+
+var (
+	// ErrNotFound means that the object does not exist.
+	ErrNotFound = errors.New("no such object")
+	// ErrExists means that a conditional write found an object in place. It may be the caller's own, if a
+	// reply was lost and the request repeated.
+	ErrExists = errors.New("object exists")
+)
+
+const (
+	// Up to this size an object is one PUT. Above it, a failed request costs one piece only.
+	pieceBytes = 128 << 20
+	// recordTimeout bounds a read or write that is held in memory, retries included.
+	recordTimeout = time.Minute
+)
+
+// Store is a prefix of a bucket. Keys are relative to the prefix, and errors name the object.
+type Store struct {
+	client minio.Core
+	bucket string
+	prefix string // empty, or ending in a slash
+	url    string
+}
+
+// String is the store's URL, which holds no secret.
+func (s *Store) String() string { return s.url }
+
+// Upload writes size bytes of r, streaming them.
+func (s *Store) Upload(ctx context.Context, key string, r io.ReaderAt, size int64) error {
+	return s.put(ctx, key, r, size, minio.PutObjectOptions{})
+}
+
+func (s *Store) put(ctx context.Context, key string, r io.ReaderAt, size int64, opts minio.PutObjectOptions) error {
+	opts.PartSize = uint64(max(pieceBytes, size/9000)) // S3 allows 10,000 pieces.
+	opts.NumThreads = 2
+	_, err := s.client.Client.PutObject(ctx, s.bucket, s.prefix+key, io.NewSectionReader(r, 0, size), size, opts)
+	return s.wrap("write", key, err)
+}
+
+// Write stores a sealed record.
+func (s *Store) Write(ctx context.Context, key string, m proto.Message) error {
+	return s.write(ctx, key, m, minio.PutObjectOptions{})
+}
+
+// Create stores a sealed record only if the key is free, and otherwise returns ErrExists.
+func (s *Store) Create(ctx context.Context, key string, m proto.Message) error {
+	var opts minio.PutObjectOptions
+	opts.SetMatchETagExcept("*")
+	opts.DisableMultipart = true // Not every server checks the condition on completing a multipart upload.
+	return s.write(ctx, key, m, opts)
+}
+
+func (s *Store) write(ctx context.Context, key string, m proto.Message, opts minio.PutObjectOptions) error {
+	b, err := seal.Marshal(m)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	return s.put(ctx, key, bytes.NewReader(b), int64(len(b)), opts)
+}
+
+// Read opens a sealed record into m.
+func (s *Store) Read(ctx context.Context, key string, m proto.Message) error {
+	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	body, _, _, err := s.client.GetObject(ctx, s.bucket, s.prefix+key, minio.GetObjectOptions{})
+	if err != nil {
+		return s.wrap("read", key, err)
+	}
+	defer body.Close()
+	b, err := io.ReadAll(body)
+	if err == nil {
+		err = seal.Unmarshal(b, m)
+	}
+	return s.wrap("read", key, err)
+}
+
+// Range streams length bytes, at least one, from offset, with one GET.
+func (s *Store) Range(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	var opts minio.GetObjectOptions
+	if err := opts.SetRange(offset, offset+length-1); err != nil {
+		return nil, s.wrap("read", key, err)
+	}
+	body, _, _, err := s.client.GetObject(ctx, s.bucket, s.prefix+key, opts)
+	return body, s.wrap("read", key, err)
+}
+
+func (s *Store) wrap(action, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	switch r := minio.ToErrorResponse(err); {
+	case r.Code == minio.NoSuchKey:
+		err = ErrNotFound
+	case r.StatusCode == http.StatusPreconditionFailed:
+		err = ErrExists
+	case r.StatusCode == http.StatusForbidden:
+		err = fmt.Errorf("S3 refused the credentials (%s); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", r.Code, err)
+	}
+	return fmt.Errorf("%s %s/%s: %w", action, s.url, key, err)
+}

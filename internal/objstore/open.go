@@ -1,0 +1,100 @@
+package objstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+)
+
+// address is where a store is.
+type address struct {
+	host, bucket, prefix string
+	secure               bool
+}
+
+// Open connects to s3://bucket/prefix or http(s)://host:port/bucket/prefix with the usual AWS credential
+// chain, and checks with one request that the bucket can be read.
+func Open(ctx context.Context, rawURL string) (*Store, error) {
+	a, err := parse(rawURL, cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")))
+	if err != nil {
+		return nil, err
+	}
+	transport, err := minio.DefaultTransport(a.secure)
+	if err != nil {
+		return nil, fmt.Errorf("S3 transport: %w", err)
+	}
+	transport.MaxIdleConnsPerHost = 128
+	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second, KeepAlive: 15 * time.Second}).DialContext
+	client, err := minio.New(a.host, &minio.Options{
+		Creds:     credentialChain(),
+		Secure:    a.secure,
+		Region:    cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Transport: transport,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("S3 client for %s: %w", rawURL, err)
+	}
+	s := &Store{client: minio.Core{Client: client}, bucket: a.bucket, prefix: a.prefix, url: strings.TrimRight(rawURL, "/")}
+	return s, s.probe(ctx)
+}
+
+func (s *Store) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
+	defer cancel()
+	body, err := s.Range(ctx, layout.Identity, 0, 1)
+	var reply minio.ErrorResponse
+	switch {
+	case err == nil:
+		return body.Close()
+	case errors.Is(err, ErrNotFound):
+		return nil
+	case errors.As(err, &reply):
+		return err
+	}
+	return fmt.Errorf("cannot reach S3: %w", err)
+}
+
+func credentialChain() *credentials.Credentials {
+	chain := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
+	// The IAM provider serves web identities and containers as well as EC2's metadata address.
+	role := os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") + os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") + os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI")
+	if role != "" || !strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "true") {
+		chain = append(chain, &credentials.IAM{Client: &http.Client{Timeout: 3 * time.Second}})
+	}
+	return credentials.NewChainCredentials(chain)
+}
+
+// parse reads a store's URL. endpoint, if set, is the server for an s3:// one.
+func parse(rawURL, endpoint string) (address, error) {
+	const forms = "s3://bucket/prefix or http(s)://host:port/bucket/prefix"
+	u, err := url.Parse(rawURL)
+	if err != nil || u.User != nil || u.RawQuery != "" {
+		// The URL is not repeated, since it may hold a secret.
+		return address{}, errors.New("the S3 URL must be " + forms + ", with credentials in the environment")
+	}
+	if u.Scheme == "s3" {
+		server := cmp.Or(strings.TrimRight(endpoint, "/"), "https://s3.amazonaws.com")
+		return parse(server+"/"+u.Host+u.EscapedPath(), "")
+	}
+	a := address{host: u.Host, secure: u.Scheme == "https"}
+	a.bucket, a.prefix, _ = strings.Cut(strings.TrimPrefix(u.Path, "/"), "/")
+	if u.Scheme != "http" && !a.secure || a.host == "" || a.bucket == "" {
+		return address{}, fmt.Errorf("the S3 URL %q must be %s", rawURL, forms)
+	}
+	if a.prefix = strings.Trim(a.prefix, "/"); a.prefix != "" {
+		a.prefix += "/"
+	}
+	return a, nil
+}
