@@ -22,6 +22,8 @@ var (
 	// ErrExists means that a conditional write found an object in place. It may be the caller's own, if a
 	// reply was lost and the request repeated.
 	ErrExists = errors.New("object exists")
+	// ErrDenied means that the credentials are wrong or lack a permission.
+	ErrDenied = errors.New("S3 refused the credentials")
 )
 
 const (
@@ -113,7 +115,7 @@ func (s *Store) wrap(action, key string, err error) error {
 	case r.StatusCode == http.StatusPreconditionFailed:
 		err = ErrExists
 	case r.StatusCode == http.StatusForbidden:
-		err = fmt.Errorf("S3 refused the credentials (%s); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", r.Code, err)
+		err = fmt.Errorf("%w (%s); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", ErrDenied, r.Code, err)
 	}
 	return fmt.Errorf("%s %s/%s: %w", action, s.url, key, err)
 }

@@ -95,3 +95,17 @@ func (b bearer) check(ctx context.Context, method string) error {
 	}
 	return status.Error(codes.Unauthenticated, "wrong or missing cluster secret: set "+SecretEnv)
 }
+
+// Advertised returns the address at which others reach a listener: its own, unless host is set.
+func Advertised(listening, host string) (string, error) {
+	own, port, err := net.SplitHostPort(listening)
+	switch {
+	case err != nil:
+		return "", err
+	case host != "":
+		return net.JoinHostPort(host, port), nil
+	case own == "" || net.ParseIP(own).IsUnspecified():
+		return "", fmt.Errorf("others cannot connect to %s: name this host with --advertise", listening)
+	}
+	return listening, nil
+}

@@ -1024,9 +1024,10 @@ func (x *Ticket) GetNonce() string {
 
 // Edit is an atomic change of the catalog.
 type Edit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ticket        *Ticket                `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	Ops           []*Op                  `protobuf:"bytes,2,rep,name=ops,proto3" json:"ops,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent in metad's own edits.
+	Ticket        *Ticket `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Ops           []*Op   `protobuf:"bytes,2,rep,name=ops,proto3" json:"ops,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1351,8 +1352,9 @@ type AddParts struct {
 	// The definition that the parts were written under.
 	SchemaVersion uint64  `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
 	Parts         []*Part `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
-	// For a table without a bucket key: how full a bucket gets before the next one is used.
-	FillBytes     uint64 `protobuf:"varint,4,opt,name=fill_bytes,json=fillBytes,proto3" json:"fill_bytes,omitempty"`
+	// Asks metad to choose the parts' buckets, filling one to this size before the next.
+	// It is absent in the log, where the parts have their buckets.
+	FillBytes     *uint64 `protobuf:"varint,4,opt,name=fill_bytes,json=fillBytes,proto3,oneof" json:"fill_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1409,8 +1411,8 @@ func (x *AddParts) GetParts() []*Part {
 }
 
 func (x *AddParts) GetFillBytes() uint64 {
-	if x != nil {
-		return x.FillBytes
+	if x != nil && x.FillBytes != nil {
+		return *x.FillBytes
 	}
 	return 0
 }
@@ -2262,13 +2264,14 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\bif_empty\x18\x02 \x01(\bR\aifEmpty\"A\n" +
 	"\tDropTable\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x19\n" +
-	"\bif_empty\x18\x02 \x01(\bR\aifEmpty\"\x9b\x01\n" +
+	"\bif_empty\x18\x02 \x01(\bR\aifEmpty\"\xaf\x01\n" +
 	"\bAddParts\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
 	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12.\n" +
-	"\x05parts\x18\x03 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\x12\x1d\n" +
+	"\x05parts\x18\x03 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\x12\"\n" +
 	"\n" +
-	"fill_bytes\x18\x04 \x01(\x04R\tfillBytes\"\b\n" +
+	"fill_bytes\x18\x04 \x01(\x04H\x00R\tfillBytes\x88\x01\x01B\r\n" +
+	"\v_fill_bytes\"\b\n" +
 	"\x06Revoke\"(\n" +
 	"\x10RaiseTicketFloor\x12\x14\n" +
 	"\x05floor\x18\x01 \x01(\x04R\x05floor\"\x94\x01\n" +
@@ -2426,6 +2429,7 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Op_Revoke)(nil),
 		(*Op_RaiseTicketFloor)(nil),
 	}
+	file_tidehouse_store_v1_store_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1,0 +1,125 @@
+package metasvc
+
+import (
+	"context"
+	"time"
+
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	maxBatch = 1024
+	// ticketMemory is how long after it began a write can still learn its outcome, even if its node was
+	// dropped from the cluster meanwhile. Members hold their own tickets open for as long as they need.
+	ticketMemory = 5 * time.Minute
+	// ticketsWorthForgetting keeps a quiet cluster from making versions for the sake of a few bytes.
+	ticketsWorthForgetting = 1000
+)
+
+type commit struct {
+	edit    *storev1.Edit
+	outcome chan *clusterv1.CommitResponse
+}
+
+// commit applies an edit durably. After an error the edit may still have been applied.
+func (t *term) commit(ctx context.Context, edit *storev1.Edit) (*clusterv1.CommitResponse, error) {
+	c := &commit{edit: edit, outcome: make(chan *clusterv1.CommitResponse, 1)}
+	select {
+	case t.commits <- c:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	select {
+	case outcome := <-c.outcome:
+		return outcome, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// commitLoop makes one version, and one etcd transaction, of all the edits that are waiting.
+func (t *term) commitLoop(ctx context.Context) error {
+	for {
+		batch, err := gather(ctx, t.commits)
+		if err != nil {
+			return err
+		}
+		edits := make([]*storev1.Edit, len(batch))
+		for i, c := range batch {
+			edits[i] = c.edit
+		}
+		outcomes, err := t.apply(ctx, edits)
+		if err != nil {
+			return err
+		}
+		for i, c := range batch {
+			c.outcome <- outcomes[i]
+		}
+	}
+}
+
+func (t *term) apply(ctx context.Context, edits []*storev1.Edit) ([]*clusterv1.CommitResponse, error) {
+	t.catalogMu.Lock()
+	defer t.catalogMu.Unlock()
+	outcomes, entry := t.catalog.Apply(edits)
+	if entry == nil {
+		return outcomes, nil
+	}
+	if err := t.journal.Append(ctx, entry); err != nil {
+		t.catalog = nil
+		return nil, err
+	}
+	t.version.Set(t.catalog.Publish()) // Before any acknowledgement, so that a later read sees it.
+	return outcomes, nil
+}
+
+// gather waits for one value and returns it with all others that are waiting.
+func gather[T any](ctx context.Context, queue chan T) ([]T, error) {
+	select {
+	case first := <-queue:
+		batch := []T{first}
+		for range len(queue) {
+			batch = append(batch, <-queue)
+		}
+		return batch, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// forgetTickets raises the ticket floor towards floor, short of any ticket that a member holds open.
+func (t *term) forgetTickets(ctx context.Context, floor uint64) error {
+	floor = min(floor, t.oldestTicket())
+	t.catalogMu.Lock()
+	worthwhile := t.catalog != nil && t.catalog.TicketsBelow(floor) >= ticketsWorthForgetting
+	t.catalogMu.Unlock()
+	if !worthwhile {
+		return nil
+	}
+	if err := t.journal.AwaitRoom(ctx); err != nil {
+		return err
+	}
+	op := &storev1.Op_RaiseTicketFloor{RaiseTicketFloor: &storev1.RaiseTicketFloor{Floor: floor}}
+	_, err := t.commit(ctx, &storev1.Edit{Ops: []*storev1.Op{{Kind: op}}})
+	return err
+}
+
+// floorLag remembers which version was current ticketMemory ago.
+type floorLag struct {
+	samples []floorSample
+	floor   uint64
+}
+
+type floorSample struct {
+	at      time.Time
+	version uint64
+}
+
+func (l *floorLag) next(now time.Time, version uint64) uint64 {
+	l.samples = append(l.samples, floorSample{now, version})
+	for now.Sub(l.samples[0].at) >= ticketMemory {
+		l.floor, l.samples = l.samples[0].version, l.samples[1:]
+	}
+	return l.floor
+}

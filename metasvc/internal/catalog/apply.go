@@ -1,0 +1,137 @@
+package catalog
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Apply makes one new version of edits, each whole or not at all, and takes ownership of them. It returns
+// each edit's outcome, and the entry to log, which is nil if nothing changed.
+//
+// The outcomes hold only once the entry is durable. If that fails, the Catalog must be thrown away.
+func (c *Catalog) Apply(edits []*storev1.Edit) ([]*clusterv1.CommitResponse, *storev1.LogEntry) {
+	entry := &storev1.LogEntry{Version: c.head.Number + 1}
+	outcomes := make([]*clusterv1.CommitResponse, len(edits))
+	for i, edit := range edits {
+		if outcomes[i] = c.settled(edit.Ticket); outcomes[i] != nil {
+			continue
+		}
+		refusal := c.apply(edit, entry.Version)
+		if refusal != nil {
+			// The ticket ends here, or a delayed copy of the request could commit what the client was told had failed.
+			edit = &storev1.Edit{Ticket: edit.Ticket, Ops: []*storev1.Op{{Kind: &storev1.Op_Revoke{Revoke: &storev1.Revoke{}}}}}
+			c.apply(edit, entry.Version)
+		}
+		entry.Edits = append(entry.Edits, edit)
+		switch {
+		case refusal != nil:
+			outcomes[i] = refused(refusal)
+		case Revokes(edit):
+			outcomes[i] = c.settled(edit.Ticket)
+		default:
+			outcomes[i] = committed(entry.Version)
+		}
+	}
+	if len(entry.Edits) == 0 {
+		return outcomes, nil
+	}
+	c.head.Number = entry.Version
+	return outcomes, entry
+}
+
+// Replay applies the log's next entry.
+func (c *Catalog) Replay(entry *storev1.LogEntry) error {
+	if entry.Version != c.head.Number+1 {
+		return fmt.Errorf("the log has a gap: version %d follows %d", entry.Version, c.head.Number)
+	}
+	for _, edit := range entry.Edits {
+		if refusal := c.apply(edit, entry.Version); refusal != nil {
+			return fmt.Errorf("version %d of the log does not apply: %s", entry.Version, refusal.Message)
+		}
+	}
+	c.head.Number = entry.Version
+	return nil
+}
+
+// Revokes reports whether an edit only ends its ticket.
+func Revokes(edit *storev1.Edit) bool { return len(edit.Ops) == 1 && edit.Ops[0].GetRevoke() != nil }
+
+// settled returns how a ticket has ended, or nil if it is open.
+func (c *Catalog) settled(t *storev1.Ticket) *clusterv1.CommitResponse {
+	ended, ok := c.tickets[t.GetNonce()]
+	switch {
+	case t == nil:
+		return nil
+	case ok && ended.Committed != 0:
+		return committed(ended.Committed)
+	case ok:
+		return refused(refuse(clusterv1.Reason_REASON_REVOKED, "The write was given up"))
+	case t.Base < c.floor:
+		return refused(refuse(clusterv1.Reason_REASON_EXPIRED, "The write's ticket has expired"))
+	}
+	return nil
+}
+
+// apply changes nothing if it returns a refusal.
+func (c *Catalog) apply(edit *storev1.Edit, version uint64) *clusterv1.Refusal {
+	s := step{Catalog: c, version: version}
+	for _, op := range edit.Ops {
+		if refusal := s.do(op); refusal != nil {
+			for _, undo := range slices.Backward(s.undo) {
+				undo()
+			}
+			return refusal
+		}
+	}
+	if s.floor > c.floor {
+		c.floor = s.floor
+		maps.DeleteFunc(c.tickets, func(_ string, t *storev1.EndedTicket) bool { return t.Ticket.Base < c.floor })
+	}
+	if edit.Ticket != nil {
+		ended := &storev1.EndedTicket{Ticket: edit.Ticket}
+		if !Revokes(edit) {
+			ended.Committed = version
+		}
+		c.tickets[edit.Ticket.Nonce] = ended
+	}
+	return nil
+}
+
+// step is an edit being applied.
+type step struct {
+	*Catalog
+	version uint64
+	floor   uint64
+	undo    []func()
+}
+
+// set stores a value in a map, or deletes its key if the value is zero, in a way that the step can undo.
+func set[K, V comparable](s *step, m map[K]V, key K, value V) {
+	put := func(v V) {
+		var zero V
+		if v == zero {
+			delete(m, key)
+		} else {
+			m[key] = v
+		}
+	}
+	old := m[key]
+	s.undo = append(s.undo, func() { put(old) })
+	put(value)
+}
+
+func refuse(reason clusterv1.Reason, format string, args ...any) *clusterv1.Refusal {
+	return &clusterv1.Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func refused(r *clusterv1.Refusal) *clusterv1.CommitResponse {
+	return &clusterv1.CommitResponse{Outcome: &clusterv1.CommitResponse_Refused{Refused: r}}
+}
+
+func committed(version uint64) *clusterv1.CommitResponse {
+	return &clusterv1.CommitResponse{Outcome: &clusterv1.CommitResponse_Committed{Committed: version}}
+}

@@ -1,0 +1,80 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/internal/seal"
+)
+
+// ErrDeposed means that another metad may be the leader now.
+var ErrDeposed = errors.New("no longer the leader")
+
+// Keys below the cluster's etcd prefix.
+const (
+	identityKey  = "identity"
+	progressKey  = "progress"
+	placementKey = "placement"
+	logPrefix    = "log/"
+)
+
+const etcdTimeout = 5 * time.Second
+
+func logKey(version uint64) string { return fmt.Sprintf("%s%016x", logPrefix, version) }
+
+// Fenced is etcd as a leader sees it: every request fails once the leader's election key is gone.
+type Fenced struct {
+	KV     clientv3.KV
+	Prefix string
+	// Fence holds for as long as the term lasts, and never again.
+	Fence clientv3.Cmp
+}
+
+// Confirm checks, by a linearizable read, that the term still lasts.
+func (f Fenced) Confirm(ctx context.Context) error {
+	_, err := f.do(ctx)
+	return err
+}
+
+// do runs a transaction. After an error other than ErrDeposed it may still take effect, until the term ends.
+func (f Fenced) do(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	resp, err := f.KV.Txn(ctx).If(f.Fence).Then(ops...).Commit()
+	if err != nil {
+		return nil, fmt.Errorf("etcd: %w", err)
+	}
+	if !resp.Succeeded {
+		return nil, ErrDeposed
+	}
+	return resp, nil
+}
+
+// put stores a record, in one transaction with any other operations.
+func (f Fenced) put(ctx context.Context, key string, m proto.Message, also ...clientv3.Op) error {
+	b, err := seal.Marshal(m)
+	if err != nil {
+		return err
+	}
+	_, err = f.do(ctx, append(also, clientv3.OpPut(f.Prefix+key, string(b)))...)
+	return err
+}
+
+// get opens a record into m, which it leaves alone if the key is absent.
+func (f Fenced) get(ctx context.Context, key string, m proto.Message) error {
+	resp, err := f.do(ctx, clientv3.OpGet(f.Prefix+key))
+	if err != nil {
+		return err
+	}
+	for _, kv := range resp.Responses[0].GetResponseRange().Kvs {
+		if err := seal.Unmarshal(kv.Value, m); err != nil {
+			return fmt.Errorf("etcd key %s: %w", kv.Key, err)
+		}
+	}
+	return nil
+}

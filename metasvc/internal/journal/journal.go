@@ -1,0 +1,155 @@
+// Package journal keeps the catalog's log. An entry is committed once it is in etcd; within seconds it is
+// archived in S3, and later a checkpoint in S3 replaces it, so that etcd stays small.
+//
+// A Journal lasts one leader's term.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// ErrMismatch means that etcd and S3 do not belong together. Only an operator can mend that.
+var ErrMismatch = errors.New("etcd and S3 do not belong to the same cluster")
+
+// spillBytes is well below the 1.5 MiB that etcd takes in a request by default.
+const spillBytes = 512 << 10
+
+// Store is the part of objstore.Store that a journal uses.
+type Store interface {
+	fmt.Stringer
+	Read(ctx context.Context, key string, m proto.Message) error
+	Write(ctx context.Context, key string, m proto.Message) error
+	Create(ctx context.Context, key string, m proto.Message) error
+}
+
+// Journal is the log of one term. Append, Archive and Checkpoint may run beside each other, but not beside themselves.
+type Journal struct {
+	etcd     Fenced
+	store    Store
+	Identity *storev1.Identity
+
+	backlog   watched.Value[backlog]
+	manifests watched.Value[map[string][]uint64] // of the newest checkpoint, by table id
+
+	progressMu sync.Mutex // held across the write to etcd, which keeps both numbers from going back
+	progress   *storev1.Progress
+}
+
+// Open reads the catalog back, from the last checkpoint and the log after it. On first use it claims the S3 prefix.
+func Open(ctx context.Context, etcd Fenced, store Store) (*Journal, *catalog.Catalog, error) {
+	j := &Journal{etcd: etcd, store: store, Identity: &storev1.Identity{}, progress: &storev1.Progress{}}
+	if err := j.identify(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := etcd.get(ctx, progressKey, j.progress); err != nil {
+		return nil, nil, err
+	}
+	c, err := j.loadCheckpoint(ctx, j.progress.Checkpoint)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The age of an earlier term's entries is unknown, so they count as overdue.
+	b := backlog{archived: j.progress.Archived}
+	err = j.scan(ctx, j.progress.Checkpoint+1, func(entry *storev1.LogEntry) error {
+		if entry.Version > b.archived {
+			b.entries = append(b.entries, pending{entry: entry})
+		}
+		return c.Replay(entry)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	j.backlog.Set(b)
+	// This also finds an etcd that is behind the archive, as one restored from an old backup would be.
+	for err == nil {
+		err = j.adopt(ctx)
+	}
+	if !errors.Is(err, objstore.ErrNotFound) {
+		return nil, nil, err
+	}
+	return j, c, nil
+}
+
+// Append commits the next entry. After an error its fate is unknown, and the term must end.
+func (j *Journal) Append(ctx context.Context, entry *storev1.LogEntry) error {
+	now, stored := time.Now(), entry
+	entry.UnixMillis = now.UnixMilli()
+	if proto.Size(entry) > spillBytes {
+		stored = &storev1.LogEntry{Version: entry.Version, SpilledTo: layout.Spill(entry.Version, layout.NewID())}
+		if err := j.store.Write(ctx, stored.SpilledTo, entry); err != nil { // A crash after this leaves only an orphan.
+			return err
+		}
+	}
+	if err := j.etcd.put(ctx, logKey(entry.Version), stored); err != nil {
+		return fmt.Errorf("commit version %d: %w", entry.Version, err)
+	}
+	j.backlog.Update(func(b backlog) backlog {
+		b.entries = append(b.entries, pending{entry: entry, since: now})
+		return b
+	})
+	return nil
+}
+
+// scan visits etcd's entries from a version on, in order.
+func (j *Journal) scan(ctx context.Context, from uint64, visit func(*storev1.LogEntry) error) error {
+	end := clientv3.GetPrefixRangeEnd(j.etcd.Prefix + logPrefix)
+	for more := true; more; {
+		resp, err := j.etcd.do(ctx, clientv3.OpGet(j.etcd.Prefix+logKey(from), clientv3.WithRange(end), clientv3.WithLimit(256)))
+		if err != nil {
+			return err
+		}
+		page := resp.Responses[0].GetResponseRange()
+		for _, kv := range page.Kvs {
+			entry := &storev1.LogEntry{}
+			if err := seal.Unmarshal(kv.Value, entry); err != nil {
+				return fmt.Errorf("etcd key %s: %w", kv.Key, err)
+			}
+			if key := entry.SpilledTo; key != "" {
+				if err := j.store.Read(ctx, key, entry); err != nil {
+					return err
+				}
+			}
+			if err := visit(entry); err != nil {
+				return fmt.Errorf("%w: %w", seal.ErrCorrupt, err)
+			}
+			from = entry.Version + 1
+		}
+		more = page.More
+	}
+	return nil
+}
+
+// Placement returns the last saved placement; an empty one at first.
+func (j *Journal) Placement(ctx context.Context) (*storev1.Placement, error) {
+	p := &storev1.Placement{}
+	return p, j.etcd.get(ctx, placementKey, p)
+}
+
+// SavePlacement stores a placement for the next leader. It is not archived: nodes rebuild it by their heartbeats.
+func (j *Journal) SavePlacement(ctx context.Context, p *storev1.Placement) error {
+	return j.etcd.put(ctx, placementKey, p)
+}
+
+// advance raises the numbers in the progress record, in one transaction with any other operations.
+func (j *Journal) advance(ctx context.Context, archived, checkpoint uint64, also ...clientv3.Op) error {
+	j.progressMu.Lock()
+	defer j.progressMu.Unlock()
+	next := &storev1.Progress{Archived: max(archived, j.progress.Archived), Checkpoint: max(checkpoint, j.progress.Checkpoint)}
+	// Remembered even if the write fails, since it may yet land: a later write must not undo it.
+	j.progress = next
+	return j.etcd.put(ctx, progressKey, next, also...)
+}

@@ -1,0 +1,93 @@
+package metasvc
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
+	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+)
+
+// holdLimit is how long one Commit call waits for the archive before it tells the node why.
+const holdLimit = 2 * time.Second
+
+// metaServer answers compute nodes. Its handlers run only within a term; see service.dispatch.
+type metaServer struct {
+	clusterv1.UnimplementedMetaServiceServer
+}
+
+func (metaServer) Heartbeat(ctx context.Context, req *clusterv1.HeartbeatRequest) (*clusterv1.HeartbeatResponse, error) {
+	if req.Member.GetId() == "" {
+		return nil, status.Error(codes.InvalidArgument, "a heartbeat needs a node id")
+	}
+	t := termOf(ctx)
+	err := t.change(func(r *roster.Roster) error { return r.Heartbeat(req) })
+	if errors.Is(err, roster.ErrSuperseded) {
+		return nil, status.Error(codes.AlreadyExists, err.Error())
+	}
+	if err != nil {
+		return nil, err
+	}
+	id := t.journal.Identity
+	return &clusterv1.HeartbeatResponse{ClusterId: id.ClusterId, EngineKey: id.EngineKey, Placement: t.placementAfter(req.KnownEpoch)}, nil
+}
+
+func (metaServer) Current(ctx context.Context, req *clusterv1.CurrentRequest) (*clusterv1.CurrentResponse, error) {
+	t := termOf(ctx)
+	if err := t.confirm(ctx); err != nil {
+		return nil, err
+	}
+	v := t.version.Get()
+	if req.KnownVersion > v.Number {
+		return nil, status.Errorf(codes.FailedPrecondition, "the node has seen version %d, but metad is at %d: was etcd replaced?", req.KnownVersion, v.Number)
+	}
+	resp := v.Since(req.KnownVersion)
+	resp.ClusterId, resp.Placement = t.journal.Identity.ClusterId, t.placementAfter(req.KnownEpoch)
+	return resp, nil
+}
+
+func (metaServer) Tail(ctx context.Context, req *clusterv1.TailRequest) (*clusterv1.TailResponse, error) {
+	t := termOf(ctx)
+	if err := t.confirm(ctx); err != nil {
+		return nil, err
+	}
+	// The manifests are looked up first, so that none is newer than the version.
+	manifests := map[uint32]uint64{}
+	for bucket := range req.Known {
+		manifests[bucket] = t.journal.Manifest(req.TableId, bucket)
+	}
+	table := t.version.Get().Tables[req.TableId]
+	if table == nil {
+		return nil, status.Error(codes.NotFound, "the table was dropped")
+	}
+	resp := &clusterv1.TailResponse{Buckets: map[uint32]*clusterv1.BucketTail{}}
+	for bucket, known := range req.Known {
+		if int(bucket) >= len(table.Buckets) {
+			return nil, status.Errorf(codes.InvalidArgument, "the table has no bucket %d", bucket)
+		}
+		resp.Buckets[bucket] = table.Buckets[bucket].Tail(known, manifests[bucket])
+	}
+	return resp, nil
+}
+
+func (metaServer) Commit(ctx context.Context, req *clusterv1.CommitRequest) (*clusterv1.CommitResponse, error) {
+	if !layout.IsID(req.Edit.GetTicket().GetNonce()) {
+		return nil, status.Error(codes.InvalidArgument, "an edit needs a ticket")
+	}
+	t := termOf(ctx)
+	// A revocation is never held back: it is how a writer learns its outcome, and there is nothing in it to lose.
+	if !catalog.Revokes(req.Edit) {
+		wait, cancel := context.WithTimeout(ctx, holdLimit)
+		defer cancel()
+		if t.journal.AwaitRoom(wait) != nil {
+			return nil, status.Error(codes.Unavailable, "commits are held back, because metad cannot archive its log to S3")
+		}
+	}
+	return t.commit(ctx, req.Edit)
+}

@@ -1,0 +1,150 @@
+// Package metasvc is the metadata service, metad. It keeps the catalog, commits edits, places buckets on
+// compute nodes and serves the admin API. Several instances over one etcd elect a leader; the others forward to it.
+package metasvc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+)
+
+// Config configures one metad.
+type Config struct {
+	// Listen is the host:port of the gRPC APIs. Without a Secret it must be a loopback address.
+	Listen string
+	// Advertise is the host at which other metads reach this one, if that is not Listen's.
+	Advertise string
+	// Etcd lists etcd's client URLs.
+	Etcd []string
+	// EtcdPrefix sets this cluster's keys apart. The default is "/tidehouse".
+	EtcdPrefix string
+	// S3 is s3://bucket/prefix or http(s)://host:port/bucket/prefix.
+	S3 string
+	// Scaler is the address of the service that starts and stops nodes, if there is one.
+	Scaler string
+	// Secret, if set, is demanded of every caller.
+	Secret string
+	// CheckpointEvery is how often a changed catalog is checkpointed. The default is 30 seconds.
+	CheckpointEvery time.Duration
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+}
+
+// service is one metad, leader or not.
+type service struct {
+	cfg    Config
+	log    *slog.Logger
+	addr   string // where other metads reach it
+	etcd   *clientv3.Client
+	store  *objstore.Store
+	scaler clusterv1.ScalerServiceClient // nil if there is none
+	route  watched.Value[route]
+}
+
+// Run serves until ctx ends, and then returns nil, or until an error that only an operator can mend.
+func Run(ctx context.Context, cfg Config) error {
+	cfg.EtcdPrefix = strings.TrimSuffix(cmp.Or(cfg.EtcdPrefix, "/tidehouse"), "/") + "/"
+	cfg.CheckpointEvery = cmp.Or(cfg.CheckpointEvery, 30*time.Second)
+	s := &service{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default())}
+	if cfg.Secret == "" && !rpc.IsLoopback(cfg.Listen) {
+		return fmt.Errorf("%s is not a loopback address: set %s to listen on it", cfg.Listen, rpc.SecretEnv)
+	}
+	ln, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return err
+	}
+	defer ln.Close()
+	if s.addr, err = rpc.Advertised(ln.Addr().String(), cfg.Advertise); err != nil {
+		return err
+	}
+	if s.store, err = objstore.Open(ctx, cfg.S3); err != nil {
+		return err
+	}
+	if s.etcd, err = dialEtcd(ctx, cfg); err != nil {
+		return err
+	}
+	defer s.etcd.Close()
+	if cfg.Scaler != "" {
+		conn, err := rpc.Dial(cfg.Scaler, cfg.Secret)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		s.scaler = clusterv1.NewScalerServiceClient(conn)
+	}
+	return s.serve(ctx, ln)
+}
+
+func dialEtcd(ctx context.Context, cfg Config) (*clientv3.Client, error) {
+	if len(cfg.Etcd) == 0 {
+		return nil, errors.New("no etcd address is given")
+	}
+	client, err := clientv3.New(clientv3.Config{
+		Endpoints: cfg.Etcd, Logger: zap.NewNop(), DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 3 * time.Second,
+	})
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
+		defer cancel()
+		if _, err = client.Get(ctx, cfg.EtcdPrefix); err == nil {
+			return client, nil
+		}
+		client.Close()
+	}
+	return nil, fmt.Errorf("cannot reach etcd at %s: %w", strings.Join(cfg.Etcd, ", "), err)
+}
+
+func (s *service) serve(parent context.Context, ln net.Listener) error {
+	server := rpc.NewServer(s.cfg.Secret, grpc.ChainUnaryInterceptor(s.dispatch))
+	adminv1.RegisterAdminServiceServer(server, &adminServer{service: s})
+	clusterv1.RegisterMetaServiceServer(server, metaServer{})
+	checks := health.NewServer()
+	grpc_health_v1.RegisterHealthServer(server, checks)
+	reflection.Register(server)
+	s.log.Info("listening", "address", s.addr)
+
+	g, ctx := errgroup.WithContext(parent)
+	g.Go(func() error { return server.Serve(ln) })
+	g.Go(func() error { defer server.Stop(); return s.campaign(ctx) })
+	g.Go(func() error { s.followLeader(ctx); return nil })
+	g.Go(func() error { s.reportHealth(ctx, checks); return nil })
+	if err := g.Wait(); parent.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// reportHealth says that the APIs are serving for as long as calls have somewhere to go.
+func (s *service) reportHealth(ctx context.Context, checks *health.Server) {
+	for {
+		r, changed := s.route.Watch()
+		state := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+		if r.usable() {
+			state = grpc_health_v1.HealthCheckResponse_SERVING
+		}
+		for _, name := range []string{"", adminv1.AdminService_ServiceDesc.ServiceName, clusterv1.MetaService_ServiceDesc.ServiceName} {
+			checks.SetServingStatus(name, state)
+		}
+		if !watched.Receive(ctx, changed) {
+			return
+		}
+	}
+}

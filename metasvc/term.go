@@ -1,0 +1,156 @@
+package metasvc
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidehouse/tidehouse/internal/watched"
+	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
+	"github.com/tidehouse/tidehouse/metasvc/internal/journal"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// term is one spell of leadership. Its memory is ahead of etcd between applying an edit and logging it,
+// so a failed write ends the term.
+type term struct {
+	cfg     Config
+	log     *slog.Logger
+	alive   context.Context
+	end     context.CancelCauseFunc
+	etcd    journal.Fenced
+	journal *journal.Journal
+
+	commits  chan *commit
+	confirms chan chan<- error
+
+	// catalogMu is held from applying a batch until it is logged, so whoever else gets it sees only what is committed.
+	catalogMu sync.Mutex
+	catalog   *catalog.Catalog // nil once a write has failed
+	version   watched.Value[*catalog.Version]
+
+	*membership
+}
+
+func openTerm(ctx context.Context, s *service, etcd journal.Fenced) (*term, error) {
+	j, c, err := journal.Open(ctx, etcd, s.store)
+	if err != nil {
+		return nil, err
+	}
+	placement, err := j.Placement(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &term{
+		cfg: s.cfg, log: s.log, etcd: etcd, journal: j, catalog: c,
+		commits: make(chan *commit, maxBatch), confirms: make(chan chan<- error, maxBatch),
+	}
+	t.alive, t.end = context.WithCancelCause(ctx)
+	t.version.Set(c.Publish())
+	t.membership = newMembership(placement, t)
+	return t, t.change(nil)
+}
+
+// run works until the term ends, and returns why it did.
+func (t *term) run(ctx context.Context) error {
+	var g errgroup.Group
+	for _, loop := range []func(context.Context) error{t.commitLoop, t.confirmLoop, t.archiveLoop, t.checkpointLoop, t.tickLoop} {
+		g.Go(func() error { t.end(loop(t.alive)); return nil })
+	}
+	_ = g.Wait()
+	// A metad that is told to stop leaves all its commits in S3.
+	if ctx.Err() != nil && !errors.Is(context.Cause(ctx), journal.ErrDeposed) {
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+		defer cancel()
+		if err := t.journal.Archive(last); err != nil {
+			t.log.Warn("the last commits are only in etcd", "error", err)
+		}
+	}
+	return context.Cause(t.alive)
+}
+
+// confirm returns once etcd has shown, after the call began, that the term lasts. The published version
+// then holds every commit acknowledged before the call.
+func (t *term) confirm(ctx context.Context) error {
+	done := make(chan error, 1)
+	select {
+	case t.confirms <- done:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// confirmLoop serves all who wait with one read. Those who come while it is under way need the next.
+func (t *term) confirmLoop(ctx context.Context) error {
+	for {
+		waiting, err := gather(ctx, t.confirms)
+		if err != nil {
+			return err
+		}
+		err = t.etcd.Confirm(ctx)
+		for _, done := range waiting {
+			done <- err
+		}
+		if errors.Is(err, journal.ErrDeposed) {
+			return err
+		}
+	}
+}
+
+func (t *term) archiveLoop(ctx context.Context) error {
+	for {
+		if err := t.journal.AwaitDue(ctx); err != nil {
+			return err
+		}
+		if err := t.tolerate(ctx, "archive the log", t.journal.Archive(ctx)); err != nil {
+			return err
+		}
+	}
+}
+
+func (t *term) checkpointLoop(ctx context.Context) error {
+	floors := floorLag{}
+	for ticker := time.Tick(t.cfg.CheckpointEvery); watched.Receive(ctx, ticker); {
+		if err := t.forgetTickets(ctx, floors.next(time.Now(), t.version.Get().Number)); err != nil {
+			return err
+		}
+		if err := t.tolerate(ctx, "checkpoint", t.checkpoint(ctx)); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (t *term) checkpoint(ctx context.Context) error {
+	var cp *storev1.Checkpoint
+	t.catalogMu.Lock()
+	v := t.version.Get()
+	if t.catalog != nil && v.Number > t.journal.Checkpointed() {
+		cp = t.catalog.Checkpoint()
+	}
+	t.catalogMu.Unlock()
+	if cp == nil {
+		return nil
+	}
+	return t.journal.Checkpoint(ctx, cp, v)
+}
+
+// tolerate logs an error of background work that is safe to repeat, and returns those that must end the term.
+func (t *term) tolerate(ctx context.Context, work string, err error) error {
+	if err == nil || ctx.Err() != nil || errors.Is(err, journal.ErrDeposed) || errors.Is(err, journal.ErrMismatch) {
+		return err
+	}
+	t.log.Warn("cannot "+work, "error", err)
+	watched.Receive(ctx, time.After(retryAfter))
+	return nil
+}
