@@ -28,11 +28,11 @@ func (r release) ensure(ctx context.Context, dir string, progress io.Writer) (st
 	if r.installed(lib) {
 		return lib, nil
 	}
-	unlock, err := lockDir(ctx, dir, progress)
+	lock, err := lockDir(ctx, dir, progress)
 	if err != nil {
 		return "", fmt.Errorf("lock the engine's folder: %w", err)
 	}
-	defer unlock()
+	defer lock.Close()
 	if r.installed(lib) {
 		return lib, nil
 	}
@@ -48,7 +48,7 @@ func (r release) installed(lib string) bool {
 	return err == nil && info.Size() > 0 && (r.libBytes == 0 || info.Size() == r.libBytes)
 }
 
-func lockDir(ctx context.Context, dir string, progress io.Writer) (unlock func() error, err error) {
+func lockDir(ctx context.Context, dir string, progress io.Writer) (io.Closer, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func lockDir(ctx context.Context, dir string, progress io.Writer) (unlock func()
 		fmt.Fprintln(progress, "Another process is fetching the engine; waiting for it.")
 		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
 	}
-	return lock.Unlock, err
+	return lock, err
 }
 
 // removeLeftovers deletes what killed fetches left. The caller holds the lock. A failure costs only disk space.
