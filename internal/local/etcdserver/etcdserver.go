@@ -1,0 +1,59 @@
+// Package etcdserver runs a one-member etcd for a local cluster.
+package etcdserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"go.etcd.io/etcd/server/v3/embed"
+
+	"github.com/tidehouse/tidehouse/internal/rpc"
+)
+
+// Config says where etcd keeps its data and listens. The addresses may differ from one run to the next.
+type Config struct {
+	Dir    string
+	Listen string // host:port for clients
+	Peer   string // host:port for other members; etcd needs one even when alone
+}
+
+// Run serves until ctx ends. Nothing authenticates clients, so it refuses any address but loopback.
+func Run(ctx context.Context, cfg Config) error {
+	for _, addr := range []string{cfg.Listen, cfg.Peer} {
+		if !rpc.IsLoopback(addr) {
+			return fmt.Errorf("%q is not a loopback host:port", addr)
+		}
+	}
+	etcd, err := embed.StartEtcd(cfg.embedded())
+	if err != nil {
+		return fmt.Errorf("start in %s: %w", cfg.Dir, err)
+	}
+	defer etcd.Close()
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-etcd.Err():
+		return fmt.Errorf("serve: %w", err)
+	case <-etcd.Server.StopNotify():
+		return errors.New("the server stopped by itself")
+	}
+}
+
+func (cfg Config) embedded() *embed.Config {
+	client := []url.URL{{Scheme: "http", Host: cfg.Listen}}
+	peer := []url.URL{{Scheme: "http", Host: cfg.Peer}}
+	c := embed.NewConfig()
+	c.Dir = cfg.Dir
+	c.ListenClientUrls, c.AdvertiseClientUrls = client, client
+	c.ListenPeerUrls, c.AdvertisePeerUrls = peer, peer
+	c.InitialCluster = c.InitialClusterFromName(c.Name)
+	c.LogLevel = "error"
+	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
+	// A lone member cannot lose an election, so a short timeout only makes it start sooner.
+	c.TickMs, c.ElectionMs = 40, 200
+	// The JSON gateway would let any web page that the user opens write to the catalog.
+	c.EnableGRPCGateway = false
+	return c
+}
