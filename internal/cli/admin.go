@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tidehouse/tidehouse/internal/local"
+	"github.com/tidehouse/tidehouse/internal/rpc"
+	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
+)
+
+// adminCommand is what status, scale and drain share: their flags, one call, and printing the status that it returns.
+type adminCommand struct {
+	flags
+	app     App
+	addr    *string
+	asJSON  *bool
+	timeout *time.Duration
+}
+
+type statusReply interface {
+	GetStatus() *adminv1.ClusterStatus
+}
+
+func (a App) adminCommand(name, operands string, timeout time.Duration) adminCommand {
+	f := newFlags(name, operands, a.Out)
+	return adminCommand{
+		flags:   f,
+		app:     a,
+		addr:    f.String("admin", local.Defaults().Admin, "the `address` of the admin API; TIDEHOUSE_SECRET holds its secret, if any"),
+		asJSON:  f.Bool("json", false, "print the cluster's status as JSON"),
+		timeout: f.Duration("timeout", timeout, "how long to wait"),
+	}
+}
+
+func (c adminCommand) call(ctx context.Context, do func(context.Context, adminv1.AdminServiceClient) (statusReply, error)) error {
+	conn, err := rpc.Dial(*c.addr, os.Getenv(rpc.SecretEnv))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, *c.timeout)
+	defer cancel()
+	reply, err := do(ctx, adminv1.NewAdminServiceClient(conn))
+	if err != nil {
+		return c.explain(status.Convert(err))
+	}
+	if *c.asJSON {
+		return printJSON(c.app.Out, reply.GetStatus())
+	}
+	return printTable(c.app.Out, reply.GetStatus())
+}
+
+func (c adminCommand) explain(s *status.Status) error {
+	switch {
+	case s.Code() == codes.Unavailable && strings.Contains(s.Message(), "connection refused"):
+		return fmt.Errorf("no cluster answers at %s (connection refused): %s", *c.addr, notRunning("--admin"))
+	case s.Code() == codes.Unavailable:
+		return fmt.Errorf("the admin API at %s is unavailable: %s", *c.addr, s.Message())
+	case s.Code() == codes.DeadlineExceeded:
+		return fmt.Errorf("no answer from %s within %v (--timeout); a change that has begun goes on", *c.addr, *c.timeout)
+	}
+	return errors.New(s.Message())
+}
+
+func notRunning(flag string) string {
+	return "if it is not running, start it with `tidehouse up`; if it is elsewhere, pass " + flag
+}
+
+func (a App) status(ctx context.Context, args []string) error {
+	c := a.adminCommand("status", "", 15*time.Second)
+	if _, err := c.parse(args, 0, 0); err != nil {
+		return err
+	}
+	return c.call(ctx, func(ctx context.Context, admin adminv1.AdminServiceClient) (statusReply, error) {
+		return admin.Status(ctx, &adminv1.StatusRequest{})
+	})
+}
+
+func (a App) scale(ctx context.Context, args []string) error {
+	c := a.adminCommand("scale", "N", 10*time.Minute)
+	operands, err := c.parse(args, 1, 1)
+	if err != nil {
+		return err
+	}
+	nodes, err := strconv.ParseUint(operands[0], 10, 32)
+	if err != nil || nodes == 0 {
+		return usageError{fmt.Errorf("cannot scale to %q: want a number of nodes, at least 1", operands[0])}
+	}
+	return c.call(ctx, func(ctx context.Context, admin adminv1.AdminServiceClient) (statusReply, error) {
+		return admin.Scale(ctx, &adminv1.ScaleRequest{Nodes: uint32(nodes)})
+	})
+}
+
+func (a App) drain(ctx context.Context, args []string) error {
+	c := a.adminCommand("drain", "NODE", 10*time.Minute)
+	operands, err := c.parse(args, 1, 1)
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, func(ctx context.Context, admin adminv1.AdminServiceClient) (statusReply, error) {
+		return admin.Drain(ctx, &adminv1.DrainRequest{NodeId: operands[0]})
+	})
+}

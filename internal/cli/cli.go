@@ -1,0 +1,112 @@
+// Package cli is the tidehouse command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/term"
+)
+
+const usage = `Tidehouse runs ClickHouse as a stateless, elastic cluster over S3.
+
+Usage:
+  tidehouse up               Run a local cluster in the foreground
+  tidehouse sql [QUERY]      Run one statement, the statements of standard input, or a prompt
+  tidehouse status [--json]  List the compute nodes
+  tidehouse scale N          Start or stop nodes until N are ready
+  tidehouse drain NODE       Move a node's buckets away and let it leave
+
+"tidehouse COMMAND -h" lists a command's flags.
+`
+
+// Service is a long-running command. It returns nil once it has stopped because ctx ended, and flag.ErrHelp for -h.
+type Service func(ctx context.Context, args []string) error
+
+// App is the program and its surroundings.
+type App struct {
+	In       io.Reader
+	Out, Err io.Writer
+	// Children are the commands that `up` runs as processes, by name. Help does not list them.
+	Children map[string]Service
+}
+
+// usageError is a mistake on the command line.
+type usageError struct{ error }
+
+// Run returns the exit status: 0, 1 for a failure, or 2 for a mistake on the command line.
+func (a App) Run(args []string) int {
+	if len(args) == 0 {
+		fmt.Fprint(a.Err, usage)
+		return 2
+	}
+	name, prefix := args[0], "tidehouse"
+	if a.Children[name] != nil {
+		prefix = name // `up` looks for this.
+	}
+	err := a.dispatch(name, args[1:])
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return 0
+	}
+	fmt.Fprintf(a.Err, "%s: %v\n", prefix, err)
+	if errors.As(err, new(usageError)) {
+		return 2
+	}
+	return 1
+}
+
+func (a App) dispatch(name string, args []string) error {
+	// Short commands leave signals alone: dying closes the connection, which cancels the work.
+	ctx := context.Background()
+	switch name {
+	case "up":
+		return untilSignal(a.up, args)
+	case "sql":
+		return a.sql(ctx, args)
+	case "load":
+		return errors.New("load is not supported yet; create the table, then run:\n" +
+			`  tidehouse sql "INSERT INTO my_table FORMAT CSV" < file.csv`)
+	case "status":
+		return a.status(ctx, args)
+	case "scale":
+		return a.scale(ctx, args)
+	case "drain":
+		return a.drain(ctx, args)
+	case "help", "-h", "-help", "--help":
+		if name == "help" && len(args) > 0 {
+			return a.dispatch(args[0], []string{"-h"})
+		}
+		_, err := fmt.Fprint(a.Out, usage)
+		return err
+	}
+	if child := a.Children[name]; child != nil {
+		return untilSignal(child, args)
+	}
+	return usageError{fmt.Errorf("unknown command %q; see `tidehouse help`", name)}
+}
+
+// untilSignal asks the service to stop at the first SIGINT or SIGTERM, and ends the process at the second.
+func untilSignal(service Service, args []string) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	go func() {
+		<-signals
+		cancel()
+		os.Exit(128 + int((<-signals).(syscall.Signal)))
+	}()
+	return service(ctx, args)
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/internal/sqlclient"
+	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
+)
+
+// invocation is a command and what it must do. out is all of standard output, err a part of standard error.
+type invocation struct {
+	args     []string
+	in       string
+	status   int
+	out, err string
+}
+
+func (c invocation) check(t *testing.T, flags ...string) {
+	t.Helper()
+	var out, errOut strings.Builder
+	app := App{In: strings.NewReader(c.in), Out: &out, Err: &errOut, Children: map[string]Service{
+		"metad": func(context.Context, []string) error { return errors.New("no storage") },
+	}}
+	got := app.Run(append(c.args, flags...))
+	if got != c.status || out.String() != c.out || !strings.Contains(errOut.String(), c.err) {
+		t.Errorf("%q: got status %d, output %q, errors %q; want %d, %q, %q", c.args, got, out.String(), errOut.String(), c.status, c.out, c.err)
+	}
+}
+
+// sqlServer shows each request as [database format|query parameter|body].
+func sqlServer(t *testing.T) string {
+	t.Setenv(sqlclient.PasswordEnv, "open")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if user, password, _ := r.BasicAuth(); user != "default" || password != "open" || string(body) == "FAIL" {
+			http.Error(w, "Code: 62. DB::Exception: refused", http.StatusBadRequest)
+			return
+		}
+		q := r.URL.Query()
+		fmt.Fprintf(w, "[%s %s|%s|%s]", q.Get("database"), q.Get("default_format"), q.Get("query"), body)
+		if string(body) == "BREAK" {
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+func TestSQL(t *testing.T) {
+	addr := sqlServer(t)
+	for _, c := range []invocation{
+		{args: []string{"sql", "SELECT 1"}, in: "unread", out: "[ TabSeparated||SELECT 1]"},
+		{args: []string{"sql", "--database", "d", "-- why\nSELECT 1", "--format=CSV"}, out: "[d CSV||-- why\nSELECT 1]"},
+		{args: []string{"sql", "insert into t format CSV;"}, in: "1,2\n", out: "[ TabSeparated|insert into t format CSV|1,2\n]"},
+		{args: []string{"sql", "INSERT INTO t FORMAT CSV 1"}, in: "unread", out: "[ TabSeparated||INSERT INTO t FORMAT CSV 1]"},
+		{args: []string{"sql", "INSERT INTO t SELECT 1 FORMAT CSV"}, in: "unread", out: "[ TabSeparated||INSERT INTO t SELECT 1 FORMAT CSV]"},
+		{args: []string{"sql", "FAIL"}, status: 1, err: "Code: 62."},
+		{args: []string{"sql", "BREAK"}, status: 1, out: "[ TabSeparated||BREAK]", err: "incomplete"},
+		{args: []string{"sql"}, in: "SELECT ';';\nSELECT 2", out: "[ TabSeparated||SELECT ';'][ TabSeparated||SELECT 2]"},
+		{args: []string{"sql"}, in: "A; FAIL; B; -- end", status: 1, out: "[ TabSeparated||A]", err: "statement 2 of 3: Code: 62."},
+	} {
+		c.check(t, "--http", addr)
+	}
+}
+
+func TestPromptJoinsLinesAndOutlivesErrors(t *testing.T) {
+	var out, errOut strings.Builder
+	s := shell{
+		App{In: strings.NewReader("SELECT\n1;\nFAIL; skipped;\nB;\nexit\nC;\n"), Out: &out, Err: &errOut},
+		sqlclient.Client{Addr: sqlServer(t), Password: "open"},
+	}
+	if err := s.prompt(t.Context()); err != nil || out.String() != "[ ||SELECT\n1][ ||B]" || !strings.Contains(errOut.String(), "Code: 62.") {
+		t.Errorf("got %v, output %q, errors %q", err, out.String(), errOut.String())
+	}
+}
+
+type fakeAdmin struct {
+	adminv1.UnimplementedAdminServiceServer
+}
+
+func (fakeAdmin) Status(context.Context, *adminv1.StatusRequest) (*adminv1.StatusResponse, error) {
+	return &adminv1.StatusResponse{}, nil
+}
+
+func (fakeAdmin) Scale(_ context.Context, req *adminv1.ScaleRequest) (*adminv1.ScaleResponse, error) {
+	return &adminv1.ScaleResponse{Status: &adminv1.ClusterStatus{Version: 7, Epoch: uint64(req.GetNodes()), Nodes: []*adminv1.Node{
+		{Id: "node-1", State: adminv1.NodeState_NODE_STATE_JOINING, Pid: 42, Http: "h:1", Native: "h:2"},
+	}}}, nil
+}
+
+func (fakeAdmin) Drain(_ context.Context, req *adminv1.DrainRequest) (*adminv1.DrainResponse, error) {
+	return nil, status.Error(codes.NotFound, "no node "+req.GetNodeId())
+}
+
+func TestAdminCommands(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	addr := l.Addr().String()
+	server := rpc.NewServer("secret")
+	adminv1.RegisterAdminServiceServer(server, fakeAdmin{})
+	go func() { _ = server.Serve(l) }()
+	defer server.Stop()
+
+	t.Setenv(rpc.SecretEnv, "secret")
+	for _, c := range []invocation{
+		{args: []string{"status", "--json"}, out: `{"version":0,"epoch":0,"nodes":[]}` + "\n"},
+		{args: []string{"scale", "--json", "3"}, out: `{"version":7,"epoch":3,"nodes":[{"id":"node-1","state":"joining","pid":42,"http":"h:1","native":"h:2","buckets":0}]}` + "\n"},
+		{args: []string{"scale", "3"}, out: "NODE    STATE    BUCKETS  PID  HTTP  NATIVE\nnode-1  joining  0        42   h:1   h:2\n\nCatalog version 7, placement epoch 3\n"},
+		{args: []string{"scale", "-1"}, status: 2, err: "at least 1"},
+		{args: []string{"scale"}, status: 2, err: "usage: tidehouse scale"},
+		{args: []string{"drain", "node-9"}, status: 1, err: "tidehouse: no node node-9\n"},
+	} {
+		c.check(t, "--admin", addr)
+	}
+	t.Setenv(rpc.SecretEnv, "wrong")
+	invocation{args: []string{"status", "--admin", addr}, status: 1, err: rpc.SecretEnv}.check(t)
+
+	server.Stop()
+	invocation{args: []string{"status", "--admin", addr}, status: 1, err: "tidehouse up"}.check(t)
+	invocation{args: []string{"sql", "--http", addr, "SELECT 1"}, status: 1, err: "tidehouse up"}.check(t)
+}
+
+func TestMistakesAndMissingFeaturesAreExplained(t *testing.T) {
+	for _, c := range []invocation{
+		{args: []string{"help"}, out: usage},
+		{args: []string{"help", "help"}, out: usage},
+		{status: 2, err: "Usage:"},
+		{args: []string{"down"}, status: 2, err: `unknown command "down"`},
+		{args: []string{"up", "--cache-bytes", "lots"}, status: 2, err: "512MiB"},
+		{args: []string{"up", "3"}, status: 2, err: `unexpected argument "3"`},
+		{args: []string{"up", "--kafka", "127.0.0.1:0"}, status: 1, err: "not supported yet"},
+		{args: []string{"load", "f.csv", "--table", "t"}, status: 1, err: `FORMAT CSV" < file`},
+		{args: []string{"metad"}, status: 1, err: "metad: no storage\n"},
+	} {
+		c.check(t)
+	}
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// flags parses one command's arguments, with flags before, between or after the others.
+type flags struct {
+	*flag.FlagSet
+	operands string // as the usage line shows them
+	help     io.Writer
+}
+
+func newFlags(command, operands string, help io.Writer) flags {
+	set := flag.NewFlagSet(command, flag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	return flags{set, operands, help}
+}
+
+// parse returns the arguments that are not flags, of which there must be from least to most.
+func (f flags) parse(args []string, least, most int) ([]string, error) {
+	options, operands := f.separate(args)
+	err := f.Parse(options)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		f.printHelp()
+		return nil, err
+	case err != nil:
+		return nil, usageError{fmt.Errorf("%w; see `tidehouse %s -h`", err, f.Name())}
+	case len(operands) < least:
+		return nil, usageError{fmt.Errorf("missing argument; usage: %s", f.synopsis())}
+	case len(operands) > most:
+		return nil, usageError{fmt.Errorf("unexpected argument %q; usage: %s", operands[most], f.synopsis())}
+	}
+	return operands, nil
+}
+
+func (f flags) separate(args []string) (options, operands []string) {
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		if arg == "--" {
+			return options, append(operands, args[i+1:]...)
+		}
+		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		// A query may begin with a comment, and a number with a minus.
+		if !strings.HasPrefix(arg, "-") || name == "" || strings.ContainsAny(name, " \t\n") || (name[0] >= '0' && name[0] <= '9') {
+			operands = append(operands, arg)
+			continue
+		}
+		options = append(options, arg)
+		if def := f.Lookup(name); def != nil && !hasValue && !isSwitch(def) && i+1 < len(args) {
+			i++
+			options = append(options, args[i])
+		}
+	}
+	return options, operands
+}
+
+func isSwitch(def *flag.Flag) bool {
+	b, ok := def.Value.(interface{ IsBoolFlag() bool })
+	return ok && b.IsBoolFlag()
+}
+
+func (f flags) synopsis() string {
+	return strings.TrimSpace("tidehouse " + f.Name() + " [flags] " + f.operands)
+}
+
+func (f flags) printHelp() {
+	fmt.Fprintf(f.help, "Usage: %s\n\n", f.synopsis())
+	f.VisitAll(func(def *flag.Flag) {
+		kind, text := flag.UnquoteUsage(def)
+		if def.DefValue != "" && !isSwitch(def) {
+			text += " (default " + def.DefValue + ")"
+		}
+		fmt.Fprintf(f.help, "  %-26s %s\n", "--"+def.Name+" "+kind, text)
+	})
+}

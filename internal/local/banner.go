@@ -1,0 +1,49 @@
+package local
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// banner says where to connect and what to try, in commands that work as printed.
+func (c *cluster) banner() string {
+	http, admin := dialable(c.claim.http), dialable(c.claim.admin)
+	var httpFlag, adminFlag string
+	if http != Defaults().HTTP {
+		httpFlag = " --http " + http
+	}
+	if admin != Defaults().Admin {
+		adminFlag = " --admin " + admin
+	}
+	query := "SELECT version()"
+	if c.cfg.Sample {
+		query = "SELECT country, uniq(visitor_id) AS visitors FROM events GROUP BY country ORDER BY visitors DESC LIMIT 5"
+	}
+	program := invocation(os.Args[0])
+
+	var b strings.Builder
+	fmt.Fprintf(&b, "\nTidehouse is ready. Ctrl-C stops it.\n\n")
+	fmt.Fprintf(&b, "  SQL (HTTP)    http://%s\n", http)
+	fmt.Fprintf(&b, "  Admin (gRPC)  %s\n", admin)
+	if strings.HasSuffix(c.cfg.Native, ":0") {
+		fmt.Fprintf(&b, "  Native        %s (not supported yet)\n", dialable(c.claim.native))
+	}
+	fmt.Fprintf(&b, "  Storage       %s\n", cmp.Or(c.cfg.S3, filepath.Join(c.cfg.Dir, "s3")))
+	fmt.Fprintf(&b, "  Logs          %s\n\n", c.logDir)
+	fmt.Fprintf(&b, "Try, in another terminal:\n\n")
+	fmt.Fprintf(&b, "  %s sql%s %q\n", program, httpFlag, query)
+	fmt.Fprintf(&b, "  %s scale%s %d\n", program, adminFlag, min(c.cfg.Nodes+1, maxNodes))
+	fmt.Fprintf(&b, "  %s status%s\n\n", program, adminFlag)
+	return b.String()
+}
+
+// invocation is how the user would run this program again.
+func invocation(arg0 string) string {
+	if strings.Contains(arg0, "/go-build") {
+		return "go run ./cmd/tidehouse"
+	}
+	return arg0
+}

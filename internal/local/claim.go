@@ -1,0 +1,95 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// claim is what only one cluster can have: its folder and its public addresses.
+type claim struct {
+	http, native, admin *net.TCPListener
+	held                []io.Closer
+}
+
+// stake claims all or nothing, and creates the folder only once it has the addresses.
+func stake(cfg Config) (_ *claim, err error) {
+	c := &claim{}
+	defer func() {
+		if err != nil {
+			c.release()
+		}
+	}()
+	// A second `up` with the same flags should hear about the folder, not about a port.
+	lock := flock.New(filepath.Join(cfg.Dir, "lock"))
+	c.held = append(c.held, lock)
+	if _, err := os.Stat(lock.Path()); err == nil {
+		if err := lockFolder(lock); err != nil {
+			return nil, err
+		}
+	}
+	if c.http, err = c.listen("--http", cfg.HTTP); err != nil {
+		return nil, err
+	}
+	if c.native, err = c.listen("--native", cfg.Native); err != nil {
+		return nil, err
+	}
+	if c.admin, err = c.listenForChild("--admin", cfg.Admin); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("--dir: %w", err)
+	}
+	return c, lockFolder(lock)
+}
+
+func lockFolder(lock *flock.Flock) error {
+	locked, err := lock.TryLock()
+	if err != nil {
+		return fmt.Errorf("--dir: %w", err)
+	}
+	if !locked {
+		return fmt.Errorf("%s is in use by another `tidehouse up` that is already running: stop it, or choose another --dir", filepath.Dir(lock.Path()))
+	}
+	return nil
+}
+
+func (c *claim) listen(flag, addr string) (*net.TCPListener, error) {
+	l, err := net.Listen("tcp", addr)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s %s: %w: stop what listens there, or pass another %[1]s", flag, addr, syscall.EADDRINUSE)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %s: %w", flag, addr, err)
+	}
+	c.held = append(c.held, l)
+	return l.(*net.TCPListener), nil
+}
+
+// listenForChild holds an address until a child takes it over.
+func (c *claim) listenForChild(flag, addr string) (l *net.TCPListener, err error) {
+	if host, port, _ := net.SplitHostPort(addr); port == "0" {
+		if addr, err = steadyAddr(host); err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	// The child of an `up` that was just killed may hold it a moment longer.
+	for deadline := time.Now().Add(time.Second); ; time.Sleep(pollEvery) {
+		if l, err = c.listen(flag, addr); !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(deadline) {
+			return l, err
+		}
+	}
+}
+
+func (c *claim) release() {
+	for i := len(c.held) - 1; i >= 0; i-- {
+		c.held[i].Close()
+	}
+}

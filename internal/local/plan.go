@@ -1,0 +1,72 @@
+package local
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/tidehouse/tidehouse/internal/local/s3server"
+)
+
+// plan is where each child listens and finds the others. It holds for every restart within one run.
+type plan struct {
+	cfg            Config
+	etcd, etcdPeer string
+	localS3        string // empty with outside storage
+	s3URL          string
+	adminListen    string
+	adminDial      string
+	scaler         string
+}
+
+// plan also gives the children the local S3 server's keys, if there is to be one.
+func (c *cluster) plan() (p plan, err error) {
+	p = plan{
+		cfg:         c.cfg,
+		s3URL:       c.cfg.S3,
+		adminListen: c.claim.admin.Addr().String(),
+		adminDial:   dialable(c.claim.admin),
+	}
+	if p.etcd, err = steadyAddr(loopback); err != nil {
+		return p, err
+	}
+	if p.etcdPeer, err = steadyAddr(loopback); err != nil || p.s3URL != "" {
+		return p, err
+	}
+	if p.localS3, err = steadyAddr(loopback); err != nil {
+		return p, err
+	}
+	p.s3URL = "http://" + p.localS3 + "/" + s3server.Bucket + "/data"
+	keys, err := s3Credentials(c.cfg.Dir)
+	if err != nil {
+		return p, fmt.Errorf("store the local S3 server's keys: %w", err)
+	}
+	c.env = localS3Env(c.env, keys)
+	return p, nil
+}
+
+func (p plan) etcdArgs() []string {
+	return []string{"etcd", "--dir", filepath.Join(p.cfg.Dir, "etcd"), "--listen", p.etcd, "--peer", p.etcdPeer}
+}
+
+func (p plan) s3Args() []string {
+	return []string{"s3", "--dir", filepath.Join(p.cfg.Dir, "s3"), "--listen", p.localS3}
+}
+
+func (p plan) metadArgs() []string {
+	return []string{
+		"metad", "--listen", p.adminListen, "--etcd", "http://" + p.etcd, "--s3", p.s3URL,
+		"--scaler", p.scaler, "--retention", p.cfg.Retention.String(),
+	}
+}
+
+func (p plan) computedArgs(id, dir string) []string {
+	args := []string{
+		"computed", "--id", id, "--dir", dir, "--metad", p.adminDial, "--s3", p.s3URL,
+		"--http", loopback + ":0", "--native", loopback + ":0", "--engine", p.cfg.Engine,
+		"--cache-bytes", p.cfg.CacheBytes.String(), "--split-min-bytes", p.cfg.SplitMinBytes.String(),
+	}
+	if p.cfg.EngineConfig != "" {
+		args = append(args, "--engine-config", p.cfg.EngineConfig)
+	}
+	return args
+}

@@ -1,0 +1,62 @@
+package local
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tidehouse/tidehouse/internal/local/proxy"
+	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
+)
+
+// routes keeps the proxies' targets in step with metad. While metad is away, the last ones stay.
+type routes struct {
+	http, native *proxy.Nodes
+	status       atomic.Pointer[adminv1.ClusterStatus] // nil until metad has answered
+}
+
+// follow watches metad until ctx ends.
+func (r *routes) follow(ctx context.Context, admin adminv1.AdminServiceClient) {
+	for {
+		stream, err := admin.Watch(ctx, &adminv1.WatchRequest{}, grpc.WaitForReady(true))
+		for err == nil {
+			var resp *adminv1.WatchResponse
+			if resp, err = stream.Recv(); err == nil {
+				r.set(resp.GetStatus())
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (r *routes) set(status *adminv1.ClusterStatus) {
+	var http, native []proxy.Target
+	for _, n := range status.GetNodes() {
+		ready := n.GetState() == adminv1.NodeState_NODE_STATE_READY
+		http = append(http, proxy.Target{Addr: n.GetHttp(), Ready: ready})
+		native = append(native, proxy.Target{Addr: n.GetNative(), Ready: ready})
+	}
+	r.http.Set(http)
+	r.native.Set(native)
+	r.status.Store(status)
+}
+
+// census tells whether all of our processes are ready members, and how many members are not ours.
+// It compares process ids because metad still lists, for a while, the nodes of a cluster that was killed.
+func census(status *adminv1.ClusterStatus, pids map[string]int) (allReady bool, strangers int) {
+	ready := 0
+	for _, n := range status.GetNodes() {
+		if pid := pids[n.GetId()]; pid == 0 || pid != int(n.GetPid()) {
+			strangers++
+		} else if n.GetState() == adminv1.NodeState_NODE_STATE_READY {
+			ready++
+		}
+	}
+	return ready == len(pids), strangers
+}
