@@ -17,11 +17,11 @@ func TestMemoryEvictsTheLeastRecentlyUsedByBytes(t *testing.T) {
 	m.Put("a", "1234")
 	m.Put("b", "1234")
 	m.Put("b", "1234")
-	m.lookup("a")
+	m.Lookup("a")
 	m.Put("c", "1234")
 	m.Put("huge", "12345678901")
 	for key, want := range map[string]bool{"a": true, "b": false, "c": true, "huge": false} {
-		if _, got := m.lookup(key); got != want {
+		if _, got := m.Lookup(key); got != want {
 			t.Errorf("holds %s: %v, want %v", key, got, want)
 		}
 	}

@@ -42,7 +42,7 @@ func NewDisk(dir string, limit int64) (*Disk, error) {
 
 // Get returns the bytes stored under key, if they are still there and intact.
 func (d *Disk) Get(key string) ([]byte, bool) {
-	f, ok := d.files.lookup(key)
+	f, ok := d.files.Lookup(key)
 	if !ok {
 		return nil, false
 	}

@@ -104,7 +104,8 @@ func (m *Memory[K, V]) Put(key K, value V) {
 	m.used += size
 }
 
-func (m *Memory[K, V]) lookup(key K) (V, bool) {
+// Lookup returns the value for key, if it is held.
+func (m *Memory[K, V]) Lookup(key K) (V, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.lru.Get(key)

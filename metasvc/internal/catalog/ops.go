@@ -90,6 +90,9 @@ func (s *step) addParts(op *storev1.AddParts) *clusterv1.Refusal {
 	if old == nil {
 		return noTable()
 	}
+	if op.SchemaVersion == 0 { // The edit itself has made the table.
+		op.SchemaVersion = s.version
+	}
 	if old.Def.SchemaVersion != op.SchemaVersion {
 		return refuse(clusterv1.Reason_REASON_SCHEMA_CHANGED, "Table %s.%s was altered during the write", old.Def.Database, old.Def.Name)
 	}

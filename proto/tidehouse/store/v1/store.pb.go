@@ -1349,7 +1349,7 @@ func (x *DropTable) GetIfEmpty() bool {
 type AddParts struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	TableId string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
-	// The definition that the parts were written under.
+	// The definition that the parts were written under; 0 for a table that the same edit creates.
 	SchemaVersion uint64  `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
 	Parts         []*Part `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
 	// Asks metad to choose the parts' buckets, filling one to this size before the next.

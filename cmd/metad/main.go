@@ -1,0 +1,6 @@
+// Command metad is Tidehouse's metadata service.
+package main
+
+import "github.com/tidehouse/tidehouse/internal/daemon"
+
+func main() { daemon.Main("metad", daemon.Metad) }

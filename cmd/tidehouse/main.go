@@ -1,0 +1,28 @@
+// Command tidehouse runs a local Tidehouse cluster, and talks to any.
+package main
+
+import (
+	"os"
+
+	"github.com/tidehouse/tidehouse/compute"
+	"github.com/tidehouse/tidehouse/internal/cli"
+	"github.com/tidehouse/tidehouse/internal/daemon"
+	"github.com/tidehouse/tidehouse/internal/local/supervise"
+)
+
+func main() {
+	compute.RunEngineIfChild()
+	supervise.FollowParent()
+	app := cli.App{
+		In:  os.Stdin,
+		Out: os.Stdout,
+		Err: os.Stderr,
+		Children: map[string]cli.Service{
+			"etcd":     cli.Etcd,
+			"s3":       cli.S3,
+			"metad":    daemon.Metad,
+			"computed": daemon.Computed,
+		},
+	}
+	os.Exit(app.Run(os.Args[1:]))
+}

@@ -1,0 +1,162 @@
+package compute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
+	"github.com/tidehouse/tidehouse/compute/internal/gateway"
+	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
+	"github.com/tidehouse/tidehouse/compute/internal/mount"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/write"
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	// backendWait is how long a statement waits for the engine to start, or to start again.
+	backendWait = 10 * time.Second
+	// startTries lets a start survive the disk being wiped under it.
+	startTries = 3
+)
+
+var errWiped = errors.New("the node's folder was wiped")
+
+// backend is the engine and all that depends on the node's disk. If either is lost, the whole is made anew.
+type backend struct {
+	alive context.Context
+	end   context.CancelCauseFunc
+	door  *frontdoor.Door
+	// witness is a file that is there as long as the disk has not been wiped.
+	witness string
+}
+
+// healthy reports whether the backend can serve, and ends it if its disk was wiped.
+func (b *backend) healthy() bool {
+	if _, err := os.Stat(b.witness); err != nil {
+		b.end(errWiped)
+	}
+	return b.alive.Err() == nil
+}
+
+// awaitEnd gives a dying engine a moment to be noticed.
+func (b *backend) awaitEnd(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	watched.Receive(ctx, b.alive.Done())
+}
+
+func (n *node) awaitBackend(ctx context.Context) (*backend, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, backendWait, httpapi.ErrUnavailable)
+	defer cancel()
+	return n.backend.Await(ctx, func(b *backend) bool { return b != nil && b.healthy() })
+}
+
+func (n *node) backendLoop(ctx context.Context, key []byte) error {
+	for failures := 0; ; {
+		started, err := n.runBackend(ctx, key)
+		if failures++; started {
+			failures = 0
+		}
+		if ctx.Err() != nil || failures == startTries {
+			return ignoreAfter(ctx, err)
+		}
+		n.log.Warn("starting the engine again", "reason", err)
+	}
+}
+
+// runBackend serves from a fresh folder until the backend ends, and says why it did.
+func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err error) {
+	b := &backend{}
+	b.alive, b.end = context.WithCancelCause(ctx)
+	defer b.end(nil)
+	dir, release, err := claimDir(ctx, n.cfg.Dir)
+	if err != nil {
+		return false, err
+	}
+	defer release()
+	b.witness = filepath.Join(dir, "witness")
+	if err := os.WriteFile(b.witness, nil, 0o600); err != nil {
+		return false, err
+	}
+	// An eighth of the budget is for parts' indexes and marks, the rest for the engine's cache of column data.
+	indexBytes := n.cfg.CacheBytes / 8
+	g, err := gateway.Start(n.store, filepath.Join(dir, "indexes"), indexBytes, n.log)
+	if err != nil {
+		return false, err
+	}
+	defer g.Close()
+	host, _, _ := net.SplitHostPort(n.peer.Addr().String())
+	e, err := engine.Start(ctx, engine.Config{
+		Library: n.cfg.Engine, Dir: filepath.Join(dir, "engine"), Host: host, Key: key, Extra: n.cfg.EngineConfig,
+	})
+	if err != nil {
+		return false, err
+	}
+	defer e.Stop()
+	if e.Native, err = rpc.Advertised(e.Native, n.cfg.Advertise); err != nil {
+		return false, err
+	}
+	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
+	runner := &query.Runner{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes)}
+	if err := runner.Init(ctx); err != nil {
+		return false, err
+	}
+	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: write.New(e, n.store, g)}
+	n.backend.Set(b)
+	n.update(func(m *storev1.Member) {
+		m.Engine, m.State = e.Native, max(m.State, storev1.MemberState_MEMBER_STATE_READY)
+	})
+	n.log.Info("serving", "http", n.self.Get().Http)
+	for b.healthy() {
+		select {
+		case now := <-time.After(time.Second):
+			mounts.Evict(now)
+		case <-e.Exited():
+			b.end(errors.New("the engine died"))
+		case <-b.alive.Done():
+		}
+	}
+	return true, context.Cause(b.alive)
+}
+
+// claimDir locks the node's folder, clears what earlier runs left, and returns a new folder within it.
+// The name is never used again, so an engine that is still dying cannot disturb the next.
+func claimDir(ctx context.Context, root string) (dir string, release func(), err error) {
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return "", nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	lock := flock.New(filepath.Join(root, "computed.lock"))
+	if ok, err := lock.TryLockContext(ctx, 20*time.Millisecond); !ok {
+		return "", nil, fmt.Errorf("cannot lock %s; is another node using it? (%w)", root, err)
+	}
+	entries, _ := os.ReadDir(root)
+	for _, old := range entries {
+		if layout.IsID(old.Name()) {
+			_ = os.RemoveAll(filepath.Join(root, old.Name()))
+		}
+	}
+	dir = filepath.Join(root, layout.NewID())
+	release = func() {
+		_ = os.RemoveAll(dir)
+		_ = lock.Close()
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		release()
+		return "", nil, err
+	}
+	return dir, release, nil
+}

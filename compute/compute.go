@@ -1,0 +1,110 @@
+// Package compute is one compute node, computed. It runs ClickHouse as a child process, serves SQL, and
+// keeps nothing that cannot be had again from S3 and metad.
+package compute
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/internal/engineproc"
+	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/rpc"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const minCacheBytes = 16 << 20
+
+// Config configures one node.
+type Config struct {
+	// ID is unique in the cluster. A process that starts with an id in use takes it over.
+	ID string
+	// Dir holds caches and scratch files, in a folder that the node empties. It may be wiped at any time.
+	Dir string
+	// Metad lists the host:port of one or more metads.
+	Metad []string
+	// S3 is the same URL as metad's.
+	S3 string
+	// HTTP and Native are where SQL is served. Without a Password they must be loopback addresses.
+	HTTP, Native string
+	// Peer is where other nodes call this one; the engine listens on its host too. Without a Secret it must
+	// be a loopback address.
+	Peer string
+	// Advertise is the host at which others reach this node, if that is not the one that it listens on.
+	Advertise string
+	// Password is that of the SQL user "default". Secret is the cluster's, as given to metad.
+	Password, Secret string
+	// Engine is the path of the engine's library, and EngineConfig that of an XML file of further settings, if any.
+	Engine, EngineConfig string
+	// CacheBytes bounds the caches of table data.
+	CacheBytes int64
+	// SplitMinBytes is the size from which a table is scanned on several nodes.
+	SplitMinBytes int64
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+}
+
+// RunEngineIfChild must come first in the main function of a program that calls Run. A node starts its
+// engine by running that program again, and in that process this function does not return.
+func RunEngineIfChild() { engineproc.RunIfChild() }
+
+// Run serves until ctx ends or the node is drained. It then finishes its work, leaves the cluster and returns nil.
+func Run(ctx context.Context, cfg Config) error {
+	if err := cfg.check(); err != nil {
+		return err
+	}
+	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), peers: &query.Peers{Secret: cfg.Secret}, poke: make(chan struct{}, 1)}
+	self := &storev1.Member{Id: cfg.ID, Started: time.Now().UnixNano(), Pid: int32(os.Getpid()), State: storev1.MemberState_MEMBER_STATE_JOINING}
+	for _, port := range []struct {
+		addr       string
+		listener   *net.Listener
+		advertised *string
+	}{{cfg.HTTP, &n.http, &self.Http}, {cfg.Native, &n.native, &self.Native}, {cfg.Peer, &n.peer, &self.Peer}} {
+		ln, err := net.Listen("tcp", port.addr)
+		if err != nil {
+			return err
+		}
+		defer ln.Close()
+		*port.listener = ln
+		if *port.advertised, err = rpc.Advertised(ln.Addr().String(), cfg.Advertise); err != nil {
+			return err
+		}
+	}
+	n.self.Set(self)
+	var err error
+	if n.store, err = objstore.Open(ctx, cfg.S3); err != nil {
+		return err
+	}
+	if n.meta, err = meta.Dial(cfg.Metad, cfg.Secret, n.store); err != nil {
+		return err
+	}
+	defer n.meta.Close()
+	defer n.peers.Keep(nil)
+	return n.run(ctx)
+}
+
+func (c *Config) check() (err error) {
+	switch {
+	case c.ID == "" || c.Dir == "" || c.Engine == "":
+		return errors.New("a node needs an id, a folder and an engine")
+	case c.CacheBytes < minCacheBytes || c.SplitMinBytes < 0:
+		return fmt.Errorf("the cache must have at least %d bytes, and sizes cannot be negative", minCacheBytes)
+	case c.Password == "" && !(rpc.IsLoopback(c.HTTP) && rpc.IsLoopback(c.Native)):
+		return errors.New("SQL would be served on an address that is not loopback: set TIDEHOUSE_PASSWORD to allow that")
+	case c.Secret == "" && !rpc.IsLoopback(c.Peer):
+		return fmt.Errorf("%s is not a loopback address: set %s to listen on it", c.Peer, rpc.SecretEnv)
+	}
+	if c.Engine, err = filepath.Abs(c.Engine); err != nil {
+		return err
+	}
+	c.Dir, err = filepath.Abs(c.Dir)
+	return err
+}

@@ -1,0 +1,127 @@
+// Package cherr is errors as ClickHouse's clients know them: a numeric code, its name and a message.
+package cherr
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/tidehouse/tidehouse/internal/seal"
+)
+
+// Code is one of ClickHouse's error codes.
+type Code int
+
+// The codes that Tidehouse raises or acts on.
+const (
+	CannotReadAllData     Code = 33
+	BadArguments          Code = 36
+	ChecksumMismatch      Code = 40
+	UnknownFunction       Code = 46
+	NotImplemented        Code = 48
+	TableExists           Code = 57
+	UnknownTable          Code = 60
+	SyntaxError           Code = 62
+	UnknownFormat         Code = 73
+	UnknownDatabase       Code = 81
+	DatabaseExists        Code = 82
+	UnknownSetting        Code = 115
+	TimeoutExceeded       Code = 159
+	ReadOnly              Code = 164
+	NetworkError          Code = 210
+	DuplicateQueryID      Code = 216
+	Aborted               Code = 236
+	MemoryLimitExceeded   Code = 241
+	NotEnoughSpace        Code = 243
+	UnknownStatusOfInsert Code = 319
+	CannotGetCreateQuery  Code = 390
+	QueryWasCancelled     Code = 394
+	UnknownQueryParameter Code = 456
+	AccessDenied          Code = 497
+	S3Error               Code = 499
+	AuthenticationFailed  Code = 516
+	TableNotEmpty         Code = 705
+	Unknown               Code = 1002
+)
+
+var codes = map[Code]struct {
+	name   string
+	status int
+}{
+	CannotReadAllData:     {"CANNOT_READ_ALL_DATA", http.StatusBadRequest},
+	BadArguments:          {"BAD_ARGUMENTS", http.StatusBadRequest},
+	ChecksumMismatch:      {"CHECKSUM_DOESNT_MATCH", http.StatusInternalServerError},
+	NotImplemented:        {"NOT_IMPLEMENTED", http.StatusNotImplemented},
+	TableExists:           {"TABLE_ALREADY_EXISTS", http.StatusInternalServerError},
+	UnknownTable:          {"UNKNOWN_TABLE", http.StatusNotFound},
+	SyntaxError:           {"SYNTAX_ERROR", http.StatusBadRequest},
+	UnknownDatabase:       {"UNKNOWN_DATABASE", http.StatusNotFound},
+	DatabaseExists:        {"DATABASE_ALREADY_EXISTS", http.StatusInternalServerError},
+	TimeoutExceeded:       {"TIMEOUT_EXCEEDED", http.StatusRequestTimeout},
+	ReadOnly:              {"READONLY", http.StatusInternalServerError},
+	NetworkError:          {"NETWORK_ERROR", http.StatusServiceUnavailable},
+	Aborted:               {"ABORTED", http.StatusInternalServerError},
+	NotEnoughSpace:        {"NOT_ENOUGH_SPACE", http.StatusInternalServerError},
+	UnknownStatusOfInsert: {"UNKNOWN_STATUS_OF_INSERT", http.StatusInternalServerError},
+	CannotGetCreateQuery:  {"CANNOT_GET_CREATE_TABLE_QUERY", http.StatusInternalServerError},
+	QueryWasCancelled:     {"QUERY_WAS_CANCELLED", http.StatusInternalServerError},
+	UnknownQueryParameter: {"UNKNOWN_QUERY_PARAMETER", http.StatusInternalServerError},
+	AccessDenied:          {"ACCESS_DENIED", http.StatusForbidden},
+	S3Error:               {"S3_ERROR", http.StatusInternalServerError},
+	AuthenticationFailed:  {"AUTHENTICATION_FAILED", http.StatusForbidden},
+	TableNotEmpty:         {"TABLE_NOT_EMPTY", http.StatusInternalServerError},
+	Unknown:               {"UNKNOWN_EXCEPTION", http.StatusInternalServerError},
+}
+
+// Error is an exception, Tidehouse's own or the engine's.
+type Error struct {
+	Code   Code
+	Status int    // for HTTP
+	Text   string // the whole message, from "Code: " on
+	// Header is the engine's response header, if the error is the engine's.
+	Header http.Header
+}
+
+func (e *Error) Error() string { return e.Text }
+
+// New returns an error in ClickHouse's form. The message has no closing full stop.
+func New(code Code, format string, args ...any) *Error {
+	c := codes[code]
+	return &Error{
+		Code: code, Status: c.status,
+		Text: fmt.Sprintf("Code: %d. DB::Exception: %s. (%s)", code, fmt.Sprintf(format, args...), c.name),
+	}
+}
+
+// Unsupported returns the error for something that ClickHouse does and Tidehouse does not.
+func Unsupported(format string, args ...any) *Error {
+	return New(NotImplemented, "%s is not supported by Tidehouse yet", fmt.Sprintf(format, args...))
+}
+
+// From returns any error in ClickHouse's form.
+func From(err error) *Error {
+	var e *Error
+	switch {
+	case errors.As(err, &e):
+		return e
+	case errors.Is(err, context.Canceled):
+		return New(QueryWasCancelled, "Query was cancelled")
+	case errors.Is(err, seal.ErrCorrupt):
+		return New(ChecksumMismatch, "%v", err)
+	}
+	return New(Unknown, "%v", err)
+}
+
+// Has reports whether err is an exception with one of these codes.
+func Has(err error, wanted ...Code) bool {
+	var e *Error
+	if errors.As(err, &e) {
+		for _, code := range wanted {
+			if e.Code == code {
+				return true
+			}
+		}
+	}
+	return false
+}

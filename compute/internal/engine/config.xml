@@ -1,0 +1,104 @@
+<clickhouse>
+  <path>{{html .Dir}}/data/</path>
+  <listen_host>{{html .Host}}</listen_host>
+  <tcp_port>0</tcp_port>
+  <http_port>0</http_port>
+  <default_database>{{.Prefix}}terminal</default_database>
+  <custom_local_disks_base_directory>{{html .Dir}}/</custom_local_disks_base_directory>
+  <max_table_size_to_drop>0</max_table_size_to_drop>
+  <max_partition_size_to_drop>0</max_partition_size_to_drop>
+  <max_keep_alive_requests>1000000000</max_keep_alive_requests>
+  <access_control_improvements>
+    <select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
+    <select_from_information_schema_requires_grant>true</select_from_information_schema_requires_grant>
+    <table_engines_require_grant>true</table_engines_require_grant>
+  </access_control_improvements>
+
+  <users_config>{{html .Dir}}/config.xml</users_config>
+  <profiles>
+    <default>
+      <!-- A server's defaults, where `clickhouse local` has others. -->
+      <implicit_select>0</implicit_select>
+      <allow_introspection_functions>0</allow_introspection_functions>
+      <storage_file_read_method>pread</storage_file_read_method>
+      <!-- Nothing on a node's disk needs to survive a crash. -->
+      <fsync_metadata>0</fsync_metadata>
+      <!-- An insert must be in its scratch table when the engine replies. -->
+      <async_insert>0</async_insert>
+      <cancel_http_readonly_queries_on_client_close>1</cancel_http_readonly_queries_on_client_close>
+      <!-- computed pauses an insert's data while S3 catches up, and a slow client pauses a result. -->
+      <http_receive_timeout>3600</http_receive_timeout>
+      <http_send_timeout>3600</http_send_timeout>
+      <!-- A failed node is computed's to route around, at once. -->
+      <connections_with_failover_max_tries>1</connections_with_failover_max_tries>
+      <use_hedged_requests>0</use_hedged_requests>
+      <s3_retry_attempts>2</s3_retry_attempts>
+      <!-- The front door refuses these with a reason. The constraints catch what it cannot see. -->
+      <allow_settings_after_format_in_insert>0</allow_settings_after_format_in_insert>
+      <format_schema_source>string</format_schema_source>
+      <constraints>
+        <allow_settings_after_format_in_insert><const/></allow_settings_after_format_in_insert>
+        <async_insert><const/></async_insert>
+        <format_avro_schema_registry_url><const/></format_avro_schema_registry_url>
+        <format_schema_source><const/></format_schema_source>
+        <format_template_resultset><const/></format_template_resultset>
+        <format_template_row><const/></format_template_row>
+        <input_format_record_errors_file_path><const/></input_format_record_errors_file_path>
+        <output_format_schema><const/></output_format_schema>
+      </constraints>
+    </default>
+    <terminal>
+      <max_sessions_for_user>1</max_sessions_for_user>
+    </terminal>
+    <admin>
+      <profile>default</profile>
+      <max_query_size>268435456</max_query_size>
+      <max_ast_elements>100000000</max_ast_elements>
+      <max_expanded_ast_elements>100000000</max_expanded_ast_elements>
+      <!-- A table's definition was checked under its author's settings, and must load as it stands. -->
+      <flatten_nested>0</flatten_nested>
+      <allow_experimental_alias_table_engine>1</allow_experimental_alias_table_engine>
+      <allow_experimental_codecs>1</allow_experimental_codecs>
+      <allow_experimental_nullable_tuple_type>1</allow_experimental_nullable_tuple_type>
+      <allow_suspicious_codecs>1</allow_suspicious_codecs>
+      <allow_suspicious_fixed_string_types>1</allow_suspicious_fixed_string_types>
+      <allow_suspicious_indices>1</allow_suspicious_indices>
+      <allow_suspicious_low_cardinality_types>1</allow_suspicious_low_cardinality_types>
+      <allow_suspicious_primary_key>1</allow_suspicious_primary_key>
+      <allow_suspicious_ttl_expressions>1</allow_suspicious_ttl_expressions>
+      <allow_suspicious_variant_types>1</allow_suspicious_variant_types>
+    </admin>
+  </profiles>
+  <users>
+    <!-- The session on the terminal must be this user, without a password. It takes the only session allowed. -->
+    <default>
+      <password/>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>terminal</profile>
+      <grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants>
+    </default>
+    <{{.Admin}}>
+      <password>{{.AdminPassword}}</password>
+      <networks><ip>::/0</ip></networks>
+      <profile>admin</profile>
+    </{{.Admin}}>
+    <{{.User}}>
+      <password>{{.UserPassword}}</password>
+      <networks><ip>::/0</ip></networks>
+      <profile>default</profile>
+      <grants>
+        <query>GRANT SELECT, SHOW ON {{.Prefix}}*.*</query>
+        <query>GRANT INSERT, CREATE TABLE ON {{.Scratch}}*.*</query>
+        <query>GRANT CREATE TEMPORARY TABLE ON *.*</query>
+        <!-- For SHOW INDEXES. The front door lets nothing else read it. -->
+        <query>GRANT SELECT ON system.data_skipping_indices</query>
+        {{- range .SystemTables}}
+        <query>GRANT SELECT ON system.{{.}}</query>
+        {{- end}}
+        {{- range .TableEngines}}
+        <query>GRANT TABLE ENGINE ON {{.}}</query>
+        {{- end}}
+      </grants>
+    </{{.User}}>
+  </users>
+</clickhouse>

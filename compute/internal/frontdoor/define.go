@@ -1,0 +1,202 @@
+package frontdoor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// draft is a table's definition being worked out on an empty table in the engine, which does all the
+// checking and normalising that one server would.
+type draft struct {
+	*call
+	scratch string // the engine's database
+	def     *storev1.Table
+}
+
+// spareName is for a second table beside the draft's. No user's table has it.
+const spareName = engine.Prefix + "spare"
+
+func (d *draft) table() string { return sqltext.Name(d.scratch, d.def.Name) }
+
+// define returns the definition of a new table.
+func (c *call) define(ctx context.Context, database, name string, spec *tableSpec) (*storev1.Table, error) {
+	scratch, drop, err := c.Engine.NewScratch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer drop()
+	d := &draft{call: c, scratch: scratch, def: &storev1.Table{Id: layout.NewID(), Database: database, Name: name}}
+	return d.def, unmasked(d.create(ctx, spec), database)
+}
+
+func (d *draft) create(ctx context.Context, spec *tableSpec) error {
+	own, spare := spec.own, sqltext.Name(d.scratch, spareName)
+	if spec.like != "" {
+		like, err := d.head.NeedTable(spec.likeDatabase, spec.like)
+		if cherr.Has(err, cherr.UnknownTable) {
+			return cherr.New(cherr.CannotGetCreateQuery, "Table %s doesn't exist", sqltext.Name(spec.like))
+		}
+		if err != nil {
+			return err
+		}
+		if err := d.Engine.Exec(ctx, "CREATE TABLE "+spare+" "+schema.Logical(like.Def)); err != nil {
+			return err
+		}
+		if !spec.hasEngine {
+			own = append(own, schema.OwnSettings(like.Def.Schema)...)
+		}
+	}
+	if err := d.runAsUser(ctx, "CREATE TABLE "+d.table()+" "+spec.sql(spare)); err != nil {
+		return err
+	}
+	if err := d.readBack(ctx, own); err != nil {
+		return err
+	}
+	return d.chooseBuckets(ctx)
+}
+
+// runAsUser runs SQL made of the user's, with the user's rights and settings.
+func (d *draft) runAsUser(ctx context.Context, sql string) error {
+	q, err := statement.Analyze(d.WithSQL(sql), d.head)
+	if err != nil {
+		return err
+	}
+	return d.Runner.Run(ctx, d.head, q, query.Once, func(ctx context.Context, b *query.Bound) error {
+		sql, params := b.Request("")
+		params.Del("query_id")
+		_, err := d.Engine.UserRows(ctx, sql, params)
+		return err
+	})
+}
+
+// readBack takes the schema and columns from the engine's table.
+func (d *draft) readBack(ctx context.Context, own []*storev1.Setting) error {
+	where := "database = '" + d.scratch + "' AND table = " + sqltext.Quote(d.def.Name)
+	rows, err := d.Engine.Rows(ctx, "SELECT create_table_query FROM system.tables WHERE "+where)
+	if err != nil {
+		return err
+	}
+	if len(rows) != 1 {
+		return fmt.Errorf("the engine made %d tables of one definition", len(rows))
+	}
+	s, err := schema.Parse(rows[0][0])
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(engine.TableEngines, s.Engine) {
+		return cherr.Unsupported("Table engine %s", s.Engine)
+	}
+	if strings.Contains(s.Elements+schema.EngineFull(s), engine.Prefix) {
+		return cherr.Unsupported("A table's definition that reads another table")
+	}
+	for _, setting := range own {
+		if _, set := schema.Setting(s, setting.Name); !set {
+			s.Settings = append(s.Settings, setting)
+		}
+	}
+	d.def.Schema, d.def.Columns = s, nil
+	rows, err = d.Engine.Rows(ctx, "SELECT name, type, default_kind, default_expression, comment, compression_codec, "+
+		"is_in_partition_key, is_in_sorting_key, is_in_primary_key, is_in_sampling_key FROM system.columns WHERE "+where+" ORDER BY position")
+	for _, r := range rows {
+		if schema.Escape(r[0]) != r[0] {
+			return cherr.New(cherr.BadArguments, "A column's name must be UTF-8")
+		}
+		d.def.Columns = append(d.def.Columns, &storev1.Column{
+			Name: r[0], Type: schema.Escape(r[1]), DefaultKind: r[2], DefaultExpression: schema.Escape(r[3]), Comment: schema.Escape(r[4]),
+			CompressionCodec: r[5], InPartitionKey: r[6] == "1", InSortingKey: r[7] == "1", InPrimaryKey: r[8] == "1", InSamplingKey: r[9] == "1",
+		})
+	}
+	return err
+}
+
+// chooseBuckets sets the bucket count and key, so that rows which the table's engine may combine always meet.
+func (d *draft) chooseBuckets(ctx context.Context) (err error) {
+	def, s := d.def, d.def.Schema
+	if def.Buckets, err = schema.BucketCount(s); err != nil {
+		return err
+	}
+	def.BucketKey = nil
+	by, chosen := schema.Setting(s, schema.BucketBySetting)
+	if schema.Merging(s) {
+		if def.BucketKey, err = d.hashable(ctx, schema.StableKey(s)); err != nil {
+			return err
+		}
+	}
+	if chosen {
+		if def.BucketKey, err = d.chosenKey(ctx, by, def.BucketKey); err != nil {
+			return err
+		}
+	}
+	if def.Buckets == 1 || schema.Merging(s) && len(def.BucketKey) == 0 {
+		def.Buckets, def.BucketKey = 1, nil
+	}
+	err = d.checkPhysical(ctx)
+	if err != nil && !chosen && len(def.BucketKey) > 0 && ctx.Err() == nil {
+		// Not all that can be sorted by can be hashed in a partition key. One bucket is always right.
+		def.Buckets, def.BucketKey = 1, nil
+		return d.checkPhysical(ctx)
+	}
+	return err
+}
+
+// checkPhysical makes sure that the table loads as mounts and scratch tables will have it.
+func (d *draft) checkPhysical(ctx context.Context) error {
+	spare := sqltext.Name(d.scratch, spareName+layout.NewID())
+	return d.Engine.Exec(ctx, "CREATE TABLE "+spare+" "+schema.Physical(d.def))
+}
+
+// hashable returns the expressions whose types can be hashed.
+func (d *draft) hashable(ctx context.Context, expressions []string) ([]string, error) {
+	if len(expressions) == 0 {
+		return nil, nil
+	}
+	rows, err := d.Engine.UserRows(ctx, "DESCRIBE (SELECT "+strings.Join(expressions, ", ")+" FROM "+d.table()+")", nil)
+	if err != nil {
+		return nil, err
+	}
+	var kept []string
+	for i, row := range rows {
+		if len(rows) == len(expressions) && schema.Hashable(row[1]) {
+			kept = append(kept, expressions[i])
+		}
+	}
+	return kept, nil
+}
+
+// chosenKey reads bucket_by. For a merging engine it may depend only on the allowed expressions.
+func (d *draft) chosenKey(ctx context.Context, by string, allowed []string) ([]string, error) {
+	formatted, err := d.format(ctx, "SELECT f("+by+"\n)")
+	if err != nil {
+		return nil, err
+	}
+	t := sqltext.Parse(schema.Escape(formatted))
+	if t.Skip(2) != t.Len() || t.Len() == 4 || strings.Contains(formatted, "(SELECT ") || strings.Contains(formatted, engine.Prefix) {
+		return nil, cherr.New(cherr.BadArguments, "Setting bucket_by must be an expression over the table's columns")
+	}
+	key := schema.KeyElements(t.Slice(3, t.Len()-1))
+	if hashable, err := d.hashable(ctx, key); err != nil {
+		return nil, err
+	} else if len(hashable) != len(key) {
+		return nil, cherr.New(cherr.BadArguments, "Setting bucket_by cannot hash floats or values of varying type")
+	}
+	rest := slices.DeleteFunc(slices.Clone(key), func(e string) bool { return slices.Contains(allowed, e) })
+	if !schema.Merging(d.def.Schema) || len(rest) == 0 {
+		return key, nil
+	}
+	sql := "DESCRIBE (SELECT " + strings.Join(rest, ", ") + " FROM (SELECT " + strings.Join(append(allowed, "0"), ", ") + " FROM " + d.table() + "))"
+	if _, err := d.Engine.UserRows(ctx, sql, nil); err != nil {
+		return nil, cherr.New(cherr.BadArguments, "For a %s, bucket_by may use only these parts of the sorting key: %s", d.def.Schema.Engine, strings.Join(allowed, ", "))
+	}
+	return key, nil
+}

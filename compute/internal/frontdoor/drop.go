@@ -1,0 +1,72 @@
+package frontdoor
+
+import (
+	"context"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+func (c *call) drop(ctx context.Context) error {
+	cur := c.cursor()
+	cur.Accept("DROP")
+	database := cur.Accept("DATABASE")
+	if !database && !cur.Accept("TABLE") {
+		return errUnparsed
+	}
+	ifExists, ifEmpty := cur.Accept("IF", "EXISTS"), cur.Accept("IF", "EMPTY")
+	ignored := when(ifExists, cherr.UnknownDatabase, cherr.UnknownTable)
+	if database {
+		name, ok := cur.Name()
+		if !ok || !endOfDrop(cur) {
+			return errUnparsed
+		}
+		return c.done(c.dropDatabase(ctx, name, ifEmpty), ignored...)
+	}
+	var ops []*storev1.Op
+	var missing error
+	for more := true; more; more = cur.Accept(",") {
+		database, name, ok := cur.TableName(c.Database)
+		if !ok {
+			return errUnparsed
+		}
+		if table, err := c.head.NeedTable(database, name); err == nil {
+			ops = append(ops, dropTable(table.Def, ifEmpty))
+		} else if !ifExists {
+			missing = err
+		}
+	}
+	if !endOfDrop(cur) {
+		return errUnparsed
+	}
+	if missing != nil || len(ops) == 0 {
+		return c.done(missing)
+	}
+	err := c.Meta.Commit(ctx, c.head, ops...)
+	if cherr.Has(err, cherr.UnknownTable) {
+		return errRace
+	}
+	return c.done(err)
+}
+
+func dropTable(def *storev1.Table, ifEmpty bool) *storev1.Op {
+	return &storev1.Op{Kind: &storev1.Op_DropTable{DropTable: &storev1.DropTable{TableId: def.Id, IfEmpty: ifEmpty}}}
+}
+
+func endOfDrop(cur *sqltext.Cursor) bool {
+	skipCluster(cur)
+	_ = cur.Accept("SYNC") || cur.Accept("NO", "DELAY")
+	return atEnd(cur)
+}
+
+func (c *call) dropDatabase(ctx context.Context, name string, ifEmpty bool) error {
+	if name == statement.SystemDatabase || name == "default" {
+		return cherr.New(cherr.AccessDenied, "Database %s cannot be dropped", name)
+	}
+	if err := c.head.NeedDatabase(name); err != nil {
+		return err
+	}
+	return c.Meta.Commit(ctx, c.head, &storev1.Op{Kind: &storev1.Op_DropDatabase{DropDatabase: &storev1.DropDatabase{Name: name, IfEmpty: ifEmpty}}})
+}

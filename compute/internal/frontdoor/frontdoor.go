@@ -1,0 +1,201 @@
+// Package frontdoor runs users' statements, whatever protocol they came by. Reads go to the engine over a
+// snapshot; everything else ends in one commit, or in no change.
+package frontdoor
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/compute/internal/write"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+// Door runs statements on one node. It is safe for concurrent use.
+type Door struct {
+	Engine *engine.Engine
+	Meta   *meta.Client
+	Runner *query.Runner
+	Writer *write.Writer
+}
+
+// Request is a statement and what comes with it.
+type Request struct {
+	*statement.Statement
+	// Data is an INSERT's data, or nil. It can be read once.
+	Data io.Reader
+	// External is a multipart form of external tables, or nil. Header then has its Content-Type.
+	External []byte
+	// Header goes to the engine.
+	Header http.Header
+	// ReadOnly refuses any change, as the setting does.
+	ReadOnly bool
+	// Reply takes the result, once, unless there is an error first. body may be nil, and may break off.
+	Reply func(header http.Header, body io.Reader) error
+}
+
+// call is a request being run against one version of the catalog.
+type call struct {
+	*Door
+	Request
+	head *meta.Head
+}
+
+var (
+	// errUnparsed means that a statement has a form that the front door does not know.
+	errUnparsed = errors.New("unparsed statement")
+	// errRace means that another statement changed what this one had looked up. Nothing has been done.
+	errRace = errors.New("the statement keeps racing with others on the same table")
+)
+
+const maxTries = 10
+
+// Execute runs a request.
+func (d *Door) Execute(ctx context.Context, req Request) error {
+	for tries := 1; ; tries++ {
+		head, err := d.Meta.Current(ctx)
+		if err != nil {
+			return err
+		}
+		c := &call{Door: d, Request: req, head: head}
+		switch err := c.dispatch(ctx); {
+		case errors.Is(err, errUnparsed):
+			return c.explainRefusal(ctx)
+		case tries == maxTries, !errors.Is(err, meta.ErrGone) && !errors.Is(err, errRace): // Both come before any data is read or sent.
+			return unmasked(err, req.Database)
+		}
+	}
+}
+
+func (c *call) dispatch(ctx context.Context) error {
+	first := sqltext.NewLexer(c.SQL).Next()
+	switch {
+	case first.Kind == sqltext.End:
+		return cherr.New(cherr.SyntaxError, "Empty query")
+	case first.Is("SHOW"):
+		return c.show(ctx)
+	case first.Is("EXISTS"):
+		return c.exists(ctx)
+	case sqltext.IsRead([]byte(c.SQL)):
+		return c.read(ctx, c.Statement)
+	}
+	var change func(context.Context) error
+	switch strings.ToUpper(first.Text) {
+	case "INSERT", "WITH":
+		change = c.insert
+	case "CREATE", "REPLACE":
+		change = c.create
+	case "DROP":
+		change = c.drop
+	default:
+		return errUnparsed
+	}
+	if (c.ReadOnly || c.Settings.ReadOnly()) && !first.Is("WITH") {
+		return c.errReadOnly()
+	}
+	return change(ctx)
+}
+
+func (c *call) errReadOnly() error {
+	hint := ""
+	if c.ReadOnly {
+		hint = ". For queries over HTTP, method GET implies readonly. You should use method POST for modifying queries"
+	}
+	return cherr.New(cherr.ReadOnly, "default: Cannot execute query in readonly mode%s", hint)
+}
+
+// explainRefusal returns the engine's syntax error, or else names the statement as not supported.
+func (c *call) explainRefusal(ctx context.Context) error {
+	formatted, err := c.format(ctx, c.SQL)
+	if err != nil {
+		return err
+	}
+	var keywords []string
+	for _, t := range sqltext.Lex(formatted) {
+		if t.Kind != sqltext.Word || t.Text != strings.ToUpper(t.Text) || t.Is("IF") || len(keywords) == 4 {
+			break
+		}
+		keywords = append(keywords, t.Text)
+	}
+	return cherr.Unsupported("This %s statement", strings.Join(keywords, " "))
+}
+
+// format returns SQL as the engine prints it, on one line.
+func (c *call) format(ctx context.Context, sql string) (string, error) {
+	rows, err := c.Engine.Rows(ctx, "SELECT formatQuerySingleLine("+sqltext.Quote(sql)+")")
+	var exception *cherr.Error
+	if errors.As(err, &exception) {
+		if text, _, wrapped := strings.Cut(exception.Text, ": In scope SELECT formatQuerySingleLine("); wrapped && exception.Code == cherr.SyntaxError {
+			exception.Text = text + ". (SYNTAX_ERROR)"
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
+}
+
+// cursor returns the statement's tokens, less a closing semicolon.
+func (c *call) cursor() *sqltext.Cursor {
+	cur := sqltext.NewCursor(c.SQL)
+	end := cur.Len()
+	for cur.At(end - 1).Is(";") {
+		end--
+	}
+	if end < cur.Len() {
+		return sqltext.NewCursor(cur.Slice(0, end))
+	}
+	return cur
+}
+
+// skipCluster passes ON CLUSTER, which adds nothing: every table is the whole cluster's.
+func skipCluster(cur *sqltext.Cursor) {
+	if cur.Accept("ON", "CLUSTER") {
+		cur.Pos = cur.Skip(cur.Pos)
+	}
+}
+
+// atEnd reports whether nothing is left but SETTINGS and FORMAT, which do not matter to a statement without a result.
+func atEnd(cur *sqltext.Cursor) bool {
+	for {
+		if cur.Accept("FORMAT") && cur.Peek().IsName() {
+			cur.Pos++
+		} else if settings := statement.SettingsAt(cur.Text, cur.Pos); cur.Peek().Is("SETTINGS") && len(settings) > 0 {
+			cur.Pos = settings[len(settings)-1].To
+		} else {
+			return cur.Pos == cur.Len()
+		}
+	}
+}
+
+// done replies to a statement without a result, unless it failed with another error than those to be ignored.
+func (c *call) done(err error, ignored ...cherr.Code) error {
+	if err != nil && !cherr.Has(err, ignored...) {
+		return err
+	}
+	return c.Reply(nil, nil)
+}
+
+// when returns the codes if the condition holds.
+func when(condition bool, codes ...cherr.Code) []cherr.Code {
+	if condition {
+		return codes
+	}
+	return nil
+}
+
+// unmasked takes the engine's names out of an exception.
+func unmasked(err error, database string) error {
+	var exception *cherr.Error
+	if errors.As(err, &exception) && exception.Header != nil {
+		exception.Text = engine.Unmask(exception.Text, nil, database)
+	}
+	return err
+}

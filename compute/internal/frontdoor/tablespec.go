@@ -1,0 +1,149 @@
+package frontdoor
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// tableSpec is what follows the name in CREATE TABLE, made fit for one plain engine.
+type tableSpec struct {
+	text  *sqltext.Text
+	start int
+	edits []sqltext.Edit
+	// own are the settings that only Tidehouse knows.
+	own []*storev1.Setting
+	// fill is the SELECT that gives the table its first rows, if any.
+	fill string
+	// like is the table whose definition is copied, if any, and where it is named.
+	likeDatabase, like string
+	likeAt             sqltext.Edit
+	hasEngine          bool
+}
+
+// sql returns the specification. like replaces the name of the table that is copied.
+func (s *tableSpec) sql(like string) string {
+	edits := append([]sqltext.Edit{{From: 0, To: s.start}}, s.edits...)
+	if s.like != "" {
+		edits = append(edits, sqltext.Edit{From: s.likeAt.From, To: s.likeAt.To, With: " " + like + " "})
+	}
+	return s.text.Apply(edits)
+}
+
+func readTableSpec(cur *sqltext.Cursor, database string) (*tableSpec, error) {
+	s, end := &tableSpec{text: cur.Text, start: cur.Pos}, cur.Len()
+	if cur.Find(cur.Pos, end, "PARALLEL", "WITH") < end {
+		return nil, cherr.Unsupported("PARALLEL WITH")
+	}
+	switch as := cur.Find(cur.Pos, end, "AS"); {
+	case as == end:
+	case cur.At(as - 1).Is("CLONE"):
+		return nil, cherr.Unsupported("CLONE AS")
+	case cur.At(as+1).Is("SELECT", "WITH", "FROM", "("):
+		if !cur.At(as - 1).Is("EMPTY") {
+			last := end
+			if cur.At(end-2).Is("COMMENT") && cur.At(end-1).Kind == sqltext.String {
+				last -= 2
+			}
+			s.fill = cur.Slice(as+1, last)
+			s.edits = append(s.edits, sqltext.Edit{From: as, To: as, With: " EMPTY "})
+		}
+		end = as
+	default:
+		source := sqltext.Cursor{Text: cur.Text, Pos: as + 1}
+		var ok bool
+		if s.likeDatabase, s.like, ok = source.TableName(database); !ok {
+			return nil, errUnparsed
+		}
+		if source.Peek().Is("(") {
+			return nil, cherr.Unsupported("CREATE TABLE AS a table function")
+		}
+		s.likeAt = sqltext.Edit{From: as + 1, To: source.Pos}
+	}
+	if at := cur.Find(s.start, end, "ENGINE"); at < end && !cur.At(at-1).Is("BY", "KEY", "AS", ".") {
+		if err := s.readEngine(at + 1); err != nil {
+			return nil, err
+		}
+	}
+	for at := cur.Find(s.start, end, "SETTINGS"); at < end; at = cur.Find(at+1, end, "SETTINGS") {
+		if err := s.readSettings(at); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// readEngine reduces a replicated engine to the plain one, dropping its path and replica name.
+func (s *tableSpec) readEngine(at int) error {
+	t := s.text
+	if s.hasEngine = true; t.At(at).Is("=") {
+		at++
+	}
+	if !t.At(at).IsName() {
+		return errUnparsed
+	}
+	name := t.At(at).Value()
+	plain := strings.TrimPrefix(strings.TrimPrefix(name, "Replicated"), "Shared")
+	if !slices.Contains(engine.TableEngines, plain) {
+		return cherr.Unsupported("Table engine %s", name)
+	}
+	s.edits = append(s.edits, sqltext.Edit{From: at, To: at + 1, With: " " + plain})
+	if plain != name && t.At(at+1).Is("(") && t.At(at+2).Kind == sqltext.String {
+		end := t.Skip(at+1) - 1
+		if args := t.List(at+2, end); len(args) > 1 || plain != "GraphiteMergeTree" {
+			s.edits = append(s.edits, sqltext.Edit{From: at + 2, To: end, With: strings.Join(args[min(2, len(args)):], ", ")})
+		}
+	}
+	return nil
+}
+
+// readSettings takes out of a SETTINGS clause what the engine must not see.
+func (s *tableSpec) readSettings(at int) error {
+	settings := statement.SettingsAt(s.text, at)
+	var kept []string
+	for _, setting := range settings {
+		own, keep, err := judgeTableSetting(setting)
+		if err != nil {
+			return err
+		}
+		if own != nil {
+			s.own = append(s.own, own)
+		}
+		if keep {
+			kept = append(kept, s.text.Slice(setting.From, setting.To))
+		}
+	}
+	if len(kept) < len(settings) {
+		edit := sqltext.Edit{From: at, To: settings[len(settings)-1].To}
+		if len(kept) > 0 {
+			edit.With = "SETTINGS " + strings.Join(kept, ", ")
+		}
+		s.edits = append(s.edits, edit)
+	}
+	return nil
+}
+
+// judgeTableSetting returns the setting if it is Tidehouse's own, and whether the engine should get it.
+func judgeTableSetting(s statement.Setting) (own *storev1.Setting, keep bool, err error) {
+	switch s.Name {
+	case schema.BucketsSetting:
+		own = &storev1.Setting{Name: s.Name, Value: s.Value}
+		_, err = schema.BucketCount(&storev1.Schema{Settings: []*storev1.Setting{own}})
+		return own, false, err
+	case schema.BucketBySetting:
+		return &storev1.Setting{Name: s.Name, Value: schema.Escape(sqltext.Quote(s.Value))}, false, nil
+	case "storage_policy": // All data is in the cluster's S3 prefix, whatever another cluster called its disks.
+		return nil, false, nil
+	case "disk", "table_disk", "table_readonly", "refresh_parts_interval", "non_replicated_deduplication_window":
+		if s.Value != "0" {
+			return nil, false, cherr.Unsupported("Table setting %s", s.Name)
+		}
+	}
+	return nil, true, nil
+}

@@ -1,0 +1,134 @@
+// Package gateway is the only S3 that the engine sees: a loopback server that turns a file of a part into
+// a checked range of a pack. The real credentials stay on this side.
+package gateway
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"html"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidehouse/tidehouse/internal/pack"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	bucket = "gateway"
+	prefix = "p/"
+)
+
+// Gateway is a running gateway.
+type Gateway struct {
+	*indexes
+	log    *slog.Logger
+	server *http.Server
+	// Endpoint and AccessKey are what the engine's disks need.
+	Endpoint, AccessKey string
+}
+
+// Start serves the packs of source, and caches up to budget bytes in memory and dir.
+func Start(source pack.Source, dir string, budget int64, log *slog.Logger) (*Gateway, error) {
+	x, err := newIndexes(source, dir, budget)
+	if err != nil {
+		return nil, err
+	}
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	g := &Gateway{indexes: x, log: log, AccessKey: rand.Text(), Endpoint: fmt.Sprintf("http://%s/%s/%s", ln.Addr(), bucket, prefix)}
+	g.server = &http.Server{Handler: g, ReadHeaderTimeout: time.Minute}
+	go func() { _ = g.server.Serve(ln) }()
+	return g, nil
+}
+
+// Close stops serving.
+func (g *Gateway) Close() { g.server.Close() }
+
+// ObjectKey is the key under which the engine finds a part's nth file. The engine's cache uses it too,
+// so all mounts of a part share what is cached.
+func ObjectKey(at *storev1.Location, n int) string { return fmt.Sprintf("%s%s.%d", prefix, Key(at), n) }
+
+func parseKey(path string) (*storev1.Location, int, bool) {
+	key, ok := strings.CutPrefix(path, "/"+bucket+"/"+prefix)
+	fields := strings.Split(key, ".")
+	if !ok || len(fields) != 4 {
+		return nil, 0, false
+	}
+	offset, err1 := strconv.ParseUint(fields[1], 10, 63)
+	length, err2 := strconv.ParseUint(fields[2], 10, 31)
+	n, err3 := strconv.ParseUint(fields[3], 10, 31)
+	return &storev1.Location{Pack: fields[0], Offset: offset, Length: length}, int(n), errors.Join(err1, err2, err3) == nil
+}
+
+// parseRange reads "bytes=first-" or "bytes=first-last" as [from, to) within size.
+func parseRange(header string, size uint64) (from, to uint64) {
+	first, last, _ := strings.Cut(strings.TrimPrefix(header, "bytes="), "-")
+	from, _ = strconv.ParseUint(first, 10, 63)
+	to = size
+	if n, err := strconv.ParseUint(last, 10, 63); err == nil {
+		to = min(size, n+1)
+	}
+	return min(from, to), to
+}
+
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
+	accessKey, _, _ := strings.Cut(credential, "/")
+	at, n, ok := parseKey(r.URL.Path)
+	if subtle.ConstantTimeCompare([]byte(accessKey), []byte(g.AccessKey)) != 1 || r.Method != http.MethodGet || !ok {
+		refuse(w, errors.New("only this node's engine may read here"))
+		return
+	}
+	part, err := g.Index(r.Context(), at)
+	if err == nil && n >= len(part.Index.Files) {
+		err = fmt.Errorf("part %s has no file %d", Key(at), n)
+	}
+	reply := &rangeReply{w: w}
+	if err == nil {
+		reply.size = part.Index.Files[n].Size
+		reply.from, reply.to = parseRange(r.Header.Get("Range"), reply.size)
+		err = part.Copy(r.Context(), reply, g.source, n, reply.from, reply.to)
+	}
+	if err == nil || r.Context().Err() != nil {
+		return
+	}
+	g.log.Warn("cannot read a part", "error", err)
+	if reply.begun {
+		// The engine asks again from where the reply broke off, and then gets the reason.
+		panic(http.ErrAbortHandler)
+	}
+	refuse(w, err)
+}
+
+// refuse answers with an S3 error that the engine passes on to the user. The S3 client has already retried.
+func refuse(w http.ResponseWriter, err error) {
+	w.Header().Set("Content-Type", "application/xml")
+	w.WriteHeader(http.StatusBadRequest)
+	fmt.Fprintf(w, "<Error><Code>InvalidRequest</Code><Message>%s</Message></Error>", html.EscapeString(err.Error()))
+}
+
+// rangeReply holds the header back until there are good bytes to send.
+type rangeReply struct {
+	w              http.ResponseWriter
+	from, to, size uint64
+	begun          bool
+}
+
+func (r *rangeReply) Write(p []byte) (int, error) {
+	if !r.begun {
+		r.begun = true
+		r.w.Header().Set("Content-Type", "application/octet-stream")
+		r.w.Header().Set("Content-Length", strconv.FormatUint(r.to-r.from, 10))
+		r.w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", r.from, r.to-1, r.size))
+		r.w.WriteHeader(http.StatusPartialContent)
+	}
+	return r.w.Write(p)
+}

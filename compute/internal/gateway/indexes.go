@@ -1,0 +1,45 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tidehouse/tidehouse/cache"
+	"github.com/tidehouse/tidehouse/internal/pack"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// indexes caches parts' indexes, with their marks and other small files, in memory and behind that on disk.
+type indexes struct {
+	source pack.Source
+	memory *cache.Memory[string, pack.Packed]
+	disk   *cache.Disk
+}
+
+func newIndexes(source pack.Source, dir string, budget int64) (*indexes, error) {
+	inMemory := min(budget/2, 64<<20)
+	disk, err := cache.NewDisk(dir, budget-inMemory)
+	size := func(p pack.Packed) int64 { return int64(2*len(p.Sealed) + 200*len(p.Index.Files)) }
+	return &indexes{source: source, memory: cache.NewMemory[string](inMemory, size), disk: disk}, err
+}
+
+// Key names a part by where it is stored. It is safe as a file name.
+func Key(at *storev1.Location) string { return fmt.Sprintf("%s.%d.%d", at.Pack, at.Offset, at.Length) }
+
+// Index returns a part's index, for at most one GET.
+func (x *indexes) Index(ctx context.Context, at *storev1.Location) (pack.Packed, error) {
+	key := Key(at)
+	return x.memory.Get(ctx, key, func(ctx context.Context) (pack.Packed, error) {
+		if sealed, ok := x.disk.Get(key); ok {
+			return pack.Open(at, sealed)
+		}
+		p, err := pack.Fetch(ctx, x.source, at)
+		if err == nil {
+			x.disk.Put(key, p.Sealed)
+		}
+		return p, err
+	})
+}
+
+// Remember caches the index of a part that this node has just written.
+func (x *indexes) Remember(p pack.Packed) { x.memory.Put(Key(p.Location), p) }

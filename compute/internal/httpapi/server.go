@@ -1,0 +1,99 @@
+// Package httpapi speaks ClickHouse's HTTP interface.
+package httpapi
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
+)
+
+// ErrUnavailable is what Node returns when it takes no statements. It has done nothing, so another node may be tried.
+var ErrUnavailable = errors.New("the node is starting or stopping")
+
+// Node is what the handler needs of a compute node.
+type Node interface {
+	Ready() bool
+	Execute(ctx context.Context, req frontdoor.Request) error
+}
+
+// Handler serves one node's HTTP port.
+type Handler struct {
+	Node Node
+	// Name is the node's id.
+	Name string
+	// Password is that of the user "default", the only one.
+	Password string
+}
+
+// NewServer returns a server for h with the interface's limits.
+func NewServer(h *Handler) *http.Server {
+	return &http.Server{Handler: h, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 1<<20 + 64<<10}
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	reading := r.Method == http.MethodGet || r.Method == http.MethodHead
+	switch path := r.URL.Path; {
+	case reading && (path == "/ping" || path == "/replicas_status" || path == "/" && r.URL.RawQuery == ""):
+		w.Header().Set("Content-Type", "text/plain; charset=UTF-8")
+		if !h.Node.Ready() {
+			http.Error(w, "Not ready.", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprint(w, "Ok.\n")
+	case path != "/" && path != "/query":
+		http.Error(w, "There is no handle "+path+"\n\nUse / or /ping for health checks. Send queries with POST to /, or with GET to /?query=...", http.StatusNotFound)
+	case !reading && r.Method != http.MethodPost:
+		w.Header().Set("Allow", "GET, HEAD, POST")
+		http.Error(w, "Use GET or POST.", http.StatusMethodNotAllowed)
+	default:
+		h.serveStatement(w, r)
+	}
+}
+
+func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
+	out := &reply{w: w, node: h.Name, started: time.Now()}
+	body := &patientBody{r: r.Body, control: http.NewResponseController(w)}
+	params, err := parseParams(r.URL.RawQuery)
+	if err == nil {
+		out.queryID = params.Get("query_id")
+		err = h.authenticate(r, params)
+	}
+	var req frontdoor.Request
+	if err == nil {
+		req, err = readRequest(r, body, params)
+	}
+	if err == nil {
+		req.Reply = out.result
+		err = h.Node.Execute(r.Context(), req)
+	}
+	if err == nil {
+		return
+	}
+	if !out.begun && !cherr.Has(err, cherr.AuthenticationFailed) && !errors.Is(err, ErrUnavailable) {
+		// Many clients do not look for a reply until they have sent everything.
+		_, _ = io.Copy(io.Discard, body)
+	}
+	out.fail(err)
+}
+
+func (h *Handler) authenticate(r *http.Request, params url.Values) error {
+	user, password, basic := r.BasicAuth()
+	if !basic {
+		user, password = params.Get("user"), params.Get("password")
+	}
+	if r.Header.Get("X-ClickHouse-User") != "" || r.Header.Get("X-ClickHouse-Key") != "" {
+		user, password = r.Header.Get("X-ClickHouse-User"), r.Header.Get("X-ClickHouse-Key")
+	}
+	if user != "" && user != "default" || subtle.ConstantTimeCompare([]byte(password), []byte(h.Password)) != 1 {
+		return cherr.New(cherr.AuthenticationFailed, "Authentication failed: password is incorrect, or there is no user with such name")
+	}
+	return nil
+}

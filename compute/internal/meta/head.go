@@ -1,0 +1,140 @@
+package meta
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Head is one version of the catalog, without the parts. It never changes.
+type Head struct {
+	Version   uint64
+	Databases map[string]*storev1.Database
+	tables    map[string]*Table    // by id
+	ids       map[[2]string]string // by database and name
+}
+
+// Table is a table at one version.
+type Table struct {
+	Def *storev1.Table
+	// Buckets has an entry for each bucket, in order.
+	Buckets []*clusterv1.BucketSummary
+}
+
+// Totals sums the table's buckets.
+func (t *Table) Totals() (parts, rows, bytes uint64) {
+	for _, b := range t.Buckets {
+		parts, rows, bytes = parts+b.Parts, rows+b.Rows, bytes+b.Bytes
+	}
+	return parts, rows, bytes
+}
+
+// Table returns the table of this name, or nil.
+func (h *Head) Table(database, name string) *Table { return h.tables[h.ids[[2]string{database, name}]] }
+
+// ByID returns the table with this id, or nil.
+func (h *Head) ByID(id string) *Table { return h.tables[id] }
+
+// Tables returns all tables, ordered by database and name.
+func (h *Head) Tables() []*Table {
+	return slices.SortedFunc(maps.Values(h.tables), func(a, b *Table) int {
+		return cmp.Or(cmp.Compare(a.Def.Database, b.Def.Database), cmp.Compare(a.Def.Name, b.Def.Name))
+	})
+}
+
+// NeedDatabase returns ClickHouse's error if the database does not exist.
+func (h *Head) NeedDatabase(name string) error {
+	if h.Databases[name] == nil {
+		return cherr.New(cherr.UnknownDatabase, "Database %s does not exist", name)
+	}
+	return nil
+}
+
+// NeedTable returns the table, or ClickHouse's error.
+func (h *Head) NeedTable(database, name string) (*Table, error) {
+	if t := h.Table(database, name); t != nil {
+		return t, nil
+	}
+	if err := h.NeedDatabase(database); err != nil {
+		return nil, err
+	}
+	return nil, cherr.New(cherr.UnknownTable, "Table %s.%s does not exist", database, name)
+}
+
+// Current returns a version no older than any commit that was acknowledged, on any node, before the call.
+func (c *Client) Current(ctx context.Context) (*Head, error) {
+	known := c.head.Get()
+	req := &clusterv1.CurrentRequest{KnownVersion: known.Version, KnownEpoch: c.Placement.Get().Epoch}
+	delta, err := call(ctx, c, clusterv1.MetaServiceClient.Current, req)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.learn(delta.ClusterId, delta.Placement); err != nil {
+		return nil, err
+	}
+	head := known.apply(delta)
+	if head != known {
+		c.head.Update(func(h *Head) *Head {
+			if h.Version > head.Version {
+				return h
+			}
+			return head
+		})
+	}
+	return head, nil
+}
+
+// Known returns the newest version that the node has seen, which may be old.
+func (c *Client) Known() *Head { return c.head.Get() }
+
+func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
+	if delta.Version == h.Version && delta.Listing == nil {
+		return h
+	}
+	next := &Head{Version: delta.Version, Databases: h.Databases, ids: h.ids, tables: make(map[string]*Table, len(h.tables))}
+	maps.Copy(next.tables, h.tables)
+	for _, change := range delta.Tables {
+		next.tables[change.TableId] = h.tables[change.TableId].apply(change)
+	}
+	if delta.Listing == nil {
+		return next
+	}
+	next.Databases, next.ids = map[string]*storev1.Database{}, map[[2]string]string{}
+	for _, db := range delta.Listing.Databases {
+		next.Databases[db.Name] = db
+	}
+	live := make(map[string]*Table, len(delta.Listing.TableIds))
+	for _, id := range delta.Listing.TableIds {
+		t := next.tables[id]
+		live[id], next.ids[[2]string{t.Def.Database, t.Def.Name}] = t, id
+	}
+	next.tables = live
+	return next
+}
+
+func (t *Table) apply(change *clusterv1.TableChange) *Table {
+	next := &Table{}
+	if t != nil {
+		next.Def, next.Buckets = t.Def, slices.Clone(t.Buckets)
+	}
+	if change.Table != nil {
+		next.Def = change.Table
+	}
+	for i := uint32(len(next.Buckets)); i < next.Def.Buckets; i++ {
+		next.Buckets = append(next.Buckets, &clusterv1.BucketSummary{Index: i})
+	}
+	for _, b := range change.Buckets {
+		next.Buckets[b.Index] = b
+	}
+	return next
+}
+
+// HasColumn reports whether the table defines a column.
+func (t *Table) HasColumn(name string) bool {
+	return slices.ContainsFunc(t.Def.Columns, func(c *storev1.Column) bool { return c.Name == name })
+}

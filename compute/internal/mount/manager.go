@@ -1,0 +1,178 @@
+// Package mount makes versions of tables readable in the local engine.
+//
+// A mount is an engine table with exactly one set of parts. A snapshot is an engine database, named by its
+// contents, whose tables lead to mounts here or on other nodes. While a snapshot is pinned, neither it nor
+// its mounts change. An idle mount is advanced to a later set of parts by loading only the difference.
+package mount
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/gateway"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// loadTimeout bounds the making of a snapshot, which carries on if the query that asked for it leaves.
+const loadTimeout = 10 * time.Minute
+
+// Manager keeps one engine's mounts and snapshots. It is safe for concurrent use.
+type Manager struct {
+	alive      context.Context // ends with the engine
+	engine     *engine.Engine
+	gateway    *gateway.Gateway
+	meta       *meta.Client
+	log        *slog.Logger
+	cacheBytes int64
+	stubs      *stubs
+
+	mu        sync.Mutex
+	snapshots map[string]*snapshot
+	mounts    []*mount
+	// The engine never frees a disk, so their numbers are used again.
+	freeDisks []int
+	disks     int
+}
+
+// NewManager returns a manager whose engine may cache cacheBytes on disk. Its work ends with alive.
+func NewManager(alive context.Context, e *engine.Engine, g *gateway.Gateway, c *meta.Client, cacheBytes int64, log *slog.Logger) *Manager {
+	return &Manager{
+		alive: alive, engine: e, gateway: g, meta: c, log: log, cacheBytes: cacheBytes, snapshots: map[string]*snapshot{},
+		stubs: &stubs{dir: filepath.Join(e.Dir(), "stubs"), gateway: g, byPart: map[string]*stub{}},
+	}
+}
+
+// outcome is the result of work that others wait for.
+type outcome struct {
+	done chan struct{}
+	err  error
+}
+
+func newOutcome() *outcome { return &outcome{done: make(chan struct{})} }
+
+func (o *outcome) finish(err error) {
+	o.err = err
+	close(o.done)
+}
+
+func (o *outcome) wait(ctx context.Context) error {
+	select {
+	case <-o.done:
+		return o.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// mountFor gives a snapshot a loaded mount of these buckets: one that has them already, an idle one
+// advanced to them, or a new one.
+func (m *Manager) mountFor(ctx context.Context, s *snapshot, def *storev1.Table, buckets []*clusterv1.BucketSummary) (*mount, error) {
+	list, err := m.meta.Parts(ctx, def.Id, buckets)
+	if err != nil {
+		return nil, err
+	}
+	parts := make(map[string]*storev1.Part, len(list))
+	for _, p := range list {
+		parts[schema.PartName(p)] = p
+	}
+	lineage, content := identify(def, buckets)
+	mt, loading, mine := m.claim(s, def, lineage, content, parts)
+	if mine {
+		err := m.load(ctx, mt, parts)
+		if err != nil {
+			m.mu.Lock()
+			mt.spoiled = true
+			m.mu.Unlock()
+		}
+		loading.finish(err)
+	}
+	return mt, loading.wait(ctx)
+}
+
+// claim chooses the mount, and reports whether the caller must load it.
+func (m *Manager) claim(s *snapshot, def *storev1.Table, lineage, content string, parts map[string]*storev1.Part) (mt *mount, loading *outcome, mine bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if i := slices.IndexFunc(m.mounts, func(mt *mount) bool { return mt.content == content && !mt.spoiled }); i >= 0 {
+		mt = m.mounts[i]
+	} else {
+		if mt = m.advanceable(lineage, parts); mt == nil {
+			mt = newMount(def, lineage, m.takeDisk())
+			m.mounts = append(m.mounts, mt)
+		}
+		// Nobody queries a snapshot without a pin, so these need not be gone before the mount changes.
+		for old := range mt.users {
+			m.retire(old)
+		}
+		mt.content, mt.parts, mt.loading, mine = content, parts, newOutcome(), true
+	}
+	mt.users[s], mt.used = true, time.Now()
+	s.mounts = append(s.mounts, mt)
+	return mt, mt.loading, mine
+}
+
+// advanceable returns the most recently used idle mount that can be advanced to these parts, or nil.
+func (m *Manager) advanceable(lineage string, parts map[string]*storev1.Part) *mount {
+	var best *mount
+	for _, mt := range m.mounts {
+		if mt.lineage == lineage && !mt.spoiled && mt.idle() && leadsTo(mt.parts, parts) && (best == nil || mt.used.After(best.used)) {
+			best = mt
+		}
+	}
+	return best
+}
+
+// leadsTo reports whether loading the new parts beside the old leaves exactly the new ones active.
+func leadsTo(old, parts map[string]*storev1.Part) bool {
+	for name := range old {
+		if parts[name] == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (mt *mount) idle() bool {
+	for s := range mt.users {
+		if s.pins > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Manager) takeDisk() int {
+	if n := len(m.freeDisks); n > 0 {
+		disk := m.freeDisks[n-1]
+		m.freeDisks = m.freeDisks[:n-1]
+		return disk
+	}
+	m.disks++
+	return m.disks
+}
+
+// identify names a set of buckets, and the parts that they hold at these versions.
+func identify(def *storev1.Table, buckets []*clusterv1.BucketSummary) (lineage, content string) {
+	indexes := fmt.Appendf(nil, "%s %d %q", def.Id, def.SchemaVersion, def.Name)
+	var versions []byte
+	for _, b := range buckets {
+		indexes = fmt.Appendf(indexes, " %d", b.Index)
+		versions = fmt.Appendf(versions, " %d", b.Version)
+	}
+	return digest(indexes), digest(append(append(indexes, ':'), versions...))
+}
+
+func digest(b []byte) string {
+	sum := sha256.Sum256(b)
+	return fmt.Sprintf("%x", sum[:16])
+}

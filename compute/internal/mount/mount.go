@@ -1,0 +1,163 @@
+package mount
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// mount is a read-only table in the engine that holds exactly one set of parts. It stands alone in a
+// database, under the user's name for it, and alone on a disk, so that refreshing it touches no other.
+type mount struct {
+	def      *storev1.Table
+	database string
+	uuid     string
+	disk     int
+	// lineage is the table, definition and buckets whose successive versions the mount may hold.
+	lineage string
+
+	// Guarded by Manager.mu.
+	content string                   // names the set of parts
+	parts   map[string]*storev1.Part // by name
+	loading *outcome
+	users   map[*snapshot]bool
+	used    time.Time
+	spoiled bool // it must not change again, only be dropped
+
+	// Owned by whoever loads or drops the mount.
+	attached bool
+	stubs    map[string]*stub // by part name
+}
+
+func newMount(def *storev1.Table, lineage string, disk int) *mount {
+	return &mount{
+		def: def, lineage: lineage, disk: disk, database: engine.Prefix + "m_" + layout.NewID(), uuid: uuid.NewString(),
+		users: map[*snapshot]bool{}, stubs: map[string]*stub{},
+	}
+}
+
+func (mt *mount) diskName() string { return "disk" + strconv.Itoa(mt.disk) }
+
+func (m *Manager) diskDir(mt *mount) string {
+	return filepath.Join(m.engine.Dir(), "disks", mt.diskName())
+}
+
+func (m *Manager) tableDir(mt *mount) string {
+	return filepath.Join(m.diskDir(mt), "store", mt.uuid[:3], mt.uuid)
+}
+
+// diskSQL defines the mount's disk. Every disk's cache has the same path, and so is the same cache.
+func (m *Manager) diskSQL(mt *mount) string {
+	// The engine counts a cached piece by its length, but its file and folder take up to two more blocks.
+	const overheadPerPiece = 8 << 10
+	pieces, bytes := m.cacheBytes/5/overheadPerPiece, m.cacheBytes-m.cacheBytes/5
+	return fmt.Sprintf("disk(name = '%[1]s', type = 'cache', path = 'hot', max_size = %[2]d, max_elements = %[3]d, "+
+		"max_file_segment_size = %[4]d, boundary_alignment = %[5]d, reserve_granularity = %[5]d, "+
+		"disk = disk(name = '%[1]s_s3', type = 'object_storage', object_storage_type = 's3', metadata_type = 'local', "+
+		"metadata_path = %[6]s, endpoint = %[7]s, access_key_id = %[8]s, secret_access_key = 'unused', "+
+		"region = 'us-east-1', readonly = true, skip_access_check = true))",
+		mt.diskName(), bytes, pieces, min(32<<20, max(1, bytes>>24)<<20), 1<<20,
+		sqltext.Quote(m.diskDir(mt)+"/"), sqltext.Quote(m.gateway.Endpoint), sqltext.Quote(m.gateway.AccessKey))
+}
+
+// load makes the mount hold parts, reading only those that it lacks. Nothing may be querying it.
+func (m *Manager) load(ctx context.Context, mt *mount, parts map[string]*storev1.Part) error {
+	added, err := m.link(ctx, mt, parts)
+	if err != nil {
+		return err
+	}
+	if mt.attached {
+		err = m.engine.Exec(ctx, "SYSTEM RESTART DISK "+mt.diskName())
+	} else {
+		err = m.engine.Exec(ctx, "CREATE DATABASE "+mt.database+" ENGINE = Atomic",
+			fmt.Sprintf("ATTACH TABLE %s UUID '%s' %s", sqltext.Name(mt.database, mt.def.Name), mt.uuid,
+				schema.Physical(mt.def, &storev1.Setting{Name: "disk", Value: m.diskSQL(mt)})))
+		mt.attached = true
+	}
+	if err != nil {
+		return err
+	}
+	for _, st := range added {
+		if err := st.intact(); err != nil {
+			return err
+		}
+	}
+	return m.verify(ctx, mt, parts)
+}
+
+// link puts the parts that the mount lacks into its folder, and returns their stubs.
+func (m *Manager) link(ctx context.Context, mt *mount, parts map[string]*storev1.Part) ([]*stub, error) {
+	dir := m.tableDir(mt)
+	if err := os.MkdirAll(filepath.Join(dir, "detached"), 0o700); err != nil {
+		return nil, err
+	}
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(parts)), func(name string) bool { return mt.stubs[name] != nil })
+	added := make([]*stub, len(names))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(32)
+	for i, name := range names {
+		g.Go(func() (err error) {
+			if added[i], err = m.stubs.acquire(ctx, parts[name].Location); err != nil {
+				return err
+			}
+			return os.Symlink(added[i].path, filepath.Join(dir, name))
+		})
+	}
+	err := g.Wait()
+	for i, st := range added {
+		if st != nil {
+			mt.stubs[names[i]] = st
+		}
+	}
+	return added, err
+}
+
+// verify compares the engine's active parts with those wanted. The engine skips a part that does not load, silently.
+func (m *Manager) verify(ctx context.Context, mt *mount, parts map[string]*storev1.Part) error {
+	rows, err := m.engine.Rows(ctx, "SELECT name, rows FROM system.parts WHERE active AND database = '"+mt.database+"'")
+	if err != nil {
+		return err
+	}
+	missing := maps.Clone(parts)
+	for _, row := range rows {
+		if p := parts[row[0]]; p == nil || strconv.FormatUint(p.Rows, 10) != row[1] {
+			return fmt.Errorf("table %s.%s loaded part %s with %s rows, which is not in this version", mt.def.Database, mt.def.Name, row[0], row[1])
+		}
+		delete(missing, row[0])
+	}
+	for name, p := range missing {
+		return fmt.Errorf("part %s of table %s.%s, in %s, did not load", name, mt.def.Database, mt.def.Name, layout.Pack(p.Location.Pack))
+	}
+	return nil
+}
+
+// drop removes a mount that nothing can find any more. The engine first waits for stray readers.
+func (m *Manager) drop(ctx context.Context, mt *mount) error {
+	if err := m.engine.Exec(ctx, "DROP DATABASE IF EXISTS "+mt.database+" SYNC"); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(filepath.Dir(m.tableDir(mt))); err != nil {
+		return err
+	}
+	for _, st := range mt.stubs {
+		m.stubs.release(st)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.freeDisks = append(m.freeDisks, mt.disk)
+	return nil
+}

@@ -1,0 +1,178 @@
+package mount
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+)
+
+// snapshot is a database in the engine. Its fields are guarded by Manager.mu.
+type snapshot struct {
+	name   string
+	split  bool
+	built  *outcome
+	pins   int // its builder holds one
+	mounts []*mount
+	used   time.Time
+	// spoiled says that it takes no more pins: it failed to build, or is retired.
+	spoiled bool
+	// dropped ends once it is gone from the engine, and its name is free again.
+	dropped *outcome
+}
+
+// shareDatabase holds this node's shares of a snapshot's split tables.
+func (s *snapshot) shareDatabase() string { return s.name + "_share" }
+
+// Pin holds a snapshot.
+type Pin struct {
+	m *Manager
+	s *snapshot
+}
+
+// Database is the engine's name for the snapshot, the same on every node.
+func (p Pin) Database() string { return p.s.name }
+
+// Release ends the pin. The caller will use no result of a query that is still reading.
+func (p Pin) Release() {
+	p.m.mu.Lock()
+	defer p.m.mu.Unlock()
+	p.s.pins--
+	p.s.used = time.Now()
+	for _, mt := range p.s.mounts {
+		mt.used = p.s.used
+	}
+	if p.s.spoiled && p.s.pins == 0 {
+		p.m.retire(p.s)
+	}
+}
+
+// Abandon ends a pin whose holder may still be querying, out of touch. Its mounts will never be advanced,
+// so that query reads what it meant to, or fails.
+func (p Pin) Abandon() {
+	p.m.mu.Lock()
+	for _, mt := range p.s.mounts {
+		mt.spoiled = true
+	}
+	p.m.mu.Unlock()
+	p.Release()
+}
+
+// Pin makes a snapshot readable, and keeps it so until the pin ends.
+func (m *Manager) Pin(ctx context.Context, spec *clusterv1.Snapshot) (Pin, error) {
+	name, split := describe(spec)
+	for {
+		m.mu.Lock()
+		s := m.snapshots[name]
+		if s == nil {
+			s = &snapshot{name: name, split: split, built: newOutcome(), dropped: newOutcome(), pins: 1}
+			m.snapshots[name] = s
+			go m.build(s, spec)
+		}
+		if s.spoiled {
+			m.mu.Unlock()
+			if err := s.dropped.wait(ctx); err != nil {
+				return Pin{}, err
+			}
+			continue
+		}
+		s.pins++
+		m.mu.Unlock()
+		pin := Pin{m, s}
+		if err := s.built.wait(ctx); err != nil {
+			pin.Release()
+			return Pin{}, err
+		}
+		return pin, nil
+	}
+}
+
+func describe(spec *clusterv1.Snapshot) (name string, split bool) {
+	var text []byte
+	for _, t := range spec.Tables {
+		for _, share := range t.Shares {
+			_, content := identify(t.Table, share.Buckets)
+			text = fmt.Appendf(text, "%s@%s ", content, share.Engine)
+			split = split || share.Engine != ""
+		}
+	}
+	return engine.Prefix + "s_" + digest(text), split
+}
+
+func (m *Manager) build(s *snapshot, spec *clusterv1.Snapshot) {
+	ctx, cancel := context.WithTimeout(m.alive, loadTimeout)
+	defer cancel()
+	err := m.engine.Exec(ctx, s.each("CREATE DATABASE %s ENGINE = Memory")...)
+	if err == nil {
+		// No shared context: another snapshot may be waiting for a mount that this one is loading.
+		var g errgroup.Group
+		g.SetLimit(8)
+		for _, t := range spec.Tables {
+			g.Go(func() error { return m.addTable(ctx, s, t) })
+		}
+		err = g.Wait()
+	}
+	m.mu.Lock()
+	s.spoiled = err != nil
+	m.mu.Unlock()
+	s.built.finish(err)
+	Pin{m, s}.Release()
+}
+
+func (m *Manager) addTable(ctx context.Context, s *snapshot, t *clusterv1.SnapshotTable) error {
+	var engines []string
+	for _, share := range t.Shares {
+		database := s.name
+		if share.Engine != "" {
+			database, engines = s.shareDatabase(), append(engines, share.Engine)
+		}
+		if share.Engine != "" && share.Engine != m.engine.Native {
+			continue
+		}
+		mt, err := m.mountFor(ctx, s, t.Table, share.Buckets)
+		if err != nil {
+			return err
+		}
+		alias := fmt.Sprintf("CREATE TABLE %s ENGINE = Alias('%s', %s)", sqltext.Name(database, t.Table.Name), mt.database, sqltext.Quote(t.Table.Name))
+		if err := m.engine.Exec(ctx, alias); err != nil {
+			return err
+		}
+	}
+	if len(engines) == 0 {
+		return nil
+	}
+	return m.engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s %s ENGINE = %s",
+		sqltext.Name(s.name, t.Table.Name), schema.ReadColumns(t.Table), m.engine.Remote(engines, s.shareDatabase(), t.Table.Name)))
+}
+
+// each returns a statement for each of the snapshot's databases.
+func (s *snapshot) each(format string) []string {
+	statements := []string{fmt.Sprintf(format, s.name)}
+	if s.split {
+		statements = append(statements, fmt.Sprintf(format, s.shareDatabase()))
+	}
+	return statements
+}
+
+// retire lets go of an unpinned snapshot's mounts, and drops it in the background. The caller holds m.mu.
+func (m *Manager) retire(s *snapshot) {
+	for _, mt := range s.mounts {
+		delete(mt.users, s)
+	}
+	s.mounts, s.spoiled = nil, true
+	go func() {
+		if err := m.engine.Exec(m.alive, s.each("DROP DATABASE IF EXISTS %s SYNC")...); err != nil && m.alive.Err() == nil {
+			m.log.Warn("cannot drop a snapshot", "error", err)
+		}
+		m.mu.Lock()
+		delete(m.snapshots, s.name)
+		m.mu.Unlock()
+		s.dropped.finish(nil)
+	}()
+}

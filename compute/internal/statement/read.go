@@ -1,0 +1,119 @@
+// Package statement is the front door's reading of users' SQL: where a statement ends and its data begins,
+// which settings it asks for, which tables it names, and whether it may be spread over nodes. It works on
+// tokens and does no I/O beyond reading its input. Where it cannot tell, it errs towards an error or one node.
+package statement
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+// Read cuts a request into its SQL, of at most limit bytes, and an INSERT's data, which is nil if there is
+// none. The data starts right after the last token of the SQL, and streams from r.
+func Read(r io.Reader, limit int) (sql string, data io.Reader, err error) {
+	var head bytes.Buffer
+	if _, err := io.CopyN(&head, r, int64(limit)+1); err != nil && !errors.Is(err, io.EOF) {
+		return "", nil, cherr.New(cherr.CannotReadAllData, "Cannot read the request: %v", err)
+	}
+	text, whole := head.String(), head.Len() <= limit
+	end, values := dataStart(text)
+	switch {
+	case end < 0 && whole:
+		return text, nil, nil
+	case end < 0 || end > limit:
+		return "", nil, cherr.New(cherr.SyntaxError, "Max query size exceeded (can be increased with the `max_query_size` setting)")
+	case values && whole && needsRewriting(text[end:]):
+		return text, nil, nil
+	}
+	data = strings.NewReader(text[end:])
+	if !whole {
+		data = io.MultiReader(data, r)
+		if values {
+			data = &valuesGuard{r: data}
+		}
+	}
+	return text[:end], data, nil
+}
+
+// dataStart returns the offset at which an INSERT's data begins, or -1, and whether that data is SQL values.
+func dataStart(text string) (offset int, values bool) {
+	l := sqltext.NewLexer(text)
+	last := l.Next()
+	if !last.Is("INSERT", "WITH") {
+		return -1, false
+	}
+	inserting, selecting, input, depth := last.Is("INSERT"), false, false, 0
+	var before sqltext.Token
+	for t := l.Next(); t.Kind != sqltext.End; before, last, t = last, t, l.Next() {
+		switch {
+		case t.Is("("):
+			input = input || last.Is("input")
+			depth++
+		case t.Is(")"):
+			depth--
+		case t.Is("SELECT"):
+			selecting = inserting
+		case depth > 0 || last.Is("INTO", "TABLE", "."): // A table may be named like a keyword.
+		case t.Is("INSERT"):
+			inserting = true
+		case !inserting:
+		case t.Is("VALUES") && !selecting:
+			return t.Stop(), true
+		case before.Is("INTO", "TABLE", ".", ",", "SELECT", "WHERE", "BY", "AND", "OR", "AS"): // So may a column.
+		case last.Is("FORMAT") && t.IsName() && (!selecting || input) && !t.Is("FROM", "AS"):
+			return t.Stop(), strings.EqualFold(t.Value(), "Values")
+		}
+	}
+	return -1, false
+}
+
+// needsRewriting reports whether SQL values may hold a subquery or a function that the front door replaces.
+func needsRewriting(values string) bool {
+	for l := sqltext.NewLexer(values); ; {
+		switch t := l.Next(); {
+		case t.Kind == sqltext.End:
+			return false
+		case t.Is("SELECT", "IN"), t.Kind == sqltext.Word && sessionFunctions[strings.ToLower(t.Text)] != 0:
+			return true
+		}
+	}
+}
+
+// valuesGuard passes on SQL values that are too long to rewrite, and fails if they call a function whose
+// answer in the engine would be wrong. A table that they name is not found, which is an error already.
+type valuesGuard struct {
+	r       io.Reader
+	quote   byte
+	escaped bool
+	word    []byte
+}
+
+func (g *valuesGuard) Read(p []byte) (int, error) {
+	n, err := g.r.Read(p)
+	for _, c := range p[:n] {
+		switch {
+		case g.escaped:
+			g.escaped = false
+		case g.quote != 0:
+			if g.escaped = c == '\\'; c == g.quote {
+				g.quote = 0
+			}
+		case c == '_' || c|0x20 >= 'a' && c|0x20 <= 'z':
+			if len(g.word) < 32 {
+				g.word = append(g.word, c)
+			}
+		case c == '(' && len(g.word) > 0 && sessionFunctions[strings.ToLower(string(g.word))] != 0:
+			return 0, cherr.Unsupported("Function %s in VALUES longer than max_query_size", g.word)
+		case c == '\'':
+			g.quote, g.word = c, g.word[:0]
+		case c != ' ':
+			g.word = g.word[:0]
+		}
+	}
+	return n, err
+}

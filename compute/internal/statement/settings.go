@@ -1,0 +1,141 @@
+package statement
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+// Setting is one entry of a SETTINGS clause.
+type Setting struct {
+	Name, Value string
+	From, To    int // its tokens, name included
+}
+
+// SettingsAt reads the SETTINGS clause whose keyword is at i.
+func SettingsAt(t *sqltext.Text, i int) []Setting {
+	var settings []Setting
+	for i++; t.At(i).IsName(); i++ {
+		s := Setting{Name: t.At(i).Value(), Value: "1", From: i} // A bare name switches a setting on.
+		for i++; t.At(i).Is(".") && t.At(i+1).IsName(); i += 2 {
+			s.Name += "." + t.At(i+1).Value()
+		}
+		if t.At(i).Is("=") {
+			start := i + 1
+			if i = start; t.At(i).Is("-", "+") {
+				i++
+			}
+			// A function call, such as disk(…), or a string such as x'41', has a second piece.
+			if t.At(i).Kind == sqltext.Word && t.At(i).Stop() == t.At(i+1).Start && (t.At(i+1).Is("(") || t.At(i+1).Kind == sqltext.String) {
+				i++
+			}
+			i = t.Skip(i)
+			if s.Value = t.Slice(start, i); i == start+1 {
+				s.Value = t.At(start).Value()
+			}
+		}
+		s.To = i
+		if settings = append(settings, s); !t.At(i).Is(",") {
+			break
+		}
+	}
+	return settings
+}
+
+// allSettings returns the entries of every SETTINGS clause, at any depth.
+func allSettings(t *sqltext.Text) []Setting {
+	var settings []Setting
+	for i := 0; i < t.Len(); i++ {
+		if !t.At(i).Is("SETTINGS") || t.At(i-1).Is(".") {
+			continue
+		}
+		// A column named "settings" is usually followed by a keyword. Read as a bare setting, that is harmless.
+		clause := SettingsAt(t, i)
+		if len(clause) == 1 && clause[0].To == i+2 && t.At(i+1).Is("FROM", "AS", "WHERE") {
+			continue
+		}
+		settings = append(settings, clause...)
+		// Within a long clause, the word can only be a name or a value; starting anew there would take quadratic time.
+		if len(clause) > 2 {
+			i = clause[len(clause)-2].From
+		}
+	}
+	return settings
+}
+
+// refusedSettings cannot be honoured. Each maps to the value, besides "", that leaves it switched off.
+var refusedSettings = map[string]string{
+	// They change how text is read, which the front door must know.
+	"dialect": "clickhouse", "allow_settings_after_format_in_insert": "0", "profile": "default",
+	// They name tables inside strings.
+	"additional_table_filters": "{}", "implicit_table_at_top_level": "",
+	// It promises what a commit does not check yet.
+	"insert_deduplication_token": "",
+	// They reach a node's files or other hosts.
+	"format_template_resultset": "", "format_template_row": "", "input_format_record_errors_file_path": "",
+	"output_format_schema": "", "format_avro_schema_registry_url": "", "format_schema_source": "string",
+}
+
+// harmless settings give the same answer on many nodes as on one. Any other keeps a query on one node.
+var (
+	harmlessPrefixes = []string{"output_format_", "input_format_", "format_", "http_", "date_time_", "log_", "param_", "insert_", "min_insert_block_", "max_insert_"}
+	harmlessSettings = []string{
+		"add_http_cors_header", "async_insert", "buffer_size", "cancel_http_readonly_queries_on_client_close",
+		"cast_string_to_dynamic_use_inference", "client_protocol_version", "compress", "default_format", "enable_filesystem_cache",
+		"enable_http_compression", "join_use_nulls", "low_cardinality_allow_in_native_format", "max_block_size",
+		"max_bytes_before_external_group_by", "max_bytes_before_external_sort", "max_execution_time", "max_memory_usage",
+		"max_partitions_per_insert_block", "max_query_size", "max_threads", "priority", "query_id", "quota_key", "readonly",
+		"send_progress_in_http_headers", "session_timezone", "stacktrace", "use_query_condition_cache",
+		"wait_end_of_query", "wait_for_async_insert",
+	}
+)
+
+// Settings is what a statement asks for, in its URL and its text together.
+type Settings map[string]string
+
+func gatherSettings(params url.Values, clauses []Setting) (Settings, error) {
+	all := make([]Setting, 0, len(params)+len(clauses))
+	for name, values := range params {
+		for _, value := range values {
+			all = append(all, Setting{Name: name, Value: value})
+		}
+	}
+	settings := Settings{}
+	for _, s := range append(all, clauses...) {
+		if off, refused := refusedSettings[s.Name]; refused && s.Value != "" && s.Value != off {
+			return nil, cherr.Unsupported("Setting %s", s.Name)
+		}
+		if s.Name != "readonly" || !settings.ReadOnly() {
+			settings[s.Name] = s.Value
+		}
+	}
+	if settings["format_schema"] != "" && settings["format_schema_source"] != "string" {
+		return nil, cherr.Unsupported("A format_schema in a file (give the schema's text, with format_schema_source = 'string')")
+	}
+	return settings, nil
+}
+
+// ReadOnly reports whether the statement may change nothing.
+func (s Settings) ReadOnly() bool { return s["readonly"] != "" && s["readonly"] != "0" }
+
+// Uint returns a numeric setting.
+func (s Settings) Uint(name string, otherwise uint64) uint64 {
+	if n, err := strconv.ParseUint(s[name], 10, 63); err == nil {
+		return n
+	}
+	return otherwise
+}
+
+// spreadable reports whether every setting is harmless.
+func (s Settings) spreadable() bool {
+	for name := range s {
+		if !slices.Contains(harmlessSettings, name) && !slices.ContainsFunc(harmlessPrefixes, func(p string) bool { return strings.HasPrefix(name, p) }) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,69 @@
+package statement
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+// steadyFunctions are marked non-deterministic by the engine, yet give one answer wherever they run: the
+// first node folds them to constants, or their oddity is of another kind.
+var steadyFunctions = []string{
+	"arrayjoin", "unnest", "now", "now64", "today", "yesterday", "curdate", "current_date", "current_timestamp", "version",
+}
+
+// nodeColumns are the prefixes of the virtual columns that tell where a row is stored.
+var nodeColumns = []string{"_part", "_block_", "_table", "_shard", "_sample_", "_disk_", "_row_exists"}
+
+// Spreadable reports whether the query is of a shape known to give one server's answer when its large
+// tables are scanned on several nodes. volatile has, in lower case, the engine's non-deterministic functions.
+func (q *Query) Spreadable(volatile map[string]bool) bool {
+	t := q.text
+	if q.merges || len(q.System) > 0 || !q.Settings.spreadable() {
+		return false
+	}
+	for i := range t.Len() {
+		token := t.At(i)
+		if !token.IsName() {
+			continue
+		}
+		name := strings.ToLower(token.Value())
+		called := t.At(i+1).Is("(") || t.At(i-1).Is("APPLY") || t.At(i-1).Is("(") && t.At(i+1).Is(",", ")") && strings.HasPrefix(name, "rand")
+		switch {
+		case called && volatile[name] && !slices.Contains(steadyFunctions, name) && sessionFunctions[name] == 0,
+			called && (name == "generaterandom" || name == "fuzzjson" || name == "input"),
+			token.Is("EXISTS", "RECURSIVE", "EXPLAIN", "DESCRIBE") || i == 0 && token.Is("DESC"),
+			token.Is("JOIN") && !spreadableJoin(t, i),
+			token.Is("SAMPLE") && !sampleIsFraction(t, i),
+			name != "" && name[0] == '_' && slices.ContainsFunc(nodeColumns, func(p string) bool { return strings.HasPrefix(name, p) }):
+			return false
+		}
+	}
+	return true
+}
+
+// Subquery reports whether the query has more than one SELECT. Spread, it must then compute each inner one
+// once and send it out: on each node apart, a LIMIT or an any() might pick different rows.
+func (q *Query) Subquery() bool { return q.subquery }
+
+// spreadableJoin accepts the joins in which each left row's fate depends on that row alone.
+func spreadableJoin(t *sqltext.Text, join int) bool {
+	i := join - 1
+	for t.At(i).Is("INNER", "LEFT", "CROSS", "ASOF", "ALL", "OUTER", "GLOBAL", "ARRAY") {
+		i--
+	}
+	return !t.At(i).Is("RIGHT", "FULL", "ANY", "SEMI", "ANTI", "ONLY", "PASTE", "NATURAL", "LOCAL")
+}
+
+// sampleIsFraction tells SAMPLE 0.1 and SAMPLE 1/10 from SAMPLE 1000, a count that each node would take anew.
+func sampleIsFraction(t *sqltext.Text, sample int) bool {
+	n, err := strconv.ParseFloat(t.At(sample+1).Text, 64)
+	if err == nil && t.At(sample+2).Is("/") {
+		var d float64
+		d, err = strconv.ParseFloat(t.At(sample+3).Text, 64)
+		n /= d
+	}
+	return err == nil && n <= 1
+}

@@ -1,0 +1,221 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// A running insert's finished parts are uploaded and deleted once they reach harvestBytes. If S3 lags and
+// they reach pauseBytes, the insert is paused. One that reads no data from the client can only be slowed,
+// and fails at giveUpBytes.
+const (
+	harvestEvery = 200 * time.Millisecond
+	harvestBytes = 32 << 20
+	pauseBytes   = 256 << 20
+	giveUpBytes  = 4 << 30
+)
+
+// Inserted is what an INSERT has left in S3.
+type Inserted struct {
+	// Parts are in the order in which the engine made them, which is the order that FINAL must see.
+	Parts []*storev1.Part
+	// Header is the engine's reply.
+	Header http.Header
+}
+
+// insertion is one run of an INSERT.
+type insertion struct {
+	*Writer
+	ticket   *meta.Ticket
+	scratch  *scratch
+	fed      bool // with data from the client
+	paused   watched.Value[bool]
+	uploaded []localPart
+}
+
+// Insert runs the INSERT that request returns for a scratch table's name, and uploads its parts under ticket.
+func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, request func(table string) engine.Request) (Inserted, error) {
+	s, err := w.take(ctx, def)
+	if err != nil {
+		return Inserted{}, err
+	}
+	defer func() { go w.replace(context.WithoutCancel(ctx), s) }()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	req := request(s.table())
+	in, finished := &insertion{Writer: w, ticket: ticket, scratch: s, fed: req.Data != nil}, make(chan struct{})
+	var harvesting sync.WaitGroup
+	harvesting.Go(func() {
+		if err := in.harvest(ctx, finished); err != nil {
+			cancel(err)
+		}
+	})
+	header, err := in.run(ctx, req)
+	if err != nil {
+		cancel(err)
+	}
+	close(finished)
+	harvesting.Wait()
+	if err := context.Cause(ctx); err != nil {
+		return Inserted{}, err
+	}
+	last, err := s.list(ctx)
+	if err == nil {
+		err = in.move(ctx, last)
+	}
+	slices.SortFunc(in.uploaded, func(a, b localPart) int { return cmp.Compare(a.block, b.block) })
+	result := Inserted{Header: header}
+	for _, p := range in.uploaded {
+		result.Parts = append(result.Parts, p.Part)
+	}
+	return result, err
+}
+
+// run has the engine fill the scratch table.
+func (in *insertion) run(ctx context.Context, req engine.Request) (http.Header, error) {
+	defer context.AfterFunc(ctx, in.scratch.kill)()
+	var data *source
+	if req.Data != nil {
+		data = &source{ctx: ctx, r: req.Data, paused: &in.paused}
+		req.Data = data
+	}
+	resp, err := in.engine.Do(ctx, req)
+	if err == nil {
+		defer resp.Body.Close()
+		// A reply that breaks off hides an exception.
+		if _, err = io.Copy(io.Discard, resp.Body); err != nil {
+			err = errors.Join(engine.ErrUnreachable, err)
+		}
+	}
+	if data != nil {
+		// Whatever the engine made of the data, it counts only if it arrived whole.
+		if err == nil {
+			_, _ = io.Copy(io.Discard, data)
+		}
+		err = cmp.Or(data.failure.Get(), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return resp.Header, nil
+}
+
+// harvest moves finished parts to S3 while the insert runs, and holds it back while S3 lags.
+func (in *insertion) harvest(ctx context.Context, finished <-chan struct{}) error {
+	var moving chan error // nil unless parts are on their way
+	ctx, stop := context.WithCancel(ctx)
+	var mover sync.WaitGroup
+	defer mover.Wait()
+	defer stop()
+	ticker := time.NewTicker(harvestEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-finished:
+			if moving != nil {
+				return <-moving
+			}
+			return nil
+		case err := <-moving:
+			if moving = nil; err != nil {
+				return err
+			}
+		case <-ticker.C:
+		}
+		parts, err := in.scratch.list(ctx)
+		var backlog uint64
+		for _, p := range parts {
+			backlog += p.Bytes
+		}
+		if err == nil {
+			err = in.pace(ctx, backlog)
+		}
+		if err != nil {
+			return err
+		}
+		if moving == nil && backlog >= harvestBytes {
+			done := make(chan error, 1)
+			moving = done
+			mover.Go(func() { done <- in.moveAndFree(ctx, parts) })
+		}
+	}
+}
+
+func (in *insertion) pace(ctx context.Context, backlog uint64) error {
+	if backlog >= giveUpBytes {
+		return cherr.New(cherr.NotEnoughSpace, "The insert is %d bytes ahead of its upload to S3", backlog)
+	}
+	pause := backlog >= pauseBytes
+	if pause == in.paused.Get() {
+		return nil
+	}
+	in.paused.Set(pause)
+	if in.fed {
+		return nil
+	}
+	return in.scratch.brake(ctx, pause)
+}
+
+func (in *insertion) move(ctx context.Context, parts []localPart) error {
+	if err := in.scratch.place(ctx, parts); err != nil {
+		return err
+	}
+	if err := in.upload(ctx, in.ticket, parts); err != nil {
+		return err
+	}
+	in.uploaded = append(in.uploaded, parts...)
+	return nil
+}
+
+// moveAndFree takes parts out of the scratch table once they are in S3, so that none is listed twice.
+func (in *insertion) moveAndFree(ctx context.Context, parts []localPart) error {
+	if err := in.move(ctx, parts); err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if err := in.engine.Exec(ctx, "ALTER TABLE "+in.scratch.table()+" DROP PART "+sqltext.Quote(p.name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// source is an insert's data. It remembers why it broke off, and waits while the insert is paused.
+type source struct {
+	ctx     context.Context
+	paused  *watched.Value[bool]
+	failure watched.Value[error]
+
+	mu sync.Mutex // The HTTP client may still be reading when the engine has replied.
+	r  io.Reader
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	if _, err := s.paused.Await(s.ctx, func(paused bool) bool { return !paused }); err != nil {
+		return 0, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n, err := s.r.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // An error that wraps EOF is a stream that ended early.
+		var exception *cherr.Error
+		if !errors.As(err, &exception) {
+			exception = cherr.New(cherr.CannotReadAllData, "Cannot read all of the insert's data: %v", err)
+		}
+		s.failure.Set(exception)
+	}
+	return n, err
+}

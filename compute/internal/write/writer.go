@@ -1,0 +1,120 @@
+// Package write has the engine make parts on the local disk, and moves them to S3. Committing them is the caller's.
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/gateway"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/pack"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	// packBytes is the size up to which parts share a pack.
+	packBytes = 64 << 20
+	// spareTables is how many tables have a scratch copy waiting for their next insert.
+	spareTables = 64
+)
+
+// Writer writes through one engine. It is safe for concurrent use.
+type Writer struct {
+	engine  *engine.Engine
+	store   *objstore.Store
+	gateway *gateway.Gateway
+
+	mu     sync.Mutex
+	spares *simplelru.LRU[string, *spare] // by table id and schema version
+}
+
+// spare holds a scratch table that was made ahead of time, or nil once that is taken.
+type spare struct{ scratch *scratch }
+
+// New returns a writer.
+func New(e *engine.Engine, store *objstore.Store, g *gateway.Gateway) *Writer {
+	// NewLRU fails only for a count below one.
+	spares, _ := simplelru.NewLRU(spareTables, func(_ string, s *spare) {
+		if s.scratch != nil {
+			s.scratch.drop()
+		}
+	})
+	return &Writer{engine: e, store: store, gateway: g, spares: spares}
+}
+
+func spareKey(def *storev1.Table) string { return fmt.Sprint(def.Id, def.SchemaVersion, def.Name) }
+
+// take returns an unused scratch table.
+func (w *Writer) take(ctx context.Context, def *storev1.Table) (*scratch, error) {
+	var s *scratch
+	w.mu.Lock()
+	if waiting, ok := w.spares.Get(spareKey(def)); ok {
+		s, waiting.scratch = waiting.scratch, nil
+	}
+	w.mu.Unlock()
+	if s != nil {
+		return s, nil
+	}
+	return newScratch(ctx, w.engine, def)
+}
+
+// replace drops a used scratch table and makes the next one, off any insert's path.
+func (w *Writer) replace(ctx context.Context, used *scratch) {
+	used.drop()
+	s, err := newScratch(ctx, w.engine, used.def)
+	if err != nil {
+		return // The next insert will try again, and report it.
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.spares.Remove(spareKey(s.def))
+	w.spares.Add(spareKey(s.def), &spare{s})
+}
+
+// upload stores parts in S3, in as few packs as packBytes allows, and notes where. A crash after it leaves only orphans.
+func (w *Writer) upload(ctx context.Context, ticket *meta.Ticket, parts []localPart) error {
+	for len(parts) > 0 {
+		n, bytes := 1, parts[0].Bytes
+		for ; n < len(parts) && bytes+parts[n].Bytes <= packBytes; n++ {
+			bytes += parts[n].Bytes
+		}
+		if err := w.uploadPack(ctx, ticket.NextPack(), parts[:n]); err != nil {
+			return err
+		}
+		parts = parts[n:]
+	}
+	return nil
+}
+
+func (w *Writer) uploadPack(ctx context.Context, name string, parts []localPart) error {
+	dirs := make([]string, len(parts))
+	for i, p := range parts {
+		dirs[i] = p.dir
+	}
+	b, packed, err := pack.Build(name, dirs)
+	for i := range packed {
+		err = errors.Join(err, checkComplete(dirs[i], packed[i].Index))
+	}
+	if err != nil {
+		return err
+	}
+	if err := w.store.Upload(ctx, layout.Pack(name), b, b.Size()); err != nil {
+		if ctx.Err() != nil {
+			return err
+		}
+		return cherr.New(cherr.S3Error, "%v", err)
+	}
+	for i, p := range packed {
+		parts[i].Location = p.Location
+		w.gateway.Remember(p)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package compute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	heartbeatEvery = 250 * time.Millisecond
+	// farewellTimeout bounds each wait for metad while the node leaves.
+	farewellTimeout = 2 * time.Second
+)
+
+func (n *node) heartbeat(ctx context.Context, leaving bool) ([]byte, error) {
+	return n.meta.Heartbeat(ctx, &clusterv1.HeartbeatRequest{Member: n.self.Get(), LoadedEpoch: n.loaded.Get(), Leaving: leaving})
+}
+
+// join enters the cluster and returns the engines' key. It makes sure that the node's S3 prefix is the
+// cluster's, or it would commit parts that no other node can find.
+func (n *node) join(ctx context.Context) ([]byte, error) {
+	if _, err := n.meta.Current(ctx); err != nil {
+		return nil, fmt.Errorf("join the cluster: %w", err)
+	}
+	id := &storev1.Identity{}
+	if err := n.store.Read(ctx, layout.Identity, id); err != nil {
+		return nil, fmt.Errorf("the S3 URL must be the same as metad's: %w", err)
+	}
+	if id.ClusterId != n.meta.ClusterID() {
+		return nil, fmt.Errorf("%s holds another cluster than the one that metad serves", n.store)
+	}
+	return n.heartbeat(ctx, false)
+}
+
+// leave says goodbye, so that the others need not wait for the silence.
+func (n *node) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+	defer cancel()
+	_, _ = n.heartbeat(ctx, true)
+}
+
+// update changes what the node says of itself, and tells metad at once.
+func (n *node) update(change func(*storev1.Member)) {
+	n.self.Update(func(m *storev1.Member) *storev1.Member {
+		m = proto.CloneOf(m)
+		change(m)
+		return m
+	})
+	n.pokeHeartbeat()
+}
+
+func (n *node) pokeHeartbeat() {
+	select {
+	case n.poke <- struct{}{}:
+	default:
+	}
+}
+
+func (n *node) heartbeatLoop(ctx context.Context) error {
+	for {
+		select {
+		case <-time.After(heartbeatEvery):
+		case <-n.poke:
+		case <-ctx.Done():
+			return nil
+		}
+		_, err := n.heartbeat(ctx, false)
+		if code := status.Code(err); code == codes.AlreadyExists || errors.Is(err, meta.ErrOtherCluster) {
+			return errors.New(status.Convert(err).Message())
+		}
+		if err != nil && ctx.Err() == nil {
+			n.log.Warn("cannot send a heartbeat", "error", err)
+		}
+	}
+}
+
+// placementLoop loads the buckets that each new placement gives the node. Queries do not wait for it: they
+// load what they lack themselves.
+func (n *node) placementLoop(ctx context.Context) error {
+	for {
+		p, err := n.meta.Placement.Await(ctx, func(p *storev1.Placement) bool { return p.Epoch != n.loaded.Get() })
+		if err != nil {
+			return nil //nolint:nilerr // The node is stopping.
+		}
+		if err := n.meta.LoadOwned(ctx, p, n.cfg.ID); err != nil {
+			if watched.Receive(ctx, time.After(heartbeatEvery)) {
+				n.log.Warn("cannot load buckets", "error", err)
+			}
+			if ctx.Err() != nil {
+				return nil
+			}
+			continue
+		}
+		n.loaded.Set(p.Epoch)
+		n.pokeHeartbeat()
+	}
+}
+
+// draining reports whether a placement shows this process as leaving.
+func (n *node) draining(p *storev1.Placement) bool {
+	m := meta.Member(p, n.cfg.ID)
+	return m.GetStarted() == n.self.Get().Started && m.GetState() == storev1.MemberState_MEMBER_STATE_DRAINING
+}
+
+// awaitDrain follows the placement until the node is to leave in good order, or reports false if it has failed.
+func (n *node) awaitDrain(alive, stop context.Context) bool {
+	for {
+		p, changed := n.meta.Placement.Watch()
+		if n.draining(p) {
+			return true
+		}
+		n.peers.Keep(p.Members)
+		select {
+		case <-changed:
+		case <-stop.Done():
+			return true
+		case <-alive.Done():
+			return false
+		}
+	}
+}
+
+// announceDrain returns once the node's buckets have moved and no more statements are on their way to it.
+func (n *node) announceDrain(ctx context.Context) {
+	n.log.Info("draining")
+	n.update(func(m *storev1.Member) { m.State = storev1.MemberState_MEMBER_STATE_DRAINING })
+	wait, cancel := context.WithTimeout(ctx, farewellTimeout)
+	defer cancel()
+	_, _ = n.meta.Placement.Await(wait, n.draining)
+	watched.Receive(ctx, time.After(lingerFor))
+}

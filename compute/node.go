@@ -1,0 +1,130 @@
+package compute
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
+	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/nativeapi"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	// drainTimeout is how long a leaving node lets its queries and inserts run on.
+	drainTimeout = 25 * time.Second
+	// lingerFor lets requests that were routed here just before the node began to drain arrive.
+	lingerFor = 200 * time.Millisecond
+)
+
+// node is a running compute node.
+type node struct {
+	clusterv1.UnimplementedPeerServiceServer
+	cfg                Config
+	log                *slog.Logger
+	http, native, peer net.Listener
+	store              *objstore.Store
+	meta               *meta.Client
+	peers              *query.Peers
+
+	self    watched.Value[*storev1.Member]
+	loaded  watched.Value[uint64] // the epoch whose buckets are loaded
+	poke    chan struct{}         // asks for a heartbeat now
+	backend watched.Value[*backend]
+}
+
+func (n *node) run(stop context.Context) error {
+	key, err := n.join(stop)
+	if err != nil {
+		return ignoreAfter(stop, err)
+	}
+	// Work goes on after stop ends, until the node has drained.
+	alive, end := context.WithCancelCause(context.WithoutCancel(stop))
+	var workers sync.WaitGroup
+	for _, loop := range []func(context.Context) error{
+		n.heartbeatLoop, n.placementLoop, func(ctx context.Context) error { return n.backendLoop(ctx, key) },
+	} {
+		workers.Go(func() { end(loop(alive)) })
+	}
+	web := httpapi.NewServer(&httpapi.Handler{Node: n, Name: n.cfg.ID, Password: n.cfg.Password})
+	web.ErrorLog = slog.NewLogLogger(n.log.Handler(), slog.LevelWarn)
+	calls := rpc.NewServer(n.cfg.Secret)
+	clusterv1.RegisterPeerServiceServer(calls, n)
+	workers.Go(func() { _ = web.Serve(n.http) })
+	workers.Go(func() { _ = calls.Serve(n.peer) })
+	workers.Go(func() { nativeapi.Serve(n.native) })
+
+	if n.awaitDrain(alive, stop) {
+		ctx, cancel := context.WithTimeout(alive, drainTimeout)
+		defer cancel()
+		n.announceDrain(ctx)
+		_ = web.Shutdown(ctx) // Its own queries first, since they may still need to pin.
+		defer context.AfterFunc(ctx, calls.Stop)()
+		calls.GracefulStop()
+	}
+	err = context.Cause(alive)
+	end(nil)
+	web.Close()
+	calls.Stop()
+	n.native.Close()
+	workers.Wait()
+	n.leave(context.WithoutCancel(stop))
+	return err
+}
+
+func ignoreAfter(stop context.Context, err error) error {
+	if stop.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// Ready reports whether the node should be sent statements.
+func (n *node) Ready() bool {
+	return n.self.Get().State == storev1.MemberState_MEMBER_STATE_READY
+}
+
+// Execute runs a statement. A read is run again if the engine, or the disk under it, was lost meanwhile.
+func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
+	for tries := 1; ; tries++ {
+		b, err := n.awaitBackend(ctx)
+		if err != nil {
+			return err
+		}
+		err = b.door.Execute(ctx, req)
+		if err == nil || tries == 3 || errors.As(err, &query.Delivered{}) || !sqltext.IsRead([]byte(req.SQL)) {
+			return err
+		}
+		if errors.Is(err, engine.ErrUnreachable) {
+			b.awaitEnd(ctx)
+		}
+		if b.healthy() {
+			return err
+		}
+	}
+}
+
+// Pin serves another node's query.
+func (n *node) Pin(stream grpc.BidiStreamingServer[clusterv1.PinRequest, clusterv1.PinResponse]) error {
+	b := n.backend.Get()
+	if b == nil || !b.healthy() {
+		return status.Error(codes.Unavailable, "its engine is not running")
+	}
+	return b.door.Runner.ServePin(b.alive, stream)
+}

@@ -1,0 +1,41 @@
+package daemon
+
+import (
+	"context"
+	"flag"
+	"os"
+
+	"github.com/tidehouse/tidehouse/compute"
+	"github.com/tidehouse/tidehouse/internal/bytesize"
+	"github.com/tidehouse/tidehouse/internal/enginelib"
+	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/internal/sqlclient"
+)
+
+// Computed runs a compute node until ctx ends or it is drained.
+func Computed(ctx context.Context, args []string) (err error) {
+	cfg := compute.Config{Secret: os.Getenv(rpc.SecretEnv), Password: os.Getenv(sqlclient.PasswordEnv), Logger: logger()}
+	host, _ := os.Hostname()
+	cache, splitMin := 10*bytesize.GiB, 64*bytesize.MiB
+	fs := flag.NewFlagSet("computed", flag.ContinueOnError)
+	fs.StringVar(&cfg.ID, "id", host, "the node's `name`, unique in the cluster")
+	fs.StringVar(&cfg.Dir, "dir", "", "`folder` for caches and scratch files")
+	metad := fs.String("metad", "127.0.0.1:7070", "`addresses` of one or more metads, separated by commas")
+	fs.StringVar(&cfg.S3, "s3", "", s3Usage)
+	fs.StringVar(&cfg.HTTP, "http", "127.0.0.1:8123", "`address` for SQL over HTTP")
+	fs.StringVar(&cfg.Native, "native", "127.0.0.1:9000", "`address` for the native protocol")
+	fs.StringVar(&cfg.Peer, "peer", "127.0.0.1:0", "`address` for calls from other nodes; the engine listens on its host too")
+	fs.StringVar(&cfg.Advertise, "advertise", "", "`host` at which others reach this node, if not the one that it listens on")
+	fs.StringVar(&cfg.Engine, "engine", "", "`path` of the engine's library, instead of fetching it")
+	fs.StringVar(&cfg.EngineConfig, "engine-config", "", "XML `file` of further engine settings, the same on every node")
+	fs.Var(&cache, "cache-bytes", "`size` of the node's caches")
+	fs.Var(&splitMin, "split-min-bytes", "`size` from which a table is scanned on several nodes")
+	if err := parse(fs, args, "id", "dir", "s3"); err != nil {
+		return err
+	}
+	cfg.Metad, cfg.CacheBytes, cfg.SplitMinBytes = list(*metad), int64(cache), int64(splitMin)
+	if cfg.Engine, err = enginelib.Find(ctx, cfg.Engine, os.Stderr); err != nil {
+		return err
+	}
+	return compute.Run(ctx, cfg)
+}

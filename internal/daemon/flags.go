@@ -1,0 +1,55 @@
+// Package daemon is the command lines of metad and computed, which `tidehouse` can also run.
+package daemon
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+)
+
+func envName(flagName string) string {
+	return "TIDEHOUSE_" + strings.ToUpper(strings.ReplaceAll(flagName, "-", "_"))
+}
+
+// parse sets flags from the environment and then from args, and checks that the required ones have a value.
+func parse(fs *flag.FlagSet, args []string, required ...string) (err error) {
+	fs.VisitAll(func(f *flag.Flag) {
+		if value := os.Getenv(envName(f.Name)); value != "" && err == nil {
+			if err = fs.Set(f.Name, value); err != nil {
+				err = fmt.Errorf("%s: %w", envName(f.Name), err)
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	fs.SetOutput(io.Discard)
+	if err := fs.Parse(args); err == flag.ErrHelp { //nolint:errorlint // Parse returns it bare.
+		fmt.Printf("Usage of %s. Each flag can also be set in the environment, --s3 as %s.\n", fs.Name(), envName("s3"))
+		fs.SetOutput(os.Stdout)
+		fs.PrintDefaults()
+		return err
+	} else if err != nil {
+		return err
+	}
+	if fs.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", fs.Arg(0))
+	}
+	for _, name := range required {
+		if fs.Lookup(name).Value.String() == "" {
+			return fmt.Errorf("--%s or %s is required", name, envName(name))
+		}
+	}
+	return nil
+}
+
+func list(commaSeparated string) []string {
+	return strings.FieldsFunc(commaSeparated, func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+func logger() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }
+
+const s3Usage = "`URL` of the cluster's storage: s3://bucket/prefix or http(s)://host:port/bucket/prefix"

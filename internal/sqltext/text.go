@@ -1,0 +1,149 @@
+package sqltext
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Text is SQL with its tokens, and with its brackets paired. Positions are token indexes, and ranges are half open.
+type Text struct {
+	Source string
+	tokens []Token
+	closer []int // for an opening bracket its partner, or the last token if it has none; otherwise itself
+}
+
+// Parse lexes source.
+func Parse(source string) *Text {
+	t := &Text{Source: source, tokens: Lex(source)}
+	t.closer = make([]int, len(t.tokens))
+	var open []int
+	for i, token := range t.tokens {
+		t.closer[i] = i
+		switch {
+		case token.Is("(", "[", "{"):
+			open, t.closer[i] = append(open, i), len(t.tokens)-1
+		case token.Is(")", "]", "}") && len(open) > 0:
+			t.closer[open[len(open)-1]], open = i, open[:len(open)-1]
+		}
+	}
+	return t
+}
+
+// Len counts the tokens.
+func (t *Text) Len() int { return len(t.tokens) }
+
+// At returns a token. Out of range it is of kind End.
+func (t *Text) At(i int) Token {
+	if i < 0 || i >= len(t.tokens) {
+		return Token{Start: len(t.Source)}
+	}
+	return t.tokens[i]
+}
+
+// Has reports whether these keywords or marks stand in a row at i.
+func (t *Text) Has(i int, texts ...string) bool {
+	for n, text := range texts {
+		if !t.At(i + n).Is(text) {
+			return false
+		}
+	}
+	return true
+}
+
+// Skip returns the position after the token at i, or after the bracketed group that it opens.
+func (t *Text) Skip(i int) int {
+	if i >= len(t.closer) {
+		return i + 1
+	}
+	return t.closer[i] + 1
+}
+
+// Find returns the first position in a range, outside brackets, at which Has holds, or else the range's end.
+func (t *Text) Find(from, to int, texts ...string) int {
+	for from < to && !t.Has(from, texts...) {
+		from = t.Skip(from)
+	}
+	return min(from, to)
+}
+
+// Slice returns the source of a range.
+func (t *Text) Slice(from, to int) string {
+	if to = min(to, len(t.tokens)); from >= to {
+		return ""
+	}
+	return t.Source[t.tokens[from].Start:t.tokens[to-1].Stop()]
+}
+
+// List returns the source of each comma-separated item in a range.
+func (t *Text) List(from, to int) []string {
+	var items []string
+	for from < to {
+		end := t.Find(from, to, ",")
+		items, from = append(items, t.Slice(from, end)), end+1
+	}
+	return items
+}
+
+// Edit replaces a range of tokens. An empty range inserts before From.
+type Edit struct {
+	From, To int
+	With     string
+}
+
+// Apply returns the source with edits made. Of two that overlap, the one that starts first is made.
+func (t *Text) Apply(edits []Edit) string {
+	var b strings.Builder
+	done := 0
+	for _, e := range slices.SortedStableFunc(slices.Values(edits), func(a, b Edit) int { return cmp.Compare(a.From, b.From) }) {
+		if start := t.At(e.From).Start; start >= done {
+			b.WriteString(t.Source[done:start])
+			b.WriteString(e.With)
+			done = start + len(t.Slice(e.From, e.To))
+		}
+	}
+	return b.String() + t.Source[done:]
+}
+
+// Cursor reads a Text from left to right.
+type Cursor struct {
+	*Text
+	Pos int
+}
+
+// NewCursor returns a cursor at the start of source.
+func NewCursor(source string) *Cursor { return &Cursor{Text: Parse(source)} }
+
+// Peek returns the next token.
+func (c *Cursor) Peek() Token { return c.At(c.Pos) }
+
+// Accept moves past these keywords or marks, if they come next.
+func (c *Cursor) Accept(texts ...string) bool {
+	if !c.Has(c.Pos, texts...) {
+		return false
+	}
+	c.Pos += len(texts)
+	return true
+}
+
+// Name reads a name.
+func (c *Cursor) Name() (string, bool) {
+	if !c.Peek().IsName() {
+		return "", false
+	}
+	c.Pos++
+	return c.At(c.Pos - 1).Value(), true
+}
+
+// TableName reads [database.]table.
+func (c *Cursor) TableName(current string) (database, table string, ok bool) {
+	if table, ok = c.Name(); !ok || !c.Accept(".") {
+		return current, table, ok
+	}
+	database = table
+	table, ok = c.Name()
+	return database, table, ok
+}
+
+// Rest returns the source that has not been read.
+func (c *Cursor) Rest() string { return c.Slice(c.Pos, c.Len()) }
