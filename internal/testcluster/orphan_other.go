@@ -1,0 +1,7 @@
+//go:build !linux
+
+package testcluster
+
+import "syscall"
+
+var noOrphans *syscall.SysProcAttr

@@ -1,0 +1,74 @@
+package testcluster
+
+import (
+	"context"
+	"slices"
+)
+
+// Etcd is a `tidehouse etcd` on its own.
+type Etcd struct {
+	*Process
+	URL string
+}
+
+// Etcd starts an empty etcd.
+func (l *Lab) Etcd(ctx context.Context) (*Etcd, error) {
+	var listen, peer string
+	if err := FreeAddrs(&listen, &peer); err != nil {
+		return nil, err
+	}
+	dir, err := l.Folder("etcd")
+	if err != nil {
+		return nil, err
+	}
+	p, err := l.Start(nil, "etcd", "--dir", dir, "--listen", listen, "--peer", peer)
+	if err != nil {
+		return nil, err
+	}
+	return &Etcd{p, "http://" + listen}, p.awaitReady(ctx, listening(listen))
+}
+
+// Metad is a `tidehouse metad` on its own.
+type Metad struct {
+	*Process
+	Admin
+}
+
+// Metad starts a metad, and returns when it or the leader answers for the cluster.
+func (l *Lab) Metad(ctx context.Context, etcd *Etcd, s Storage, flags ...string) (m *Metad, err error) {
+	m = &Metad{}
+	if err := FreeAddrs(&m.Addr); err != nil {
+		return nil, err
+	}
+	args := []string{"metad", "--listen", m.Addr, "--etcd", etcd.URL, "--s3", s.URL()}
+	if m.Process, err = l.Start(s.Env(), slices.Concat(args, flags)...); err != nil {
+		return nil, err
+	}
+	return m, m.awaitReady(ctx, func(ctx context.Context) error {
+		_, err := m.Status(ctx)
+		return err
+	})
+}
+
+// Computed is a `tidehouse computed` on its own.
+type Computed struct {
+	*Process
+	Endpoint
+	Dir string
+}
+
+// Computed starts a node that knows these metads, separated by commas, and returns when it is ready.
+func (l *Lab) Computed(ctx context.Context, id, metads string, s Storage, flags ...string) (c *Computed, err error) {
+	c = &Computed{}
+	if err := FreeAddrs(&c.Addr); err != nil {
+		return nil, err
+	}
+	if c.Dir, err = l.Folder(id); err != nil {
+		return nil, err
+	}
+	args := []string{"computed", "--id", id, "--dir", c.Dir, "--metad", metads, "--s3", s.URL(), "--http", c.Addr, "--native", "127.0.0.1:0"}
+	if c.Process, err = l.Start(s.Env(), slices.Concat(args, flags)...); err != nil {
+		return nil, err
+	}
+	return c, c.awaitReady(ctx, c.Ping)
+}

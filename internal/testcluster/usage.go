@@ -1,0 +1,59 @@
+package testcluster
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// DirBytes sums the sizes of the regular files below dir. Files may come and go meanwhile.
+func DirBytes(dir string) (total int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				total += info.Size()
+			}
+		}
+		return nil
+	})
+	return total
+}
+
+// EnginePID is the process id of the engine of the computed that has this one.
+func EnginePID(ctx context.Context, computed int) (int, error) {
+	children, err := childrenOf(ctx, computed)
+	if err != nil || len(children) != 1 {
+		return 0, fmt.Errorf("want one child of process %d, have %v (%w)", computed, children, err)
+	}
+	return strconv.Atoi(children[0])
+}
+
+func childrenOf(ctx context.Context, pid int) (children []string, err error) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	if len(lists) == 0 {
+		out, err := exec.CommandContext(ctx, "pgrep", "-P", strconv.Itoa(pid)).Output()
+		return strings.Fields(string(out)), err
+	}
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // Its thread may have ended.
+		children = append(children, strings.Fields(string(text))...)
+	}
+	return children, nil
+}
+
+// PeakRSS is the most memory that a live process has had resident, in bytes. It needs Linux.
+func PeakRSS(pid int) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, value, _ := strings.Cut(string(status), "VmHWM:")
+	var kilobytes int64
+	_, err = fmt.Sscan(value, &kilobytes)
+	return kilobytes << 10, err
+}
