@@ -1,0 +1,86 @@
+// Command bench times the same queries on Tidehouse and on the same engine with a local table, and prints
+// a Markdown report. It fails if any answers differ. Run it from the checkout:
+//
+//	go run ./bench [--rows N] [--runs N] [--nodes N] [--only REGEXP]
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/tidehouse/tidehouse/internal/engineproc"
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+type options struct {
+	rows        int64
+	runs, nodes int
+	only        string
+}
+
+func main() {
+	engineproc.RunIfChild()
+	var opts options
+	flag.Int64Var(&opts.rows, "rows", 10_000_000, "the `number` of rows in the table")
+	flag.IntVar(&opts.runs, "runs", 7, "the `number` of timed runs of each query on each system")
+	flag.IntVar(&opts.nodes, "nodes", 1, "the `number` of Tidehouse's compute nodes")
+	flag.StringVar(&opts.only, "only", "", "run only the queries whose names match this `regexp`")
+	flag.Parse()
+	if flag.NArg() > 0 || opts.rows < 1 || opts.runs < 1 || opts.nodes < 1 {
+		fmt.Fprintln(os.Stderr, "bench takes only flags, and their numbers must be at least 1")
+		flag.Usage()
+		os.Exit(2)
+	}
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, opts, os.Stdout)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// run writes the report to out, and its progress to the log.
+func run(ctx context.Context, opts options, out io.Writer) (err error) {
+	w, err := events()
+	if err != nil {
+		return err
+	}
+	if w.queries, err = matching(w.queries, opts.only); err != nil {
+		return err
+	}
+	log.Print("building and starting")
+	lab, err := testcluster.NewLab(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lab.Close()) }()
+	systems, stop, err := startSystems(ctx, lab, opts.nodes)
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	r := report{options: opts, machine: describeMachine()}
+	if r.engine, err = agreed(ctx, systems, "SELECT version()"); err != nil {
+		return err
+	}
+	if r.loads, err = load(ctx, lab, systems, w, opts.rows); err != nil {
+		return err
+	}
+	if r.timings, err = measure(ctx, systems, w.queries, opts.runs); err != nil {
+		return err
+	}
+	if err := checkParts(ctx, systems, w.table, r.loads); err != nil {
+		return fmt.Errorf("after the queries: %w", err)
+	}
+	_, err = io.WriteString(out, r.markdown())
+	return err
+}
