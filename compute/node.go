@@ -58,7 +58,9 @@ func (n *node) run(stop context.Context) error {
 	alive, end := context.WithCancelCause(context.WithoutCancel(stop))
 	var workers sync.WaitGroup
 	for _, loop := range []func(context.Context) error{
-		n.heartbeatLoop, n.placementLoop, func(ctx context.Context) error { return n.backendLoop(ctx, key) },
+		n.heartbeatLoop, n.placementLoop,
+		func(ctx context.Context) error { n.meta.Follow(ctx); return nil },
+		func(ctx context.Context) error { return n.backendLoop(ctx, key) },
 	} {
 		workers.Go(func() { end(loop(alive)) })
 	}

@@ -8,14 +8,7 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-const (
-	maxBatch = 1024
-	// ticketMemory is how long after it began a write can still learn its outcome, even if its node was
-	// dropped from the cluster meanwhile. Members hold their own tickets open for as long as they need.
-	ticketMemory = 5 * time.Minute
-	// ticketsWorthForgetting keeps a quiet cluster from making versions for the sake of a few bytes.
-	ticketsWorthForgetting = 1000
-)
+const maxBatch = 1024
 
 type commit struct {
 	edit    *storev1.Edit
@@ -62,7 +55,7 @@ func (t *term) commitLoop(ctx context.Context) error {
 func (t *term) apply(ctx context.Context, edits []*storev1.Edit) ([]*clusterv1.CommitResponse, error) {
 	t.catalogMu.Lock()
 	defer t.catalogMu.Unlock()
-	outcomes, entry := t.catalog.Apply(edits)
+	outcomes, entry := t.catalog.Apply(edits, time.Now())
 	if entry == nil {
 		return outcomes, nil
 	}
@@ -86,40 +79,4 @@ func gather[T any](ctx context.Context, queue chan T) ([]T, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-// forgetTickets raises the ticket floor towards floor, short of any ticket that a member holds open.
-func (t *term) forgetTickets(ctx context.Context, floor uint64) error {
-	floor = min(floor, t.oldestTicket())
-	t.catalogMu.Lock()
-	worthwhile := t.catalog != nil && t.catalog.TicketsBelow(floor) >= ticketsWorthForgetting
-	t.catalogMu.Unlock()
-	if !worthwhile {
-		return nil
-	}
-	if err := t.journal.AwaitRoom(ctx); err != nil {
-		return err
-	}
-	op := &storev1.Op_RaiseTicketFloor{RaiseTicketFloor: &storev1.RaiseTicketFloor{Floor: floor}}
-	_, err := t.commit(ctx, &storev1.Edit{Ops: []*storev1.Op{{Kind: op}}})
-	return err
-}
-
-// floorLag remembers which version was current ticketMemory ago.
-type floorLag struct {
-	samples []floorSample
-	floor   uint64
-}
-
-type floorSample struct {
-	at      time.Time
-	version uint64
-}
-
-func (l *floorLag) next(now time.Time, version uint64) uint64 {
-	l.samples = append(l.samples, floorSample{now, version})
-	for now.Sub(l.samples[0].at) >= ticketMemory {
-		l.floor, l.samples = l.samples[0].version, l.samples[1:]
-	}
-	return l.floor
 }

@@ -38,7 +38,7 @@ func (s *service) campaign(ctx context.Context) error {
 }
 
 func fatal(err error) bool {
-	for _, kind := range []error{journal.ErrMismatch, seal.ErrNewer, seal.ErrCorrupt, objstore.ErrNotFound, objstore.ErrDenied} {
+	for _, kind := range []error{journal.ErrMismatch, journal.ErrUnfit, seal.ErrNewer, seal.ErrCorrupt, objstore.ErrNotFound, objstore.ErrDenied} {
 		if errors.Is(err, kind) {
 			return true
 		}

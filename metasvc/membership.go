@@ -80,10 +80,11 @@ func (m *membership) tickLoop(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (m *membership) oldestTicket() uint64 {
+// inspect lets f read the roster.
+func (m *membership) inspect(f func(*roster.Roster)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.roster.OldestTicket()
+	f(m.roster)
 }
 
 // placementAfter returns the placement, or nil if it is of the known epoch.
@@ -97,7 +98,9 @@ func (m *membership) placementAfter(known uint64) *storev1.Placement {
 func bucketCounts(v *catalog.Version) []int {
 	counts := []int{layout.DefaultBuckets}
 	for _, t := range v.Tables {
-		counts = append(counts, len(t.Buckets))
+		if t.Def != nil {
+			counts = append(counts, int(t.Def.Buckets))
+		}
 	}
 	slices.Sort(counts)
 	return slices.Compact(counts)

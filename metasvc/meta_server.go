@@ -3,6 +3,7 @@ package metasvc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -34,8 +35,43 @@ func (metaServer) Heartbeat(ctx context.Context, req *clusterv1.HeartbeatRequest
 	if err != nil {
 		return nil, err
 	}
-	id := t.journal.Identity
-	return &clusterv1.HeartbeatResponse{ClusterId: id.ClusterId, EngineKey: id.EngineKey, Placement: t.placementAfter(req.KnownEpoch)}, nil
+	return &clusterv1.HeartbeatResponse{
+		ClusterId: t.incarnation(), EngineKey: t.journal.Identity.EngineKey, Placement: t.placementAfter(req.KnownEpoch), Version: t.version.Get().Number,
+	}, nil
+}
+
+// incarnation names the cluster to its nodes. A restore changes it, since what they know may have been lost.
+func (t *term) incarnation() string {
+	return fmt.Sprintf("%s/%d", t.journal.Identity.ClusterId, t.journal.Identity.Restored)
+}
+
+func (metaServer) Merges(ctx context.Context, _ *clusterv1.MergesRequest) (*clusterv1.MergesResponse, error) {
+	resp := &clusterv1.MergesResponse{}
+	termOf(ctx).inspect(func(r *roster.Roster) { resp.Merges = r.Merges() })
+	return resp, nil
+}
+
+func (metaServer) Past(ctx context.Context, req *clusterv1.PastRequest) (*clusterv1.PastResponse, error) {
+	t := termOf(ctx)
+	if err := t.confirm(ctx); err != nil {
+		return nil, err
+	}
+	v := t.version.Get()
+	version, known := req.GetVersion(), true
+	switch moment := req.Moment.(type) {
+	case *clusterv1.PastRequest_UnixMillis:
+		version, known = v.At(moment.UnixMillis)
+	case *clusterv1.PastRequest_BeforeDrop:
+		version, known = v.BeforeDrop(moment.BeforeDrop.Database, moment.BeforeDrop.Name)
+	}
+	release, held := t.holds.hold(v, version)
+	time.AfterFunc(2*silenceLimit, release) // By then the node's heartbeats hold it, or the node is no member.
+	if !known || !held {
+		return nil, status.Errorf(codes.OutOfRange, "the retained versions are %d to %d, and those of snapshots", v.Horizon, v.Number)
+	}
+	past := v.Past(version)
+	past.ClusterId = t.incarnation()
+	return &clusterv1.PastResponse{Catalog: past}, nil
 }
 
 func (metaServer) Current(ctx context.Context, req *clusterv1.CurrentRequest) (*clusterv1.CurrentResponse, error) {
@@ -48,7 +84,7 @@ func (metaServer) Current(ctx context.Context, req *clusterv1.CurrentRequest) (*
 		return nil, status.Errorf(codes.FailedPrecondition, "the node has seen version %d, but metad is at %d: was etcd replaced?", req.KnownVersion, v.Number)
 	}
 	resp := v.Since(req.KnownVersion)
-	resp.ClusterId, resp.Placement = t.journal.Identity.ClusterId, t.placementAfter(req.KnownEpoch)
+	resp.ClusterId, resp.Placement = t.incarnation(), t.placementAfter(req.KnownEpoch)
 	return resp, nil
 }
 
@@ -59,19 +95,19 @@ func (metaServer) Tail(ctx context.Context, req *clusterv1.TailRequest) (*cluste
 	}
 	// The manifests are looked up first, so that none is newer than the version.
 	manifests := map[uint32]uint64{}
-	for bucket := range req.Known {
+	for bucket := range req.Buckets {
 		manifests[bucket] = t.journal.Manifest(req.TableId, bucket)
 	}
 	table := t.version.Get().Tables[req.TableId]
 	if table == nil {
-		return nil, status.Error(codes.NotFound, "the table was dropped")
+		return nil, status.Error(codes.NotFound, "the table was dropped, and has expired")
 	}
 	resp := &clusterv1.TailResponse{Buckets: map[uint32]*clusterv1.BucketTail{}}
-	for bucket, known := range req.Known {
+	for bucket, span := range req.Buckets {
 		if int(bucket) >= len(table.Buckets) {
 			return nil, status.Errorf(codes.InvalidArgument, "the table has no bucket %d", bucket)
 		}
-		resp.Buckets[bucket] = table.Buckets[bucket].Tail(known, manifests[bucket])
+		resp.Buckets[bucket] = table.Buckets[bucket].Tail(span, manifests[bucket])
 	}
 	return resp, nil
 }

@@ -37,6 +37,8 @@ type Config struct {
 	Etcd []string
 	// EtcdPrefix sets this cluster's keys apart. The default is "/tidehouse".
 	EtcdPrefix string
+	// SharedEtcd leaves compacting etcd's history, which affects all its users, to its operator.
+	SharedEtcd bool
 	// S3 is s3://bucket/prefix or http(s)://host:port/bucket/prefix.
 	S3 string
 	// Scaler is the address of the service that starts and stops nodes, if there is one.
@@ -45,6 +47,11 @@ type Config struct {
 	Secret string
 	// CheckpointEvery is how often a changed catalog is checkpointed. The default is 30 seconds.
 	CheckpointEvery time.Duration
+	// Retention is how long a version stays readable once it is no longer current, and how long an abandoned
+	// upload stays. The default is an hour.
+	Retention time.Duration
+	// Restore rebuilds an empty etcd from S3. It does nothing if etcd holds the cluster.
+	Restore bool
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 }
@@ -63,8 +70,12 @@ type service struct {
 // Run serves until ctx ends, and then returns nil, or until an error that only an operator can mend.
 func Run(ctx context.Context, cfg Config) error {
 	cfg.EtcdPrefix = strings.TrimSuffix(cmp.Or(cfg.EtcdPrefix, "/tidehouse"), "/") + "/"
+	cfg.Retention = cmp.Or(cfg.Retention, time.Hour)
 	cfg.CheckpointEvery = cmp.Or(cfg.CheckpointEvery, 30*time.Second)
 	s := &service{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default())}
+	if cfg.Retention < 0 || cfg.CheckpointEvery < 0 {
+		return errors.New("a duration cannot be negative")
+	}
 	if cfg.Secret == "" && !rpc.IsLoopback(cfg.Listen) {
 		return fmt.Errorf("%s is not a loopback address: set %s to listen on it", cfg.Listen, rpc.SecretEnv)
 	}

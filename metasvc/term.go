@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/journal"
@@ -24,6 +25,8 @@ type term struct {
 	end     context.CancelCauseFunc
 	etcd    journal.Fenced
 	journal *journal.Journal
+	store   *objstore.Store
+	holds   holds
 
 	commits  chan *commit
 	confirms chan chan<- error
@@ -37,7 +40,7 @@ type term struct {
 }
 
 func openTerm(ctx context.Context, s *service, etcd journal.Fenced) (*term, error) {
-	j, c, err := journal.Open(ctx, etcd, s.store)
+	j, c, err := journal.Open(ctx, etcd, s.store, s.cfg.Restore)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +49,7 @@ func openTerm(ctx context.Context, s *service, etcd journal.Fenced) (*term, erro
 		return nil, err
 	}
 	t := &term{
-		cfg: s.cfg, log: s.log, etcd: etcd, journal: j, catalog: c,
+		cfg: s.cfg, log: s.log, etcd: etcd, journal: j, store: s.store, catalog: c,
 		commits: make(chan *commit, maxBatch), confirms: make(chan chan<- error, maxBatch),
 	}
 	t.alive, t.end = context.WithCancelCause(ctx)
@@ -58,7 +61,7 @@ func openTerm(ctx context.Context, s *service, etcd journal.Fenced) (*term, erro
 // run works until the term ends, and returns why it did.
 func (t *term) run(ctx context.Context) error {
 	var g errgroup.Group
-	for _, loop := range []func(context.Context) error{t.commitLoop, t.confirmLoop, t.archiveLoop, t.checkpointLoop, t.tickLoop} {
+	for _, loop := range []func(context.Context) error{t.commitLoop, t.confirmLoop, t.archiveLoop, t.checkpointLoop, t.tickLoop, t.collectLoop} {
 		g.Go(func() error { t.end(loop(t.alive)); return nil })
 	}
 	_ = g.Wait()
@@ -119,30 +122,38 @@ func (t *term) archiveLoop(ctx context.Context) error {
 }
 
 func (t *term) checkpointLoop(ctx context.Context) error {
-	floors := floorLag{}
+	var untrimmed *storev1.Checkpoint
+	var revision int64 // etcd's, at the last checkpoint
 	for ticker := time.Tick(t.cfg.CheckpointEvery); watched.Receive(ctx, ticker); {
-		if err := t.forgetTickets(ctx, floors.next(time.Now(), t.version.Get().Number)); err != nil {
-			return err
+		var err error
+		if cp, v := t.capture(); cp != nil {
+			if err = t.journal.Checkpoint(ctx, cp, v); err == nil {
+				untrimmed = cp
+			}
+			if err == nil && !t.cfg.SharedEtcd {
+				revision, err = t.etcd.Compact(ctx, revision)
+			}
 		}
-		if err := t.tolerate(ctx, "checkpoint", t.checkpoint(ctx)); err != nil {
+		if err == nil && untrimmed != nil && !t.version.Get().Switches.CollectionStopped {
+			if err = t.journal.Trim(ctx, untrimmed); err == nil {
+				untrimmed = nil
+			}
+		}
+		if err := t.tolerate(ctx, "checkpoint", err); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (t *term) checkpoint(ctx context.Context) error {
-	var cp *storev1.Checkpoint
+// capture returns the committed state, or nil if it is checkpointed already.
+func (t *term) capture() (*storev1.Checkpoint, *catalog.Version) {
 	t.catalogMu.Lock()
-	v := t.version.Get()
-	if t.catalog != nil && v.Number > t.journal.Checkpointed() {
-		cp = t.catalog.Checkpoint()
+	defer t.catalogMu.Unlock()
+	if v := t.version.Get(); t.catalog != nil && v.Number > t.journal.Checkpointed() {
+		return t.catalog.Checkpoint(), v
 	}
-	t.catalogMu.Unlock()
-	if cp == nil {
-		return nil
-	}
-	return t.journal.Checkpoint(ctx, cp, v)
+	return nil, nil
 }
 
 // tolerate logs an error of background work that is safe to repeat, and returns those that must end the term.

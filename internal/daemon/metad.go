@@ -1,8 +1,8 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"os"
 	"time"
@@ -19,17 +19,16 @@ func Metad(ctx context.Context, args []string) error {
 	fs.StringVar(&cfg.Advertise, "advertise", "", "`host` at which other metads reach this one, if not that of --listen")
 	etcd := fs.String("etcd", "", "etcd's client `URLs`, separated by commas")
 	fs.StringVar(&cfg.EtcdPrefix, "etcd-prefix", "/tidehouse", "`prefix` of this cluster's keys in etcd")
+	fs.BoolVar(&cfg.SharedEtcd, "shared-etcd", false, "do not compact etcd's history; its operator must")
 	fs.StringVar(&cfg.S3, "s3", "", s3Usage)
 	fs.StringVar(&cfg.Scaler, "scaler", "", "`address` of the service that starts and stops nodes")
 	fs.DurationVar(&cfg.CheckpointEvery, "checkpoint-every", 30*time.Second, "how often a changed catalog is checkpointed to S3")
-	fs.Duration("retention", time.Hour, "how long old versions and abandoned uploads stay, at least")
-	restore := fs.Bool("restore", false, "rebuild a lost etcd from S3")
+	fs.DurationVar(&cfg.Retention, "retention", time.Hour, "how long old versions and abandoned uploads stay")
+	fs.BoolVar(&cfg.Restore, "restore", false, "rebuild a lost etcd from S3")
 	if err := parse(fs, args, "etcd", "s3"); err != nil {
 		return err
 	}
-	if *restore {
-		return errors.New("--restore is not supported yet")
-	}
+	cfg.Retention = cmp.Or(cfg.Retention, time.Nanosecond) // In a Config, 0 stands for the default.
 	cfg.Etcd = list(*etcd)
 	return metasvc.Run(ctx, cfg)
 }

@@ -44,9 +44,11 @@ type Store struct {
 // String is the store's URL, which holds no secret.
 func (s *Store) String() string { return s.url }
 
-// Upload writes size bytes of r, streaming them.
+// Upload writes size bytes of r, streaming them. It may take any time, but not stall.
 func (s *Store) Upload(ctx context.Context, key string, r io.ReaderAt, size int64) error {
-	return s.put(ctx, key, r, size, minio.PutObjectOptions{})
+	w := watch(ctx)
+	defer w.stop()
+	return w.explain(s.put(w.ctx, key, watchedSource{r, w}, size, minio.PutObjectOptions{}))
 }
 
 func (s *Store) put(ctx context.Context, key string, r io.ReaderAt, size int64, opts minio.PutObjectOptions) error {
@@ -101,8 +103,14 @@ func (s *Store) Range(ctx context.Context, key string, offset, length int64) (io
 	if err := opts.SetRange(offset, offset+length-1); err != nil {
 		return nil, s.wrap("read", key, err)
 	}
-	body, _, _, err := s.client.GetObject(ctx, s.bucket, s.prefix+key, opts)
-	return body, s.wrap("read", key, err)
+	w := watch(ctx)
+	body, _, _, err := s.client.GetObject(w.ctx, s.bucket, s.prefix+key, opts)
+	if err != nil {
+		w.stop()
+		return nil, w.explain(s.wrap("read", key, err))
+	}
+	w.timer.Stop()
+	return watchedBody{body, w}, nil
 }
 
 func (s *Store) wrap(action, key string, err error) error {

@@ -59,6 +59,7 @@ const maxTries = 10
 
 // Execute runs a request.
 func (d *Door) Execute(ctx context.Context, req Request) error {
+	defer d.Meta.Hold().Release()
 	for tries := 1; ; tries++ {
 		head, err := d.Meta.Current(ctx)
 		if err != nil {

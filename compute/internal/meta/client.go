@@ -4,6 +4,7 @@ package meta
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,35 +27,44 @@ const (
 	patience = 10 * time.Second
 	// attemptTimeout is when a call moves on from a metad that may be frozen.
 	attemptTimeout = 3 * time.Second
+	// heartbeatTimeout is shorter, so that the next metad is reached before the node is dropped.
+	heartbeatTimeout = time.Second
 	// bucketBytes bounds the lists of parts that a node keeps.
 	bucketBytes = 64 << 20
 )
 
 // ErrOtherCluster means that metad now serves another cluster than the one that the node joined.
-var ErrOtherCluster = errors.New("metad serves another cluster than this node joined; restart the node")
+var ErrOtherCluster = errors.New("metad serves another cluster than this node joined, or a restored one; restart the node")
+
+// Store is the part of objstore.Store that a client uses.
+type Store interface {
+	layout.Reader
+	Delete(ctx context.Context, keys ...string) error
+}
 
 // Client talks to any of several metads. It is safe for concurrent use.
 type Client struct {
 	conns     []*grpc.ClientConn
 	preferred atomic.Uint32
-	store     layout.Reader
+	store     Store
 
 	clusterID atomic.Value // string
 	head      watched.Value[*Head]
+	announced watched.Value[uint64]
 	// Placement is the newest that metad has sent.
 	Placement watched.Value[*storev1.Placement]
 	buckets   *cache.Memory[bucketKey, *bucket]
 
-	ticketsMu sync.Mutex
-	tickets   map[*Ticket]struct{} // the open ones
+	holdsMu sync.Mutex
+	holds   map[*Hold]struct{}
 }
 
 // Dial returns a client that connects when first used. Manifests are read from store.
-func Dial(addrs []string, secret string, store layout.Reader) (*Client, error) {
+func Dial(addrs []string, secret string, store Store) (*Client, error) {
 	if len(addrs) == 0 {
 		return nil, errors.New("no metad address is given")
 	}
-	c := &Client{store: store, tickets: map[*Ticket]struct{}{}, buckets: cache.NewMemory[bucketKey](bucketBytes, (*bucket).size)}
+	c := &Client{store: store, holds: map[*Hold]struct{}{}, buckets: cache.NewMemory[bucketKey](bucketBytes, (*bucket).size)}
 	c.head.Set(&Head{})
 	c.Placement.Set(&storev1.Placement{})
 	for _, addr := range addrs {
@@ -77,12 +87,37 @@ func (c *Client) Close() {
 
 // Heartbeat reports on the node, and returns the key that its engine shares with the others.
 func (c *Client) Heartbeat(ctx context.Context, req *clusterv1.HeartbeatRequest) ([]byte, error) {
-	req.KnownEpoch, req.OldestTicket = c.Placement.Get().Epoch, c.oldestTicket()
-	resp, err := call(ctx, c, clusterv1.MetaServiceClient.Heartbeat, req)
+	req.KnownEpoch, req.OldestNeeded = c.Placement.Get().Epoch, c.oldestNeeded()
+	resp, err := callWithin(ctx, c, heartbeatTimeout, clusterv1.MetaServiceClient.Heartbeat, req)
 	if err != nil {
 		return nil, err
 	}
-	return resp.EngineKey, c.learn(resp.ClusterId, resp.Placement)
+	if err := c.learn(resp.ClusterId, resp.Placement); err != nil {
+		return nil, err
+	}
+	if resp.Version > c.head.Get().Version {
+		c.announced.Set(resp.Version)
+	}
+	return resp.EngineKey, nil
+}
+
+// Follow keeps Known up with the versions that heartbeats announce, until ctx ends.
+func (c *Client) Follow(ctx context.Context) {
+	for {
+		_, announced := c.announced.Watch()
+		if c.announced.Get() > c.head.Get().Version {
+			_, _ = c.Current(ctx) // After a failure, the next heartbeat announces it again.
+		}
+		if !watched.Receive(ctx, announced) {
+			return
+		}
+	}
+}
+
+// Merges lists what the cluster's nodes are rewriting.
+func (c *Client) Merges(ctx context.Context) ([]*clusterv1.Merge, error) {
+	resp, err := call(ctx, c, clusterv1.MetaServiceClient.Merges, &clusterv1.MergesRequest{})
+	return resp.GetMerges(), err
 }
 
 func (c *Client) learn(clusterID string, p *storev1.Placement) error {
@@ -100,13 +135,19 @@ func (c *Client) learn(clusterID string, p *storev1.Placement) error {
 	return nil
 }
 
+type method[Req, Resp any] = func(clusterv1.MetaServiceClient, context.Context, Req, ...grpc.CallOption) (Resp, error)
+
 // call makes a request, trying each metad in turn for as long as none can serve it.
-func call[Req, Resp any](ctx context.Context, c *Client, method func(clusterv1.MetaServiceClient, context.Context, Req, ...grpc.CallOption) (Resp, error), req Req) (Resp, error) {
+func call[Req, Resp any](ctx context.Context, c *Client, m method[Req, Resp], req Req) (Resp, error) {
+	return callWithin(ctx, c, attemptTimeout, m, req)
+}
+
+func callWithin[Req, Resp any](ctx context.Context, c *Client, timeout time.Duration, m method[Req, Resp], req Req) (Resp, error) {
 	deadline := time.Now().Add(patience)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		i := c.preferred.Load()
-		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
-		resp, err := method(clusterv1.NewMetaServiceClient(c.conns[i]), attempt, req)
+		attempt, cancel := context.WithTimeout(ctx, timeout)
+		resp, err := m(clusterv1.NewMetaServiceClient(c.conns[i]), attempt, req)
 		cancel()
 		if err != nil && ctx.Err() != nil {
 			return resp, context.Cause(ctx)
@@ -124,6 +165,7 @@ func call[Req, Resp any](ctx context.Context, c *Client, method func(clusterv1.M
 
 // ClusterID names the cluster that metad serves, once a call has succeeded.
 func (c *Client) ClusterID() string {
-	id, _ := c.clusterID.Load().(string)
+	incarnation, _ := c.clusterID.Load().(string)
+	id, _, _ := strings.Cut(incarnation, "/")
 	return id
 }

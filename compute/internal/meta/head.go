@@ -15,13 +15,16 @@ import (
 type Head struct {
 	Version   uint64
 	Databases map[string]*storev1.Database
+	Snapshots []*storev1.NamedSnapshot
+	Switches  *storev1.Switches
 	tables    map[string]*Table    // by id
 	ids       map[[2]string]string // by database and name
 }
 
 // Table is a table at one version.
 type Table struct {
-	Def *storev1.Table
+	Def   *storev1.Table
+	State *storev1.TableState // may be nil
 	// Buckets has an entry for each bucket, in order.
 	Buckets []*clusterv1.BucketSummary
 }
@@ -92,11 +95,25 @@ func (c *Client) Current(ctx context.Context) (*Head, error) {
 // Known returns the newest version that the node has seen, which may be old.
 func (c *Client) Known() *Head { return c.head.Get() }
 
+// Await returns the current version, or the first later one that the node learns of, that ok accepts.
+func (c *Client) Await(ctx context.Context, ok func(*Head) bool) (*Head, error) {
+	if _, err := c.Current(ctx); err != nil {
+		return nil, err
+	}
+	return c.head.Await(ctx, ok)
+}
+
+// Changed returns a channel that closes when Known next changes.
+func (c *Client) Changed() <-chan struct{} {
+	_, changed := c.head.Watch()
+	return changed
+}
+
 func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	if delta.Version == h.Version && delta.Listing == nil {
 		return h
 	}
-	next := &Head{Version: delta.Version, Databases: h.Databases, ids: h.ids, tables: make(map[string]*Table, len(h.tables))}
+	next := &Head{Version: delta.Version, Databases: h.Databases, Snapshots: h.Snapshots, Switches: h.Switches, ids: h.ids, tables: make(map[string]*Table, len(h.tables))}
 	maps.Copy(next.tables, h.tables)
 	for _, change := range delta.Tables {
 		next.tables[change.TableId] = h.tables[change.TableId].apply(change)
@@ -104,6 +121,7 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	if delta.Listing == nil {
 		return next
 	}
+	next.Snapshots, next.Switches = delta.Listing.Snapshots, delta.Listing.Switches
 	next.Databases, next.ids = map[string]*storev1.Database{}, map[[2]string]string{}
 	for _, db := range delta.Listing.Databases {
 		next.Databases[db.Name] = db
@@ -120,11 +138,12 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 func (t *Table) apply(change *clusterv1.TableChange) *Table {
 	next := &Table{}
 	if t != nil {
-		next.Def, next.Buckets = t.Def, slices.Clone(t.Buckets)
+		next.Def, next.State, next.Buckets = t.Def, t.State, slices.Clone(t.Buckets)
 	}
-	if change.Table != nil {
-		next.Def = change.Table
+	if change.Table != nil { // All its buckets come with it, since their count may have changed.
+		next.Def, next.Buckets = change.Table, nil
 	}
+	next.State = cmp.Or(change.State, next.State)
 	for i := uint32(len(next.Buckets)); i < next.Def.Buckets; i++ {
 		next.Buckets = append(next.Buckets, &clusterv1.BucketSummary{Index: i})
 	}

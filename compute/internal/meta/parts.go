@@ -11,19 +11,21 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// ErrGone means that a version can no longer be read. A newer one can.
-var ErrGone = errors.New("the table was dropped during the query")
+// ErrGone means that a version can no longer be read, which takes a node that was out of the cluster for a while.
+var ErrGone = errors.New("the version that the statement reads has expired")
 
 type bucketKey struct {
 	table string
 	index uint32
 }
 
-// bucket is the parts of a bucket up to a version. Any earlier version can be read off it. It never changes.
+// bucket is the parts of a bucket in one version, detached ones too. It never changes.
 type bucket struct {
 	version uint64
 	parts   []*storev1.Part
@@ -34,41 +36,64 @@ func (b *bucket) size() int64 {
 	return int64(1+len(b.parts)) * perPart
 }
 
-// Parts returns the parts that these summaries stand for. A bucket that the node does not know yet is read
-// from its manifest in S3 and the log's tail from metad; a known one needs only the tail.
+// Parts returns the parts that these summaries stand for.
 func (c *Client) Parts(ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary) ([]*storev1.Part, error) {
-	buckets, behind := make([]*bucket, len(wanted)), map[uint32]uint64{}
+	parts, err := c.AllParts(ctx, tableID, wanted)
+	return slices.DeleteFunc(parts, (*storev1.Part).GetDetached), err
+}
+
+// AllParts is Parts with the detached ones. A bucket that the node does not know yet is read from its
+// manifest in S3 and the log's tail from metad; a known one needs only the tail.
+func (c *Client) AllParts(ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary) ([]*storev1.Part, error) {
+	buckets := make([]*bucket, len(wanted))
 	for i, w := range wanted {
 		var ok bool
-		if buckets[i], ok = c.buckets.Lookup(bucketKey{tableID, w.Index}); !ok {
+		if buckets[i], ok = c.buckets.Lookup(bucketKey{tableID, w.Index}); !ok || w.Version == 0 {
 			buckets[i] = &bucket{}
 		}
-		if buckets[i].version < w.Version {
-			behind[w.Index] = buckets[i].version
-		}
 	}
-	if len(behind) > 0 {
-		if err := c.catchUp(ctx, &clusterv1.TailRequest{TableId: tableID, Known: behind}, wanted, buckets); err != nil {
-			return nil, err
-		}
+	err := c.catchUp(ctx, tableID, wanted, buckets)
+	for tries := 0; tries < 3 && errors.Is(err, objstore.ErrNotFound); tries++ { // A checkpoint has replaced the manifest.
+		err = c.catchUp(ctx, tableID, wanted, buckets)
+	}
+	if err != nil {
+		return nil, err
 	}
 	var parts []*storev1.Part
 	for i, w := range wanted {
-		var n, rows uint64
-		for _, p := range buckets[i].parts {
-			if p.Added <= w.Version {
-				parts, n, rows = append(parts, p), n+1, rows+p.Rows
-			}
-		}
-		if n != w.Parts || rows != w.Rows {
-			return nil, fmt.Errorf("bucket %d of table %s has %d parts of %d rows at version %d, not %d of %d", w.Index, tableID, n, rows, w.Version, w.Parts, w.Rows)
+		parts = append(parts, buckets[i].parts...)
+		if err := buckets[i].check(w); err != nil {
+			return nil, fmt.Errorf("table %s: %w", tableID, err)
 		}
 	}
 	return parts, nil
 }
 
-// catchUp replaces the buckets that are behind.
-func (c *Client) catchUp(ctx context.Context, req *clusterv1.TailRequest, wanted []*clusterv1.BucketSummary, buckets []*bucket) error {
+// check makes sure that a bucket is whole.
+func (b *bucket) check(want *clusterv1.BucketSummary) error {
+	var parts, rows uint64
+	for _, p := range b.parts {
+		if !p.Detached {
+			parts, rows = parts+1, rows+p.Rows
+		}
+	}
+	if parts != want.Parts || rows != want.Rows {
+		return fmt.Errorf("%w: bucket %d has %d of its %d parts at version %d", ErrGone, want.Index, parts, want.Parts, want.Version)
+	}
+	return nil
+}
+
+// catchUp replaces the buckets that are not of the version wanted.
+func (c *Client) catchUp(ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary, buckets []*bucket) error {
+	req := &clusterv1.TailRequest{TableId: tableID, Buckets: map[uint32]*clusterv1.BucketSpan{}}
+	for i, w := range wanted {
+		if buckets[i].version != w.Version {
+			req.Buckets[w.Index] = &clusterv1.BucketSpan{Known: buckets[i].version, Wanted: w.Version}
+		}
+	}
+	if len(req.Buckets) == 0 {
+		return nil
+	}
 	resp, err := call(ctx, c, clusterv1.MetaServiceClient.Tail, req)
 	if status.Code(err) == codes.NotFound {
 		return ErrGone
@@ -79,23 +104,41 @@ func (c *Client) catchUp(ctx context.Context, req *clusterv1.TailRequest, wanted
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(16)
 	for i, w := range wanted {
-		tail := resp.Buckets[w.Index]
-		if tail == nil {
-			continue
-		}
-		g.Go(func() error {
-			base := buckets[i].parts
-			if tail.Manifest != 0 {
-				m := &storev1.Manifest{}
-				if err := layout.ReadManifest(ctx, c.store, req.TableId, w.Index, tail.Manifest, m); err != nil {
+		if tail := resp.Buckets[w.Index]; tail != nil {
+			g.Go(func() error {
+				start, err := c.startOf(ctx, bucketKey{tableID, w.Index}, buckets[i], tail.From)
+				if err != nil {
 					return err
 				}
-				base = m.Parts
-			}
-			buckets[i] = &bucket{version: tail.Version, parts: slices.Concat(base, tail.Parts)}
-			c.buckets.Put(bucketKey{req.TableId, w.Index}, buckets[i])
-			return nil
-		})
+				next := &bucket{version: w.Version, parts: follow(start, tail)}
+				if next.version > buckets[i].version && next.check(w) == nil {
+					c.buckets.Put(bucketKey{tableID, w.Index}, next)
+				}
+				buckets[i] = next
+				return nil
+			})
+		}
 	}
 	return g.Wait()
+}
+
+// startOf returns the parts of the version that a tail starts from.
+func (c *Client) startOf(ctx context.Context, key bucketKey, known *bucket, from uint64) ([]*storev1.Part, error) {
+	switch from {
+	case 0:
+		return nil, nil
+	case known.version:
+		return known.parts, nil
+	}
+	m := &storev1.Manifest{}
+	err := layout.ReadManifest(ctx, c.store, key.table, key.index, from, m)
+	return slices.DeleteFunc(m.Parts, func(p *storev1.Part) bool { return !rules.Visible(p, from) }), err
+}
+
+func follow(start []*storev1.Part, tail *clusterv1.BucketTail) []*storev1.Part {
+	removed := make(map[uint64]bool, len(tail.Removed))
+	for _, id := range tail.Removed {
+		removed[id] = true
+	}
+	return slices.DeleteFunc(slices.Concat(start, tail.Added), func(p *storev1.Part) bool { return removed[p.Id] })
 }

@@ -40,6 +40,7 @@ func (t *Table) Owned(p *storev1.Placement, node string) []*clusterv1.BucketSumm
 
 // LoadOwned reads the lists of parts of every bucket that a node owns. That is all that taking a bucket over costs.
 func (c *Client) LoadOwned(ctx context.Context, p *storev1.Placement, node string) error {
+	defer c.Hold().Release()
 	head, err := c.Current(ctx)
 	if err != nil {
 		return err

@@ -2,6 +2,9 @@ package meta
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/internal/layout"
@@ -9,54 +12,66 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Ticket is one attempt to change the catalog. It is for one goroutine at a time.
+// tidyTimeout bounds a ticket's deleting of its own unused packs. What it leaves, metad's sweep finds.
+const tidyTimeout = 2 * time.Second
+
+// Ticket is an attempt to change the catalog, and the packs uploaded for it. It is for one goroutine at a time.
 type Ticket struct {
 	client *Client
 	id     *storev1.Ticket
-	packs  int
+	made   int
+	unused []string // packs that are certainly in no version
 }
 
-// Begin opens a ticket for a change that was decided on at head. The caller closes it.
+// Begin opens a ticket for a change that was decided on at head. The caller closes it, and has a Hold from
+// before head until then.
 func (c *Client) Begin(head *Head) *Ticket {
-	t := &Ticket{client: c, id: &storev1.Ticket{Base: head.Version, Nonce: layout.NewID()}}
-	c.ticketsMu.Lock()
-	defer c.ticketsMu.Unlock()
-	c.tickets[t] = struct{}{}
-	return t
+	return &Ticket{client: c, id: &storev1.Ticket{Base: head.Version, Nonce: layout.NewID()}}
 }
 
-// Close lets a ticket that has not committed expire, and with it what was uploaded.
+// Close deletes the packs that were not committed.
 func (t *Ticket) Close() {
-	t.client.ticketsMu.Lock()
-	defer t.client.ticketsMu.Unlock()
-	delete(t.client.tickets, t)
-}
-
-func (c *Client) oldestTicket() *uint64 {
-	c.ticketsMu.Lock()
-	defer c.ticketsMu.Unlock()
-	var oldest *uint64
-	for t := range c.tickets {
-		if oldest == nil || t.id.Base < *oldest {
-			oldest = &t.id.Base
-		}
+	ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
+	defer cancel()
+	for i, name := range t.unused {
+		t.unused[i] = layout.Pack(name)
 	}
-	return oldest
+	_ = t.client.store.Delete(ctx, t.unused...)
+	t.unused = nil
 }
 
 // NextPack names a pack to upload under the ticket.
 func (t *Ticket) NextPack() string {
-	t.packs++
-	return layout.PackName(t.id, t.packs)
+	t.made++
+	name := layout.PackName(t.id, t.made)
+	t.unused = append(t.unused, name)
+	return name
 }
 
 // Commit applies ops atomically, once. An error means that nothing changed, unless its code is
 // UnknownStatusOfInsert. Once begun, it carries on even if ctx ends, so as to know which.
+//
+// After a refusal it may be called again. That is a new ticket to metad, but with the same base, which is
+// what keeps the packs from being swept.
 func (t *Ticket) Commit(ctx context.Context, ops ...*storev1.Op) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	ctx = context.WithoutCancel(ctx)
+	err := t.settle(context.WithoutCancel(ctx), ops)
+	t.id = &storev1.Ticket{Base: t.id.Base, Nonce: layout.NewID()}
+	if err == nil || cherr.Has(err, cherr.UnknownStatusOfInsert) {
+		named := map[string]bool{}
+		for _, op := range ops {
+			for _, p := range slices.Concat(op.GetAddParts().GetParts(), op.GetSwapParts().GetAdded()) {
+				named[p.Location.GetPack()] = true
+			}
+		}
+		t.unused = slices.DeleteFunc(t.unused, func(name string) bool { return named[name] })
+	}
+	return err
+}
+
+func (t *Ticket) settle(ctx context.Context, ops []*storev1.Op) error {
 	outcome, failure := t.send(ctx, ops)
 	if failure != nil {
 		// The edit may have arrived, or may yet. Revoking the ticket settles it.
@@ -75,12 +90,13 @@ func (t *Ticket) Commit(ctx context.Context, ops ...*storev1.Op) error {
 		if !ok {
 			code = cherr.Aborted
 		}
-		return cherr.New(code, "%s", refusal.Message)
+		return refused{refusal.Reason, cherr.New(code, "%s", refusal.Message)}
 	}
 }
 
 var refusalCodes = map[clusterv1.Reason]cherr.Code{
 	clusterv1.Reason_REASON_INVALID:         cherr.BadArguments,
+	clusterv1.Reason_REASON_TOO_OLD:         cherr.BadArguments,
 	clusterv1.Reason_REASON_DATABASE_EXISTS: cherr.DatabaseExists,
 	clusterv1.Reason_REASON_NO_DATABASE:     cherr.UnknownDatabase,
 	clusterv1.Reason_REASON_TABLE_EXISTS:    cherr.TableExists,
@@ -90,13 +106,29 @@ var refusalCodes = map[clusterv1.Reason]cherr.Code{
 	clusterv1.Reason_REASON_EXPIRED: cherr.UnknownStatusOfInsert,
 }
 
+// refused is metad's refusal of an edit.
+type refused struct {
+	reason clusterv1.Reason
+	error
+}
+
+func (r refused) Unwrap() error { return r.error }
+
+// Outdated reports whether a commit was refused only because the catalog had moved on, so that the same
+// change, worked out anew, may succeed. A refusal whose first reply was lost counts too, as its reason is not known.
+func Outdated(err error) bool {
+	var r refused
+	return errors.As(err, &r) && slices.Contains([]clusterv1.Reason{
+		clusterv1.Reason_REASON_NO_TABLE, clusterv1.Reason_REASON_SCHEMA_CHANGED, clusterv1.Reason_REASON_CONFLICT,
+		clusterv1.Reason_REASON_BUSY, clusterv1.Reason_REASON_REVOKED,
+	}, r.reason)
+}
+
 func (t *Ticket) send(ctx context.Context, ops []*storev1.Op) (*clusterv1.CommitResponse, error) {
 	return call(ctx, t.client, clusterv1.MetaServiceClient.Commit, &clusterv1.CommitRequest{Edit: &storev1.Edit{Ticket: t.id, Ops: ops}})
 }
 
 // Commit applies ops that upload nothing, as Ticket.Commit does.
 func (c *Client) Commit(ctx context.Context, head *Head, ops ...*storev1.Op) error {
-	t := c.Begin(head)
-	defer t.Close()
-	return t.Commit(ctx, ops...)
+	return c.Begin(head).Commit(ctx, ops...)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -13,18 +14,18 @@ import (
 // each edit's outcome, and the entry to log, which is nil if nothing changed.
 //
 // The outcomes hold only once the entry is durable. If that fails, the Catalog must be thrown away.
-func (c *Catalog) Apply(edits []*storev1.Edit) ([]*clusterv1.CommitResponse, *storev1.LogEntry) {
-	entry := &storev1.LogEntry{Version: c.head.Number + 1}
+func (c *Catalog) Apply(edits []*storev1.Edit, now time.Time) ([]*clusterv1.CommitResponse, *storev1.LogEntry) {
+	entry := &storev1.LogEntry{Version: c.head.Number + 1, UnixMillis: now.UnixMilli()}
 	outcomes := make([]*clusterv1.CommitResponse, len(edits))
 	for i, edit := range edits {
 		if outcomes[i] = c.settled(edit.Ticket); outcomes[i] != nil {
 			continue
 		}
-		refusal := c.apply(edit, entry.Version)
+		refusal := c.apply(edit, entry)
 		if refusal != nil {
 			// The ticket ends here, or a delayed copy of the request could commit what the client was told had failed.
 			edit = &storev1.Edit{Ticket: edit.Ticket, Ops: []*storev1.Op{{Kind: &storev1.Op_Revoke{Revoke: &storev1.Revoke{}}}}}
-			c.apply(edit, entry.Version)
+			c.apply(edit, entry)
 		}
 		entry.Edits = append(entry.Edits, edit)
 		switch {
@@ -39,22 +40,38 @@ func (c *Catalog) Apply(edits []*storev1.Edit) ([]*clusterv1.CommitResponse, *st
 	if len(entry.Edits) == 0 {
 		return outcomes, nil
 	}
-	c.head.Number = entry.Version
+	c.advance(entry)
 	return outcomes, entry
 }
 
 // Replay applies the log's next entry.
 func (c *Catalog) Replay(entry *storev1.LogEntry) error {
-	if entry.Version != c.head.Number+1 {
+	follows := entry.Version - 1
+	if entry.RestoredFrom != nil {
+		follows = entry.GetRestoredFrom()
+	}
+	if follows != c.head.Number {
 		return fmt.Errorf("the log has a gap: version %d follows %d", entry.Version, c.head.Number)
 	}
 	for _, edit := range entry.Edits {
-		if refusal := c.apply(edit, entry.Version); refusal != nil {
+		if refusal := c.apply(edit, entry); refusal != nil {
 			return fmt.Errorf("version %d of the log does not apply: %s", entry.Version, refusal.Message)
 		}
 	}
-	c.head.Number = entry.Version
+	c.advance(entry)
 	return nil
+}
+
+// RestoreEntry returns the entry with which a cluster carries on after its etcd was lost. It leaps over the
+// versions that may have been given out but not archived, and ends every ticket from before.
+func (c *Catalog) RestoreEntry(now time.Time) *storev1.LogEntry {
+	const leap = 1_000_000_000 // Far more versions than can be made before commits are held back.
+	from := c.head.Number
+	collect := &storev1.Collect{Horizon: c.head.Horizon, TicketFloor: from + leap}
+	return &storev1.LogEntry{
+		Version: from + leap, UnixMillis: now.UnixMilli(), RestoredFrom: &from,
+		Edits: []*storev1.Edit{{Ops: []*storev1.Op{{Kind: &storev1.Op_Collect{Collect: collect}}}}},
+	}
 }
 
 // Revokes reports whether an edit only ends its ticket.
@@ -77,13 +94,14 @@ func (c *Catalog) settled(t *storev1.Ticket) *clusterv1.CommitResponse {
 }
 
 // apply changes nothing if it returns a refusal.
-func (c *Catalog) apply(edit *storev1.Edit, version uint64) *clusterv1.Refusal {
-	s := step{Catalog: c, version: version}
+func (c *Catalog) apply(edit *storev1.Edit, entry *storev1.LogEntry) *clusterv1.Refusal {
+	s, before := step{Catalog: c, version: entry.Version, millis: entry.UnixMillis}, c.head
 	for _, op := range edit.Ops {
 		if refusal := s.do(op); refusal != nil {
 			for _, undo := range slices.Backward(s.undo) {
 				undo()
 			}
+			c.head = before
 			return refusal
 		}
 	}
@@ -94,7 +112,7 @@ func (c *Catalog) apply(edit *storev1.Edit, version uint64) *clusterv1.Refusal {
 	if edit.Ticket != nil {
 		ended := &storev1.EndedTicket{Ticket: edit.Ticket}
 		if !Revokes(edit) {
-			ended.Committed = version
+			ended.Committed = entry.Version
 		}
 		c.tickets[edit.Ticket.Nonce] = ended
 	}
@@ -105,6 +123,7 @@ func (c *Catalog) apply(edit *storev1.Edit, version uint64) *clusterv1.Refusal {
 type step struct {
 	*Catalog
 	version uint64
+	millis  int64
 	floor   uint64
 	undo    []func()
 }

@@ -10,40 +10,60 @@ import (
 // DefaultDatabase exists from version 0.
 const DefaultDatabase = "default"
 
-// Version is the catalog at one moment. Once published, neither it nor anything that it points to changes.
+// Version is the catalog at one moment, with the history that it retains: every version from Horizon on,
+// and those of Snapshots. Once published, neither it nor anything that it points to changes.
 type Version struct {
 	Number uint64
-	// Listed is the last version that created or dropped a database or table, or a later one.
+	// Listed is the last version that changed what a Listing holds, or a later one.
 	Listed    uint64
+	Horizon   uint64
 	Databases map[string]*storev1.Database
-	Tables    map[string]*Table // by id
+	Tables    map[string]*Table // by id; dropped ones too
+	Snapshots []*storev1.NamedSnapshot
+	Switches  *storev1.Switches
+	marks     []*storev1.Mark // rising in both version and time
 }
 
 // Table is a table and its parts.
 type Table struct {
-	Def *storev1.Table
-	// LastSequence never goes back, so a part's name is never used twice.
-	LastSequence uint64
-	Buckets      []Bucket
+	Def   *storev1.Table // nil once it is dropped
+	State *storev1.TableState
+	// Buckets has all that the table has ever had. Those past Def.Buckets hold only history.
+	Buckets []Bucket
+	past    []*storev1.PastDefinition
+	// Neither counter goes back, so a part's name or id is never used twice.
+	lastSequence, lastPart uint64
 }
 
-// Bucket is the parts of one bucket, in the order of their commits.
+// Bucket is the parts of one bucket, removed ones too, in the order of their ids.
 type Bucket struct {
-	Version     uint64 // the last that changed it
-	Rows, Bytes uint64 // sums over Parts
-	Parts       []*storev1.Part
+	Parts []*storev1.Part
+	// Revision is the last version that changed Parts, and changed the last that added or removed one.
+	Revision, changed uint64
+	// forgotten is the highest version that removed a part which is no longer in Parts.
+	forgotten uint64
+	totals    // of the present parts
 }
 
-func (b *Bucket) add(p *storev1.Part) {
-	b.Parts = append(b.Parts, p)
-	b.Rows += p.Rows
-	b.Bytes += p.Bytes
+// totals sums parts that are not detached.
+type totals struct{ parts, rows, bytes uint64 }
+
+func (t *totals) add(p *storev1.Part) {
+	if !p.Detached {
+		t.parts, t.rows, t.bytes = t.parts+1, t.rows+p.Rows, t.bytes+p.Bytes
+	}
+}
+
+func (t *totals) subtract(p *storev1.Part) {
+	if !p.Detached {
+		t.parts, t.rows, t.bytes = t.parts-1, t.rows-p.Rows, t.bytes-p.Bytes
+	}
 }
 
 // Catalog is the newest state, which edits change in place. It is not safe for concurrent use.
 type Catalog struct {
 	head  Version
-	names map[tableName]string // the ids of head.Tables
+	names map[tableName]string // the ids of the tables that are not dropped
 	// tickets has, by nonce, every ended ticket whose base is at least floor. Those below can never commit.
 	tickets map[string]*storev1.EndedTicket
 	floor   uint64
@@ -59,6 +79,7 @@ func New() *Catalog {
 		head: Version{
 			Databases: map[string]*storev1.Database{DefaultDatabase: {Name: DefaultDatabase}},
 			Tables:    map[string]*Table{},
+			Switches:  &storev1.Switches{},
 		},
 		names:   map[tableName]string{},
 		tickets: map[string]*storev1.EndedTicket{},

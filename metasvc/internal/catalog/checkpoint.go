@@ -10,15 +10,15 @@ import (
 // Checkpoint returns the present state less its parts, which stand in each bucket's Manifest.
 func (c *Catalog) Checkpoint() *storev1.Checkpoint {
 	cp := &storev1.Checkpoint{
-		Version:     c.head.Number,
+		Version: c.head.Number, Horizon: c.head.Horizon, Switches: c.head.Switches, Snapshots: c.head.Snapshots, Marks: c.head.marks,
 		Databases:   slices.Collect(maps.Values(c.head.Databases)),
 		TicketFloor: c.floor,
 		Tickets:     slices.Collect(maps.Values(c.tickets)),
 	}
-	for _, t := range c.head.Tables {
-		ct := &storev1.CheckpointTable{Table: t.Def, LastSequence: t.LastSequence}
+	for id, t := range c.head.Tables {
+		ct := &storev1.CheckpointTable{Id: id, Table: t.Def, Past: t.past, State: t.State, LastSequence: t.lastSequence, LastPart: t.lastPart}
 		for _, b := range t.Buckets {
-			ct.Manifests = append(ct.Manifests, b.Version)
+			ct.Manifests = append(ct.Manifests, b.Revision)
 		}
 		cp.Tables = append(cp.Tables, ct)
 	}
@@ -26,32 +26,38 @@ func (c *Catalog) Checkpoint() *storev1.Checkpoint {
 }
 
 // Manifest lists a bucket's parts.
-func (t *Table) Manifest(bucket uint32) *storev1.Manifest {
-	b := t.Buckets[bucket]
-	return &storev1.Manifest{TableId: t.Def.Id, Bucket: bucket, Version: b.Version, Parts: b.Parts}
+func (v *Version) Manifest(tableID string, bucket uint32) *storev1.Manifest {
+	b := v.Tables[tableID].Buckets[bucket]
+	return &storev1.Manifest{TableId: tableID, Bucket: bucket, Version: b.Revision, Changed: b.changed, Forgotten: b.forgotten, Parts: b.Parts}
 }
 
 // Load rebuilds a catalog from a checkpoint and all the manifests that it names.
 func Load(cp *storev1.Checkpoint, manifests []*storev1.Manifest) *Catalog {
 	c := New()
-	clear(c.head.Databases)
-	c.head.Number, c.head.Listed, c.floor = cp.Version, cp.Version, cp.TicketFloor
+	h := &c.head
+	clear(h.Databases)
+	h.Number, h.Listed, h.Horizon, h.Snapshots, h.marks, c.floor = cp.Version, cp.Version, cp.Horizon, cp.Snapshots, cp.Marks, cp.TicketFloor
+	if cp.Switches != nil {
+		h.Switches = cp.Switches
+	}
 	for _, db := range cp.Databases {
-		c.head.Databases[db.Name] = db
+		h.Databases[db.Name] = db
 	}
 	for _, t := range cp.Tickets {
 		c.tickets[t.Ticket.Nonce] = t
 	}
 	for _, ct := range cp.Tables {
-		c.head.Tables[ct.Table.Id] = &Table{Def: ct.Table, LastSequence: ct.LastSequence, Buckets: make([]Bucket, ct.Table.Buckets)}
-		c.names[nameOf(ct.Table)] = ct.Table.Id
+		h.Tables[ct.Id] = &Table{
+			Def: ct.Table, State: ct.State, past: ct.Past, lastSequence: ct.LastSequence, lastPart: ct.LastPart, Buckets: make([]Bucket, len(ct.Manifests)),
+		}
+		if ct.Table != nil {
+			c.names[nameOf(ct.Table)] = ct.Id
+		}
 	}
 	for _, m := range manifests {
-		b := &c.head.Tables[m.TableId].Buckets[m.Bucket]
-		b.Version = m.Version
-		for _, p := range m.Parts {
-			b.add(p)
-		}
+		b := Bucket{Parts: m.Parts, Revision: m.Version, changed: m.Changed, forgotten: m.Forgotten}
+		b.totals = b.totalsAt(m.Version)
+		h.Tables[m.TableId].Buckets[m.Bucket] = b
 	}
 	return c
 }

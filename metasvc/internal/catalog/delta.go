@@ -3,48 +3,108 @@ package catalog
 import (
 	"maps"
 	"slices"
-	"sort"
 
+	"github.com/tidehouse/tidehouse/internal/rules"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // Since describes what has changed after the known version.
 func (v *Version) Since(known uint64) *clusterv1.CurrentResponse {
 	delta := &clusterv1.CurrentResponse{Version: v.Number}
-	if known == 0 || known < v.Listed {
-		delta.Listing = &clusterv1.Listing{
-			Databases: slices.Collect(maps.Values(v.Databases)),
-			TableIds:  slices.Collect(maps.Keys(v.Tables)),
-		}
-	}
-	if known == v.Number {
+	if known == v.Number && known != 0 {
 		return delta
 	}
+	if known == 0 || known < v.Listed {
+		delta.Listing = v.listing()
+	}
 	for id, t := range v.Tables {
-		var buckets []*clusterv1.BucketSummary
-		for i, b := range t.Buckets {
-			if b.Version > known {
-				buckets = append(buckets, &clusterv1.BucketSummary{
-					Index: uint32(i), Version: b.Version, Parts: uint64(len(b.Parts)), Rows: b.Rows, Bytes: b.Bytes,
-				})
+		if t.Def == nil {
+			continue
+		}
+		if delta.Listing != nil {
+			delta.Listing.TableIds = append(delta.Listing.TableIds, id)
+		}
+		change := &clusterv1.TableChange{TableId: id}
+		if t.Def.SchemaVersion > known {
+			change.Table = t.Def
+		}
+		if t.State.GetVersion() > known {
+			change.State = t.State
+		}
+		for i, b := range t.Buckets[:t.Def.Buckets] {
+			if b.changed > known || change.Table != nil && b.changed > 0 {
+				change.Buckets = append(change.Buckets, b.summary(i, v.Number))
 			}
 		}
-		if t.Def.SchemaVersion > known {
-			delta.Tables = append(delta.Tables, &clusterv1.TableChange{TableId: id, Table: t.Def, Buckets: buckets})
-		} else if len(buckets) > 0 {
-			delta.Tables = append(delta.Tables, &clusterv1.TableChange{TableId: id, Buckets: buckets})
+		if change.Table != nil || change.State != nil || change.Buckets != nil {
+			delta.Tables = append(delta.Tables, change)
 		}
 	}
 	return delta
 }
 
-// Tail returns what a node that knows the bucket at one version lacks. manifest is the version of the
-// bucket's newest manifest in S3, or 0; a node that knows nothing is sent there for the bulk.
-func (b Bucket) Tail(known, manifest uint64) *clusterv1.BucketTail {
-	tail := &clusterv1.BucketTail{Version: b.Version}
-	if known == 0 {
-		tail.Manifest, known = manifest, manifest
+func (v *Version) listing() *clusterv1.Listing {
+	return &clusterv1.Listing{
+		Databases: slices.Collect(maps.Values(v.Databases)), Switches: v.Switches,
+		Snapshots: slices.DeleteFunc(slices.Clone(v.Snapshots), func(s *storev1.NamedSnapshot) bool { return s.Dropped != 0 }),
 	}
-	tail.Parts = b.Parts[sort.Search(len(b.Parts), func(i int) bool { return b.Parts[i].Added > known }):]
+}
+
+// Past describes a retained version whole. Databases have no history: it has today's, and those of its tables.
+func (v *Version) Past(version uint64) *clusterv1.CurrentResponse {
+	past := &clusterv1.CurrentResponse{Version: version, Listing: v.listing()}
+	for id, t := range v.Tables {
+		def := t.DefAt(version)
+		if def == nil {
+			continue
+		}
+		if v.Databases[def.Database] == nil {
+			past.Listing.Databases = append(past.Listing.Databases, &storev1.Database{Name: def.Database})
+		}
+		change := &clusterv1.TableChange{TableId: id, Table: def}
+		for i, b := range t.Buckets[:def.Buckets] {
+			change.Buckets = append(change.Buckets, b.summary(i, version))
+		}
+		past.Listing.TableIds, past.Tables = append(past.Listing.TableIds, id), append(past.Tables, change)
+	}
+	return past
+}
+
+func (b Bucket) summary(index int, version uint64) *clusterv1.BucketSummary {
+	sums := b.totals
+	if version < b.changed {
+		sums = b.totalsAt(version)
+	}
+	return &clusterv1.BucketSummary{Index: uint32(index), Version: min(version, b.changed), Parts: sums.parts, Rows: sums.rows, Bytes: sums.bytes}
+}
+
+func (b Bucket) totalsAt(version uint64) (sums totals) {
+	for _, p := range b.Parts {
+		if rules.Visible(p, version) {
+			sums.add(p)
+		}
+	}
+	return sums
+}
+
+// Tail leads a node from what it knows of the bucket to the version that it wants. manifest is the version
+// of the bucket's newest manifest in S3, or 0; a node that knows nothing is sent there for the bulk.
+func (b Bucket) Tail(span *clusterv1.BucketSpan, manifest uint64) *clusterv1.BucketTail {
+	tail := &clusterv1.BucketTail{}
+	// A start is of use only if every removal since is still on record.
+	for _, start := range []uint64{manifest, span.Known} {
+		if start != 0 && start >= b.forgotten {
+			tail.From = start
+		}
+	}
+	for _, p := range b.Parts {
+		switch had, has := rules.Visible(p, tail.From), rules.Visible(p, span.Wanted); {
+		case has && !had:
+			tail.Added = append(tail.Added, p)
+		case had && !has:
+			tail.Removed = append(tail.Removed, p.Id)
+		}
+	}
 	return tail
 }

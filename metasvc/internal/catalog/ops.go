@@ -3,7 +3,10 @@ package catalog
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -18,15 +21,58 @@ func (s *step) do(op *storev1.Op) *clusterv1.Refusal {
 		return s.createTable(op.CreateTable)
 	case *storev1.Op_DropTable:
 		return s.dropTable(op.DropTable)
+	case *storev1.Op_AlterTable:
+		return s.alterTable(op.AlterTable.Table)
+	case *storev1.Op_RenameTables:
+		return s.renameTables(op.RenameTables.Renames)
 	case *storev1.Op_AddParts:
 		return s.addParts(op.AddParts)
-	case *storev1.Op_RaiseTicketFloor:
-		s.floor = min(op.RaiseTicketFloor.Floor, s.version)
+	case *storev1.Op_SwapParts:
+		return s.swapParts(op.SwapParts)
+	case *storev1.Op_MoveParts:
+		return s.moveParts(op.MoveParts)
+	case *storev1.Op_BeginMutation:
+		return s.beginMutation(op.BeginMutation)
+	case *storev1.Op_UpdateMutation:
+		return s.updateMutation(op.UpdateMutation)
+	case *storev1.Op_SetSwitch:
+		return s.setSwitch(op.SetSwitch)
+	case *storev1.Op_CreateSnapshot:
+		return s.createSnapshot(op.CreateSnapshot)
+	case *storev1.Op_DropSnapshot:
+		return s.dropSnapshot(op.DropSnapshot.Name)
+	case *storev1.Op_Collect:
+		s.collect(op.Collect)
 		return nil
 	case *storev1.Op_Revoke:
 		return nil
 	}
 	return refuse(clusterv1.Reason_REASON_INVALID, "The edit has a step that this release of metad does not know")
+}
+
+// open returns a table for the step to change: a copy that has taken its place.
+func (s *step) open(id string) (*Table, *clusterv1.Refusal) {
+	old := s.head.Tables[id]
+	if old == nil || old.Def == nil {
+		return nil, refuse(clusterv1.Reason_REASON_NO_TABLE, "The table was dropped")
+	}
+	return s.copyOf(id), nil
+}
+
+func (s *step) copyOf(id string) *Table {
+	t := *s.head.Tables[id]
+	t.Buckets = slices.Clone(t.Buckets)
+	set(s, s.head.Tables, id, &t)
+	return &t
+}
+
+// openAt is open for a step that relies on one definition. Version 0 stands for one that this edit made.
+func (s *step) openAt(id string, schemaVersion uint64) (*Table, *clusterv1.Refusal) {
+	t, refusal := s.open(id)
+	if refusal == nil && t.Def.SchemaVersion != schemaVersion && (schemaVersion != 0 || t.Def.SchemaVersion != s.version) {
+		refusal = altered(t.Def)
+	}
+	return t, refusal
 }
 
 func (s *step) createDatabase(db *storev1.Database) *clusterv1.Refusal {
@@ -42,8 +88,8 @@ func (s *step) dropDatabase(op *storev1.DropDatabase) *clusterv1.Refusal {
 	if s.head.Databases[op.Name] == nil {
 		return noDatabase(op.Name)
 	}
-	for id, t := range s.head.Tables {
-		if t.Def.Database != op.Name {
+	for name, id := range s.names {
+		if name.database != op.Name {
 			continue
 		}
 		if refusal := s.dropTable(&storev1.DropTable{TableId: id, IfEmpty: op.IfEmpty}); refusal != nil {
@@ -56,84 +102,104 @@ func (s *step) dropDatabase(op *storev1.DropDatabase) *clusterv1.Refusal {
 }
 
 func (s *step) createTable(def *storev1.Table) *clusterv1.Refusal {
+	if !layout.IsID(def.Id) || s.head.Tables[def.Id] != nil {
+		return refuse(clusterv1.Reason_REASON_INVALID, "Table %s.%s has a bad id", def.Database, def.Name)
+	}
+	t := &Table{}
+	set(s, s.head.Tables, def.Id, t)
+	def = proto.CloneOf(def)
+	def.PartsFrom, def.Conversion = s.version, nil
+	return s.define(t, def)
+}
+
+// undefine ends a table's present definition, and frees its name.
+func (s *step) undefine(t *Table) {
+	set(s, s.names, nameOf(t.Def), "")
+	t.past = append(slices.Clip(t.past), &storev1.PastDefinition{Table: t.Def, Until: s.version})
+	t.Def = nil
+	s.head.Listed = s.version
+}
+
+// define gives a table without a definition one, which must not be shared with the edit.
+func (s *step) define(t *Table, def *storev1.Table) *clusterv1.Refusal {
 	switch {
 	case s.head.Databases[def.Database] == nil:
 		return noDatabase(def.Database)
 	case s.names[nameOf(def)] != "":
 		return refuse(clusterv1.Reason_REASON_TABLE_EXISTS, "Table %s.%s already exists", def.Database, def.Name)
-	case !layout.IsID(def.Id) || s.head.Tables[def.Id] != nil || def.Buckets < 1 || def.Buckets > layout.MaxBuckets:
-		return refuse(clusterv1.Reason_REASON_INVALID, "Table %s.%s has a bad id or bucket count", def.Database, def.Name)
+	case def.Buckets < 1 || def.Buckets > layout.MaxBuckets:
+		return refuse(clusterv1.Reason_REASON_INVALID, "Table %s.%s has a bad bucket count", def.Database, def.Name)
 	}
-	def.SchemaVersion = s.version
-	set(s, s.head.Tables, def.Id, &Table{Def: def, Buckets: make([]Bucket, def.Buckets)})
+	def.SchemaVersion, t.Def = s.version, def
+	t.Buckets = append(t.Buckets, make([]Bucket, max(0, int(def.Buckets)-len(t.Buckets)))...)
 	set(s, s.names, nameOf(def), def.Id)
 	s.head.Listed = s.version
 	return nil
 }
 
 func (s *step) dropTable(op *storev1.DropTable) *clusterv1.Refusal {
-	t := s.head.Tables[op.TableId]
-	if t == nil {
-		return noTable()
+	t, refusal := s.open(op.TableId)
+	if refusal != nil {
+		return refusal
 	}
-	if op.IfEmpty && slices.ContainsFunc(t.Buckets, func(b Bucket) bool { return b.Rows > 0 }) {
+	if op.IfEmpty && slices.ContainsFunc(t.Buckets, func(b Bucket) bool { return b.rows > 0 }) {
 		return refuse(clusterv1.Reason_REASON_NOT_EMPTY, "Table %s.%s is not empty", t.Def.Database, t.Def.Name)
 	}
-	set(s, s.head.Tables, op.TableId, nil)
-	set(s, s.names, nameOf(t.Def), "")
-	s.head.Listed = s.version
+	s.remove(t, func(*storev1.Part) bool { return true })
+	s.undefine(t)
+	t.State = nil
 	return nil
 }
 
-func (s *step) addParts(op *storev1.AddParts) *clusterv1.Refusal {
-	old := s.head.Tables[op.TableId]
-	if old == nil {
-		return noTable()
+func (s *step) alterTable(def *storev1.Table) *clusterv1.Refusal {
+	t, refusal := s.openAt(def.GetId(), def.GetSchemaVersion())
+	if refusal != nil {
+		return refusal
 	}
-	if op.SchemaVersion == 0 { // The edit itself has made the table.
-		op.SchemaVersion = s.version
+	old := t.Def
+	if len(rules.Pending(t.State)) > 0 {
+		return busy(old)
 	}
-	if old.Def.SchemaVersion != op.SchemaVersion {
-		return refuse(clusterv1.Reason_REASON_SCHEMA_CHANGED, "Table %s.%s was altered during the write", old.Def.Database, old.Def.Name)
+	if def.Buckets != old.Buckets || !slices.Equal(def.BucketKey, old.BucketKey) {
+		return refuse(clusterv1.Reason_REASON_INVALID, "A table's buckets change only by rewriting it")
 	}
-	// Appending to a bucket's parts is safe: published versions never look past their own length.
-	t := &Table{Def: old.Def, LastSequence: old.LastSequence, Buckets: slices.Clone(old.Buckets)}
-	for _, p := range op.Parts {
-		if op.FillBytes != nil {
-			p.Bucket = deal(t.Buckets, op.GetFillBytes())
-		}
-		if p.Bucket >= t.Def.Buckets || p.Location == nil || p.PartitionId == "" {
-			return refuse(clusterv1.Reason_REASON_INVALID, "A part lacks its bucket, partition or location")
-		}
-		t.LastSequence++
-		p.MinSequence, p.MaxSequence = t.LastSequence, t.LastSequence
-		p.Added, p.SchemaVersion = s.version, op.SchemaVersion
-		t.Buckets[p.Bucket].add(p)
-		t.Buckets[p.Bucket].Version = s.version
-	}
-	op.FillBytes = nil // The log keeps the choice, so that replay does not depend on how it was made.
-	set(s, s.head.Tables, op.TableId, t)
-	return nil
+	def = proto.CloneOf(def)
+	def.PartsFrom, def.Conversion = old.PartsFrom, old.Conversion
+	s.undefine(t)
+	return s.define(t, def)
 }
 
-// deal chooses the first bucket that is not yet full, and once all are, the smallest.
-func deal(buckets []Bucket, fill uint64) uint32 {
-	smallest := 0
-	for i, b := range buckets {
-		if b.Bytes < fill {
-			return uint32(i)
+func (s *step) renameTables(renames []*storev1.Rename) *clusterv1.Refusal {
+	tables, defs := make([]*Table, len(renames)), make([]*storev1.Table, len(renames))
+	for i, r := range renames {
+		var refusal *clusterv1.Refusal
+		if tables[i], refusal = s.openAt(r.TableId, r.SchemaVersion); refusal != nil {
+			return refusal
 		}
-		if b.Bytes < buckets[smallest].Bytes {
-			smallest = i
+		defs[i] = proto.CloneOf(tables[i].Def)
+		defs[i].Database, defs[i].Name = r.Database, r.Name
+		s.undefine(tables[i])
+	}
+	for i, t := range tables {
+		if refusal := s.define(t, defs[i]); refusal != nil {
+			return refusal
 		}
 	}
-	return uint32(smallest)
+	return nil
 }
 
 func noDatabase(name string) *clusterv1.Refusal {
 	return refuse(clusterv1.Reason_REASON_NO_DATABASE, "Database %s does not exist", name)
 }
 
-func noTable() *clusterv1.Refusal {
-	return refuse(clusterv1.Reason_REASON_NO_TABLE, "The table was dropped")
+func altered(def *storev1.Table) *clusterv1.Refusal {
+	return refuse(clusterv1.Reason_REASON_SCHEMA_CHANGED, "Table %s.%s was altered meanwhile", def.Database, def.Name)
+}
+
+func busy(def *storev1.Table) *clusterv1.Refusal {
+	return refuse(clusterv1.Reason_REASON_BUSY, "Table %s.%s has a pending mutation, or its merges are stopped", def.Database, def.Name)
+}
+
+func conflict(what string) *clusterv1.Refusal {
+	return refuse(clusterv1.Reason_REASON_CONFLICT, "%s changed meanwhile", what)
 }

@@ -40,6 +40,12 @@ func (j *Journal) AwaitRoom(ctx context.Context) error {
 	return err
 }
 
+// AwaitArchived returns once a version is in S3. That also shows that no other cluster had the prefix then.
+func (j *Journal) AwaitArchived(ctx context.Context, version uint64) error {
+	_, err := j.backlog.Await(ctx, func(b backlog) bool { return b.archived >= version })
+	return err
+}
+
 // AwaitDue returns once Archive should run.
 func (j *Journal) AwaitDue(ctx context.Context) error {
 	b, err := j.backlog.Await(ctx, func(b backlog) bool { return len(b.entries) > 0 })
@@ -96,6 +102,9 @@ func (j *Journal) adopt(ctx context.Context) error {
 
 // archived notes that the backlog's first n entries are in S3. If etcd does not learn it, the next leader adopts them.
 func (j *Journal) archived(ctx context.Context, n int) error {
+	if err := j.CheckSole(ctx); err != nil {
+		return err
+	}
 	j.backlog.Update(func(b backlog) backlog {
 		return backlog{archived: b.entries[n-1].entry.Version, entries: slices.Clone(b.entries[n:])}
 	})

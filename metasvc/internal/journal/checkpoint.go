@@ -35,15 +35,25 @@ func (j *Journal) Checkpointed() uint64 {
 // and a crash before the last step leaves only objects that nothing names.
 func (j *Journal) Checkpoint(ctx context.Context, cp *storev1.Checkpoint, v *catalog.Version) error {
 	// First the archive: it is what shows that no other cluster has made a version of the same number.
-	if _, err := j.backlog.Await(ctx, func(b backlog) bool { return b.archived >= cp.Version }); err != nil {
+	if err := j.AwaitArchived(ctx, cp.Version); err != nil {
 		return err
 	}
+	if err := j.writeCheckpoint(ctx, cp, v); err != nil {
+		return err
+	}
+	trim := clientv3.OpDelete(j.etcd.Prefix+logKey(0), clientv3.WithRange(j.etcd.Prefix+logKey(cp.Version+1)))
+	return j.advance(ctx, j.backlog.Get().archived, cp.Version, trim)
+}
+
+func (j *Journal) writeCheckpoint(ctx context.Context, cp *storev1.Checkpoint, v *catalog.Version) error {
 	g, gctx := errgroup.WithContext(ctx)
 	g.SetLimit(parallelManifests)
 	for id, t := range v.Tables {
 		for i, b := range t.Buckets {
-			if bucket := uint32(i); b.Version != j.Manifest(id, bucket) {
-				g.Go(func() error { return j.store.Write(gctx, layout.Manifest(id, bucket, b.Version), t.Manifest(bucket)) })
+			if bucket := uint32(i); b.Revision != j.Manifest(id, bucket) {
+				g.Go(func() error {
+					return j.store.Write(gctx, layout.Manifest(id, bucket, b.Revision), v.Manifest(id, bucket))
+				})
 			}
 		}
 	}
@@ -55,22 +65,18 @@ func (j *Journal) Checkpoint(ctx context.Context, cp *storev1.Checkpoint, v *cat
 		return err
 	}
 	j.useManifests(cp)
-	trim := clientv3.OpDelete(j.etcd.Prefix+logKey(0), clientv3.WithRange(j.etcd.Prefix+logKey(cp.Version+1)))
-	return j.advance(ctx, j.backlog.Get().archived, cp.Version, trim)
+	return nil
 }
 
 func (j *Journal) useManifests(cp *storev1.Checkpoint) {
 	versions := make(map[string][]uint64, len(cp.Tables))
 	for _, t := range cp.Tables {
-		versions[t.Table.Id] = t.Manifests
+		versions[t.Id] = t.Manifests
 	}
 	j.manifests.Set(versions)
 }
 
 func (j *Journal) loadCheckpoint(ctx context.Context, version uint64) (*catalog.Catalog, error) {
-	if version == 0 {
-		return catalog.New(), nil
-	}
 	cp := &storev1.Checkpoint{}
 	if err := j.store.Read(ctx, layout.Checkpoint(version), cp); err != nil {
 		return nil, err
@@ -86,7 +92,7 @@ func (j *Journal) loadCheckpoint(ctx context.Context, version uint64) (*catalog.
 			if changed != 0 {
 				m := &storev1.Manifest{}
 				manifests = append(manifests, m)
-				g.Go(func() error { return layout.ReadManifest(gctx, j.store, t.Table.Id, uint32(bucket), changed, m) })
+				g.Go(func() error { return layout.ReadManifest(gctx, j.store, t.Id, uint32(bucket), changed, m) })
 			}
 		}
 	}

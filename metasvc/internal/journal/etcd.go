@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
@@ -37,7 +38,8 @@ type Fenced struct {
 
 // Confirm checks, by a linearizable read, that the term still lasts.
 func (f Fenced) Confirm(ctx context.Context) error {
-	_, err := f.do(ctx)
+	// Without a read in it, a member would answer the transaction from its own state, which may lag.
+	_, err := f.do(ctx, clientv3.OpGet(f.Prefix+progressKey, clientv3.WithCountOnly()))
 	return err
 }
 
@@ -61,8 +63,11 @@ func (f Fenced) put(ctx context.Context, key string, m proto.Message, also ...cl
 	if err != nil {
 		return err
 	}
-	_, err = f.do(ctx, append(also, clientv3.OpPut(f.Prefix+key, string(b)))...)
-	return err
+	if _, err = f.do(ctx, append(also, clientv3.OpPut(f.Prefix+key, string(b)))...); err != nil {
+		// The write may yet land, even after a later one. Only ending the term, and with it the fence, rules that out.
+		return fmt.Errorf("%w, after a failed write: %w", ErrDeposed, err)
+	}
+	return nil
 }
 
 // get opens a record into m, which it leaves alone if the key is absent.
@@ -77,4 +82,21 @@ func (f Fenced) get(ctx context.Context, key string, m proto.Message) error {
 		}
 	}
 	return nil
+}
+
+// Compact has etcd drop the history of all its keys, other users' too, up to a revision, and returns the
+// present one. Until then, a deleted entry takes as much space as before.
+func (f Fenced) Compact(ctx context.Context, revision int64) (int64, error) {
+	resp, err := f.do(ctx)
+	if err != nil {
+		return revision, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	if revision > 0 {
+		if _, err := f.KV.Compact(ctx, revision); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+			return revision, fmt.Errorf("compact etcd: %w", err)
+		}
+	}
+	return resp.Header.Revision, nil
 }

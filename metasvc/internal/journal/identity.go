@@ -8,11 +8,12 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // identify checks that etcd and S3 name the same cluster, and makes them do so if both are new.
-func (j *Journal) identify(ctx context.Context) error {
+func (j *Journal) identify(ctx context.Context, restore bool) error {
 	id, theirs := j.Identity, &storev1.Identity{}
 	if err := j.etcd.get(ctx, identityKey, id); err != nil {
 		return err
@@ -22,6 +23,9 @@ func (j *Journal) identify(ctx context.Context) error {
 		if id.Claimed {
 			return fmt.Errorf("%w: etcd holds a cluster, but %s is empty; start it with the S3 URL that it was made with", ErrMismatch, j.store)
 		}
+		if restore {
+			return fmt.Errorf("%w: %s holds no cluster to restore", ErrMismatch, j.store)
+		}
 		err = j.claim(ctx, theirs)
 	}
 	switch {
@@ -30,12 +34,20 @@ func (j *Journal) identify(ctx context.Context) error {
 	case id.ClusterId == theirs.ClusterId && id.Claimed:
 		return nil
 	case id.ClusterId == theirs.ClusterId:
+		first := catalog.New().Checkpoint()
+		first.ClusterId = id.ClusterId
+		if err := j.store.Write(ctx, layout.Checkpoint(0), first); err != nil {
+			return err
+		}
 		id.Claimed = true
 		return j.etcd.put(ctx, identityKey, id)
 	case id.Claimed:
 		return fmt.Errorf("%w: %s holds another cluster than etcd does", ErrMismatch, j.store)
+	case restore:
+		id.ClusterId = theirs.ClusterId
+		return j.restore(ctx)
 	}
-	return fmt.Errorf("%w: etcd is empty, but %s already holds a cluster; use that cluster's etcd, or another prefix", ErrMismatch, j.store)
+	return fmt.Errorf("%w: etcd is empty, but %s already holds a cluster; if its etcd is lost, start with --restore", ErrMismatch, j.store)
 }
 
 // claim writes the identity to etcd and then to S3, and reads back who won. After a crash in between, the
@@ -53,4 +65,33 @@ func (j *Journal) claim(ctx context.Context, winner *storev1.Identity) error {
 		return err
 	}
 	return j.store.Read(ctx, layout.Identity, winner)
+}
+
+// CheckSole fails if another cluster has taken the prefix over. The segment that would show it may have
+// been trimmed since, but whoever trims a segment first deletes the checkpoints before it.
+func (j *Journal) CheckSole(ctx context.Context) error {
+	for {
+		version := j.Checkpointed()
+		if found, err := j.store.Exists(ctx, layout.Checkpoint(version)); found || err != nil {
+			return err
+		}
+		if version != j.Checkpointed() {
+			continue
+		}
+		if err := j.etcd.Confirm(ctx); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: %s/%s is gone, so another cluster uses this prefix or etcd was rolled back", ErrMismatch, j.store, layout.Checkpoint(version))
+	}
+}
+
+// checkConditionalWrites makes sure that S3 refuses to create an object twice. The archive's safety rests on it.
+func (j *Journal) checkConditionalWrites(ctx context.Context) error {
+	switch err := j.store.Create(ctx, layout.Identity, &storev1.Identity{ClusterId: j.Identity.ClusterId}); {
+	case errors.Is(err, objstore.ErrExists):
+		return nil
+	case err != nil:
+		return err
+	}
+	return fmt.Errorf("%w: %s ignores If-None-Match on PUT", ErrUnfit, j.store)
 }

@@ -25,6 +25,9 @@ import (
 // ErrMismatch means that etcd and S3 do not belong together. Only an operator can mend that.
 var ErrMismatch = errors.New("etcd and S3 do not belong to the same cluster")
 
+// ErrUnfit means that the S3 server lacks something that the journal needs.
+var ErrUnfit = errors.New("the S3 server cannot be used")
+
 // spillBytes is well below the 1.5 MiB that etcd takes in a request by default.
 const spillBytes = 512 << 10
 
@@ -34,6 +37,9 @@ type Store interface {
 	Read(ctx context.Context, key string, m proto.Message) error
 	Write(ctx context.Context, key string, m proto.Message) error
 	Create(ctx context.Context, key string, m proto.Message) error
+	Exists(ctx context.Context, key string) (bool, error)
+	List(ctx context.Context, folder string, visit func(key string, size int64)) error
+	Delete(ctx context.Context, keys ...string) error
 }
 
 // Journal is the log of one term. Append, Archive and Checkpoint may run beside each other, but not beside themselves.
@@ -47,15 +53,23 @@ type Journal struct {
 
 	progressMu sync.Mutex // held across the write to etcd, which keeps both numbers from going back
 	progress   *storev1.Progress
+	broken     error // a write of it failed, and may yet land, so no other may follow
 }
 
-// Open reads the catalog back, from the last checkpoint and the log after it. On first use it claims the S3 prefix.
-func Open(ctx context.Context, etcd Fenced, store Store) (*Journal, *catalog.Catalog, error) {
+// Open reads the catalog back, from the last checkpoint and the log after it. On first use it claims the S3
+// prefix. If etcd is empty and the prefix is not, it rebuilds etcd if restore is set, and otherwise fails.
+func Open(ctx context.Context, etcd Fenced, store Store, restore bool) (*Journal, *catalog.Catalog, error) {
 	j := &Journal{etcd: etcd, store: store, Identity: &storev1.Identity{}, progress: &storev1.Progress{}}
-	if err := j.identify(ctx); err != nil {
+	if err := j.identify(ctx, restore); err != nil {
+		return nil, nil, err
+	}
+	if err := j.checkConditionalWrites(ctx); err != nil {
 		return nil, nil, err
 	}
 	if err := etcd.get(ctx, progressKey, j.progress); err != nil {
+		return nil, nil, err
+	}
+	if err := j.CheckSole(ctx); err != nil {
 		return nil, nil, err
 	}
 	c, err := j.loadCheckpoint(ctx, j.progress.Checkpoint)
@@ -73,6 +87,9 @@ func Open(ctx context.Context, etcd Fenced, store Store) (*Journal, *catalog.Cat
 	if err != nil {
 		return nil, nil, err
 	}
+	if reached := c.Publish().Number; reached < b.archived {
+		return nil, nil, fmt.Errorf("%w: etcd's log ends at version %d, but %d was archived", ErrMismatch, reached, b.archived)
+	}
 	j.backlog.Set(b)
 	// This also finds an etcd that is behind the archive, as one restored from an old backup would be.
 	for err == nil {
@@ -87,7 +104,6 @@ func Open(ctx context.Context, etcd Fenced, store Store) (*Journal, *catalog.Cat
 // Append commits the next entry. After an error its fate is unknown, and the term must end.
 func (j *Journal) Append(ctx context.Context, entry *storev1.LogEntry) error {
 	now, stored := time.Now(), entry
-	entry.UnixMillis = now.UnixMilli()
 	if proto.Size(entry) > spillBytes {
 		stored = &storev1.LogEntry{Version: entry.Version, SpilledTo: layout.Spill(entry.Version, layout.NewID())}
 		if err := j.store.Write(ctx, stored.SpilledTo, entry); err != nil { // A crash after this leaves only an orphan.
@@ -149,7 +165,10 @@ func (j *Journal) advance(ctx context.Context, archived, checkpoint uint64, also
 	j.progressMu.Lock()
 	defer j.progressMu.Unlock()
 	next := &storev1.Progress{Archived: max(archived, j.progress.Archived), Checkpoint: max(checkpoint, j.progress.Checkpoint)}
-	// Remembered even if the write fails, since it may yet land: a later write must not undo it.
-	j.progress = next
-	return j.etcd.put(ctx, progressKey, next, also...)
+	if j.broken == nil {
+		if j.broken = j.etcd.put(ctx, progressKey, next, also...); j.broken == nil {
+			j.progress = next
+		}
+	}
+	return j.broken
 }

@@ -19,6 +19,9 @@ var ErrSuperseded = errors.New("a newer process has joined with this node id")
 
 // Roster is the members as their heartbeats show them. It is not safe for concurrent use.
 type Roster struct {
+	// Losses counts the processes that went without saying so, and may have left uploads behind.
+	Losses int
+
 	patience  int
 	members   map[string]*member
 	placement *storev1.Placement
@@ -29,8 +32,9 @@ type member struct {
 	*storev1.Member
 	silent int // ticks since its last heartbeat
 	loaded uint64
-	// oldestTicket is 0 until the member's first heartbeat of this term, which keeps every ticket open.
-	oldestTicket uint64
+	// oldestNeeded is 0 until the member's first heartbeat of this term, which keeps every version.
+	oldestNeeded uint64
+	merges       []*clusterv1.Merge
 }
 
 // New continues from a placement. A member is dropped once it has been silent for patience ticks.
@@ -56,11 +60,11 @@ func (r *Roster) Heartbeat(req *clusterv1.HeartbeatRequest) error {
 	if old != nil && old.Started == m.Started {
 		m.State = max(m.State, old.State) // A process only moves on: joining, ready, draining.
 	}
-	r.stale = r.stale || old == nil || !proto.Equal(old.Member, m)
-	r.members[m.Id] = &member{Member: m, loaded: req.LoadedEpoch, oldestTicket: math.MaxUint64}
-	if req.OldestTicket != nil {
-		r.members[m.Id].oldestTicket = req.GetOldestTicket()
+	if old != nil && old.Started != m.Started {
+		r.Losses++
 	}
+	r.stale = r.stale || old == nil || !proto.Equal(old.Member, m)
+	r.members[m.Id] = &member{Member: m, loaded: req.LoadedEpoch, oldestNeeded: req.OldestNeeded, merges: req.Merges}
 	return nil
 }
 
@@ -70,6 +74,7 @@ func (r *Roster) Tick() {
 	for id, m := range r.members {
 		if m.silent++; m.silent > r.patience {
 			delete(r.members, id)
+			r.Losses++
 			r.stale = true
 		}
 	}
@@ -119,11 +124,20 @@ func (r *Roster) Settled() bool {
 	return true
 }
 
-// OldestTicket returns the lowest base of a ticket that a member still holds open.
-func (r *Roster) OldestTicket() uint64 {
+// OldestNeeded returns the lowest version that a member's queries and tickets may need.
+func (r *Roster) OldestNeeded() uint64 {
 	oldest := uint64(math.MaxUint64)
 	for _, m := range r.members {
-		oldest = min(oldest, m.oldestTicket)
+		oldest = min(oldest, m.oldestNeeded)
 	}
 	return oldest
+}
+
+// Merges returns what the members last said that they were rewriting.
+func (r *Roster) Merges() []*clusterv1.Merge {
+	var merges []*clusterv1.Merge
+	for _, m := range r.members {
+		merges = append(merges, m.merges...)
+	}
+	return merges
 }

@@ -40,21 +40,30 @@ const (
 	Reason_REASON_REVOKED Reason = 8
 	// The ticket is below the floor: it cannot commit now, and whether it once did is forgotten.
 	Reason_REASON_EXPIRED Reason = 9
+	// A part or mutation that the edit relies on has changed.
+	Reason_REASON_CONFLICT Reason = 10
+	// A pending mutation, or stopped merges, forbid it for now.
+	Reason_REASON_BUSY Reason = 11
+	// The version is no longer retained.
+	Reason_REASON_TOO_OLD Reason = 12
 )
 
 // Enum value maps for Reason.
 var (
 	Reason_name = map[int32]string{
-		0: "REASON_UNSPECIFIED",
-		1: "REASON_INVALID",
-		2: "REASON_DATABASE_EXISTS",
-		3: "REASON_NO_DATABASE",
-		4: "REASON_TABLE_EXISTS",
-		5: "REASON_NO_TABLE",
-		6: "REASON_NOT_EMPTY",
-		7: "REASON_SCHEMA_CHANGED",
-		8: "REASON_REVOKED",
-		9: "REASON_EXPIRED",
+		0:  "REASON_UNSPECIFIED",
+		1:  "REASON_INVALID",
+		2:  "REASON_DATABASE_EXISTS",
+		3:  "REASON_NO_DATABASE",
+		4:  "REASON_TABLE_EXISTS",
+		5:  "REASON_NO_TABLE",
+		6:  "REASON_NOT_EMPTY",
+		7:  "REASON_SCHEMA_CHANGED",
+		8:  "REASON_REVOKED",
+		9:  "REASON_EXPIRED",
+		10: "REASON_CONFLICT",
+		11: "REASON_BUSY",
+		12: "REASON_TOO_OLD",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":     0,
@@ -67,6 +76,9 @@ var (
 		"REASON_SCHEMA_CHANGED":  7,
 		"REASON_REVOKED":         8,
 		"REASON_EXPIRED":         9,
+		"REASON_CONFLICT":        10,
+		"REASON_BUSY":            11,
+		"REASON_TOO_OLD":         12,
 	}
 )
 
@@ -103,10 +115,11 @@ type HeartbeatRequest struct {
 	// The epoch that the node knows, and the one whose buckets it has loaded.
 	KnownEpoch  uint64 `protobuf:"varint,2,opt,name=known_epoch,json=knownEpoch,proto3" json:"known_epoch,omitempty"`
 	LoadedEpoch uint64 `protobuf:"varint,3,opt,name=loaded_epoch,json=loadedEpoch,proto3" json:"loaded_epoch,omitempty"`
-	// The lowest base among the node's open tickets; absent if it has none.
-	OldestTicket *uint64 `protobuf:"varint,4,opt,name=oldest_ticket,json=oldestTicket,proto3,oneof" json:"oldest_ticket,omitempty"`
+	// No query or ticket of the node's needs an earlier version, now or later, except by way of Past.
+	OldestNeeded uint64 `protobuf:"varint,4,opt,name=oldest_needed,json=oldestNeeded,proto3" json:"oldest_needed,omitempty"`
 	// The node has finished its work and is about to exit.
-	Leaving       bool `protobuf:"varint,5,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Leaving       bool     `protobuf:"varint,5,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Merges        []*Merge `protobuf:"bytes,6,rep,name=merges,proto3" json:"merges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,9 +175,9 @@ func (x *HeartbeatRequest) GetLoadedEpoch() uint64 {
 	return 0
 }
 
-func (x *HeartbeatRequest) GetOldestTicket() uint64 {
-	if x != nil && x.OldestTicket != nil {
-		return *x.OldestTicket
+func (x *HeartbeatRequest) GetOldestNeeded() uint64 {
+	if x != nil {
+		return x.OldestNeeded
 	}
 	return 0
 }
@@ -176,12 +189,20 @@ func (x *HeartbeatRequest) GetLeaving() bool {
 	return false
 }
 
+func (x *HeartbeatRequest) GetMerges() []*Merge {
+	if x != nil {
+		return x.Merges
+	}
+	return nil
+}
+
 type HeartbeatResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	EngineKey []byte                 `protobuf:"bytes,2,opt,name=engine_key,json=engineKey,proto3" json:"engine_key,omitempty"`
 	// Absent if the node knows the current epoch.
 	Placement     *v1.Placement `protobuf:"bytes,3,opt,name=placement,proto3" json:"placement,omitempty"`
+	Version       uint64        `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -237,6 +258,390 @@ func (x *HeartbeatResponse) GetPlacement() *v1.Placement {
 	return nil
 }
 
+func (x *HeartbeatResponse) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+// Merge is parts being rewritten on a node.
+type Merge struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	TableId       string                 `protobuf:"bytes,2,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	Parts         []string               `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
+	PartitionId   string                 `protobuf:"bytes,4,opt,name=partition_id,json=partitionId,proto3" json:"partition_id,omitempty"`
+	Rows          uint64                 `protobuf:"varint,5,opt,name=rows,proto3" json:"rows,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	UnixMillis    int64                  `protobuf:"varint,7,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	Mutation      bool                   `protobuf:"varint,8,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Merge) Reset() {
+	*x = Merge{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Merge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Merge) ProtoMessage() {}
+
+func (x *Merge) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Merge.ProtoReflect.Descriptor instead.
+func (*Merge) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Merge) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Merge) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *Merge) GetParts() []string {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *Merge) GetPartitionId() string {
+	if x != nil {
+		return x.PartitionId
+	}
+	return ""
+}
+
+func (x *Merge) GetRows() uint64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *Merge) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Merge) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
+}
+
+func (x *Merge) GetMutation() bool {
+	if x != nil {
+		return x.Mutation
+	}
+	return false
+}
+
+type MergesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergesRequest) Reset() {
+	*x = MergesRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergesRequest) ProtoMessage() {}
+
+func (x *MergesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergesRequest.ProtoReflect.Descriptor instead.
+func (*MergesRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+type MergesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Merges        []*Merge               `protobuf:"bytes,1,rep,name=merges,proto3" json:"merges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergesResponse) Reset() {
+	*x = MergesResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergesResponse) ProtoMessage() {}
+
+func (x *MergesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergesResponse.ProtoReflect.Descriptor instead.
+func (*MergesResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *MergesResponse) GetMerges() []*Merge {
+	if x != nil {
+		return x.Merges
+	}
+	return nil
+}
+
+type PastRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Moment:
+	//
+	//	*PastRequest_Version
+	//	*PastRequest_UnixMillis
+	//	*PastRequest_BeforeDrop
+	Moment        isPastRequest_Moment `protobuf_oneof:"moment"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastRequest) Reset() {
+	*x = PastRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastRequest) ProtoMessage() {}
+
+func (x *PastRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastRequest.ProtoReflect.Descriptor instead.
+func (*PastRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PastRequest) GetMoment() isPastRequest_Moment {
+	if x != nil {
+		return x.Moment
+	}
+	return nil
+}
+
+func (x *PastRequest) GetVersion() uint64 {
+	if x != nil {
+		if x, ok := x.Moment.(*PastRequest_Version); ok {
+			return x.Version
+		}
+	}
+	return 0
+}
+
+func (x *PastRequest) GetUnixMillis() int64 {
+	if x != nil {
+		if x, ok := x.Moment.(*PastRequest_UnixMillis); ok {
+			return x.UnixMillis
+		}
+	}
+	return 0
+}
+
+func (x *PastRequest) GetBeforeDrop() *TableName {
+	if x != nil {
+		if x, ok := x.Moment.(*PastRequest_BeforeDrop); ok {
+			return x.BeforeDrop
+		}
+	}
+	return nil
+}
+
+type isPastRequest_Moment interface {
+	isPastRequest_Moment()
+}
+
+type PastRequest_Version struct {
+	Version uint64 `protobuf:"varint,1,opt,name=version,proto3,oneof"`
+}
+
+type PastRequest_UnixMillis struct {
+	UnixMillis int64 `protobuf:"varint,2,opt,name=unix_millis,json=unixMillis,proto3,oneof"`
+}
+
+type PastRequest_BeforeDrop struct {
+	// The last version in which a table that was dropped under this name existed.
+	BeforeDrop *TableName `protobuf:"bytes,3,opt,name=before_drop,json=beforeDrop,proto3,oneof"`
+}
+
+func (*PastRequest_Version) isPastRequest_Moment() {}
+
+func (*PastRequest_UnixMillis) isPastRequest_Moment() {}
+
+func (*PastRequest_BeforeDrop) isPastRequest_Moment() {}
+
+// TableName is a table's database and name.
+type TableName struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Database      string                 `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableName) Reset() {
+	*x = TableName{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableName) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableName) ProtoMessage() {}
+
+func (x *TableName) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableName.ProtoReflect.Descriptor instead.
+func (*TableName) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TableName) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *TableName) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type PastResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Catalog       *CurrentResponse       `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastResponse) Reset() {
+	*x = PastResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastResponse) ProtoMessage() {}
+
+func (x *PastResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastResponse.ProtoReflect.Descriptor instead.
+func (*PastResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PastResponse) GetCatalog() *CurrentResponse {
+	if x != nil {
+		return x.Catalog
+	}
+	return nil
+}
+
 type CurrentRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	KnownVersion  uint64                 `protobuf:"varint,1,opt,name=known_version,json=knownVersion,proto3" json:"known_version,omitempty"`
@@ -247,7 +652,7 @@ type CurrentRequest struct {
 
 func (x *CurrentRequest) Reset() {
 	*x = CurrentRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +664,7 @@ func (x *CurrentRequest) String() string {
 func (*CurrentRequest) ProtoMessage() {}
 
 func (x *CurrentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +677,7 @@ func (x *CurrentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurrentRequest.ProtoReflect.Descriptor instead.
 func (*CurrentRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CurrentRequest) GetKnownVersion() uint64 {
@@ -294,7 +699,7 @@ type CurrentResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	Version   uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	// Absent if no database or table was created or dropped.
+	// Absent if nothing in it has changed.
 	Listing *Listing       `protobuf:"bytes,3,opt,name=listing,proto3" json:"listing,omitempty"`
 	Tables  []*TableChange `protobuf:"bytes,4,rep,name=tables,proto3" json:"tables,omitempty"`
 	// Absent if the node knows the current epoch.
@@ -305,7 +710,7 @@ type CurrentResponse struct {
 
 func (x *CurrentResponse) Reset() {
 	*x = CurrentResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -317,7 +722,7 @@ func (x *CurrentResponse) String() string {
 func (*CurrentResponse) ProtoMessage() {}
 
 func (x *CurrentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -330,7 +735,7 @@ func (x *CurrentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurrentResponse.ProtoReflect.Descriptor instead.
 func (*CurrentResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CurrentResponse) GetClusterId() string {
@@ -373,13 +778,15 @@ type Listing struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Databases     []*v1.Database         `protobuf:"bytes,1,rep,name=databases,proto3" json:"databases,omitempty"`
 	TableIds      []string               `protobuf:"bytes,2,rep,name=table_ids,json=tableIds,proto3" json:"table_ids,omitempty"`
+	Snapshots     []*v1.NamedSnapshot    `protobuf:"bytes,3,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
+	Switches      *v1.Switches           `protobuf:"bytes,4,opt,name=switches,proto3" json:"switches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +798,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +811,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Listing) GetDatabases() []*v1.Database {
@@ -421,6 +828,20 @@ func (x *Listing) GetTableIds() []string {
 	return nil
 }
 
+func (x *Listing) GetSnapshots() []*v1.NamedSnapshot {
+	if x != nil {
+		return x.Snapshots
+	}
+	return nil
+}
+
+func (x *Listing) GetSwitches() *v1.Switches {
+	if x != nil {
+		return x.Switches
+	}
+	return nil
+}
+
 // TableChange is a table that changed.
 type TableChange struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -428,14 +849,16 @@ type TableChange struct {
 	// Absent if the definition is unchanged.
 	Table *v1.Table `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
 	// The buckets that changed.
-	Buckets       []*BucketSummary `protobuf:"bytes,3,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	Buckets []*BucketSummary `protobuf:"bytes,3,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	// Absent if unchanged.
+	State         *v1.TableState `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TableChange) Reset() {
 	*x = TableChange{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +870,7 @@ func (x *TableChange) String() string {
 func (*TableChange) ProtoMessage() {}
 
 func (x *TableChange) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +883,7 @@ func (x *TableChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableChange.ProtoReflect.Descriptor instead.
 func (*TableChange) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TableChange) GetTableId() string {
@@ -484,12 +907,20 @@ func (x *TableChange) GetBuckets() []*BucketSummary {
 	return nil
 }
 
+func (x *TableChange) GetState() *v1.TableState {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
 // BucketSummary describes a bucket. Its table, index and version stand for one immutable set of parts.
 type BucketSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
-	// The catalog version that last changed it; 0 if it has never held a part.
-	Version       uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// The catalog version that last changed it, or a later one; 0 if it has never held a part.
+	Version uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Sums over the parts that are not detached.
 	Parts         uint64 `protobuf:"varint,3,opt,name=parts,proto3" json:"parts,omitempty"`
 	Rows          uint64 `protobuf:"varint,4,opt,name=rows,proto3" json:"rows,omitempty"`
 	Bytes         uint64 `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
@@ -499,7 +930,7 @@ type BucketSummary struct {
 
 func (x *BucketSummary) Reset() {
 	*x = BucketSummary{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +942,7 @@ func (x *BucketSummary) String() string {
 func (*BucketSummary) ProtoMessage() {}
 
 func (x *BucketSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +955,7 @@ func (x *BucketSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketSummary.ProtoReflect.Descriptor instead.
 func (*BucketSummary) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *BucketSummary) GetIndex() uint32 {
@@ -563,17 +994,16 @@ func (x *BucketSummary) GetBytes() uint64 {
 }
 
 type TailRequest struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	TableId string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
-	// For each bucket wanted, the version that the node has; 0 for none.
-	Known         map[uint32]uint64 `protobuf:"bytes,2,rep,name=known,proto3" json:"known,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TableId       string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	Buckets       map[uint32]*BucketSpan `protobuf:"bytes,2,rep,name=buckets,proto3" json:"buckets,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TailRequest) Reset() {
 	*x = TailRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +1015,7 @@ func (x *TailRequest) String() string {
 func (*TailRequest) ProtoMessage() {}
 
 func (x *TailRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +1028,7 @@ func (x *TailRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailRequest.ProtoReflect.Descriptor instead.
 func (*TailRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TailRequest) GetTableId() string {
@@ -608,11 +1038,64 @@ func (x *TailRequest) GetTableId() string {
 	return ""
 }
 
-func (x *TailRequest) GetKnown() map[uint32]uint64 {
+func (x *TailRequest) GetBuckets() map[uint32]*BucketSpan {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+// BucketSpan is the version of a bucket that a node has, 0 for none, and the one that it wants.
+type BucketSpan struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Known         uint64                 `protobuf:"varint,1,opt,name=known,proto3" json:"known,omitempty"`
+	Wanted        uint64                 `protobuf:"varint,2,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BucketSpan) Reset() {
+	*x = BucketSpan{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BucketSpan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BucketSpan) ProtoMessage() {}
+
+func (x *BucketSpan) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BucketSpan.ProtoReflect.Descriptor instead.
+func (*BucketSpan) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *BucketSpan) GetKnown() uint64 {
 	if x != nil {
 		return x.Known
 	}
-	return nil
+	return 0
+}
+
+func (x *BucketSpan) GetWanted() uint64 {
+	if x != nil {
+		return x.Wanted
+	}
+	return 0
 }
 
 type TailResponse struct {
@@ -624,7 +1107,7 @@ type TailResponse struct {
 
 func (x *TailResponse) Reset() {
 	*x = TailResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +1119,7 @@ func (x *TailResponse) String() string {
 func (*TailResponse) ProtoMessage() {}
 
 func (x *TailResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +1132,7 @@ func (x *TailResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailResponse.ProtoReflect.Descriptor instead.
 func (*TailResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TailResponse) GetBuckets() map[uint32]*BucketTail {
@@ -659,21 +1142,21 @@ func (x *TailResponse) GetBuckets() map[uint32]*BucketTail {
 	return nil
 }
 
-// BucketTail brings a node's copy of a bucket up to date.
+// BucketTail leads from one version of a bucket to another.
 type BucketTail struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Version uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	// If not 0, start from the manifest of this version in S3, not from the node's copy.
-	Manifest uint64 `protobuf:"varint,2,opt,name=manifest,proto3" json:"manifest,omitempty"`
-	// The parts added since.
-	Parts         []*v1.Part `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version to start from: the node's own, that of a manifest in S3, or 0 for no parts.
+	From  uint64     `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	Added []*v1.Part `protobuf:"bytes,2,rep,name=added,proto3" json:"added,omitempty"`
+	// Part ids.
+	Removed       []uint64 `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BucketTail) Reset() {
 	*x = BucketTail{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +1168,7 @@ func (x *BucketTail) String() string {
 func (*BucketTail) ProtoMessage() {}
 
 func (x *BucketTail) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,26 +1181,26 @@ func (x *BucketTail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketTail.ProtoReflect.Descriptor instead.
 func (*BucketTail) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
-func (x *BucketTail) GetVersion() uint64 {
+func (x *BucketTail) GetFrom() uint64 {
 	if x != nil {
-		return x.Version
+		return x.From
 	}
 	return 0
 }
 
-func (x *BucketTail) GetManifest() uint64 {
+func (x *BucketTail) GetAdded() []*v1.Part {
 	if x != nil {
-		return x.Manifest
+		return x.Added
 	}
-	return 0
+	return nil
 }
 
-func (x *BucketTail) GetParts() []*v1.Part {
+func (x *BucketTail) GetRemoved() []uint64 {
 	if x != nil {
-		return x.Parts
+		return x.Removed
 	}
 	return nil
 }
@@ -731,7 +1214,7 @@ type CommitRequest struct {
 
 func (x *CommitRequest) Reset() {
 	*x = CommitRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +1226,7 @@ func (x *CommitRequest) String() string {
 func (*CommitRequest) ProtoMessage() {}
 
 func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +1239,7 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CommitRequest) GetEdit() *v1.Edit {
@@ -779,7 +1262,7 @@ type CommitResponse struct {
 
 func (x *CommitResponse) Reset() {
 	*x = CommitResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +1274,7 @@ func (x *CommitResponse) String() string {
 func (*CommitResponse) ProtoMessage() {}
 
 func (x *CommitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +1287,7 @@ func (x *CommitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitResponse.ProtoReflect.Descriptor instead.
 func (*CommitResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CommitResponse) GetOutcome() isCommitResponse_Outcome {
@@ -861,7 +1344,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +1356,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +1369,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Refusal) GetReason() Reason {
@@ -914,7 +1397,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -926,7 +1409,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -939,7 +1422,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PinRequest) GetEngine() string {
@@ -964,7 +1447,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1459,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1472,7 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 // Snapshot is the tables of one database that a query reads, at one version.
@@ -1003,7 +1486,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1015,7 +1498,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1028,7 +1511,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -1050,7 +1533,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1545,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1558,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -1103,7 +1586,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1598,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1611,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Share) GetEngine() string {
@@ -1154,7 +1637,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1649,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1662,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -1197,7 +1680,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1692,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1705,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 type RetireRequest struct {
@@ -1234,7 +1717,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1729,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1742,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -1277,7 +1760,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1772,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,28 +1785,54 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\"tidehouse/cluster/v1/cluster.proto\x12\x14tidehouse.cluster.v1\x1a\x1etidehouse/store/v1/store.proto\"\xe0\x01\n" +
+	"\"tidehouse/cluster/v1/cluster.proto\x12\x14tidehouse.cluster.v1\x1a\x1etidehouse/store/v1/store.proto\"\xfe\x01\n" +
 	"\x10HeartbeatRequest\x122\n" +
 	"\x06member\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.MemberR\x06member\x12\x1f\n" +
 	"\vknown_epoch\x18\x02 \x01(\x04R\n" +
 	"knownEpoch\x12!\n" +
-	"\floaded_epoch\x18\x03 \x01(\x04R\vloadedEpoch\x12(\n" +
-	"\roldest_ticket\x18\x04 \x01(\x04H\x00R\foldestTicket\x88\x01\x01\x12\x18\n" +
-	"\aleaving\x18\x05 \x01(\bR\aleavingB\x10\n" +
-	"\x0e_oldest_ticket\"\x8e\x01\n" +
+	"\floaded_epoch\x18\x03 \x01(\x04R\vloadedEpoch\x12#\n" +
+	"\roldest_needed\x18\x04 \x01(\x04R\foldestNeeded\x12\x18\n" +
+	"\aleaving\x18\x05 \x01(\bR\aleaving\x123\n" +
+	"\x06merges\x18\x06 \x03(\v2\x1b.tidehouse.cluster.v1.MergeR\x06merges\"\xa8\x01\n" +
 	"\x11HeartbeatResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x1d\n" +
 	"\n" +
 	"engine_key\x18\x02 \x01(\fR\tengineKey\x12;\n" +
-	"\tplacement\x18\x03 \x01(\v2\x1d.tidehouse.store.v1.PlacementR\tplacement\"V\n" +
+	"\tplacement\x18\x03 \x01(\v2\x1d.tidehouse.store.v1.PlacementR\tplacement\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\"\xd6\x01\n" +
+	"\x05Merge\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x19\n" +
+	"\btable_id\x18\x02 \x01(\tR\atableId\x12\x14\n" +
+	"\x05parts\x18\x03 \x03(\tR\x05parts\x12!\n" +
+	"\fpartition_id\x18\x04 \x01(\tR\vpartitionId\x12\x12\n" +
+	"\x04rows\x18\x05 \x01(\x04R\x04rows\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12\x1f\n" +
+	"\vunix_millis\x18\a \x01(\x03R\n" +
+	"unixMillis\x12\x1a\n" +
+	"\bmutation\x18\b \x01(\bR\bmutation\"\x0f\n" +
+	"\rMergesRequest\"E\n" +
+	"\x0eMergesResponse\x123\n" +
+	"\x06merges\x18\x01 \x03(\v2\x1b.tidehouse.cluster.v1.MergeR\x06merges\"\x9a\x01\n" +
+	"\vPastRequest\x12\x1a\n" +
+	"\aversion\x18\x01 \x01(\x04H\x00R\aversion\x12!\n" +
+	"\vunix_millis\x18\x02 \x01(\x03H\x00R\n" +
+	"unixMillis\x12B\n" +
+	"\vbefore_drop\x18\x03 \x01(\v2\x1f.tidehouse.cluster.v1.TableNameH\x00R\n" +
+	"beforeDropB\b\n" +
+	"\x06moment\";\n" +
+	"\tTableName\x12\x1a\n" +
+	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"O\n" +
+	"\fPastResponse\x12?\n" +
+	"\acatalog\x18\x01 \x01(\v2%.tidehouse.cluster.v1.CurrentResponseR\acatalog\"V\n" +
 	"\x0eCurrentRequest\x12#\n" +
 	"\rknown_version\x18\x01 \x01(\x04R\fknownVersion\x12\x1f\n" +
 	"\vknown_epoch\x18\x02 \x01(\x04R\n" +
@@ -1334,37 +1843,43 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x127\n" +
 	"\alisting\x18\x03 \x01(\v2\x1d.tidehouse.cluster.v1.ListingR\alisting\x129\n" +
 	"\x06tables\x18\x04 \x03(\v2!.tidehouse.cluster.v1.TableChangeR\x06tables\x12;\n" +
-	"\tplacement\x18\x05 \x01(\v2\x1d.tidehouse.store.v1.PlacementR\tplacement\"b\n" +
+	"\tplacement\x18\x05 \x01(\v2\x1d.tidehouse.store.v1.PlacementR\tplacement\"\xdd\x01\n" +
 	"\aListing\x12:\n" +
 	"\tdatabases\x18\x01 \x03(\v2\x1c.tidehouse.store.v1.DatabaseR\tdatabases\x12\x1b\n" +
-	"\ttable_ids\x18\x02 \x03(\tR\btableIds\"\x98\x01\n" +
+	"\ttable_ids\x18\x02 \x03(\tR\btableIds\x12?\n" +
+	"\tsnapshots\x18\x03 \x03(\v2!.tidehouse.store.v1.NamedSnapshotR\tsnapshots\x128\n" +
+	"\bswitches\x18\x04 \x01(\v2\x1c.tidehouse.store.v1.SwitchesR\bswitches\"\xce\x01\n" +
 	"\vTableChange\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12/\n" +
 	"\x05table\x18\x02 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12=\n" +
-	"\abuckets\x18\x03 \x03(\v2#.tidehouse.cluster.v1.BucketSummaryR\abuckets\"\x7f\n" +
+	"\abuckets\x18\x03 \x03(\v2#.tidehouse.cluster.v1.BucketSummaryR\abuckets\x124\n" +
+	"\x05state\x18\x04 \x01(\v2\x1e.tidehouse.store.v1.TableStateR\x05state\"\x7f\n" +
 	"\rBucketSummary\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
 	"\x05parts\x18\x03 \x01(\x04R\x05parts\x12\x12\n" +
 	"\x04rows\x18\x04 \x01(\x04R\x04rows\x12\x14\n" +
-	"\x05bytes\x18\x05 \x01(\x04R\x05bytes\"\xa6\x01\n" +
+	"\x05bytes\x18\x05 \x01(\x04R\x05bytes\"\xd0\x01\n" +
 	"\vTailRequest\x12\x19\n" +
-	"\btable_id\x18\x01 \x01(\tR\atableId\x12B\n" +
-	"\x05known\x18\x02 \x03(\v2,.tidehouse.cluster.v1.TailRequest.KnownEntryR\x05known\x1a8\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12H\n" +
+	"\abuckets\x18\x02 \x03(\v2..tidehouse.cluster.v1.TailRequest.BucketsEntryR\abuckets\x1a\\\n" +
+	"\fBucketsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x126\n" +
+	"\x05value\x18\x02 \x01(\v2 .tidehouse.cluster.v1.BucketSpanR\x05value:\x028\x01\":\n" +
 	"\n" +
-	"KnownEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xb7\x01\n" +
+	"BucketSpan\x12\x14\n" +
+	"\x05known\x18\x01 \x01(\x04R\x05known\x12\x16\n" +
+	"\x06wanted\x18\x02 \x01(\x04R\x06wanted\"\xb7\x01\n" +
 	"\fTailResponse\x12I\n" +
 	"\abuckets\x18\x01 \x03(\v2/.tidehouse.cluster.v1.TailResponse.BucketsEntryR\abuckets\x1a\\\n" +
 	"\fBucketsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x126\n" +
-	"\x05value\x18\x02 \x01(\v2 .tidehouse.cluster.v1.BucketTailR\x05value:\x028\x01\"r\n" +
+	"\x05value\x18\x02 \x01(\v2 .tidehouse.cluster.v1.BucketTailR\x05value:\x028\x01\"j\n" +
 	"\n" +
-	"BucketTail\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1a\n" +
-	"\bmanifest\x18\x02 \x01(\x04R\bmanifest\x12.\n" +
-	"\x05parts\x18\x03 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\"=\n" +
+	"BucketTail\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\x04R\x04from\x12.\n" +
+	"\x05added\x18\x02 \x03(\v2\x18.tidehouse.store.v1.PartR\x05added\x12\x18\n" +
+	"\aremoved\x18\x03 \x03(\x04R\aremoved\"=\n" +
 	"\rCommitRequest\x12,\n" +
 	"\x04edit\x18\x01 \x01(\v2\x18.tidehouse.store.v1.EditR\x04edit\"v\n" +
 	"\x0eCommitResponse\x12\x1e\n" +
@@ -1392,7 +1907,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x0eResizeResponse\"(\n" +
 	"\rRetireRequest\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\"\x10\n" +
-	"\x0eRetireResponse*\xef\x01\n" +
+	"\x0eRetireResponse*\xa9\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREASON_INVALID\x10\x01\x12\x1a\n" +
@@ -1403,10 +1918,16 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x10REASON_NOT_EMPTY\x10\x06\x12\x19\n" +
 	"\x15REASON_SCHEMA_CHANGED\x10\a\x12\x12\n" +
 	"\x0eREASON_REVOKED\x10\b\x12\x12\n" +
-	"\x0eREASON_EXPIRED\x10\t2\xe7\x02\n" +
+	"\x0eREASON_EXPIRED\x10\t\x12\x13\n" +
+	"\x0fREASON_CONFLICT\x10\n" +
+	"\x12\x0f\n" +
+	"\vREASON_BUSY\x10\v\x12\x12\n" +
+	"\x0eREASON_TOO_OLD\x10\f2\x8b\x04\n" +
 	"\vMetaService\x12\\\n" +
 	"\tHeartbeat\x12&.tidehouse.cluster.v1.HeartbeatRequest\x1a'.tidehouse.cluster.v1.HeartbeatResponse\x12V\n" +
 	"\aCurrent\x12$.tidehouse.cluster.v1.CurrentRequest\x1a%.tidehouse.cluster.v1.CurrentResponse\x12M\n" +
+	"\x04Past\x12!.tidehouse.cluster.v1.PastRequest\x1a\".tidehouse.cluster.v1.PastResponse\x12S\n" +
+	"\x06Merges\x12#.tidehouse.cluster.v1.MergesRequest\x1a$.tidehouse.cluster.v1.MergesResponse\x12M\n" +
 	"\x04Tail\x12!.tidehouse.cluster.v1.TailRequest\x1a\".tidehouse.cluster.v1.TailResponse\x12S\n" +
 	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2]\n" +
 	"\vPeerService\x12N\n" +
@@ -1428,80 +1949,102 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),               // 0: tidehouse.cluster.v1.Reason
 	(*HeartbeatRequest)(nil),  // 1: tidehouse.cluster.v1.HeartbeatRequest
 	(*HeartbeatResponse)(nil), // 2: tidehouse.cluster.v1.HeartbeatResponse
-	(*CurrentRequest)(nil),    // 3: tidehouse.cluster.v1.CurrentRequest
-	(*CurrentResponse)(nil),   // 4: tidehouse.cluster.v1.CurrentResponse
-	(*Listing)(nil),           // 5: tidehouse.cluster.v1.Listing
-	(*TableChange)(nil),       // 6: tidehouse.cluster.v1.TableChange
-	(*BucketSummary)(nil),     // 7: tidehouse.cluster.v1.BucketSummary
-	(*TailRequest)(nil),       // 8: tidehouse.cluster.v1.TailRequest
-	(*TailResponse)(nil),      // 9: tidehouse.cluster.v1.TailResponse
-	(*BucketTail)(nil),        // 10: tidehouse.cluster.v1.BucketTail
-	(*CommitRequest)(nil),     // 11: tidehouse.cluster.v1.CommitRequest
-	(*CommitResponse)(nil),    // 12: tidehouse.cluster.v1.CommitResponse
-	(*Refusal)(nil),           // 13: tidehouse.cluster.v1.Refusal
-	(*PinRequest)(nil),        // 14: tidehouse.cluster.v1.PinRequest
-	(*PinResponse)(nil),       // 15: tidehouse.cluster.v1.PinResponse
-	(*Snapshot)(nil),          // 16: tidehouse.cluster.v1.Snapshot
-	(*SnapshotTable)(nil),     // 17: tidehouse.cluster.v1.SnapshotTable
-	(*Share)(nil),             // 18: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),     // 19: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),    // 20: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),     // 21: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),    // 22: tidehouse.cluster.v1.RetireResponse
-	nil,                       // 23: tidehouse.cluster.v1.TailRequest.KnownEntry
-	nil,                       // 24: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	(*v1.Member)(nil),         // 25: tidehouse.store.v1.Member
-	(*v1.Placement)(nil),      // 26: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),       // 27: tidehouse.store.v1.Database
-	(*v1.Table)(nil),          // 28: tidehouse.store.v1.Table
-	(*v1.Part)(nil),           // 29: tidehouse.store.v1.Part
-	(*v1.Edit)(nil),           // 30: tidehouse.store.v1.Edit
+	(*Merge)(nil),             // 3: tidehouse.cluster.v1.Merge
+	(*MergesRequest)(nil),     // 4: tidehouse.cluster.v1.MergesRequest
+	(*MergesResponse)(nil),    // 5: tidehouse.cluster.v1.MergesResponse
+	(*PastRequest)(nil),       // 6: tidehouse.cluster.v1.PastRequest
+	(*TableName)(nil),         // 7: tidehouse.cluster.v1.TableName
+	(*PastResponse)(nil),      // 8: tidehouse.cluster.v1.PastResponse
+	(*CurrentRequest)(nil),    // 9: tidehouse.cluster.v1.CurrentRequest
+	(*CurrentResponse)(nil),   // 10: tidehouse.cluster.v1.CurrentResponse
+	(*Listing)(nil),           // 11: tidehouse.cluster.v1.Listing
+	(*TableChange)(nil),       // 12: tidehouse.cluster.v1.TableChange
+	(*BucketSummary)(nil),     // 13: tidehouse.cluster.v1.BucketSummary
+	(*TailRequest)(nil),       // 14: tidehouse.cluster.v1.TailRequest
+	(*BucketSpan)(nil),        // 15: tidehouse.cluster.v1.BucketSpan
+	(*TailResponse)(nil),      // 16: tidehouse.cluster.v1.TailResponse
+	(*BucketTail)(nil),        // 17: tidehouse.cluster.v1.BucketTail
+	(*CommitRequest)(nil),     // 18: tidehouse.cluster.v1.CommitRequest
+	(*CommitResponse)(nil),    // 19: tidehouse.cluster.v1.CommitResponse
+	(*Refusal)(nil),           // 20: tidehouse.cluster.v1.Refusal
+	(*PinRequest)(nil),        // 21: tidehouse.cluster.v1.PinRequest
+	(*PinResponse)(nil),       // 22: tidehouse.cluster.v1.PinResponse
+	(*Snapshot)(nil),          // 23: tidehouse.cluster.v1.Snapshot
+	(*SnapshotTable)(nil),     // 24: tidehouse.cluster.v1.SnapshotTable
+	(*Share)(nil),             // 25: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),     // 26: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),    // 27: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),     // 28: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),    // 29: tidehouse.cluster.v1.RetireResponse
+	nil,                       // 30: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                       // 31: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	(*v1.Member)(nil),         // 32: tidehouse.store.v1.Member
+	(*v1.Placement)(nil),      // 33: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),       // 34: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),  // 35: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),       // 36: tidehouse.store.v1.Switches
+	(*v1.Table)(nil),          // 37: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),     // 38: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),           // 39: tidehouse.store.v1.Part
+	(*v1.Edit)(nil),           // 40: tidehouse.store.v1.Edit
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	25, // 0: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
-	26, // 1: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	5,  // 2: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
-	6,  // 3: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	26, // 4: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	27, // 5: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	28, // 6: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
-	7,  // 7: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	23, // 8: tidehouse.cluster.v1.TailRequest.known:type_name -> tidehouse.cluster.v1.TailRequest.KnownEntry
-	24, // 9: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	29, // 10: tidehouse.cluster.v1.BucketTail.parts:type_name -> tidehouse.store.v1.Part
-	30, // 11: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
-	13, // 12: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
-	0,  // 13: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	16, // 14: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	17, // 15: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	28, // 16: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	18, // 17: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	7,  // 18: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	10, // 19: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	1,  // 20: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	3,  // 21: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	8,  // 22: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	11, // 23: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	14, // 24: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	19, // 25: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	21, // 26: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	2,  // 27: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	4,  // 28: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	9,  // 29: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	12, // 30: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	15, // 31: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	20, // 32: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	22, // 33: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	27, // [27:34] is the sub-list for method output_type
-	20, // [20:27] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	32, // 0: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	3,  // 1: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
+	33, // 2: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	3,  // 3: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
+	7,  // 4: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
+	10, // 5: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
+	11, // 6: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
+	12, // 7: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
+	33, // 8: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	34, // 9: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	35, // 10: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	36, // 11: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	37, // 12: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	13, // 13: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	38, // 14: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	30, // 15: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	31, // 16: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	39, // 17: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	40, // 18: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	20, // 19: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
+	0,  // 20: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
+	23, // 21: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	24, // 22: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	37, // 23: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	25, // 24: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	13, // 25: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	15, // 26: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	17, // 27: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	1,  // 28: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	9,  // 29: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	6,  // 30: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	4,  // 31: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	14, // 32: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	18, // 33: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	21, // 34: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	26, // 35: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	28, // 36: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	2,  // 37: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	10, // 38: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	8,  // 39: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	5,  // 40: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	16, // 41: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	19, // 42: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	22, // 43: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	27, // 44: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	29, // 45: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	37, // [37:46] is the sub-list for method output_type
+	28, // [28:37] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -1509,8 +2052,12 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 	if File_tidehouse_cluster_v1_cluster_proto != nil {
 		return
 	}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[0].OneofWrappers = []any{}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[11].OneofWrappers = []any{
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[5].OneofWrappers = []any{
+		(*PastRequest_Version)(nil),
+		(*PastRequest_UnixMillis)(nil),
+		(*PastRequest_BeforeDrop)(nil),
+	}
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[18].OneofWrappers = []any{
 		(*CommitResponse_Committed)(nil),
 		(*CommitResponse_Refused)(nil),
 	}
@@ -1520,7 +2067,7 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -23,6 +23,8 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	MetaService_Heartbeat_FullMethodName = "/tidehouse.cluster.v1.MetaService/Heartbeat"
 	MetaService_Current_FullMethodName   = "/tidehouse.cluster.v1.MetaService/Current"
+	MetaService_Past_FullMethodName      = "/tidehouse.cluster.v1.MetaService/Past"
+	MetaService_Merges_FullMethodName    = "/tidehouse.cluster.v1.MetaService/Merges"
 	MetaService_Tail_FullMethodName      = "/tidehouse.cluster.v1.MetaService/Tail"
 	MetaService_Commit_FullMethodName    = "/tidehouse.cluster.v1.MetaService/Commit"
 )
@@ -37,6 +39,10 @@ type MetaServiceClient interface {
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
 	// Current returns a version no older than any commit acknowledged before the call began.
 	Current(ctx context.Context, in *CurrentRequest, opts ...grpc.CallOption) (*CurrentResponse, error)
+	// Past returns an earlier version whole, and keeps it until the node's heartbeats can.
+	Past(ctx context.Context, in *PastRequest, opts ...grpc.CallOption) (*PastResponse, error)
+	// Merges lists what the nodes are merging and mutating.
+	Merges(ctx context.Context, in *MergesRequest, opts ...grpc.CallOption) (*MergesResponse, error)
 	// Tail returns what a node lacks to know the parts of some buckets.
 	Tail(ctx context.Context, in *TailRequest, opts ...grpc.CallOption) (*TailResponse, error)
 	// Commit applies an edit, or tells how its ticket has already ended.
@@ -65,6 +71,26 @@ func (c *metaServiceClient) Current(ctx context.Context, in *CurrentRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CurrentResponse)
 	err := c.cc.Invoke(ctx, MetaService_Current_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *metaServiceClient) Past(ctx context.Context, in *PastRequest, opts ...grpc.CallOption) (*PastResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PastResponse)
+	err := c.cc.Invoke(ctx, MetaService_Past_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *metaServiceClient) Merges(ctx context.Context, in *MergesRequest, opts ...grpc.CallOption) (*MergesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MergesResponse)
+	err := c.cc.Invoke(ctx, MetaService_Merges_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +127,10 @@ type MetaServiceServer interface {
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
 	// Current returns a version no older than any commit acknowledged before the call began.
 	Current(context.Context, *CurrentRequest) (*CurrentResponse, error)
+	// Past returns an earlier version whole, and keeps it until the node's heartbeats can.
+	Past(context.Context, *PastRequest) (*PastResponse, error)
+	// Merges lists what the nodes are merging and mutating.
+	Merges(context.Context, *MergesRequest) (*MergesResponse, error)
 	// Tail returns what a node lacks to know the parts of some buckets.
 	Tail(context.Context, *TailRequest) (*TailResponse, error)
 	// Commit applies an edit, or tells how its ticket has already ended.
@@ -120,6 +150,12 @@ func (UnimplementedMetaServiceServer) Heartbeat(context.Context, *HeartbeatReque
 }
 func (UnimplementedMetaServiceServer) Current(context.Context, *CurrentRequest) (*CurrentResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Current not implemented")
+}
+func (UnimplementedMetaServiceServer) Past(context.Context, *PastRequest) (*PastResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Past not implemented")
+}
+func (UnimplementedMetaServiceServer) Merges(context.Context, *MergesRequest) (*MergesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Merges not implemented")
 }
 func (UnimplementedMetaServiceServer) Tail(context.Context, *TailRequest) (*TailResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Tail not implemented")
@@ -184,6 +220,42 @@ func _MetaService_Current_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MetaService_Past_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PastRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MetaServiceServer).Past(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MetaService_Past_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MetaServiceServer).Past(ctx, req.(*PastRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _MetaService_Merges_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MergesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MetaServiceServer).Merges(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MetaService_Merges_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MetaServiceServer).Merges(ctx, req.(*MergesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _MetaService_Tail_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TailRequest)
 	if err := dec(in); err != nil {
@@ -234,6 +306,14 @@ var MetaService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Current",
 			Handler:    _MetaService_Current_Handler,
+		},
+		{
+			MethodName: "Past",
+			Handler:    _MetaService_Past_Handler,
+		},
+		{
+			MethodName: "Merges",
+			Handler:    _MetaService_Merges_Handler,
 		},
 		{
 			MethodName: "Tail",

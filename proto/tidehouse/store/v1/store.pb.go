@@ -24,6 +24,119 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// MutationKind is the statement that a mutation comes from.
+type MutationKind int32
+
+const (
+	MutationKind_MUTATION_KIND_UNSPECIFIED MutationKind = 0
+	MutationKind_MUTATION_KIND_MUTATE      MutationKind = 1
+	MutationKind_MUTATION_KIND_ALTER       MutationKind = 2
+	MutationKind_MUTATION_KIND_OPTIMIZE    MutationKind = 3
+)
+
+// Enum value maps for MutationKind.
+var (
+	MutationKind_name = map[int32]string{
+		0: "MUTATION_KIND_UNSPECIFIED",
+		1: "MUTATION_KIND_MUTATE",
+		2: "MUTATION_KIND_ALTER",
+		3: "MUTATION_KIND_OPTIMIZE",
+	}
+	MutationKind_value = map[string]int32{
+		"MUTATION_KIND_UNSPECIFIED": 0,
+		"MUTATION_KIND_MUTATE":      1,
+		"MUTATION_KIND_ALTER":       2,
+		"MUTATION_KIND_OPTIMIZE":    3,
+	}
+)
+
+func (x MutationKind) Enum() *MutationKind {
+	p := new(MutationKind)
+	*p = x
+	return p
+}
+
+func (x MutationKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MutationKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_tidehouse_store_v1_store_proto_enumTypes[0].Descriptor()
+}
+
+func (MutationKind) Type() protoreflect.EnumType {
+	return &file_tidehouse_store_v1_store_proto_enumTypes[0]
+}
+
+func (x MutationKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MutationKind.Descriptor instead.
+func (MutationKind) EnumDescriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{0}
+}
+
+// MutationState is how far a mutation has come.
+type MutationState int32
+
+const (
+	MutationState_MUTATION_STATE_UNSPECIFIED MutationState = 0
+	MutationState_MUTATION_STATE_RUNNING     MutationState = 1
+	// An ALTER is catching up with the last inserts; the table takes no other parts until it ends.
+	MutationState_MUTATION_STATE_CLOSING MutationState = 2
+	MutationState_MUTATION_STATE_DONE    MutationState = 3
+	MutationState_MUTATION_STATE_FAILED  MutationState = 4
+	MutationState_MUTATION_STATE_KILLED  MutationState = 5
+)
+
+// Enum value maps for MutationState.
+var (
+	MutationState_name = map[int32]string{
+		0: "MUTATION_STATE_UNSPECIFIED",
+		1: "MUTATION_STATE_RUNNING",
+		2: "MUTATION_STATE_CLOSING",
+		3: "MUTATION_STATE_DONE",
+		4: "MUTATION_STATE_FAILED",
+		5: "MUTATION_STATE_KILLED",
+	}
+	MutationState_value = map[string]int32{
+		"MUTATION_STATE_UNSPECIFIED": 0,
+		"MUTATION_STATE_RUNNING":     1,
+		"MUTATION_STATE_CLOSING":     2,
+		"MUTATION_STATE_DONE":        3,
+		"MUTATION_STATE_FAILED":      4,
+		"MUTATION_STATE_KILLED":      5,
+	}
+)
+
+func (x MutationState) Enum() *MutationState {
+	p := new(MutationState)
+	*p = x
+	return p
+}
+
+func (x MutationState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MutationState) Descriptor() protoreflect.EnumDescriptor {
+	return file_tidehouse_store_v1_store_proto_enumTypes[1].Descriptor()
+}
+
+func (MutationState) Type() protoreflect.EnumType {
+	return &file_tidehouse_store_v1_store_proto_enumTypes[1]
+}
+
+func (x MutationState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MutationState.Descriptor instead.
+func (MutationState) EnumDescriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
 // MemberState is where a member is in its life.
 type MemberState int32
 
@@ -61,11 +174,11 @@ func (x MemberState) String() string {
 }
 
 func (MemberState) Descriptor() protoreflect.EnumDescriptor {
-	return file_tidehouse_store_v1_store_proto_enumTypes[0].Descriptor()
+	return file_tidehouse_store_v1_store_proto_enumTypes[2].Descriptor()
 }
 
 func (MemberState) Type() protoreflect.EnumType {
-	return &file_tidehouse_store_v1_store_proto_enumTypes[0]
+	return &file_tidehouse_store_v1_store_proto_enumTypes[2]
 }
 
 func (x MemberState) Number() protoreflect.EnumNumber {
@@ -74,7 +187,7 @@ func (x MemberState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberState.Descriptor instead.
 func (MemberState) EnumDescriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{0}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{2}
 }
 
 // Identity ties one etcd prefix to one S3 prefix. Both hold a copy.
@@ -84,7 +197,9 @@ type Identity struct {
 	// In etcd only: the copy in S3 has been written.
 	Claimed bool `protobuf:"varint,2,opt,name=claimed,proto3" json:"claimed,omitempty"`
 	// In etcd only: the key from which engines derive the passwords that they use among themselves.
-	EngineKey     []byte `protobuf:"bytes,3,opt,name=engine_key,json=engineKey,proto3" json:"engine_key,omitempty"`
+	EngineKey []byte `protobuf:"bytes,3,opt,name=engine_key,json=engineKey,proto3" json:"engine_key,omitempty"`
+	// In etcd only: the version at which etcd was last rebuilt from S3. Nodes from before must start again.
+	Restored      uint64 `protobuf:"varint,4,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +253,13 @@ func (x *Identity) GetEngineKey() []byte {
 		return x.EngineKey
 	}
 	return nil
+}
+
+func (x *Identity) GetRestored() uint64 {
+	if x != nil {
+		return x.Restored
+	}
+	return 0
 }
 
 // Database is a namespace of tables.
@@ -205,8 +327,13 @@ type Table struct {
 	Schema        *Schema `protobuf:"bytes,5,opt,name=schema,proto3" json:"schema,omitempty"`
 	Buckets       uint32  `protobuf:"varint,6,opt,name=buckets,proto3" json:"buckets,omitempty"`
 	// The expressions that are hashed to choose a row's bucket. Empty: whole parts are dealt to buckets.
-	BucketKey     []string  `protobuf:"bytes,7,rep,name=bucket_key,json=bucketKey,proto3" json:"bucket_key,omitempty"`
-	Columns       []*Column `protobuf:"bytes,8,rep,name=columns,proto3" json:"columns,omitempty"`
+	BucketKey []string  `protobuf:"bytes,7,rep,name=bucket_key,json=bucketKey,proto3" json:"bucket_key,omitempty"`
+	Columns   []*Column `protobuf:"bytes,8,rep,name=columns,proto3" json:"columns,omitempty"`
+	// The version that created the table or last rewrote its parts for a new definition.
+	// A part that was written under an earlier one must be converted before it is added.
+	PartsFrom uint64 `protobuf:"varint,9,opt,name=parts_from,json=partsFrom,proto3" json:"parts_from,omitempty"`
+	// The ALTER commands of that rewrite.
+	Conversion    *Commands `protobuf:"bytes,10,opt,name=conversion,proto3" json:"conversion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -297,6 +424,75 @@ func (x *Table) GetColumns() []*Column {
 	return nil
 }
 
+func (x *Table) GetPartsFrom() uint64 {
+	if x != nil {
+		return x.PartsFrom
+	}
+	return 0
+}
+
+func (x *Table) GetConversion() *Commands {
+	if x != nil {
+		return x.Conversion
+	}
+	return nil
+}
+
+// Commands is SQL for the engine to run on a table's parts.
+type Commands struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The commands of an ALTER TABLE, or what follows FINAL in an OPTIMIZE. Empty if only the buckets change.
+	Sql string `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	// The settings and parameters of the statement that they came from.
+	Params        map[string]string `protobuf:"bytes,2,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Commands) Reset() {
+	*x = Commands{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Commands) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Commands) ProtoMessage() {}
+
+func (x *Commands) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Commands.ProtoReflect.Descriptor instead.
+func (*Commands) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Commands) GetSql() string {
+	if x != nil {
+		return x.Sql
+	}
+	return ""
+}
+
+func (x *Commands) GetParams() map[string]string {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
 // Schema holds the clauses of CREATE TABLE, without their keywords.
 type Schema struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -319,7 +515,7 @@ type Schema struct {
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +527,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +540,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Schema) GetElements() string {
@@ -429,7 +625,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +637,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +650,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Setting) GetName() string {
@@ -490,7 +686,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +698,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +711,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Column) GetName() string {
@@ -606,15 +802,27 @@ type Part struct {
 	Bytes         uint64    `protobuf:"varint,9,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	SchemaVersion uint64    `protobuf:"varint,10,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
 	Location      *Location `protobuf:"bytes,11,opt,name=location,proto3" json:"location,omitempty"`
-	// The catalog version that added it; given at commit.
-	Added         uint64 `protobuf:"varint,12,opt,name=added,proto3" json:"added,omitempty"`
+	// The catalog versions that added and removed it; given at commit. It is in every version from the first up to the second.
+	Added   uint64 `protobuf:"varint,12,opt,name=added,proto3" json:"added,omitempty"`
+	Removed uint64 `protobuf:"varint,13,opt,name=removed,proto3" json:"removed,omitempty"`
+	// Unique within the table, and rising; given at commit.
+	Id uint64 `protobuf:"varint,14,opt,name=id,proto3" json:"id,omitempty"`
+	// How often it, or a part that it was merged from, has been rewritten. It ends the part's name.
+	Mutation uint32 `protobuf:"varint,15,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	// Set aside: kept and altered with the table, but not read.
+	Detached bool `protobuf:"varint,16,opt,name=detached,proto3" json:"detached,omitempty"`
+	// When it was written, by its writer's clock.
+	UnixSeconds int64    `protobuf:"varint,17,opt,name=unix_seconds,json=unixSeconds,proto3" json:"unix_seconds,omitempty"`
+	Ttl         *PartTTL `protobuf:"bytes,18,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// It was inserted without its skip indexes.
+	Unindexed     bool `protobuf:"varint,19,opt,name=unindexed,proto3" json:"unindexed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +834,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +847,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Part) GetBucket() uint32 {
@@ -726,6 +934,127 @@ func (x *Part) GetAdded() uint64 {
 	return 0
 }
 
+func (x *Part) GetRemoved() uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
+func (x *Part) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Part) GetMutation() uint32 {
+	if x != nil {
+		return x.Mutation
+	}
+	return 0
+}
+
+func (x *Part) GetDetached() bool {
+	if x != nil {
+		return x.Detached
+	}
+	return false
+}
+
+func (x *Part) GetUnixSeconds() int64 {
+	if x != nil {
+		return x.UnixSeconds
+	}
+	return 0
+}
+
+func (x *Part) GetTtl() *PartTTL {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *Part) GetUnindexed() bool {
+	if x != nil {
+		return x.Unindexed
+	}
+	return false
+}
+
+// PartTTL tells when a part's rows expire, in Unix seconds; 0 is never.
+type PartTTL struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When a merge would first delete or change something.
+	First int64 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	// When all rows are to be deleted, under the TTL clause with this CRC-32C.
+	All    int64  `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`
+	Clause uint32 `protobuf:"fixed32,3,opt,name=clause,proto3" json:"clause,omitempty"`
+	// When a merge last applied a TTL that was due.
+	Applied       int64 `protobuf:"varint,4,opt,name=applied,proto3" json:"applied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartTTL) Reset() {
+	*x = PartTTL{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartTTL) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartTTL) ProtoMessage() {}
+
+func (x *PartTTL) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartTTL.ProtoReflect.Descriptor instead.
+func (*PartTTL) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PartTTL) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *PartTTL) GetAll() int64 {
+	if x != nil {
+		return x.All
+	}
+	return 0
+}
+
+func (x *PartTTL) GetClause() uint32 {
+	if x != nil {
+		return x.Clause
+	}
+	return 0
+}
+
+func (x *PartTTL) GetApplied() int64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
 // Location points to a part's sealed PartIndex inside a pack.
 type Location struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -739,7 +1068,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +1080,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +1093,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Location) GetPack() string {
@@ -800,7 +1129,7 @@ type PartIndex struct {
 
 func (x *PartIndex) Reset() {
 	*x = PartIndex{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +1141,7 @@ func (x *PartIndex) String() string {
 func (*PartIndex) ProtoMessage() {}
 
 func (x *PartIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +1154,7 @@ func (x *PartIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartIndex.ProtoReflect.Descriptor instead.
 func (*PartIndex) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PartIndex) GetFiles() []*PartFile {
@@ -858,7 +1187,7 @@ type PartFile struct {
 
 func (x *PartFile) Reset() {
 	*x = PartFile{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +1199,7 @@ func (x *PartFile) String() string {
 func (*PartFile) ProtoMessage() {}
 
 func (x *PartFile) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +1212,7 @@ func (x *PartFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartFile.ProtoReflect.Descriptor instead.
 func (*PartFile) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PartFile) GetName() string {
@@ -931,7 +1260,7 @@ type PackIndex struct {
 
 func (x *PackIndex) Reset() {
 	*x = PackIndex{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1272,7 @@ func (x *PackIndex) String() string {
 func (*PackIndex) ProtoMessage() {}
 
 func (x *PackIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1285,7 @@ func (x *PackIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PackIndex.ProtoReflect.Descriptor instead.
 func (*PackIndex) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PackIndex) GetParts() []*Location {
@@ -980,7 +1309,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1321,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1334,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Ticket) GetBase() uint64 {
@@ -1034,7 +1363,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1375,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1388,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Edit) GetTicket() *Ticket {
@@ -1087,7 +1416,16 @@ type Op struct {
 	//	*Op_DropTable
 	//	*Op_AddParts
 	//	*Op_Revoke
-	//	*Op_RaiseTicketFloor
+	//	*Op_Collect
+	//	*Op_AlterTable
+	//	*Op_RenameTables
+	//	*Op_SwapParts
+	//	*Op_MoveParts
+	//	*Op_BeginMutation
+	//	*Op_UpdateMutation
+	//	*Op_SetSwitch
+	//	*Op_CreateSnapshot
+	//	*Op_DropSnapshot
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1095,7 +1433,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1445,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1458,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Op) GetKind() isOp_Kind {
@@ -1184,10 +1522,91 @@ func (x *Op) GetRevoke() *Revoke {
 	return nil
 }
 
-func (x *Op) GetRaiseTicketFloor() *RaiseTicketFloor {
+func (x *Op) GetCollect() *Collect {
 	if x != nil {
-		if x, ok := x.Kind.(*Op_RaiseTicketFloor); ok {
-			return x.RaiseTicketFloor
+		if x, ok := x.Kind.(*Op_Collect); ok {
+			return x.Collect
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetAlterTable() *AlterTable {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_AlterTable); ok {
+			return x.AlterTable
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetRenameTables() *RenameTables {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_RenameTables); ok {
+			return x.RenameTables
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetSwapParts() *SwapParts {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_SwapParts); ok {
+			return x.SwapParts
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetMoveParts() *MoveParts {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_MoveParts); ok {
+			return x.MoveParts
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetBeginMutation() *BeginMutation {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_BeginMutation); ok {
+			return x.BeginMutation
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetUpdateMutation() *UpdateMutation {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_UpdateMutation); ok {
+			return x.UpdateMutation
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetSetSwitch() *SetSwitch {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_SetSwitch); ok {
+			return x.SetSwitch
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetCreateSnapshot() *NamedSnapshot {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_CreateSnapshot); ok {
+			return x.CreateSnapshot
+		}
+	}
+	return nil
+}
+
+func (x *Op) GetDropSnapshot() *DropSnapshot {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_DropSnapshot); ok {
+			return x.DropSnapshot
 		}
 	}
 	return nil
@@ -1221,8 +1640,44 @@ type Op_Revoke struct {
 	Revoke *Revoke `protobuf:"bytes,6,opt,name=revoke,proto3,oneof"`
 }
 
-type Op_RaiseTicketFloor struct {
-	RaiseTicketFloor *RaiseTicketFloor `protobuf:"bytes,7,opt,name=raise_ticket_floor,json=raiseTicketFloor,proto3,oneof"`
+type Op_Collect struct {
+	Collect *Collect `protobuf:"bytes,7,opt,name=collect,proto3,oneof"`
+}
+
+type Op_AlterTable struct {
+	AlterTable *AlterTable `protobuf:"bytes,8,opt,name=alter_table,json=alterTable,proto3,oneof"`
+}
+
+type Op_RenameTables struct {
+	RenameTables *RenameTables `protobuf:"bytes,9,opt,name=rename_tables,json=renameTables,proto3,oneof"`
+}
+
+type Op_SwapParts struct {
+	SwapParts *SwapParts `protobuf:"bytes,10,opt,name=swap_parts,json=swapParts,proto3,oneof"`
+}
+
+type Op_MoveParts struct {
+	MoveParts *MoveParts `protobuf:"bytes,11,opt,name=move_parts,json=moveParts,proto3,oneof"`
+}
+
+type Op_BeginMutation struct {
+	BeginMutation *BeginMutation `protobuf:"bytes,12,opt,name=begin_mutation,json=beginMutation,proto3,oneof"`
+}
+
+type Op_UpdateMutation struct {
+	UpdateMutation *UpdateMutation `protobuf:"bytes,13,opt,name=update_mutation,json=updateMutation,proto3,oneof"`
+}
+
+type Op_SetSwitch struct {
+	SetSwitch *SetSwitch `protobuf:"bytes,14,opt,name=set_switch,json=setSwitch,proto3,oneof"`
+}
+
+type Op_CreateSnapshot struct {
+	CreateSnapshot *NamedSnapshot `protobuf:"bytes,15,opt,name=create_snapshot,json=createSnapshot,proto3,oneof"`
+}
+
+type Op_DropSnapshot struct {
+	DropSnapshot *DropSnapshot `protobuf:"bytes,16,opt,name=drop_snapshot,json=dropSnapshot,proto3,oneof"`
 }
 
 func (*Op_CreateDatabase) isOp_Kind() {}
@@ -1237,7 +1692,25 @@ func (*Op_AddParts) isOp_Kind() {}
 
 func (*Op_Revoke) isOp_Kind() {}
 
-func (*Op_RaiseTicketFloor) isOp_Kind() {}
+func (*Op_Collect) isOp_Kind() {}
+
+func (*Op_AlterTable) isOp_Kind() {}
+
+func (*Op_RenameTables) isOp_Kind() {}
+
+func (*Op_SwapParts) isOp_Kind() {}
+
+func (*Op_MoveParts) isOp_Kind() {}
+
+func (*Op_BeginMutation) isOp_Kind() {}
+
+func (*Op_UpdateMutation) isOp_Kind() {}
+
+func (*Op_SetSwitch) isOp_Kind() {}
+
+func (*Op_CreateSnapshot) isOp_Kind() {}
+
+func (*Op_DropSnapshot) isOp_Kind() {}
 
 // DropDatabase removes a database and its tables.
 type DropDatabase struct {
@@ -1250,7 +1723,7 @@ type DropDatabase struct {
 
 func (x *DropDatabase) Reset() {
 	*x = DropDatabase{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1735,7 @@ func (x *DropDatabase) String() string {
 func (*DropDatabase) ProtoMessage() {}
 
 func (x *DropDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1748,7 @@ func (x *DropDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropDatabase.ProtoReflect.Descriptor instead.
 func (*DropDatabase) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DropDatabase) GetName() string {
@@ -1303,7 +1776,7 @@ type DropTable struct {
 
 func (x *DropTable) Reset() {
 	*x = DropTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1788,7 @@ func (x *DropTable) String() string {
 func (*DropTable) ProtoMessage() {}
 
 func (x *DropTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1801,7 @@ func (x *DropTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropTable.ProtoReflect.Descriptor instead.
 func (*DropTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DropTable) GetTableId() string {
@@ -1361,7 +1834,7 @@ type AddParts struct {
 
 func (x *AddParts) Reset() {
 	*x = AddParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +1846,7 @@ func (x *AddParts) String() string {
 func (*AddParts) ProtoMessage() {}
 
 func (x *AddParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1859,7 @@ func (x *AddParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddParts.ProtoReflect.Descriptor instead.
 func (*AddParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AddParts) GetTableId() string {
@@ -1426,7 +1899,7 @@ type Revoke struct {
 
 func (x *Revoke) Reset() {
 	*x = Revoke{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1911,7 @@ func (x *Revoke) String() string {
 func (*Revoke) ProtoMessage() {}
 
 func (x *Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,32 +1924,35 @@ func (x *Revoke) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoke.ProtoReflect.Descriptor instead.
 func (*Revoke) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
-// RaiseTicketFloor revokes every open ticket whose base is lower, and forgets the ended ones.
-type RaiseTicketFloor struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Floor         uint64                 `protobuf:"varint,1,opt,name=floor,proto3" json:"floor,omitempty"`
+// Collect forgets history.
+type Collect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Versions below it can no longer be read, unless a snapshot names them.
+	Horizon uint64 `protobuf:"varint,1,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// Every open ticket whose base is lower is revoked, and the ended ones are forgotten. Never below the horizon.
+	TicketFloor   uint64 `protobuf:"varint,2,opt,name=ticket_floor,json=ticketFloor,proto3" json:"ticket_floor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RaiseTicketFloor) Reset() {
-	*x = RaiseTicketFloor{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
+func (x *Collect) Reset() {
+	*x = Collect{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RaiseTicketFloor) String() string {
+func (x *Collect) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RaiseTicketFloor) ProtoMessage() {}
+func (*Collect) ProtoMessage() {}
 
-func (x *RaiseTicketFloor) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
+func (x *Collect) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,16 +1963,890 @@ func (x *RaiseTicketFloor) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RaiseTicketFloor.ProtoReflect.Descriptor instead.
-func (*RaiseTicketFloor) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{18}
+// Deprecated: Use Collect.ProtoReflect.Descriptor instead.
+func (*Collect) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
-func (x *RaiseTicketFloor) GetFloor() uint64 {
+func (x *Collect) GetHorizon() uint64 {
 	if x != nil {
-		return x.Floor
+		return x.Horizon
 	}
 	return 0
+}
+
+func (x *Collect) GetTicketFloor() uint64 {
+	if x != nil {
+		return x.TicketFloor
+	}
+	return 0
+}
+
+// AlterTable gives a table a definition under which its parts are still right.
+type AlterTable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its schema version is that of the definition that it was made from.
+	Table         *Table `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AlterTable) Reset() {
+	*x = AlterTable{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AlterTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AlterTable) ProtoMessage() {}
+
+func (x *AlterTable) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
+func (*AlterTable) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *AlterTable) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+// RenameTables gives tables new names, all at once.
+type RenameTables struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Renames       []*Rename              `protobuf:"bytes,1,rep,name=renames,proto3" json:"renames,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenameTables) Reset() {
+	*x = RenameTables{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenameTables) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenameTables) ProtoMessage() {}
+
+func (x *RenameTables) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenameTables.ProtoReflect.Descriptor instead.
+func (*RenameTables) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RenameTables) GetRenames() []*Rename {
+	if x != nil {
+		return x.Renames
+	}
+	return nil
+}
+
+// Rename is one table's new name.
+type Rename struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TableId       string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	SchemaVersion uint64                 `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
+	Database      string                 `protobuf:"bytes,3,opt,name=database,proto3" json:"database,omitempty"`
+	Name          string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rename) Reset() {
+	*x = Rename{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rename) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rename) ProtoMessage() {}
+
+func (x *Rename) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rename.ProtoReflect.Descriptor instead.
+func (*Rename) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Rename) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *Rename) GetSchemaVersion() uint64 {
+	if x != nil {
+		return x.SchemaVersion
+	}
+	return 0
+}
+
+func (x *Rename) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *Rename) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// SwapParts replaces parts by others made from them.
+type SwapParts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TableId       string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	SchemaVersion uint64                 `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
+	// Part ids.
+	Removed []uint64 `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	// One without a sequence is given the next, and is dealt as in AddParts.
+	Added     []*Part `protobuf:"bytes,4,rep,name=added,proto3" json:"added,omitempty"`
+	FillBytes *uint64 `protobuf:"varint,5,opt,name=fill_bytes,json=fillBytes,proto3,oneof" json:"fill_bytes,omitempty"`
+	// The mutation that this completes; empty for background work.
+	MutationId string `protobuf:"bytes,6,opt,name=mutation_id,json=mutationId,proto3" json:"mutation_id,omitempty"`
+	// For a mutation that brings a new definition: the highest part id that it has dealt with.
+	LastSeen      uint64 `protobuf:"varint,7,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwapParts) Reset() {
+	*x = SwapParts{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwapParts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwapParts) ProtoMessage() {}
+
+func (x *SwapParts) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwapParts.ProtoReflect.Descriptor instead.
+func (*SwapParts) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *SwapParts) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *SwapParts) GetSchemaVersion() uint64 {
+	if x != nil {
+		return x.SchemaVersion
+	}
+	return 0
+}
+
+func (x *SwapParts) GetRemoved() []uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *SwapParts) GetAdded() []*Part {
+	if x != nil {
+		return x.Added
+	}
+	return nil
+}
+
+func (x *SwapParts) GetFillBytes() uint64 {
+	if x != nil && x.FillBytes != nil {
+		return *x.FillBytes
+	}
+	return 0
+}
+
+func (x *SwapParts) GetMutationId() string {
+	if x != nil {
+		return x.MutationId
+	}
+	return ""
+}
+
+func (x *SwapParts) GetLastSeen() uint64 {
+	if x != nil {
+		return x.LastSeen
+	}
+	return 0
+}
+
+// MoveParts removes parts from a table, adds them to one, or both, without touching their data.
+type MoveParts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TableId       string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	SchemaVersion uint64                 `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
+	// The version whose parts are meant; absent for the present.
+	At *uint64 `protobuf:"varint,3,opt,name=at,proto3,oneof" json:"at,omitempty"`
+	// Which parts: those of a user's partition, or one by its id, or else all.
+	PartitionId  *string `protobuf:"bytes,4,opt,name=partition_id,json=partitionId,proto3,oneof" json:"partition_id,omitempty"`
+	PartId       *uint64 `protobuf:"varint,5,opt,name=part_id,json=partId,proto3,oneof" json:"part_id,omitempty"`
+	FromDetached bool    `protobuf:"varint,6,opt,name=from_detached,json=fromDetached,proto3" json:"from_detached,omitempty"`
+	// Leave the parts where they are, too.
+	Keep bool `protobuf:"varint,7,opt,name=keep,proto3" json:"keep,omitempty"`
+	// Empty if they go nowhere.
+	TargetId string `protobuf:"bytes,8,opt,name=target_id,json=targetId,proto3" json:"target_id,omitempty"`
+	// 0 for a table that the same edit creates.
+	TargetSchemaVersion uint64 `protobuf:"varint,9,opt,name=target_schema_version,json=targetSchemaVersion,proto3" json:"target_schema_version,omitempty"`
+	ToDetached          bool   `protobuf:"varint,10,opt,name=to_detached,json=toDetached,proto3" json:"to_detached,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *MoveParts) Reset() {
+	*x = MoveParts{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveParts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveParts) ProtoMessage() {}
+
+func (x *MoveParts) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveParts.ProtoReflect.Descriptor instead.
+func (*MoveParts) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *MoveParts) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *MoveParts) GetSchemaVersion() uint64 {
+	if x != nil {
+		return x.SchemaVersion
+	}
+	return 0
+}
+
+func (x *MoveParts) GetAt() uint64 {
+	if x != nil && x.At != nil {
+		return *x.At
+	}
+	return 0
+}
+
+func (x *MoveParts) GetPartitionId() string {
+	if x != nil && x.PartitionId != nil {
+		return *x.PartitionId
+	}
+	return ""
+}
+
+func (x *MoveParts) GetPartId() uint64 {
+	if x != nil && x.PartId != nil {
+		return *x.PartId
+	}
+	return 0
+}
+
+func (x *MoveParts) GetFromDetached() bool {
+	if x != nil {
+		return x.FromDetached
+	}
+	return false
+}
+
+func (x *MoveParts) GetKeep() bool {
+	if x != nil {
+		return x.Keep
+	}
+	return false
+}
+
+func (x *MoveParts) GetTargetId() string {
+	if x != nil {
+		return x.TargetId
+	}
+	return ""
+}
+
+func (x *MoveParts) GetTargetSchemaVersion() uint64 {
+	if x != nil {
+		return x.TargetSchemaVersion
+	}
+	return 0
+}
+
+func (x *MoveParts) GetToDetached() bool {
+	if x != nil {
+		return x.ToDetached
+	}
+	return false
+}
+
+// Mutation is a rewrite of a table's parts that appears all at once. While it is pending, they are not merged.
+type Mutation struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Kind     MutationKind           `protobuf:"varint,2,opt,name=kind,proto3,enum=tidehouse.store.v1.MutationKind" json:"kind,omitempty"`
+	Commands *Commands              `protobuf:"bytes,3,opt,name=commands,proto3" json:"commands,omitempty"`
+	// As the user wrote it.
+	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
+	// The definition that an ALTER brings; cleared when it ends.
+	Table *Table `protobuf:"bytes,5,opt,name=table,proto3" json:"table,omitempty"`
+	// For OPTIMIZE: the user's partition, if only one is meant, and whether single parts are rewritten too.
+	PartitionId *string `protobuf:"bytes,6,opt,name=partition_id,json=partitionId,proto3,oneof" json:"partition_id,omitempty"`
+	Final       bool    `protobuf:"varint,7,opt,name=final,proto3" json:"final,omitempty"`
+	// Nobody waits for it, so it does not start while merges are stopped.
+	Background bool `protobuf:"varint,8,opt,name=background,proto3" json:"background,omitempty"`
+	// The process that runs it for as long as it is a member. Who runs it never matters for safety.
+	Node        string `protobuf:"bytes,9,opt,name=node,proto3" json:"node,omitempty"`
+	NodeStarted int64  `protobuf:"varint,10,opt,name=node_started,json=nodeStarted,proto3" json:"node_started,omitempty"`
+	// Given at commit: the version and time, and the table's last sequence. Later parts are not mutated.
+	Version      uint64        `protobuf:"varint,11,opt,name=version,proto3" json:"version,omitempty"`
+	UnixMillis   int64         `protobuf:"varint,12,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	LastSequence uint64        `protobuf:"varint,13,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
+	State        MutationState `protobuf:"varint,14,opt,name=state,proto3,enum=tidehouse.store.v1.MutationState" json:"state,omitempty"`
+	// ClickHouse's code and message, if it failed.
+	ErrorCode     int32  `protobuf:"varint,15,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
+	Error         string `protobuf:"bytes,16,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mutation) Reset() {
+	*x = Mutation{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mutation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mutation) ProtoMessage() {}
+
+func (x *Mutation) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
+func (*Mutation) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Mutation) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Mutation) GetKind() MutationKind {
+	if x != nil {
+		return x.Kind
+	}
+	return MutationKind_MUTATION_KIND_UNSPECIFIED
+}
+
+func (x *Mutation) GetCommands() *Commands {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *Mutation) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Mutation) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *Mutation) GetPartitionId() string {
+	if x != nil && x.PartitionId != nil {
+		return *x.PartitionId
+	}
+	return ""
+}
+
+func (x *Mutation) GetFinal() bool {
+	if x != nil {
+		return x.Final
+	}
+	return false
+}
+
+func (x *Mutation) GetBackground() bool {
+	if x != nil {
+		return x.Background
+	}
+	return false
+}
+
+func (x *Mutation) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Mutation) GetNodeStarted() int64 {
+	if x != nil {
+		return x.NodeStarted
+	}
+	return 0
+}
+
+func (x *Mutation) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Mutation) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
+}
+
+func (x *Mutation) GetLastSequence() uint64 {
+	if x != nil {
+		return x.LastSequence
+	}
+	return 0
+}
+
+func (x *Mutation) GetState() MutationState {
+	if x != nil {
+		return x.State
+	}
+	return MutationState_MUTATION_STATE_UNSPECIFIED
+}
+
+func (x *Mutation) GetErrorCode() int32 {
+	if x != nil {
+		return x.ErrorCode
+	}
+	return 0
+}
+
+func (x *Mutation) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+// BeginMutation queues a mutation.
+type BeginMutation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TableId       string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	SchemaVersion uint64                 `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
+	Mutation      *Mutation              `protobuf:"bytes,3,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginMutation) Reset() {
+	*x = BeginMutation{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginMutation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginMutation) ProtoMessage() {}
+
+func (x *BeginMutation) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginMutation.ProtoReflect.Descriptor instead.
+func (*BeginMutation) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *BeginMutation) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *BeginMutation) GetSchemaVersion() uint64 {
+	if x != nil {
+		return x.SchemaVersion
+	}
+	return 0
+}
+
+func (x *BeginMutation) GetMutation() *Mutation {
+	if x != nil {
+		return x.Mutation
+	}
+	return nil
+}
+
+// UpdateMutation moves a pending mutation to closing, failed or killed.
+type UpdateMutation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TableId       string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	MutationId    string                 `protobuf:"bytes,2,opt,name=mutation_id,json=mutationId,proto3" json:"mutation_id,omitempty"`
+	State         MutationState          `protobuf:"varint,3,opt,name=state,proto3,enum=tidehouse.store.v1.MutationState" json:"state,omitempty"`
+	ErrorCode     int32                  `protobuf:"varint,4,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
+	Error         string                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateMutation) Reset() {
+	*x = UpdateMutation{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateMutation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateMutation) ProtoMessage() {}
+
+func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateMutation.ProtoReflect.Descriptor instead.
+func (*UpdateMutation) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *UpdateMutation) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *UpdateMutation) GetMutationId() string {
+	if x != nil {
+		return x.MutationId
+	}
+	return ""
+}
+
+func (x *UpdateMutation) GetState() MutationState {
+	if x != nil {
+		return x.State
+	}
+	return MutationState_MUTATION_STATE_UNSPECIFIED
+}
+
+func (x *UpdateMutation) GetErrorCode() int32 {
+	if x != nil {
+		return x.ErrorCode
+	}
+	return 0
+}
+
+func (x *UpdateMutation) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+// SetSwitch stops or starts background work.
+type SetSwitch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Garbage collection, or else merges.
+	Collection bool `protobuf:"varint,1,opt,name=collection,proto3" json:"collection,omitempty"`
+	// For merges: one table; empty for all.
+	TableId       string `protobuf:"bytes,2,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	Stopped       bool   `protobuf:"varint,3,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSwitch) Reset() {
+	*x = SetSwitch{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSwitch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSwitch) ProtoMessage() {}
+
+func (x *SetSwitch) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSwitch.ProtoReflect.Descriptor instead.
+func (*SetSwitch) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *SetSwitch) GetCollection() bool {
+	if x != nil {
+		return x.Collection
+	}
+	return false
+}
+
+func (x *SetSwitch) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *SetSwitch) GetStopped() bool {
+	if x != nil {
+		return x.Stopped
+	}
+	return false
+}
+
+// NamedSnapshot keeps a version beyond retention.
+type NamedSnapshot struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Version uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Given at commit: when it was created, and the version that dropped it.
+	UnixMillis    int64  `protobuf:"varint,3,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	Dropped       uint64 `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamedSnapshot) Reset() {
+	*x = NamedSnapshot{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamedSnapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamedSnapshot) ProtoMessage() {}
+
+func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamedSnapshot.ProtoReflect.Descriptor instead.
+func (*NamedSnapshot) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *NamedSnapshot) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NamedSnapshot) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *NamedSnapshot) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
+}
+
+func (x *NamedSnapshot) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+// DropSnapshot lets a snapshot's version expire.
+type DropSnapshot struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropSnapshot) Reset() {
+	*x = DropSnapshot{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropSnapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropSnapshot) ProtoMessage() {}
+
+func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropSnapshot.ProtoReflect.Descriptor instead.
+func (*DropSnapshot) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *DropSnapshot) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 // LogEntry is the step from one catalog version to the next.
@@ -1507,14 +2857,16 @@ type LogEntry struct {
 	UnixMillis int64   `protobuf:"varint,2,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
 	Edits      []*Edit `protobuf:"bytes,3,rep,name=edits,proto3" json:"edits,omitempty"`
 	// Set in place of edits, in etcd only, when they are large: the key of the whole entry in S3.
-	SpilledTo     string `protobuf:"bytes,4,opt,name=spilled_to,json=spilledTo,proto3" json:"spilled_to,omitempty"`
+	SpilledTo string `protobuf:"bytes,4,opt,name=spilled_to,json=spilledTo,proto3" json:"spilled_to,omitempty"`
+	// Set by a restore: the version before this one. Those in between may have been given out and lost.
+	RestoredFrom  *uint64 `protobuf:"varint,5,opt,name=restored_from,json=restoredFrom,proto3,oneof" json:"restored_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1526,7 +2878,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1539,7 +2891,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LogEntry) GetVersion() uint64 {
@@ -1570,6 +2922,13 @@ func (x *LogEntry) GetSpilledTo() string {
 	return ""
 }
 
+func (x *LogEntry) GetRestoredFrom() uint64 {
+	if x != nil && x.RestoredFrom != nil {
+		return *x.RestoredFrom
+	}
+	return 0
+}
+
 // LogSegment is a run of consecutive entries, archived in S3.
 type LogSegment struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1581,7 +2940,7 @@ type LogSegment struct {
 
 func (x *LogSegment) Reset() {
 	*x = LogSegment{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1593,7 +2952,7 @@ func (x *LogSegment) String() string {
 func (*LogSegment) ProtoMessage() {}
 
 func (x *LogSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1606,7 +2965,7 @@ func (x *LogSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSegment.ProtoReflect.Descriptor instead.
 func (*LogSegment) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LogSegment) GetClusterId() string {
@@ -1623,21 +2982,26 @@ func (x *LogSegment) GetEntries() []*LogEntry {
 	return nil
 }
 
-// Manifest lists the parts of one bucket of one table.
+// Manifest lists the parts of one bucket of one table, in every retained version.
 type Manifest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	TableId string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
 	Bucket  uint32                 `protobuf:"varint,2,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	// The catalog version that last changed the bucket.
-	Version       uint64  `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
-	Parts         []*Part `protobuf:"bytes,4,rep,name=parts,proto3" json:"parts,omitempty"`
+	// The catalog version that last changed the list.
+	Version uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	// In the order of their ids.
+	Parts []*Part `protobuf:"bytes,4,rep,name=parts,proto3" json:"parts,omitempty"`
+	// The version that last added or removed a part.
+	Changed uint64 `protobuf:"varint,5,opt,name=changed,proto3" json:"changed,omitempty"`
+	// The highest version that removed a part which is no longer listed.
+	Forgotten     uint64 `protobuf:"varint,6,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +3013,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +3026,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Manifest) GetTableId() string {
@@ -1693,6 +3057,20 @@ func (x *Manifest) GetParts() []*Part {
 	return nil
 }
 
+func (x *Manifest) GetChanged() uint64 {
+	if x != nil {
+		return x.Changed
+	}
+	return 0
+}
+
+func (x *Manifest) GetForgotten() uint64 {
+	if x != nil {
+		return x.Forgotten
+	}
+	return 0
+}
+
 // Checkpoint is the whole catalog at one version, less the parts, which are in manifests.
 type Checkpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1702,13 +3080,17 @@ type Checkpoint struct {
 	Tables        []*CheckpointTable     `protobuf:"bytes,4,rep,name=tables,proto3" json:"tables,omitempty"`
 	TicketFloor   uint64                 `protobuf:"varint,5,opt,name=ticket_floor,json=ticketFloor,proto3" json:"ticket_floor,omitempty"`
 	Tickets       []*EndedTicket         `protobuf:"bytes,6,rep,name=tickets,proto3" json:"tickets,omitempty"`
+	Horizon       uint64                 `protobuf:"varint,7,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	Switches      *Switches              `protobuf:"bytes,8,opt,name=switches,proto3" json:"switches,omitempty"`
+	Snapshots     []*NamedSnapshot       `protobuf:"bytes,9,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
+	Marks         []*Mark                `protobuf:"bytes,10,rep,name=marks,proto3" json:"marks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +3102,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +3115,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Checkpoint) GetClusterId() string {
@@ -1778,20 +3160,285 @@ func (x *Checkpoint) GetTickets() []*EndedTicket {
 	return nil
 }
 
+func (x *Checkpoint) GetHorizon() uint64 {
+	if x != nil {
+		return x.Horizon
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetSwitches() *Switches {
+	if x != nil {
+		return x.Switches
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetSnapshots() []*NamedSnapshot {
+	if x != nil {
+		return x.Snapshots
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetMarks() []*Mark {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+// Mark tells when a version was made.
+type Mark struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Version    uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	UnixMillis int64                  `protobuf:"varint,2,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	// As in LogEntry.
+	RestoredFrom  *uint64 `protobuf:"varint,3,opt,name=restored_from,json=restoredFrom,proto3,oneof" json:"restored_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mark) Reset() {
+	*x = Mark{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mark) ProtoMessage() {}
+
+func (x *Mark) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mark.ProtoReflect.Descriptor instead.
+func (*Mark) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *Mark) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Mark) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
+}
+
+func (x *Mark) GetRestoredFrom() uint64 {
+	if x != nil && x.RestoredFrom != nil {
+		return *x.RestoredFrom
+	}
+	return 0
+}
+
+// Switches is the background work that an operator has stopped.
+type Switches struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	MergesStopped     bool                   `protobuf:"varint,1,opt,name=merges_stopped,json=mergesStopped,proto3" json:"merges_stopped,omitempty"`
+	CollectionStopped bool                   `protobuf:"varint,2,opt,name=collection_stopped,json=collectionStopped,proto3" json:"collection_stopped,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Switches) Reset() {
+	*x = Switches{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Switches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Switches) ProtoMessage() {}
+
+func (x *Switches) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Switches.ProtoReflect.Descriptor instead.
+func (*Switches) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *Switches) GetMergesStopped() bool {
+	if x != nil {
+		return x.MergesStopped
+	}
+	return false
+}
+
+func (x *Switches) GetCollectionStopped() bool {
+	if x != nil {
+		return x.CollectionStopped
+	}
+	return false
+}
+
+// TableState is what a table has besides its definition and parts.
+type TableState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The catalog version that last changed this.
+	Version uint64 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// If present, it overrides the cluster's switch.
+	MergesStopped *bool `protobuf:"varint,2,opt,name=merges_stopped,json=mergesStopped,proto3,oneof" json:"merges_stopped,omitempty"`
+	// The pending ones, in the order in which they run, after the latest that have ended.
+	Mutations     []*Mutation `protobuf:"bytes,3,rep,name=mutations,proto3" json:"mutations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableState) Reset() {
+	*x = TableState{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableState) ProtoMessage() {}
+
+func (x *TableState) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableState.ProtoReflect.Descriptor instead.
+func (*TableState) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *TableState) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *TableState) GetMergesStopped() bool {
+	if x != nil && x.MergesStopped != nil {
+		return *x.MergesStopped
+	}
+	return false
+}
+
+func (x *TableState) GetMutations() []*Mutation {
+	if x != nil {
+		return x.Mutations
+	}
+	return nil
+}
+
+// PastDefinition is a definition that held from its schema version up to another.
+type PastDefinition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Table         *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Until         uint64                 `protobuf:"varint,2,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastDefinition) Reset() {
+	*x = PastDefinition{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastDefinition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastDefinition) ProtoMessage() {}
+
+func (x *PastDefinition) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastDefinition.ProtoReflect.Descriptor instead.
+func (*PastDefinition) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *PastDefinition) GetTable() *Table {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
+func (x *PastDefinition) GetUntil() uint64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
 // CheckpointTable is a table in a checkpoint.
 type CheckpointTable struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	Table        *Table                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
-	LastSequence uint64                 `protobuf:"varint,2,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
-	// For each bucket, the version of its manifest; 0 if it has never held a part.
-	Manifests     []uint64 `protobuf:"varint,3,rep,packed,name=manifests,proto3" json:"manifests,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if the table was dropped.
+	Table        *Table `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	LastSequence uint64 `protobuf:"varint,2,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
+	// For each bucket that it has ever had, the version of its manifest; 0 if it has never held a part.
+	Manifests     []uint64          `protobuf:"varint,3,rep,packed,name=manifests,proto3" json:"manifests,omitempty"`
+	Id            string            `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	LastPart      uint64            `protobuf:"varint,5,opt,name=last_part,json=lastPart,proto3" json:"last_part,omitempty"`
+	Past          []*PastDefinition `protobuf:"bytes,6,rep,name=past,proto3" json:"past,omitempty"`
+	State         *TableState       `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckpointTable) Reset() {
 	*x = CheckpointTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1803,7 +3450,7 @@ func (x *CheckpointTable) String() string {
 func (*CheckpointTable) ProtoMessage() {}
 
 func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1816,7 +3463,7 @@ func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointTable.ProtoReflect.Descriptor instead.
 func (*CheckpointTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CheckpointTable) GetTable() *Table {
@@ -1840,6 +3487,34 @@ func (x *CheckpointTable) GetManifests() []uint64 {
 	return nil
 }
 
+func (x *CheckpointTable) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *CheckpointTable) GetLastPart() uint64 {
+	if x != nil {
+		return x.LastPart
+	}
+	return 0
+}
+
+func (x *CheckpointTable) GetPast() []*PastDefinition {
+	if x != nil {
+		return x.Past
+	}
+	return nil
+}
+
+func (x *CheckpointTable) GetState() *TableState {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
 // EndedTicket records how a ticket ended.
 type EndedTicket struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1852,7 +3527,7 @@ type EndedTicket struct {
 
 func (x *EndedTicket) Reset() {
 	*x = EndedTicket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1864,7 +3539,7 @@ func (x *EndedTicket) String() string {
 func (*EndedTicket) ProtoMessage() {}
 
 func (x *EndedTicket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1877,7 +3552,7 @@ func (x *EndedTicket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedTicket.ProtoReflect.Descriptor instead.
 func (*EndedTicket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *EndedTicket) GetTicket() *Ticket {
@@ -1907,7 +3582,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +3594,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +3607,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Progress) GetArchived() uint64 {
@@ -1963,7 +3638,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1975,7 +3650,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1988,7 +3663,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Placement) GetEpoch() uint64 {
@@ -2031,7 +3706,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2043,7 +3718,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2056,7 +3731,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Member) GetId() string {
@@ -2125,7 +3800,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2137,7 +3812,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2150,7 +3825,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Owners) GetOwners() []string {
@@ -2164,16 +3839,17 @@ var File_tidehouse_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1etidehouse/store/v1/store.proto\x12\x12tidehouse.store.v1\"b\n" +
+	"\x1etidehouse/store/v1/store.proto\x12\x12tidehouse.store.v1\"~\n" +
 	"\bIdentity\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x18\n" +
 	"\aclaimed\x18\x02 \x01(\bR\aclaimed\x12\x1d\n" +
 	"\n" +
-	"engine_key\x18\x03 \x01(\fR\tengineKey\"8\n" +
+	"engine_key\x18\x03 \x01(\fR\tengineKey\x12\x1a\n" +
+	"\brestored\x18\x04 \x01(\x04R\brestored\"8\n" +
 	"\bDatabase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\acomment\x18\x02 \x01(\tR\acomment\"\x91\x02\n" +
+	"\acomment\x18\x02 \x01(\tR\acomment\"\xee\x02\n" +
 	"\x05Table\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bdatabase\x18\x02 \x01(\tR\bdatabase\x12\x12\n" +
@@ -2183,7 +3859,19 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\abuckets\x18\x06 \x01(\rR\abuckets\x12\x1d\n" +
 	"\n" +
 	"bucket_key\x18\a \x03(\tR\tbucketKey\x124\n" +
-	"\acolumns\x18\b \x03(\v2\x1a.tidehouse.store.v1.ColumnR\acolumns\"\xbe\x02\n" +
+	"\acolumns\x18\b \x03(\v2\x1a.tidehouse.store.v1.ColumnR\acolumns\x12\x1d\n" +
+	"\n" +
+	"parts_from\x18\t \x01(\x04R\tpartsFrom\x12<\n" +
+	"\n" +
+	"conversion\x18\n" +
+	" \x01(\v2\x1c.tidehouse.store.v1.CommandsR\n" +
+	"conversion\"\x99\x01\n" +
+	"\bCommands\x12\x10\n" +
+	"\x03sql\x18\x01 \x01(\tR\x03sql\x12@\n" +
+	"\x06params\x18\x02 \x03(\v2(.tidehouse.store.v1.Commands.ParamsEntryR\x06params\x1a9\n" +
+	"\vParamsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x02\n" +
 	"\x06Schema\x12\x1a\n" +
 	"\belements\x18\x01 \x01(\tR\belements\x12\x16\n" +
 	"\x06engine\x18\x02 \x01(\tR\x06engine\x12\x1f\n" +
@@ -2212,7 +3900,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x0ein_sorting_key\x18\b \x01(\bR\finSortingKey\x12$\n" +
 	"\x0ein_primary_key\x18\t \x01(\bR\finPrimaryKey\x12&\n" +
 	"\x0fin_sampling_key\x18\n" +
-	" \x01(\bR\rinSamplingKey\"\x91\x03\n" +
+	" \x01(\bR\rinSamplingKey\"\xe3\x04\n" +
 	"\x04Part\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12!\n" +
 	"\fpartition_id\x18\x02 \x01(\tR\vpartitionId\x12*\n" +
@@ -2226,7 +3914,19 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x0eschema_version\x18\n" +
 	" \x01(\x04R\rschemaVersion\x128\n" +
 	"\blocation\x18\v \x01(\v2\x1c.tidehouse.store.v1.LocationR\blocation\x12\x14\n" +
-	"\x05added\x18\f \x01(\x04R\x05added\"N\n" +
+	"\x05added\x18\f \x01(\x04R\x05added\x12\x18\n" +
+	"\aremoved\x18\r \x01(\x04R\aremoved\x12\x0e\n" +
+	"\x02id\x18\x0e \x01(\x04R\x02id\x12\x1a\n" +
+	"\bmutation\x18\x0f \x01(\rR\bmutation\x12\x1a\n" +
+	"\bdetached\x18\x10 \x01(\bR\bdetached\x12!\n" +
+	"\funix_seconds\x18\x11 \x01(\x03R\vunixSeconds\x12-\n" +
+	"\x03ttl\x18\x12 \x01(\v2\x1b.tidehouse.store.v1.PartTTLR\x03ttl\x12\x1c\n" +
+	"\tunindexed\x18\x13 \x01(\bR\tunindexed\"c\n" +
+	"\aPartTTL\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x10\n" +
+	"\x03all\x18\x02 \x01(\x03R\x03all\x12\x16\n" +
+	"\x06clause\x18\x03 \x01(\aR\x06clause\x12\x18\n" +
+	"\aapplied\x18\x04 \x01(\x03R\aapplied\"N\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04pack\x18\x01 \x01(\tR\x04pack\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
@@ -2248,7 +3948,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\"d\n" +
 	"\x04Edit\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12(\n" +
-	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xe7\x03\n" +
+	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xc8\b\n" +
 	"\x02Op\x12G\n" +
 	"\x0fcreate_database\x18\x01 \x01(\v2\x1c.tidehouse.store.v1.DatabaseH\x00R\x0ecreateDatabase\x12G\n" +
 	"\rdrop_database\x18\x02 \x01(\v2 .tidehouse.store.v1.DropDatabaseH\x00R\fdropDatabase\x12>\n" +
@@ -2256,8 +3956,22 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"drop_table\x18\x04 \x01(\v2\x1d.tidehouse.store.v1.DropTableH\x00R\tdropTable\x12;\n" +
 	"\tadd_parts\x18\x05 \x01(\v2\x1c.tidehouse.store.v1.AddPartsH\x00R\baddParts\x124\n" +
-	"\x06revoke\x18\x06 \x01(\v2\x1a.tidehouse.store.v1.RevokeH\x00R\x06revoke\x12T\n" +
-	"\x12raise_ticket_floor\x18\a \x01(\v2$.tidehouse.store.v1.RaiseTicketFloorH\x00R\x10raiseTicketFloorB\x06\n" +
+	"\x06revoke\x18\x06 \x01(\v2\x1a.tidehouse.store.v1.RevokeH\x00R\x06revoke\x127\n" +
+	"\acollect\x18\a \x01(\v2\x1b.tidehouse.store.v1.CollectH\x00R\acollect\x12A\n" +
+	"\valter_table\x18\b \x01(\v2\x1e.tidehouse.store.v1.AlterTableH\x00R\n" +
+	"alterTable\x12G\n" +
+	"\rrename_tables\x18\t \x01(\v2 .tidehouse.store.v1.RenameTablesH\x00R\frenameTables\x12>\n" +
+	"\n" +
+	"swap_parts\x18\n" +
+	" \x01(\v2\x1d.tidehouse.store.v1.SwapPartsH\x00R\tswapParts\x12>\n" +
+	"\n" +
+	"move_parts\x18\v \x01(\v2\x1d.tidehouse.store.v1.MovePartsH\x00R\tmoveParts\x12J\n" +
+	"\x0ebegin_mutation\x18\f \x01(\v2!.tidehouse.store.v1.BeginMutationH\x00R\rbeginMutation\x12M\n" +
+	"\x0fupdate_mutation\x18\r \x01(\v2\".tidehouse.store.v1.UpdateMutationH\x00R\x0eupdateMutation\x12>\n" +
+	"\n" +
+	"set_switch\x18\x0e \x01(\v2\x1d.tidehouse.store.v1.SetSwitchH\x00R\tsetSwitch\x12L\n" +
+	"\x0fcreate_snapshot\x18\x0f \x01(\v2!.tidehouse.store.v1.NamedSnapshotH\x00R\x0ecreateSnapshot\x12G\n" +
+	"\rdrop_snapshot\x18\x10 \x01(\v2 .tidehouse.store.v1.DropSnapshotH\x00R\fdropSnapshotB\x06\n" +
 	"\x04kind\"=\n" +
 	"\fDropDatabase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
@@ -2272,26 +3986,118 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"fill_bytes\x18\x04 \x01(\x04H\x00R\tfillBytes\x88\x01\x01B\r\n" +
 	"\v_fill_bytes\"\b\n" +
-	"\x06Revoke\"(\n" +
-	"\x10RaiseTicketFloor\x12\x14\n" +
-	"\x05floor\x18\x01 \x01(\x04R\x05floor\"\x94\x01\n" +
+	"\x06Revoke\"F\n" +
+	"\aCollect\x12\x18\n" +
+	"\ahorizon\x18\x01 \x01(\x04R\ahorizon\x12!\n" +
+	"\fticket_floor\x18\x02 \x01(\x04R\vticketFloor\"=\n" +
+	"\n" +
+	"AlterTable\x12/\n" +
+	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\"D\n" +
+	"\fRenameTables\x124\n" +
+	"\arenames\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.RenameR\arenames\"z\n" +
+	"\x06Rename\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
+	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12\x1a\n" +
+	"\bdatabase\x18\x03 \x01(\tR\bdatabase\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\x88\x02\n" +
+	"\tSwapParts\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
+	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12\x18\n" +
+	"\aremoved\x18\x03 \x03(\x04R\aremoved\x12.\n" +
+	"\x05added\x18\x04 \x03(\v2\x18.tidehouse.store.v1.PartR\x05added\x12\"\n" +
+	"\n" +
+	"fill_bytes\x18\x05 \x01(\x04H\x00R\tfillBytes\x88\x01\x01\x12\x1f\n" +
+	"\vmutation_id\x18\x06 \x01(\tR\n" +
+	"mutationId\x12\x1b\n" +
+	"\tlast_seen\x18\a \x01(\x04R\blastSeenB\r\n" +
+	"\v_fill_bytes\"\xf7\x02\n" +
+	"\tMoveParts\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
+	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12\x13\n" +
+	"\x02at\x18\x03 \x01(\x04H\x00R\x02at\x88\x01\x01\x12&\n" +
+	"\fpartition_id\x18\x04 \x01(\tH\x01R\vpartitionId\x88\x01\x01\x12\x1c\n" +
+	"\apart_id\x18\x05 \x01(\x04H\x02R\x06partId\x88\x01\x01\x12#\n" +
+	"\rfrom_detached\x18\x06 \x01(\bR\ffromDetached\x12\x12\n" +
+	"\x04keep\x18\a \x01(\bR\x04keep\x12\x1b\n" +
+	"\ttarget_id\x18\b \x01(\tR\btargetId\x122\n" +
+	"\x15target_schema_version\x18\t \x01(\x04R\x13targetSchemaVersion\x12\x1f\n" +
+	"\vto_detached\x18\n" +
+	" \x01(\bR\n" +
+	"toDetachedB\x05\n" +
+	"\x03_atB\x0f\n" +
+	"\r_partition_idB\n" +
+	"\n" +
+	"\b_part_id\"\xd1\x04\n" +
+	"\bMutation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
+	"\x04kind\x18\x02 \x01(\x0e2 .tidehouse.store.v1.MutationKindR\x04kind\x128\n" +
+	"\bcommands\x18\x03 \x01(\v2\x1c.tidehouse.store.v1.CommandsR\bcommands\x12 \n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\x12/\n" +
+	"\x05table\x18\x05 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12&\n" +
+	"\fpartition_id\x18\x06 \x01(\tH\x00R\vpartitionId\x88\x01\x01\x12\x14\n" +
+	"\x05final\x18\a \x01(\bR\x05final\x12\x1e\n" +
+	"\n" +
+	"background\x18\b \x01(\bR\n" +
+	"background\x12\x12\n" +
+	"\x04node\x18\t \x01(\tR\x04node\x12!\n" +
+	"\fnode_started\x18\n" +
+	" \x01(\x03R\vnodeStarted\x12\x18\n" +
+	"\aversion\x18\v \x01(\x04R\aversion\x12\x1f\n" +
+	"\vunix_millis\x18\f \x01(\x03R\n" +
+	"unixMillis\x12#\n" +
+	"\rlast_sequence\x18\r \x01(\x04R\flastSequence\x127\n" +
+	"\x05state\x18\x0e \x01(\x0e2!.tidehouse.store.v1.MutationStateR\x05state\x12\x1d\n" +
+	"\n" +
+	"error_code\x18\x0f \x01(\x05R\terrorCode\x12\x14\n" +
+	"\x05error\x18\x10 \x01(\tR\x05errorB\x0f\n" +
+	"\r_partition_id\"\x8b\x01\n" +
+	"\rBeginMutation\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
+	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x128\n" +
+	"\bmutation\x18\x03 \x01(\v2\x1c.tidehouse.store.v1.MutationR\bmutation\"\xba\x01\n" +
+	"\x0eUpdateMutation\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x1f\n" +
+	"\vmutation_id\x18\x02 \x01(\tR\n" +
+	"mutationId\x127\n" +
+	"\x05state\x18\x03 \x01(\x0e2!.tidehouse.store.v1.MutationStateR\x05state\x12\x1d\n" +
+	"\n" +
+	"error_code\x18\x04 \x01(\x05R\terrorCode\x12\x14\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"`\n" +
+	"\tSetSwitch\x12\x1e\n" +
+	"\n" +
+	"collection\x18\x01 \x01(\bR\n" +
+	"collection\x12\x19\n" +
+	"\btable_id\x18\x02 \x01(\tR\atableId\x12\x18\n" +
+	"\astopped\x18\x03 \x01(\bR\astopped\"x\n" +
+	"\rNamedSnapshot\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x1f\n" +
+	"\vunix_millis\x18\x03 \x01(\x03R\n" +
+	"unixMillis\x12\x18\n" +
+	"\adropped\x18\x04 \x01(\x04R\adropped\"\"\n" +
+	"\fDropSnapshot\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xd0\x01\n" +
 	"\bLogEntry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1f\n" +
 	"\vunix_millis\x18\x02 \x01(\x03R\n" +
 	"unixMillis\x12.\n" +
 	"\x05edits\x18\x03 \x03(\v2\x18.tidehouse.store.v1.EditR\x05edits\x12\x1d\n" +
 	"\n" +
-	"spilled_to\x18\x04 \x01(\tR\tspilledTo\"c\n" +
+	"spilled_to\x18\x04 \x01(\tR\tspilledTo\x12(\n" +
+	"\rrestored_from\x18\x05 \x01(\x04H\x00R\frestoredFrom\x88\x01\x01B\x10\n" +
+	"\x0e_restored_from\"c\n" +
 	"\n" +
 	"LogSegment\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x126\n" +
-	"\aentries\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.LogEntryR\aentries\"\x87\x01\n" +
+	"\aentries\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.LogEntryR\aentries\"\xbf\x01\n" +
 	"\bManifest\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x16\n" +
 	"\x06bucket\x18\x02 \x01(\rR\x06bucket\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x04R\aversion\x12.\n" +
-	"\x05parts\x18\x04 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\"\x9c\x02\n" +
+	"\x05parts\x18\x04 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\x12\x18\n" +
+	"\achanged\x18\x05 \x01(\x04R\achanged\x12\x1c\n" +
+	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\"\xe1\x03\n" +
 	"\n" +
 	"Checkpoint\x12\x1d\n" +
 	"\n" +
@@ -2300,11 +4106,38 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\tdatabases\x18\x03 \x03(\v2\x1c.tidehouse.store.v1.DatabaseR\tdatabases\x12;\n" +
 	"\x06tables\x18\x04 \x03(\v2#.tidehouse.store.v1.CheckpointTableR\x06tables\x12!\n" +
 	"\fticket_floor\x18\x05 \x01(\x04R\vticketFloor\x129\n" +
-	"\atickets\x18\x06 \x03(\v2\x1f.tidehouse.store.v1.EndedTicketR\atickets\"\x85\x01\n" +
+	"\atickets\x18\x06 \x03(\v2\x1f.tidehouse.store.v1.EndedTicketR\atickets\x12\x18\n" +
+	"\ahorizon\x18\a \x01(\x04R\ahorizon\x128\n" +
+	"\bswitches\x18\b \x01(\v2\x1c.tidehouse.store.v1.SwitchesR\bswitches\x12?\n" +
+	"\tsnapshots\x18\t \x03(\v2!.tidehouse.store.v1.NamedSnapshotR\tsnapshots\x12.\n" +
+	"\x05marks\x18\n" +
+	" \x03(\v2\x18.tidehouse.store.v1.MarkR\x05marks\"}\n" +
+	"\x04Mark\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1f\n" +
+	"\vunix_millis\x18\x02 \x01(\x03R\n" +
+	"unixMillis\x12(\n" +
+	"\rrestored_from\x18\x03 \x01(\x04H\x00R\frestoredFrom\x88\x01\x01B\x10\n" +
+	"\x0e_restored_from\"`\n" +
+	"\bSwitches\x12%\n" +
+	"\x0emerges_stopped\x18\x01 \x01(\bR\rmergesStopped\x12-\n" +
+	"\x12collection_stopped\x18\x02 \x01(\bR\x11collectionStopped\"\xa1\x01\n" +
+	"\n" +
+	"TableState\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\x12*\n" +
+	"\x0emerges_stopped\x18\x02 \x01(\bH\x00R\rmergesStopped\x88\x01\x01\x12:\n" +
+	"\tmutations\x18\x03 \x03(\v2\x1c.tidehouse.store.v1.MutationR\tmutationsB\x11\n" +
+	"\x0f_merges_stopped\"W\n" +
+	"\x0ePastDefinition\x12/\n" +
+	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12\x14\n" +
+	"\x05until\x18\x02 \x01(\x04R\x05until\"\xa0\x02\n" +
 	"\x0fCheckpointTable\x12/\n" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12#\n" +
 	"\rlast_sequence\x18\x02 \x01(\x04R\flastSequence\x12\x1c\n" +
-	"\tmanifests\x18\x03 \x03(\x04R\tmanifests\"_\n" +
+	"\tmanifests\x18\x03 \x03(\x04R\tmanifests\x12\x0e\n" +
+	"\x02id\x18\x04 \x01(\tR\x02id\x12\x1b\n" +
+	"\tlast_part\x18\x05 \x01(\x04R\blastPart\x126\n" +
+	"\x04past\x18\x06 \x03(\v2\".tidehouse.store.v1.PastDefinitionR\x04past\x124\n" +
+	"\x05state\x18\a \x01(\v2\x1e.tidehouse.store.v1.TableStateR\x05state\"_\n" +
 	"\vEndedTicket\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x04R\tcommitted\"F\n" +
@@ -2327,7 +4160,19 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x04peer\x18\a \x01(\tR\x04peer\x12\x16\n" +
 	"\x06engine\x18\b \x01(\tR\x06engine\" \n" +
 	"\x06Owners\x12\x16\n" +
-	"\x06owners\x18\x01 \x03(\tR\x06owners*x\n" +
+	"\x06owners\x18\x01 \x03(\tR\x06owners*|\n" +
+	"\fMutationKind\x12\x1d\n" +
+	"\x19MUTATION_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14MUTATION_KIND_MUTATE\x10\x01\x12\x17\n" +
+	"\x13MUTATION_KIND_ALTER\x10\x02\x12\x1a\n" +
+	"\x16MUTATION_KIND_OPTIMIZE\x10\x03*\xb6\x01\n" +
+	"\rMutationState\x12\x1e\n" +
+	"\x1aMUTATION_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16MUTATION_STATE_RUNNING\x10\x01\x12\x1a\n" +
+	"\x16MUTATION_STATE_CLOSING\x10\x02\x12\x17\n" +
+	"\x13MUTATION_STATE_DONE\x10\x03\x12\x19\n" +
+	"\x15MUTATION_STATE_FAILED\x10\x04\x12\x19\n" +
+	"\x15MUTATION_STATE_KILLED\x10\x05*x\n" +
 	"\vMemberState\x12\x1c\n" +
 	"\x18MEMBER_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14MEMBER_STATE_JOINING\x10\x01\x12\x16\n" +
@@ -2346,73 +4191,121 @@ func file_tidehouse_store_v1_store_proto_rawDescGZIP() []byte {
 	return file_tidehouse_store_v1_store_proto_rawDescData
 }
 
-var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_tidehouse_store_v1_store_proto_goTypes = []any{
-	(MemberState)(0),         // 0: tidehouse.store.v1.MemberState
-	(*Identity)(nil),         // 1: tidehouse.store.v1.Identity
-	(*Database)(nil),         // 2: tidehouse.store.v1.Database
-	(*Table)(nil),            // 3: tidehouse.store.v1.Table
-	(*Schema)(nil),           // 4: tidehouse.store.v1.Schema
-	(*Setting)(nil),          // 5: tidehouse.store.v1.Setting
-	(*Column)(nil),           // 6: tidehouse.store.v1.Column
-	(*Part)(nil),             // 7: tidehouse.store.v1.Part
-	(*Location)(nil),         // 8: tidehouse.store.v1.Location
-	(*PartIndex)(nil),        // 9: tidehouse.store.v1.PartIndex
-	(*PartFile)(nil),         // 10: tidehouse.store.v1.PartFile
-	(*PackIndex)(nil),        // 11: tidehouse.store.v1.PackIndex
-	(*Ticket)(nil),           // 12: tidehouse.store.v1.Ticket
-	(*Edit)(nil),             // 13: tidehouse.store.v1.Edit
-	(*Op)(nil),               // 14: tidehouse.store.v1.Op
-	(*DropDatabase)(nil),     // 15: tidehouse.store.v1.DropDatabase
-	(*DropTable)(nil),        // 16: tidehouse.store.v1.DropTable
-	(*AddParts)(nil),         // 17: tidehouse.store.v1.AddParts
-	(*Revoke)(nil),           // 18: tidehouse.store.v1.Revoke
-	(*RaiseTicketFloor)(nil), // 19: tidehouse.store.v1.RaiseTicketFloor
-	(*LogEntry)(nil),         // 20: tidehouse.store.v1.LogEntry
-	(*LogSegment)(nil),       // 21: tidehouse.store.v1.LogSegment
-	(*Manifest)(nil),         // 22: tidehouse.store.v1.Manifest
-	(*Checkpoint)(nil),       // 23: tidehouse.store.v1.Checkpoint
-	(*CheckpointTable)(nil),  // 24: tidehouse.store.v1.CheckpointTable
-	(*EndedTicket)(nil),      // 25: tidehouse.store.v1.EndedTicket
-	(*Progress)(nil),         // 26: tidehouse.store.v1.Progress
-	(*Placement)(nil),        // 27: tidehouse.store.v1.Placement
-	(*Member)(nil),           // 28: tidehouse.store.v1.Member
-	(*Owners)(nil),           // 29: tidehouse.store.v1.Owners
+	(MutationKind)(0),       // 0: tidehouse.store.v1.MutationKind
+	(MutationState)(0),      // 1: tidehouse.store.v1.MutationState
+	(MemberState)(0),        // 2: tidehouse.store.v1.MemberState
+	(*Identity)(nil),        // 3: tidehouse.store.v1.Identity
+	(*Database)(nil),        // 4: tidehouse.store.v1.Database
+	(*Table)(nil),           // 5: tidehouse.store.v1.Table
+	(*Commands)(nil),        // 6: tidehouse.store.v1.Commands
+	(*Schema)(nil),          // 7: tidehouse.store.v1.Schema
+	(*Setting)(nil),         // 8: tidehouse.store.v1.Setting
+	(*Column)(nil),          // 9: tidehouse.store.v1.Column
+	(*Part)(nil),            // 10: tidehouse.store.v1.Part
+	(*PartTTL)(nil),         // 11: tidehouse.store.v1.PartTTL
+	(*Location)(nil),        // 12: tidehouse.store.v1.Location
+	(*PartIndex)(nil),       // 13: tidehouse.store.v1.PartIndex
+	(*PartFile)(nil),        // 14: tidehouse.store.v1.PartFile
+	(*PackIndex)(nil),       // 15: tidehouse.store.v1.PackIndex
+	(*Ticket)(nil),          // 16: tidehouse.store.v1.Ticket
+	(*Edit)(nil),            // 17: tidehouse.store.v1.Edit
+	(*Op)(nil),              // 18: tidehouse.store.v1.Op
+	(*DropDatabase)(nil),    // 19: tidehouse.store.v1.DropDatabase
+	(*DropTable)(nil),       // 20: tidehouse.store.v1.DropTable
+	(*AddParts)(nil),        // 21: tidehouse.store.v1.AddParts
+	(*Revoke)(nil),          // 22: tidehouse.store.v1.Revoke
+	(*Collect)(nil),         // 23: tidehouse.store.v1.Collect
+	(*AlterTable)(nil),      // 24: tidehouse.store.v1.AlterTable
+	(*RenameTables)(nil),    // 25: tidehouse.store.v1.RenameTables
+	(*Rename)(nil),          // 26: tidehouse.store.v1.Rename
+	(*SwapParts)(nil),       // 27: tidehouse.store.v1.SwapParts
+	(*MoveParts)(nil),       // 28: tidehouse.store.v1.MoveParts
+	(*Mutation)(nil),        // 29: tidehouse.store.v1.Mutation
+	(*BeginMutation)(nil),   // 30: tidehouse.store.v1.BeginMutation
+	(*UpdateMutation)(nil),  // 31: tidehouse.store.v1.UpdateMutation
+	(*SetSwitch)(nil),       // 32: tidehouse.store.v1.SetSwitch
+	(*NamedSnapshot)(nil),   // 33: tidehouse.store.v1.NamedSnapshot
+	(*DropSnapshot)(nil),    // 34: tidehouse.store.v1.DropSnapshot
+	(*LogEntry)(nil),        // 35: tidehouse.store.v1.LogEntry
+	(*LogSegment)(nil),      // 36: tidehouse.store.v1.LogSegment
+	(*Manifest)(nil),        // 37: tidehouse.store.v1.Manifest
+	(*Checkpoint)(nil),      // 38: tidehouse.store.v1.Checkpoint
+	(*Mark)(nil),            // 39: tidehouse.store.v1.Mark
+	(*Switches)(nil),        // 40: tidehouse.store.v1.Switches
+	(*TableState)(nil),      // 41: tidehouse.store.v1.TableState
+	(*PastDefinition)(nil),  // 42: tidehouse.store.v1.PastDefinition
+	(*CheckpointTable)(nil), // 43: tidehouse.store.v1.CheckpointTable
+	(*EndedTicket)(nil),     // 44: tidehouse.store.v1.EndedTicket
+	(*Progress)(nil),        // 45: tidehouse.store.v1.Progress
+	(*Placement)(nil),       // 46: tidehouse.store.v1.Placement
+	(*Member)(nil),          // 47: tidehouse.store.v1.Member
+	(*Owners)(nil),          // 48: tidehouse.store.v1.Owners
+	nil,                     // 49: tidehouse.store.v1.Commands.ParamsEntry
 }
 var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
-	4,  // 0: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
-	6,  // 1: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
-	5,  // 2: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
-	8,  // 3: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
-	10, // 4: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
-	8,  // 5: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
-	12, // 6: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
-	14, // 7: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
-	2,  // 8: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
-	15, // 9: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
-	3,  // 10: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
-	16, // 11: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
-	17, // 12: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
-	18, // 13: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
-	19, // 14: tidehouse.store.v1.Op.raise_ticket_floor:type_name -> tidehouse.store.v1.RaiseTicketFloor
-	7,  // 15: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	13, // 16: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	20, // 17: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	7,  // 18: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	2,  // 19: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	24, // 20: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	25, // 21: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	3,  // 22: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	12, // 23: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	28, // 24: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	29, // 25: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	0,  // 26: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	7,  // 0: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
+	9,  // 1: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
+	6,  // 2: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
+	49, // 3: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
+	8,  // 4: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
+	12, // 5: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
+	11, // 6: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
+	14, // 7: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
+	12, // 8: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
+	16, // 9: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
+	18, // 10: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
+	4,  // 11: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
+	19, // 12: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
+	5,  // 13: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
+	20, // 14: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
+	21, // 15: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
+	22, // 16: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
+	23, // 17: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
+	24, // 18: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
+	25, // 19: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
+	27, // 20: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
+	28, // 21: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
+	30, // 22: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
+	31, // 23: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
+	32, // 24: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
+	33, // 25: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
+	34, // 26: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
+	10, // 27: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	5,  // 28: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	26, // 29: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	10, // 30: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	0,  // 31: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	6,  // 32: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	5,  // 33: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	1,  // 34: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	29, // 35: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	1,  // 36: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	17, // 37: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	35, // 38: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	10, // 39: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	4,  // 40: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	43, // 41: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	44, // 42: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	40, // 43: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	33, // 44: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	39, // 45: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	29, // 46: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	5,  // 47: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	5,  // 48: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	42, // 49: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	41, // 50: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	16, // 51: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	47, // 52: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	48, // 53: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	2,  // 54: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
@@ -2420,23 +4313,38 @@ func file_tidehouse_store_v1_store_proto_init() {
 	if File_tidehouse_store_v1_store_proto != nil {
 		return
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[13].OneofWrappers = []any{
+	file_tidehouse_store_v1_store_proto_msgTypes[15].OneofWrappers = []any{
 		(*Op_CreateDatabase)(nil),
 		(*Op_DropDatabase)(nil),
 		(*Op_CreateTable)(nil),
 		(*Op_DropTable)(nil),
 		(*Op_AddParts)(nil),
 		(*Op_Revoke)(nil),
-		(*Op_RaiseTicketFloor)(nil),
+		(*Op_Collect)(nil),
+		(*Op_AlterTable)(nil),
+		(*Op_RenameTables)(nil),
+		(*Op_SwapParts)(nil),
+		(*Op_MoveParts)(nil),
+		(*Op_BeginMutation)(nil),
+		(*Op_UpdateMutation)(nil),
+		(*Op_SetSwitch)(nil),
+		(*Op_CreateSnapshot)(nil),
+		(*Op_DropSnapshot)(nil),
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[16].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[18].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[24].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[25].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[26].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[32].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[36].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[38].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_store_v1_store_proto_rawDesc), len(file_tidehouse_store_v1_store_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   29,
+			NumEnums:      3,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,69 @@
+package objstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+const stallTimeout = time.Minute
+
+var errStalled = errors.New("S3 has stalled")
+
+// watchdog cancels a transfer of any length once it stops moving.
+type watchdog struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
+}
+
+func watch(ctx context.Context) *watchdog {
+	w := &watchdog{}
+	w.ctx, w.cancel = context.WithCancelCause(ctx)
+	w.timer = time.AfterFunc(stallTimeout, func() { w.cancel(errStalled) })
+	return w
+}
+
+func (w *watchdog) stop() {
+	w.timer.Stop()
+	w.cancel(nil)
+}
+
+// explain keeps a stall from passing for a cancellation by the caller.
+func (w *watchdog) explain(err error) error {
+	if err != nil && errors.Is(context.Cause(w.ctx), errStalled) {
+		return fmt.Errorf("%w: %s", errStalled, err.Error())
+	}
+	return err
+}
+
+// watchedSource counts an upload as moving while it is being read.
+type watchedSource struct {
+	io.ReaderAt
+	w *watchdog
+}
+
+func (s watchedSource) ReadAt(p []byte, offset int64) (int, error) {
+	s.w.timer.Reset(stallTimeout)
+	return s.ReaderAt.ReadAt(p, offset)
+}
+
+// watchedBody bounds each read of a download; between them, its reader may take its time.
+type watchedBody struct {
+	io.ReadCloser
+	w *watchdog
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	b.w.timer.Reset(stallTimeout)
+	defer b.w.timer.Stop()
+	n, err := b.ReadCloser.Read(p)
+	return n, b.w.explain(err)
+}
+
+func (b watchedBody) Close() error {
+	defer b.w.stop()
+	return b.ReadCloser.Close()
+}

@@ -1,0 +1,80 @@
+package objstore
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	"golang.org/x/sync/errgroup"
+)
+
+// Exists reports whether there is an object at key.
+func (s *Store) Exists(ctx context.Context, key string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	_, err := s.client.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
+	if err = s.wrap("look for", key, err); errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// List visits every object whose key starts with folder. Nothing on the read or write path calls it.
+func (s *Store) List(ctx context.Context, folder string, visit func(key string, size int64)) error {
+	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.prefix + folder, Recursive: true}) {
+		if object.Err != nil {
+			return s.wrap("list", folder, object.Err)
+		}
+		visit(strings.TrimPrefix(object.Key, s.prefix), object.Size)
+	}
+	return ctx.Err() // The iterator ends quietly with its context.
+}
+
+// Delete removes objects. One that is already gone is no error.
+func (s *Store) Delete(ctx context.Context, keys ...string) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(8)
+	for _, key := range keys {
+		g.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+			defer cancel()
+			if err := s.wrap("delete", key, s.client.RemoveObject(ctx, s.bucket, s.prefix+key, minio.RemoveObjectOptions{})); !errors.Is(err, ErrNotFound) {
+				return err
+			}
+			return nil
+		})
+	}
+	return g.Wait()
+}
+
+// AbortUploads ends the unfinished multipart uploads below folder whose keys abandoned accepts.
+func (s *Store) AbortUploads(ctx context.Context, folder string, abandoned func(key string) bool) error {
+	// MinIO lists uploads only for a whole key or a whole bucket, and AWS may allow only the cluster's own prefix.
+	err := s.abortUploads(ctx, s.prefix+folder, folder, abandoned)
+	if err == nil {
+		if err = s.abortUploads(ctx, "", folder, abandoned); errors.Is(err, ErrDenied) {
+			return nil
+		}
+	}
+	return err
+}
+
+func (s *Store) abortUploads(ctx context.Context, listed, folder string, abandoned func(key string) bool) error {
+	for page := (minio.ListMultipartUploadsResult{IsTruncated: true}); page.IsTruncated; {
+		var err error
+		if page, err = s.client.ListMultipartUploads(ctx, s.bucket, listed, page.NextKeyMarker, page.NextUploadIDMarker, "", 1000); err != nil {
+			return s.wrap("list uploads in", folder, err)
+		}
+		for _, upload := range page.Uploads {
+			key, own := strings.CutPrefix(upload.Key, s.prefix)
+			if !own || !strings.HasPrefix(key, folder) || !abandoned(key) {
+				continue
+			}
+			if err := s.client.AbortMultipartUpload(ctx, s.bucket, upload.Key, upload.UploadID); err != nil && minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
+				return s.wrap("abort the upload of", key, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+// Package rules reads stored records in the ways that metad and the nodes must agree on.
+package rules
+
+import storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+
+// Visible reports whether a part, detached or not, is in a version.
+func Visible(p *storev1.Part, version uint64) bool {
+	return p.Added <= version && (p.Removed == 0 || version < p.Removed)
+}
+
+// InPartition reports whether a part is in the user's partition with this id. For a table without a bucket
+// key the engine's own id counts too; the two differ only for nullable keys.
+func InPartition(def *storev1.Table, p *storev1.Part, id string) bool {
+	return p.UserPartitionId == id || len(def.BucketKey) == 0 && p.PartitionId == id
+}
+
+// IsPending reports whether a mutation has yet to end.
+func IsPending(m *storev1.Mutation) bool {
+	return m.State <= storev1.MutationState_MUTATION_STATE_CLOSING
+}
+
+// Pending returns a table's pending mutations, in the order in which they run.
+func Pending(state *storev1.TableState) []*storev1.Mutation {
+	var pending []*storev1.Mutation
+	for _, m := range state.GetMutations() {
+		if IsPending(m) {
+			pending = append(pending, m)
+		}
+	}
+	return pending
+}
+
+// Altering reports whether a table is being rewritten for a new definition. No other mutation is pending then.
+func Altering(state *storev1.TableState) bool {
+	pending := Pending(state)
+	return len(pending) > 0 && pending[0].Kind == storev1.MutationKind_MUTATION_KIND_ALTER
+}
+
+// Closed reports whether a table takes no parts until its ALTER ends.
+func Closed(state *storev1.TableState) bool {
+	pending := Pending(state)
+	return len(pending) > 0 && pending[0].State == storev1.MutationState_MUTATION_STATE_CLOSING
+}
+
+// Reserved returns the sequence up to which a table's parts are kept for its pending mutations.
+func Reserved(state *storev1.TableState) uint64 {
+	pending := Pending(state)
+	if len(pending) == 0 {
+		return 0
+	}
+	return pending[len(pending)-1].LastSequence
+}
+
+// MergesStopped reports whether an operator has stopped a table's background work.
+func MergesStopped(cluster *storev1.Switches, state *storev1.TableState) bool {
+	if state != nil && state.MergesStopped != nil {
+		return *state.MergesStopped
+	}
+	return cluster.GetMergesStopped()
+}

@@ -1,0 +1,165 @@
+package metasvc
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
+	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	// ticketMemory is how long a write can still learn its outcome after its node was dropped from the
+	// cluster, if retention is not shorter. Members hold their own tickets open for as long as they need.
+	ticketMemory = 5 * time.Minute
+	// ticketsWorthForgetting keeps a quiet cluster from making versions for the sake of a few bytes.
+	ticketsWorthForgetting = 1000
+	// sweepEvery is the longest time between listings. One also follows each election and each lost node.
+	sweepEvery = 24 * time.Hour
+)
+
+// collector deletes the packs that nothing needs. It follows the catalog; what a crash makes it forget, and
+// what writers abandon, it finds by listing.
+//
+// It deletes only by a version that is archived, so a restore from S3 never finds a part without its pack,
+// and a cluster that has lost the prefix to another stops first.
+type collector struct {
+	*term
+	garbage []string // keys that an archived version no longer needs
+	swept   time.Time
+	losses  int // the roster's count at the last sweep
+	// awaited, if not 0, is the horizon that will settle the unclaimed packs that the last sweep saw.
+	awaited uint64
+}
+
+func (t *term) collectLoop(ctx context.Context) error {
+	c := &collector{term: t}
+	for ticker := time.Tick(min(max(t.cfg.Retention/10, time.Second), time.Minute)); watched.Receive(ctx, ticker); {
+		if err := t.tolerate(ctx, "collect garbage", c.pass(ctx, time.Now())); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// pass is safe to repeat, and makes no request if there is nothing to do.
+func (c *collector) pass(ctx context.Context, now time.Time) error {
+	if c.version.Get().Switches.CollectionStopped {
+		return nil
+	}
+	var needed uint64
+	var losses int
+	c.inspect(func(r *roster.Roster) { needed, losses = r.OldestNeeded(), r.Losses })
+	if err := c.raiseHorizon(ctx, now, needed); err != nil {
+		c.swept = time.Time{} // The horizon may have been raised all the same, and its garbage is not known.
+		return err
+	}
+	if c.version.Get().Switches.CollectionStopped {
+		return nil
+	}
+	if err := c.store.Delete(ctx, c.garbage...); err != nil {
+		return err
+	}
+	c.garbage = nil
+	fresh := losses != c.losses || now.Sub(c.swept) > sweepEvery
+	if !fresh && (c.awaited == 0 || c.version.Get().Horizon < c.awaited) {
+		return nil
+	}
+	awaited, err := c.sweep(ctx)
+	if err != nil {
+		return err
+	}
+	// A busy cluster always has packs on their way to a commit, so one sweep leads to at most one more.
+	if c.swept, c.losses, c.awaited = now, losses, 0; fresh {
+		c.awaited = awaited
+	}
+	return nil
+}
+
+// raiseHorizon commits a new horizon if that frees anything, and notes the packs that it frees.
+func (c *collector) raiseHorizon(ctx context.Context, now time.Time, needed uint64) error {
+	before := c.version.Get()
+	c.catalogMu.Lock()
+	floor, _ := before.At(now.Add(-min(c.cfg.Retention, ticketMemory)).UnixMilli())
+	manyTickets := c.catalog != nil && c.catalog.TicketsBelow(min(floor, needed)) >= ticketsWorthForgetting
+	c.catalogMu.Unlock()
+	var op *storev1.Collect
+	c.holds.decide(needed, func(held uint64) uint64 {
+		expired, _ := before.At(now.Add(-c.cfg.Retention).UnixMilli())
+		horizon := max(before.Horizon, min(held, expired))
+		// An idle cluster has to make a version before its horizon can pass the present one.
+		forSweep := c.awaited > before.Number || before.Horizon < c.awaited && c.awaited <= horizon
+		if !manyTickets && !forSweep && !before.Reclaimable(horizon) {
+			return 0
+		}
+		op = &storev1.Collect{Horizon: horizon, TicketFloor: min(held, floor)}
+		return horizon
+	})
+	if op == nil {
+		return nil
+	}
+	if err := c.journal.AwaitRoom(ctx); err != nil {
+		return err
+	}
+	if _, err := c.commit(ctx, &storev1.Edit{Ops: []*storev1.Op{{Kind: &storev1.Op_Collect{Collect: op}}}}); err != nil {
+		return err
+	}
+	after, err := c.archivedVersion(ctx)
+	if err != nil {
+		return err
+	}
+	// A pack that no version names never comes back: an edit can name only its own ticket's, or copy a retained part.
+	kept := after.Packs()
+	for name := range before.Packs() {
+		if !kept[name] {
+			c.garbage = append(c.garbage, layout.Pack(name))
+		}
+	}
+	return nil
+}
+
+// archivedVersion returns the current version once it is in S3.
+func (c *collector) archivedVersion(ctx context.Context) (*catalog.Version, error) {
+	v := c.version.Get()
+	return v, c.journal.AwaitArchived(ctx, v.Number)
+}
+
+// sweep deletes the packs and unfinished uploads of tickets that can no longer commit. It returns the
+// horizon that would settle the other unclaimed ones, or 0 if there are none.
+func (c *collector) sweep(ctx context.Context) (awaited uint64, err error) {
+	v, err := c.archivedVersion(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if err := c.journal.CheckSole(ctx); err != nil {
+		return 0, err
+	}
+	named := v.Packs()
+	abandoned := func(key string) bool {
+		kind, base := layout.Parse(key)
+		if kind != layout.OfPack || named[strings.TrimPrefix(key, layout.Packs)] {
+			return false
+		}
+		if base >= v.Horizon {
+			awaited = max(awaited, min(base, v.Number)+1)
+		}
+		return base < v.Horizon
+	}
+	var keys []string
+	err = c.store.List(ctx, layout.Packs, func(key string, _ int64) {
+		if abandoned(key) {
+			keys = append(keys, key)
+		}
+	})
+	if err == nil {
+		err = c.store.Delete(ctx, keys...)
+	}
+	if err == nil {
+		err = c.store.AbortUploads(ctx, layout.Packs, abandoned)
+	}
+	return awaited, err
+}

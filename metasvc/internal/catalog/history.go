@@ -1,0 +1,114 @@
+package catalog
+
+import (
+	"slices"
+	"sort"
+
+	"google.golang.org/protobuf/proto"
+
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// maxMarks bounds the record of when versions were made. Past it, the older half loses every other mark.
+const maxMarks = 100_000
+
+// advance makes an entry's version the head.
+func (c *Catalog) advance(entry *storev1.LogEntry) {
+	marks := c.head.marks
+	mark := &storev1.Mark{Version: entry.Version, UnixMillis: entry.UnixMillis, RestoredFrom: entry.RestoredFrom}
+	if len(marks) > 0 {
+		mark.UnixMillis = max(mark.UnixMillis, marks[len(marks)-1].UnixMillis)
+	}
+	if len(marks) >= maxMarks {
+		marks = nil
+		for i, m := range c.head.marks {
+			if i%2 == 0 || i > maxMarks/2 || m.RestoredFrom != nil {
+				marks = append(marks, m)
+			}
+		}
+	}
+	c.head.Number, c.head.marks = entry.Version, append(marks, mark)
+}
+
+// At returns the version that was current at a time, and false if that is before all that is remembered.
+func (v *Version) At(unixMillis int64) (uint64, bool) {
+	i := sort.Search(len(v.marks), func(i int) bool { return v.marks[i].UnixMillis > unixMillis })
+	if i == 0 {
+		return 0, v.Horizon == 0
+	}
+	return v.marks[i-1].Version, true
+}
+
+// Retains reports whether a version can be read.
+func (v *Version) Retains(version uint64) bool { return v.RetainsUnder(v.Horizon, version) }
+
+// RetainsUnder reports whether a version could still be read if the horizon were raised to this one.
+func (v *Version) RetainsUnder(horizon, version uint64) bool {
+	if version < horizon {
+		return slices.ContainsFunc(v.retention(horizon).snapshots, func(s *storev1.NamedSnapshot) bool { return s.Version == version })
+	}
+	i := sort.Search(len(v.marks), func(i int) bool { return v.marks[i].Version > version })
+	lost := i < len(v.marks) && v.marks[i].RestoredFrom != nil && version > v.marks[i].GetRestoredFrom()
+	return version <= v.Number && !lost
+}
+
+// DefAt returns the table's definition in a version, or nil. The table may be nil.
+func (t *Table) DefAt(version uint64) *storev1.Table {
+	if t == nil {
+		return nil
+	}
+	if t.Def != nil && t.Def.SchemaVersion <= version {
+		return t.Def
+	}
+	for _, past := range t.past {
+		if past.Table.SchemaVersion <= version && version < past.Until {
+			return past.Table
+		}
+	}
+	return nil
+}
+
+// BeforeDrop returns the last version that held the table most recently dropped under a name.
+func (v *Version) BeforeDrop(database, name string) (uint64, bool) {
+	var dropped uint64
+	for _, t := range v.Tables {
+		if n := len(t.past); t.Def == nil && n > 0 && nameOf(t.past[n-1].Table) == (tableName{database, name}) {
+			dropped = max(dropped, t.past[n-1].Until)
+		}
+	}
+	return dropped - 1, dropped > 0 && v.Retains(dropped-1)
+}
+
+func (s *step) createSnapshot(op *storev1.NamedSnapshot) *clusterv1.Refusal {
+	if s.snapshot(op.Name) >= 0 {
+		return refuse(clusterv1.Reason_REASON_TABLE_EXISTS, "Snapshot %s already exists", op.Name)
+	}
+	if !s.head.Retains(op.Version) {
+		return tooOld(op.Version)
+	}
+	s.head.Snapshots = append(slices.Clip(s.head.Snapshots), &storev1.NamedSnapshot{Name: op.Name, Version: op.Version, UnixMillis: s.millis})
+	s.head.Listed = s.version
+	return nil
+}
+
+// dropSnapshot hides a snapshot. Its version stays until the horizon passes the drop, so that a query that
+// began before is safe like any other.
+func (s *step) dropSnapshot(name string) *clusterv1.Refusal {
+	i := s.snapshot(name)
+	if i < 0 {
+		return refuse(clusterv1.Reason_REASON_NO_TABLE, "Snapshot %s does not exist", name)
+	}
+	s.head.Snapshots = slices.Clone(s.head.Snapshots)
+	s.head.Snapshots[i] = proto.CloneOf(s.head.Snapshots[i])
+	s.head.Snapshots[i].Dropped, s.head.Listed = s.version, s.version
+	return nil
+}
+
+func (s *step) snapshot(name string) int {
+	return slices.IndexFunc(s.head.Snapshots, func(n *storev1.NamedSnapshot) bool { return n.Name == name && n.Dropped == 0 })
+}
+
+func tooOld(version uint64) *clusterv1.Refusal {
+	return refuse(clusterv1.Reason_REASON_TOO_OLD, "Version %d is not retained", version)
+}

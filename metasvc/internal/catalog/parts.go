@@ -1,0 +1,219 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/internal/rules"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// add gives a table a copy of a part. One without a sequence gets the next, and if fill is set, a bucket.
+// The choice of bucket is written back to the edit, so that replaying the log does not depend on how it was made.
+func (s *step) add(t *Table, p *storev1.Part, fill *uint64) *clusterv1.Refusal {
+	if p.MinSequence == 0 && fill != nil {
+		p.Bucket = deal(t.Buckets[:t.Def.Buckets], *fill)
+	}
+	if p.Bucket >= t.Def.Buckets || p.Location == nil || p.PartitionId == "" || p.MinSequence > p.MaxSequence || p.MaxSequence > t.lastSequence {
+		return refuse(clusterv1.Reason_REASON_INVALID, "A part lacks its bucket, partition, sequence or location")
+	}
+	p = proto.CloneOf(p)
+	if p.MinSequence == 0 {
+		t.lastSequence++
+		p.MinSequence, p.MaxSequence, p.Mutation = t.lastSequence, t.lastSequence, 0
+	}
+	t.lastPart++
+	p.Id, p.Added, p.Removed, p.SchemaVersion = t.lastPart, s.version, 0, cmp.Or(p.SchemaVersion, t.Def.SchemaVersion)
+	b := &t.Buckets[p.Bucket]
+	// Appending in place is safe: published versions never look past their own length.
+	b.Parts, b.Revision, b.changed = append(b.Parts, p), s.version, s.version
+	b.add(p)
+	return nil
+}
+
+// deal chooses the first bucket that is not yet full, and once all are, the smallest.
+func deal(buckets []Bucket, fill uint64) uint32 {
+	smallest := 0
+	for i, b := range buckets {
+		if b.bytes < fill {
+			return uint32(i)
+		}
+		if b.bytes < buckets[smallest].bytes {
+			smallest = i
+		}
+	}
+	return uint32(smallest)
+}
+
+// remove ends the present parts that match, and returns them.
+func (s *step) remove(t *Table, match func(*storev1.Part) bool) []*storev1.Part {
+	var removed []*storev1.Part
+	for i := range t.Buckets {
+		b, shared := &t.Buckets[i], true
+		for j, p := range b.Parts {
+			if p.Removed != 0 || !match(p) {
+				continue
+			}
+			if shared {
+				b.Parts, shared = slices.Clone(b.Parts), false
+			}
+			b.Parts[j] = proto.CloneOf(p)
+			b.Parts[j].Removed, b.Revision, b.changed = s.version, s.version, s.version
+			b.subtract(p)
+			removed = append(removed, p)
+		}
+	}
+	return removed
+}
+
+// PartsAt returns the table's parts in a version, detached ones too, in the order of their sequences.
+func (t *Table) PartsAt(version uint64) []*storev1.Part {
+	var parts []*storev1.Part
+	for _, b := range t.Buckets {
+		for _, p := range b.Parts {
+			if rules.Visible(p, version) {
+				parts = append(parts, p)
+			}
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b *storev1.Part) int { return cmp.Compare(a.MinSequence, b.MinSequence) })
+	return parts
+}
+
+func (s *step) addParts(op *storev1.AddParts) *clusterv1.Refusal {
+	t, refusal := s.open(op.TableId)
+	if refusal != nil {
+		return refusal
+	}
+	written := cmp.Or(op.SchemaVersion, s.version) // 0: the edit itself has made the table.
+	if written < t.Def.PartsFrom || rules.Closed(t.State) {
+		return altered(t.Def)
+	}
+	for _, p := range op.Parts {
+		p.SchemaVersion, p.MinSequence, p.MaxSequence = written, 0, 0
+		if refusal := s.add(t, p, op.FillBytes); refusal != nil {
+			return refusal
+		}
+	}
+	op.FillBytes = nil
+	return nil
+}
+
+func (s *step) swapParts(op *storev1.SwapParts) *clusterv1.Refusal {
+	t, refusal := s.open(op.TableId)
+	if refusal != nil {
+		return refusal
+	}
+	if op.MutationId != "" {
+		refusal = s.finishMutation(t, op)
+	} else if t.Def.SchemaVersion != op.SchemaVersion {
+		refusal = altered(t.Def)
+	} else if rules.MergesStopped(s.head.Switches, t.State) || rules.Closed(t.State) {
+		refusal = busy(t.Def)
+	}
+	if refusal != nil {
+		return refusal
+	}
+	ids := map[uint64]bool{}
+	for _, id := range op.Removed {
+		ids[id] = true
+	}
+	removed := s.remove(t, func(p *storev1.Part) bool { return ids[p.Id] })
+	if len(removed) != len(op.Removed) {
+		return conflict("A part")
+	}
+	reserved := rules.Reserved(t.State)
+	if op.MutationId == "" && slices.ContainsFunc(removed, func(p *storev1.Part) bool { return p.MinSequence <= reserved }) {
+		return busy(t.Def)
+	}
+	touched := map[uint32]bool{}
+	for _, p := range op.Added {
+		if refusal := s.add(t, p, op.FillBytes); refusal != nil {
+			return refusal
+		}
+		touched[p.Bucket] = true
+	}
+	op.FillBytes = nil
+	for i, b := range t.Buckets {
+		if touched[uint32(i)] && b.overlaps() || i >= int(t.Def.Buckets) && b.parts > 0 {
+			return conflict("A neighbouring part")
+		}
+	}
+	return nil
+}
+
+// overlaps reports whether two parts of a partition share a sequence. The engine would hide one of them.
+func (b Bucket) overlaps() bool {
+	parts := slices.DeleteFunc(slices.Clone(b.Parts), func(p *storev1.Part) bool { return p.Removed != 0 || p.Detached })
+	slices.SortFunc(parts, func(a, b *storev1.Part) int {
+		return cmp.Or(cmp.Compare(a.PartitionId, b.PartitionId), cmp.Compare(a.MinSequence, b.MinSequence))
+	})
+	for i := 1; i < len(parts); i++ {
+		if parts[i].PartitionId == parts[i-1].PartitionId && parts[i].MinSequence <= parts[i-1].MaxSequence {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *step) moveParts(op *storev1.MoveParts) *clusterv1.Refusal {
+	def, parts, refusal := s.takeParts(op)
+	if refusal != nil || op.TargetId == "" {
+		return refusal
+	}
+	target, refusal := s.openAt(op.TargetId, op.TargetSchemaVersion)
+	if refusal != nil {
+		return refusal
+	}
+	if rules.Closed(target.State) {
+		return busy(target.Def)
+	}
+	keyed := len(target.Def.BucketKey) > 0
+	if !slices.Equal(def.BucketKey, target.Def.BucketKey) || keyed && def.Buckets != target.Def.Buckets {
+		return refuse(clusterv1.Reason_REASON_INVALID, "Tables %s and %s are not bucketed alike", def.Name, target.Def.Name)
+	}
+	sameMerging := def.Schema.GetEngine() == target.Def.Schema.GetEngine() && slices.Equal(def.Schema.GetEngineArgs(), target.Def.Schema.GetEngineArgs())
+	for _, p := range parts {
+		p = proto.CloneOf(p)
+		p.Bucket, p.Detached = p.Bucket%target.Def.Buckets, op.ToDetached
+		if !op.ToDetached || op.TargetId != op.TableId { // A part that is set aside keeps its name.
+			p.MinSequence, p.MaxSequence = 0, 0
+		}
+		if !sameMerging {
+			p.Level = 0 // FINAL must not take it to be free of duplicates.
+		}
+		if refusal := s.add(target, p, nil); refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+// takeParts returns the parts that a MoveParts selects, with their table's definition, and removes them unless they are to be kept.
+func (s *step) takeParts(op *storev1.MoveParts) (*storev1.Table, []*storev1.Part, *clusterv1.Refusal) {
+	at, t := s.version, s.head.Tables[op.TableId]
+	if op.At == nil {
+		var refusal *clusterv1.Refusal
+		if t, refusal = s.openAt(op.TableId, op.SchemaVersion); refusal != nil {
+			return nil, nil, refusal
+		}
+	} else if at = op.GetAt(); !op.Keep || !s.head.Retains(at) || t.DefAt(at) == nil {
+		return nil, nil, tooOld(at)
+	}
+	def := t.DefAt(at)
+	match := func(p *storev1.Part) bool {
+		return p.Detached == op.FromDetached && (op.PartId == nil || p.Id == op.GetPartId()) &&
+			(op.PartitionId == nil || rules.InPartition(def, p, op.GetPartitionId()))
+	}
+	parts := slices.DeleteFunc(t.PartsAt(at), func(p *storev1.Part) bool { return !match(p) })
+	if op.PartId != nil && len(parts) == 0 {
+		return nil, nil, conflict("The part")
+	}
+	if !op.Keep {
+		s.remove(t, match)
+	}
+	return def, parts, nil
+}
