@@ -7,10 +7,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/tidehouse/tidehouse/compute/internal/compact"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 	"github.com/tidehouse/tidehouse/compute/internal/gateway"
@@ -29,6 +31,8 @@ const (
 	backendWait = 10 * time.Second
 	// startTries lets a start survive the disk being wiped under it.
 	startTries = 3
+	// silentPings is how many in a row, two seconds apart, an engine may miss.
+	silentPings = 5
 )
 
 var errWiped = errors.New("the node's folder was wiped")
@@ -113,22 +117,43 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	if err := runner.Init(ctx); err != nil {
 		return false, err
 	}
-	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: write.New(e, n.store, g)}
+	writer := write.New(e, n.store, g)
+	worker := compact.New(compact.Config{
+		Limits: compact.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
+		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Healthy: b.healthy, Log: n.log,
+	})
+	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker}
+	var working sync.WaitGroup
+	working.Go(func() { worker.Run(b.alive) })
+	defer working.Wait()
+	defer e.Stop() // First, since work may be waiting for it.
 	n.backend.Set(b)
 	n.update(func(m *storev1.Member) {
 		m.Engine, m.State = e.Native, max(m.State, storev1.MemberState_MEMBER_STATE_READY)
 	})
 	n.log.Info("serving", "http", n.self.Get().Http)
-	for b.healthy() {
+	return true, b.watch(e, mounts)
+}
+
+// watch tends the backend until it ends, and ends it if the engine dies or hangs.
+func (b *backend) watch(e *engine.Engine, mounts *mount.Manager) error {
+	for silent := 0; b.healthy(); {
 		select {
 		case now := <-time.After(time.Second):
 			mounts.Evict(now)
+			ctx, cancel := context.WithTimeout(b.alive, time.Second)
+			if e.Ping(ctx) == nil {
+				silent = 0
+			} else if silent++; silent == silentPings {
+				b.end(errors.New("the engine stopped answering"))
+			}
+			cancel()
 		case <-e.Exited():
 			b.end(errors.New("the engine died"))
 		case <-b.alive.Done():
 		}
 	}
-	return true, context.Cause(b.alive)
+	return context.Cause(b.alive)
 }
 
 // claimDir locks the node's folder, clears what earlier runs left, and returns a new folder within it.

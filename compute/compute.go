@@ -48,6 +48,10 @@ type Config struct {
 	CacheBytes int64
 	// SplitMinBytes is the size from which a table is scanned on several nodes.
 	SplitMinBytes int64
+	// MergeThreads is how many merges and mutations run at once; by default 2. MergeScratchBytes is the disk
+	// space for all of them, by default 16 GiB, and MergeMemoryBytes the memory for each merge, by default 4 GiB.
+	MergeThreads                        int
+	MergeScratchBytes, MergeMemoryBytes int64
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 }
@@ -92,10 +96,11 @@ func Run(ctx context.Context, cfg Config) error {
 }
 
 func (c *Config) check() (err error) {
+	c.MergeThreads, c.MergeScratchBytes, c.MergeMemoryBytes = cmp.Or(c.MergeThreads, 2), cmp.Or(c.MergeScratchBytes, 16<<30), cmp.Or(c.MergeMemoryBytes, 4<<30)
 	switch {
 	case c.ID == "" || c.Dir == "" || c.Engine == "":
 		return errors.New("a node needs an id, a folder and an engine")
-	case c.CacheBytes < minCacheBytes || c.SplitMinBytes < 0:
+	case c.CacheBytes < minCacheBytes || min(c.SplitMinBytes, int64(c.MergeThreads), c.MergeScratchBytes, c.MergeMemoryBytes) < 0:
 		return fmt.Errorf("the cache must have at least %d bytes, and sizes cannot be negative", minCacheBytes)
 	case c.Password == "" && !(rpc.IsLoopback(c.HTTP) && rpc.IsLoopback(c.Native)):
 		return errors.New("SQL would be served on an address that is not loopback: set TIDEHOUSE_PASSWORD to allow that")

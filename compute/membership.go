@@ -24,7 +24,11 @@ const (
 )
 
 func (n *node) heartbeat(ctx context.Context, leaving bool) ([]byte, error) {
-	return n.meta.Heartbeat(ctx, &clusterv1.HeartbeatRequest{Member: n.self.Get(), LoadedEpoch: n.loaded.Get(), Leaving: leaving})
+	req := &clusterv1.HeartbeatRequest{Member: n.self.Get(), LoadedEpoch: n.loaded.Get(), Leaving: leaving}
+	if b := n.backend.Get(); b != nil {
+		req.Merges = b.door.Worker.Running()
+	}
+	return n.meta.Heartbeat(ctx, req)
 }
 
 // join enters the cluster and returns the engines' key. It makes sure that the node's S3 prefix is the

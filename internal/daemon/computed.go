@@ -16,7 +16,7 @@ import (
 func Computed(ctx context.Context, args []string) (err error) {
 	cfg := compute.Config{Secret: os.Getenv(rpc.SecretEnv), Password: os.Getenv(sqlclient.PasswordEnv), Logger: logger()}
 	host, _ := os.Hostname()
-	cache, splitMin := 10*bytesize.GiB, 64*bytesize.MiB
+	cache, splitMin, scratch, memory := 10*bytesize.GiB, 64*bytesize.MiB, 16*bytesize.GiB, 4*bytesize.GiB
 	fs := flag.NewFlagSet("computed", flag.ContinueOnError)
 	fs.StringVar(&cfg.ID, "id", host, "the node's `name`, unique in the cluster")
 	fs.StringVar(&cfg.Dir, "dir", "", "`folder` for caches and scratch files")
@@ -30,10 +30,14 @@ func Computed(ctx context.Context, args []string) (err error) {
 	fs.StringVar(&cfg.EngineConfig, "engine-config", "", "XML `file` of further engine settings, the same on every node")
 	fs.Var(&cache, "cache-bytes", "`size` of the node's caches")
 	fs.Var(&splitMin, "split-min-bytes", "`size` from which a table is scanned on several nodes")
+	fs.IntVar(&cfg.MergeThreads, "merge-threads", 2, "`number` of merges and mutations that run at once")
+	fs.Var(&scratch, "merge-scratch-bytes", "`size` of the disk space for all merges and mutations")
+	fs.Var(&memory, "merge-memory-bytes", "`size` of the memory for each merge")
 	if err := parse(fs, args, "id", "dir", "s3"); err != nil {
 		return err
 	}
 	cfg.Metad, cfg.CacheBytes, cfg.SplitMinBytes = list(*metad), int64(cache), int64(splitMin)
+	cfg.MergeScratchBytes, cfg.MergeMemoryBytes = int64(scratch), int64(memory)
 	if cfg.Engine, err = enginelib.Find(ctx, cfg.Engine, os.Stderr); err != nil {
 		return err
 	}

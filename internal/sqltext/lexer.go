@@ -124,6 +124,8 @@ func (l *Lexer) scan(s string) (Kind, int) {
 		return until(s, "”", QuotedName)
 	case isDigit(c):
 		return number(s, l.last.Is("."))
+	case c == '.' && len(s) > 1 && isDigit(s[1]) && !l.last.IsName() && l.last.Kind != Number && !l.last.Is(")", "]"):
+		return number(s, false)
 	case c == '$':
 		if n := l.heredoc(s); n > 0 {
 			return String, n

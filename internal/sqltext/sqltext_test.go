@@ -14,6 +14,7 @@ func TestLexFindsWhereTokensEnd(t *testing.T) {
 		"$$;$$;$a$":                                    "$$;$$|;|$a$",
 		"1.5e-3 t.1.2 0x1F 1st 1_000":                  "1.5e-3|t|.|1|.|2|0x1F|1st|1_000",
 		"‘a'b’\u00a0“c”":                               "‘a'b’|“c”",
+		"x = .5, f(x).1":                               "x|=|.5|,|f|(|x|)|.|1",
 		"a 'b":                                         "a|'b",
 	} {
 		var got []string

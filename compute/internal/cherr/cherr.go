@@ -33,6 +33,9 @@ const (
 	DuplicateQueryID      Code = 216
 	Aborted               Code = 236
 	MemoryLimitExceeded   Code = 241
+	NoSuchDataPart        Code = 232
+	TooManyParts          Code = 252
+	Unfinished            Code = 341
 	NotEnoughSpace        Code = 243
 	UnknownStatusOfInsert Code = 319
 	CannotGetCreateQuery  Code = 390
@@ -62,6 +65,9 @@ var codes = map[Code]struct {
 	ReadOnly:              {"READONLY", http.StatusInternalServerError},
 	NetworkError:          {"NETWORK_ERROR", http.StatusServiceUnavailable},
 	Aborted:               {"ABORTED", http.StatusInternalServerError},
+	NoSuchDataPart:        {"NO_SUCH_DATA_PART", http.StatusInternalServerError},
+	TooManyParts:          {"TOO_MANY_PARTS", http.StatusInternalServerError},
+	Unfinished:            {"UNFINISHED", http.StatusInternalServerError},
 	NotEnoughSpace:        {"NOT_ENOUGH_SPACE", http.StatusInternalServerError},
 	UnknownStatusOfInsert: {"UNKNOWN_STATUS_OF_INSERT", http.StatusInternalServerError},
 	CannotGetCreateQuery:  {"CANNOT_GET_CREATE_TABLE_QUERY", http.StatusInternalServerError},
@@ -124,4 +130,11 @@ func Has(err error, wanted ...Code) bool {
 		}
 	}
 	return false
+}
+
+// Parse returns the exception with this text, as the engine records one that happened in the background.
+func Parse(text string) *Error {
+	e := &Error{Code: Unknown, Status: http.StatusInternalServerError, Text: text, Header: http.Header{}}
+	_, _ = fmt.Sscanf(text, "Code: %d.", &e.Code)
+	return e
 }

@@ -5,6 +5,10 @@
   <http_port>0</http_port>
   <default_database>{{.Prefix}}terminal</default_database>
   <custom_local_disks_base_directory>{{html .Dir}}/</custom_local_disks_base_directory>
+  <!-- Definitions are read back from the engine, and must come with any keys that they hold. Only admin may. -->
+  <display_secrets_in_show_and_select>1</display_secrets_in_show_and_select>
+  <background_pool_size>8</background_pool_size>
+  <background_schedule_pool_size>8</background_schedule_pool_size>
   <max_table_size_to_drop>0</max_table_size_to_drop>
   <max_partition_size_to_drop>0</max_partition_size_to_drop>
   <max_keep_alive_requests>1000000000</max_keep_alive_requests>
@@ -52,6 +56,7 @@
     </terminal>
     <admin>
       <profile>default</profile>
+      <format_display_secrets_in_show_and_select>1</format_display_secrets_in_show_and_select>
       <max_query_size>268435456</max_query_size>
       <max_ast_elements>100000000</max_ast_elements>
       <max_expanded_ast_elements>100000000</max_expanded_ast_elements>
@@ -81,6 +86,7 @@
       <password>{{.AdminPassword}}</password>
       <networks><ip>::/0</ip></networks>
       <profile>admin</profile>
+      <grants><query>GRANT ALL ON *.*</query></grants>
     </{{.Admin}}>
     <{{.User}}>
       <password>{{.UserPassword}}</password>
@@ -88,7 +94,7 @@
       <profile>default</profile>
       <grants>
         <query>GRANT SELECT, SHOW ON {{.Prefix}}*.*</query>
-        <query>GRANT INSERT, CREATE TABLE ON {{.Scratch}}*.*</query>
+        <query>GRANT INSERT, CREATE TABLE, ALTER TABLE, OPTIMIZE ON {{.Scratch}}*.*</query>
         <query>GRANT CREATE TEMPORARY TABLE ON *.*</query>
         <!-- For SHOW INDEXES. The front door lets nothing else read it. -->
         <query>GRANT SELECT ON system.data_skipping_indices</query>

@@ -1,11 +1,6 @@
 package engine
 
-import (
-	"context"
-	"regexp"
-
-	"github.com/tidehouse/tidehouse/internal/layout"
-)
+import "regexp"
 
 // Prefix starts every database name in an engine. No user's name does, so a reference that escapes
 // rewriting fails instead of reading another table.
@@ -16,17 +11,6 @@ const EmptyDatabase = Prefix + "empty"
 
 // scratchPrefix starts the databases in which users' SQL may create and fill tables.
 const scratchPrefix = Prefix + "w_"
-
-// NewScratch creates a database that users' SQL may write to, and returns a function that drops it in the
-// background, with its files, once nothing uses it.
-func (e *Engine) NewScratch(ctx context.Context) (name string, drop func(), err error) {
-	name = scratchPrefix + layout.NewID()
-	ctx = context.WithoutCancel(ctx) // A request that is cut short may yet create it, after the drop.
-	drop = func() {
-		go func() { _ = e.Exec(ctx, "DROP DATABASE IF EXISTS "+name+" SYNC") }() // Fails only with the engine.
-	}
-	return name, drop, e.Exec(ctx, "CREATE DATABASE "+name+" ENGINE = Atomic")
-}
 
 var (
 	internalName = regexp.MustCompile(Prefix + `[a-z0-9_]+`)

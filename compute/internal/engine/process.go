@@ -4,6 +4,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -15,6 +16,21 @@ type Engine struct {
 	*engineproc.Process
 	cfg    Config
 	client *http.Client
+}
+
+// Ping fails if the engine does not answer before ctx ends.
+func (e *Engine) Ping(ctx context.Context) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+e.HTTP+"/ping", nil)
+	if err != nil {
+		return err
+	}
+	resp, err := e.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	_, err = io.Copy(io.Discard, resp.Body)
+	return err
 }
 
 // Start configures and runs an engine.

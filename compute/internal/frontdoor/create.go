@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -19,6 +20,9 @@ func (c *call) create(ctx context.Context) error {
 	replace := mustExist || cur.Accept("OR", "REPLACE")
 	if !replace && cur.Accept("DATABASE") {
 		return c.createDatabase(ctx, cur)
+	}
+	if !replace && cur.Accept("SNAPSHOT") {
+		return c.createSnapshot(ctx, cur)
 	}
 	if !cur.Accept("TABLE") {
 		return errUnparsed
@@ -41,6 +45,22 @@ func (c *call) create(ctx context.Context) error {
 	case old != nil:
 		return c.done(cherr.New(cherr.TableExists, "Table %s.%s already exists", database, name), when(ifNotExists, cherr.TableExists)...)
 	}
+	err := c.createTable(ctx, cur, database, name, ops)
+	if replace && cherr.Has(err, cherr.TableExists) {
+		return errRace
+	}
+	return c.done(err, when(ifNotExists, cherr.TableExists)...)
+}
+
+// createTable commits a new table, with its first rows, in one edit after other steps.
+func (c *call) createTable(ctx context.Context, cur *sqltext.Cursor, database, name string, ops []*storev1.Op) error {
+	if cur.Accept("CLONE", "AS") {
+		clone, err := c.clone(cur, database, name)
+		if err != nil {
+			return err
+		}
+		return c.Meta.Commit(ctx, c.head, append(ops, clone...)...)
+	}
 	spec, err := readTableSpec(cur, c.Database)
 	if err != nil {
 		return err
@@ -51,14 +71,16 @@ func (c *call) create(ctx context.Context) error {
 	}
 	ops = append(ops, &storev1.Op{Kind: &storev1.Op_CreateTable{CreateTable: def}})
 	if spec.fill == "" {
-		err = c.Meta.Commit(ctx, c.head, ops...)
-	} else {
-		_, err = c.fill(ctx, c.WithSQL("INSERT INTO "+sqltext.Name(database, name)+" "+spec.fill), def, ops...)
+		return c.Meta.Commit(ctx, c.head, ops...)
 	}
-	if replace && cherr.Has(err, cherr.TableExists) || len(ops) > 1 && cherr.Has(err, cherr.UnknownTable) {
-		return errRace
+	insert := c.WithSQL("INSERT INTO " + sqltext.Name(database, name) + " " + spec.fill)
+	for _, s := range spec.settings {
+		if _, ofTable := schema.Setting(def.Schema, s.Name); !ofTable {
+			insert = insert.WithParam(s.Name, s.Value)
+		}
 	}
-	return c.done(err, when(ifNotExists, cherr.TableExists)...)
+	_, err = c.fill(ctx, insert, def, ops...)
+	return err
 }
 
 // skipPlacement passes UUID and ON CLUSTER, which DDL from another cluster may hold.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/layout"
@@ -43,7 +42,7 @@ func (c *call) define(ctx context.Context, database, name string, spec *tableSpe
 func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 	own, spare := spec.own, sqltext.Name(d.scratch, spareName)
 	if spec.like != "" {
-		like, err := d.head.NeedTable(spec.likeDatabase, spec.like)
+		like, err := d.source.NeedTable(spec.likeDatabase, spec.like)
 		if cherr.Has(err, cherr.UnknownTable) {
 			return cherr.New(cherr.CannotGetCreateQuery, "Table %s doesn't exist", sqltext.Name(spec.like))
 		}
@@ -57,27 +56,13 @@ func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 			own = append(own, schema.OwnSettings(like.Def.Schema)...)
 		}
 	}
-	if err := d.runAsUser(ctx, "CREATE TABLE "+d.table()+" "+spec.sql(spare)); err != nil {
+	if _, err := d.Runner.Rows(ctx, d.source, d.WithSQL("CREATE TABLE "+d.table()+" "+spec.sql(spare))); err != nil {
 		return err
 	}
 	if err := d.readBack(ctx, own); err != nil {
 		return err
 	}
 	return d.chooseBuckets(ctx)
-}
-
-// runAsUser runs SQL made of the user's, with the user's rights and settings.
-func (d *draft) runAsUser(ctx context.Context, sql string) error {
-	q, err := statement.Analyze(d.WithSQL(sql), d.head)
-	if err != nil {
-		return err
-	}
-	return d.Runner.Run(ctx, d.head, q, query.Once, func(ctx context.Context, b *query.Bound) error {
-		sql, params := b.Request("")
-		params.Del("query_id")
-		_, err := d.Engine.UserRows(ctx, sql, params)
-		return err
-	})
 }
 
 // readBack takes the schema and columns from the engine's table.
@@ -96,6 +81,12 @@ func (d *draft) readBack(ctx context.Context, own []*storev1.Setting) error {
 	}
 	if !slices.Contains(engine.TableEngines, s.Engine) {
 		return cherr.Unsupported("Table engine %s", s.Engine)
+	}
+	for _, setting := range s.Settings {
+		value, _ := schema.Setting(s, setting.Name)
+		if _, _, err := judgeTableSetting(statement.Setting{Name: setting.Name, Value: value}); err != nil {
+			return err
+		}
 	}
 	if strings.Contains(s.Elements+schema.EngineFull(s), engine.Prefix) {
 		return cherr.Unsupported("A table's definition that reads another table")
@@ -129,9 +120,7 @@ func (d *draft) chooseBuckets(ctx context.Context) (err error) {
 	def.BucketKey = nil
 	by, chosen := schema.Setting(s, schema.BucketBySetting)
 	if schema.Merging(s) {
-		if def.BucketKey, err = d.hashable(ctx, schema.StableKey(s)); err != nil {
-			return err
-		}
+		def.BucketKey = schema.KeyColumns(def)
 	}
 	if chosen {
 		if def.BucketKey, err = d.chosenKey(ctx, by, def.BucketKey); err != nil {
@@ -156,24 +145,6 @@ func (d *draft) checkPhysical(ctx context.Context) error {
 	return d.Engine.Exec(ctx, "CREATE TABLE "+spare+" "+schema.Physical(d.def))
 }
 
-// hashable returns the expressions whose types can be hashed.
-func (d *draft) hashable(ctx context.Context, expressions []string) ([]string, error) {
-	if len(expressions) == 0 {
-		return nil, nil
-	}
-	rows, err := d.Engine.UserRows(ctx, "DESCRIBE (SELECT "+strings.Join(expressions, ", ")+" FROM "+d.table()+")", nil)
-	if err != nil {
-		return nil, err
-	}
-	var kept []string
-	for i, row := range rows {
-		if len(rows) == len(expressions) && schema.Hashable(row[1]) {
-			kept = append(kept, expressions[i])
-		}
-	}
-	return kept, nil
-}
-
 // chosenKey reads bucket_by. For a merging engine it may depend only on the allowed expressions.
 func (d *draft) chosenKey(ctx context.Context, by string, allowed []string) ([]string, error) {
 	formatted, err := d.format(ctx, "SELECT f("+by+"\n)")
@@ -185,9 +156,11 @@ func (d *draft) chosenKey(ctx context.Context, by string, allowed []string) ([]s
 		return nil, cherr.New(cherr.BadArguments, "Setting bucket_by must be an expression over the table's columns")
 	}
 	key := schema.KeyElements(t.Slice(3, t.Len()-1))
-	if hashable, err := d.hashable(ctx, key); err != nil {
+	types, err := d.Engine.UserRows(ctx, "DESCRIBE (SELECT "+strings.Join(key, ", ")+" FROM "+d.table()+")", nil)
+	if err != nil {
 		return nil, err
-	} else if len(hashable) != len(key) {
+	}
+	if len(types) != len(key) || slices.ContainsFunc(types, func(row []string) bool { return !schema.Hashable(row[1]) }) {
 		return nil, cherr.New(cherr.BadArguments, "Setting bucket_by cannot hash floats or values of varying type")
 	}
 	rest := slices.DeleteFunc(slices.Clone(key), func(e string) bool { return slices.Contains(allowed, e) })
@@ -196,7 +169,7 @@ func (d *draft) chosenKey(ctx context.Context, by string, allowed []string) ([]s
 	}
 	sql := "DESCRIBE (SELECT " + strings.Join(rest, ", ") + " FROM (SELECT " + strings.Join(append(allowed, "0"), ", ") + " FROM " + d.table() + "))"
 	if _, err := d.Engine.UserRows(ctx, sql, nil); err != nil {
-		return nil, cherr.New(cherr.BadArguments, "For a %s, bucket_by may use only these parts of the sorting key: %s", d.def.Schema.Engine, strings.Join(allowed, ", "))
+		return nil, cherr.New(cherr.BadArguments, "For a %s, bucket_by may use only these columns of the sorting key: %s", d.def.Schema.Engine, strings.Join(allowed, ", "))
 	}
 	return key, nil
 }

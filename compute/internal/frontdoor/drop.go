@@ -2,6 +2,7 @@ package frontdoor
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
@@ -12,6 +13,9 @@ import (
 func (c *call) drop(ctx context.Context) error {
 	cur := c.cursor()
 	cur.Accept("DROP")
+	if cur.Accept("SNAPSHOT") {
+		return c.dropSnapshot(ctx, cur)
+	}
 	database := cur.Accept("DATABASE")
 	if !database && !cur.Accept("TABLE") {
 		return errUnparsed
@@ -33,7 +37,9 @@ func (c *call) drop(ctx context.Context) error {
 			return errUnparsed
 		}
 		if table, err := c.head.NeedTable(database, name); err == nil {
-			ops = append(ops, dropTable(table.Def, ifEmpty))
+			if !slices.ContainsFunc(ops, func(op *storev1.Op) bool { return op.GetDropTable().TableId == table.Def.Id }) {
+				ops = append(ops, dropTable(table.Def, ifEmpty))
+			}
 		} else if !ifExists {
 			missing = err
 		}
@@ -44,11 +50,7 @@ func (c *call) drop(ctx context.Context) error {
 	if missing != nil || len(ops) == 0 {
 		return c.done(missing)
 	}
-	err := c.Meta.Commit(ctx, c.head, ops...)
-	if cherr.Has(err, cherr.UnknownTable) {
-		return errRace
-	}
-	return c.done(err)
+	return c.done(c.Meta.Commit(ctx, c.head, ops...))
 }
 
 func dropTable(def *storev1.Table, ifEmpty bool) *storev1.Op {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/compact"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
@@ -24,6 +25,7 @@ type Door struct {
 	Meta   *meta.Client
 	Runner *query.Runner
 	Writer *write.Writer
+	Worker *compact.Worker
 }
 
 // Request is a statement and what comes with it.
@@ -45,7 +47,9 @@ type Request struct {
 type call struct {
 	*Door
 	Request
-	head *meta.Head
+	hold *meta.Hold
+	// head is the current version, and source the one whose tables the statement reads.
+	head, source *meta.Head
 }
 
 var (
@@ -55,24 +59,33 @@ var (
 	errRace = errors.New("the statement keeps racing with others on the same table")
 )
 
-const maxTries = 10
+const maxTries = 50
 
 // Execute runs a request.
 func (d *Door) Execute(ctx context.Context, req Request) error {
-	defer d.Meta.Hold().Release()
 	for tries := 1; ; tries++ {
-		head, err := d.Meta.Current(ctx)
-		if err != nil {
-			return err
-		}
-		c := &call{Door: d, Request: req, head: head}
-		switch err := c.dispatch(ctx); {
-		case errors.Is(err, errUnparsed):
-			return c.explainRefusal(ctx)
-		case tries == maxTries, !errors.Is(err, meta.ErrGone) && !errors.Is(err, errRace): // Both come before any data is read or sent.
+		err := d.try(ctx, req)
+		// These come before anything is sent or changed. An INSERT's data can be read only once.
+		again := req.Data == nil && (errors.Is(err, errRace) || meta.Outdated(err) || errors.Is(err, meta.ErrGone))
+		if !again || tries == maxTries {
 			return unmasked(err, req.Database)
 		}
 	}
+}
+
+func (d *Door) try(ctx context.Context, req Request) (err error) {
+	c := &call{Door: d, Request: req, hold: d.Meta.Hold()}
+	defer c.hold.Release()
+	if c.head, err = d.Meta.Current(ctx); err != nil {
+		return err
+	}
+	if c.source, err = c.readVersion(ctx); err != nil {
+		return err
+	}
+	if err = c.dispatch(ctx); errors.Is(err, errUnparsed) {
+		return c.explainRefusal(ctx)
+	}
+	return err
 }
 
 func (c *call) dispatch(ctx context.Context) error {
@@ -87,16 +100,16 @@ func (c *call) dispatch(ctx context.Context) error {
 	case sqltext.IsRead([]byte(c.SQL)):
 		return c.read(ctx, c.Statement)
 	}
-	var change func(context.Context) error
-	switch strings.ToUpper(first.Text) {
-	case "INSERT", "WITH":
-		change = c.insert
-	case "CREATE", "REPLACE":
-		change = c.create
-	case "DROP":
-		change = c.drop
-	default:
+	change := map[string]func(context.Context) error{
+		"INSERT": c.insert, "WITH": c.insert, "CREATE": c.create, "REPLACE": c.create, "DROP": c.drop, "UNDROP": c.undrop,
+		"ALTER": c.alter, "DELETE": c.deleteFrom, "UPDATE": c.update, "OPTIMIZE": c.optimize, "TRUNCATE": c.truncate,
+		"RENAME": c.rename, "EXCHANGE": c.rename, "KILL": c.kill, "SYSTEM": c.system,
+	}[strings.ToUpper(first.Text)]
+	if change == nil {
 		return errUnparsed
+	}
+	if c.AsOf != "" && !first.Is("INSERT", "WITH", "CREATE", "REPLACE") {
+		return cherr.New(cherr.BadArguments, "as_of is for statements that read or clone; the past cannot be changed")
 	}
 	if (c.ReadOnly || c.Settings.ReadOnly()) && !first.Is("WITH") {
 		return c.errReadOnly()

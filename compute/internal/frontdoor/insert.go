@@ -1,20 +1,30 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"net/http"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/compact"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 func (c *call) insert(ctx context.Context) error {
-	q, err := statement.Analyze(c.Statement, c.head)
+	q, err := statement.Analyze(c.Statement, c.source)
 	switch {
 	case err != nil:
 		return err
@@ -29,6 +39,9 @@ func (c *call) insert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := c.awaitMerges(ctx, table); err != nil {
+		return err
+	}
 	header, err := c.fill(ctx, c.Statement, table.Def)
 	if err != nil {
 		return err
@@ -38,15 +51,12 @@ func (c *call) insert(ctx context.Context) error {
 
 // fill runs an INSERT for a table, and commits its parts in one edit after any other steps.
 func (c *call) fill(ctx context.Context, s *statement.Statement, def *storev1.Table, first ...*storev1.Op) (http.Header, error) {
-	add := &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion}
-	if len(def.BucketKey) == 0 {
-		add.FillBytes = &c.Runner.SplitMinBytes
-	} else {
+	if len(def.BucketKey) > 0 {
 		// Each of the user's partitions is one of the engine's for every bucket.
 		const name = "max_partitions_per_insert_block"
 		s = s.Force(name, strconv.FormatUint(min(s.Settings.Uint(name, 100), 1<<40)*uint64(def.Buckets), 10))
 	}
-	q, err := statement.Analyze(s, c.head)
+	q, err := statement.Analyze(s, c.source)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +67,7 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, def *storev1.Ta
 	ticket := c.Meta.Begin(c.head)
 	defer ticket.Close()
 	var result write.Inserted
-	err = c.Runner.Run(ctx, c.head, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
+	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
 		result, err = c.Writer.Insert(ctx, ticket, def, func(table string) engine.Request {
 			sql, params := b.Request(table)
 			params.Del("compress") // There is no result.
@@ -71,12 +81,68 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, def *storev1.Ta
 	if err != nil {
 		return nil, err
 	}
-	ops := first
-	if add.Parts = result.Parts; len(add.Parts) > 0 {
-		ops = append(ops, &storev1.Op{Kind: &storev1.Op_AddParts{AddParts: add}})
+	deferred := s.Settings.Off("materialize_skip_indexes_on_insert") || s.Settings["exclude_materialize_skip_indexes_on_insert"] != ""
+	for _, p := range result.Parts {
+		p.Unindexed = deferred && len(schema.Indexes(def.Schema)) > 0
 	}
-	if len(ops) == 0 {
-		return result.Header, nil
+	switch {
+	case len(first) > 0:
+		err = ticket.Commit(ctx, append(first, c.addOp(def, result.Parts))...)
+	case len(result.Parts) > 0:
+		err = c.commitParts(ctx, ticket, def, result.Parts)
 	}
-	return result.Header, ticket.Commit(ctx, ops...)
+	result.Header.Set(versionHeader, strconv.FormatUint(max(c.head.Version, ticket.Committed), 10))
+	return result.Header, err
+}
+
+func (c *call) addOp(def *storev1.Table, parts []*storev1.Part) *storev1.Op {
+	add := &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: parts}
+	if len(def.BucketKey) == 0 {
+		add.FillBytes = &c.Runner.SplitMinBytes
+	}
+	return &storev1.Op{Kind: &storev1.Op_AddParts{AddParts: add}}
+}
+
+// commitParts adds parts to a table. If an ALTER has rewritten the table since they were made, or is just
+// finishing, they get the same treatment first.
+func (c *call) commitParts(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, parts []*storev1.Part) error {
+	for {
+		refusal := ticket.Commit(ctx, c.addOp(def, parts))
+		if !meta.Outdated(refusal) {
+			return refusal
+		}
+		head, err := c.Meta.Await(ctx, func(h *meta.Head) bool { return h.ByID(def.Id) == nil || !rules.Closed(h.ByID(def.Id).State) })
+		if err != nil {
+			return err
+		}
+		t := head.ByID(def.Id)
+		if t == nil {
+			return cherr.New(cherr.UnknownTable, "Table %s.%s was dropped during the insert", def.Database, def.Name)
+		}
+		if parts, err = c.Worker.Convert(ctx, c.hold, ticket, t.Def, def.SchemaVersion, parts); err != nil {
+			return err
+		}
+		def = t.Def
+	}
+}
+
+// awaitMerges delays an insert while a table's merges are behind, and refuses it once they are far behind.
+func (c *call) awaitMerges(ctx context.Context, t *meta.Table) error {
+	limit := func(name string, otherwise uint64) uint64 {
+		return cmp.Or(c.Settings.Uint(name, 0), schema.Number(t.Def.Schema, name, otherwise), math.MaxInt64)
+	}
+	delayAt, refuseAt := limit("parts_to_delay_insert", 1000), limit("parts_to_throw_insert", 3000)
+	crowded := slices.DeleteFunc(slices.Clone(t.Buckets), func(b *clusterv1.BucketSummary) bool { return b.Parts < min(delayAt, refuseAt) })
+	parts, err := c.Meta.Parts(ctx, t.Def.Id, crowded)
+	switch most := uint64(compact.Crowding(parts)); {
+	case err != nil:
+		return err
+	case most >= refuseAt:
+		return cherr.New(cherr.TooManyParts, "Too many parts (%d) in one partition and bucket of table %s.%s. Merges are processing significantly slower than inserts",
+			most, t.Def.Database, t.Def.Name)
+	case most >= delayAt:
+		longest := time.Duration(min(3600, schema.Number(t.Def.Schema, "max_delay_to_insert", 1))) * time.Second
+		watched.Receive(ctx, time.After(time.Duration(float64(longest)*float64(most-delayAt+1)/float64(refuseAt-delayAt))))
+	}
+	return nil
 }

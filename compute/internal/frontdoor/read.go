@@ -22,7 +22,7 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 	if !s.Settings.ReadOnly() {
 		s = s.Force("readonly", "2") // It also makes the engine cancel the query when the client leaves.
 	}
-	q, err := statement.Analyze(s, c.head)
+	q, err := statement.Analyze(s, c.source)
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 	if describesTable(s.SQL) {
 		mode = query.ShapeOnly
 	}
-	return c.Runner.Run(ctx, c.head, q, mode, func(ctx context.Context, b *query.Bound) error {
+	return c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) error {
 		sql, params := b.Request("")
 		return c.stream(ctx, engine.Request{SQL: sql, Params: params}, b.Nodes)
 	})
@@ -48,7 +48,7 @@ func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error 
 		return err
 	}
 	defer resp.Body.Close()
-	resp.Header.Set(versionHeader, strconv.FormatUint(c.head.Version, 10))
+	resp.Header.Set(versionHeader, strconv.FormatUint(c.source.Version, 10))
 	resp.Header.Set(nodesHeader, strconv.Itoa(nodes))
 	if err := c.Reply(resp.Header, resp.Body); err != nil {
 		if ctx.Err() != nil {

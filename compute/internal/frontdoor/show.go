@@ -41,7 +41,7 @@ func (c *call) showTables(ctx context.Context, cur *sqltext.Cursor, full bool) e
 			return errUnparsed
 		}
 	}
-	if err := c.head.NeedDatabase(database); err != nil && database != statement.SystemDatabase {
+	if err := c.source.NeedDatabase(database); err != nil && database != statement.SystemDatabase {
 		return err
 	}
 	columns := "name"
@@ -82,7 +82,7 @@ func (c *call) showOfTable(ctx context.Context, cur *sqltext.Cursor) error {
 	if !ok {
 		return errUnparsed
 	}
-	table, err := c.head.NeedTable(database, name)
+	table, err := c.source.NeedTable(database, name)
 	if err != nil {
 		return err
 	}
@@ -94,11 +94,11 @@ func (c *call) showOfTable(ctx context.Context, cur *sqltext.Cursor) error {
 	if err := c.Engine.Exec(ctx, "CREATE TABLE "+sqltext.Name(scratch, name)+" "+schema.Logical(table.Def)); err != nil {
 		return err
 	}
-	q, err := statement.Analyze(c.WithSQL("SELECT 1 "+cur.Rest()).Force("readonly", "2"), c.head)
+	q, err := statement.Analyze(c.WithSQL("SELECT 1 "+cur.Rest()).Force("readonly", "2"), c.source)
 	if err != nil {
 		return err
 	}
-	return c.Runner.Run(ctx, c.head, q, query.Once, func(ctx context.Context, b *query.Bound) error {
+	return c.Runner.Run(ctx, c.source, q, query.Once, func(ctx context.Context, b *query.Bound) error {
 		rest, params := b.Request("")
 		params.Set("max_query_size", fmt.Sprint(statement.MaxSize))
 		sql := cur.Slice(0, start) + " " + sqltext.Name(scratch, name) + rest[len("SELECT 1"):]
@@ -113,11 +113,11 @@ func (c *call) showCreate(ctx context.Context, cur *sqltext.Cursor) error {
 		if !ok {
 			return errUnparsed
 		}
-		if err := c.head.NeedDatabase(name); err != nil {
+		if err := c.source.NeedDatabase(name); err != nil {
 			return err
 		}
 		create = "CREATE DATABASE " + sqltext.Name(name) + " ENGINE = Atomic"
-		if comment := c.head.Databases[name].Comment; comment != "" {
+		if comment := c.source.Databases[name].Comment; comment != "" {
 			create += " COMMENT " + sqltext.Quote(comment)
 		}
 	} else {
@@ -129,7 +129,7 @@ func (c *call) showCreate(ctx context.Context, cur *sqltext.Cursor) error {
 		if database == statement.SystemDatabase {
 			return cherr.Unsupported("SHOW CREATE of a system table")
 		}
-		table, err := c.head.NeedTable(database, name)
+		table, err := c.source.NeedTable(database, name)
 		if cherr.Has(err, cherr.UnknownTable) {
 			return cherr.New(cherr.CannotGetCreateQuery, "Table %s doesn't exist", sqltext.Name(name))
 		}
@@ -149,12 +149,12 @@ func (c *call) exists(ctx context.Context) error {
 	if cur.At(cur.Pos+1).IsName() && cur.Accept("DATABASE") {
 		var name string
 		name, ok = cur.Name()
-		found = c.head.Databases[name] != nil || name == statement.SystemDatabase
+		found = c.source.Databases[name] != nil || name == statement.SystemDatabase
 	} else {
 		cur.Accept("TABLE")
 		var database, name string
 		database, name, ok = cur.TableName(c.Database)
-		found = !other && (c.head.Table(database, name) != nil || database == statement.SystemDatabase && systables.Has(name))
+		found = !other && (c.source.Table(database, name) != nil || database == statement.SystemDatabase && systables.Has(name))
 	}
 	if !ok {
 		return errUnparsed

@@ -19,6 +19,8 @@ type tableSpec struct {
 	edits []sqltext.Edit
 	// own are the settings that only Tidehouse knows.
 	own []*storev1.Setting
+	// settings are the others. Those that do not turn out to be the table's are the query's.
+	settings []statement.Setting
 	// fill is the SELECT that gives the table its first rows, if any.
 	fill string
 	// like is the table whose definition is copied, if any, and where it is named.
@@ -44,7 +46,7 @@ func readTableSpec(cur *sqltext.Cursor, database string) (*tableSpec, error) {
 	switch as := cur.Find(cur.Pos, end, "AS"); {
 	case as == end:
 	case cur.At(as - 1).Is("CLONE"):
-		return nil, cherr.Unsupported("CLONE AS")
+		return nil, cherr.Unsupported("CLONE AS with a definition of its own")
 	case cur.At(as+1).Is("SELECT", "WITH", "FROM", "("):
 		if !cur.At(as - 1).Is("EMPTY") {
 			last := end
@@ -96,8 +98,10 @@ func (s *tableSpec) readEngine(at int) error {
 	s.edits = append(s.edits, sqltext.Edit{From: at, To: at + 1, With: " " + plain})
 	if plain != name && t.At(at+1).Is("(") && t.At(at+2).Kind == sqltext.String {
 		end := t.Skip(at+1) - 1
-		if args := t.List(at+2, end); len(args) > 1 || plain != "GraphiteMergeTree" {
-			s.edits = append(s.edits, sqltext.Edit{From: at + 2, To: end, With: strings.Join(args[min(2, len(args)):], ", ")})
+		if t.At(at+3).Is(",") && t.At(at+4).Kind == sqltext.String {
+			s.edits = append(s.edits, sqltext.Edit{From: at + 2, To: end, With: strings.Join(t.List(at+2, end)[2:], ", ")})
+		} else if plain != "GraphiteMergeTree" {
+			return cherr.New(cherr.BadArguments, "Engine %s takes a path and a replica's name, both strings, or neither", name)
 		}
 	}
 	return nil
@@ -116,6 +120,7 @@ func (s *tableSpec) readSettings(at int) error {
 			s.own = append(s.own, own)
 		}
 		if keep {
+			s.settings = append(s.settings, setting)
 			kept = append(kept, s.text.Slice(setting.From, setting.To))
 		}
 	}

@@ -63,9 +63,11 @@ func (r *reply) result(header http.Header, body io.Reader) error {
 	}
 	buf := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buf)
+	control := http.NewResponseController(r.w)
 	var last []byte
 	for {
 		n, err := body.Read(buf[:])
+		_ = control.SetWriteDeadline(time.Now().Add(clientTimeout)) // Fails only on a connection that has failed.
 		if _, err := r.w.Write(buf[:n]); err != nil {
 			return err
 		}
@@ -78,7 +80,7 @@ func (r *reply) result(header http.Header, body io.Reader) error {
 			r.reported = bytes.HasSuffix(last, []byte(exceptionMark[1:]))
 			return err
 		}
-		_ = http.NewResponseController(r.w).Flush() // The next write reports a broken connection.
+		_ = control.Flush() // The next write reports a broken connection.
 	}
 }
 

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// receiveTimeout is how long a client may send nothing in the middle of a request.
-	receiveTimeout = 5 * time.Minute
+	// clientTimeout is how long a client may stall in the middle of a request or a result.
+	clientTimeout = 5 * time.Minute
 	// maxFormBytes bounds a multipart form, which is held in memory.
 	maxFormBytes = 64 << 20
 )
@@ -139,7 +139,7 @@ func (b *patientBody) Read(p []byte) (n int, err error) {
 	defer b.mu.Unlock()
 	if b.err == nil {
 		// Deadlines fail only on a connection that has failed.
-		_ = b.control.SetReadDeadline(time.Now().Add(receiveTimeout))
+		_ = b.control.SetReadDeadline(time.Now().Add(clientTimeout))
 		n, b.err = b.r.Read(p)
 		_ = b.control.SetReadDeadline(time.Time{})
 	}

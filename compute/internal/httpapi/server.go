@@ -61,6 +61,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	out := &reply{w: w, node: h.Name, started: time.Now()}
 	body := &patientBody{r: r.Body, control: http.NewResponseController(w)}
+	_ = body.control.SetWriteDeadline(time.Time{}) // The last result on this connection left one.
 	params, err := parseParams(r.URL.RawQuery)
 	if err == nil {
 		out.queryID = params.Get("query_id")

@@ -17,6 +17,9 @@ const tidyTimeout = 2 * time.Second
 
 // Ticket is an attempt to change the catalog, and the packs uploaded for it. It is for one goroutine at a time.
 type Ticket struct {
+	// Committed is the version that a successful Commit made.
+	Committed uint64
+
 	client *Client
 	id     *storev1.Ticket
 	made   int
@@ -82,6 +85,7 @@ func (t *Ticket) settle(ctx context.Context, ops []*storev1.Op) error {
 	}
 	switch refusal := outcome.GetRefused(); {
 	case refusal == nil:
+		t.Committed = outcome.GetCommitted()
 		return nil
 	case failure != nil && refusal.Reason == clusterv1.Reason_REASON_REVOKED:
 		return failure

@@ -9,8 +9,9 @@ import (
 const (
 	maxIdleSnapshots = 256
 	maxIdleMounts    = 128
-	// maxIdleParts bounds the engine's memory, and the stubs' disk space, for mounts that nothing uses.
-	maxIdleParts = 20_000
+	// Idle mounts may have this many stubs, or one for each 32 KiB of cache if that is more. A stub takes a
+	// block of the disk, and its part some of the engine's memory.
+	minIdleFiles = 10_000
 	// spareFor is how long a mount stays beside a fresher one of its lineage, for queries that overlap.
 	spareFor = 10 * time.Second
 )
@@ -20,7 +21,7 @@ func (m *Manager) Evict(now time.Time) {
 	head := m.meta.Known()
 	m.mu.Lock()
 	m.evictSnapshots()
-	victims := chooseVictims(m.mounts, now, func(mt *mount) bool {
+	victims := chooseVictims(m.mounts, now, max(minIdleFiles, int(m.cacheBytes>>15)), func(mt *mount) bool {
 		t := head.ByID(mt.def.Id)
 		return mt.def.SchemaVersion <= head.Version && (t == nil || t.Def.SchemaVersion != mt.def.SchemaVersion)
 	})
@@ -49,18 +50,18 @@ func (m *Manager) evictSnapshots() {
 }
 
 // chooseVictims keeps the most recently used idle mounts, and always the first of them, however large.
-func chooseVictims(mounts []*mount, now time.Time, obsolete func(*mount) bool) []*mount {
+func chooseVictims(mounts []*mount, now time.Time, maxFiles int, obsolete func(*mount) bool) []*mount {
 	var victims []*mount
-	kept, parts, lineages := 0, 0, map[string]bool{}
+	kept, files, lineages := 0, 0, map[string]bool{}
 	for _, mt := range slices.SortedFunc(slices.Values(mounts), func(a, b *mount) int { return b.used.Compare(a.used) }) {
 		switch {
 		case !mt.idle():
 		case mt.spoiled, obsolete(mt), lineages[mt.lineage] && now.Sub(mt.used) > spareFor,
-			kept >= maxIdleMounts, kept > 0 && parts+len(mt.parts) > maxIdleParts:
+			kept >= maxIdleMounts, kept > 0 && files+mt.files > maxFiles:
 			victims = append(victims, mt)
 			continue
 		default:
-			kept, parts = kept+1, parts+len(mt.parts)
+			kept, files = kept+1, files+mt.files
 		}
 		lineages[mt.lineage] = true
 	}

@@ -18,13 +18,16 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/gateway"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
-	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // loadTimeout bounds the making of a snapshot, which carries on if the query that asked for it leaves.
 const loadTimeout = 10 * time.Minute
+
+// maxCoveredParts bounds, beyond the number of active ones, the replaced parts that a mount keeps in memory.
+const maxCoveredParts = 200
 
 // Manager keeps one engine's mounts and snapshots. It is safe for concurrent use.
 type Manager struct {
@@ -83,17 +86,19 @@ func (m *Manager) mountFor(ctx context.Context, s *snapshot, def *storev1.Table,
 	}
 	parts := make(map[string]*storev1.Part, len(list))
 	for _, p := range list {
-		parts[schema.PartName(p)] = p
+		parts[rules.PartName(p)] = p
 	}
 	lineage, content := identify(def, buckets)
 	mt, loading, mine := m.claim(s, def, lineage, content, parts)
 	if mine {
 		err := m.load(ctx, mt, parts)
-		if err != nil {
-			m.mu.Lock()
-			mt.spoiled = true
-			m.mu.Unlock()
+		files := 0
+		for _, st := range mt.stubs {
+			files += len(st.files)
 		}
+		m.mu.Lock()
+		mt.spoiled, mt.linked, mt.files = mt.spoiled || err != nil, len(mt.stubs), files
+		m.mu.Unlock()
 		loading.finish(err)
 	}
 	return mt, loading.wait(ctx)
@@ -125,21 +130,37 @@ func (m *Manager) claim(s *snapshot, def *storev1.Table, lineage, content string
 func (m *Manager) advanceable(lineage string, parts map[string]*storev1.Part) *mount {
 	var best *mount
 	for _, mt := range m.mounts {
-		if mt.lineage == lineage && !mt.spoiled && mt.idle() && leadsTo(mt.parts, parts) && (best == nil || mt.used.After(best.used)) {
+		if mt.lineage != lineage || mt.spoiled || !mt.idle() || mt.linked > 2*len(parts)+maxCoveredParts {
+			continue
+		}
+		if (best == nil || mt.used.After(best.used)) && leadsTo(mt.parts, parts) {
 			best = mt
 		}
 	}
 	return best
 }
 
-// leadsTo reports whether loading the new parts beside the old leaves exactly the new ones active.
+// leadsTo reports whether loading the new parts beside the old leaves exactly the new ones active. The
+// engine cannot unload a part, only hide it behind one that covers it.
 func leadsTo(old, parts map[string]*storev1.Part) bool {
-	for name := range old {
-		if parts[name] == nil {
+	added := map[string][]*storev1.Part{}
+	for name, p := range parts {
+		if old[name] == nil {
+			added[p.PartitionId] = append(added[p.PartitionId], p)
+		}
+	}
+	for name, p := range old {
+		if parts[name] == nil && !slices.ContainsFunc(added[p.PartitionId], func(next *storev1.Part) bool { return covers(next, p) }) {
 			return false
 		}
 	}
 	return true
+}
+
+func covers(p, other *storev1.Part) bool {
+	same := p.MinSequence == other.MinSequence && p.MaxSequence == other.MaxSequence
+	return p.Bucket == other.Bucket && p.MinSequence <= other.MinSequence && other.MaxSequence <= p.MaxSequence &&
+		p.Mutation >= other.Mutation && (p.Level > other.Level || same && p.Level == other.Level)
 }
 
 func (mt *mount) idle() bool {

@@ -36,7 +36,9 @@ type mount struct {
 	loading *outcome
 	users   map[*snapshot]bool
 	used    time.Time
-	spoiled bool // it must not change again, only be dropped
+	// linked counts its parts, covered ones too, and files their stubs.
+	linked, files int
+	spoiled       bool // it must not change again, only be dropped
 
 	// Owned by whoever loads or drops the mount.
 	attached bool

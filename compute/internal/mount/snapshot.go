@@ -139,8 +139,7 @@ func (m *Manager) addTable(ctx context.Context, s *snapshot, t *clusterv1.Snapsh
 		if err != nil {
 			return err
 		}
-		alias := fmt.Sprintf("CREATE TABLE %s ENGINE = Alias('%s', %s)", sqltext.Name(database, t.Table.Name), mt.database, sqltext.Quote(t.Table.Name))
-		if err := m.engine.Exec(ctx, alias); err != nil {
+		if err := m.alias(ctx, database, t.Table.Name, mt.database); err != nil {
 			return err
 		}
 	}
@@ -175,4 +174,21 @@ func (m *Manager) retire(s *snapshot) {
 		m.mu.Unlock()
 		s.dropped.finish(nil)
 	}()
+}
+
+// Link gives a whole table of a pinned snapshot the same name in another database, for as long as the pin lasts.
+func (m *Manager) Link(ctx context.Context, snapshotName, table, database string) error {
+	var target string
+	m.mu.Lock()
+	for _, mt := range m.snapshots[snapshotName].mounts {
+		if mt.def.Name == table {
+			target = mt.database
+		}
+	}
+	m.mu.Unlock()
+	return m.alias(ctx, database, table, target)
+}
+
+func (m *Manager) alias(ctx context.Context, database, table, target string) error {
+	return m.engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s ENGINE = Alias('%s', %s)", sqltext.Name(database, table), target, sqltext.Quote(table)))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/systables"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
 // Runner runs statements on one node's engine. It is safe for concurrent use.
@@ -82,6 +83,45 @@ func (b *Bound) Request(target string) (string, url.Values) {
 		params.Set("replace_running_query", "1") // The last run may not have ended yet.
 	}
 	return sql, params
+}
+
+// Expose makes the pinned tables of the current database readable in another of the engine's too, except
+// for one name. The engine looks up a mutation's tables in the database of the table that it changes.
+func (r *Runner) Expose(ctx context.Context, b *Bound, database, except string) error {
+	for _, t := range b.query.Tables {
+		if name := t.Def.Name; t.Def.Database == b.query.Database && name != except {
+			if err := r.Mounts.Link(ctx, b.Database(t.Def.Database), name, database); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Rows runs a query on this node and returns its whole result as text.
+func (r *Runner) Rows(ctx context.Context, head *meta.Head, s *statement.Statement) (rows [][]string, err error) {
+	q, err := statement.Analyze(s, head)
+	if err != nil {
+		return nil, err
+	}
+	err = r.Run(ctx, head, q, Once, func(ctx context.Context, b *Bound) (err error) {
+		sql, params := b.Request("")
+		params.Del("query_id")
+		rows, err = r.Engine.UserRows(ctx, sql, params)
+		return err
+	})
+	return rows, err
+}
+
+// Deterministic reports whether SQL calls only functions that give the same answer each time.
+func (r *Runner) Deterministic(sql string) bool {
+	t := sqltext.Parse(sql)
+	for i := range t.Len() {
+		if t.At(i+1).Is("(") && r.volatile[strings.ToLower(t.At(i).Value())] {
+			return false
+		}
+	}
+	return true
 }
 
 // Delivered marks an error after which a statement must not be run again, since part of its result is out.

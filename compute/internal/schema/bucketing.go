@@ -11,18 +11,6 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Setting returns the value of a table setting, without quotes, and whether it is set.
-func Setting(s *storev1.Schema, name string) (string, bool) {
-	for _, setting := range s.Settings {
-		if t := sqltext.Parse(setting.Value); setting.Name == name && t.Len() == 1 {
-			return t.At(0).Value(), true
-		} else if setting.Name == name {
-			return setting.Value, true
-		}
-	}
-	return "", false
-}
-
 // Merging reports whether the table's engine combines rows with equal sorting keys.
 func Merging(s *storev1.Schema) bool { return s.Engine != "MergeTree" }
 
@@ -39,9 +27,9 @@ func BucketCount(s *storev1.Schema) (uint32, error) {
 	return uint32(n), nil
 }
 
-// StableKey returns the leading expressions of the sorting key that no merge changes: all of them, unless
+// stableKey returns the leading expressions of the sorting key that no merge changes: all of them, unless
 // a TTL groups by fewer or Graphite rounds the time.
-func StableKey(s *storev1.Schema) []string {
+func stableKey(s *storev1.Schema) []string {
 	if s.Engine == "GraphiteMergeTree" {
 		return nil
 	}
@@ -61,6 +49,19 @@ func StableKey(s *storev1.Schema) []string {
 		key = key[:n]
 	}
 	return key
+}
+
+// KeyColumns returns the columns of the stable key that can be hashed. Expressions are left out: in a partition
+// key they would give parts a min-max index on columns outside the sorting key, by which FINAL must not prune.
+func KeyColumns(def *storev1.Table) []string {
+	return slices.DeleteFunc(stableKey(def.Schema), func(element string) bool {
+		var name string
+		for _, t := range sqltext.Lex(element) {
+			name += t.Value()
+		}
+		i := slices.IndexFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == name })
+		return i < 0 || !Hashable(def.Columns[i].Type)
+	})
 }
 
 // Hashable reports whether equal values of a type have equal hashes. Floats do not: 0 equals -0.

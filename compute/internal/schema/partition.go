@@ -36,3 +36,6 @@ func SplitPartition(physical string) (uint32, string, error) {
 func PartitionID(values []string) string {
 	return fmt.Sprintf("ifNull(partitionID(%[1]s), lower(hex(sipHash128(toString(tuple(%[1]s))))))", strings.Join(values, ", "))
 }
+
+// Tuple returns the tuple of these expressions, even of one.
+func Tuple(values []string) string { return "tuple(" + strings.Join(values, ", ") + ")" }

@@ -39,7 +39,7 @@ func Physical(def *storev1.Table, overrides ...*storev1.Setting) string {
 	if len(def.BucketKey) > 0 {
 		// The hash of a NULL is NULL. Equal keys still meet, in bucket 0.
 		bucket := fmt.Sprintf("ifNull(cityHash64(%s) %% %d, 0)", strings.Join(def.BucketKey, ", "), def.Buckets)
-		s.PartitionBy = "tuple(" + strings.Join(append([]string{bucket}, KeyElements(s.PartitionBy)...), ", ") + ")"
+		s.PartitionBy = Tuple(append([]string{bucket}, KeyElements(s.PartitionBy)...))
 	}
 	return body(s)
 }
@@ -87,14 +87,4 @@ func ReadColumns(def *storev1.Table) string {
 		columns[i] = strings.TrimSpace(sqltext.Name(c.Name) + " " + c.Type + " " + c.DefaultKind + " " + c.DefaultExpression)
 	}
 	return "(" + strings.Join(columns, ", ") + ")"
-}
-
-// sequenceBits is the low part of a block number. The bucket stands above it, so that the range of a
-// merged part never takes in a part of another bucket.
-const sequenceBits = 40
-
-// PartName returns the name under which a part is mounted and shown.
-func PartName(p *storev1.Part) string {
-	base := uint64(p.Bucket) << sequenceBits
-	return fmt.Sprintf("%s_%d_%d_%d", p.PartitionId, base+p.MinSequence, base+p.MaxSequence, p.Level)
 }

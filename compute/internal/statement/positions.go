@@ -44,7 +44,7 @@ func tablePositions(t *sqltext.Text) []position {
 			}
 			expected = true
 		case token.Is("FROM"):
-			if (s.selecting || !s.call) && !last.Is("FILL") && !(last.Is("DISTINCT") && t.At(i-2).Is("IS", "NOT")) && !t.At(i+1).Is("INFILE") {
+			if (s.selecting || !s.call) && !t.Has(i-2, "WITH", "FILL") && !(last.Is("DISTINCT") && t.At(i-2).Is("IS", "NOT")) && !t.At(i+1).Is("INFILE") {
 				s.listing, expected = true, true
 			}
 		case token.Is("JOIN"):

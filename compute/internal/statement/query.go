@@ -38,7 +38,7 @@ type Query struct {
 	edits    []sqltext.Edit
 	holes    []hole
 	target   sqltext.Edit
-	merges   bool // it uses merge()
+	merges   []int // where it uses merge()
 	subquery bool
 }
 
@@ -55,6 +55,9 @@ var tableFunctions = []string{
 	"primes", "values", "view", "zeros", "zeros_mt",
 }
 
+// enumerating are the table functions that find tables, or make SQL, from strings.
+var enumerating = []string{"merge", "eval", "loop", "mergeTreeIndex", "mergeTreeProjection", "mergeTreeTextIndex", "mergeTreeAnalyzeIndexes", "mergeTreeAnalyzeIndexesUUID"}
+
 // Analyze finds the tables that a statement names.
 func Analyze(s *Statement, catalog Catalog) (*Query, error) {
 	q := &Query{Statement: s, text: sqltext.Parse(s.SQL), catalog: catalog}
@@ -70,6 +73,13 @@ func Analyze(s *Statement, catalog Catalog) (*Query, error) {
 	for _, at := range tablePositions(q.text) {
 		if err := q.reference(at); err != nil {
 			return nil, err
+		}
+	}
+	// A merge() that was not expanded would run over whichever tables happen to be pinned. Other table
+	// functions in such a place are stopped by the engine's grants, or fail to find their database.
+	for i := range q.text.Len() {
+		if q.text.At(i).IsName() && q.text.At(i+1).Is("(") && slices.Contains(enumerating, q.text.At(i).Value()) && !slices.Contains(q.merges, i) && i+1 != q.target.To {
+			return nil, cherr.Unsupported("Table function %s in this place", q.text.At(i).Value())
 		}
 	}
 	q.qualifiedColumns()
@@ -212,7 +222,7 @@ func (q *Query) merge(open int) error {
 	if err != nil {
 		return cherr.New(cherr.BadArguments, "The pattern of merge() is wrong: %v", err)
 	}
-	q.merges = true
+	q.merges = append(q.merges, open-1)
 	for _, table := range q.catalog.Tables() {
 		if table.Def.Database == database && pattern.MatchString(table.Def.Name) {
 			q.use(table)
@@ -243,6 +253,10 @@ func (q *Query) sessionCalls() {
 			selects++
 		}
 		e, ok := sessionCall(t, i, q.Database)
+		if !ok && selects > 0 {
+			e, ok = bareCall(t, i, q.Database)
+			ok = ok && !q.mayBeColumn(t.At(i).Text)
+		}
 		if !ok || slices.ContainsFunc(q.holes, func(h hole) bool { return h.From == i }) {
 			continue
 		}
@@ -253,6 +267,18 @@ func (q *Query) sessionCalls() {
 		q.edits = append(q.edits, e)
 	}
 	q.subquery = selects > 1
+}
+
+// mayBeColumn reports whether a session function's name may stand for something else in the query. The short
+// ones are common names of columns, which may come from anything that has a FROM.
+func (q *Query) mayBeColumn(name string) bool {
+	short := !strings.HasPrefix(strings.ToLower(name), "current") && !strings.Contains(name, "_")
+	for i, t := 0, q.text; i < t.Len(); i++ {
+		if short && t.At(i).Is("FROM", "JOIN") || t.At(i).Text == name && (t.At(i-1).Is("AS") || t.Has(i+1, "-", ">")) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(q.Tables, func(t *meta.Table) bool { return t.HasColumn(name) })
 }
 
 // checkVirtualColumns refuses the virtual columns whose values in the engine are not the user's.

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -43,30 +44,40 @@ func Read(r io.Reader, limit int) (sql string, data io.Reader, err error) {
 // dataStart returns the offset at which an INSERT's data begins, or -1, and whether that data is SQL values.
 func dataStart(text string) (offset int, values bool) {
 	l := sqltext.NewLexer(text)
-	last := l.Next()
+	before, last := sqltext.Token{}, l.Next()
 	if !last.Is("INSERT", "WITH") {
 		return -1, false
 	}
-	inserting, selecting, input, depth := last.Is("INSERT"), false, false, 0
-	var before sqltext.Token
-	for t := l.Next(); t.Kind != sqltext.End; before, last, t = last, t, l.Next() {
+	t := l.Next()
+	next := func() { before, last, t = last, t, l.Next() }
+	for t.Kind != sqltext.End && (!last.Is("INSERT") || !t.Is("INTO")) {
+		next()
+	}
+	// The table's name may be spelled like any keyword.
+	next()
+	if next(); last.Is("TABLE") && t.IsName() && !t.Is("VALUES", "FORMAT", "SELECT", "SETTINGS", "WITH") {
+		next()
+	}
+	if t.Is(".") {
+		next()
+		next()
+	}
+	before, last = sqltext.Token{}, sqltext.Token{}
+	selecting, input, depth := false, false, 0
+	for ; t.Kind != sqltext.End; next() {
 		switch {
 		case t.Is("("):
 			input = input || last.Is("input")
 			depth++
 		case t.Is(")"):
 			depth--
-		case t.Is("SELECT"):
-			selecting = inserting
-		case depth > 0 || last.Is("INTO", "TABLE", "."): // A table may be named like a keyword.
-		case t.Is("INSERT"):
-			inserting = true
-		case !inserting:
+		case depth > 0 || last.Is("."):
+		case last.Is("FORMAT") && t.IsName() && (!selecting || input && !t.Is("FROM", "AS") && !before.Is(".", ",", "SELECT", "WHERE", "BY", "AND", "OR", "AS")):
+			return t.Stop(), strings.EqualFold(t.Value(), "Values")
+		case t.Is("SELECT", "FROM", "WITH"):
+			selecting = true
 		case t.Is("VALUES") && !selecting:
 			return t.Stop(), true
-		case before.Is("INTO", "TABLE", ".", ",", "SELECT", "WHERE", "BY", "AND", "OR", "AS"): // So may a column.
-		case last.Is("FORMAT") && t.IsName() && (!selecting || input) && !t.Is("FROM", "AS"):
-			return t.Stop(), strings.EqualFold(t.Value(), "Values")
 		}
 	}
 	return -1, false
@@ -107,7 +118,7 @@ func (g *valuesGuard) Read(p []byte) (int, error) {
 			if len(g.word) < 32 {
 				g.word = append(g.word, c)
 			}
-		case c == '(' && len(g.word) > 0 && sessionFunctions[strings.ToLower(string(g.word))] != 0:
+		case c == '(' && len(g.word) > 0 && (sessionFunctions[strings.ToLower(string(g.word))] != 0 || slices.Contains(enumerating, string(g.word))):
 			return 0, cherr.Unsupported("Function %s in VALUES longer than max_query_size", g.word)
 		case c == '\'':
 			g.quote, g.word = c, g.word[:0]

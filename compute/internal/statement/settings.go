@@ -26,14 +26,10 @@ func SettingsAt(t *sqltext.Text, i int) []Setting {
 		}
 		if t.At(i).Is("=") {
 			start := i + 1
-			if i = start; t.At(i).Is("-", "+") {
-				i++
+			// The value runs to the next comma, closing bracket or keyword, so that no later entry can hide behind it.
+			for i = t.Skip(start); i < t.Len() && !t.At(i).Is(",", ")", ";") && (!t.At(i).IsName() || t.At(i-1).Is("-", "+", ":", ".")); {
+				i = t.Skip(i)
 			}
-			// A function call, such as disk(…), or a string such as x'41', has a second piece.
-			if t.At(i).Kind == sqltext.Word && t.At(i).Stop() == t.At(i+1).Start && (t.At(i+1).Is("(") || t.At(i+1).Kind == sqltext.String) {
-				i++
-			}
-			i = t.Skip(i)
 			if s.Value = t.Slice(start, i); i == start+1 {
 				s.Value = t.At(start).Value()
 			}
@@ -50,7 +46,7 @@ func SettingsAt(t *sqltext.Text, i int) []Setting {
 func allSettings(t *sqltext.Text) []Setting {
 	var settings []Setting
 	for i := 0; i < t.Len(); i++ {
-		if !t.At(i).Is("SETTINGS") || t.At(i-1).Is(".") {
+		if !t.At(i).Is("SETTINGS") || t.At(i-1).Is(".", "(", ",") {
 			continue
 		}
 		// A column named "settings" is usually followed by a keyword. Read as a bare setting, that is harmless.
@@ -88,11 +84,14 @@ var (
 		"cast_string_to_dynamic_use_inference", "client_protocol_version", "compress", "default_format", "enable_filesystem_cache",
 		"enable_http_compression", "join_use_nulls", "low_cardinality_allow_in_native_format", "max_block_size",
 		"max_bytes_before_external_group_by", "max_bytes_before_external_sort", "max_execution_time", "max_memory_usage",
-		"max_partitions_per_insert_block", "max_query_size", "max_threads", "priority", "query_id", "quota_key", "readonly",
+		"max_partitions_per_insert_block", "max_query_size", "max_threads", "materialize_skip_indexes_on_insert", "priority", "query_id", "quota_key", "readonly",
 		"send_progress_in_http_headers", "session_timezone", "stacktrace", "use_query_condition_cache",
 		"wait_end_of_query", "wait_for_async_insert",
 	}
 )
+
+// asOfSetting is Tidehouse's own: the version, time or snapshot that a statement reads.
+const asOfSetting = "as_of"
 
 // Settings is what a statement asks for, in its URL and its text together.
 type Settings map[string]string
@@ -106,6 +105,9 @@ func gatherSettings(params url.Values, clauses []Setting) (Settings, error) {
 	}
 	settings := Settings{}
 	for _, s := range append(all, clauses...) {
+		if known, set := settings[asOfSetting]; set && s.Name == asOfSetting && s.Value != known {
+			return nil, cherr.New(cherr.BadArguments, "A statement reads one version, but %s has several values", asOfSetting)
+		}
 		if off, refused := refusedSettings[s.Name]; refused && s.Value != "" && s.Value != off {
 			return nil, cherr.Unsupported("Setting %s", s.Name)
 		}
@@ -120,7 +122,13 @@ func gatherSettings(params url.Values, clauses []Setting) (Settings, error) {
 }
 
 // ReadOnly reports whether the statement may change nothing.
-func (s Settings) ReadOnly() bool { return s["readonly"] != "" && s["readonly"] != "0" }
+func (s Settings) ReadOnly() bool { return s.On("readonly") }
+
+// On reports whether a setting is given, and not switched off.
+func (s Settings) On(name string) bool { return s[name] != "" && !s.Off(name) }
+
+// Off reports whether a setting is given, and switched off.
+func (s Settings) Off(name string) bool { return s[name] == "0" || strings.EqualFold(s[name], "false") }
 
 // Uint returns a numeric setting.
 func (s Settings) Uint(name string, otherwise uint64) uint64 {

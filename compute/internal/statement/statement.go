@@ -17,6 +17,9 @@ const (
 	MaxSize        = 16 << 20
 )
 
+// NoSetting has no effect here. It takes the place of as_of, which keeps the clause whole.
+const NoSetting = "wait_for_async_insert"
+
 // Statement is SQL that has passed the front door's checks. It never changes.
 type Statement struct {
 	SQL string
@@ -25,6 +28,8 @@ type Statement struct {
 	// Params are settings and query parameters, as the engine takes them in a URL.
 	Params   url.Values
 	Settings Settings
+	// AsOf is the value of the setting as_of, which is in neither SQL, Params nor Settings.
+	AsOf string
 }
 
 // New checks a user's SQL and settings, and fills in the parameters that stand for names.
@@ -55,6 +60,10 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 		return nil, err
 	}
 	s := &Statement{SQL: t.Source, Database: database, Params: params, Settings: settings}
+	if s.AsOf = settings[asOfSetting]; s.AsOf != "" {
+		s = s.replace(asOfSetting, NoSetting, "1")
+		delete(settings, asOfSetting)
+	}
 	if _, asked := settings["async_insert"]; asked {
 		s = s.Force("async_insert", "0") // Every insert is durable when acknowledged, which is more than was asked.
 	}
@@ -69,18 +78,29 @@ func (s *Statement) WithSQL(sql string) *Statement {
 }
 
 // Force returns the statement with a numeric setting fixed, wherever the user may have set it.
-func (s *Statement) Force(name, value string) *Statement {
-	next := *s
-	if _, asked := s.Settings[name]; asked {
+func (s *Statement) Force(name, value string) *Statement { return s.replace(name, name, value) }
+
+func (s *Statement) replace(old, name, value string) *Statement {
+	next := s.WithParam(name, value)
+	if old != name {
+		next.Params.Del(old)
+	}
+	if _, asked := s.Settings[old]; asked {
 		t := sqltext.Parse(s.SQL)
 		var edits []sqltext.Edit
 		for _, setting := range allSettings(t) {
-			if setting.Name == name {
+			if setting.Name == old {
 				edits = append(edits, sqltext.Edit{From: setting.From, To: setting.To, With: name + " = " + value})
 			}
 		}
 		next.SQL = t.Apply(edits)
 	}
+	return next
+}
+
+// WithParam returns the statement with one more of the parameters that the engine takes in a URL.
+func (s *Statement) WithParam(name, value string) *Statement {
+	next := *s
 	next.Params = url.Values{}
 	maps.Copy(next.Params, s.Params)
 	next.Params.Set(name, value)
@@ -110,6 +130,23 @@ var sessionFunctions = map[string]sessionFunction{
 	"currentdatabase": ofDatabase, "current_database": ofDatabase, "database": ofDatabase, "schema": ofDatabase,
 	"currentschemas": ofSchemas, "current_schemas": ofSchemas,
 	"currentuser": ofUser, "current_user": ofUser, "user": ofUser, "session_user": ofUser, "authenticateduser": ofUser, "authuser": ofUser,
+}
+
+// bareCall returns the edit for a session function at i that stands without brackets, as CURRENT_USER may.
+// The caller makes sure that no column or alias has the name.
+func bareCall(t *sqltext.Text, i int, database string) (sqltext.Edit, bool) {
+	last := t.At(i - 1)
+	operand := last.Is("SELECT", "WHERE", "AND", "OR") || last.Kind == sqltext.Punct && !last.Is(".", ")", "]")
+	if t.At(i).Kind != sqltext.Word || !operand || t.At(i+1).Is("(", ".") {
+		return sqltext.Edit{}, false
+	}
+	switch sessionFunctions[strings.ToLower(t.At(i).Text)] {
+	case ofDatabase:
+		return sqltext.Edit{From: i, To: i + 1, With: sqltext.Quote(database)}, true
+	case ofUser:
+		return sqltext.Edit{From: i, To: i + 1, With: sqltext.Quote("default")}, true
+	}
+	return sqltext.Edit{}, false
 }
 
 // sessionCall returns the edit that turns a call of a session function at i into a literal.

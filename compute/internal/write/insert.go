@@ -53,6 +53,10 @@ func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.T
 		return Inserted{}, err
 	}
 	defer func() { go w.replace(context.WithoutCancel(ctx), s) }()
+	return w.insertInto(ctx, ticket, s, request)
+}
+
+func (w *Writer) insertInto(ctx context.Context, ticket *meta.Ticket, s *scratch, request func(table string) engine.Request) (Inserted, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	req := request(s.table())
@@ -86,7 +90,6 @@ func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.T
 
 // run has the engine fill the scratch table.
 func (in *insertion) run(ctx context.Context, req engine.Request) (http.Header, error) {
-	defer context.AfterFunc(ctx, in.scratch.kill)()
 	var data *source
 	if req.Data != nil {
 		data = &source{ctx: ctx, r: req.Data, paused: &in.paused}
@@ -170,10 +173,11 @@ func (in *insertion) pace(ctx context.Context, backlog uint64) error {
 }
 
 func (in *insertion) move(ctx context.Context, parts []localPart) error {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(p localPart) bool { return p.Rows == 0 })
 	if err := in.scratch.place(ctx, parts); err != nil {
 		return err
 	}
-	if err := in.upload(ctx, in.ticket, parts); err != nil {
+	if err := in.upload(ctx, in.ticket, in.scratch.def, parts); err != nil {
 		return err
 	}
 	in.uploaded = append(in.uploaded, parts...)
@@ -186,6 +190,9 @@ func (in *insertion) moveAndFree(ctx context.Context, parts []localPart) error {
 		return err
 	}
 	for _, p := range parts {
+		if p.Rows == 0 {
+			continue
+		}
 		if err := in.engine.Exec(ctx, "ALTER TABLE "+in.scratch.table()+" DROP PART "+sqltext.Quote(p.name)); err != nil {
 			return err
 		}

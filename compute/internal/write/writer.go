@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -63,13 +64,13 @@ func (w *Writer) take(ctx context.Context, def *storev1.Table) (*scratch, error)
 	if s != nil {
 		return s, nil
 	}
-	return newScratch(ctx, w.engine, def)
+	return newScratch(ctx, w.engine, def, def.Name, nil)
 }
 
 // replace drops a used scratch table and makes the next one, off any insert's path.
 func (w *Writer) replace(ctx context.Context, used *scratch) {
 	used.drop()
-	s, err := newScratch(ctx, w.engine, used.def)
+	s, err := newScratch(ctx, w.engine, used.def, used.name, nil)
 	if err != nil {
 		return // The next insert will try again, and report it.
 	}
@@ -80,7 +81,14 @@ func (w *Writer) replace(ctx context.Context, used *scratch) {
 }
 
 // upload stores parts in S3, in as few packs as packBytes allows, and notes where. A crash after it leaves only orphans.
-func (w *Writer) upload(ctx context.Context, ticket *meta.Ticket, parts []localPart) error {
+func (w *Writer) upload(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, parts []localPart) error {
+	for _, p := range parts {
+		var err error
+		if p.Ttl, err = readTTL(p.dir, def); err != nil {
+			return err
+		}
+		p.UnixSeconds = time.Now().Unix()
+	}
 	for len(parts) > 0 {
 		n, bytes := 1, parts[0].Bytes
 		for ; n < len(parts) && bytes+parts[n].Bytes <= packBytes; n++ {

@@ -1,0 +1,204 @@
+package compact
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/compute/internal/write"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// workName is a workspace's table when its commands read the user's table too, which must mean the whole one.
+const workName = engine.Prefix + "parts"
+
+// rewrite does what a mutation asks to these parts.
+func (w *Worker) rewrite(ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part) ([]write.Change, error) {
+	if len(parts) == 0 {
+		return nil, nil
+	}
+	switch m.Kind {
+	case storev1.MutationKind_MUTATION_KIND_OPTIMIZE:
+		return w.optimize(ctx, ticket, def, m, parts)
+	case storev1.MutationKind_MUTATION_KIND_MUTATE:
+		var err error
+		if parts, err = w.matching(ctx, head, def, m.Commands, parts); err != nil {
+			return nil, err
+		}
+	}
+	return w.alter(ctx, ticket, head, def, cmp.Or(m.Table, def), m.Commands, parts)
+}
+
+func (w *Worker) optimize(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part) ([]write.Change, error) {
+	// Without a bucket key, rows that must meet may be in any bucket.
+	together := len(def.BucketKey) == 0 && (strings.Contains(m.Commands.GetSql(), "DEDUPLICATE") || schema.GroupsByTTL(def.Schema))
+	groups := slices.DeleteFunc(byPartition(parts, together), func(g []*storev1.Part) bool {
+		return !m.Final && m.Commands.GetSql() == "" && (len(g) == 1 || bytesOf(g) > w.jobBytes())
+	})
+	if err := w.checkFit(groups); err != nil {
+		return nil, err
+	}
+	var changes []write.Change
+	for _, runs := range batches(groups, w.jobBytes(), true) {
+		more, err := w.merge(ctx, ticket, def, runs, m.Commands)
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, more...)
+	}
+	return changes, nil
+}
+
+func (w *Worker) checkFit(groups [][]*storev1.Part) error {
+	for _, g := range groups {
+		if bytes := bytesOf(g); bytes > w.jobBytes() {
+			return cherr.New(cherr.NotEnoughSpace, "Partition %s needs %d bytes rewritten at once, but --merge-scratch-bytes allows a job %d", g[0].UserPartition, bytes, w.jobBytes())
+		}
+	}
+	return nil
+}
+
+func statementOf(def *storev1.Table, commands *storev1.Commands, sql string) *statement.Statement {
+	return &statement.Statement{SQL: sql, Database: def.Database, Params: paramsOf(commands)}
+}
+
+// matching narrows parts to those in which an UPDATE or DELETE finds a row, reading only the conditions' columns.
+func (w *Worker) matching(ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands, parts []*storev1.Part) ([]*storev1.Part, error) {
+	condition := statement.Condition(commands.Sql)
+	if condition == "" || !w.Runner.Deterministic(condition) {
+		return parts, nil
+	}
+	s := statementOf(def, commands, "SELECT DISTINCT _part FROM "+sqltext.Name(def.Name)+" WHERE "+condition)
+	// Settings that shape a SELECT's result mean nothing to a mutation, and here would hide parts from it.
+	for name := range s.Params {
+		if slices.Contains([]string{"limit", "offset", "final", "additional_result_filter", "extremes"}, name) || strings.HasSuffix(name, "_overflow_mode") || strings.HasSuffix(name, "_overflow_mode_leaf") {
+			s.Params.Del(name)
+		}
+	}
+	rows, err := w.Runner.Rows(ctx, head, s)
+	found := make(map[string]bool, len(rows))
+	for _, row := range rows {
+		found[row[0]] = true
+	}
+	return slices.DeleteFunc(parts, func(p *storev1.Part) bool { return !found[rules.PartName(p)] }), err
+}
+
+// alter takes parts from one definition to another, or to the same, by running commands on them. Any
+// tables that the commands read are read at head.
+func (w *Worker) alter(ctx context.Context, ticket *meta.Ticket, head *meta.Head, before, after *storev1.Table, commands *storev1.Commands, parts []*storev1.Part) (changes []write.Change, err error) {
+	rehash := !slices.Equal(before.BucketKey, after.BucketKey) || len(after.BucketKey) > 0 && before.Buckets != after.Buckets
+	if commands.GetSql() != "" || rehash {
+		if changes, err = w.runCommands(ctx, ticket, head, before, after, commands, parts, rehash); err != nil {
+			return nil, err
+		}
+	}
+	if !rehash && before.Buckets != after.Buckets {
+		changes = redeal(changes, parts)
+	}
+	return changes, nil
+}
+
+func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *meta.Head, before, after *storev1.Table, commands *storev1.Commands, parts []*storev1.Part, rehash bool) (changes []write.Change, err error) {
+	if err := w.checkFit(singles(parts)); err != nil {
+		return nil, err
+	}
+	q, err := statement.Analyze(statementOf(before, commands, commands.GetSql()), head)
+	if err != nil {
+		return nil, err
+	}
+	j := job{def: before, name: before.Name, mutation: true}
+	if slices.Contains(q.Tables, head.Table(before.Database, before.Name)) {
+		j.name = workName
+	}
+	err = w.Runner.Run(ctx, head, q, query.Once, func(ctx context.Context, b *query.Bound) error {
+		for _, batch := range batches(singles(parts), w.jobBytes(), false) {
+			j.parts = slices.Concat(batch...)
+			more, err := w.do(ctx, j, func(ws *write.Workspace) ([]write.Change, error) {
+				if sql, params := b.Request(""); sql != "" {
+					if err := w.Runner.Expose(ctx, b, ws.Database(), j.name); err != nil {
+						return nil, err
+					}
+					if err := ws.Alter(ctx, sql, params); err != nil {
+						return nil, err
+					}
+				}
+				if rehash {
+					return ws.Reinsert(ctx, ticket, after)
+				}
+				return ws.Collect(ctx, ticket, after)
+			})
+			if err != nil {
+				return err
+			}
+			changes = append(changes, more...)
+		}
+		return nil
+	})
+	return changes, err
+}
+
+// redeal has every part dealt to a bucket anew. No data moves for that.
+func redeal(changes []write.Change, parts []*storev1.Part) []write.Change {
+	changed := map[*storev1.Part]bool{}
+	for _, c := range changes {
+		changed[c.Sources[0]] = true
+	}
+	for _, p := range parts {
+		if !changed[p] {
+			changes = append(changes, write.Change{Sources: []*storev1.Part{p}, Results: []*storev1.Part{proto.CloneOf(p)}})
+		}
+	}
+	for _, c := range changes {
+		for _, result := range c.Results {
+			result.MinSequence, result.MaxSequence = 0, 0
+		}
+	}
+	return changes
+}
+
+// Convert brings an insert's parts, written under an earlier definition, up to a table's present one, as
+// if they had been committed before each ALTER in between. They stay in their order.
+func (w *Worker) Convert(ctx context.Context, hold *meta.Hold, ticket *meta.Ticket, def *storev1.Table, written uint64, parts []*storev1.Part) ([]*storev1.Part, error) {
+	if written >= def.PartsFrom {
+		return parts, nil
+	}
+	head, err := hold.At(ctx, def.PartsFrom-1)
+	if err != nil {
+		return nil, err
+	}
+	then, err := hold.At(ctx, def.PartsFrom)
+	if err != nil {
+		return nil, err
+	}
+	before, after := head.ByID(def.Id), then.ByID(def.Id)
+	if before == nil || after == nil {
+		return nil, meta.ErrGone
+	}
+	if parts, err = w.Convert(ctx, hold, ticket, before.Def, written, parts); err != nil {
+		return nil, err
+	}
+	for i, p := range parts {
+		p.MinSequence, p.MaxSequence = uint64(i+1), uint64(i+1) // Only to keep their order; the commit gives the real ones.
+	}
+	changes, err := w.alter(ctx, ticket, head, before.Def, after.Def, def.Conversion, parts)
+	var converted []*storev1.Part
+	for _, p := range parts {
+		if i := slices.IndexFunc(changes, func(c write.Change) bool { return c.Sources[0] == p }); i >= 0 {
+			converted = append(converted, changes[i].Results...)
+		} else {
+			converted = append(converted, p)
+		}
+	}
+	return converted, err
+}

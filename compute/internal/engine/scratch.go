@@ -1,0 +1,35 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+)
+
+// NewScratch creates a database that users' SQL may write to, and returns a function that drops it in the
+// background, with its files, and stops whatever still works on it.
+func (e *Engine) NewScratch(ctx context.Context) (name string, drop func(), err error) {
+	name = scratchPrefix + layout.NewID()
+	ctx = context.WithoutCancel(ctx) // A request that is cut short may yet create it, after the drop.
+	return name, func() { go e.dropScratch(ctx, name) }, e.Exec(ctx, "CREATE DATABASE "+name+" ENGINE = Atomic")
+}
+
+// dropScratch ignores errors, which come only when the engine is gone, and the database with it.
+func (e *Engine) dropScratch(ctx context.Context, name string) {
+	dropped := make(chan struct{})
+	go func() {
+		defer close(dropped)
+		_ = e.Exec(ctx, "DROP DATABASE IF EXISTS "+name+" SYNC")
+	}()
+	// The drop waits for writers, and the engine does not stop one just because its connection has closed.
+	for {
+		select {
+		case <-dropped:
+			return
+		case <-time.After(250 * time.Millisecond):
+			_ = e.Exec(ctx, fmt.Sprintf("KILL QUERY WHERE user = '%s' AND position(query, '%s') > 0 ASYNC", restrictedUser, name))
+		}
+	}
+}

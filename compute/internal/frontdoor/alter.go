@@ -1,0 +1,217 @@
+package frontdoor
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// alteration is a statement that changes one existing table, read as the engine formats it.
+type alteration struct {
+	*call
+	*sqltext.Cursor // past the table's name
+	table           *meta.Table
+	// params are the statement's settings and parameters, for work that may outlive it.
+	params map[string]string
+}
+
+// requestParams concern the request, not the work.
+var requestParams = []string{
+	"query_id", "compress", "default_format", "wait_end_of_query", "buffer_size", "send_progress_in_http_headers",
+	"enable_http_compression", "max_execution_time", "quota_key", "client_protocol_version",
+}
+
+// readAlteration reads a statement up to the end of its table's name, which follows these keywords.
+func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alteration, error) {
+	formatted, err := c.format(ctx, c.SQL)
+	if err != nil {
+		return nil, err
+	}
+	a := &alteration{call: c, Cursor: sqltext.NewCursor(schema.Escape(formatted)), params: map[string]string{}}
+	if !a.Accept(keywords...) || a.Find(0, a.Len(), "PARALLEL", "WITH") < a.Len() {
+		return nil, errUnparsed
+	}
+	database, name, _ := a.TableName(c.Database)
+	skipCluster(a.Cursor)
+	for name := range c.Params {
+		a.params[name] = c.Params.Get(name)
+	}
+	for _, s := range statement.SettingsAt(a.Text, a.Find(a.Pos, a.Len(), "SETTINGS")) {
+		a.params[s.Name] = s.Value
+	}
+	maps.DeleteFunc(a.params, func(name, _ string) bool { return slices.Contains(requestParams, name) })
+	for name, value := range a.params {
+		a.params[name] = schema.Escape(value)
+	}
+	a.table, err = c.head.NeedTable(database, name)
+	return a, err
+}
+
+// body returns what is left of the statement before its SETTINGS or FORMAT.
+func (a *alteration) body() string {
+	end := a.Find(a.Pos, a.Len(), "SETTINGS")
+	if a.At(end - 2).Is("FORMAT") {
+		end -= 2
+	}
+	return a.Slice(a.Pos, end)
+}
+
+func (c *call) alter(ctx context.Context) error {
+	a, err := c.readAlteration(ctx, "ALTER", "TABLE")
+	if err != nil {
+		return err
+	}
+	commands, _ := statement.Commands(a.Text, a.Pos)
+	if len(commands) == 0 {
+		return errUnparsed
+	}
+	if slices.ContainsFunc(commands, movesParts) {
+		return c.done(a.moveParts(ctx, commands))
+	}
+	return c.done(a.apply(ctx, commands))
+}
+
+// deleteFrom removes the rows for good, as ALTER DELETE does.
+func (c *call) deleteFrom(ctx context.Context) error {
+	a, err := c.readAlteration(ctx, "DELETE", "FROM")
+	if err != nil {
+		return err
+	}
+	a.params["mutations_sync"] = a.params["lightweight_deletes_sync"]
+	return c.done(a.apply(ctx, []string{"DELETE " + a.body()}))
+}
+
+func (c *call) update(ctx context.Context) error {
+	a, err := c.readAlteration(ctx, "UPDATE")
+	if err != nil {
+		return err
+	}
+	a.Accept("SET")
+	delete(a.params, "mutations_sync")
+	return c.done(a.apply(ctx, []string{"UPDATE " + a.body()}))
+}
+
+// apply tries commands on an empty copy of the table. If the engine would rewrite its parts for them, so does Tidehouse.
+func (a *alteration) apply(ctx context.Context, commands []string) error {
+	old, m := a.table.Def, &storev1.Mutation{Description: bracketed(commands)}
+	background := a.params["mutations_sync"] == "0"
+	delete(a.params, "mutations_sync")
+	plan, err := planAlter(commands, old)
+	if err != nil {
+		return err
+	}
+	d, drop, err := a.draftOf(ctx, old)
+	if err != nil {
+		return err
+	}
+	defer drop()
+	mutates, err := d.alter(ctx, plan, a.params)
+	if err != nil {
+		return err
+	}
+	if plan.partition != "" {
+		if m.PartitionId, err = d.partitionID(ctx, plan.partition); err != nil {
+			return err
+		}
+	}
+	redefined := !proto.Equal(d.def.Schema, old.Schema)
+	rebucketed := d.def.Buckets != old.Buckets || !slices.Equal(d.def.BucketKey, old.BucketKey)
+	if m.Commands = (&storev1.Commands{Params: a.params}); mutates || rebucketed {
+		m.Commands.Sql = bracketed(plan.forParts)
+	}
+	switch {
+	case !redefined && !mutates:
+		return nil
+	case !redefined:
+		m.Kind, m.Background = storev1.MutationKind_MUTATION_KIND_MUTATE, background
+		return a.mutate(ctx, m)
+	case m.PartitionId != nil:
+		return cherr.Unsupported("IN PARTITION beside a change of the table's definition")
+	case len(rules.Pending(a.table.State)) > 0:
+		return a.awaitMutations(ctx)
+	case !mutates && !rebucketed:
+		return a.Meta.Commit(ctx, a.head, &storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: &storev1.AlterTable{Table: d.def}}})
+	}
+	if !mutates && len(d.def.BucketKey)+len(old.BucketKey) == 0 {
+		m.Commands.Sql = "" // Parts are only dealt anew.
+	}
+	m.Kind, m.Table = storev1.MutationKind_MUTATION_KIND_ALTER, d.def
+	return a.mutate(ctx, m)
+}
+
+func bracketed(commands []string) string {
+	if len(commands) == 0 {
+		return ""
+	}
+	return "(" + strings.Join(commands, "), (") + ")"
+}
+
+// draftOf returns a draft that is an empty copy of a table, as one server would have it.
+func (c *call) draftOf(ctx context.Context, def *storev1.Table) (*draft, func(), error) {
+	scratch, drop, err := c.Engine.NewScratch(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	d := &draft{call: c, scratch: scratch, def: proto.CloneOf(def)}
+	if err := c.Engine.Exec(ctx, "CREATE TABLE "+d.table()+" "+schema.Logical(def)); err != nil {
+		drop()
+		return nil, nil, err
+	}
+	return d, drop, nil
+}
+
+// try runs a statement on the draft as the user: a keyword, the draft's name, and rest.
+func (d *draft) try(ctx context.Context, keyword, rest string, params map[string]string) error {
+	s := &statement.Statement{SQL: rest, Database: d.def.Database}
+	for name, value := range params {
+		s = s.WithParam(name, value)
+	}
+	q, err := statement.Analyze(s.WithParam("mutations_sync", "0").WithParam("alter_sync", "0"), d.head)
+	if err != nil {
+		return err
+	}
+	return d.Runner.Run(ctx, d.head, q, query.Once, func(ctx context.Context, b *query.Bound) error {
+		if err := d.Runner.Expose(ctx, b, d.scratch, d.def.Name); err != nil {
+			return err
+		}
+		sql, params := b.Request("")
+		_, err := d.Engine.UserRows(ctx, keyword+" TABLE "+d.table()+" "+sql, params)
+		return err
+	})
+}
+
+// alter brings the draft to its new definition, and reports whether the engine began a mutation for it.
+func (d *draft) alter(ctx context.Context, plan alterPlan, params map[string]string) (bool, error) {
+	old := proto.CloneOf(d.def)
+	if len(plan.forDraft) > 0 {
+		if err := d.try(ctx, "ALTER", bracketed(plan.forDraft), params); err != nil {
+			return false, err
+		}
+	}
+	mutations, err := d.Engine.Rows(ctx, "SELECT 1 FROM system.mutations WHERE database = '"+d.scratch+"'")
+	if err != nil {
+		return false, err
+	}
+	if err := d.readBack(ctx, plan.own); err != nil || proto.Equal(d.def.Schema, old.Schema) {
+		return len(mutations) > 0, err
+	}
+	// A longer sorting key leaves equal keys where they are, so it is no reason to move rows.
+	_, chosen := schema.Setting(d.def.Schema, schema.BucketBySetting)
+	allowed := schema.KeyColumns(d.def)
+	if chosen || plan.ownChanged || slices.ContainsFunc(old.BucketKey, func(e string) bool { return !slices.Contains(allowed, e) }) {
+		return len(mutations) > 0, d.chooseBuckets(ctx)
+	}
+	return len(mutations) > 0, d.checkPhysical(ctx)
+}

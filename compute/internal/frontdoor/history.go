@@ -1,0 +1,141 @@
+package frontdoor
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// readVersion returns the version that the statement reads: the current one, unless as_of names another.
+func (c *call) readVersion(ctx context.Context) (*meta.Head, error) {
+	if c.AsOf == "" {
+		return c.head, nil
+	}
+	if version, err := strconv.ParseUint(c.AsOf, 10, 64); err == nil {
+		return c.hold.At(ctx, version)
+	}
+	if s := c.snapshot(c.AsOf); s != nil {
+		return c.hold.At(ctx, s.Version)
+	}
+	if at, ok := parseTime(c.AsOf); ok {
+		return c.hold.Past(ctx, &clusterv1.PastRequest{Moment: &clusterv1.PastRequest_UnixMillis{UnixMillis: at.UnixMilli()}})
+	}
+	return nil, cherr.New(cherr.BadArguments, "as_of must be a version, a snapshot's name or a time such as '2026-01-31 12:00:00' (UTC), not %s", sqltext.Quote(c.AsOf))
+}
+
+func parseTime(text string) (time.Time, bool) {
+	for _, form := range []string{time.DateTime, time.RFC3339, "2006-01-02T15:04:05", time.DateTime + "Z07:00", time.DateOnly} {
+		if at, err := time.Parse(form, text); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
+}
+
+func (c *call) snapshot(name string) *storev1.NamedSnapshot {
+	if i := slices.IndexFunc(c.head.Snapshots, func(s *storev1.NamedSnapshot) bool { return s.Name == name }); i >= 0 {
+		return c.head.Snapshots[i]
+	}
+	return nil
+}
+
+// snapshotName reads the name that ends CREATE or DROP SNAPSHOT.
+func snapshotName(cur *sqltext.Cursor) (string, error) {
+	name := cur.Peek()
+	cur.Pos++
+	if skipCluster(cur); !name.IsName() && name.Kind != sqltext.String || !atEnd(cur) {
+		return "", cherr.New(cherr.SyntaxError, "Syntax error: expected CREATE SNAPSHOT [IF NOT EXISTS] name [SETTINGS as_of = …] or DROP SNAPSHOT [IF EXISTS] name")
+	}
+	_, isTime := parseTime(name.Value())
+	if _, err := strconv.ParseUint(name.Value(), 10, 64); err == nil || isTime {
+		return "", cherr.New(cherr.BadArguments, "A snapshot's name cannot look like a version or a time")
+	}
+	return name.Value(), checkName(name.Value())
+}
+
+func (c *call) createSnapshot(ctx context.Context, cur *sqltext.Cursor) error {
+	ifNotExists := cur.Accept("IF", "NOT", "EXISTS")
+	name, err := snapshotName(cur)
+	if err == nil && c.snapshot(name) != nil {
+		err = cherr.New(cherr.TableExists, "Snapshot %s already exists", name)
+	}
+	if err == nil {
+		err = c.Meta.Commit(ctx, c.head, &storev1.Op{Kind: &storev1.Op_CreateSnapshot{CreateSnapshot: &storev1.NamedSnapshot{Name: name, Version: c.source.Version}}})
+	}
+	return c.done(err, when(ifNotExists, cherr.TableExists)...)
+}
+
+func (c *call) dropSnapshot(ctx context.Context, cur *sqltext.Cursor) error {
+	ifExists := cur.Accept("IF", "EXISTS")
+	name, err := snapshotName(cur)
+	if err == nil && c.snapshot(name) == nil {
+		err = cherr.New(cherr.UnknownTable, "Snapshot %s does not exist", name)
+	}
+	if err == nil {
+		err = c.Meta.Commit(ctx, c.head, &storev1.Op{Kind: &storev1.Op_DropSnapshot{DropSnapshot: &storev1.DropSnapshot{Name: name}}})
+	}
+	return c.done(err, when(ifExists, cherr.UnknownTable)...)
+}
+
+// cloneOps returns the steps that make a new table of one at a version. The two share their packs.
+func cloneOps(source *storev1.Table, version uint64, database, name string, detachedToo bool) []*storev1.Op {
+	def := proto.CloneOf(source)
+	def.Id, def.Database, def.Name = layout.NewID(), database, name
+	ops := []*storev1.Op{{Kind: &storev1.Op_CreateTable{CreateTable: def}}}
+	for _, detached := range []bool{false, true} {
+		if !detached || detachedToo {
+			ops = append(ops, moveOp(&storev1.MoveParts{TableId: source.Id, At: &version, Keep: true, TargetId: def.Id, FromDetached: detached, ToDetached: detached}))
+		}
+	}
+	return ops
+}
+
+// clone reads the end of CREATE TABLE … CLONE AS.
+func (c *call) clone(cur *sqltext.Cursor, database, name string) ([]*storev1.Op, error) {
+	fromDatabase, from, ok := cur.TableName(c.Database)
+	settings := statement.SettingsAt(cur.Text, cur.Pos)
+	if !ok || !atEnd(cur) || len(settings) > 1 || len(settings) == 1 && settings[0].Name != statement.NoSetting {
+		return nil, cherr.Unsupported("CLONE AS with an engine or settings other than as_of")
+	}
+	t, err := c.source.NeedTable(fromDatabase, from)
+	if err != nil {
+		return nil, err
+	}
+	return cloneOps(t.Def, c.source.Version, database, name, false), nil
+}
+
+func (c *call) undrop(ctx context.Context) error {
+	cur := c.cursor()
+	if !cur.Accept("UNDROP", "TABLE") {
+		return errUnparsed
+	}
+	database, name, ok := cur.TableName(c.Database)
+	if skipCluster(cur); !ok || !atEnd(cur) {
+		return errUnparsed
+	}
+	if err := c.head.NeedDatabase(database); err != nil {
+		return err
+	}
+	if c.head.Table(database, name) != nil {
+		return cherr.New(cherr.TableExists, "Cannot undrop table: %s.%s already exists", database, name)
+	}
+	past, err := c.hold.Past(ctx, &clusterv1.PastRequest{Moment: &clusterv1.PastRequest_BeforeDrop{BeforeDrop: &clusterv1.TableName{Database: database, Name: name}}})
+	if cherr.Has(err, cherr.BadArguments) || err == nil && past.Table(database, name) == nil {
+		return cherr.New(cherr.UnknownTable, "No table %s.%s was dropped within the retention", database, name)
+	}
+	if err != nil {
+		return err
+	}
+	return c.done(c.Meta.Commit(ctx, c.head, cloneOps(past.Table(database, name).Def, past.Version, database, name, true)...))
+}

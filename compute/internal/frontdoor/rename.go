@@ -1,0 +1,69 @@
+package frontdoor
+
+import (
+	"context"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// renaming is the names as a RENAME or EXCHANGE has left them so far.
+type renaming struct {
+	head  *meta.Head
+	moved map[[2]string]*meta.Table // nil for a name that has been freed
+}
+
+func (r renaming) at(name [2]string) *meta.Table {
+	if t, moved := r.moved[name]; moved {
+		return t
+	}
+	return r.head.Table(name[0], name[1])
+}
+
+// rename commits all pairs of a RENAME or EXCHANGE at once.
+func (c *call) rename(ctx context.Context) error {
+	cur, between := c.cursor(), "TO"
+	exchange := cur.Accept("EXCHANGE", "TABLES")
+	if exchange {
+		between = "AND"
+	} else if !cur.Accept("RENAME", "TABLE") {
+		return errUnparsed
+	}
+	r := renaming{head: c.head, moved: map[[2]string]*meta.Table{}}
+	for more := true; more; more = cur.Accept(",") {
+		var from, to [2]string
+		var ok bool
+		ifExists := cur.Accept("IF", "EXISTS")
+		if from[0], from[1], ok = cur.TableName(c.Database); !ok || !cur.Accept(between) {
+			return errUnparsed
+		}
+		if to[0], to[1], ok = cur.TableName(c.Database); !ok {
+			return errUnparsed
+		}
+		if err := c.checkNewName(to[0], to[1]); err != nil {
+			return err
+		}
+		switch source, target := r.at(from), r.at(to); {
+		case source == nil && ifExists:
+		case source == nil:
+			return cherr.New(cherr.UnknownTable, "Table %s.%s does not exist", from[0], from[1])
+		case target == nil && exchange:
+			return cherr.New(cherr.UnknownTable, "Table %s.%s does not exist", to[0], to[1])
+		case target != nil && !exchange:
+			return cherr.New(cherr.TableExists, "Table %s.%s already exists", to[0], to[1])
+		default:
+			r.moved[from], r.moved[to] = target, source
+		}
+	}
+	if skipCluster(cur); !atEnd(cur) {
+		return errUnparsed
+	}
+	op := &storev1.RenameTables{}
+	for name, t := range r.moved {
+		if t != nil {
+			op.Renames = append(op.Renames, &storev1.Rename{TableId: t.Def.Id, SchemaVersion: t.Def.SchemaVersion, Database: name[0], Name: name[1]})
+		}
+	}
+	return c.done(c.Meta.Commit(ctx, c.head, &storev1.Op{Kind: &storev1.Op_RenameTables{RenameTables: op}}))
+}

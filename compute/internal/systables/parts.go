@@ -1,0 +1,79 @@
+package systables
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const partColumns = "partition String, name String, active UInt8, rows UInt64, bytes_on_disk UInt64, modification_time DateTime, " +
+	"partition_id String, min_block_number Int64, max_block_number Int64, level UInt32, database String, table String, engine String, " +
+	"bucket UInt32, node String, pack String, indexes_pending UInt8, bytes UInt64 ALIAS bytes_on_disk, part_name String ALIAS name"
+
+func partsOf(detached bool) func(context.Context, *meta.Client, *meta.Head, func(...any)) error {
+	return func(ctx context.Context, c *meta.Client, head *meta.Head, add func(...any)) error {
+		for _, t := range head.Tables() {
+			list, err := c.AllParts(ctx, t.Def.Id, t.Buckets)
+			if err != nil {
+				return err
+			}
+			owners := meta.Owners(c.Placement.Get(), len(t.Buckets))
+			for _, p := range list {
+				if p.Detached != detached {
+					continue
+				}
+				owner := ""
+				if owners != nil {
+					owner = owners[p.Bucket]
+				}
+				add(p.UserPartition, rules.PartName(p), !detached, p.Rows, p.Bytes, p.UnixSeconds, p.UserPartitionId, p.MinSequence, p.MaxSequence,
+					p.Level, t.Def.Database, t.Def.Name, t.Def.Schema.Engine, p.Bucket, owner, p.Location.Pack, p.Unindexed)
+			}
+		}
+		return nil
+	}
+}
+
+func merges(ctx context.Context, c *meta.Client, head *meta.Head, add func(...any)) error {
+	list, err := c.Merges(ctx)
+	for _, m := range list {
+		if t := head.ByID(m.TableId); t != nil {
+			add(t.Def.Database, t.Def.Name, time.Since(time.UnixMilli(m.UnixMillis)).Seconds(), len(m.Parts), m.Parts, m.PartitionId, m.Mutation, m.Bytes, m.Rows, m.Node)
+		}
+	}
+	return err
+}
+
+// MutationName is a mutation's id as users see it.
+func MutationName(m *storev1.Mutation) string {
+	return fmt.Sprintf("mutation_%d_%.6s", m.Version, m.Id)
+}
+
+func mutations(_ context.Context, _ *meta.Client, head *meta.Head, add func(...any)) error {
+	for _, t := range head.Tables() {
+		for _, m := range t.State.GetMutations() {
+			pending, toDo := rules.IsPending(m), uint64(0)
+			if pending { // Its results appear all at once, so until then every part is still to do.
+				toDo, _, _ = t.Totals()
+			} else if m.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE {
+				continue // It is listed only so that it can be killed.
+			}
+			state := strings.ToLower(strings.TrimPrefix(m.State.String(), "MUTATION_STATE_"))
+			add(t.Def.Database, t.Def.Name, MutationName(m), m.Description, m.UnixMillis/1000, toDo, !pending,
+				m.State == storev1.MutationState_MUTATION_STATE_KILLED, m.Error, m.ErrorCode, state, m.Node)
+		}
+	}
+	return nil
+}
+
+func snapshots(_ context.Context, _ *meta.Client, head *meta.Head, add func(...any)) error {
+	for _, s := range head.Snapshots {
+		add(s.Name, s.Version, s.UnixMillis/1000)
+	}
+	return nil
+}

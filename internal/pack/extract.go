@@ -1,0 +1,64 @@
+package pack
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+)
+
+// Extract writes the part's files into dir, checked, with at most one request.
+func (p Packed) Extract(ctx context.Context, src Source, dir string) error {
+	run := &fileRun{src: src, end: int64(p.Location.Offset)}
+	defer run.Close()
+	for n, f := range p.Index.Files {
+		if !filepath.IsLocal(f.Name) {
+			return fmt.Errorf("a part in %s has a file outside its folder: %q", layout.Pack(p.Location.Pack), f.Name)
+		}
+		path := filepath.Join(dir, f.Name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		out, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		if err := p.Copy(ctx, out, run, n, 0, f.Size); err != nil {
+			out.Close()
+			return err
+		}
+		if err := out.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fileRun serves successive ranges from one response. A part's large files stand in the order of its index, without gaps.
+type fileRun struct {
+	src     Source
+	at, end int64
+	body    io.ReadCloser
+}
+
+func (r *fileRun) Range(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	if r.body == nil || offset != r.at {
+		r.Close()
+		var err error
+		if r.body, err = r.src.Range(ctx, key, offset, max(length, r.end-offset)); err != nil {
+			return nil, err
+		}
+	}
+	r.at = offset + length
+	return io.NopCloser(io.LimitReader(r.body, length)), nil
+}
+
+func (r *fileRun) Close() {
+	if r.body != nil {
+		r.body.Close()
+		r.body = nil
+	}
+}
