@@ -1,0 +1,144 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/sample"
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+// wantFailure checks that a command gave up by itself, and said why.
+func wantFailure(t testing.TB, output string, err error, words ...string) {
+	t.Helper()
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
+		t.Fatalf("want exit status 1, got %v:\n%s", err, output)
+	}
+	contains(t, "the output", output, words...)
+}
+
+func wantNoStart(t testing.TB, c *testcluster.Cluster, words ...string) {
+	t.Helper()
+	env, args := c.Command()
+	output, err := lab.Run(t.Context(), env, args...)
+	wantFailure(t, output, err, words...)
+}
+
+// mainJob is what the README has a new user do, with the lab's binary.
+func mainJob(t *testing.T, lab *testcluster.Lab) {
+	c, err := lab.NewCluster(testcluster.Options{Nodes: 2, Flags: []string{"--sample"}})
+	check(t, err)
+	t.Cleanup(func() { check(t, c.Close()) })
+	logOnFailure(t, c)
+	check(t, c.Start(t.Context()))
+	command := func(args ...string) string {
+		output, err := lab.Run(t.Context(), nil, args...)
+		if err != nil {
+			t.Fatalf("tidehouse %v: %v\n%s", args, err, output)
+		}
+		return output
+	}
+	const query = "SELECT count(), sum(event_id) FROM events"
+	want := fmt.Sprintf("%d\t%d\n", sample.Rows, sample.Rows*(sample.Rows-1)/2)
+	equal(t, "the sample", command("sql", "--http", c.Addr, query), want)
+	contains(t, "the banner", c.Process.Output(), "http://"+c.Addr, c.Admin.Addr, "events")
+
+	command("scale", "3", "--admin", c.Admin.Addr)
+	var status struct {
+		Version, Epoch int
+		Nodes          []struct {
+			ID, State, HTTP, Native string
+			PID, Buckets            int
+		}
+	}
+	check(t, json.Unmarshal([]byte(command("status", "--json", "--admin", c.Admin.Addr)), &status))
+	if len(status.Nodes) != 3 || status.Version < 2 || status.Epoch < 3 {
+		t.Fatalf("status: %+v", status)
+	}
+	for _, n := range status.Nodes {
+		if n.State != "ready" || n.PID == 0 || n.Native == "" || n.Buckets < 10 || n.Buckets > 11 {
+			t.Errorf("status: %+v", n)
+		}
+		equal(t, "the sample on "+n.ID, command("sql", "--http", n.HTTP, query), want)
+	}
+	output, err := lab.Run(t.Context(), nil, "sql", "--http", c.Addr, "SELECT * FROM missing")
+	wantFailure(t, output, err, "UNKNOWN_TABLE")
+
+	check(t, c.Stop(t.Context()))
+	for _, n := range status.Nodes {
+		if alive(n.PID) {
+			t.Errorf("%s has outlived `up`", n.ID)
+		}
+	}
+	c.Options.Nodes = 1
+	check(t, c.Start(t.Context()))
+	equal(t, "the sample after a restart", command("sql", "--http", c.Addr, query), want)
+}
+
+func TestOneCommandRunsTheMainJob(t *testing.T) {
+	t.Parallel()
+	mainJob(t, lab)
+}
+
+func TestPortInUseIsAClearError(t *testing.T) {
+	t.Parallel()
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer taken.Close()
+	for _, flag := range []string{"--http", "--native", "--admin"} {
+		c := newCluster(t, testcluster.Options{Flags: []string{flag, taken.Addr().String()}})
+		wantNoStart(t, c, flag+" "+taken.Addr().String(), "in use")
+		if _, err := os.Stat(c.Dir); !errors.Is(err, os.ErrNotExist) {
+			t.Errorf("%s: the cluster's folder was made (%v)", flag, err)
+		}
+	}
+}
+
+func TestSecondUpOnAFolderIsRefused(t *testing.T) {
+	t.Parallel()
+	first := stockCluster(t)
+	before := nodesOf(t, first.Admin, 2)
+	wantNoStart(t, first, first.Dir, "already running")
+	wantNoStart(t, newCluster(t, testcluster.Options{Flags: []string{"--dir", first.Dir}}), first.Dir, "already running")
+	equal(t, "the first cluster's nodes", fmt.Sprint(nodesOf(t, first.Admin, 2)), fmt.Sprint(before))
+	wantResult(t, first.Endpoint, "SELECT 1", "1")
+}
+
+func TestBadStorageIsAClearError(t *testing.T) {
+	t.Parallel()
+	good := newStorage(t)
+	unreachable, wrongKey, noBucket := good, good, good
+	check(t, testcluster.FreeAddrs(&unreachable.Addr))
+	wrongKey.SecretKey, noBucket.Bucket = "wrong", "missing"
+	c := newCluster(t, testcluster.Options{})
+	for _, bad := range []struct {
+		storage testcluster.Storage
+		words   []string
+	}{
+		{unreachable, []string{"cannot reach S3", unreachable.Addr}},
+		{wrongKey, []string{"credentials", good.Addr}},
+		{noBucket, []string{"bucket", "missing"}},
+	} {
+		c.Options.Storage = &bad.storage
+		wantNoStart(t, c, bad.words...)
+	}
+	objects, err := good.List(t.Context(), "")
+	check(t, err)
+	equal(t, "objects written", len(objects), 0)
+
+	c.Options.Storage = &good
+	check(t, c.Start(t.Context()))
+	run(t, c.Endpoint, "CREATE DATABASE works")
+}
+
+func TestMissingNpmIsAClearError(t *testing.T) {
+	t.Parallel()
+	empty := t.TempDir()
+	c := newCluster(t, testcluster.Options{Env: []string{"PATH=" + empty, "HOME=" + empty, "XDG_CACHE_HOME=" + empty, "TIDEHOUSE_ENGINE="}})
+	wantNoStart(t, c, "npm is not on the PATH", "--engine")
+}

@@ -1,0 +1,10 @@
+// Package e2e tests Tidehouse's promises on real processes, mostly against one stock ClickHouse server.
+//
+// The environment chooses what runs:
+//
+//	TIDEHOUSE_BINARY  a tidehouse to test instead of building one
+//	TIDEHOUSE_DATA    the folder of the public data files, by default ../shared/data beside the checkout
+//	TIDEHOUSE_LONG=1  also run the tests named TestLong…, which take minutes and gigabytes
+//	TIDEHOUSE_SEED    the seed that an earlier run printed
+//	CI=true           fail where minio is missing, instead of skipping
+package e2e

@@ -1,0 +1,165 @@
+package e2e
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+// withNumbers returns the 3-node cluster's front address, in a new database whose table t has the numbers below 1000.
+func withNumbers(t *testing.T) testcluster.Endpoint {
+	t.Helper()
+	e := inNewDatabase(t, spreadCluster(t).Endpoint)
+	run(t, e, "CREATE TABLE t (n UInt64) ENGINE = MergeTree PARTITION BY n % 3 ORDER BY n SETTINGS buckets = 3", "INSERT INTO t SELECT * FROM numbers(1000)")
+	return e
+}
+
+func TestGETOnlyReads(t *testing.T) {
+	t.Parallel()
+	e := withNumbers(t)
+	for _, sql := range []string{
+		"INSERT INTO t VALUES (1)", "WITH 1 AS x INSERT INTO t SELECT x", "INSERT INTO t SETTINGS readonly = 0 VALUES (1)",
+		"DROP TABLE t", "CREATE TABLE u AS t", "DROP DATABASE " + e.Database,
+	} {
+		wantError(t, do(t, e, testcluster.Request{Method: http.MethodGet, SQL: sql}), codeReadOnly)
+	}
+	reply := succeed(t, e, testcluster.Request{
+		Method: http.MethodGet, SQL: "SELECT count() FROM t WHERE n >= {least:UInt64}",
+		Params: url.Values{"param_least": {"0"}, "max_threads": {"1"}},
+	})
+	equal(t, "rows", reply.Body, "1000\n")
+	wantResult(t, e, "SHOW TABLES", "t")
+}
+
+func TestStatementMayContinueInTheBody(t *testing.T) {
+	t.Parallel()
+	e := withNumbers(t)
+	succeed(t, e, testcluster.Request{SQL: "INSERT INTO t", Body: strings.NewReader("VALUES (2000)")})
+	succeed(t, e, testcluster.Request{SQL: "INSERT INTO t VALUES", Body: strings.NewReader("(3000)" + strings.Repeat(",(1)", 100_000))})
+	reply := succeed(t, e, testcluster.Request{SQL: "SELECT count(), max(n)", Body: strings.NewReader("FROM t")})
+	equal(t, "result", reply.Body, "101002\t3000\n")
+}
+
+func TestRepliesCarryClickHousesHeaders(t *testing.T) {
+	t.Parallel()
+	e := withNumbers(t)
+	summary := func(reply testcluster.Reply) (fields map[string]string) {
+		check(t, json.Unmarshal([]byte(reply.Header.Get("X-ClickHouse-Summary")), &fields))
+		return fields
+	}
+	query := testcluster.Request{
+		SQL: "SELECT sum(n) AS total FROM t", Params: url.Values{"query_id": {e.Database}, "wait_end_of_query": {"1"}},
+		Header: http.Header{"X-Clickhouse-Format": {"CSVWithNames"}, "X-Clickhouse-Database": {e.Database}},
+	}
+	before := succeed(t, e.In(""), query)
+	equal(t, "body", before.Body, "\"total\"\n499500\n")
+	equal(t, "rows read", summary(before)["read_rows"], "1000")
+	for name, want := range map[string]string{
+		"Content-Type": "text/csv; charset=UTF-8; header=present", "X-ClickHouse-Format": "CSVWithNames",
+		"X-ClickHouse-Query-Id": e.Database, "X-ClickHouse-Timezone": "UTC", "X-Tidehouse-Nodes": "3",
+	} {
+		equal(t, name, before.Header.Get(name), want)
+	}
+	contains(t, "the server's name", before.Header.Get("X-ClickHouse-Server-Display-Name"), "node-")
+
+	equal(t, "rows written", summary(succeed(t, e, testcluster.Request{SQL: "INSERT INTO t VALUES (1), (2)"}))["written_rows"], "2")
+	if after := succeed(t, e, query); after.Version() <= before.Version() {
+		t.Errorf("the version went from %d to %d over an insert", before.Version(), after.Version())
+	}
+	for _, sql := range []string{"CREATE TABLE u AS t", "DROP TABLE missing", "SELECT missing"} {
+		reply := do(t, e, testcluster.Request{SQL: sql, Params: url.Values{"query_id": {e.Database}}})
+		equal(t, "query id of "+sql, reply.Header.Get("X-ClickHouse-Query-Id"), e.Database)
+	}
+}
+
+func TestExternalDataJoinsTables(t *testing.T) {
+	t.Parallel()
+	e := withNumbers(t)
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body)
+	check(t, form.WriteField("param_extra", "100"))
+	file, err := form.CreateFormFile("picked", "picked.csv")
+	check(t, err)
+	_, err = io.WriteString(file, "3,three\n500,many\n7000,none\n")
+	check(t, err)
+	check(t, form.Close())
+	reply := succeed(t, e, testcluster.Request{
+		SQL:    "SELECT n + {extra:UInt8}, word FROM t JOIN picked USING n ORDER BY n",
+		Params: url.Values{"picked_structure": {"n UInt64, word String"}, "picked_format": {"CSV"}},
+		Header: http.Header{"Content-Type": {form.FormDataContentType()}}, Body: &body,
+	})
+	equal(t, "result", reply.Body, "103\tthree\n600\tmany\n")
+}
+
+func TestResultsStream(t *testing.T) {
+	t.Parallel()
+	e := withNumbers(t)
+	// The query never ends, so whatever arrives was streamed.
+	resp, err := e.Open(t.Context(), testcluster.Request{SQL: "SELECT number FROM system.numbers WHERE number NOT IN (SELECT n FROM t) SETTINGS max_threads = 1"})
+	check(t, err)
+	defer resp.Body.Close()
+	lines := bufio.NewScanner(resp.Body)
+	for range 500_000 {
+		if !lines.Scan() {
+			t.Fatalf("the result ended: %v", lines.Err())
+		}
+	}
+	equal(t, "line 500000", lines.Text(), "500999")
+}
+
+func TestExceptionInMidStreamBreaksTheResponse(t *testing.T) {
+	t.Parallel()
+	e := withNumbers(t)
+	for name, from := range map[string]string{"one node": "numbers(2e6)", "spread": "numbers(2e6) WHERE number NOT IN (SELECT n FROM t)"} {
+		reply, err := e.Do(t.Context(), testcluster.Request{SQL: "SELECT number, throwIf(number = 1500000, 'late') FROM " + from + " SETTINGS max_threads = 1"})
+		if err == nil || reply.Status != http.StatusOK {
+			t.Fatalf("%s: want a 200 that breaks off, got HTTP %d and %v", name, reply.Status, err)
+		}
+		tag := reply.Header.Get("X-ClickHouse-Exception-Tag")
+		rows, exception, _ := strings.Cut(reply.Body, "\r\n__exception__\r\n"+tag+"\r\n")
+		equal(t, name+": times that a row was sent", strings.Count(rows, "\n2000\t0\n"), 1)
+		equal(t, name+": exceptions", strings.Count(exception, "Code: 395."), 1)
+		contains(t, name+": the exception", exception, "late", " "+tag+"\r\n__exception__\r\n")
+	}
+	reply := do(t, e, testcluster.Request{SQL: "SELECT number, throwIf(number = 1500000) FROM numbers(2e6)", Params: url.Values{"wait_end_of_query": {"1"}}})
+	wantError(t, reply, codeThrowIf)
+}
+
+func TestWrongCredentialsAreRefused(t *testing.T) {
+	t.Parallel()
+	c := up(t, testcluster.Options{Password: "right", Secret: "cluster secret"})
+	anonymous := testcluster.Endpoint{Addr: c.Addr}
+	ways := func(user, password string) []testcluster.Request {
+		basic := &http.Request{Header: http.Header{}}
+		basic.SetBasicAuth(user, password)
+		return []testcluster.Request{
+			{Header: basic.Header},
+			{Params: url.Values{"user": {user}, "password": {password}}},
+			{Header: http.Header{"X-Clickhouse-User": {user}, "X-Clickhouse-Key": {password}}},
+		}
+	}
+	for _, r := range ways("default", "right") {
+		r.SQL = "SELECT currentUser()"
+		equal(t, "user", succeed(t, anonymous, r).Body, "default\n")
+	}
+	for _, wrong := range [][2]string{{"default", "wrong"}, {"default", ""}, {"other", "right"}} {
+		for _, r := range ways(wrong[0], wrong[1]) {
+			r.SQL = "CREATE DATABASE unwanted"
+			wantError(t, do(t, anonymous, r), codeAuthentication)
+		}
+	}
+	wantResult(t, c.Endpoint, "EXISTS DATABASE unwanted", "0")
+	check(t, anonymous.Ping(t.Context()))
+
+	nodesOf(t, c.Admin, 1)
+	output, err := lab.Run(t.Context(), []string{"TIDEHOUSE_SECRET=wrong"}, "scale", "2", "--admin", c.Admin.Addr)
+	wantFailure(t, output, err, "TIDEHOUSE_SECRET")
+}
