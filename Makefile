@@ -1,0 +1,25 @@
+.PHONY: build test test-long lint proto bench
+
+build:
+	go build -o bin/ ./cmd/...
+
+test:
+	go test ./...
+
+# A 2 GB insert, and `go install` of the last commit.
+test-long:
+	TIDEHOUSE_LONG=1 go test ./e2e -run '^TestLong' -count 1 -timeout 30m -v
+
+# The last step generates into a spare folder, so that it neither changes the tree nor needs it clean.
+lint:
+	go vet ./...
+	golangci-lint run
+	buf lint
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && buf generate --output "$$fresh" && \
+		diff -r -x '*.proto' proto "$$fresh/proto" || { echo 'The generated code is stale: run `make proto`.' >&2; exit 1; }
+
+proto:
+	buf generate
+
+bench:
+	go run ./bench
