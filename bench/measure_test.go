@@ -59,19 +59,3 @@ func TestAnyDifferentAnswerFails(t *testing.T) {
 		}
 	}
 }
-
-func TestOnlyAnUnmergingSystemMayLackStopMerges(t *testing.T) {
-	for _, c := range []struct {
-		code          string
-		unmerging, ok bool
-	}{{"48", true, true}, {"48", false, false}, {"62", true, false}} {
-		s := fakeSystem(t, "a", func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("X-ClickHouse-Exception-Code", c.code)
-			w.WriteHeader(http.StatusInternalServerError)
-		})
-		s.unmerging = c.unmerging
-		if err := s.stopMerges(t.Context()); (err == nil) != c.ok {
-			t.Errorf("%+v: got %v", c, err)
-		}
-	}
-}

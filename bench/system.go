@@ -17,8 +17,6 @@ const statementTimeout = 10 * time.Minute
 type system struct {
 	name     string
 	endpoint testcluster.Endpoint
-	// unmerging says that it may lack SYSTEM STOP MERGES, and then has no merges to stop.
-	unmerging bool
 }
 
 // startSystems starts each system with its default settings. stop ends those that closing the lab does not.
@@ -32,7 +30,7 @@ func startSystems(ctx context.Context, lab *testcluster.Lab, nodes int) (systems
 		return nil, nil, err
 	}
 	return []system{
-		{name: "Tidehouse", endpoint: cluster.Endpoint, unmerging: true},
+		{name: "Tidehouse", endpoint: cluster.Endpoint},
 		{name: "Local table", endpoint: plain.Endpoint},
 	}, plain.Stop, nil
 }
@@ -61,10 +59,6 @@ func (s system) query(ctx context.Context, sql string) (string, time.Duration, e
 
 // stopMerges covers only the tables that exist already.
 func (s system) stopMerges(ctx context.Context) error {
-	const notImplemented = 48
-	reply, _, err := s.do(ctx, testcluster.Request{SQL: "SYSTEM STOP MERGES"})
-	if s.unmerging && reply.Code == notImplemented {
-		return nil
-	}
+	_, _, err := s.do(ctx, testcluster.Request{SQL: "SYSTEM STOP MERGES"})
 	return err
 }

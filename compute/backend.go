@@ -7,11 +7,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/compact"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
@@ -54,11 +56,19 @@ func (b *backend) healthy() bool {
 	return b.alive.Err() == nil
 }
 
-// awaitEnd gives a dying engine a moment to be noticed.
-func (b *backend) awaitEnd(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	watched.Receive(ctx, b.alive.Done())
+// lostTo reports whether a failure came from losing the engine or its disk, and then ends the backend.
+// The failure may show before the process is reaped, or before a wipe has reached the witness.
+func (b *backend) lostTo(ctx context.Context, err error) bool {
+	text := err.Error()
+	switch {
+	case strings.Contains(text, filepath.Dir(b.witness)) && (strings.Contains(strings.ToLower(text), "no such file") || cherr.Has(err, cherr.FileDoesNotExist)):
+		b.end(errWiped)
+	case errors.Is(err, engine.ErrUnreachable), errors.Is(err, mount.ErrNotLoaded):
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		watched.Receive(ctx, b.alive.Done())
+	}
+	return !b.healthy()
 }
 
 func (n *node) awaitBackend(ctx context.Context) (*backend, error) {
@@ -113,14 +123,14 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		return false, err
 	}
 	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
-	runner := &query.Runner{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes)}
+	runner := &query.Runner{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log}
 	if err := runner.Init(ctx); err != nil {
 		return false, err
 	}
 	writer := write.New(e, n.store, g)
 	worker := compact.New(compact.Config{
 		Limits: compact.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
-		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Healthy: b.healthy, Log: n.log,
+		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Lost: b.lostTo, Log: n.log,
 	})
 	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker}
 	var working sync.WaitGroup

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
@@ -110,13 +109,7 @@ func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
 			return err
 		}
 		err = b.door.Execute(ctx, req)
-		if err == nil || tries == 3 || errors.As(err, &query.Delivered{}) || !sqltext.IsRead([]byte(req.SQL)) {
-			return err
-		}
-		if errors.Is(err, engine.ErrUnreachable) {
-			b.awaitEnd(ctx)
-		}
-		if b.healthy() {
+		if err == nil || !b.lostTo(ctx, err) || tries == 3 || errors.As(err, &query.Delivered{}) || !sqltext.IsRead([]byte(req.SQL)) {
 			return err
 		}
 	}

@@ -160,5 +160,8 @@ func inNewDatabase(t testing.TB, e testcluster.Endpoint) testcluster.Endpoint {
 }
 
 // pauseMaintenance keeps a cluster from changing its parts by itself. Every test that counts writes or parts
-// calls it first. Nothing changes parts in the background yet.
-func pauseMaintenance(t testing.TB, _ testcluster.Endpoint) { t.Helper() }
+// calls it first.
+func pauseMaintenance(t testing.TB, e testcluster.Endpoint) {
+	t.Helper()
+	run(t, e, "SYSTEM STOP MERGES", "SYSTEM STOP COLLECTION")
+}

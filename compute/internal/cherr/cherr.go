@@ -26,6 +26,7 @@ const (
 	UnknownFormat         Code = 73
 	UnknownDatabase       Code = 81
 	DatabaseExists        Code = 82
+	FileDoesNotExist      Code = 107
 	UnknownSetting        Code = 115
 	TimeoutExceeded       Code = 159
 	ReadOnly              Code = 164

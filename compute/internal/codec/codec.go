@@ -3,7 +3,6 @@
 package codec
 
 import (
-	"bufio"
 	"compress/bzip2"
 	"errors"
 	"io"
@@ -15,13 +14,13 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
 	"github.com/pierrec/lz4/v4"
-	"github.com/ulikunitz/xz"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 )
 
-const maxZstdWindow = 128 << 20
+const maxWindow = 128 << 20
 
 // Decode undoes a Content-Encoding.
 func Decode(r io.Reader, encoding string) (io.Reader, error) {
@@ -41,10 +40,10 @@ func Decode(r io.Reader, encoding string) (io.Reader, error) {
 	case "snappy":
 		return snappy.NewReader(r), nil
 	case "xz", "lzma":
-		return xz.NewReader(bufio.NewReader(&xzSource{r: r}))
+		return xz.NewReader(r, maxWindow)
 	case "zstd", "zst":
 		// Without concurrency the decoder starts no goroutine, and needs no closing.
-		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	}
 	return nil, cherr.New(cherr.NotImplemented, "Unknown Content-Encoding %q", encoding)
 }
@@ -80,24 +79,5 @@ type counter struct {
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	c.n += int64(n)
-	return n, err
-}
-
-// xzSource insists on the footer of an xz stream, which the decoder does not miss after a whole block.
-type xzSource struct {
-	r    io.Reader
-	last uint16 // the last two bytes other than padding
-}
-
-func (x *xzSource) Read(p []byte) (int, error) {
-	n, err := x.r.Read(p)
-	for _, b := range p[:n] {
-		if b != 0 {
-			x.last = x.last<<8 | uint16(b)
-		}
-	}
-	if errors.Is(err, io.EOF) && x.last != 'Y'<<8|'Z' {
-		err = io.ErrUnexpectedEOF
-	}
 	return n, err
 }

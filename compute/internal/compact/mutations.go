@@ -85,7 +85,7 @@ func (w *Worker) next(head *meta.Head, t *meta.Table, p *storev1.Placement) *sto
 func (w *Worker) see(ctx context.Context, def *storev1.Table, id string) {
 	for tries := 1; ctx.Err() == nil; tries++ {
 		err := w.mutate(ctx, def.Id, id)
-		if err != nil && (ownFault(err) || tries >= maxTries) && w.Healthy() && ctx.Err() == nil {
+		if err != nil && (ownFault(err) || tries >= maxTries) && !w.Lost(ctx, err) && ctx.Err() == nil {
 			e := cherr.From(err)
 			text := strings.ToValidUTF8(engine.Unmask(strings.ReplaceAll(e.Text, workName, def.Name), nil, def.Database), "\uFFFD")
 			err = w.update(ctx, &storev1.UpdateMutation{

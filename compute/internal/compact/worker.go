@@ -43,9 +43,9 @@ type Config struct {
 	Meta    *meta.Client
 	Runner  *query.Runner
 	Writer  *write.Writer
-	// Healthy reports whether the engine and its disk are still there. A failure without them is not the job's.
-	Healthy func() bool
-	Log     *slog.Logger
+	// Lost reports whether a failure came from losing the engine or its disk, and so is not the job's.
+	Lost func(context.Context, error) bool
+	Log  *slog.Logger
 }
 
 // Worker does one node's share. It is safe for concurrent use.

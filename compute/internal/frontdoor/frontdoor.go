@@ -85,6 +85,13 @@ func (d *Door) try(ctx context.Context, req Request) (err error) {
 	if err = c.dispatch(ctx); errors.Is(err, errUnparsed) {
 		return c.explainRefusal(ctx)
 	}
+	// What looks unsupported token by token may be no SQL at all. The engine's own errors have a header.
+	var exception *cherr.Error
+	if errors.As(err, &exception) && exception.Code == cherr.NotImplemented && exception.Header == nil && c.Data == nil {
+		if _, unreadable := c.format(ctx, c.SQL); cherr.Has(unreadable, cherr.SyntaxError) {
+			return unreadable
+		}
+	}
 	return err
 }
 

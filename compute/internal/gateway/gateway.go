@@ -15,7 +15,10 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tidehouse/tidehouse/internal/pack"
+	"github.com/tidehouse/tidehouse/internal/seal"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -24,11 +27,20 @@ const (
 	prefix = "p/"
 )
 
+// corruptFor is how long a file is refused after a reply broke off at a bad block of it.
+const corruptFor = 5 * time.Second
+
+type failure struct {
+	err error
+	at  time.Time
+}
+
 // Gateway is a running gateway.
 type Gateway struct {
 	*indexes
-	log    *slog.Logger
-	server *http.Server
+	log     *slog.Logger
+	server  *http.Server
+	corrupt *lru.Cache[string, failure] // by object
 	// Endpoint and AccessKey are what the engine's disks need.
 	Endpoint, AccessKey string
 }
@@ -44,6 +56,7 @@ func Start(source pack.Source, dir string, budget int64, log *slog.Logger) (*Gat
 		return nil, err
 	}
 	g := &Gateway{indexes: x, log: log, AccessKey: rand.Text(), Endpoint: fmt.Sprintf("http://%s/%s/%s", ln.Addr(), bucket, prefix)}
+	g.corrupt, _ = lru.New[string, failure](1024) // Fails only for a size below one.
 	g.server = &http.Server{Handler: g, ReadHeaderTimeout: time.Minute}
 	go func() { _ = g.server.Serve(ln) }()
 	return g, nil
@@ -91,6 +104,9 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil && n >= len(part.Index.Files) {
 		err = fmt.Errorf("part %s has no file %d", Key(at), n)
 	}
+	if known, ok := g.corrupt.Get(r.URL.Path); ok && time.Since(known.at) < corruptFor {
+		err = known.err
+	}
 	reply := &rangeReply{w: w}
 	if err == nil {
 		reply.size = part.Index.Files[n].Size
@@ -102,7 +118,10 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	g.log.Warn("cannot read a part", "error", err)
 	if reply.begun {
-		// The engine asks again from where the reply broke off, and then gets the reason.
+		// The engine asks again for the same range, and must then get the reason.
+		if errors.Is(err, seal.ErrCorrupt) {
+			g.corrupt.Add(r.URL.Path, failure{err, time.Now()})
+		}
 		panic(http.ErrAbortHandler)
 	}
 	refuse(w, err)

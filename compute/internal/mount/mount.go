@@ -2,6 +2,7 @@ package mount
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -19,6 +20,9 @@ import (
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
+
+// ErrNotLoaded means that the engine skipped a part, without saying why.
+var ErrNotLoaded = errors.New("did not load")
 
 // mount is a read-only table in the engine that holds exactly one set of parts. It stands alone in a
 // database, under the user's name for it, and alone on a disk, so that refreshing it touches no other.
@@ -142,7 +146,7 @@ func (m *Manager) verify(ctx context.Context, mt *mount, parts map[string]*store
 		delete(missing, row[0])
 	}
 	for name, p := range missing {
-		return fmt.Errorf("part %s of table %s.%s, in %s, did not load", name, mt.def.Database, mt.def.Name, layout.Pack(p.Location.Pack))
+		return fmt.Errorf("part %s of table %s.%s, in %s, %w", name, mt.def.Database, mt.def.Name, layout.Pack(p.Location.Pack), ErrNotLoaded)
 	}
 	return nil
 }

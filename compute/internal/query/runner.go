@@ -4,6 +4,7 @@ package query
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"net/url"
 	"slices"
@@ -26,6 +27,7 @@ type Runner struct {
 	Mounts        *mount.Manager
 	Peers         *Peers
 	SplitMinBytes uint64
+	Log           *slog.Logger
 
 	volatile map[string]bool
 }
@@ -152,6 +154,7 @@ func (r *Runner) Run(ctx context.Context, head *meta.Head, q *statement.Query, m
 			pl.failed = append(pl.failed, peer.node)
 		case !again && lostConnection(err): // The next pins will tell which node it was.
 		default:
+			r.Log.Info("running a query on one node, since it failed on several", "code", int(cherr.From(err).Code))
 			pl.spread = false
 		}
 	}

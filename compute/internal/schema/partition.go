@@ -26,6 +26,8 @@ func SplitPartition(physical string) (uint32, string, error) {
 	case 2:
 		if user = values[1]; user[0] == '\'' {
 			user = sqltext.Lex(user)[0].Value()
+		} else if user == "NULL" {
+			user = "ᴺᵁᴸᴸ"
 		}
 	}
 	return uint32(bucket), user, nil

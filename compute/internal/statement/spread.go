@@ -34,7 +34,7 @@ func (q *Query) Spreadable(volatile map[string]bool) bool {
 		switch {
 		case called && volatile[name] && !slices.Contains(steadyFunctions, name) && sessionFunctions[name] == 0,
 			called && (name == "generaterandom" || name == "fuzzjson" || name == "input"),
-			token.Is("EXISTS", "RECURSIVE", "EXPLAIN", "DESCRIBE") || i == 0 && token.Is("DESC"),
+			token.Is("EXISTS", "RECURSIVE", "FILL", "EXPLAIN", "DESCRIBE") || i == 0 && token.Is("DESC"),
 			token.Is("JOIN") && !spreadableJoin(t, i),
 			token.Is("SAMPLE") && !sampleIsFraction(t, i),
 			name != "" && name[0] == '_' && slices.ContainsFunc(nodeColumns, func(p string) bool { return strings.HasPrefix(name, p) }):

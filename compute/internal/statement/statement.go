@@ -37,6 +37,9 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 	t := sqltext.Parse(sql)
 	var edits []sqltext.Edit
 	for i := range t.Len() {
+		if t.Has(i, "FROM", "INFILE") && t.At(0).Is("INSERT", "WITH") && !t.At(i+2).Is(".", ",", ")", "WHERE") && t.At(i+2).Kind != sqltext.End {
+			return nil, cherr.New(cherr.AccessDenied, "FROM INFILE is for clients: send the file as the request's body")
+		}
 		name := t.At(i).Value()
 		if t.At(i).Is("{") && t.Has(i+2, ":", "Identifier", "}") {
 			param := t.At(i + 1).Value()
