@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+// rewritingAlters take a column v UInt32 to w Int64.
+var rewritingAlters = []string{
+	"RENAME COLUMN v TO renamed", "MODIFY COLUMN renamed String", "MODIFY SETTING buckets = 3",
+	"RENAME COLUMN renamed TO w", "MODIFY COLUMN w Int64", "MODIFY SETTING buckets = 5",
+}
+
+// Both kinds show a doubled row: the keyed one adds it to n.
+var alteredKinds = map[string]string{"plain": "MergeTree", "keyed": "SummingMergeTree(n)"}
+
+func createAltered(t testing.TB, engine string) testcluster.Endpoint {
+	t.Helper()
+	e := inNewDatabase(t, spreadCluster(t).Endpoint)
+	run(t, e, "CREATE TABLE t (id UInt64, v UInt32, n UInt64) ENGINE = "+engine+" ORDER BY id SETTINGS buckets = 4")
+	return e
+}
+
+func alteredRows(from, count int64) string {
+	var rows strings.Builder
+	for id := from; id < from+count; id++ {
+		fmt.Fprintf(&rows, "%d\t%d\t1\n", id, id*3+1)
+	}
+	return rows.String()
+}
+
+func wantAlteredRows(t testing.TB, e testcluster.Endpoint, count int64) {
+	t.Helper()
+	wantResult(t, e, "SELECT sum(n), uniqExact(id), max(id) + 1, countIf(w != id * 3 + 1), any(toTypeName(w)) FROM t", fmt.Sprintf("%d\t%[1]d\t%[1]d\t0\tInt64", count))
+	wantResult(t, e, "SELECT max(bucket) FROM system.parts"+ofTable("t"), "4")
+}
+
+func TestRewritingAltersLoseNoConcurrentInsert(t *testing.T) {
+	t.Parallel()
+	for name, engine := range alteredKinds {
+		t.Run(name, func(t *testing.T) {
+			const batch = 20
+			e := createAltered(t, engine)
+			var rows atomic.Int64
+			insert := func(ctx context.Context) error {
+				_, err := e.Query(ctx, "INSERT INTO t FORMAT TSV\n"+alteredRows(rows.Add(batch)-batch, batch))
+				return err
+			}
+			writers := []*loop{repeat(t, insert), repeat(t, insert)}
+			for _, command := range rewritingAlters {
+				writers[0].advance(1)
+				run(t, e, "ALTER TABLE t "+command)
+			}
+			for _, w := range writers {
+				w.advance(1)
+				w.stop()
+			}
+			t.Logf("%d inserts beside %d ALTERs", rows.Load()/batch, len(rewritingAlters))
+			wantAlteredRows(t, e, rows.Load())
+		})
+	}
+}
+
+func TestInsertThatSpansRewritingAltersIsConverted(t *testing.T) {
+	t.Parallel()
+	for name, engine := range alteredKinds {
+		t.Run(name, func(t *testing.T) {
+			// The first write is more than the buffers on its way hold, so it returns only once the insert has begun.
+			const early, late = 1_500_000, 1000
+			e := createAltered(t, engine)
+			body, feed := io.Pipe()
+			defer feed.Close()
+			finish := begin(t, e, testcluster.Request{SQL: "INSERT INTO t (id, v, n) FORMAT TSV", Body: body})
+			_, err := io.WriteString(feed, alteredRows(0, early))
+			check(t, err)
+			for _, command := range rewritingAlters {
+				run(t, e, "ALTER TABLE t "+command)
+			}
+			wantResult(t, e, "SELECT count() FROM t", "0")
+			_, err = io.WriteString(feed, alteredRows(early, late))
+			check(t, err)
+			check(t, feed.Close())
+			check(t, finish().Err())
+			wantAlteredRows(t, e, early+late)
+		})
+	}
+}
