@@ -64,15 +64,14 @@ func (w *Worker) tend(ctx context.Context, tableID string) (bool, error) {
 	if err == nil {
 		err = ticket.Commit(ctx, opOf(w.swap(t.Def, changes)))
 	}
-	if err == nil || meta.Outdated(err) {
-		_, err = w.Meta.Current(ctx)
-	}
-	if err != nil {
+	if err != nil && !meta.Outdated(err) {
 		w.rest(tableID, next.parts(), restAfterFailure)
 		return false, err
 	}
+	committed := err == nil
+	_, err = w.Meta.Current(ctx)
 	w.rest(tableID, next.parts(), 0)
-	return true, nil
+	return committed && err == nil, err
 }
 
 // claim chooses a table's next job, and keeps other threads off its parts.

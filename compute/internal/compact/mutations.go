@@ -23,8 +23,9 @@ import (
 const (
 	// An ALTER chases the inserts that go on beside it. It closes the table to them once a round is this
 	// short, or after this many rounds.
-	shortRound = 2 * time.Second
-	maxRounds  = 5
+	shortRound  = 2 * time.Second
+	maxRounds   = 5
+	giveUpRound = 100
 	// maxTries is how often a mutation is begun anew after failures that are not its own.
 	maxTries = 10
 )
@@ -163,7 +164,7 @@ func (w *Worker) mutate(ctx context.Context, tableID, id string) error {
 		slices.SortStableFunc(changes, func(a, b write.Change) int { return cmp.Compare(a.Sources[0].MinSequence, b.Sources[0].MinSequence) })
 		op := w.swap(cmp.Or(m.Table, t.Def), changes)
 		op.MutationId, op.LastSeen = id, lastSeen
-		if err := ticket.Commit(ctx, opOf(op)); !meta.Outdated(err) {
+		if err := ticket.Commit(ctx, opOf(op)); !meta.Outdated(err) || round == giveUpRound {
 			return err
 		}
 		if m.Table != nil && !rules.Closed(t.State) && (time.Since(began) < shortRound || round >= maxRounds) {

@@ -131,6 +131,13 @@ func (c *call) awaitMerges(ctx context.Context, t *meta.Table) error {
 	limit := func(name string, otherwise uint64) uint64 {
 		return cmp.Or(c.Settings.Uint(name, 0), schema.Number(t.Def.Schema, name, otherwise), math.MaxInt64)
 	}
+	perPartition := uint64(1)
+	if len(t.Def.BucketKey) > 0 {
+		perPartition = uint64(t.Def.Buckets)
+	}
+	if total, _, _ := t.Totals(); total/perPartition >= limit("max_parts_in_total", 100_000) {
+		return cherr.New(cherr.TooManyParts, "Too many parts (%d) in all partitions in total in table %s.%s", total, t.Def.Database, t.Def.Name)
+	}
 	delayAt, refuseAt := limit("parts_to_delay_insert", 1000), limit("parts_to_throw_insert", 3000)
 	crowded := slices.DeleteFunc(slices.Clone(t.Buckets), func(b *clusterv1.BucketSummary) bool { return b.Parts < min(delayAt, refuseAt) })
 	parts, err := c.Meta.Parts(ctx, t.Def.Id, crowded)

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -206,7 +207,7 @@ func (q *Query) merge(open int) error {
 	if t.At(last - 1).Is(",") {
 		_, current := sessionCall(t, open+1, "")
 		if first := t.At(open + 1); last == open+3 && (first.IsName() || first.Kind == sqltext.String) {
-			database = first.Value()
+			database = cmp.Or(first.Value(), database)
 		} else if !current || last != open+5 {
 			return cherr.Unsupported("merge() over a computed database name or a pattern of databases")
 		}

@@ -193,17 +193,13 @@ func (ws *Workspace) Collect(ctx context.Context, ticket *meta.Ticket, def *stor
 	return changes, ws.writer.upload(ctx, ticket, def, fresh)
 }
 
-// inherit gives a part its sources' place, under a name that covers theirs. Parts of several buckets have
-// no such name, so theirs is left for the commit to give.
+// inherit gives a part its first source's bucket and all its sources' sequences, by which later mutations know it.
 func inherit(p *storev1.Part, sources []*storev1.Part) {
-	first, last := sources[0], sources[len(sources)-1]
+	first := sources[0]
 	p.UserPartitionId, p.UserPartition, p.Detached = first.UserPartitionId, first.UserPartition, first.Detached
-	if slices.ContainsFunc(sources, func(s *storev1.Part) bool { return s.Bucket != first.Bucket }) {
-		return
-	}
-	p.Bucket, p.MinSequence, p.MaxSequence = first.Bucket, first.MinSequence, last.MaxSequence
+	p.Bucket, p.MinSequence = first.Bucket, first.MinSequence
 	for _, s := range sources {
-		p.Mutation = max(p.Mutation, s.Mutation)
+		p.MaxSequence, p.Mutation = max(p.MaxSequence, s.MaxSequence), max(p.Mutation, s.Mutation)
 	}
 	if len(sources) == 1 && p.Level == first.Level {
 		p.Mutation, p.Unindexed = p.Mutation+1, first.Unindexed
