@@ -2,6 +2,8 @@
 // a Markdown report. It fails if any answers differ. Run it from the checkout:
 //
 //	go run ./bench [--rows N] [--runs N] [--nodes N] [--only REGEXP]
+//
+// With --indexes it times inserts with and without skip indexes instead.
 package main
 
 import (
@@ -23,6 +25,7 @@ type options struct {
 	rows        int64
 	runs, nodes int
 	only        string
+	indexes     bool
 }
 
 func main() {
@@ -32,6 +35,7 @@ func main() {
 	flag.IntVar(&opts.runs, "runs", 7, "the `number` of timed runs of each query on each system")
 	flag.IntVar(&opts.nodes, "nodes", 1, "the `number` of Tidehouse's compute nodes")
 	flag.StringVar(&opts.only, "only", "", "run only the queries whose names match this `regexp`")
+	flag.BoolVar(&opts.indexes, "indexes", false, "time inserts with and without skip indexes, instead of queries")
 	flag.Parse()
 	if flag.NArg() > 0 || opts.rows < 1 || opts.runs < 1 || opts.nodes < 1 {
 		fmt.Fprintln(os.Stderr, "bench takes only flags, and their numbers must be at least 1")
@@ -67,6 +71,9 @@ func run(ctx context.Context, opts options, out io.Writer) (err error) {
 		return err
 	}
 	defer stop()
+	if opts.indexes {
+		return compareIngest(ctx, lab, systems[0], w, opts.rows, out)
+	}
 
 	r := report{options: opts, machine: describeMachine()}
 	if r.engine, err = agreed(ctx, systems, "SELECT version()"); err != nil {

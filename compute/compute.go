@@ -102,7 +102,7 @@ func (c *Config) check() (err error) {
 		return errors.New("a node needs an id, a folder and an engine")
 	case c.CacheBytes < minCacheBytes || min(c.SplitMinBytes, int64(c.MergeThreads), c.MergeScratchBytes, c.MergeMemoryBytes) < 0:
 		return fmt.Errorf("the cache must have at least %d bytes, and sizes cannot be negative", minCacheBytes)
-	case c.Password == "" && !(rpc.IsLoopback(c.HTTP) && rpc.IsLoopback(c.Native)):
+	case c.Password == "" && (!rpc.IsLoopback(c.HTTP) || !rpc.IsLoopback(c.Native)):
 		return errors.New("SQL would be served on an address that is not loopback: set TIDEHOUSE_PASSWORD to allow that")
 	case c.Secret == "" && !rpc.IsLoopback(c.Peer):
 		return fmt.Errorf("%s is not a loopback address: set %s to listen on it", c.Peer, rpc.SecretEnv)

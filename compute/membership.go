@@ -95,15 +95,13 @@ func (n *node) placementLoop(ctx context.Context) error {
 	for {
 		p, err := n.meta.Placement.Await(ctx, func(p *storev1.Placement) bool { return p.Epoch != n.loaded.Get() })
 		if err != nil {
-			return nil //nolint:nilerr // The node is stopping.
+			return err
 		}
 		if err := n.meta.LoadOwned(ctx, p, n.cfg.ID); err != nil {
-			if watched.Receive(ctx, time.After(heartbeatEvery)) {
-				n.log.Warn("cannot load buckets", "error", err)
+			if !watched.Receive(ctx, time.After(heartbeatEvery)) {
+				return ctx.Err()
 			}
-			if ctx.Err() != nil {
-				return nil
-			}
+			n.log.Warn("cannot load buckets", "error", err)
 			continue
 		}
 		n.loaded.Set(p.Epoch)

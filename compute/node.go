@@ -89,11 +89,14 @@ func (n *node) run(stop context.Context) error {
 	return err
 }
 
+// ignoreAfter takes an error for a clean stop, if one was asked for.
 func ignoreAfter(stop context.Context, err error) error {
-	if stop.Err() != nil {
+	select {
+	case <-stop.Done():
 		return nil
+	default:
+		return err
 	}
-	return err
 }
 
 // Ready reports whether the node should be sent statements.

@@ -76,7 +76,8 @@ func statementOf(def *storev1.Table, commands *storev1.Commands, sql string) *st
 // matching narrows parts to those in which an UPDATE or DELETE finds a row, reading only the conditions' columns.
 func (w *Worker) matching(ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands, parts []*storev1.Part) ([]*storev1.Part, error) {
 	condition := statement.Condition(commands.Sql)
-	if condition == "" || !w.Runner.Deterministic(condition) {
+	hidden := slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == "_part" })
+	if condition == "" || hidden || !w.Runner.Deterministic(condition) {
 		return parts, nil
 	}
 	s := statementOf(def, commands, "SELECT DISTINCT _part FROM "+sqltext.Name(def.Name)+" WHERE "+condition)

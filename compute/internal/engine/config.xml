@@ -64,6 +64,10 @@
       <flatten_nested>0</flatten_nested>
       <allow_experimental_alias_table_engine>1</allow_experimental_alias_table_engine>
       <allow_experimental_codecs>1</allow_experimental_codecs>
+      <allow_experimental_funnel_functions>1</allow_experimental_funnel_functions>
+      <allow_experimental_hash_functions>1</allow_experimental_hash_functions>
+      <allow_experimental_nlp_functions>1</allow_experimental_nlp_functions>
+      <allow_experimental_time_series_aggregate_functions>1</allow_experimental_time_series_aggregate_functions>
       <allow_experimental_nullable_tuple_type>1</allow_experimental_nullable_tuple_type>
       <allow_suspicious_codecs>1</allow_suspicious_codecs>
       <allow_suspicious_fixed_string_types>1</allow_suspicious_fixed_string_types>

@@ -48,7 +48,7 @@ func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alterat
 	for name := range c.Params {
 		a.params[name] = c.Params.Get(name)
 	}
-	for _, s := range statement.SettingsAt(a.Text, a.Find(a.Pos, a.Len(), "SETTINGS")) {
+	for _, s := range statement.SettingsAt(a.Text, a.settingsAt()) {
 		a.params[s.Name] = s.Value
 	}
 	maps.DeleteFunc(a.params, func(name, _ string) bool { return slices.Contains(requestParams, name) })
@@ -59,10 +59,24 @@ func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alterat
 	return a, err
 }
 
+// settingsAt finds the statement's own SETTINGS clause, which the engine prints in capitals and last, or else its end.
+func (a *alteration) settingsAt() int {
+	at := a.Pos
+	for ; at < a.Len(); at = a.Skip(at) {
+		if a.At(at).Text != "SETTINGS" {
+			continue
+		}
+		if settings := statement.SettingsAt(a.Text, at); len(settings) > 0 && settings[len(settings)-1].To == a.Len() {
+			break
+		}
+	}
+	return at
+}
+
 // body returns what is left of the statement before its SETTINGS or FORMAT.
 func (a *alteration) body() string {
-	end := a.Find(a.Pos, a.Len(), "SETTINGS")
-	if a.At(end - 2).Is("FORMAT") {
+	end := a.settingsAt()
+	if a.At(end-2).Text == "FORMAT" && a.At(end-1).IsName() {
 		end -= 2
 	}
 	return a.Slice(a.Pos, end)

@@ -35,8 +35,9 @@ func (c *call) show(ctx context.Context) error {
 }
 
 func (c *call) showTables(ctx context.Context, cur *sqltext.Cursor, full bool) error {
-	database, ok := c.Database, true
+	database := c.Database
 	if cur.Accept("FROM") || cur.Accept("IN") {
+		var ok bool
 		if database, ok = cur.Name(); !ok {
 			return errUnparsed
 		}

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/seal"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -39,6 +40,9 @@ func Number(s *storev1.Schema, name string, otherwise uint64) uint64 {
 
 // TTLClause identifies the table's TTL clause, so that a part's expiry is never judged under another.
 func TTLClause(s *storev1.Schema) uint32 { return seal.Checksum([]byte(s.Ttl)) }
+
+// HasTTL reports whether the table or any column may have a TTL.
+func HasTTL(s *storev1.Schema) bool { return s.Ttl != "" || strings.Contains(s.Elements, " TTL ") }
 
 // GroupsByTTL reports whether a TTL aggregates rows.
 func GroupsByTTL(s *storev1.Schema) bool {

@@ -35,7 +35,7 @@ func tablePositions(t *sqltext.Text) []position {
 			s.selecting, s.listing = true, false
 		case wanted && last.Is("(") && token.Is("WITH", "EXPLAIN", "VALUES"):
 			s.listing = false
-		case wanted && !(last.Is("(") && token.Is("FROM")):
+		case wanted && !t.Has(i-1, "(", "FROM"):
 			found = append(found, position{index: i, from: true})
 		case last.Is(".") || t.At(i+1).Is("."): // Part of a dotted name, whatever it is spelled like.
 		case i == 0 && token.Is("DESC", "DESCRIBE"):
@@ -44,7 +44,7 @@ func tablePositions(t *sqltext.Text) []position {
 			}
 			expected = true
 		case token.Is("FROM"):
-			if (s.selecting || !s.call) && !t.Has(i-2, "WITH", "FILL") && !(last.Is("DISTINCT") && t.At(i-2).Is("IS", "NOT")) && !t.At(i+1).Is("INFILE") {
+			if (s.selecting || !s.call) && !t.Has(i-2, "WITH", "FILL") && !t.Has(i-2, "IS", "DISTINCT") && !t.Has(i-2, "NOT", "DISTINCT") && !t.At(i+1).Is("INFILE") {
 				s.listing, expected = true, true
 			}
 		case token.Is("JOIN"):

@@ -69,6 +69,8 @@ var refusedSettings = map[string]string{
 	"dialect": "clickhouse", "allow_settings_after_format_in_insert": "0", "profile": "default",
 	// They name tables inside strings.
 	"additional_table_filters": "{}", "implicit_table_at_top_level": "",
+	// Deleted rows are gone, not masked.
+	"apply_deleted_mask": "1",
 	// It promises what a commit does not check yet.
 	"insert_deduplication_token": "",
 	// They reach a node's files or other hosts.

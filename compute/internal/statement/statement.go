@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// DefaultMaxSize is ClickHouse's default for max_query_size, and MaxSize the most that it can be raised to.
+	// DefaultMaxSize is ClickHouse's default for max_query_size.
 	DefaultMaxSize = 256 << 10
-	MaxSize        = 16 << 20
+	// MaxSize is the most that max_query_size can be raised to.
+	MaxSize = 16 << 20
 )
 
 // NoSetting has no effect here. It takes the place of as_of, which keeps the clause whole.

@@ -28,7 +28,11 @@ func checkComplete(dir string, index *storev1.PartIndex) error {
 		if err != nil {
 			return err
 		}
-		for _, unlisted := range []string{"checksums.txt", "columns.txt", "columns_substreams.txt"} {
+		required := []string{"checksums.txt", "columns.txt"}
+		if listed["data.cmrk3"]+listed["data.mrk3"] == 0 { // Only compact parts with the older marks do without it.
+			required = append(required, "columns_substreams.txt")
+		}
+		for _, unlisted := range required {
 			if name := path.Join(folders[0], unlisted); packed[name] == 0 {
 				return fmt.Errorf("%s of a new part has vanished", name)
 			}

@@ -217,7 +217,7 @@ func (s *source) Read(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n, err := s.r.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // An error that wraps EOF is a stream that ended early.
+	if err != nil && err != io.EOF { // An error that wraps EOF is a stream that ended early.
 		var exception *cherr.Error
 		if !errors.As(err, &exception) {
 			exception = cherr.New(cherr.CannotReadAllData, "Cannot read all of the insert's data: %v", err)

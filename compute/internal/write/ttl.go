@@ -41,9 +41,21 @@ func readTTL(dir string, def *storev1.Table) (*storev1.PartTTL, error) {
 	}
 	ttl := &storev1.PartTTL{All: rules.Table.Max, Clause: schema.TTLClause(def.Schema)}
 	for _, r := range slices.Concat(rules.Columns, rules.RowsWhere, rules.GroupBy, []ttlRange{rules.Table}) {
-		if r.Min > 0 && r.Finished == 0 && (ttl.First == 0 || r.Min < ttl.First) {
+		if r.Min != 0 && r.Finished == 0 && (ttl.First == 0 || r.Min < ttl.First) {
 			ttl.First = r.Min
 		}
 	}
 	return ttl, nil
+}
+
+// disownStaleTTL takes the clause off a rewritten part's expiry if the engine may only have carried that over
+// from a source which was written under another clause.
+func disownStaleTTL(ttl *storev1.PartTTL, sources []*storev1.Part) {
+	if ttl == nil {
+		return
+	}
+	carried := slices.ContainsFunc(sources, func(p *storev1.Part) bool { return p.Ttl.GetAll() == ttl.All })
+	if carried && slices.ContainsFunc(sources, func(p *storev1.Part) bool { return p.Ttl != nil && p.Ttl.Clause != ttl.Clause }) {
+		ttl.Clause = 0
+	}
 }

@@ -87,7 +87,7 @@ func (ws *Workspace) verify(ctx context.Context) error {
 		if i >= len(loaded) || loaded[i].block != uint64(i+1) || loaded[i].Rows != p.Rows {
 			return fmt.Errorf("part %s did not load", rules.PartName(p))
 		}
-		if print, err := fingerprint(loaded[i].dir); err != nil || print != ws.prints[i] {
+		if got, err := fingerprint(loaded[i].dir); err != nil || got != ws.prints[i] {
 			return fmt.Errorf("part %s changed on the local disk", rules.PartName(p))
 		}
 	}
@@ -177,11 +177,11 @@ func (ws *Workspace) Collect(ctx context.Context, ticket *meta.Ticket, def *stor
 		for _, i := range from[n] {
 			c.Sources = append(c.Sources, ws.sources[i])
 		}
-		print, err := fingerprint(p.dir)
+		got, err := fingerprint(p.dir)
 		if err != nil {
 			return nil, err
 		}
-		if len(c.Sources) == 1 && print == ws.prints[from[n][0]] && p.Level == c.Sources[0].Level {
+		if len(c.Sources) == 1 && got == ws.prints[from[n][0]] && p.Level == c.Sources[0].Level {
 			continue
 		}
 		if p.Rows > 0 {
@@ -190,7 +190,15 @@ func (ws *Workspace) Collect(ctx context.Context, ticket *meta.Ticket, def *stor
 		}
 		changes = append(changes, c)
 	}
-	return changes, ws.writer.upload(ctx, ticket, def, fresh)
+	if err := ws.writer.upload(ctx, ticket, def, fresh); err != nil {
+		return nil, err
+	}
+	for _, c := range changes {
+		for _, result := range c.Results {
+			disownStaleTTL(result.Ttl, c.Sources)
+		}
+	}
+	return changes, nil
 }
 
 // inherit gives a part its first source's bucket and all its sources' sequences, by which later mutations know it.
