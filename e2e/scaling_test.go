@@ -91,7 +91,7 @@ func TestNoNodeReadsOver45PercentOfALargeTable(t *testing.T) {
 	rows := noiseRows(seed(t), 0, 480_000)
 	run(t, loader.Endpoint,
 		"CREATE TABLE dealt "+noiseTable,
-		"INSERT INTO dealt "+rows+" SETTINGS max_block_size = 10000, min_insert_block_size_rows = 10000",
+		"INSERT INTO dealt "+rows+" SETTINGS max_block_size = 7500, min_insert_block_size_rows = 7500",
 		"CREATE TABLE keyed AS dealt ENGINE = ReplacingMergeTree ORDER BY id",
 		"INSERT INTO keyed "+rows)
 	check(t, loader.Stop(t.Context()))

@@ -45,24 +45,26 @@ func startComputed(t testing.TB, id, metads string, s testcluster.Storage, flags
 	return c
 }
 
-// leaderOf returns the position of the metad that etcd has elected.
-func leaderOf(t testing.TB, etcd *testcluster.Etcd, metads []*testcluster.Metad) (leader int) {
+// awaitCandidates waits until just these metads stand in etcd's election, in this order. The first leads.
+func awaitCandidates(t testing.TB, etcd *testcluster.Etcd, addrs ...string) {
 	t.Helper()
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.URL}, Logger: zap.NewNop()})
 	check(t, err)
 	defer client.Close()
 	eventually(t, func(ctx context.Context) error {
-		reply, err := client.Get(ctx, "/tidehouse/leader/", clientv3.WithFirstCreate()...)
+		reply, err := client.Get(ctx, "/tidehouse/leader/", clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend))
 		if err != nil {
 			return err
 		}
-		leader = slices.IndexFunc(metads, func(m *testcluster.Metad) bool { return len(reply.Kvs) > 0 && m.Addr == string(reply.Kvs[0].Value) })
-		if leader < 0 {
-			return fmt.Errorf("the leader is %v", reply.Kvs)
+		var got []string
+		for _, kv := range reply.Kvs {
+			got = append(got, string(kv.Value))
+		}
+		if !slices.Equal(got, addrs) {
+			return fmt.Errorf("the candidates are %v, want %v", got, addrs)
 		}
 		return nil
 	})
-	return leader
 }
 
 // batches numbers inserts of three rows each into a table t, and keeps what their clients were told.
@@ -124,9 +126,9 @@ func TestLosingTheLeaderLosesAndDoublesNoRow(t *testing.T) {
 	for i := range 3 {
 		metads = append(metads, startMetad(t, etcd, storage, "--checkpoint-every", "200ms"))
 		addrs = append(addrs, metads[i].Addr)
+		awaitCandidates(t, etcd, addrs...)
 	}
-	equal(t, "the first leader", leaderOf(t, etcd, metads), 0)
-	// One node knows only a follower, the one that outlives the test.
+	// One node knows only a metad that follows until the last step.
 	nodes := []*testcluster.Computed{startComputed(t, "a", strings.Join(addrs, ","), storage), startComputed(t, "b", addrs[2], storage)}
 	for _, m := range metads {
 		wantBalanced(t, nodesOf(t, m.Admin, 2))
@@ -143,9 +145,10 @@ func TestLosingTheLeaderLosesAndDoublesNoRow(t *testing.T) {
 	progress()
 	thaw := freeze(t, metads[0].PID())
 	progress()
-	equal(t, "the second leader", leaderOf(t, etcd, metads), 1)
+	awaitCandidates(t, etcd, addrs[1], addrs[2])
 	thaw()
 	progress()
+	awaitCandidates(t, etcd, addrs[1], addrs[2], addrs[0])
 	nodesOf(t, metads[0].Admin, 2)
 	metads[1].Kill()
 	progress()

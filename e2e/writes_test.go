@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -68,8 +69,9 @@ func TestInsertsAreAtomicAndVisibleAtOnce(t *testing.T) {
 
 func TestWritePathAtS3(t *testing.T) {
 	t.Parallel()
-	s3 := newProxy(t, newStorage(t))
-	c := up(t, testcluster.Options{Nodes: 2, Storage: &s3.Storage})
+	storage := newStorage(t)
+	s3 := newProxy(t, storage)
+	c := up(t, testcluster.Options{Nodes: 2, Storage: &s3.Storage, Env: checkpointsOften})
 	pauseMaintenance(t, c.Endpoint)
 
 	t.Run("a small insert is one PUT", func(t *testing.T) {
@@ -82,13 +84,14 @@ func TestWritePathAtS3(t *testing.T) {
 		}{{"MergeTree", 1}, {"MergeTree PARTITION BY n % 10", 10}, {"ReplacingMergeTree", 32}} {
 			e := inNewDatabase(t, c.Endpoint)
 			run(t, e, "CREATE TABLE t (n UInt64, s String) ENGINE = "+table.engine+" ORDER BY n")
+			awaitCheckpoint(t, c.Admin, storage) // Commits would rightly wait for a log that has fallen behind.
 			s3.Reset()
 			// An insert that waited for any of these could not finish.
 			lift := s3.Inject(testcluster.Stall, background)
 			run(t, e, "INSERT INTO t SELECT number, toString(number) FROM numbers(10000)")
 			lift()
 			requests := s3.Requests(func(r testcluster.S3Request) bool { return !background(r) })
-			if len(requests) != 1 || requests[0].Method != "PUT" || !strings.HasPrefix(requests[0].Key, layout.Packs) {
+			if len(requests) != 1 || requests[0].Method != http.MethodPut || !strings.HasPrefix(requests[0].Key, layout.Packs) {
 				t.Errorf("%s: want one PUT of a pack, got %+v", table.engine, requests)
 			}
 			equal(t, "parts", number(t, e, "SELECT count() FROM system.parts WHERE database = currentDatabase()"), table.parts)

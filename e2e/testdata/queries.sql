@@ -46,7 +46,7 @@ SELECT round(sum(_sample_factor)) FROM orders SAMPLE 0.5;
 SELECT max(r), uniqExact(r) FROM (SELECT rowNumberInAllBlocks() AS r FROM orders);
 SELECT uniqExact(hostName(), getServerPort('tcp_port')) FROM orders;
 SELECT uniqExact(now64(9)) FROM orders;
-SELECT uniqExact(randConstant()) <= 6 FROM orders;
+SELECT uniqExact(randConstant()) FROM orders;
 SELECT uniqExact(r) FROM orders CROSS JOIN (SELECT rand64() AS r) AS x;
 SELECT uniqExact(r) FROM (SELECT (SELECT rand64()) AS r FROM orders);
 SELECT _table, count() FROM orders GROUP BY _table;
