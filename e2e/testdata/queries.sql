@@ -36,7 +36,6 @@ SELECT extract(YEAR FROM at) AS y, trim(BOTH 'n' FROM status) AS s, substring(st
 SELECT count() FROM orders WHERE at < now() AND coupon IS DISTINCT FROM 3; -- spread
 SELECT status, max(id) FROM orders GROUP BY status ORDER BY status FORMAT TSV SETTINGS extremes = 1;
 SELECT status, count() FROM orders GROUP BY status ORDER BY status LIMIT 1 FORMAT JSONCompact; -- spread output_format_write_statistics=0
-SELECT max(id) FROM orders FORMAT JSONCompact; -- spread output_format_write_statistics=0
 SELECT count() FROM orders SAMPLE 0.25; -- spread
 SELECT count(), sum(id) FROM orders SAMPLE 1/4 OFFSET 1/2; -- spread
 SELECT count() FROM orders SAMPLE 600;

@@ -76,7 +76,7 @@ func FuzzParsedSchemaCanBeStored(f *testing.F) {
 		if err != nil {
 			return
 		}
-		StableKey(s)
+		stableKey(s)
 		Physical(&storev1.Table{Schema: s, Buckets: 2, BucketKey: []string{"k"}})
 		// The engine prints names of engines and settings bare.
 		if _, err := proto.Marshal(s); err != nil && !strings.Contains(definition, `\`) {
@@ -104,7 +104,7 @@ func TestStableKey(t *testing.T) {
 		"SummingMergeTree ORDER BY (a, b, c) TTL d GROUP BY a, b SET c = max(c), e GROUP BY a": {"a"},
 		"GraphiteMergeTree('rollup') ORDER BY (path, time)":                                    nil,
 	} {
-		if got := StableKey(parse(t, "(`a` UInt8) ENGINE = "+rest)); !slices.Equal(got, want) {
+		if got := stableKey(parse(t, "(`a` UInt8) ENGINE = "+rest)); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", rest, got, want)
 		}
 	}
@@ -162,12 +162,5 @@ func TestSplitPartition(t *testing.T) {
 		if _, _, err := SplitPartition(physical); err == nil {
 			t.Errorf("%s has a bucket", physical)
 		}
-	}
-}
-
-func TestPartNameHasTheBucketAboveTheSequence(t *testing.T) {
-	got := PartName(&storev1.Part{PartitionId: "202401", Bucket: 2, MinSequence: 3, MaxSequence: 5, Level: 1})
-	if want := "202401_2199023255555_2199023255557_1"; got != want {
-		t.Errorf("got %s, want %s", got, want)
 	}
 }

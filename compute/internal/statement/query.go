@@ -113,9 +113,7 @@ func (q *Query) findTarget() error {
 	if c.Pos = c.Find(0, c.Len(), "INSERT", "INTO"); !c.Accept("INSERT", "INTO") {
 		return nil
 	}
-	if next := c.At(c.Pos + 1); c.Peek().Is("TABLE") && next.IsName() && !next.Is("VALUES", "FORMAT", "SELECT", "SETTINGS") {
-		c.Pos++
-	}
+	c.Accept("TABLE")
 	if c.Peek().Is("FUNCTION") && c.At(c.Pos+2).Is("(") {
 		return cherr.Unsupported("INSERT INTO FUNCTION")
 	}

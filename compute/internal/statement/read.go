@@ -55,7 +55,7 @@ func dataStart(text string) (offset int, values bool) {
 	}
 	// The table's name may be spelled like any keyword.
 	next()
-	if next(); last.Is("TABLE") && t.IsName() && !t.Is("VALUES", "FORMAT", "SELECT", "SETTINGS", "WITH") {
+	if next(); last.Is("TABLE") {
 		next()
 	}
 	if t.Is(".") {

@@ -41,6 +41,8 @@ var requests = []string{
 	"INSERT INTO TABLE format FORMAT CSV| 1",
 	"INSERT INTO db.values (format, values) FORMAT CSV| 1",
 	"INSERT INTO t SELECT * FROM values('n UInt8', 1)",
+	"INSERT INTO db.table FORMAT TSV|\ncall user() from db.t",
+	"INSERT INTO t (select, b) FORMAT TSV|\ncall user()",
 	"INSERT INTO t SELECT format FROM u",
 	"INSERT INTO t SELECT 1 FORMAT CSV",
 	"INSERT INTO t SELECT n, format AS f FROM input('n UInt8, format String') FORMAT CSV|\n1,a",

@@ -115,10 +115,31 @@ func (ws *Workspace) Database() string { return ws.database }
 
 // Merge makes one part of each partition. options is what follows FINAL in an OPTIMIZE.
 func (ws *Workspace) Merge(ctx context.Context, options string, params url.Values) error {
+	if err := ws.evenProjections(ctx); err != nil {
+		return err
+	}
 	params.Set("optimize_throw_if_noop", "1")
 	params.Set("optimize_skip_merged_partitions", "0")
 	_, err := ws.engine.UserRows(ctx, "OPTIMIZE TABLE "+ws.table()+" FINAL "+options, params)
 	return err
+}
+
+// evenProjections builds the projections that only some parts have, as after ADD PROJECTION. The engine
+// would never merge such parts with each other.
+func (ws *Workspace) evenProjections(ctx context.Context) error {
+	if !strings.Contains(ws.def.Schema.Elements, "PROJECTION ") {
+		return nil
+	}
+	rows, err := ws.engine.Rows(ctx, fmt.Sprintf("SELECT name FROM system.projection_parts WHERE active AND database = '%s' GROUP BY name HAVING count() < %d",
+		ws.database, len(ws.sources)))
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	commands := make([]string, len(rows))
+	for i, row := range rows {
+		commands[i] = "MATERIALIZE PROJECTION " + sqltext.Name(row[0])
+	}
+	return ws.Alter(ctx, strings.Join(commands, ", "), url.Values{})
 }
 
 // Alter runs ALTER commands and waits for their mutations. The engine would retry a failing one for ever.
