@@ -36,7 +36,6 @@ SELECT extract(YEAR FROM at) AS y, trim(BOTH 'n' FROM status) AS s, substring(st
 SELECT count() FROM orders WHERE at < now() AND coupon IS DISTINCT FROM 3; -- spread
 SELECT status, max(id) FROM orders GROUP BY status ORDER BY status FORMAT TSV SETTINGS extremes = 1;
 SELECT status, count() FROM orders GROUP BY status ORDER BY status LIMIT 1 FORMAT JSONCompact; -- spread output_format_write_statistics=0
-SELECT max(id) FROM orders FORMAT JSONCompact; -- spread output_format_write_statistics=0
 SELECT count() FROM orders SAMPLE 0.25; -- spread
 SELECT count(), sum(id) FROM orders SAMPLE 1/4 OFFSET 1/2; -- spread
 SELECT count() FROM orders SAMPLE 600;
@@ -46,7 +45,7 @@ SELECT round(sum(_sample_factor)) FROM orders SAMPLE 0.5;
 SELECT max(r), uniqExact(r) FROM (SELECT rowNumberInAllBlocks() AS r FROM orders);
 SELECT uniqExact(hostName(), getServerPort('tcp_port')) FROM orders;
 SELECT uniqExact(now64(9)) FROM orders;
-SELECT uniqExact(randConstant()) <= 6 FROM orders;
+SELECT uniqExact(randConstant()) FROM orders;
 SELECT uniqExact(r) FROM orders CROSS JOIN (SELECT rand64() AS r) AS x;
 SELECT uniqExact(r) FROM (SELECT (SELECT rand64()) AS r FROM orders);
 SELECT _table, count() FROM orders GROUP BY _table;

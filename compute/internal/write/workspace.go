@@ -87,7 +87,7 @@ func (ws *Workspace) verify(ctx context.Context) error {
 		if i >= len(loaded) || loaded[i].block != uint64(i+1) || loaded[i].Rows != p.Rows {
 			return fmt.Errorf("part %s did not load", rules.PartName(p))
 		}
-		if print, err := fingerprint(loaded[i].dir); err != nil || print != ws.prints[i] {
+		if got, err := fingerprint(loaded[i].dir); err != nil || got != ws.prints[i] {
 			return fmt.Errorf("part %s changed on the local disk", rules.PartName(p))
 		}
 	}
@@ -115,10 +115,31 @@ func (ws *Workspace) Database() string { return ws.database }
 
 // Merge makes one part of each partition. options is what follows FINAL in an OPTIMIZE.
 func (ws *Workspace) Merge(ctx context.Context, options string, params url.Values) error {
+	if err := ws.evenProjections(ctx); err != nil {
+		return err
+	}
 	params.Set("optimize_throw_if_noop", "1")
 	params.Set("optimize_skip_merged_partitions", "0")
 	_, err := ws.engine.UserRows(ctx, "OPTIMIZE TABLE "+ws.table()+" FINAL "+options, params)
 	return err
+}
+
+// evenProjections builds the projections that only some parts have, as after ADD PROJECTION. The engine
+// would never merge such parts with each other.
+func (ws *Workspace) evenProjections(ctx context.Context) error {
+	if !strings.Contains(ws.def.Schema.Elements, "PROJECTION ") {
+		return nil
+	}
+	rows, err := ws.engine.Rows(ctx, fmt.Sprintf("SELECT name FROM system.projection_parts WHERE active AND database = '%s' GROUP BY name HAVING count() < %d",
+		ws.database, len(ws.sources)))
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	commands := make([]string, len(rows))
+	for i, row := range rows {
+		commands[i] = "MATERIALIZE PROJECTION " + sqltext.Name(row[0])
+	}
+	return ws.Alter(ctx, strings.Join(commands, ", "), url.Values{})
 }
 
 // Alter runs ALTER commands and waits for their mutations. The engine would retry a failing one for ever.
@@ -177,11 +198,11 @@ func (ws *Workspace) Collect(ctx context.Context, ticket *meta.Ticket, def *stor
 		for _, i := range from[n] {
 			c.Sources = append(c.Sources, ws.sources[i])
 		}
-		print, err := fingerprint(p.dir)
+		got, err := fingerprint(p.dir)
 		if err != nil {
 			return nil, err
 		}
-		if len(c.Sources) == 1 && print == ws.prints[from[n][0]] && p.Level == c.Sources[0].Level {
+		if len(c.Sources) == 1 && got == ws.prints[from[n][0]] && p.Level == c.Sources[0].Level {
 			continue
 		}
 		if p.Rows > 0 {
@@ -190,7 +211,15 @@ func (ws *Workspace) Collect(ctx context.Context, ticket *meta.Ticket, def *stor
 		}
 		changes = append(changes, c)
 	}
-	return changes, ws.writer.upload(ctx, ticket, def, fresh)
+	if err := ws.writer.upload(ctx, ticket, def, fresh); err != nil {
+		return nil, err
+	}
+	for _, c := range changes {
+		for _, result := range c.Results {
+			disownStaleTTL(result.Ttl, c.Sources)
+		}
+	}
+	return changes, nil
 }
 
 // inherit gives a part its first source's bucket and all its sources' sequences, by which later mutations know it.
