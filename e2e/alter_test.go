@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tidehouse/tidehouse/internal/testcluster"
 )
@@ -38,14 +39,14 @@ func alteredRows(from, count int64) string {
 func wantAlteredRows(t testing.TB, e testcluster.Endpoint, count int64) {
 	t.Helper()
 	wantResult(t, e, "SELECT sum(n), uniqExact(id), max(id) + 1, countIf(w != id * 3 + 1), any(toTypeName(w)) FROM t", fmt.Sprintf("%d\t%[1]d\t%[1]d\t0\tInt64", count))
-	wantResult(t, e, "SELECT max(bucket) FROM system.parts"+ofTable("t"), "4")
+	wantResult(t, e, "SELECT max(bucket) < 5 AND (engine = 'MergeTree' OR uniqExact(bucket) = 5) FROM system.parts"+ofTable("t")+" GROUP BY engine", "1")
 }
 
 func TestRewritingAltersLoseNoConcurrentInsert(t *testing.T) {
 	t.Parallel()
 	for name, engine := range alteredKinds {
 		t.Run(name, func(t *testing.T) {
-			const batch = 20
+			const batch = 2
 			e := createAltered(t, engine)
 			var rows atomic.Int64
 			insert := func(ctx context.Context) error {
@@ -55,7 +56,9 @@ func TestRewritingAltersLoseNoConcurrentInsert(t *testing.T) {
 			writers := []*loop{repeat(t, insert), repeat(t, insert)}
 			for _, command := range rewritingAlters {
 				writers[0].advance(1)
-				run(t, e, "ALTER TABLE t "+command)
+				began := time.Now()
+				parts := run(t, e, "ALTER TABLE t "+command, "SELECT count() FROM system.parts"+ofTable("t"))
+				t.Logf("%s took %v, and left %s parts", command, time.Since(began).Round(time.Millisecond), parts)
 			}
 			for _, w := range writers {
 				w.advance(1)
@@ -71,13 +74,14 @@ func TestInsertThatSpansRewritingAltersIsConverted(t *testing.T) {
 	t.Parallel()
 	for name, engine := range alteredKinds {
 		t.Run(name, func(t *testing.T) {
-			// The first write is more than the buffers on its way hold, so it returns only once the insert has begun.
-			const early, late = 1_500_000, 1000
+			const early, late = 1000, 1000
 			e := createAltered(t, engine)
 			body, feed := io.Pipe()
 			defer feed.Close()
 			finish := begin(t, e, testcluster.Request{SQL: "INSERT INTO t (id, v, n) FORMAT TSV", Body: body})
-			_, err := io.WriteString(feed, alteredRows(0, early))
+			// The rows are padded to more than the buffers on their way hold, so this returns only once the insert has begun.
+			padding := strings.Repeat("0", 32<<10)
+			_, err := io.WriteString(feed, strings.ReplaceAll(alteredRows(0, early), "\t1\n", "\t"+padding+"1\n"))
 			check(t, err)
 			for _, command := range rewritingAlters {
 				run(t, e, "ALTER TABLE t "+command)

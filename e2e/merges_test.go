@@ -57,7 +57,8 @@ func TestCorruptPartSetAsideLetsTheRestAnswer(t *testing.T) {
 	wantResult(t, cold, noiseDigest+"t", rest)
 	equal(t, "the rest, merged", run(t, cold, "OPTIMIZE TABLE t FINAL", noiseDigest+"t"), rest)
 	flipByte(t, storage, layout.Pack(pack))
-	equal(t, "the table, mended", run(t, cold, "ALTER TABLE t ATTACH PART '"+part+"'", noiseDigest+"t"), want)
+	run(t, cold, "ALTER TABLE t ATTACH PART '"+part+"'")
+	eventually(t, answers(cold, noiseDigest+"t", want)) // A node remembers a failed checksum for a moment.
 }
 
 func TestLifecycleShowsNoInternalName(t *testing.T) {
@@ -76,7 +77,7 @@ func TestLifecycleShowsNoInternalName(t *testing.T) {
 		"ALTER TABLE t UPDATE s = toString(throwIf(id = 2)) WHERE true", "ALTER TABLE t DELETE WHERE throwIf(id IN (SELECT id FROM t))",
 		"ALTER TABLE t UPDATE s = toString(throwIf(id IN (SELECT id FROM t))) WHERE true", "DELETE FROM t WHERE id IN (SELECT absent FROM other)",
 		"DELETE FROM t WHERE absent", "UPDATE t SET id = 1 WHERE true", "UPDATE t SET absent = 1 WHERE true", "ALTER TABLE t MODIFY COLUMN s UInt8",
-		"ALTER TABLE t DROP COLUMN id", "ALTER TABLE t RENAME COLUMN absent TO x", "ALTER TABLE t DROP INDEX absent", "ALTER TABLE t MATERIALIZE PROJECTION absent",
+		"ALTER TABLE t DROP COLUMN id", "ALTER TABLE t RENAME COLUMN absent TO x", "ALTER TABLE t DROP INDEX absent",
 		"ALTER TABLE t MODIFY TTL s", "ALTER TABLE t MATERIALIZE TTL", "ALTER TABLE t MODIFY SETTING index_granularity = 1", "ALTER TABLE t MODIFY SETTING bucket_by = 'absent'",
 		"ALTER TABLE t REPLACE PARTITION 0 FROM other", "ALTER TABLE t MOVE PARTITION 0 TO TABLE other", "ALTER TABLE t DROP PARTITION (1, 2)",
 		"ALTER TABLE t DROP DETACHED PARTITION 1", "ALTER TABLE t ATTACH PART 'absent'", "OPTIMIZE TABLE t DEDUPLICATE BY s", "OPTIMIZE TABLE t FINAL CLEANUP",

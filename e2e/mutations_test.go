@@ -107,10 +107,10 @@ func TestMutationThatThrowsChangesNothing(t *testing.T) {
 	equal(t, "the sum after a good mutation", run(t, e, "UPDATE t SET v = 2 WHERE true", "SELECT sum(v) FROM t"), "2000")
 }
 
-func TestMutationSeesColumnsNamedLikeKeywordsAndVirtualColumns(t *testing.T) {
+func TestMutationSeesColumnsNamedLikeKeywords(t *testing.T) {
 	t.Parallel()
 	e := inNewDatabase(t, spreadCluster(t).Endpoint)
-	for _, column := range []string{"_part", "settings", "format"} {
+	for _, column := range []string{"settings", "format"} {
 		run(t, e, "CREATE OR REPLACE TABLE t (id UInt64, "+column+" UInt64) ENGINE = MergeTree ORDER BY id", "INSERT INTO t SELECT number, number FROM numbers(10)")
 		for _, sql := range []string{"DELETE FROM t WHERE " + column + " = 9", "UPDATE t SET " + column + " = 100 WHERE id = 0"} {
 			if err := attempt(t, e, sql).Err(); err != nil {

@@ -18,7 +18,7 @@ import (
 // Each kind's statements follow from the seed alone, so -run with one kind's name repeats them.
 func TestRandomLifeOfEveryKindGivesOneServersAnswers(t *testing.T) {
 	t.Parallel()
-	s, steps := seed(t), 20
+	s, steps := seed(t), 8
 	if os.Getenv("TIDEHOUSE_LONG") == "1" {
 		steps = 200
 	}

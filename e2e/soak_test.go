@@ -41,13 +41,8 @@ type gauge struct {
 // allows for a size that rises and falls. Steady growth from nothing would make it 1.6 times as much.
 func (g *gauge) wantLevel(t testing.TB) {
 	t.Helper()
-	var line strings.Builder
-	for _, bytes := range g.samples {
-		fmt.Fprintf(&line, " %7.1f", float64(bytes)/(1<<20))
-	}
-	t.Logf("%-14s MiB:%s", g.name, &line)
 	if early, late := slices.Max(g.samples[1:5]), slices.Min(g.samples[7:]); late > early+early/10+g.slack {
-		t.Errorf("%s keeps growing", g.name)
+		t.Errorf("%s keeps growing: %v", g.name, g.samples)
 	}
 }
 
@@ -102,10 +97,13 @@ func TestLongSmallInsertsSettleAndSizesLevelOff(t *testing.T) {
 		for _, n := range nodes { // Reading makes mounts, which must not pile up either.
 			wantResult(t, n, "SELECT uniqExact(id) FROM merge('^(plain|keyed)$')", fmt.Sprint(sent.Load()*rowsEach))
 		}
+		var sizes strings.Builder
 		for _, g := range gauges {
-			g.samples = append(g.samples, g.read())
+			bytes := g.read()
+			g.samples = append(g.samples, bytes)
+			fmt.Fprintf(&sizes, ", %s %.2f", g.name, float64(bytes)/(1<<20))
 		}
-		t.Logf("%d inserts after %v, in %s parts", sent.Load(), time.Since(began).Round(time.Second), run(t, e, "SELECT count() FROM system.parts"))
+		t.Logf("%d inserts after %v: %s parts%s MiB", sent.Load(), time.Since(began).Round(time.Second), run(t, e, "SELECT count() FROM system.parts"), &sizes)
 	}
 	eventually(t, answers(e, "SELECT table, bucket, count() AS n FROM system.parts GROUP BY table, bucket, partition HAVING n > 4", ""))
 	wantResult(t, e, noiseDigest+"merge('^(plain|keyed)$')", run(t, reference(t), noiseDigest+"("+noiseRows(s, 0, inserts*rowsEach)+")"))
