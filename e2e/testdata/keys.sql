@@ -16,11 +16,12 @@ INSERT INTO mixed SELECT 0, number, (1, 0), 1 FROM numbers(60);
 INSERT INTO mixed SELECT -0., number, (1, -0.), 2 FROM numbers(60);
 SELECT k, n FROM mixed FINAL ORDER BY k, n; -- spread
 
+-- Expressions are not hashed, so this table has one bucket.
 CREATE TABLE computed (at DateTime, name String, v UInt32) ENGINE = ReplacingMergeTree(v) ORDER BY (toStartOfHour(at), lower(name)) /*<*/SETTINGS buckets = 6/*>*/;
 INSERT INTO computed SELECT 1700000000 + number * 600, 'Ab', number FROM numbers(300);
 INSERT INTO computed SELECT 1700000007 + number * 900, 'aB', number + 1000 FROM numbers(100);
-SELECT * FROM computed FINAL ORDER BY at; -- spread
-SELECT count() FROM computed FINAL WHERE at > 1700050000; -- spread
+SELECT * FROM computed FINAL ORDER BY at;
+SELECT count() FROM computed FINAL WHERE at > 1700050000;
 
 CREATE TABLE reversed (a UInt32, b UInt32, v UInt8) ENGINE = ReplacingMergeTree ORDER BY (a, b DESC) SETTINGS allow_experimental_reverse_key = 1/*<*/, buckets = 6/*>*/;
 INSERT INTO reversed SELECT number % 10, number, 1 FROM numbers(100);

@@ -8,13 +8,11 @@ SELECT count() FROM big SETTINGS max_execution_time = .99e2, additional_table_fi
 SELECT count() FROM big WHERE k + 10 IN (SELECT k + 0 * fill AS fill FROM merge('^big'));
 SELECT DISTINCT k, fill FROM merge('', '^big') ORDER BY ALL;
 SELECT CURRENT_USER, current_database, database = '$DB' FORMAT TSVWithNames;
-DELETE FROM big2 WHERE settings = 's' AND k = 10;
-ALTER TABLE big2 UPDATE settings = 'new' WHERE k = 11 SETTINGS mutations_sync = 2;
+DELETE FROM big2 WHERE settings = 's' AND k = 10; -- empty
+ALTER TABLE big2 UPDATE settings = 'new' WHERE k = 11 SETTINGS mutations_sync = 2; -- empty
 SELECT settings, count() FROM big2 GROUP BY settings ORDER BY settings;
 
--- A query's settings may stand among the table's.
-CREATE TABLE joined ENGINE = MergeTree ORDER BY k SETTINGS join_use_nulls = 1 AS SELECT DISTINCT k, b.profile AS p FROM big LEFT JOIN big2 AS b USING k;
-SELECT * FROM joined ORDER BY k;
+CREATE TABLE joined ENGINE = MergeTree ORDER BY k SETTINGS join_use_nulls = 1 AS SELECT k FROM big; -- error
 
 -- The engine masks keys when it prints a definition.
 CREATE TABLE signed (e String, h String MATERIALIZED hex(HMAC('sha256', e, 'my key'))) ENGINE = MergeTree ORDER BY e;
@@ -23,7 +21,7 @@ SELECT h FROM signed;
 
 -- FINAL must not prune by a column that is only part of an expression in the key.
 CREATE TABLE daily (id UInt8, ts DateTime) ENGINE = ReplacingMergeTree ORDER BY (id, toDate(ts));
-SYSTEM STOP MERGES daily;
+SYSTEM STOP MERGES daily; -- empty
 INSERT INTO daily VALUES (1, '2026-01-01 10:00:00');
 INSERT INTO daily VALUES (1, '2026-01-01 12:00:00');
 SELECT * FROM daily FINAL WHERE ts < '2026-01-01 11:00:00' SETTINGS do_not_merge_across_partitions_select_final = 1; -- empty

@@ -69,6 +69,7 @@ var codes = map[Code]struct {
 	NoSuchDataPart:        {"NO_SUCH_DATA_PART", http.StatusInternalServerError},
 	TooManyParts:          {"TOO_MANY_PARTS", http.StatusInternalServerError},
 	Unfinished:            {"UNFINISHED", http.StatusInternalServerError},
+	MemoryLimitExceeded:   {"MEMORY_LIMIT_EXCEEDED", http.StatusInternalServerError},
 	NotEnoughSpace:        {"NOT_ENOUGH_SPACE", http.StatusInternalServerError},
 	UnknownStatusOfInsert: {"UNKNOWN_STATUS_OF_INSERT", http.StatusInternalServerError},
 	CannotGetCreateQuery:  {"CANNOT_GET_CREATE_TABLE_QUERY", http.StatusInternalServerError},

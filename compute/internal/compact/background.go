@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
@@ -66,6 +67,11 @@ func (w *Worker) tend(ctx context.Context, tableID string) (bool, error) {
 	}
 	if err != nil && !meta.Outdated(err) {
 		w.rest(tableID, next.parts(), restAfterFailure)
+		if cherr.Has(err, cherr.MemoryLimitExceeded) {
+			for _, run := range next.merges { // Half a run may fit.
+				w.rest(tableID, run[:len(run)/2], 0)
+			}
+		}
 		return false, err
 	}
 	committed := err == nil
@@ -115,7 +121,7 @@ func (w *Worker) index(ctx context.Context, ticket *meta.Ticket, def *storev1.Ta
 		commands = append(commands, "MATERIALIZE INDEX "+sqltext.Name(name))
 	}
 	if len(commands) > 0 {
-		changes, err = w.do(ctx, job{def: def, name: def.Name, parts: parts, mutation: true}, func(ws *write.Workspace) ([]write.Change, error) {
+		changes, err = w.do(ctx, job{def: def, name: def.Name, parts: parts, mutation: true}, func(ctx context.Context, ws *write.Workspace) ([]write.Change, error) {
 			if err := ws.Alter(ctx, strings.Join(commands, ", "), paramsOf(nil)); err != nil {
 				return nil, err
 			}

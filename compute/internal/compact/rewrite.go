@@ -125,7 +125,7 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 	err = w.Runner.Run(ctx, head, q, query.Once, func(ctx context.Context, b *query.Bound) error {
 		for _, batch := range batches(singles(parts), w.jobBytes(), false) {
 			j.parts = slices.Concat(batch...)
-			more, err := w.do(ctx, j, func(ws *write.Workspace) ([]write.Change, error) {
+			more, err := w.do(ctx, j, func(ctx context.Context, ws *write.Workspace) ([]write.Change, error) {
 				if sql, params := b.Request(""); sql != "" {
 					if err := w.Runner.Expose(ctx, b, ws.Database(), j.name); err != nil {
 						return nil, err

@@ -27,7 +27,7 @@ type Limits struct {
 	Threads int
 	// ScratchBytes is the disk space for all jobs' sources and results.
 	ScratchBytes uint64
-	// MemoryBytes is the memory for each merge.
+	// MemoryBytes is the memory for each job.
 	MemoryBytes uint64
 }
 
@@ -95,7 +95,7 @@ type job struct {
 }
 
 // do waits for a free thread, loads the job's parts and lets work on them.
-func (w *Worker) do(ctx context.Context, j job, work func(*write.Workspace) ([]write.Change, error)) ([]write.Change, error) {
+func (w *Worker) do(ctx context.Context, j job, work func(context.Context, *write.Workspace) ([]write.Change, error)) ([]write.Change, error) {
 	select {
 	case w.slots <- struct{}{}:
 		defer func() { <-w.slots }()
@@ -121,14 +121,20 @@ func (w *Worker) do(ctx context.Context, j job, work func(*write.Workspace) ([]w
 		return nil, err
 	}
 	defer ws.Close()
-	return work(ws)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() { cancel(ws.LimitMemory(ctx, w.MemoryBytes)) }()
+	changes, err := work(ctx, ws)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return changes, err
 }
 
 // merge makes one part of each run. The runs are of different partitions.
 func (w *Worker) merge(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, runs [][]*storev1.Part, commands *storev1.Commands) ([]write.Change, error) {
 	params := paramsOf(commands)
-	params.Set("max_memory_usage", fmt.Sprint(w.MemoryBytes))
-	return w.do(ctx, job{def: def, name: def.Name, parts: slices.Concat(runs...)}, func(ws *write.Workspace) ([]write.Change, error) {
+	return w.do(ctx, job{def: def, name: def.Name, parts: slices.Concat(runs...)}, func(ctx context.Context, ws *write.Workspace) ([]write.Change, error) {
 		began := time.Now().Unix()
 		if err := ws.Merge(ctx, commands.GetSql(), params); err != nil {
 			return nil, err

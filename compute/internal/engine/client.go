@@ -75,6 +75,7 @@ func (e *Engine) rows(ctx context.Context, user, sql string, params url.Values) 
 	own := url.Values{}
 	maps.Copy(own, params)
 	own.Set("default_format", "TabSeparated")
+	own.Set("wait_end_of_query", "1") // An exception must not hide behind the first rows.
 	own.Del("compress")
 	resp, err := e.send(ctx, user, Request{SQL: sql, Params: own})
 	if err != nil {

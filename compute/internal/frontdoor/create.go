@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
-	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -73,13 +72,7 @@ func (c *call) createTable(ctx context.Context, cur *sqltext.Cursor, database, n
 	if spec.fill == "" {
 		return c.Meta.Commit(ctx, c.head, ops...)
 	}
-	insert := c.WithSQL("INSERT INTO " + sqltext.Name(database, name) + " " + spec.fill)
-	for _, s := range spec.settings {
-		if _, ofTable := schema.Setting(def.Schema, s.Name); !ofTable {
-			insert = insert.WithParam(s.Name, s.Value)
-		}
-	}
-	_, err = c.fill(ctx, insert, def, ops...)
+	_, err = c.fill(ctx, c.WithSQL("INSERT INTO "+sqltext.Name(database, name)+" "+spec.fill), def, ops...)
 	return err
 }
 

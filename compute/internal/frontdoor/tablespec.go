@@ -19,8 +19,6 @@ type tableSpec struct {
 	edits []sqltext.Edit
 	// own are the settings that only Tidehouse knows.
 	own []*storev1.Setting
-	// settings are the others. Those that do not turn out to be the table's are the query's.
-	settings []statement.Setting
 	// fill is the SELECT that gives the table its first rows, if any.
 	fill string
 	// like is the table whose definition is copied, if any, and where it is named.
@@ -120,7 +118,6 @@ func (s *tableSpec) readSettings(at int) error {
 			s.own = append(s.own, own)
 		}
 		if keep {
-			s.settings = append(s.settings, setting)
 			kept = append(kept, s.text.Slice(setting.From, setting.To))
 		}
 	}

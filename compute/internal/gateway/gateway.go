@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"html"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -27,20 +28,13 @@ const (
 	prefix = "p/"
 )
 
-// corruptFor is how long a file is refused after a reply broke off at a bad block of it.
-const corruptFor = 5 * time.Second
-
-type failure struct {
-	err error
-	at  time.Time
-}
-
 // Gateway is a running gateway.
 type Gateway struct {
 	*indexes
-	log     *slog.Logger
-	server  *http.Server
-	corrupt *lru.Cache[string, failure] // by object
+	log    *slog.Logger
+	server *http.Server
+	// suspects are the objects whose replies have broken off at a bad block.
+	suspects *lru.Cache[string, bool]
 	// Endpoint and AccessKey are what the engine's disks need.
 	Endpoint, AccessKey string
 }
@@ -56,7 +50,7 @@ func Start(source pack.Source, dir string, budget int64, log *slog.Logger) (*Gat
 		return nil, err
 	}
 	g := &Gateway{indexes: x, log: log, AccessKey: rand.Text(), Endpoint: fmt.Sprintf("http://%s/%s/%s", ln.Addr(), bucket, prefix)}
-	g.corrupt, _ = lru.New[string, failure](1024) // Fails only for a size below one.
+	g.suspects, _ = lru.New[string, bool](1024) // Fails only for a size below one.
 	g.server = &http.Server{Handler: g, ReadHeaderTimeout: time.Minute}
 	go func() { _ = g.server.Serve(ln) }()
 	return g, nil
@@ -104,13 +98,15 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil && n >= len(part.Index.Files) {
 		err = fmt.Errorf("part %s has no file %d", Key(at), n)
 	}
-	if known, ok := g.corrupt.Get(r.URL.Path); ok && time.Since(known.at) < corruptFor {
-		err = known.err
-	}
 	reply := &rangeReply{w: w}
 	if err == nil {
 		reply.size = part.Index.Files[n].Size
 		reply.from, reply.to = parseRange(r.Header.Get("Range"), reply.size)
+	}
+	if err == nil && g.suspects.Contains(r.URL.Path) { // Checked before the header, while the reason can still be told.
+		err = part.Copy(r.Context(), io.Discard, g.source, n, reply.from, reply.to)
+	}
+	if err == nil {
 		err = part.Copy(r.Context(), reply, g.source, n, reply.from, reply.to)
 	}
 	if err == nil || r.Context().Err() != nil {
@@ -120,7 +116,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if reply.begun {
 		// The engine asks again for the same range, and must then get the reason.
 		if errors.Is(err, seal.ErrCorrupt) {
-			g.corrupt.Add(r.URL.Path, failure{err, time.Now()})
+			g.suspects.Add(r.URL.Path, true)
 		}
 		panic(http.ErrAbortHandler)
 	}

@@ -125,7 +125,7 @@ var rendered = map[string]string{
 	"SELECT * FROM merge(currentDatabase(), '')":  "SELECT * FROM merge('SHOP', '')",
 	"INSERT INTO logs.t (n) SELECT n FROM logs.t": "INSERT INTO SCRATCH (n) SELECT n FROM LOGS.t",
 	"INSERT INTO TABLE t VALUES (database())":     "INSERT INTO TABLE SCRATCH VALUES ('shop')",
-	"WITH 1 AS n INSERT INTO table SELECT n":      "WITH 1 AS n INSERT INTO SCRATCH SELECT n",
+	"WITH 1 AS n INSERT INTO `table` SELECT n":    "WITH 1 AS n INSERT INTO SCRATCH SELECT n",
 }
 
 func TestRenderPutsInTheEnginesNames(t *testing.T) {

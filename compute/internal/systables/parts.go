@@ -27,11 +27,14 @@ func partsOf(detached bool) func(context.Context, *meta.Client, *meta.Head, func
 				if p.Detached != detached {
 					continue
 				}
-				owner := ""
+				owner, partitionID := "", p.UserPartitionId
+				if len(t.Def.BucketKey) == 0 {
+					partitionID = p.PartitionId
+				}
 				if owners != nil {
 					owner = owners[p.Bucket]
 				}
-				add(p.UserPartition, rules.PartName(p), !detached, p.Rows, p.Bytes, p.UnixSeconds, p.UserPartitionId, p.MinSequence, p.MaxSequence,
+				add(p.UserPartition, rules.PartName(p), !detached, p.Rows, p.Bytes, p.UnixSeconds, partitionID, p.MinSequence, p.MaxSequence,
 					p.Level, t.Def.Database, t.Def.Name, t.Def.Schema.Engine, p.Bucket, owner, p.Location.Pack, p.Unindexed)
 			}
 		}

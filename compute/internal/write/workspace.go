@@ -163,6 +163,18 @@ func (ws *Workspace) Alter(ctx context.Context, commands string, params url.Valu
 	}
 }
 
+// LimitMemory returns an error once the engine's work on the table takes more than limit bytes, or ctx ends.
+// The engine has no such limit for a merge: that of the query which began it does not apply.
+func (ws *Workspace) LimitMemory(ctx context.Context, limit uint64) error {
+	for pause := 25 * time.Millisecond; watched.Receive(ctx, time.After(pause)); pause = min(pause*5/4, 250*time.Millisecond) {
+		over, _ := ws.engine.Rows(ctx, fmt.Sprintf("SELECT sum(memory_usage) AS used FROM system.merges WHERE database = '%s' HAVING used > %d", ws.database, limit))
+		if len(over) > 0 {
+			return cherr.New(cherr.MemoryLimitExceeded, "Rewriting parts took %s bytes of memory, but --merge-memory-bytes allows %d", over[0][0], limit)
+		}
+	}
+	return ctx.Err()
+}
+
 // results pairs each of the table's parts with the sources that it was made from. Every source is in exactly one pair.
 func (ws *Workspace) results(ctx context.Context) ([]localPart, [][]int, error) {
 	parts, err := ws.list(ctx)
