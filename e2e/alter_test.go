@@ -31,7 +31,7 @@ func createAltered(t testing.TB, engine string) testcluster.Endpoint {
 func alteredRows(from, count int64) string {
 	var rows strings.Builder
 	for id := from; id < from+count; id++ {
-		fmt.Fprintf(&rows, "%d\t%d\t1\n", id, id*3+1)
+		fmt.Fprintf(&rows, "%d,%d,1\n", id, id*3+1)
 	}
 	return rows.String()
 }
@@ -50,7 +50,7 @@ func TestRewritingAltersLoseNoConcurrentInsert(t *testing.T) {
 			e := createAltered(t, engine)
 			var rows atomic.Int64
 			insert := func(ctx context.Context) error {
-				_, err := e.Query(ctx, "INSERT INTO t FORMAT TSV\n"+alteredRows(rows.Add(batch)-batch, batch))
+				_, err := e.Query(ctx, "INSERT INTO t FORMAT CSV\n"+alteredRows(rows.Add(batch)-batch, batch))
 				return err
 			}
 			writers := []*loop{repeat(t, insert), repeat(t, insert)}
@@ -78,10 +78,10 @@ func TestInsertThatSpansRewritingAltersIsConverted(t *testing.T) {
 			e := createAltered(t, engine)
 			body, feed := io.Pipe()
 			defer feed.Close()
-			finish := begin(t, e, testcluster.Request{SQL: "INSERT INTO t (id, v, n) FORMAT TSV", Body: body})
+			finish := begin(t, e, testcluster.Request{SQL: "INSERT INTO t (id, v, n) FORMAT CSV", Body: body})
 			// The rows are padded to more than the buffers on their way hold, so this returns only once the insert has begun.
-			padding := strings.Repeat("0", 32<<10)
-			_, err := io.WriteString(feed, strings.ReplaceAll(alteredRows(0, early), "\t1\n", "\t"+padding+"1\n"))
+			padding := strings.Repeat(" ", 32<<10)
+			_, err := io.WriteString(feed, strings.ReplaceAll(alteredRows(0, early), "\n", padding+"\n"))
 			check(t, err)
 			for _, command := range rewritingAlters {
 				run(t, e, "ALTER TABLE t "+command)
