@@ -128,15 +128,18 @@ func (po policy) bestRun(group []*storev1.Part, quiet bool) []*storev1.Part {
 
 // expired reports whether the table's TTL deletes every row of a part.
 func (po policy) expired(p *storev1.Part) bool {
-	return p.Ttl.GetAll() != 0 && p.Ttl.All <= po.now && p.Ttl.Clause != 0 && p.Ttl.Clause == schema.TTLClause(po.def.Schema)
+	return p.Ttl.GetAll() != 0 && p.Ttl.All <= po.now && po.def.Schema.Ttl != "" && p.Ttl.Clause == schema.TTLClause(po.def.Schema)
 }
 
 // due reports whether a part should be rewritten for its TTL. Rows may expire every second, so that waits
 // for merge_with_ttl_timeout after the last time.
 func (po policy) due(p *storev1.Part) bool {
 	s := po.def.Schema
-	return p.Ttl.GetFirst() != 0 && p.Ttl.First <= po.now && schema.HasTTL(s) && schema.Number(s, "ttl_only_drop_parts", 0) == 0 &&
-		po.now > p.Ttl.Applied+int64(schema.Number(s, "merge_with_ttl_timeout", 4*3600))
+	at := p.Ttl.GetFirst()
+	if at != 0 && schema.Number(s, "ttl_only_drop_parts", 0) != 0 {
+		at = p.Ttl.All // Reached only under other clauses than the present ones, or the part would have been dropped.
+	}
+	return at != 0 && at <= po.now && po.now > p.Ttl.Applied+int64(schema.Number(s, "merge_with_ttl_timeout", 4*3600)) && schema.HasTTL(s)
 }
 
 // noteApplied records on a merge's result when its TTL was last applied.

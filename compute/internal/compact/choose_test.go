@@ -103,7 +103,7 @@ func TestTTL(t *testing.T) {
 		"some rows, applied lately":   {&storev1.PartTTL{First: now, All: now + 1, Clause: clause, Applied: now - 60}, policyAt(now), 0, 0},
 		"some rows, whole parts only": {&storev1.PartTTL{First: now, All: now + 1, Clause: clause}, policyAt(now, onlyDrop), 0, 0},
 		"all rows":                    {&storev1.PartTTL{First: 1, All: now, Clause: clause}, policyAt(now, onlyDrop), 1, 0},
-		"all rows, by an old clause":  {&storev1.PartTTL{First: 1, All: now, Clause: clause + 1}, policyAt(now, onlyDrop), 0, 0},
+		"all rows, by an old clause":  {&storev1.PartTTL{First: 1, All: now, Clause: clause + 1}, policyAt(now, onlyDrop), 0, 1},
 	} {
 		p := part(1, 1, 0)
 		p.Ttl = c.ttl

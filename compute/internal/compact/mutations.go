@@ -22,9 +22,8 @@ import (
 
 const (
 	// An ALTER chases the inserts that go on beside it. It closes the table to them once a round is this
-	// short, or after this many rounds.
+	// short, or takes over half as long as the one before.
 	shortRound  = 2 * time.Second
-	maxRounds   = 5
 	giveUpRound = 100
 	// maxTries is how often a mutation is begun anew after failures that are not its own.
 	maxTries = 10
@@ -137,6 +136,7 @@ func (w *Worker) mutate(ctx context.Context, tableID, id string) error {
 	ticket := w.Meta.Begin(w.Meta.Known())
 	defer ticket.Close()
 	var changes []write.Change
+	var took time.Duration
 	seen := map[uint64]bool{}
 	for round := 1; ; round++ {
 		began := time.Now()
@@ -167,7 +167,9 @@ func (w *Worker) mutate(ctx context.Context, tableID, id string) error {
 		if err := ticket.Commit(ctx, opOf(op)); !meta.Outdated(err) || round == giveUpRound {
 			return err
 		}
-		if m.Table != nil && !rules.Closed(t.State) && (time.Since(began) < shortRound || round >= maxRounds) {
+		last := took
+		took = time.Since(began)
+		if m.Table != nil && !rules.Closed(t.State) && (took < shortRound || round > 1 && took > last/2) {
 			if err := w.update(ctx, &storev1.UpdateMutation{TableId: tableID, MutationId: id, State: storev1.MutationState_MUTATION_STATE_CLOSING}); err != nil {
 				return err
 			}

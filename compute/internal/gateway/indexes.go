@@ -17,9 +17,9 @@ type indexes struct {
 }
 
 func newIndexes(source pack.Source, dir string, budget int64) (*indexes, error) {
-	inMemory := min(budget/2, 64<<20)
+	inMemory := min(budget/2, 16<<20)
 	disk, err := cache.NewDisk(dir, budget-inMemory)
-	size := func(p pack.Packed) int64 { return int64(2*len(p.Sealed) + 200*len(p.Index.Files)) }
+	size := func(p pack.Packed) int64 { return int64(2*len(p.Sealed) + 700*len(p.Index.Files)) }
 	return &indexes{source: source, memory: cache.NewMemory[string](inMemory, size), disk: disk}, err
 }
 

@@ -38,11 +38,24 @@ func Number(s *storev1.Schema, name string, otherwise uint64) uint64 {
 	return otherwise
 }
 
-// TTLClause identifies the table's TTL clause, so that a part's expiry is never judged under another.
-func TTLClause(s *storev1.Schema) uint32 { return seal.Checksum([]byte(s.Ttl)) }
+// ttlText is all that the table and its columns say of TTL.
+func ttlText(s *storev1.Schema) string {
+	text := s.Ttl
+	if !strings.Contains(s.Elements, " TTL ") {
+		return text
+	}
+	t := sqltext.Parse(s.Elements)
+	for at := t.Find(0, t.Len(), "TTL"); at < t.Len(); at = t.Find(at+1, t.Len(), "TTL") {
+		text += "," + t.Slice(at, t.Find(at, t.Len(), ","))
+	}
+	return text
+}
 
-// HasTTL reports whether the table or any column may have a TTL.
-func HasTTL(s *storev1.Schema) bool { return s.Ttl != "" || strings.Contains(s.Elements, " TTL ") }
+// TTLClause identifies the table's TTL clauses, so that a part's expiry is never judged under others.
+func TTLClause(s *storev1.Schema) uint32 { return seal.Checksum([]byte(ttlText(s))) }
+
+// HasTTL reports whether the table or any column has a TTL.
+func HasTTL(s *storev1.Schema) bool { return ttlText(s) != "" }
 
 // GroupsByTTL reports whether a TTL aggregates rows.
 func GroupsByTTL(s *storev1.Schema) bool {

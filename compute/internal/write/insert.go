@@ -53,10 +53,6 @@ func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.T
 		return Inserted{}, err
 	}
 	defer func() { go w.replace(context.WithoutCancel(ctx), s) }()
-	return w.insertInto(ctx, ticket, s, request)
-}
-
-func (w *Writer) insertInto(ctx context.Context, ticket *meta.Ticket, s *scratch, request func(table string) engine.Request) (Inserted, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	req := request(s.table())

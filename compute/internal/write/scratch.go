@@ -86,9 +86,11 @@ type localPart struct {
 }
 
 // list returns the parts that the table holds now, empty ones too.
-func (s *scratch) list(ctx context.Context) ([]localPart, error) {
+func (s *scratch) list(ctx context.Context) ([]localPart, error) { return s.listAfter(ctx, 0) }
+
+func (s *scratch) listAfter(ctx context.Context, block uint64) ([]localPart, error) {
 	rows, err := s.engine.Rows(ctx, "SELECT name, path, partition_id, partition, min_block_number, level, rows, bytes_on_disk, max_block_number "+
-		"FROM system.parts WHERE active AND database = '"+s.database+"' ORDER BY min_block_number")
+		"FROM system.parts WHERE active AND database = '"+s.database+"' AND min_block_number > "+fmt.Sprint(block)+" ORDER BY min_block_number")
 	if err != nil {
 		return nil, err
 	}

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
-	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	"github.com/tidehouse/tidehouse/internal/watched"
@@ -115,6 +115,9 @@ func (ws *Workspace) Database() string { return ws.database }
 
 // Merge makes one part of each partition. options is what follows FINAL in an OPTIMIZE.
 func (ws *Workspace) Merge(ctx context.Context, options string, params url.Values) error {
+	if err := ws.refreshTTL(ctx); err != nil {
+		return err
+	}
 	if err := ws.evenProjections(ctx); err != nil {
 		return err
 	}
@@ -122,6 +125,16 @@ func (ws *Workspace) Merge(ctx context.Context, options string, params url.Value
 	params.Set("optimize_skip_merged_partitions", "0")
 	_, err := ws.engine.UserRows(ctx, "OPTIMIZE TABLE "+ws.table()+" FINAL "+options, params)
 	return err
+}
+
+// refreshTTL has expiry worked out anew if a part's stems from other TTL clauses. A merge would trust it, and
+// could delete rows that the present ones keep.
+func (ws *Workspace) refreshTTL(ctx context.Context) error {
+	s := ws.def.Schema
+	if !schema.HasTTL(s) || !slices.ContainsFunc(ws.sources, func(p *storev1.Part) bool { return p.Ttl != nil && p.Ttl.Clause != schema.TTLClause(s) }) {
+		return nil
+	}
+	return ws.Alter(ctx, "MATERIALIZE TTL", url.Values{})
 }
 
 // evenProjections builds the projections that only some parts have, as after ADD PROJECTION. The engine
@@ -260,31 +273,36 @@ func (ws *Workspace) Reinsert(ctx context.Context, ticket *meta.Ticket, def *sto
 		}
 	}
 	columns := strings.Join(stored, ", ")
+	target, err := newScratch(ctx, ws.engine, def, def.Name, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer target.drop()
 	var changes []Change
+	var made []localPart
+	var lastBlock uint64
 	for n, p := range parts {
-		target, err := newScratch(ctx, ws.engine, def, def.Name, nil)
+		sql := fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s WHERE _part = %s SETTINGS optimize_on_insert = 0, max_threads = 1, "+
+			"max_insert_threads = 1, insert_allow_materialized_columns = 1, max_partitions_per_insert_block = 0", target.table(), columns, ws.table(), sqltext.Quote(p.name))
+		if _, err := ws.engine.UserRows(ctx, sql, url.Values{"max_query_size": {fmt.Sprint(len(sql) + 1)}}); err != nil {
+			return nil, err
+		}
+		added, err := target.listAfter(ctx, lastBlock)
 		if err != nil {
 			return nil, err
 		}
-		inserted, err := ws.writer.insertInto(ctx, ticket, target, func(table string) engine.Request {
-			sql := fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s WHERE _part = %s", table, columns, ws.table(), sqltext.Quote(p.name))
-			return engine.Request{SQL: sql, Params: url.Values{
-				"optimize_on_insert": {"0"}, "max_threads": {"1"}, "max_insert_threads": {"1"}, "insert_allow_materialized_columns": {"1"},
-				"max_partitions_per_insert_block": {"0"}, "max_query_size": {fmt.Sprint(len(sql) + 1)},
-			}}
-		})
-		target.drop()
-		if err != nil {
-			return nil, err
-		}
-		source, rows := ws.sources[from[n][0]], uint64(0)
-		for _, result := range inserted.Parts {
-			result.Detached, rows = source.Detached, rows+result.Rows
+		c, rows := Change{Sources: []*storev1.Part{ws.sources[from[n][0]]}}, uint64(0)
+		for _, result := range added {
+			result.Detached, rows = c.Sources[0].Detached, rows+result.Rows
+			c.Results, made, lastBlock = append(c.Results, result.Part), append(made, result), result.block
 		}
 		if rows != p.Rows || len(from[n]) != 1 {
-			return nil, fmt.Errorf("part %s gave %d of its %d rows", rules.PartName(source), rows, p.Rows)
+			return nil, fmt.Errorf("part %s gave %d of its %d rows", rules.PartName(c.Sources[0]), rows, p.Rows)
 		}
-		changes = append(changes, Change{Sources: []*storev1.Part{source}, Results: inserted.Parts})
+		changes = append(changes, c)
 	}
-	return changes, nil
+	if err := target.place(ctx, made); err != nil {
+		return nil, err
+	}
+	return changes, ws.writer.upload(ctx, ticket, def, made)
 }

@@ -988,7 +988,7 @@ type PartTTL struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// When a merge would first delete or change something.
 	First int64 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
-	// When all rows are to be deleted, under the TTL clause with this CRC-32C; 0 if that is not known.
+	// When all rows are to be deleted, under the TTL clauses with this CRC-32C; 0 if that is not known.
 	All    int64  `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`
 	Clause uint32 `protobuf:"fixed32,3,opt,name=clause,proto3" json:"clause,omitempty"`
 	// When a merge last applied a TTL that was due.
