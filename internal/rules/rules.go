@@ -1,7 +1,25 @@
 // Package rules reads stored records in the ways that metad and the nodes must agree on.
 package rules
 
-import storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+import (
+	"fmt"
+
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// sequenceBits is the low part of a block number. The bucket stands above it, so that the range of a
+// merged part never takes in a part of another bucket.
+const sequenceBits = 40
+
+// PartName returns the name under which a part is mounted and shown.
+func PartName(p *storev1.Part) string {
+	base := uint64(p.Bucket) << sequenceBits
+	name := fmt.Sprintf("%s_%d_%d_%d", p.PartitionId, base+p.MinSequence, base+p.MaxSequence, p.Level)
+	if p.Mutation > 0 {
+		name += fmt.Sprintf("_%d", p.Mutation)
+	}
+	return name
+}
 
 // Visible reports whether a part, detached or not, is in a version.
 func Visible(p *storev1.Part, version uint64) bool {
