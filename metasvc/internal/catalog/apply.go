@@ -125,6 +125,7 @@ type step struct {
 	version uint64
 	millis  int64
 	floor   uint64
+	packs   map[string]bool // those of retained parts, once admit has needed them
 	undo    []func()
 }
 

@@ -26,8 +26,8 @@ type Version struct {
 
 // Table is a table and its parts.
 type Table struct {
-	Def   *storev1.Table // nil once it is dropped
-	State *storev1.TableState
+	Def   *storev1.Table      // nil once it is dropped
+	State *storev1.TableState // once it is dropped, only the version that did so
 	// Buckets has all that the table has ever had. Those past Def.Buckets hold only history.
 	Buckets []Bucket
 	past    []*storev1.PastDefinition

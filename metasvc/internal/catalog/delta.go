@@ -54,12 +54,14 @@ func (v *Version) listing() *clusterv1.Listing {
 // Past describes a retained version whole. Databases have no history: it has today's, and those of its tables.
 func (v *Version) Past(version uint64) *clusterv1.CurrentResponse {
 	past := &clusterv1.CurrentResponse{Version: version, Listing: v.listing()}
+	listed := map[string]bool{}
 	for id, t := range v.Tables {
 		def := t.DefAt(version)
 		if def == nil {
 			continue
 		}
-		if v.Databases[def.Database] == nil {
+		if !listed[def.Database] && v.Databases[def.Database] == nil {
+			listed[def.Database] = true
 			past.Listing.Databases = append(past.Listing.Databases, &storev1.Database{Name: def.Database})
 		}
 		change := &clusterv1.TableChange{TableId: id, Table: def}

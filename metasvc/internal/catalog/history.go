@@ -69,19 +69,38 @@ func (t *Table) DefAt(version uint64) *storev1.Table {
 	return nil
 }
 
+// LastDef returns the table's definition, or if it was dropped, the last one that is retained.
+func (t *Table) LastDef() *storev1.Table {
+	if t.Def != nil {
+		return t.Def
+	}
+	return t.past[len(t.past)-1].Table
+}
+
 // BeforeDrop returns the last version that held the table most recently dropped under a name.
 func (v *Version) BeforeDrop(database, name string) (uint64, bool) {
 	var dropped uint64
 	for _, t := range v.Tables {
-		if n := len(t.past); t.Def == nil && n > 0 && nameOf(t.past[n-1].Table) == (tableName{database, name}) {
-			dropped = max(dropped, t.past[n-1].Until)
+		// Its last definition may have expired while a snapshot keeps an earlier one, which will not do.
+		if at := t.State.GetVersion(); t.Def == nil && at > dropped {
+			if def := t.DefAt(at - 1); def != nil && nameOf(def) == (tableName{database, name}) {
+				dropped = at
+			}
 		}
 	}
 	return dropped - 1, dropped > 0 && v.Retains(dropped-1)
 }
 
+// Snapshot returns the version that a snapshot keeps, and false if there is none of this name.
+func (v *Version) Snapshot(name string) (uint64, bool) {
+	if i := v.snapshot(name); i >= 0 {
+		return v.Snapshots[i].Version, true
+	}
+	return 0, false
+}
+
 func (s *step) createSnapshot(op *storev1.NamedSnapshot) *clusterv1.Refusal {
-	if s.snapshot(op.Name) >= 0 {
+	if s.head.snapshot(op.Name) >= 0 {
 		return refuse(clusterv1.Reason_REASON_TABLE_EXISTS, "Snapshot %s already exists", op.Name)
 	}
 	if !s.head.Retains(op.Version) {
@@ -95,7 +114,7 @@ func (s *step) createSnapshot(op *storev1.NamedSnapshot) *clusterv1.Refusal {
 // dropSnapshot hides a snapshot. Its version stays until the horizon passes the drop, so that a query that
 // began before is safe like any other.
 func (s *step) dropSnapshot(name string) *clusterv1.Refusal {
-	i := s.snapshot(name)
+	i := s.head.snapshot(name)
 	if i < 0 {
 		return refuse(clusterv1.Reason_REASON_NO_TABLE, "Snapshot %s does not exist", name)
 	}
@@ -105,8 +124,8 @@ func (s *step) dropSnapshot(name string) *clusterv1.Refusal {
 	return nil
 }
 
-func (s *step) snapshot(name string) int {
-	return slices.IndexFunc(s.head.Snapshots, func(n *storev1.NamedSnapshot) bool { return n.Name == name && n.Dropped == 0 })
+func (v *Version) snapshot(name string) int {
+	return slices.IndexFunc(v.Snapshots, func(n *storev1.NamedSnapshot) bool { return n.Name == name && n.Dropped == 0 })
 }
 
 func tooOld(version uint64) *clusterv1.Refusal {

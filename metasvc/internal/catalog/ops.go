@@ -147,7 +147,7 @@ func (s *step) dropTable(op *storev1.DropTable) *clusterv1.Refusal {
 	}
 	s.remove(t, func(*storev1.Part) bool { return true })
 	s.undefine(t)
-	t.State = nil
+	t.State = &storev1.TableState{Version: s.version}
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -17,8 +18,8 @@ func (s *step) add(t *Table, p *storev1.Part, fill *uint64) *clusterv1.Refusal {
 	if p.MinSequence == 0 && fill != nil {
 		p.Bucket = deal(t.Buckets[:t.Def.Buckets], *fill)
 	}
-	if p.Bucket >= t.Def.Buckets || p.Location == nil || p.PartitionId == "" || p.MinSequence > p.MaxSequence || p.MaxSequence > t.lastSequence {
-		return refuse(clusterv1.Reason_REASON_INVALID, "A part lacks its bucket, partition, sequence or location")
+	if p.Bucket >= t.Def.Buckets || p.PartitionId == "" || p.MinSequence > p.MaxSequence || p.MaxSequence > t.lastSequence {
+		return refuse(clusterv1.Reason_REASON_INVALID, "A part lacks its bucket, partition or sequence")
 	}
 	p = proto.CloneOf(p)
 	if p.MinSequence == 0 {
@@ -32,6 +33,25 @@ func (s *step) add(t *Table, p *storev1.Part, fill *uint64) *clusterv1.Refusal {
 	b.Parts, b.Revision, b.changed = append(b.Parts, p), s.version, s.version
 	b.add(p)
 	return nil
+}
+
+// admit is add for a part that the edit describes. It refuses one whose pack may have been deleted, which is
+// what makes deleting safe at any delay: a pack below the horizon that no part names is never named again.
+func (s *step) admit(t *Table, p *storev1.Part, fill *uint64) *clusterv1.Refusal {
+	name := p.Location.GetPack()
+	kind, base := layout.Parse(layout.Pack(name))
+	if kind != layout.OfPack {
+		return refuse(clusterv1.Reason_REASON_INVALID, "A part is not in a pack")
+	}
+	if base < s.head.Horizon {
+		if s.packs == nil {
+			s.packs = s.head.Packs()
+		}
+		if !s.packs[name] {
+			return refuse(clusterv1.Reason_REASON_TOO_OLD, "Pack %s is not retained", name)
+		}
+	}
+	return s.add(t, p, fill)
 }
 
 // deal chooses the first bucket that is not yet full, and once all are, the smallest.
@@ -94,7 +114,7 @@ func (s *step) addParts(op *storev1.AddParts) *clusterv1.Refusal {
 	}
 	for _, p := range op.Parts {
 		p.SchemaVersion, p.MinSequence, p.MaxSequence = written, 0, 0
-		if refusal := s.add(t, p, op.FillBytes); refusal != nil {
+		if refusal := s.admit(t, p, op.FillBytes); refusal != nil {
 			return refusal
 		}
 	}
@@ -131,14 +151,16 @@ func (s *step) swapParts(op *storev1.SwapParts) *clusterv1.Refusal {
 	}
 	touched := map[uint32]bool{}
 	for _, p := range op.Added {
-		if refusal := s.add(t, p, op.FillBytes); refusal != nil {
+		if refusal := s.admit(t, p, op.FillBytes); refusal != nil {
 			return refusal
 		}
 		touched[p.Bucket] = true
 	}
 	op.FillBytes = nil
 	for i, b := range t.Buckets {
-		if touched[uint32(i)] && b.overlaps() || i >= int(t.Def.Buckets) && b.parts > 0 {
+		// Nodes see no bucket past the table's count, so not even a detached part may stay in one.
+		stranded := i >= int(t.Def.Buckets) && slices.ContainsFunc(b.Parts, func(p *storev1.Part) bool { return p.Removed == 0 })
+		if stranded || touched[uint32(i)] && b.overlaps() {
 			return conflict("A neighbouring part")
 		}
 	}
