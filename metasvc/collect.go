@@ -3,7 +3,10 @@ package metasvc
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/watched"
@@ -29,32 +32,37 @@ const (
 // and a cluster that has lost the prefix to another stops first.
 type collector struct {
 	*term
-	garbage []string // keys that an archived version no longer needs
+	// littered asks for a sweep, after metad itself has failed to remove uploads.
+	littered atomic.Bool
+
+	turn    *semaphore.Weighted // held for a pass; it guards what follows
+	garbage []string            // keys that an archived version no longer needs
 	swept   time.Time
 	losses  int // the roster's count at the last sweep
 	// awaited, if not 0, is the horizon that will settle the unclaimed packs that the last sweep saw.
 	awaited uint64
 }
 
-func (t *term) collectLoop(ctx context.Context) error {
-	c := &collector{term: t}
-	for ticker := time.Tick(min(max(t.cfg.Retention/10, time.Second), time.Minute)); watched.Receive(ctx, ticker); {
-		if err := t.tolerate(ctx, "collect garbage", c.pass(ctx, time.Now())); err != nil {
+func newCollector(t *term) *collector { return &collector{term: t, turn: semaphore.NewWeighted(1)} }
+
+func (c *collector) loop(ctx context.Context) error {
+	for ticker := time.Tick(min(max(c.cfg.Retention/10, time.Second), time.Minute)); ; {
+		if err := c.tolerate(ctx, "collect garbage", c.pass(ctx, time.Now())); err != nil {
 			return err
 		}
+		if !watched.Receive(ctx, ticker) {
+			return ctx.Err()
+		}
 	}
-	return ctx.Err()
 }
 
 // pass is safe to repeat, and makes no request if there is nothing to do.
 func (c *collector) pass(ctx context.Context, now time.Time) error {
-	if c.version.Get().Switches.CollectionStopped {
-		return nil
+	if err := c.turn.Acquire(ctx, 1); err != nil {
+		return err
 	}
-	var needed uint64
-	var losses int
-	c.inspect(func(r *roster.Roster) { needed, losses = r.OldestNeeded(), r.Losses })
-	if err := c.raiseHorizon(ctx, now, needed); err != nil {
+	defer c.turn.Release(1)
+	if err := c.raiseHorizon(ctx, now); err != nil {
 		c.swept = time.Time{} // The horizon may have been raised all the same, and its garbage is not known.
 		return err
 	}
@@ -65,7 +73,7 @@ func (c *collector) pass(ctx context.Context, now time.Time) error {
 		return err
 	}
 	c.garbage = nil
-	fresh := losses != c.losses || now.Sub(c.swept) > sweepEvery
+	fresh := c.sweepDue(now)
 	if !fresh && (c.awaited == 0 || c.version.Get().Horizon < c.awaited) {
 		return nil
 	}
@@ -74,26 +82,32 @@ func (c *collector) pass(ctx context.Context, now time.Time) error {
 		return err
 	}
 	// A busy cluster always has packs on their way to a commit, so one sweep leads to at most one more.
-	if c.swept, c.losses, c.awaited = now, losses, 0; fresh {
+	if c.swept, c.awaited = now, 0; fresh {
 		c.awaited = awaited
 	}
 	return nil
 }
 
+// sweepDue reports whether there may be abandoned uploads that no sweep has seen. It stays so until one succeeds.
+func (c *collector) sweepDue(now time.Time) bool {
+	var losses int
+	c.inspect(func(r *roster.Roster) { losses = r.Losses })
+	if c.littered.Swap(false) || losses != c.losses {
+		c.swept, c.losses = time.Time{}, losses
+	}
+	return now.Sub(c.swept) > sweepEvery
+}
+
 // raiseHorizon commits a new horizon if that frees anything, and notes the packs that it frees.
-func (c *collector) raiseHorizon(ctx context.Context, now time.Time, needed uint64) error {
+func (c *collector) raiseHorizon(ctx context.Context, now time.Time) error {
 	before := c.version.Get()
-	c.catalogMu.Lock()
+	expired, _ := before.At(now.Add(-c.cfg.Retention).UnixMilli())
 	floor, _ := before.At(now.Add(-min(c.cfg.Retention, ticketMemory)).UnixMilli())
-	manyTickets := c.catalog != nil && c.catalog.TicketsBelow(min(floor, needed)) >= ticketsWorthForgetting
-	c.catalogMu.Unlock()
+	manyTickets := c.ticketsBelow(min(floor, c.lowestHeld())) >= ticketsWorthForgetting
 	var op *storev1.Collect
-	c.holds.decide(needed, func(held uint64) uint64 {
-		expired, _ := before.At(now.Add(-c.cfg.Retention).UnixMilli())
-		horizon := max(before.Horizon, min(held, expired))
-		// An idle cluster has to make a version before its horizon can pass the present one.
-		forSweep := c.awaited > before.Number || before.Horizon < c.awaited && c.awaited <= horizon
-		if !manyTickets && !forSweep && !before.Reclaimable(horizon) {
+	c.promise(func(held uint64) uint64 {
+		horizon, worthwhile := nextHorizon(before, min(held, expired), c.awaited)
+		if !worthwhile && !manyTickets {
 			return 0
 		}
 		op = &storev1.Collect{Horizon: horizon, TicketFloor: min(held, floor)}
@@ -112,7 +126,7 @@ func (c *collector) raiseHorizon(ctx context.Context, now time.Time, needed uint
 	if err != nil {
 		return err
 	}
-	// A pack that no version names never comes back: an edit can name only its own ticket's, or copy a retained part.
+	// A pack that no version names never comes back: the catalog refuses it.
 	kept := after.Packs()
 	for name := range before.Packs() {
 		if !kept[name] {
@@ -120,6 +134,26 @@ func (c *collector) raiseHorizon(ctx context.Context, now time.Time, needed uint
 		}
 	}
 	return nil
+}
+
+// nextHorizon returns the horizon to follow v's, at most limit, and whether it is worth a commit.
+func nextHorizon(v *catalog.Version, limit, awaited uint64) (horizon uint64, worthwhile bool) {
+	if v.Switches.CollectionStopped {
+		return v.Horizon, false
+	}
+	horizon = max(v.Horizon, limit)
+	// An idle cluster has to make a version before its horizon can pass the present one.
+	forSweep := awaited > v.Number || v.Horizon < awaited && awaited <= horizon
+	return horizon, forSweep || v.Reclaimable(horizon)
+}
+
+func (c *collector) ticketsBelow(floor uint64) int {
+	c.catalogMu.Lock()
+	defer c.catalogMu.Unlock()
+	if c.catalog == nil {
+		return 0
+	}
+	return c.catalog.TicketsBelow(floor)
 }
 
 // archivedVersion returns the current version once it is in S3.

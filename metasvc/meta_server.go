@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // holdLimit is how long one Commit call waits for the archive before it tells the node why.
@@ -56,20 +58,20 @@ func (metaServer) Past(ctx context.Context, req *clusterv1.PastRequest) (*cluste
 	if err := t.confirm(ctx); err != nil {
 		return nil, err
 	}
-	v := t.version.Get()
-	version, known := req.GetVersion(), true
-	switch moment := req.Moment.(type) {
-	case *clusterv1.PastRequest_UnixMillis:
-		version, known = v.At(moment.UnixMillis)
-	case *clusterv1.PastRequest_BeforeDrop:
-		version, known = v.BeforeDrop(moment.BeforeDrop.Database, moment.BeforeDrop.Name)
+	h, err := t.hold(func(v *catalog.Version) (uint64, bool) {
+		switch moment := req.Moment.(type) {
+		case *clusterv1.PastRequest_UnixMillis:
+			return v.At(moment.UnixMillis)
+		case *clusterv1.PastRequest_BeforeDrop:
+			return v.BeforeDrop(moment.BeforeDrop.Database, moment.BeforeDrop.Name)
+		}
+		return req.GetVersion(), true
+	})
+	if err != nil {
+		return nil, err
 	}
-	release, held := t.holds.hold(v, version)
-	time.AfterFunc(2*silenceLimit, release) // By then the node's heartbeats hold it, or the node is no member.
-	if !known || !held {
-		return nil, status.Errorf(codes.OutOfRange, "the retained versions are %d to %d, and those of snapshots", v.Horizon, v.Number)
-	}
-	past := v.Past(version)
+	time.AfterFunc(2*silenceLimit, h.release) // By then the node's heartbeats hold it, or the node is no member.
+	past := h.catalog.Past(h.version)
 	past.ClusterId = t.incarnation()
 	return &clusterv1.PastResponse{Catalog: past}, nil
 }
@@ -115,6 +117,9 @@ func (metaServer) Tail(ctx context.Context, req *clusterv1.TailRequest) (*cluste
 func (metaServer) Commit(ctx context.Context, req *clusterv1.CommitRequest) (*clusterv1.CommitResponse, error) {
 	if !layout.IsID(req.Edit.GetTicket().GetNonce()) {
 		return nil, status.Error(codes.InvalidArgument, "an edit needs a ticket")
+	}
+	if slices.ContainsFunc(req.Edit.Ops, func(op *storev1.Op) bool { return op.GetCollect() != nil }) {
+		return nil, status.Error(codes.InvalidArgument, "only metad collects, since only it knows what is held")
 	}
 	t := termOf(ctx)
 	// A revocation is never held back: it is how a writer learns its outcome, and there is nothing in it to lose.

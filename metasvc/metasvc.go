@@ -72,7 +72,8 @@ func Run(ctx context.Context, cfg Config) error {
 	cfg.EtcdPrefix = strings.TrimSuffix(cmp.Or(cfg.EtcdPrefix, "/tidehouse"), "/") + "/"
 	cfg.Retention = cmp.Or(cfg.Retention, time.Hour)
 	cfg.CheckpointEvery = cmp.Or(cfg.CheckpointEvery, 30*time.Second)
-	s := &service{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default())}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	s := &service{cfg: cfg, log: cfg.Logger}
 	if cfg.Retention < 0 || cfg.CheckpointEvery < 0 {
 		return errors.New("a duration cannot be negative")
 	}

@@ -2,6 +2,7 @@ package metasvc
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -12,6 +13,11 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
+	"github.com/tidehouse/tidehouse/metasvc/internal/journal"
 )
 
 const (
@@ -88,4 +94,20 @@ func asStatus(caller context.Context, err error) error {
 		return err
 	}
 	return status.Errorf(codes.Unavailable, "metad's leader is changing: %v", err)
+}
+
+// asFailure gives a code to the error of an operator's long call, which unlike others may come from S3.
+func asFailure(ctx context.Context, err error) error {
+	code := codes.FailedPrecondition
+	switch _, coded := status.FromError(err); {
+	case coded, ctx.Err() != nil, errors.Is(err, journal.ErrDeposed):
+		return err
+	case errors.Is(err, backup.ErrNotFound):
+		code = codes.NotFound
+	case errors.Is(err, backup.ErrExists):
+		code = codes.AlreadyExists
+	case errors.Is(err, seal.ErrCorrupt), errors.Is(err, objstore.ErrNotFound):
+		code = codes.DataLoss
+	}
+	return status.Error(code, err.Error())
 }

@@ -3,18 +3,27 @@ package metasvc
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/pack"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/journal"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
+
+// storage is the part of objstore.Store that metad uses.
+type storage interface {
+	journal.Store
+	pack.Source
+	Stream(ctx context.Context, key string, r io.Reader, size int64) error
+	AbortUploads(ctx context.Context, folder string, abandoned func(key string) bool) error
+}
 
 // term is one spell of leadership. Its memory is ahead of etcd between applying an edit and logging it,
 // so a failed write ends the term.
@@ -25,8 +34,10 @@ type term struct {
 	end     context.CancelCauseFunc
 	etcd    journal.Fenced
 	journal *journal.Journal
-	store   *objstore.Store
+	store   storage
 	holds   holds
+
+	collector *collector
 
 	commits  chan *commit
 	confirms chan chan<- error
@@ -39,8 +50,8 @@ type term struct {
 	*membership
 }
 
-func openTerm(ctx context.Context, s *service, etcd journal.Fenced) (*term, error) {
-	j, c, err := journal.Open(ctx, etcd, s.store, s.cfg.Restore)
+func openTerm(ctx context.Context, cfg Config, store storage, etcd journal.Fenced) (*term, error) {
+	j, c, err := journal.Open(ctx, etcd, store, cfg.Restore)
 	if err != nil {
 		return nil, err
 	}
@@ -49,19 +60,19 @@ func openTerm(ctx context.Context, s *service, etcd journal.Fenced) (*term, erro
 		return nil, err
 	}
 	t := &term{
-		cfg: s.cfg, log: s.log, etcd: etcd, journal: j, store: s.store, catalog: c,
+		cfg: cfg, log: cfg.Logger, etcd: etcd, journal: j, store: store, catalog: c,
 		commits: make(chan *commit, maxBatch), confirms: make(chan chan<- error, maxBatch),
 	}
 	t.alive, t.end = context.WithCancelCause(ctx)
 	t.version.Set(c.Publish())
-	t.membership = newMembership(placement, t)
+	t.membership, t.collector = newMembership(placement, t), newCollector(t)
 	return t, t.change(nil)
 }
 
 // run works until the term ends, and returns why it did.
 func (t *term) run(ctx context.Context) error {
 	var g errgroup.Group
-	for _, loop := range []func(context.Context) error{t.commitLoop, t.confirmLoop, t.archiveLoop, t.checkpointLoop, t.tickLoop, t.collectLoop} {
+	for _, loop := range []func(context.Context) error{t.commitLoop, t.confirmLoop, t.archiveLoop, t.checkpointLoop, t.tickLoop, t.collector.loop} {
 		g.Go(func() error { t.end(loop(t.alive)); return nil })
 	}
 	_ = g.Wait()
@@ -122,22 +133,16 @@ func (t *term) archiveLoop(ctx context.Context) error {
 }
 
 func (t *term) checkpointLoop(ctx context.Context) error {
-	var untrimmed *storev1.Checkpoint
 	var revision int64 // etcd's, at the last checkpoint
 	for ticker := time.Tick(t.cfg.CheckpointEvery); watched.Receive(ctx, ticker); {
 		var err error
 		if cp, v := t.capture(); cp != nil {
-			if err = t.journal.Checkpoint(ctx, cp, v); err == nil {
-				untrimmed = cp
-			}
-			if err == nil && !t.cfg.SharedEtcd {
+			if err = t.journal.Checkpoint(ctx, cp, v); err == nil && !t.cfg.SharedEtcd {
 				revision, err = t.etcd.Compact(ctx, revision)
 			}
 		}
-		if err == nil && untrimmed != nil && !t.version.Get().Switches.CollectionStopped {
-			if err = t.journal.Trim(ctx, untrimmed); err == nil {
-				untrimmed = nil
-			}
+		if err == nil && !t.version.Get().Switches.CollectionStopped {
+			err = t.journal.Trim(ctx)
 		}
 		if err := t.tolerate(ctx, "checkpoint", err); err != nil {
 			return err

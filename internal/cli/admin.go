@@ -17,13 +17,15 @@ import (
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
 
-// adminCommand is what status, scale and drain share: their flags, one call, and printing the status that it returns.
+// adminCommand is what the operator's commands share: their flags, one call, and explaining its failure.
 type adminCommand struct {
 	flags
 	app     App
 	addr    *string
 	asJSON  *bool
 	timeout *time.Duration
+	// late says what a timeout leaves.
+	late string
 }
 
 type statusReply interface {
@@ -36,22 +38,35 @@ func (a App) adminCommand(name, operands string, timeout time.Duration) adminCom
 		flags:   f,
 		app:     a,
 		addr:    f.String("admin", local.Defaults().Admin, "the `address` of the admin API; TIDEHOUSE_SECRET holds its secret, if any"),
-		asJSON:  f.Bool("json", false, "print the cluster's status as JSON"),
-		timeout: f.Duration("timeout", timeout, "how long to wait"),
+		asJSON:  f.Bool("json", false, "print the result as JSON"),
+		timeout: f.Duration("timeout", timeout, "how long to wait; 0 is for ever"),
+		late:    "a change that has begun goes on",
 	}
 }
 
-func (c adminCommand) call(ctx context.Context, do func(context.Context, adminv1.AdminServiceClient) (statusReply, error)) error {
+// ask makes one call.
+func ask[R any](ctx context.Context, c adminCommand, do func(context.Context, adminv1.AdminServiceClient) (R, error)) (reply R, err error) {
 	conn, err := rpc.Dial(*c.addr, os.Getenv(rpc.SecretEnv))
 	if err != nil {
-		return err
+		return reply, err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, *c.timeout)
-	defer cancel()
-	reply, err := do(ctx, adminv1.NewAdminServiceClient(conn))
+	if *c.timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, *c.timeout)
+		defer cancel()
+	}
+	if reply, err = do(ctx, adminv1.NewAdminServiceClient(conn)); err != nil {
+		return reply, c.explain(status.Convert(err))
+	}
+	return reply, nil
+}
+
+// call makes a call that returns the cluster's status, and prints that.
+func (c adminCommand) call(ctx context.Context, do func(context.Context, adminv1.AdminServiceClient) (statusReply, error)) error {
+	reply, err := ask(ctx, c, do)
 	if err != nil {
-		return c.explain(status.Convert(err))
+		return err
 	}
 	if *c.asJSON {
 		return printJSON(c.app.Out, reply.GetStatus())
@@ -66,7 +81,7 @@ func (c adminCommand) explain(s *status.Status) error {
 	case s.Code() == codes.Unavailable:
 		return fmt.Errorf("the admin API at %s is unavailable: %s", *c.addr, s.Message())
 	case s.Code() == codes.DeadlineExceeded:
-		return fmt.Errorf("no answer from %s within %v (--timeout); a change that has begun goes on", *c.addr, *c.timeout)
+		return fmt.Errorf("no answer from %s within %v (--timeout); %s", *c.addr, *c.timeout, c.late)
 	}
 	return errors.New(s.Message())
 }

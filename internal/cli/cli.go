@@ -22,6 +22,9 @@ Usage:
   tidehouse status [--json]  List the compute nodes
   tidehouse scale N          Start or stop nodes until N are ready
   tidehouse drain NODE       Move a node's buckets away and let it leave
+  tidehouse fsck             Check the catalog against the bucket
+  tidehouse backup           Copy a version to another bucket or prefix, or list the copies
+  tidehouse restore          Bring tables back from a backup
 
 "tidehouse COMMAND -h" lists a command's flags.
 `
@@ -78,6 +81,12 @@ func (a App) dispatch(name string, args []string) error {
 		return a.scale(ctx, args)
 	case "drain":
 		return a.drain(ctx, args)
+	case "fsck":
+		return a.fsck(ctx, args)
+	case "backup":
+		return a.backup(ctx, args)
+	case "restore":
+		return a.restore(ctx, args)
 	case "help", "-h", "-help", "--help":
 		if name == "help" && len(args) > 0 {
 			return a.dispatch(args[0], []string{"-h"})

@@ -29,16 +29,19 @@ var (
 const (
 	// Up to this size an object is one PUT. Above it, a failed request costs one piece only.
 	pieceBytes = 128 << 20
+	// streamPieceBytes is the same for a source that can be read only once, and so is held in memory.
+	streamPieceBytes = 16 << 20
 	// recordTimeout bounds a read or write that is held in memory, retries included.
 	recordTimeout = time.Minute
 )
 
 // Store is a prefix of a bucket. Keys are relative to the prefix, and errors name the object.
 type Store struct {
-	client minio.Core
-	bucket string
-	prefix string // empty, or ending in a slash
-	url    string
+	client    minio.Core
+	transport *http.Transport
+	bucket    string
+	prefix    string // empty, or ending in a slash
+	url       string
 }
 
 // String is the store's URL, which holds no secret.
@@ -49,6 +52,21 @@ func (s *Store) Upload(ctx context.Context, key string, r io.ReaderAt, size int6
 	w := watch(ctx)
 	defer w.stop()
 	return w.explain(s.put(w.ctx, key, watchedSource{r, w}, size, minio.PutObjectOptions{}))
+}
+
+// Stream is Upload for a source that can be read only once. If r fails, no object appears.
+func (s *Store) Stream(ctx context.Context, key string, r io.Reader, size int64) error {
+	w := watch(ctx)
+	defer w.stop()
+	// With a digest to send, each piece is read whole first, so a failed request can be repeated.
+	opts := minio.PutObjectOptions{PartSize: uint64(max(streamPieceBytes, size/9000)), SendContentMd5: true}
+	_, err := s.client.Client.PutObject(w.ctx, s.bucket, s.prefix+key, watchedStream{r, w}, size, opts)
+	if err != nil && size >= streamPieceBytes { // The client cannot abort an upload once its context has ended.
+		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = s.abortUploads(tidy, s.prefix+key, key, func(k string) bool { return k == key })
+	}
+	return w.explain(s.wrap("write", key, err))
 }
 
 func (s *Store) put(ctx context.Context, key string, r io.ReaderAt, size int64, opts minio.PutObjectOptions) error {

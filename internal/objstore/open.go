@@ -24,10 +24,40 @@ type address struct {
 	secure               bool
 }
 
+// Access is how to reach a store. What is empty is left to the process's own environment.
+type Access struct {
+	AccessKey, SecretKey, SessionToken string
+	Region                             string
+	// Endpoint is the server for an s3:// URL.
+	Endpoint string
+}
+
+// EnvAccess returns what the AWS_* environment variables say.
+func EnvAccess() Access {
+	return Access{
+		AccessKey: os.Getenv("AWS_ACCESS_KEY_ID"), SecretKey: os.Getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: os.Getenv("AWS_SESSION_TOKEN"),
+		Region:   cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Endpoint: cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")),
+	}
+}
+
 // Open connects to s3://bucket/prefix or http(s)://host:port/bucket/prefix with the usual AWS credential
 // chain, and checks with one request that the bucket can be read.
 func Open(ctx context.Context, rawURL string) (*Store, error) {
-	a, err := parse(rawURL, cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")))
+	env := EnvAccess()
+	return open(ctx, rawURL, env.Endpoint, env.Region, credentialChain())
+}
+
+// OpenOther is Open for a second store. Unless access has keys, it uses those of s, and s3:// means the server of s.
+func (s *Store) OpenOther(ctx context.Context, rawURL string, access Access) (*Store, error) {
+	if access.AccessKey != "" {
+		return open(ctx, rawURL, access.Endpoint, access.Region, credentials.NewStaticV4(access.AccessKey, access.SecretKey, access.SessionToken))
+	}
+	return open(ctx, rawURL, cmp.Or(access.Endpoint, s.client.EndpointURL().String()), cmp.Or(access.Region, EnvAccess().Region), credentialChain())
+}
+
+func open(ctx context.Context, rawURL, endpoint, region string, creds *credentials.Credentials) (*Store, error) {
+	a, err := parse(rawURL, endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -37,18 +67,16 @@ func Open(ctx context.Context, rawURL string) (*Store, error) {
 	}
 	transport.MaxIdleConnsPerHost = 128
 	transport.DialContext = (&net.Dialer{Timeout: 3 * time.Second, KeepAlive: 15 * time.Second}).DialContext
-	client, err := minio.New(a.host, &minio.Options{
-		Creds:     credentialChain(),
-		Secure:    a.secure,
-		Region:    cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
-		Transport: transport,
-	})
+	client, err := minio.New(a.host, &minio.Options{Creds: creds, Secure: a.secure, Region: region, Transport: transport})
 	if err != nil {
 		return nil, fmt.Errorf("S3 client for %s: %w", rawURL, err)
 	}
-	s := &Store{client: minio.Core{Client: client}, bucket: a.bucket, prefix: a.prefix, url: strings.TrimRight(rawURL, "/")}
+	s := &Store{client: minio.Core{Client: client}, transport: transport, bucket: a.bucket, prefix: a.prefix, url: strings.TrimRight(rawURL, "/")}
 	return s, s.probe(ctx)
 }
+
+// Close ends the store's idle connections.
+func (s *Store) Close() { s.transport.CloseIdleConnections() }
 
 func (s *Store) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
@@ -80,7 +108,7 @@ func credentialChain() *credentials.Credentials {
 func parse(rawURL, endpoint string) (address, error) {
 	const forms = "s3://bucket/prefix or http(s)://host:port/bucket/prefix"
 	u, err := url.Parse(rawURL)
-	if err != nil || u.User != nil || u.RawQuery != "" {
+	if err != nil || u.User != nil || u.RawQuery != "" || u.Host == "" && strings.Contains(rawURL, "@") {
 		// The URL is not repeated, since it may hold a secret.
 		return address{}, errors.New("the S3 URL must be " + forms + ", with credentials in the environment")
 	}

@@ -18,7 +18,7 @@ func TestParse(t *testing.T) {
 			t.Errorf("parse(%s) = %+v, %v; want %+v", c.url, got, err, c.want)
 		}
 	}
-	for _, bad := range []string{"", "b/p", "http://h", "s3:///p", "ftp://h/b", "http://key:hunter2@h/b", "http://h/b?s=hunter2"} {
+	for _, bad := range []string{"", "b/p", "http://h", "s3:///p", "ftp://h/b", "http://key:hunter2@h/b", "http://h/b?s=hunter2", "key:hunter2@h/b"} {
 		if _, err := parse(bad, ""); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("parse(%q): %v", bad, err)
 		}

@@ -50,6 +50,17 @@ func (s watchedSource) ReadAt(p []byte, offset int64) (int, error) {
 	return s.ReaderAt.ReadAt(p, offset)
 }
 
+// watchedStream is watchedSource for a reader.
+type watchedStream struct {
+	r io.Reader
+	w *watchdog
+}
+
+func (s watchedStream) Read(p []byte) (int, error) {
+	s.w.timer.Reset(stallTimeout)
+	return s.r.Read(p)
+}
+
 // watchedBody bounds each read of a download; between them, its reader may take its time.
 type watchedBody struct {
 	io.ReadCloser

@@ -20,6 +20,17 @@ func (s *Store) Exists(ctx context.Context, key string) (bool, error) {
 	return err == nil, err
 }
 
+// Outer returns the store whose prefix is one folder shorter, and that folder. At the top of the bucket it returns nil.
+func (s *Store) Outer() (outer *Store, folder string) {
+	if s.prefix == "" {
+		return nil, ""
+	}
+	o := *s
+	o.prefix = s.prefix[:strings.LastIndex(s.prefix[:len(s.prefix)-1], "/")+1]
+	o.url = s.url[:strings.LastIndex(s.url, "/")]
+	return &o, s.prefix[len(o.prefix):]
+}
+
 // List visits every object whose key starts with folder. Nothing on the read or write path calls it.
 func (s *Store) List(ctx context.Context, folder string, visit func(key string, size int64)) error {
 	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.prefix + folder, Recursive: true}) {

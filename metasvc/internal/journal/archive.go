@@ -3,7 +3,6 @@ package journal
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -94,10 +93,7 @@ func (j *Journal) adopt(ctx context.Context) error {
 	if segment.ClusterId == j.Identity.ClusterId && n > 0 && n <= len(b.entries) && slices.EqualFunc(segment.Entries, b.entries[:n], same) {
 		return j.archived(ctx, n)
 	}
-	if err := j.etcd.Confirm(ctx); err != nil {
-		return err // A later leader's segment is no cause for alarm.
-	}
-	return fmt.Errorf("%w: %s/%s has commits that etcd lacks, so another cluster uses this prefix or etcd was rolled back", ErrMismatch, j.store, key)
+	return j.displaced(ctx, key, "has commits that etcd lacks")
 }
 
 // archived notes that the backlog's first n entries are in S3. If etcd does not learn it, the next leader adopts them.

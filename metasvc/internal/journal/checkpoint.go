@@ -42,7 +42,11 @@ func (j *Journal) Checkpoint(ctx context.Context, cp *storev1.Checkpoint, v *cat
 		return err
 	}
 	trim := clientv3.OpDelete(j.etcd.Prefix+logKey(0), clientv3.WithRange(j.etcd.Prefix+logKey(cp.Version+1)))
-	return j.advance(ctx, j.backlog.Get().archived, cp.Version, trim)
+	if err := j.advance(ctx, j.backlog.Get().archived, cp.Version, trim); err != nil {
+		return err
+	}
+	j.untrimmed = cp
+	return nil
 }
 
 func (j *Journal) writeCheckpoint(ctx context.Context, cp *storev1.Checkpoint, v *catalog.Version) error {
@@ -64,8 +68,21 @@ func (j *Journal) writeCheckpoint(ctx context.Context, cp *storev1.Checkpoint, v
 	if err := j.store.Write(ctx, layout.Checkpoint(cp.Version), cp); err != nil {
 		return err
 	}
+	if err := j.checkNewest(ctx, cp.Version); err != nil {
+		return err
+	}
 	j.useManifests(cp)
 	return nil
+}
+
+// checkNewest fails if there is a later checkpoint than one that was just written, which CheckSole must then
+// not come to rely on. If there is none, a cluster that takes the prefix over will see this one when it trims.
+func (j *Journal) checkNewest(ctx context.Context, version uint64) error {
+	keys, err := j.list(ctx, layout.Checkpoints)
+	if err != nil || len(keys) == 0 || keys[len(keys)-1] <= layout.Checkpoint(version) {
+		return err
+	}
+	return j.displaced(ctx, keys[len(keys)-1], "is ahead of etcd")
 }
 
 func (j *Journal) useManifests(cp *storev1.Checkpoint) {
@@ -100,5 +117,8 @@ func (j *Journal) loadCheckpoint(ctx context.Context, version uint64) (*catalog.
 		return nil, err
 	}
 	j.useManifests(cp)
+	if version > 0 {
+		j.untrimmed = cp // Its writer may have stopped before it trimmed.
+	}
 	return catalog.Load(cp, manifests), nil
 }

@@ -20,13 +20,7 @@ func (j *Journal) identify(ctx context.Context, restore bool) error {
 	}
 	err := j.store.Read(ctx, layout.Identity, theirs)
 	if errors.Is(err, objstore.ErrNotFound) {
-		if id.Claimed {
-			return fmt.Errorf("%w: etcd holds a cluster, but %s is empty; start it with the S3 URL that it was made with", ErrMismatch, j.store)
-		}
-		if restore {
-			return fmt.Errorf("%w: %s holds no cluster to restore", ErrMismatch, j.store)
-		}
-		err = j.claim(ctx, theirs)
+		err = j.nameStore(ctx, theirs, restore)
 	}
 	switch {
 	case err != nil:
@@ -50,6 +44,27 @@ func (j *Journal) identify(ctx context.Context, restore bool) error {
 	return fmt.Errorf("%w: etcd is empty, but %s already holds a cluster; if its etcd is lost, start with --restore", ErrMismatch, j.store)
 }
 
+// nameStore gives the prefix the identity that it lacks, and reads it into theirs. If it has a checkpoint, it is
+// that cluster's: a new one would take all its packs for garbage.
+func (j *Journal) nameStore(ctx context.Context, theirs *storev1.Identity, restore bool) error {
+	checkpoints, err := j.list(ctx, layout.Checkpoints)
+	switch {
+	case err != nil:
+		return err
+	case len(checkpoints) > 0:
+		cp := &storev1.Checkpoint{}
+		if err := j.store.Read(ctx, checkpoints[len(checkpoints)-1], cp); err != nil {
+			return err
+		}
+		return j.createIdentity(ctx, cp.ClusterId, theirs)
+	case j.Identity.Claimed:
+		return fmt.Errorf("%w: etcd holds a cluster, but %s is empty; start it with the S3 URL that it was made with", ErrMismatch, j.store)
+	case restore:
+		return fmt.Errorf("%w: %s holds no cluster to restore", ErrMismatch, j.store)
+	}
+	return j.claim(ctx, theirs)
+}
+
 // claim writes the identity to etcd and then to S3, and reads back who won. After a crash in between, the
 // next leader carries on with the same id.
 func (j *Journal) claim(ctx context.Context, winner *storev1.Identity) error {
@@ -60,7 +75,11 @@ func (j *Journal) claim(ctx context.Context, winner *storev1.Identity) error {
 			return err
 		}
 	}
-	err := j.store.Create(ctx, layout.Identity, &storev1.Identity{ClusterId: id.ClusterId})
+	return j.createIdentity(ctx, id.ClusterId, winner)
+}
+
+func (j *Journal) createIdentity(ctx context.Context, clusterID string, winner *storev1.Identity) error {
+	err := j.store.Create(ctx, layout.Identity, &storev1.Identity{ClusterId: clusterID})
 	if err != nil && !errors.Is(err, objstore.ErrExists) {
 		return err
 	}
@@ -78,11 +97,16 @@ func (j *Journal) CheckSole(ctx context.Context) error {
 		if version != j.Checkpointed() {
 			continue
 		}
-		if err := j.etcd.Confirm(ctx); err != nil {
-			return err
-		}
-		return fmt.Errorf("%w: %s/%s is gone, so another cluster uses this prefix or etcd was rolled back", ErrMismatch, j.store, layout.Checkpoint(version))
+		return j.displaced(ctx, layout.Checkpoint(version), "is gone")
 	}
+}
+
+// displaced returns the error for a sign that someone else writes to the prefix.
+func (j *Journal) displaced(ctx context.Context, key, sign string) error {
+	if err := j.etcd.Confirm(ctx); err != nil {
+		return err // A later leader's work is no cause for alarm.
+	}
+	return fmt.Errorf("%w: %s/%s %s, so another cluster uses this prefix or etcd was rolled back", ErrMismatch, j.store, key, sign)
 }
 
 // checkConditionalWrites makes sure that S3 refuses to create an object twice. The archive's safety rests on it.

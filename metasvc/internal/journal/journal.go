@@ -5,6 +5,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,8 @@ type Store interface {
 	Delete(ctx context.Context, keys ...string) error
 }
 
-// Journal is the log of one term. Append, Archive and Checkpoint may run beside each other, but not beside themselves.
+// Journal is the log of one term. Append, Archive and Checkpoint may run beside each other, but not beside
+// themselves. Trim counts as Checkpoint.
 type Journal struct {
 	etcd     Fenced
 	store    Store
@@ -50,6 +52,9 @@ type Journal struct {
 
 	backlog   watched.Value[backlog]
 	manifests watched.Value[map[string][]uint64] // of the newest checkpoint, by table id
+
+	untrimmed *storev1.Checkpoint // the newest checkpoint, until Trim has succeeded for it
+	trimMu    sync.RWMutex        // held by Trim, and shared by those who read what it might delete
 
 	progressMu sync.Mutex // held across the write to etcd, which keeps both numbers from going back
 	progress   *storev1.Progress
@@ -59,6 +64,14 @@ type Journal struct {
 // Open reads the catalog back, from the last checkpoint and the log after it. On first use it claims the S3
 // prefix. If etcd is empty and the prefix is not, it rebuilds etcd if restore is set, and otherwise fails.
 func Open(ctx context.Context, etcd Fenced, store Store, restore bool) (*Journal, *catalog.Catalog, error) {
+	j, c, err := open(ctx, etcd, store, restore)
+	if errors.Is(err, objstore.ErrNotFound) {
+		err = cmp.Or(etcd.Confirm(ctx), err) // A later leader may have trimmed the record.
+	}
+	return j, c, err
+}
+
+func open(ctx context.Context, etcd Fenced, store Store, restore bool) (*Journal, *catalog.Catalog, error) {
 	j := &Journal{etcd: etcd, store: store, Identity: &storev1.Identity{}, progress: &storev1.Progress{}}
 	if err := j.identify(ctx, restore); err != nil {
 		return nil, nil, err
@@ -79,10 +92,18 @@ func Open(ctx context.Context, etcd Fenced, store Store, restore bool) (*Journal
 	// The age of an earlier term's entries is unknown, so they count as overdue.
 	b := backlog{archived: j.progress.Archived}
 	err = j.scan(ctx, j.progress.Checkpoint+1, func(entry *storev1.LogEntry) error {
+		if key := entry.SpilledTo; key != "" {
+			if err := j.store.Read(ctx, key, entry); err != nil {
+				return err
+			}
+		}
 		if entry.Version > b.archived {
 			b.entries = append(b.entries, pending{entry: entry})
 		}
-		return c.Replay(entry)
+		if err := c.Replay(entry); err != nil {
+			return fmt.Errorf("%w: %w", seal.ErrCorrupt, err)
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, nil, err
@@ -120,7 +141,7 @@ func (j *Journal) Append(ctx context.Context, entry *storev1.LogEntry) error {
 	return nil
 }
 
-// scan visits etcd's entries from a version on, in order.
+// scan visits etcd's entries from a version on, in order. A spilled one is only its pointer.
 func (j *Journal) scan(ctx context.Context, from uint64, visit func(*storev1.LogEntry) error) error {
 	end := clientv3.GetPrefixRangeEnd(j.etcd.Prefix + logPrefix)
 	for more := true; more; {
@@ -134,13 +155,8 @@ func (j *Journal) scan(ctx context.Context, from uint64, visit func(*storev1.Log
 			if err := seal.Unmarshal(kv.Value, entry); err != nil {
 				return fmt.Errorf("etcd key %s: %w", kv.Key, err)
 			}
-			if key := entry.SpilledTo; key != "" {
-				if err := j.store.Read(ctx, key, entry); err != nil {
-					return err
-				}
-			}
 			if err := visit(entry); err != nil {
-				return fmt.Errorf("%w: %w", seal.ErrCorrupt, err)
+				return err
 			}
 			from = entry.Version + 1
 		}

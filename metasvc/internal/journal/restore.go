@@ -16,57 +16,80 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
+// errLogMoved is not fatal: the next term reads on.
+var errLogMoved = errors.New("the log in S3 moved on during the restore")
+
 // restore fills an empty etcd from the newest checkpoint and the segments after it.
 //
 // It appends a segment of its own first. A cluster that still runs on the lost etcd then fails to archive,
 // and stops before it deletes anything that this one needs. etcd is written last, so a crash only means starting over.
 func (j *Journal) restore(ctx context.Context) error {
-	c, err := j.readArchive(ctx)
+	checkpoints, err := j.list(ctx, layout.Checkpoints)
 	if err != nil {
 		return err
 	}
-	entry := c.RestoreEntry(time.Now())
-	segment := &storev1.LogSegment{ClusterId: j.Identity.ClusterId, Entries: []*storev1.LogEntry{entry}}
-	if err := j.store.Create(ctx, layout.Segment(entry.GetRestoredFrom()+1), segment); errors.Is(err, objstore.ErrExists) {
-		return errors.New("the log grew during the restore") // Not fatal: the next term reads on.
-	} else if err != nil {
-		return err
+	if len(checkpoints) == 0 {
+		return fmt.Errorf("%w: %s holds no checkpoint to restore", ErrMismatch, j.store)
 	}
-	if err := c.Replay(entry); err != nil {
+	newest := checkpoints[len(checkpoints)-1]
+	c, failure := j.takeOver(ctx, newest)
+	// If a live cluster has trimmed meanwhile, a missing record proves no damage, and a free key no end of the log.
+	switch found, err := j.store.Exists(ctx, newest); {
+	case err != nil:
 		return err
+	case !found:
+		return errLogMoved
+	case failure != nil:
+		return failure
 	}
-	if err := j.writeCheckpoint(ctx, c.Checkpoint(), c.Publish()); err != nil {
+	v := c.Publish()
+	if err := j.writeCheckpoint(ctx, c.Checkpoint(), v); err != nil {
 		return err
 	}
 	id := j.Identity
-	id.Claimed, id.Restored, id.EngineKey = true, entry.Version, []byte(rand.Text())
-	progress, err := seal.Marshal(&storev1.Progress{Archived: entry.Version, Checkpoint: entry.Version})
+	id.Claimed, id.Restored, id.EngineKey = true, v.Number, []byte(rand.Text())
+	progress, err := seal.Marshal(&storev1.Progress{Archived: v.Number, Checkpoint: v.Number})
 	if err != nil {
 		return err
 	}
 	return j.etcd.put(ctx, identityKey, id, clientv3.OpPut(j.etcd.Prefix+progressKey, string(progress)))
 }
 
-// readArchive returns the last version that S3 holds. A gap in the log is an error, never an older catalog.
-func (j *Journal) readArchive(ctx context.Context) (*catalog.Catalog, error) {
-	checkpoints, err := j.list(ctx, layout.Checkpoints)
+// takeOver reads the log from a checkpoint to its end, and appends the restore's entry.
+func (j *Journal) takeOver(ctx context.Context, checkpoint string) (*catalog.Catalog, error) {
+	c, err := j.readArchive(ctx, checkpoint)
 	if err != nil {
 		return nil, err
 	}
-	if len(checkpoints) == 0 {
-		return nil, fmt.Errorf("%w: %s holds no checkpoint to restore", ErrMismatch, j.store)
+	entry := c.RestoreEntry(time.Now())
+	segment := &storev1.LogSegment{ClusterId: j.Identity.ClusterId, Entries: []*storev1.LogEntry{entry}}
+	if err := j.store.Create(ctx, layout.Segment(entry.GetRestoredFrom()+1), segment); errors.Is(err, objstore.ErrExists) {
+		return nil, errLogMoved
+	} else if err != nil {
+		return nil, err
 	}
-	_, reached := layout.Parse(checkpoints[len(checkpoints)-1])
+	return c, c.Replay(entry)
+}
+
+// segmentsAfter returns the keys of the segments that a restore from this checkpoint reads.
+func (j *Journal) segmentsAfter(ctx context.Context, checkpoint uint64) ([]string, error) {
+	keys, err := j.list(ctx, layout.Segments)
+	for len(keys) > 1 && keys[1] <= layout.Segment(checkpoint+1) {
+		keys = keys[1:]
+	}
+	return keys, err
+}
+
+// readArchive returns the last version that S3 holds. A gap in the log is an error, never an older catalog.
+func (j *Journal) readArchive(ctx context.Context, checkpoint string) (*catalog.Catalog, error) {
+	_, reached := layout.Parse(checkpoint)
 	c, err := j.loadCheckpoint(ctx, reached)
 	if err != nil {
 		return nil, err
 	}
-	segments, err := j.list(ctx, layout.Segments)
+	segments, err := j.segmentsAfter(ctx, reached)
 	if err != nil {
 		return nil, err
-	}
-	for len(segments) > 1 && segments[1] <= layout.Segment(reached+1) {
-		segments = segments[1:]
 	}
 	for _, key := range segments {
 		segment := &storev1.LogSegment{}

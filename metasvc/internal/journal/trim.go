@@ -8,9 +8,14 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Trim deletes from S3 the catalog's own records that a checkpoint has replaced. Checkpoint must have
-// succeeded for it. Nothing that a later checkpoint or segment needs is touched, so it is safe at any delay.
-func (j *Journal) Trim(ctx context.Context, cp *storev1.Checkpoint) error {
+// Trim deletes from S3 the catalog's own records that the newest checkpoint has replaced, unless that is done
+// or Audit is reading them. Nothing that a later checkpoint or segment needs is touched, so it is safe at any delay.
+func (j *Journal) Trim(ctx context.Context) error {
+	cp := j.untrimmed
+	if cp == nil || !j.trimMu.TryLock() {
+		return nil
+	}
+	defer j.trimMu.Unlock()
 	// Checkpoints go first: CheckSole relies on it, and a restore must not find one without its manifests.
 	for _, folder := range []string{layout.Checkpoints, layout.Manifests, layout.Segments, layout.Spills} {
 		keys, err := j.list(ctx, folder)
@@ -21,6 +26,7 @@ func (j *Journal) Trim(ctx context.Context, cp *storev1.Checkpoint) error {
 			return err
 		}
 	}
+	j.untrimmed = nil
 	return nil
 }
 

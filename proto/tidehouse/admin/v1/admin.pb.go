@@ -79,6 +79,64 @@ func (NodeState) EnumDescriptor() ([]byte, []int) {
 	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{0}
 }
 
+// Problem is what is wrong with an object.
+type Problem int32
+
+const (
+	Problem_PROBLEM_UNSPECIFIED Problem = 0
+	Problem_PROBLEM_MISSING     Problem = 1
+	Problem_PROBLEM_CORRUPT     Problem = 2
+	// Nothing needs it, nobody is writing it, and its deletion is not under way.
+	Problem_PROBLEM_ORPHANED Problem = 3
+	// No fault: it may yet be committed, or is about to be deleted.
+	Problem_PROBLEM_PENDING Problem = 4
+)
+
+// Enum value maps for Problem.
+var (
+	Problem_name = map[int32]string{
+		0: "PROBLEM_UNSPECIFIED",
+		1: "PROBLEM_MISSING",
+		2: "PROBLEM_CORRUPT",
+		3: "PROBLEM_ORPHANED",
+		4: "PROBLEM_PENDING",
+	}
+	Problem_value = map[string]int32{
+		"PROBLEM_UNSPECIFIED": 0,
+		"PROBLEM_MISSING":     1,
+		"PROBLEM_CORRUPT":     2,
+		"PROBLEM_ORPHANED":    3,
+		"PROBLEM_PENDING":     4,
+	}
+)
+
+func (x Problem) Enum() *Problem {
+	p := new(Problem)
+	*p = x
+	return p
+}
+
+func (x Problem) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Problem) Descriptor() protoreflect.EnumDescriptor {
+	return file_tidehouse_admin_v1_admin_proto_enumTypes[1].Descriptor()
+}
+
+func (Problem) Type() protoreflect.EnumType {
+	return &file_tidehouse_admin_v1_admin_proto_enumTypes[1]
+}
+
+func (x Problem) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Problem.Descriptor instead.
+func (Problem) EnumDescriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{1}
+}
+
 // Node is one compute node.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -712,6 +770,811 @@ func (x *WatchResponse) GetStatus() *ClusterStatus {
 	return nil
 }
 
+type FsckRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Check only that packs exist and are long enough, instead of reading them.
+	Quick         bool `protobuf:"varint,1,opt,name=quick,proto3" json:"quick,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FsckRequest) Reset() {
+	*x = FsckRequest{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FsckRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FsckRequest) ProtoMessage() {}
+
+func (x *FsckRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FsckRequest.ProtoReflect.Descriptor instead.
+func (*FsckRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *FsckRequest) GetQuick() bool {
+	if x != nil {
+		return x.Quick
+	}
+	return false
+}
+
+type FsckResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The newest version that was checked.
+	Version uint64 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// What the catalog needs: parts, their packs, the packs' size, and its own records.
+	Parts   uint64 `protobuf:"varint,2,opt,name=parts,proto3" json:"parts,omitempty"`
+	Packs   uint64 `protobuf:"varint,3,opt,name=packs,proto3" json:"packs,omitempty"`
+	Bytes   uint64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Records uint64 `protobuf:"varint,5,opt,name=records,proto3" json:"records,omitempty"`
+	// The number of objects with each problem.
+	Missing  uint64 `protobuf:"varint,6,opt,name=missing,proto3" json:"missing,omitempty"`
+	Corrupt  uint64 `protobuf:"varint,7,opt,name=corrupt,proto3" json:"corrupt,omitempty"`
+	Orphaned uint64 `protobuf:"varint,8,opt,name=orphaned,proto3" json:"orphaned,omitempty"`
+	Pending  uint64 `protobuf:"varint,9,opt,name=pending,proto3" json:"pending,omitempty"`
+	// The number of keys outside the layout, which are no fault.
+	Foreign uint64 `protobuf:"varint,10,opt,name=foreign,proto3" json:"foreign,omitempty"`
+	// Ordered by problem and key. Each problem has at most 1,000.
+	Findings []*Finding `protobuf:"bytes,11,rep,name=findings,proto3" json:"findings,omitempty"`
+	// How many findings were left out.
+	Omitted       uint64 `protobuf:"varint,12,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FsckResponse) Reset() {
+	*x = FsckResponse{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FsckResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FsckResponse) ProtoMessage() {}
+
+func (x *FsckResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FsckResponse.ProtoReflect.Descriptor instead.
+func (*FsckResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *FsckResponse) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetParts() uint64 {
+	if x != nil {
+		return x.Parts
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetPacks() uint64 {
+	if x != nil {
+		return x.Packs
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetRecords() uint64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetMissing() uint64 {
+	if x != nil {
+		return x.Missing
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetCorrupt() uint64 {
+	if x != nil {
+		return x.Corrupt
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetOrphaned() uint64 {
+	if x != nil {
+		return x.Orphaned
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetPending() uint64 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetForeign() uint64 {
+	if x != nil {
+		return x.Foreign
+	}
+	return 0
+}
+
+func (x *FsckResponse) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *FsckResponse) GetOmitted() uint64 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
+// Finding is a problem with an object. A pack has one for each part that it affects.
+type Finding struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Problem Problem                `protobuf:"varint,1,opt,name=problem,proto3,enum=tidehouse.admin.v1.Problem" json:"problem,omitempty"`
+	// Below the cluster's prefix.
+	Key      string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Database string `protobuf:"bytes,3,opt,name=database,proto3" json:"database,omitempty"`
+	Table    string `protobuf:"bytes,4,opt,name=table,proto3" json:"table,omitempty"`
+	// As system.parts shows it.
+	Part          string `protobuf:"bytes,5,opt,name=part,proto3" json:"part,omitempty"`
+	Detail        string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finding) Reset() {
+	*x = Finding{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finding) ProtoMessage() {}
+
+func (x *Finding) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finding.ProtoReflect.Descriptor instead.
+func (*Finding) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Finding) GetProblem() Problem {
+	if x != nil {
+		return x.Problem
+	}
+	return Problem_PROBLEM_UNSPECIFIED
+}
+
+func (x *Finding) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Finding) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *Finding) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Finding) GetPart() string {
+	if x != nil {
+		return x.Part
+	}
+	return ""
+}
+
+func (x *Finding) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+// BackupStore is where backups are kept.
+type BackupStore struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// s3://bucket/prefix or http(s)://host:port/bucket/prefix.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// Without an access key metad uses its own credentials, and s3:// means the cluster's own server.
+	AccessKey    string `protobuf:"bytes,2,opt,name=access_key,json=accessKey,proto3" json:"access_key,omitempty"`
+	SecretKey    string `protobuf:"bytes,3,opt,name=secret_key,json=secretKey,proto3" json:"secret_key,omitempty"`
+	SessionToken string `protobuf:"bytes,4,opt,name=session_token,json=sessionToken,proto3" json:"session_token,omitempty"`
+	Region       string `protobuf:"bytes,5,opt,name=region,proto3" json:"region,omitempty"`
+	// The server for an s3:// URL.
+	Endpoint      string `protobuf:"bytes,6,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupStore) Reset() {
+	*x = BackupStore{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupStore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupStore) ProtoMessage() {}
+
+func (x *BackupStore) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupStore.ProtoReflect.Descriptor instead.
+func (*BackupStore) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *BackupStore) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *BackupStore) GetAccessKey() string {
+	if x != nil {
+		return x.AccessKey
+	}
+	return ""
+}
+
+func (x *BackupStore) GetSecretKey() string {
+	if x != nil {
+		return x.SecretKey
+	}
+	return ""
+}
+
+func (x *BackupStore) GetSessionToken() string {
+	if x != nil {
+		return x.SessionToken
+	}
+	return ""
+}
+
+func (x *BackupStore) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *BackupStore) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+// Backup describes a complete backup.
+type Backup struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	ClusterId string                 `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// The catalog version that it holds.
+	Version uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	// When it was begun.
+	UnixMillis int64  `protobuf:"varint,4,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	Tables     uint64 `protobuf:"varint,5,opt,name=tables,proto3" json:"tables,omitempty"`
+	Packs      uint64 `protobuf:"varint,6,opt,name=packs,proto3" json:"packs,omitempty"`
+	// The size of its packs, which other backups may share.
+	Bytes         uint64 `protobuf:"varint,7,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Backup) Reset() {
+	*x = Backup{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Backup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Backup) ProtoMessage() {}
+
+func (x *Backup) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Backup.ProtoReflect.Descriptor instead.
+func (*Backup) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Backup) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Backup) GetClusterId() string {
+	if x != nil {
+		return x.ClusterId
+	}
+	return ""
+}
+
+func (x *Backup) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Backup) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
+}
+
+func (x *Backup) GetTables() uint64 {
+	if x != nil {
+		return x.Tables
+	}
+	return 0
+}
+
+func (x *Backup) GetPacks() uint64 {
+	if x != nil {
+		return x.Packs
+	}
+	return 0
+}
+
+func (x *Backup) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+type BackupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	To    *BackupStore           `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
+	// A snapshot's name, or else a version's number; empty for the current version.
+	AsOf          string `protobuf:"bytes,2,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *BackupRequest) GetTo() *BackupStore {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *BackupRequest) GetAsOf() string {
+	if x != nil {
+		return x.AsOf
+	}
+	return ""
+}
+
+type BackupResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Backup *Backup                `protobuf:"bytes,1,opt,name=backup,proto3" json:"backup,omitempty"`
+	// What the store lacked.
+	CopiedPacks   uint64 `protobuf:"varint,2,opt,name=copied_packs,json=copiedPacks,proto3" json:"copied_packs,omitempty"`
+	CopiedBytes   uint64 `protobuf:"varint,3,opt,name=copied_bytes,json=copiedBytes,proto3" json:"copied_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupResponse) Reset() {
+	*x = BackupResponse{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupResponse) ProtoMessage() {}
+
+func (x *BackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
+func (*BackupResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *BackupResponse) GetBackup() *Backup {
+	if x != nil {
+		return x.Backup
+	}
+	return nil
+}
+
+func (x *BackupResponse) GetCopiedPacks() uint64 {
+	if x != nil {
+		return x.CopiedPacks
+	}
+	return 0
+}
+
+func (x *BackupResponse) GetCopiedBytes() uint64 {
+	if x != nil {
+		return x.CopiedBytes
+	}
+	return 0
+}
+
+type ListBackupsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Store         *BackupStore           `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBackupsRequest) Reset() {
+	*x = ListBackupsRequest{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBackupsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBackupsRequest) ProtoMessage() {}
+
+func (x *ListBackupsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBackupsRequest.ProtoReflect.Descriptor instead.
+func (*ListBackupsRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ListBackupsRequest) GetStore() *BackupStore {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
+type ListBackupsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first; at most the newest 10,000.
+	Backups       []*Backup `protobuf:"bytes,1,rep,name=backups,proto3" json:"backups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBackupsResponse) Reset() {
+	*x = ListBackupsResponse{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBackupsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBackupsResponse) ProtoMessage() {}
+
+func (x *ListBackupsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBackupsResponse.ProtoReflect.Descriptor instead.
+func (*ListBackupsResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListBackupsResponse) GetBackups() []*Backup {
+	if x != nil {
+		return x.Backups
+	}
+	return nil
+}
+
+type RestoreRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  *BackupStore           `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	// Empty for the newest.
+	BackupId string `protobuf:"bytes,2,opt,name=backup_id,json=backupId,proto3" json:"backup_id,omitempty"`
+	// "database.table", or a name in the default database; empty for all databases and tables.
+	Table string `protobuf:"bytes,3,opt,name=table,proto3" json:"table,omitempty"`
+	// The name to give that table, if not its own. Without a database it keeps its own.
+	As            string `protobuf:"bytes,4,opt,name=as,proto3" json:"as,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreRequest) Reset() {
+	*x = RestoreRequest{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreRequest) ProtoMessage() {}
+
+func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
+func (*RestoreRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RestoreRequest) GetFrom() *BackupStore {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *RestoreRequest) GetBackupId() string {
+	if x != nil {
+		return x.BackupId
+	}
+	return ""
+}
+
+func (x *RestoreRequest) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *RestoreRequest) GetAs() string {
+	if x != nil {
+		return x.As
+	}
+	return ""
+}
+
+type RestoreResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	BackupId string                 `protobuf:"bytes,1,opt,name=backup_id,json=backupId,proto3" json:"backup_id,omitempty"`
+	// The version that added the tables.
+	Version       uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Tables        uint64 `protobuf:"varint,3,opt,name=tables,proto3" json:"tables,omitempty"`
+	Packs         uint64 `protobuf:"varint,4,opt,name=packs,proto3" json:"packs,omitempty"`
+	Bytes         uint64 `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreResponse) Reset() {
+	*x = RestoreResponse{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreResponse) ProtoMessage() {}
+
+func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
+func (*RestoreResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *RestoreResponse) GetBackupId() string {
+	if x != nil {
+		return x.BackupId
+	}
+	return ""
+}
+
+func (x *RestoreResponse) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *RestoreResponse) GetTables() uint64 {
+	if x != nil {
+		return x.Tables
+	}
+	return 0
+}
+
+func (x *RestoreResponse) GetPacks() uint64 {
+	if x != nil {
+		return x.Packs
+	}
+	return 0
+}
+
+func (x *RestoreResponse) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 var File_tidehouse_admin_v1_admin_proto protoreflect.FileDescriptor
 
 const file_tidehouse_admin_v1_admin_proto_rawDesc = "" +
@@ -748,18 +1611,92 @@ const file_tidehouse_admin_v1_admin_proto_rawDesc = "" +
 	"\x06status\x18\x01 \x01(\v2!.tidehouse.admin.v1.ClusterStatusR\x06status\"\x0e\n" +
 	"\fWatchRequest\"J\n" +
 	"\rWatchResponse\x129\n" +
-	"\x06status\x18\x01 \x01(\v2!.tidehouse.admin.v1.ClusterStatusR\x06status*n\n" +
+	"\x06status\x18\x01 \x01(\v2!.tidehouse.admin.v1.ClusterStatusR\x06status\"#\n" +
+	"\vFsckRequest\x12\x14\n" +
+	"\x05quick\x18\x01 \x01(\bR\x05quick\"\xdb\x02\n" +
+	"\fFsckResponse\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x14\n" +
+	"\x05parts\x18\x02 \x01(\x04R\x05parts\x12\x14\n" +
+	"\x05packs\x18\x03 \x01(\x04R\x05packs\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x18\n" +
+	"\arecords\x18\x05 \x01(\x04R\arecords\x12\x18\n" +
+	"\amissing\x18\x06 \x01(\x04R\amissing\x12\x18\n" +
+	"\acorrupt\x18\a \x01(\x04R\acorrupt\x12\x1a\n" +
+	"\borphaned\x18\b \x01(\x04R\borphaned\x12\x18\n" +
+	"\apending\x18\t \x01(\x04R\apending\x12\x18\n" +
+	"\aforeign\x18\n" +
+	" \x01(\x04R\aforeign\x127\n" +
+	"\bfindings\x18\v \x03(\v2\x1b.tidehouse.admin.v1.FindingR\bfindings\x12\x18\n" +
+	"\aomitted\x18\f \x01(\x04R\aomitted\"\xb0\x01\n" +
+	"\aFinding\x125\n" +
+	"\aproblem\x18\x01 \x01(\x0e2\x1b.tidehouse.admin.v1.ProblemR\aproblem\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1a\n" +
+	"\bdatabase\x18\x03 \x01(\tR\bdatabase\x12\x14\n" +
+	"\x05table\x18\x04 \x01(\tR\x05table\x12\x12\n" +
+	"\x04part\x18\x05 \x01(\tR\x04part\x12\x16\n" +
+	"\x06detail\x18\x06 \x01(\tR\x06detail\"\xc5\x01\n" +
+	"\vBackupStore\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\"\n" +
+	"\n" +
+	"access_key\x18\x02 \x01(\tB\x03\x80\x01\x01R\taccessKey\x12\"\n" +
+	"\n" +
+	"secret_key\x18\x03 \x01(\tB\x03\x80\x01\x01R\tsecretKey\x12(\n" +
+	"\rsession_token\x18\x04 \x01(\tB\x03\x80\x01\x01R\fsessionToken\x12\x16\n" +
+	"\x06region\x18\x05 \x01(\tR\x06region\x12\x1a\n" +
+	"\bendpoint\x18\x06 \x01(\tR\bendpoint\"\xb6\x01\n" +
+	"\x06Backup\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
+	"\n" +
+	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x1f\n" +
+	"\vunix_millis\x18\x04 \x01(\x03R\n" +
+	"unixMillis\x12\x16\n" +
+	"\x06tables\x18\x05 \x01(\x04R\x06tables\x12\x14\n" +
+	"\x05packs\x18\x06 \x01(\x04R\x05packs\x12\x14\n" +
+	"\x05bytes\x18\a \x01(\x04R\x05bytes\"U\n" +
+	"\rBackupRequest\x12/\n" +
+	"\x02to\x18\x01 \x01(\v2\x1f.tidehouse.admin.v1.BackupStoreR\x02to\x12\x13\n" +
+	"\x05as_of\x18\x02 \x01(\tR\x04asOf\"\x8a\x01\n" +
+	"\x0eBackupResponse\x122\n" +
+	"\x06backup\x18\x01 \x01(\v2\x1a.tidehouse.admin.v1.BackupR\x06backup\x12!\n" +
+	"\fcopied_packs\x18\x02 \x01(\x04R\vcopiedPacks\x12!\n" +
+	"\fcopied_bytes\x18\x03 \x01(\x04R\vcopiedBytes\"K\n" +
+	"\x12ListBackupsRequest\x125\n" +
+	"\x05store\x18\x01 \x01(\v2\x1f.tidehouse.admin.v1.BackupStoreR\x05store\"K\n" +
+	"\x13ListBackupsResponse\x124\n" +
+	"\abackups\x18\x01 \x03(\v2\x1a.tidehouse.admin.v1.BackupR\abackups\"\x88\x01\n" +
+	"\x0eRestoreRequest\x123\n" +
+	"\x04from\x18\x01 \x01(\v2\x1f.tidehouse.admin.v1.BackupStoreR\x04from\x12\x1b\n" +
+	"\tbackup_id\x18\x02 \x01(\tR\bbackupId\x12\x14\n" +
+	"\x05table\x18\x03 \x01(\tR\x05table\x12\x0e\n" +
+	"\x02as\x18\x04 \x01(\tR\x02as\"\x8c\x01\n" +
+	"\x0fRestoreResponse\x12\x1b\n" +
+	"\tbackup_id\x18\x01 \x01(\tR\bbackupId\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x16\n" +
+	"\x06tables\x18\x03 \x01(\x04R\x06tables\x12\x14\n" +
+	"\x05packs\x18\x04 \x01(\x04R\x05packs\x12\x14\n" +
+	"\x05bytes\x18\x05 \x01(\x04R\x05bytes*n\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12NODE_STATE_JOINING\x10\x01\x12\x14\n" +
 	"\x10NODE_STATE_READY\x10\x02\x12\x17\n" +
-	"\x13NODE_STATE_DRAINING\x10\x032\xa5\x03\n" +
+	"\x13NODE_STATE_DRAINING\x10\x03*w\n" +
+	"\aProblem\x12\x17\n" +
+	"\x13PROBLEM_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fPROBLEM_MISSING\x10\x01\x12\x13\n" +
+	"\x0fPROBLEM_CORRUPT\x10\x02\x12\x14\n" +
+	"\x10PROBLEM_ORPHANED\x10\x03\x12\x13\n" +
+	"\x0fPROBLEM_PENDING\x10\x042\xf5\x05\n" +
 	"\fAdminService\x12O\n" +
 	"\x06Status\x12!.tidehouse.admin.v1.StatusRequest\x1a\".tidehouse.admin.v1.StatusResponse\x12X\n" +
 	"\tBucketMap\x12$.tidehouse.admin.v1.BucketMapRequest\x1a%.tidehouse.admin.v1.BucketMapResponse\x12L\n" +
 	"\x05Scale\x12 .tidehouse.admin.v1.ScaleRequest\x1a!.tidehouse.admin.v1.ScaleResponse\x12L\n" +
 	"\x05Drain\x12 .tidehouse.admin.v1.DrainRequest\x1a!.tidehouse.admin.v1.DrainResponse\x12N\n" +
-	"\x05Watch\x12 .tidehouse.admin.v1.WatchRequest\x1a!.tidehouse.admin.v1.WatchResponse0\x01BAZ?github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1;adminv1b\x06proto3"
+	"\x05Watch\x12 .tidehouse.admin.v1.WatchRequest\x1a!.tidehouse.admin.v1.WatchResponse0\x01\x12I\n" +
+	"\x04Fsck\x12\x1f.tidehouse.admin.v1.FsckRequest\x1a .tidehouse.admin.v1.FsckResponse\x12O\n" +
+	"\x06Backup\x12!.tidehouse.admin.v1.BackupRequest\x1a\".tidehouse.admin.v1.BackupResponse\x12^\n" +
+	"\vListBackups\x12&.tidehouse.admin.v1.ListBackupsRequest\x1a'.tidehouse.admin.v1.ListBackupsResponse\x12R\n" +
+	"\aRestore\x12\".tidehouse.admin.v1.RestoreRequest\x1a#.tidehouse.admin.v1.RestoreResponseBAZ?github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_tidehouse_admin_v1_admin_proto_rawDescOnce sync.Once
@@ -773,47 +1710,74 @@ func file_tidehouse_admin_v1_admin_proto_rawDescGZIP() []byte {
 	return file_tidehouse_admin_v1_admin_proto_rawDescData
 }
 
-var file_tidehouse_admin_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tidehouse_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_tidehouse_admin_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_tidehouse_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_tidehouse_admin_v1_admin_proto_goTypes = []any{
-	(NodeState)(0),            // 0: tidehouse.admin.v1.NodeState
-	(*Node)(nil),              // 1: tidehouse.admin.v1.Node
-	(*ClusterStatus)(nil),     // 2: tidehouse.admin.v1.ClusterStatus
-	(*StatusRequest)(nil),     // 3: tidehouse.admin.v1.StatusRequest
-	(*StatusResponse)(nil),    // 4: tidehouse.admin.v1.StatusResponse
-	(*BucketMapRequest)(nil),  // 5: tidehouse.admin.v1.BucketMapRequest
-	(*BucketMapResponse)(nil), // 6: tidehouse.admin.v1.BucketMapResponse
-	(*BucketMap)(nil),         // 7: tidehouse.admin.v1.BucketMap
-	(*ScaleRequest)(nil),      // 8: tidehouse.admin.v1.ScaleRequest
-	(*ScaleResponse)(nil),     // 9: tidehouse.admin.v1.ScaleResponse
-	(*DrainRequest)(nil),      // 10: tidehouse.admin.v1.DrainRequest
-	(*DrainResponse)(nil),     // 11: tidehouse.admin.v1.DrainResponse
-	(*WatchRequest)(nil),      // 12: tidehouse.admin.v1.WatchRequest
-	(*WatchResponse)(nil),     // 13: tidehouse.admin.v1.WatchResponse
+	(NodeState)(0),              // 0: tidehouse.admin.v1.NodeState
+	(Problem)(0),                // 1: tidehouse.admin.v1.Problem
+	(*Node)(nil),                // 2: tidehouse.admin.v1.Node
+	(*ClusterStatus)(nil),       // 3: tidehouse.admin.v1.ClusterStatus
+	(*StatusRequest)(nil),       // 4: tidehouse.admin.v1.StatusRequest
+	(*StatusResponse)(nil),      // 5: tidehouse.admin.v1.StatusResponse
+	(*BucketMapRequest)(nil),    // 6: tidehouse.admin.v1.BucketMapRequest
+	(*BucketMapResponse)(nil),   // 7: tidehouse.admin.v1.BucketMapResponse
+	(*BucketMap)(nil),           // 8: tidehouse.admin.v1.BucketMap
+	(*ScaleRequest)(nil),        // 9: tidehouse.admin.v1.ScaleRequest
+	(*ScaleResponse)(nil),       // 10: tidehouse.admin.v1.ScaleResponse
+	(*DrainRequest)(nil),        // 11: tidehouse.admin.v1.DrainRequest
+	(*DrainResponse)(nil),       // 12: tidehouse.admin.v1.DrainResponse
+	(*WatchRequest)(nil),        // 13: tidehouse.admin.v1.WatchRequest
+	(*WatchResponse)(nil),       // 14: tidehouse.admin.v1.WatchResponse
+	(*FsckRequest)(nil),         // 15: tidehouse.admin.v1.FsckRequest
+	(*FsckResponse)(nil),        // 16: tidehouse.admin.v1.FsckResponse
+	(*Finding)(nil),             // 17: tidehouse.admin.v1.Finding
+	(*BackupStore)(nil),         // 18: tidehouse.admin.v1.BackupStore
+	(*Backup)(nil),              // 19: tidehouse.admin.v1.Backup
+	(*BackupRequest)(nil),       // 20: tidehouse.admin.v1.BackupRequest
+	(*BackupResponse)(nil),      // 21: tidehouse.admin.v1.BackupResponse
+	(*ListBackupsRequest)(nil),  // 22: tidehouse.admin.v1.ListBackupsRequest
+	(*ListBackupsResponse)(nil), // 23: tidehouse.admin.v1.ListBackupsResponse
+	(*RestoreRequest)(nil),      // 24: tidehouse.admin.v1.RestoreRequest
+	(*RestoreResponse)(nil),     // 25: tidehouse.admin.v1.RestoreResponse
 }
 var file_tidehouse_admin_v1_admin_proto_depIdxs = []int32{
 	0,  // 0: tidehouse.admin.v1.Node.state:type_name -> tidehouse.admin.v1.NodeState
-	1,  // 1: tidehouse.admin.v1.ClusterStatus.nodes:type_name -> tidehouse.admin.v1.Node
-	2,  // 2: tidehouse.admin.v1.StatusResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
-	7,  // 3: tidehouse.admin.v1.BucketMapResponse.maps:type_name -> tidehouse.admin.v1.BucketMap
-	2,  // 4: tidehouse.admin.v1.ScaleResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
-	2,  // 5: tidehouse.admin.v1.DrainResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
-	2,  // 6: tidehouse.admin.v1.WatchResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
-	3,  // 7: tidehouse.admin.v1.AdminService.Status:input_type -> tidehouse.admin.v1.StatusRequest
-	5,  // 8: tidehouse.admin.v1.AdminService.BucketMap:input_type -> tidehouse.admin.v1.BucketMapRequest
-	8,  // 9: tidehouse.admin.v1.AdminService.Scale:input_type -> tidehouse.admin.v1.ScaleRequest
-	10, // 10: tidehouse.admin.v1.AdminService.Drain:input_type -> tidehouse.admin.v1.DrainRequest
-	12, // 11: tidehouse.admin.v1.AdminService.Watch:input_type -> tidehouse.admin.v1.WatchRequest
-	4,  // 12: tidehouse.admin.v1.AdminService.Status:output_type -> tidehouse.admin.v1.StatusResponse
-	6,  // 13: tidehouse.admin.v1.AdminService.BucketMap:output_type -> tidehouse.admin.v1.BucketMapResponse
-	9,  // 14: tidehouse.admin.v1.AdminService.Scale:output_type -> tidehouse.admin.v1.ScaleResponse
-	11, // 15: tidehouse.admin.v1.AdminService.Drain:output_type -> tidehouse.admin.v1.DrainResponse
-	13, // 16: tidehouse.admin.v1.AdminService.Watch:output_type -> tidehouse.admin.v1.WatchResponse
-	12, // [12:17] is the sub-list for method output_type
-	7,  // [7:12] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	2,  // 1: tidehouse.admin.v1.ClusterStatus.nodes:type_name -> tidehouse.admin.v1.Node
+	3,  // 2: tidehouse.admin.v1.StatusResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
+	8,  // 3: tidehouse.admin.v1.BucketMapResponse.maps:type_name -> tidehouse.admin.v1.BucketMap
+	3,  // 4: tidehouse.admin.v1.ScaleResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
+	3,  // 5: tidehouse.admin.v1.DrainResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
+	3,  // 6: tidehouse.admin.v1.WatchResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
+	17, // 7: tidehouse.admin.v1.FsckResponse.findings:type_name -> tidehouse.admin.v1.Finding
+	1,  // 8: tidehouse.admin.v1.Finding.problem:type_name -> tidehouse.admin.v1.Problem
+	18, // 9: tidehouse.admin.v1.BackupRequest.to:type_name -> tidehouse.admin.v1.BackupStore
+	19, // 10: tidehouse.admin.v1.BackupResponse.backup:type_name -> tidehouse.admin.v1.Backup
+	18, // 11: tidehouse.admin.v1.ListBackupsRequest.store:type_name -> tidehouse.admin.v1.BackupStore
+	19, // 12: tidehouse.admin.v1.ListBackupsResponse.backups:type_name -> tidehouse.admin.v1.Backup
+	18, // 13: tidehouse.admin.v1.RestoreRequest.from:type_name -> tidehouse.admin.v1.BackupStore
+	4,  // 14: tidehouse.admin.v1.AdminService.Status:input_type -> tidehouse.admin.v1.StatusRequest
+	6,  // 15: tidehouse.admin.v1.AdminService.BucketMap:input_type -> tidehouse.admin.v1.BucketMapRequest
+	9,  // 16: tidehouse.admin.v1.AdminService.Scale:input_type -> tidehouse.admin.v1.ScaleRequest
+	11, // 17: tidehouse.admin.v1.AdminService.Drain:input_type -> tidehouse.admin.v1.DrainRequest
+	13, // 18: tidehouse.admin.v1.AdminService.Watch:input_type -> tidehouse.admin.v1.WatchRequest
+	15, // 19: tidehouse.admin.v1.AdminService.Fsck:input_type -> tidehouse.admin.v1.FsckRequest
+	20, // 20: tidehouse.admin.v1.AdminService.Backup:input_type -> tidehouse.admin.v1.BackupRequest
+	22, // 21: tidehouse.admin.v1.AdminService.ListBackups:input_type -> tidehouse.admin.v1.ListBackupsRequest
+	24, // 22: tidehouse.admin.v1.AdminService.Restore:input_type -> tidehouse.admin.v1.RestoreRequest
+	5,  // 23: tidehouse.admin.v1.AdminService.Status:output_type -> tidehouse.admin.v1.StatusResponse
+	7,  // 24: tidehouse.admin.v1.AdminService.BucketMap:output_type -> tidehouse.admin.v1.BucketMapResponse
+	10, // 25: tidehouse.admin.v1.AdminService.Scale:output_type -> tidehouse.admin.v1.ScaleResponse
+	12, // 26: tidehouse.admin.v1.AdminService.Drain:output_type -> tidehouse.admin.v1.DrainResponse
+	14, // 27: tidehouse.admin.v1.AdminService.Watch:output_type -> tidehouse.admin.v1.WatchResponse
+	16, // 28: tidehouse.admin.v1.AdminService.Fsck:output_type -> tidehouse.admin.v1.FsckResponse
+	21, // 29: tidehouse.admin.v1.AdminService.Backup:output_type -> tidehouse.admin.v1.BackupResponse
+	23, // 30: tidehouse.admin.v1.AdminService.ListBackups:output_type -> tidehouse.admin.v1.ListBackupsResponse
+	25, // 31: tidehouse.admin.v1.AdminService.Restore:output_type -> tidehouse.admin.v1.RestoreResponse
+	23, // [23:32] is the sub-list for method output_type
+	14, // [14:23] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_admin_v1_admin_proto_init() }
@@ -826,8 +1790,8 @@ func file_tidehouse_admin_v1_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_admin_v1_admin_proto_rawDesc), len(file_tidehouse_admin_v1_admin_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   13,
+			NumEnums:      2,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

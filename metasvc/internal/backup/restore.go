@@ -1,0 +1,116 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// ErrExists means that the cluster has a table of a name that a restore would give.
+var ErrExists = errors.New("already exists")
+
+// Select returns the part of a backup that is one table, under another name unless as is empty.
+func Select(c *storev1.BackupContents, table, as string) (*storev1.BackupContents, error) {
+	if !strings.Contains(table, ".") {
+		table = catalog.DefaultDatabase + "." + table
+	}
+	i := slices.IndexFunc(c.Tables, func(t *storev1.BackupTable) bool { return t.Table.Database+"."+t.Table.Name == table })
+	if i < 0 {
+		return nil, fmt.Errorf("%w: backup %s has no table %s", ErrNotFound, c.Id, table)
+	}
+	def := proto.CloneOf(c.Tables[i].Table)
+	if database, name, ok := strings.Cut(as, "."); ok {
+		def.Database, def.Name = database, name
+	} else if as != "" {
+		def.Name = as
+	}
+	if as != "" && (!usable(def.Database) || !usable(def.Name) || def.Database == "system" || strings.EqualFold(def.Database, "information_schema")) {
+		return nil, fmt.Errorf("a table cannot be named %q", as)
+	}
+	database := &storev1.Database{Name: def.Database}
+	if i := slices.IndexFunc(c.Databases, func(d *storev1.Database) bool { return d.Name == def.Database }); i >= 0 {
+		database = c.Databases[i]
+	}
+	return &storev1.BackupContents{
+		Id: c.Id, PackBytes: c.PackBytes, Databases: []*storev1.Database{database},
+		Tables: []*storev1.BackupTable{{Table: def, Parts: c.Tables[i].Parts}},
+	}, nil
+}
+
+// usable is stricter than CREATE TABLE: quotes here were surely meant as SQL's.
+func usable(name string) bool {
+	return name != "" && len(name) <= 255 && !strings.ContainsAny(name, "`\"\x00")
+}
+
+// Restoration brings a backup's tables into a cluster, as new tables in new packs.
+type Restoration struct {
+	contents  *storev1.BackupContents
+	transfers []*transfer
+	names     map[string]string // each pack's new name
+}
+
+// Plan names the packs for a ticket. It fails with ErrExists if v has one of the tables.
+func Plan(c *storev1.BackupContents, v *catalog.Version, ticket *storev1.Ticket) (*Restoration, error) {
+	taken := map[[2]string]bool{}
+	for _, t := range v.Tables {
+		taken[[2]string{t.Def.GetDatabase(), t.Def.GetName()}] = t.Def != nil
+	}
+	for _, t := range c.Tables {
+		if taken[[2]string{t.Table.Database, t.Table.Name}] {
+			return nil, fmt.Errorf("table %s.%s %w; drop it, or restore one table under another name", t.Table.Database, t.Table.Name, ErrExists)
+		}
+	}
+	r := &Restoration{contents: c, transfers: transfersOf(c.Tables), names: map[string]string{}}
+	for i, t := range r.transfers {
+		r.names[t.name] = layout.PackName(ticket, i+1)
+		t.from, t.to, t.size = packFolder+t.name, layout.Pack(r.names[t.name]), c.PackBytes[t.name]
+	}
+	return r, nil
+}
+
+// Volume is what Copy copies.
+func (r *Restoration) Volume() Volume { return volumeOf(r.transfers) }
+
+// Keys returns all that Copy may write.
+func (r *Restoration) Keys() []string {
+	keys := make([]string, len(r.transfers))
+	for i, t := range r.transfers {
+		keys[i] = t.to
+	}
+	return keys
+}
+
+// Copy brings the packs into the cluster's store.
+func (r *Restoration) Copy(ctx context.Context, from, cluster Store) error {
+	return copyAll(ctx, from, cluster, r.transfers)
+}
+
+// Ops returns the edit that adds the tables, and the databases that v lacks. The catalog numbers the parts
+// anew in the order given, which keeps the order that FINAL sees.
+func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
+	var ops []*storev1.Op
+	for _, db := range r.contents.Databases {
+		if v.Databases[db.Name] == nil {
+			ops = append(ops, &storev1.Op{Kind: &storev1.Op_CreateDatabase{CreateDatabase: db}})
+		}
+	}
+	for _, t := range r.contents.Tables {
+		t = proto.CloneOf(t)
+		t.Table.Id = layout.NewID()
+		for _, p := range t.Parts {
+			p.Location.Pack = r.names[p.Location.Pack]
+		}
+		ops = append(ops,
+			&storev1.Op{Kind: &storev1.Op_CreateTable{CreateTable: t.Table}},
+			&storev1.Op{Kind: &storev1.Op_AddParts{AddParts: &storev1.AddParts{TableId: t.Table.Id, Parts: t.Parts}}})
+	}
+	return ops
+}

@@ -1,0 +1,89 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Source is a version of a cluster. The caller keeps it from being collected.
+type Source struct {
+	Store     Store
+	ClusterID string
+	Catalog   *catalog.Version
+	Version   uint64
+}
+
+// Take makes a backup, and returns its index and what it had to copy. A failure leaves no backup, only packs
+// that the next need not copy.
+func Take(ctx context.Context, src Source, to Store, now time.Time) (*storev1.BackupIndex, Volume, error) {
+	contents := contentsOf(src.Catalog, src.Version)
+	contents.Id = newID(now)
+	here, err := sizes(ctx, src.Store, layout.Packs)
+	if err != nil {
+		return nil, Volume{}, err
+	}
+	there, err := sizes(ctx, to, packFolder)
+	if err != nil {
+		return nil, Volume{}, err
+	}
+	all := transfersOf(contents.Tables)
+	var lacking []*transfer
+	for _, t := range all {
+		t.from, t.to = layout.Pack(t.name), packFolder+t.name
+		size, found := here[t.from]
+		if !found {
+			return nil, Volume{}, fmt.Errorf("copy table %s.%s: %s/%s: %w", t.table.Database, t.table.Name, src.Store, t.from, objstore.ErrNotFound)
+		}
+		// No cluster uses a pack's name twice. If the sizes differ, one was cut short, and must not replace the other.
+		kept, found := there[t.to]
+		if !found || kept < size {
+			lacking = append(lacking, t)
+		}
+		t.size = max(size, kept)
+		contents.PackBytes[t.name] = t.size
+	}
+	if err := copyAll(ctx, src.Store, to, lacking); err != nil {
+		return nil, Volume{}, err
+	}
+	if err := to.Write(ctx, contentsFolder+contents.Id, contents); err != nil {
+		return nil, Volume{}, err
+	}
+	whole := volumeOf(all)
+	index := &storev1.BackupIndex{
+		Id: contents.Id, ClusterId: src.ClusterID, Version: src.Version, UnixMillis: now.UnixMilli(),
+		Tables: uint64(len(contents.Tables)), Packs: whole.Packs, Bytes: whole.Bytes,
+	}
+	return index, volumeOf(lacking), to.Write(ctx, indexFolder+index.Id, index)
+}
+
+func contentsOf(v *catalog.Version, version uint64) *storev1.BackupContents {
+	c := &storev1.BackupContents{PackBytes: map[string]uint64{}}
+	databases := maps.Clone(v.Databases) // They have no history.
+	for _, t := range v.Tables {
+		if def := t.DefAt(version); def != nil {
+			c.Tables = append(c.Tables, &storev1.BackupTable{Table: def, Parts: t.PartsAt(version)})
+			databases[def.Database] = cmp.Or(databases[def.Database], &storev1.Database{Name: def.Database})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(databases)) {
+		c.Databases = append(c.Databases, databases[name])
+	}
+	slices.SortFunc(c.Tables, func(a, b *storev1.BackupTable) int {
+		return cmp.Or(cmp.Compare(a.Table.Database, b.Table.Database), cmp.Compare(a.Table.Name, b.Table.Name))
+	})
+	return c
+}
+
+func sizes(ctx context.Context, s Store, folder string) (map[string]uint64, error) {
+	found := map[string]uint64{}
+	return found, s.List(ctx, folder, func(key string, size int64) { found[key] = uint64(size) })
+}
