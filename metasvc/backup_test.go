@@ -1,0 +1,172 @@
+package metasvc
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
+	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
+	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+func (r *rig) mustBackUp(to *testbed.Store, asOf string) *adminv1.BackupResponse {
+	r.t.Helper()
+	resp, err := r.backup(r.ctx, to, asOf)
+	check(r.t, err)
+	return resp
+}
+
+func (r *rig) partsOf(name string) []*storev1.Part {
+	v := r.version.Get()
+	for _, t := range v.Tables {
+		if t.Def != nil && t.Def.Database+"."+t.Def.Name == name {
+			return t.PartsAt(v.Number)
+		}
+	}
+	return nil
+}
+
+func TestARestoredTableHasTheSamePartsInTheSameOrder(t *testing.T) {
+	r, vault := newRig(t), testbed.NewStore()
+	table := r.create("t")
+	r.insert(table, &storev1.Part{Rows: 1}, &storev1.Part{Rows: 2, Bucket: 1, Ttl: &storev1.PartTTL{First: 5, All: 6}, Unindexed: true})
+	r.insert(table, &storev1.Part{Rows: 3}, &storev1.Part{Rows: 4, Detached: true})
+	ticket, rewritten := r.ticket(), &storev1.Part{Rows: 5, MinSequence: 1, MaxSequence: 1, Level: 3} // The highest id, and the first in order.
+	r.upload(ticket, rewritten)
+	r.must(ticket, &storev1.Op{Kind: &storev1.Op_SwapParts{SwapParts: &storev1.SwapParts{TableId: table, SchemaVersion: 1, Removed: []uint64{1}, Added: []*storev1.Part{rewritten}}}})
+	r.mustBackUp(vault, "")
+	_, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{Table: "t", As: "other.u"})
+	check(t, err)
+	want, got := r.partsOf("default.t"), r.partsOf("other.u")
+	if len(got) != 4 {
+		t.Fatalf("restored %v", got)
+	}
+	for i, p := range got {
+		from, to := layout.Pack(want[i].Location.Pack), layout.Pack(p.Location.Pack)
+		if from == to || !bytes.Equal(r.bucket.Get(from), r.bucket.Get(to)) {
+			t.Errorf("%s is not a new copy of %s", to, from)
+		}
+		p = proto.CloneOf(p)
+		p.Id, p.Added, p.SchemaVersion, p.Location.Pack = want[i].Id, want[i].Added, want[i].SchemaVersion, want[i].Location.Pack
+		if !proto.Equal(p, want[i]) {
+			t.Errorf("part %d is %v, want %v", i, p, want[i])
+		}
+	}
+	r.do(dropOp(table))
+	r.collect()
+	r.wantFindings(false)
+}
+
+func TestAnInterruptedBackupIsNoneAndARepeatResumes(t *testing.T) {
+	r := newRig(t)
+	table := r.create("t")
+	for range 3 {
+		r.insert(table)
+	}
+	for skip := range 5 { // Three packs, the contents and the index.
+		vault := testbed.NewStore()
+		vault.Inject("PUT ", skip, testbed.Fail)
+		if _, err := r.backup(r.ctx, vault, ""); !errors.Is(err, testbed.ErrInjected) {
+			t.Fatalf("got %v", err)
+		}
+		if _, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{}); !errors.Is(err, backup.ErrNotFound) {
+			t.Errorf("restoring what was interrupted at write %d: %v", skip, err)
+		}
+		arrived := len(vault.Keys("backup-packs/"))
+		if resp := r.mustBackUp(vault, ""); resp.CopiedPacks != uint64(3-arrived) || resp.Backup.Packs != 3 {
+			t.Errorf("with %d packs there, got %v", arrived, resp)
+		}
+	}
+}
+
+func TestABackupTakesAnyRetainedVersionAndHoldsIt(t *testing.T) {
+	r, vault := newRig(t), testbed.NewStore()
+	table := r.create("t")
+	r.insert(table)
+	r.insert(table)
+	r.do(snapshotOp("s", 2), dropOp(table))
+	vault.Inject("LIST ", 0, testbed.Before(r.collect))
+	if got := r.mustBackUp(vault, "3").Backup; got.Version != 3 || got.Packs != 2 {
+		t.Errorf("version 3: %v", got)
+	}
+	r.collect()
+	if got := r.mustBackUp(vault, "s"); got.Backup.Version != 2 || got.Backup.Packs != 1 || got.CopiedPacks != 0 {
+		t.Errorf("the snapshot: %v", got)
+	}
+	for asOf, want := range map[string]codes.Code{"3": codes.OutOfRange, "99": codes.OutOfRange, "x": codes.NotFound} {
+		if _, err := r.backup(r.ctx, vault, asOf); status.Code(err) != want {
+			t.Errorf("as of %s: %v", asOf, err)
+		}
+	}
+}
+
+func TestDamageIsNotBackedUp(t *testing.T) {
+	r, vault := newRig(t), testbed.NewStore()
+	key := r.insert(r.create("t"))
+	r.bucket.Flip(key, 70_000)
+	if _, err := r.backup(r.ctx, vault, ""); !errors.Is(err, seal.ErrCorrupt) || !strings.Contains(err.Error(), key) || len(vault.Keys("")) > 0 {
+		t.Errorf("got %v, and %v", err, vault.Keys(""))
+	}
+}
+
+func TestAFailedRestoreLeavesNothing(t *testing.T) {
+	source, vault := newRig(t), testbed.NewStore()
+	source.insert(source.create("t"))
+	source.insert(source.create("u"))
+	source.mustBackUp(vault, "")
+	last := vault.Keys("backup-packs/")[1]
+	for name, c := range map[string]struct {
+		spoil func(r *rig)
+		want  string
+	}{
+		"a name exists":  {func(r *rig) { r.create("u") }, "default.u already exists"},
+		"a name appears": {func(r *rig) { r.bucket.Inject("PUT "+layout.Packs, 0, testbed.Before(func() { r.create("u") })) }, "default.u already exists"},
+		"a lost reply":   {func(r *rig) { r.bucket.Inject("PUT "+layout.Packs, 1, testbed.LoseReply) }, "injected"},
+		"a failed tidying": {func(r *rig) {
+			r.bucket.Inject("PUT "+layout.Packs, 1, testbed.LoseReply)
+			r.bucket.Inject("DELETE ", 0, testbed.Fail)
+		}, "injected"},
+		"damage": {func(r *rig) { vault.Flip(last, 0); r.t.Cleanup(func() { vault.Flip(last, 0) }) }, last},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.collect()
+			c.spoil(r)
+			if _, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{}); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %s", err, c.want)
+			}
+			if name == "a failed tidying" {
+				r.collect()
+			}
+			if r.wantPacks(); r.partsOf("default.t") != nil {
+				t.Error("one table was restored")
+			}
+		})
+	}
+}
+
+func TestARestoreOutlastsRetention(t *testing.T) {
+	r, vault := newRig(t), testbed.NewStore()
+	table := r.create("t")
+	r.insert(table)
+	r.mustBackUp(vault, "")
+	r.do(dropOp(table))
+	r.bucket.Inject("PUT "+layout.Packs, 0, func(do func() error) error {
+		defer r.collect()
+		defer r.create("busy")
+		return do()
+	})
+	_, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{})
+	check(t, err)
+	r.collect()
+	r.wantPacks(layout.Pack(r.partsOf("default.t")[0].Location.Pack))
+}

@@ -1,0 +1,304 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// model is a catalog that shares and undoes nothing: it copies its whole state for each edit and version.
+type model struct {
+	state
+	version uint64
+	history map[uint64]state
+	ended   map[string]uint64 // by nonce, the version that committed it, or 0
+}
+
+type state struct {
+	databases                        map[string]bool
+	tables                           map[string]modelTable
+	snapshots                        []modelSnapshot
+	horizon, floor                   uint64
+	mergesStopped, collectionStopped bool
+}
+
+type modelSnapshot struct {
+	name             string
+	version, dropped uint64
+}
+
+type modelTable struct {
+	database, name                        string
+	schema, partsFrom, sequence, lastPart uint64
+	buckets                               uint32
+	parts                                 []modelPart
+	pending                               []modelMutation
+	stopped                               *bool
+}
+
+type modelPart struct {
+	id, first, last uint64
+	bucket          uint32
+	partition, pack string
+	rows            uint64
+	detached        bool
+}
+
+type modelMutation struct {
+	id       string
+	reserved uint64
+	buckets  uint32 // of an ALTER's definition
+	closing  bool
+}
+
+func partOf(p *storev1.Part) modelPart {
+	return modelPart{p.Id, p.MinSequence, p.MaxSequence, p.Bucket, p.PartitionId, p.Location.Pack, p.Rows, p.Detached}
+}
+
+func newModel() *model {
+	s := state{databases: map[string]bool{DefaultDatabase: true}, tables: map[string]modelTable{}}
+	return &model{state: s, history: map[uint64]state{0: s.clone()}, ended: map[string]uint64{}}
+}
+
+func (s state) clone() state {
+	s.databases, s.tables, s.snapshots = maps.Clone(s.databases), maps.Clone(s.tables), slices.Clone(s.snapshots)
+	for id, t := range s.tables {
+		t.parts, t.pending = slices.Clone(t.parts), slices.Clone(t.pending)
+		s.tables[id] = t
+	}
+	return s
+}
+
+func (m *model) retains(version uint64) bool {
+	_, existed := m.history[version]
+	return existed && version >= m.horizon || slices.ContainsFunc(m.snapshots, func(s modelSnapshot) bool { return s.version == version })
+}
+
+// apply returns the version that has committed an edit of the next version, or 0.
+func (m *model) apply(e *storev1.Edit) uint64 {
+	if e.Ticket != nil && e.Ticket.Base < m.floor {
+		return 0
+	}
+	if at, ended := m.ended[e.Ticket.GetNonce()]; ended && e.Ticket != nil {
+		return at
+	}
+	before, at := m.clone(), m.version+1
+	if Revokes(e) || slices.ContainsFunc(e.Ops, func(op *storev1.Op) bool { return !m.do(op) }) {
+		m.state, at = before, 0
+	}
+	m.ended[e.Ticket.GetNonce()] = at
+	return at
+}
+
+func (m *model) advance(version uint64) { m.version, m.history[version] = version, m.clone() }
+
+// change runs f on a table that exists.
+func (m *model) change(id string, f func(t *modelTable) bool) bool {
+	t, ok := m.tables[id]
+	if ok = ok && f(&t); ok {
+		m.tables[id] = t
+	}
+	return ok
+}
+
+func (m *model) wellNamed() bool {
+	names := map[[2]string]bool{}
+	for _, t := range m.tables {
+		if names[[2]string{t.database, t.name}] = true; !m.databases[t.database] {
+			return false
+		}
+	}
+	return len(names) == len(m.tables)
+}
+
+func (t *modelTable) add(p modelPart) bool {
+	if p.first == 0 {
+		t.sequence++
+		p.first, p.last = t.sequence, t.sequence
+	}
+	t.lastPart++
+	p.id = t.lastPart
+	t.parts = append(t.parts, p)
+	return p.bucket < t.buckets
+}
+
+func (t *modelTable) empty() bool {
+	return !slices.ContainsFunc(t.parts, func(p modelPart) bool { return !p.detached })
+}
+
+func (t *modelTable) closed() bool { return len(t.pending) > 0 && t.pending[0].closing }
+
+func (m *model) do(op *storev1.Op) bool {
+	next := m.version + 1
+	switch {
+	case op.GetCreateDatabase() != nil:
+		existed := m.databases[op.GetCreateDatabase().Name]
+		m.databases[op.GetCreateDatabase().Name] = true
+		return !existed
+	case op.GetDropDatabase() != nil:
+		drop := op.GetDropDatabase()
+		existed := m.databases[drop.Name]
+		delete(m.databases, drop.Name)
+		maps.DeleteFunc(m.tables, func(_ string, t modelTable) bool { return t.database == drop.Name && (!drop.IfEmpty || t.empty()) })
+		return existed && m.wellNamed()
+	case op.GetCreateTable() != nil:
+		def := op.GetCreateTable()
+		m.tables[def.Id] = modelTable{database: def.Database, name: def.Name, buckets: def.Buckets, schema: next, partsFrom: next}
+		return m.wellNamed()
+	case op.GetDropTable() != nil:
+		t, ok := m.tables[op.GetDropTable().TableId]
+		delete(m.tables, op.GetDropTable().TableId)
+		return ok && (!op.GetDropTable().IfEmpty || t.empty())
+	case op.GetAlterTable() != nil:
+		def := op.GetAlterTable().Table
+		return m.change(def.Id, func(t *modelTable) bool {
+			was := t.schema
+			t.schema = next
+			return was == def.SchemaVersion && len(t.pending) == 0 && t.buckets == def.Buckets
+		})
+	case op.GetRenameTables() != nil:
+		return !slices.ContainsFunc(op.GetRenameTables().Renames, func(r *storev1.Rename) bool {
+			return !m.change(r.TableId, func(t *modelTable) bool {
+				was := t.schema
+				t.database, t.name, t.schema = r.Database, r.Name, next
+				return was == r.SchemaVersion
+			})
+		}) && m.wellNamed()
+	case op.GetAddParts() != nil:
+		add := op.GetAddParts()
+		return m.change(add.TableId, func(t *modelTable) bool {
+			return cmp.Or(add.SchemaVersion, next) >= t.partsFrom && !t.closed() &&
+				!slices.ContainsFunc(add.Parts, func(p *storev1.Part) bool { return !t.add(partOf(p)) })
+		})
+	case op.GetSwapParts() != nil:
+		return m.change(op.GetSwapParts().TableId, func(t *modelTable) bool { return m.swap(t, op.GetSwapParts()) })
+	case op.GetMoveParts() != nil:
+		return m.move(op.GetMoveParts())
+	case op.GetBeginMutation() != nil:
+		begin := op.GetBeginMutation()
+		return m.change(begin.TableId, func(t *modelTable) bool {
+			t.pending = append(t.pending, modelMutation{id: begin.Mutation.Id, reserved: t.sequence, buckets: begin.Mutation.Table.GetBuckets()})
+			alters := slices.ContainsFunc(t.pending, func(p modelMutation) bool { return p.buckets != 0 })
+			return t.schema == begin.SchemaVersion && (!alters || len(t.pending) == 1)
+		})
+	case op.GetUpdateMutation() != nil:
+		update := op.GetUpdateMutation()
+		return m.change(update.TableId, func(t *modelTable) bool {
+			i := slices.IndexFunc(t.pending, func(p modelMutation) bool { return p.id == update.MutationId })
+			if i >= 0 && update.State == storev1.MutationState_MUTATION_STATE_CLOSING {
+				t.pending[i].closing = true
+			} else if i >= 0 {
+				t.pending = slices.Delete(t.pending, i, i+1)
+			}
+			return i >= 0
+		})
+	case op.GetSetSwitch() != nil:
+		return m.setSwitch(op.GetSetSwitch())
+	case op.GetCreateSnapshot() != nil:
+		s := op.GetCreateSnapshot()
+		ok := m.snapshot(s.Name) < 0 && m.retains(s.Version)
+		m.snapshots = append(m.snapshots, modelSnapshot{name: s.Name, version: s.Version})
+		return ok
+	case op.GetDropSnapshot() != nil:
+		i := m.snapshot(op.GetDropSnapshot().Name)
+		if i >= 0 {
+			m.snapshots[i].dropped = next
+		}
+		return i >= 0
+	case op.GetCollect() != nil:
+		if !m.collectionStopped {
+			m.horizon = max(m.horizon, op.GetCollect().Horizon)
+		}
+		m.floor = max(m.floor, m.horizon, op.GetCollect().TicketFloor)
+		m.snapshots = slices.DeleteFunc(m.snapshots, func(s modelSnapshot) bool { return s.dropped != 0 && s.dropped <= m.horizon })
+	}
+	return true
+}
+
+func (m *model) snapshot(name string) int {
+	return slices.IndexFunc(m.snapshots, func(s modelSnapshot) bool { return s.name == name && s.dropped == 0 })
+}
+
+func (m *model) setSwitch(op *storev1.SetSwitch) bool {
+	switch {
+	case op.TableId != "":
+		return m.change(op.TableId, func(t *modelTable) bool { t.stopped = &op.Stopped; return true })
+	case op.Collection:
+		m.collectionStopped = op.Stopped
+	default:
+		m.mergesStopped = op.Stopped
+		for id := range m.tables {
+			m.change(id, func(t *modelTable) bool { t.stopped = nil; return true })
+		}
+	}
+	return true
+}
+
+func (m *model) swap(t *modelTable, op *storev1.SwapParts) bool {
+	var reserved uint64
+	if op.MutationId == "" {
+		if t.schema != op.SchemaVersion || *cmp.Or(t.stopped, &m.mergesStopped) || t.closed() {
+			return false
+		}
+		for _, p := range t.pending {
+			reserved = p.reserved
+		}
+	} else {
+		if len(t.pending) == 0 || t.pending[0].id != op.MutationId {
+			return false
+		}
+		if buckets := t.pending[0].buckets; buckets != 0 {
+			if slices.ContainsFunc(t.parts, func(p modelPart) bool { return p.id > op.LastSeen }) {
+				return false
+			}
+			t.buckets, t.schema, t.partsFrom = buckets, m.version+1, m.version+1
+		}
+		t.pending = t.pending[1:]
+	}
+	left := len(t.parts) - len(op.Removed)
+	t.parts = slices.DeleteFunc(t.parts, func(p modelPart) bool { return slices.Contains(op.Removed, p.id) && p.first > reserved })
+	if len(t.parts) != left || slices.ContainsFunc(op.Added, func(p *storev1.Part) bool { return !t.add(partOf(p)) }) {
+		return false
+	}
+	return !slices.ContainsFunc(t.parts, func(a modelPart) bool {
+		return a.bucket >= t.buckets || slices.ContainsFunc(t.parts, func(b modelPart) bool {
+			return a.id != b.id && !a.detached && !b.detached && a.bucket == b.bucket && a.partition == b.partition && a.first <= b.last && b.first <= a.last
+		})
+	})
+}
+
+func (m *model) move(op *storev1.MoveParts) bool {
+	source, ok := m.tables[op.TableId]
+	if ok = ok && source.schema == op.SchemaVersion; op.At != nil {
+		source, ok = m.history[op.GetAt()].tables[op.TableId]
+		ok = ok && m.retains(op.GetAt())
+	}
+	var taken, left []modelPart
+	for _, p := range source.parts {
+		if p.detached == op.FromDetached && (op.PartId == nil || p.id == op.GetPartId()) && (op.PartitionId == nil || p.partition == op.GetPartitionId()) {
+			taken = append(taken, p)
+		} else {
+			left = append(left, p)
+		}
+	}
+	if !ok || op.PartId != nil && taken == nil {
+		return false
+	}
+	if !op.Keep {
+		m.change(op.TableId, func(t *modelTable) bool { t.parts = left; return true })
+	}
+	slices.SortFunc(taken, func(a, b modelPart) int {
+		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.bucket, b.bucket), cmp.Compare(a.id, b.id))
+	})
+	return op.TargetId == "" || m.change(op.TargetId, func(t *modelTable) bool {
+		for _, p := range taken {
+			if p.bucket, p.detached = p.bucket%t.buckets, op.ToDetached; !op.ToDetached || op.TargetId != op.TableId {
+				p.first = 0
+			}
+			t.add(p)
+		}
+		return t.schema == cmp.Or(op.TargetSchemaVersion, m.version+1) && !t.closed()
+	})
+}
