@@ -105,6 +105,13 @@ func (fakeAdmin) Drain(_ context.Context, req *adminv1.DrainRequest) (*adminv1.D
 	return nil, status.Error(codes.NotFound, "no node "+req.GetNodeId())
 }
 
+func (fakeAdmin) Fsck(_ context.Context, req *adminv1.FsckRequest) (*adminv1.FsckResponse, error) {
+	if req.Quick {
+		return &adminv1.FsckResponse{Version: 7, Pending: 1, Findings: []*adminv1.Finding{{Problem: adminv1.Problem_PROBLEM_PENDING, Key: "k", Detail: "why"}}}, nil
+	}
+	return &adminv1.FsckResponse{Missing: 1, Findings: []*adminv1.Finding{{Problem: adminv1.Problem_PROBLEM_MISSING, Key: "k", Database: "d", Table: "t", Part: "p"}}}, nil
+}
+
 func TestAdminCommands(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -123,6 +130,13 @@ func TestAdminCommands(t *testing.T) {
 		{args: []string{"scale", "3"}, out: "NODE    STATE    BUCKETS  PID  HTTP  NATIVE\nnode-1  joining  0        42   h:1   h:2\n\nCatalog version 7, placement epoch 3\n"},
 		{args: []string{"scale", "-1"}, status: 2, err: "at least 1"},
 		{args: []string{"scale"}, status: 2, err: "usage: tidehouse scale"},
+		{args: []string{"fsck", "--quick"}, out: "pending   k  (why)\nVersion 7: 0 parts in 0 packs (0 B), 0 catalog records; 1 pending, 0 outside the layout\nNo faults, but the packs were not read\n"},
+		{args: []string{"fsck", "--json"}, status: 1, err: "1 missing", out: `{"ok":false,"version":0,"parts":0,"packs":0,"bytes":0,"records":0,"missing":1,"corrupt":0,"orphaned":0,` +
+			`"pending":0,"foreign":0,"findings":[{"problem":"missing","key":"k","database":"d","table":"t","part":"p"}],"omitted":0}` + "\n"},
+		{args: []string{"backup"}, status: 2, err: "--to is required"},
+		{args: []string{"backup", "--to", "u", "--list", "--as-of", "1"}, status: 2, err: "do not go together"},
+		{args: []string{"restore"}, status: 2, err: "up --restore"},
+		{args: []string{"restore", "--from", "u", "--as", "d.t"}, status: 2, err: "--as needs --table"},
 		{args: []string{"drain", "node-9"}, status: 1, err: "tidehouse: no node node-9\n"},
 	} {
 		c.check(t, "--admin", addr)
