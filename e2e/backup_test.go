@@ -83,7 +83,7 @@ func TestOneTableIsRestoredUnderAnotherNameThroughAFollower(t *testing.T) {
 	past := operateJSON[backupResult](t, follower, nil, "backup", "--to", vault, "--as-of", fmt.Sprint(then.Version))
 	operateJSON[backupResult](t, follower, nil, "backup", "--to", vault)
 
-	packs := keysIn(t, s, layout.Packs)
+	packs := packKeys(t, s)
 	for want, args := range map[string][]string{
 		"already exists":       {"restore", "--from", vault},
 		"has no table":         {"restore", "--from", vault, "--table", "default.nope"},
@@ -97,7 +97,7 @@ func TestOneTableIsRestoredUnderAnotherNameThroughAFollower(t *testing.T) {
 		output, err := operate(t, follower, nil, args...)
 		wantFailure(t, output, err, want)
 	}
-	equal(t, "packs after refusals", fmt.Sprint(keysIn(t, s, layout.Packs)), fmt.Sprint(packs))
+	equal(t, "packs after refusals", fmt.Sprint(packKeys(t, s)), fmt.Sprint(packs))
 
 	restored := operateJSON[restoreResult](t, follower, nil, "restore", "--from", vault, "--backup", past.ID, "--table", "default.t", "--as", "attic.u")
 	equal(t, "the restore", restored, restoreResult{past.ID, 1})

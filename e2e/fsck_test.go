@@ -60,9 +60,9 @@ func removeObject(t testing.TB, s testcluster.Storage, name string) {
 	check(t, client.RemoveObject(t.Context(), s.Bucket, s.Key(name), minio.RemoveObjectOptions{}))
 }
 
-func keysIn(t testing.TB, s testcluster.Storage, folder string) []string {
+func packKeys(t testing.TB, s testcluster.Storage) []string {
 	t.Helper()
-	objects, err := s.List(t.Context(), folder)
+	objects, err := s.List(t.Context(), layout.Packs)
 	check(t, err)
 	return slices.Sorted(maps.Keys(objects))
 }
@@ -81,9 +81,9 @@ func TestFsckNamesWhatIsMissingCorruptOrOrphaned(t *testing.T) {
 	var packs, parts []string
 	noise := seed(t)
 	for i := range 3 {
-		before := keysIn(t, s, layout.Packs)
-		run(t, c.Endpoint, "INSERT INTO t "+noiseRows(noise, 0, 20_000+i))
-		packs = append(packs, slices.DeleteFunc(keysIn(t, s, layout.Packs), func(key string) bool { return slices.Contains(before, key) })...)
+		before := packKeys(t, s)
+		run(t, c.Endpoint, "INSERT INTO t "+noiseRows(noise, i, 20_000+i))
+		packs = append(packs, slices.DeleteFunc(packKeys(t, s), func(key string) bool { return slices.Contains(before, key) })...)
 		parts = append(parts, run(t, c.Endpoint, fmt.Sprint("SELECT name FROM system.parts WHERE table = 't' AND rows = ", 20_000+i)))
 	}
 	plantObject(t, s, "notes.txt")
@@ -120,18 +120,18 @@ func TestCollectionTakesAllGarbageAndNothingElse(t *testing.T) {
 			for _, key := range foreign {
 				plantObject(t, s, key)
 			}
-			kept := keysIn(t, s, layout.Packs)
+			kept := packKeys(t, s)
 			awaitJustKept := func() {
 				t.Helper()
 				eventually(t, func(context.Context) error {
-					if got := keysIn(t, s, layout.Packs); !slices.Equal(got, kept) {
+					if got := packKeys(t, s); !slices.Equal(got, kept) {
 						return fmt.Errorf("the packs are %v, want %v", got, kept)
 					}
 					return nil
 				})
 			}
 			run(t, c.Endpoint, "CREATE TABLE gone ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(100)")
-			equal(t, "packs before the drop", len(keysIn(t, s, layout.Packs)), len(kept)+1)
+			equal(t, "packs before the drop", len(packKeys(t, s)), len(kept)+1)
 			run(t, c.Endpoint, "DROP TABLE gone")
 			awaitJustKept()
 

@@ -34,7 +34,7 @@ func TestAPackStaysUntilItsLastUserHasGone(t *testing.T) {
 			return held.release
 		},
 		"a snapshot": func(r *rig, _ string) func() {
-			r.do(snapshotOp("s", 2))
+			r.do(snapshotOp(2))
 			return func() {
 				r.do(&storev1.Op{Kind: &storev1.Op_DropSnapshot{DropSnapshot: &storev1.DropSnapshot{Name: "s"}}})
 			}
@@ -97,11 +97,15 @@ func TestASweepTakesOnlyWhatCanNeverCommit(t *testing.T) {
 	kept := r.insert(table)
 	const foreign = layout.Packs + "notes.txt"
 	r.bucket.Set(foreign, []byte("mine"))
+	r.do(dropOp(r.create("u"))) // This brings the horizon right up to the next ticket.
 	slow, slowPart := r.ticket(), &storev1.Part{}
 	inFlight := r.upload(slow, slowPart)
 	r.heartbeat(1, 0)
 	r.heartbeat(2, slow.Base) // A restart is a loss.
 	r.collect()
+	if horizon := r.version.Get().Horizon; horizon != slow.Base {
+		t.Errorf("the horizon is %d, want %d", horizon, slow.Base)
+	}
 	r.must(slow, addOp(table, slowPart))
 	r.heartbeat(2, r.version.Get().Number)
 	r.collect()
@@ -158,7 +162,7 @@ func TestADeposedLeaderDeletesNothing(t *testing.T) {
 	key := old.insert(table)
 	old.do(dropOp(table))
 	next := old.elect("a/", false)
-	next.do(snapshotOp("s", 2))
+	next.do(snapshotOp(2))
 	if err := old.collector.pass(old.ctx, later()); err == nil || !errors.Is(context.Cause(old.ctx), journal.ErrDeposed) {
 		t.Errorf("got %v", err)
 	}
@@ -173,7 +177,7 @@ func TestASnapshotThatBeatsTheHorizonKeepsItsPacks(t *testing.T) {
 	r.do(dropOp(table))
 	// With the roster locked, the collector has seen version 3 and cannot yet decide.
 	passed := make(chan error)
-	r.membership.mu.Lock()
+	r.mu.Lock()
 	go func() { passed <- r.collector.pass(r.ctx, later()) }()
 	testbed.Await(t, "the collector", func() bool {
 		free := r.holds.mu.TryLock()
@@ -182,8 +186,8 @@ func TestASnapshotThatBeatsTheHorizonKeepsItsPacks(t *testing.T) {
 		}
 		return !free
 	})
-	r.do(snapshotOp("s", 2))
-	r.membership.mu.Unlock()
+	r.do(snapshotOp(2))
+	r.mu.Unlock()
 	check(t, <-passed)
 	if horizon := r.version.Get().Horizon; horizon != 3 {
 		t.Errorf("the horizon is %d", horizon)

@@ -28,7 +28,8 @@ func (c *Catalog) advance(entry *storev1.LogEntry) {
 			}
 		}
 	}
-	c.head.Number, c.head.marks = entry.Version, append(marks, mark)
+	marks = append(marks, mark)
+	c.head.Number, c.head.marks = entry.Version, marks
 }
 
 // At returns the version that was current at a time, and false if that is before all that is remembered.

@@ -127,11 +127,12 @@ func (s *step) swapParts(op *storev1.SwapParts) *clusterv1.Refusal {
 	if refusal != nil {
 		return refusal
 	}
-	if op.MutationId != "" {
+	switch {
+	case op.MutationId != "":
 		refusal = s.finishMutation(t, op)
-	} else if t.Def.SchemaVersion != op.SchemaVersion {
+	case t.Def.SchemaVersion != op.SchemaVersion:
 		refusal = altered(t.Def)
-	} else if rules.MergesStopped(s.head.Switches, t.State) || rules.Closed(t.State) {
+	case rules.MergesStopped(s.head.Switches, t.State) || rules.Closed(t.State):
 		refusal = busy(t.Def)
 	}
 	if refusal != nil {
