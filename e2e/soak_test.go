@@ -65,8 +65,7 @@ func TestLongSmallInsertsSettleAndSizesLevelOff(t *testing.T) {
 	watch("metad", metad.PID())
 	var nodes []testcluster.Endpoint
 	for _, id := range []string{"one", "two"} {
-		// A cache that fills early is not mistaken for a leak.
-		node := startComputed(t, id, metad.Addr, proxy.Storage, "--cache-bytes", "64MiB")
+		node := startComputed(t, id, metad.Addr, proxy.Storage)
 		nodes = append(nodes, node.Endpoint)
 		watch("node "+id, node.PID())
 		watch("engine "+id, engineOf(t, node.PID()))

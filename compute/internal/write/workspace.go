@@ -57,7 +57,10 @@ func (w *Writer) Load(ctx context.Context, def *storev1.Table, name string, part
 	if err != nil {
 		return nil, err
 	}
-	if err := ws.verify(ctx); err != nil {
+	if err = ws.verify(ctx); err == nil {
+		err = ws.refreshTTL(ctx)
+	}
+	if err != nil {
 		ws.Close()
 		return nil, err
 	}
@@ -115,9 +118,6 @@ func (ws *Workspace) Database() string { return ws.database }
 
 // Merge makes one part of each partition. options is what follows FINAL in an OPTIMIZE.
 func (ws *Workspace) Merge(ctx context.Context, options string, params url.Values) error {
-	if err := ws.refreshTTL(ctx); err != nil {
-		return err
-	}
 	if err := ws.evenProjections(ctx); err != nil {
 		return err
 	}
@@ -127,14 +127,20 @@ func (ws *Workspace) Merge(ctx context.Context, options string, params url.Value
 	return err
 }
 
-// refreshTTL has expiry worked out anew if a part's stems from other TTL clauses. A merge would trust it, and
-// could delete rows that the present ones keep.
+// refreshTTL has expiry worked out anew if a part's stems from other TTL clauses. The engine would trust it,
+// even in MATERIALIZE TTL, and delete rows that the present ones keep.
 func (ws *Workspace) refreshTTL(ctx context.Context) error {
 	s := ws.def.Schema
 	if !schema.HasTTL(s) || !slices.ContainsFunc(ws.sources, func(p *storev1.Part) bool { return p.Ttl != nil && p.Ttl.Clause != schema.TTLClause(s) }) {
 		return nil
 	}
-	return ws.Alter(ctx, "MATERIALIZE TTL", url.Values{})
+	const only = "materialize_ttl_recalculate_only"
+	for _, command := range []string{"MODIFY SETTING " + only + " = 1", "MATERIALIZE TTL", fmt.Sprintf("MODIFY SETTING %s = %d", only, schema.Number(s, only, 0))} {
+		if err := ws.Alter(ctx, command, url.Values{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // evenProjections builds the projections that only some parts have, as after ADD PROJECTION. The engine
