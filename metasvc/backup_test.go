@@ -93,7 +93,7 @@ func TestABackupTakesAnyRetainedVersionAndHoldsIt(t *testing.T) {
 	table := r.create("t")
 	r.insert(table)
 	r.insert(table)
-	r.do(snapshotOp(2), dropOp(table))
+	r.do(snapshotOp(), dropOp(table))
 	vault.Inject("LIST ", 0, testbed.Before(r.collect))
 	if got := r.mustBackUp(vault, "3").Backup; got.Version != 3 || got.Packs != 2 {
 		t.Errorf("version 3: %v", got)

@@ -34,7 +34,7 @@ func TestAPackStaysUntilItsLastUserHasGone(t *testing.T) {
 			return held.release
 		},
 		"a snapshot": func(r *rig, _ string) func() {
-			r.do(snapshotOp(2))
+			r.do(snapshotOp())
 			return func() {
 				r.do(&storev1.Op{Kind: &storev1.Op_DropSnapshot{DropSnapshot: &storev1.DropSnapshot{Name: "s"}}})
 			}
@@ -162,7 +162,7 @@ func TestADeposedLeaderDeletesNothing(t *testing.T) {
 	key := old.insert(table)
 	old.do(dropOp(table))
 	next := old.elect("a/", false)
-	next.do(snapshotOp(2))
+	next.do(snapshotOp())
 	if err := old.collector.pass(old.ctx, later()); err == nil || !errors.Is(context.Cause(old.ctx), journal.ErrDeposed) {
 		t.Errorf("got %v", err)
 	}
@@ -186,7 +186,7 @@ func TestASnapshotThatBeatsTheHorizonKeepsItsPacks(t *testing.T) {
 		}
 		return !free
 	})
-	r.do(snapshotOp(2))
+	r.do(snapshotOp())
 	r.mu.Unlock()
 	check(t, <-passed)
 	if horizon := r.version.Get().Horizon; horizon != 3 {

@@ -129,9 +129,9 @@ func cloneOp(from string, at uint64, to string, schema uint64) *storev1.Op {
 	return &storev1.Op{Kind: &storev1.Op_MoveParts{MoveParts: &storev1.MoveParts{TableId: from, At: &at, Keep: true, TargetId: to, TargetSchemaVersion: schema}}}
 }
 
-// snapshotOp makes snapshot "s".
-func snapshotOp(version uint64) *storev1.Op {
-	return &storev1.Op{Kind: &storev1.Op_CreateSnapshot{CreateSnapshot: &storev1.NamedSnapshot{Name: "s", Version: version}}}
+// snapshotOp makes snapshot "s" of version 2: a first table with its first insert.
+func snapshotOp() *storev1.Op {
+	return &storev1.Op{Kind: &storev1.Op_CreateSnapshot{CreateSnapshot: &storev1.NamedSnapshot{Name: "s", Version: 2}}}
 }
 
 func (r *rig) heartbeat(started int64, needs uint64) {
