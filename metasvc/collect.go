@@ -46,14 +46,15 @@ type collector struct {
 func newCollector(t *term) *collector { return &collector{term: t, turn: semaphore.NewWeighted(1)} }
 
 func (c *collector) loop(ctx context.Context) error {
-	for ticker := time.Tick(min(max(c.cfg.Retention/10, time.Second), time.Minute)); ; {
+	ticker := time.Tick(min(max(c.cfg.Retention/10, time.Second), time.Minute))
+	// A restart does not list S3 while its nodes load. A new cluster has nothing to list, and until its first
+	// sweep fsck could not tell an orphan from garbage.
+	for atOnce := c.version.Get().Number == 0; atOnce || watched.Receive(ctx, ticker); atOnce = false {
 		if err := c.tolerate(ctx, "collect garbage", c.pass(ctx, time.Now())); err != nil {
 			return err
 		}
-		if !watched.Receive(ctx, ticker) {
-			return ctx.Err()
-		}
 	}
+	return ctx.Err()
 }
 
 // pass is safe to repeat, and makes no request if there is nothing to do.
