@@ -2,6 +2,7 @@ package metasvc
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -38,18 +39,33 @@ func (t *term) commitLoop(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		edits := make([]*storev1.Edit, len(batch))
-		for i, c := range batch {
-			edits[i] = c.edit
-		}
-		outcomes, err := t.apply(ctx, edits)
-		if err != nil {
-			return err
-		}
-		for i, c := range batch {
-			c.outcome <- outcomes[i]
+		for _, run := range cutBeforeDrops(batch) {
+			edits := make([]*storev1.Edit, len(run))
+			for i, c := range run {
+				edits[i] = c.edit
+			}
+			outcomes, err := t.apply(ctx, edits)
+			if err != nil {
+				return err
+			}
+			for i, c := range run {
+				c.outcome <- outcomes[i]
+			}
 		}
 	}
+}
+
+// cutBeforeDrops starts a new version at each edit that drops a table. UNDROP restores the version before
+// the drop, which must hold every write that was acknowledged.
+func cutBeforeDrops(batch []*commit) [][]*commit {
+	var runs [][]*commit
+	for i, c := range batch {
+		if i == 0 || slices.ContainsFunc(c.edit.Ops, func(op *storev1.Op) bool { return op.GetDropTable() != nil || op.GetDropDatabase() != nil }) {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], c)
+	}
+	return runs
 }
 
 func (t *term) apply(ctx context.Context, edits []*storev1.Edit) ([]*clusterv1.CommitResponse, error) {
