@@ -76,7 +76,8 @@ func TestWritePathAtS3(t *testing.T) {
 
 	t.Run("a small insert is one PUT", func(t *testing.T) {
 		background := func(r testcluster.S3Request) bool {
-			return strings.HasPrefix(r.Key, layout.Segments) || strings.HasPrefix(r.Key, layout.Manifests) || strings.HasPrefix(r.Key, layout.Checkpoints)
+			isListing := r.Key == "" // Of old checkpoints, after a new one.
+			return isListing || strings.HasPrefix(r.Key, layout.Segments) || strings.HasPrefix(r.Key, layout.Manifests) || strings.HasPrefix(r.Key, layout.Checkpoints)
 		}
 		for _, table := range []struct {
 			engine string
