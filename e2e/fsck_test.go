@@ -114,7 +114,7 @@ func TestCollectionTakesAllGarbageAndNothingElse(t *testing.T) {
 			s := storage(t)
 			proxy := newProxy(t, s)
 			c := up(t, testcluster.Options{Storage: &proxy.Storage, Flags: []string{"--retention", "2s"}, Env: checkpointsOften})
-			pauseMaintenance(t, c.Endpoint)
+			run(t, c.Endpoint, "SYSTEM STOP MERGES")
 			run(t, c.Endpoint, "CREATE TABLE kept ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(100)")
 			foreign := []string{"notes.txt", layout.Packs + "notes.txt", layout.Segments + "0", layout.Manifests + "a/b", layout.Checkpoints + "old"}
 			for _, key := range foreign {
