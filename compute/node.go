@@ -2,6 +2,7 @@ package compute
 
 import (
 	"context"
+	"crypto/subtle"
 	"errors"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
@@ -63,7 +65,7 @@ func (n *node) run(stop context.Context) error {
 	} {
 		workers.Go(func() { end(loop(alive)) })
 	}
-	web := httpapi.NewServer(&httpapi.Handler{Node: n, Name: n.cfg.ID, Password: n.cfg.Password})
+	web := httpapi.NewServer(&httpapi.Handler{Node: n, Name: n.cfg.ID})
 	web.ErrorLog = slog.NewLogLogger(n.log.Handler(), slog.LevelWarn)
 	calls := rpc.NewServer(n.cfg.Secret)
 	clusterv1.RegisterPeerServiceServer(calls, n)
@@ -104,6 +106,17 @@ func (n *node) Ready() bool {
 	return n.self.Get().State == storev1.MemberState_MEMBER_STATE_READY
 }
 
+// Login checks a user's password. An empty name stands for "default".
+func (n *node) Login(_ context.Context, user, password string) (*frontdoor.Client, error) {
+	if user != "" && user != "default" || subtle.ConstantTimeCompare([]byte(password), []byte(n.cfg.Password)) != 1 {
+		return nil, cherr.New(cherr.AuthenticationFailed, "Authentication failed: password is incorrect, or there is no user with such name")
+	}
+	return &frontdoor.Client{User: "default"}, nil
+}
+
+// Logout ends a connected client's session.
+func (n *node) Logout(context.Context, *frontdoor.Client) {}
+
 // Execute runs a statement. A read is run again if the engine, or the disk under it, was lost meanwhile.
 func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
 	for tries := 1; ; tries++ {
@@ -112,7 +125,7 @@ func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
 			return err
 		}
 		err = b.door.Execute(ctx, req)
-		if err == nil || !b.lostTo(ctx, err) || tries == 3 || errors.As(err, &query.Delivered{}) || !sqltext.IsRead([]byte(req.SQL)) {
+		if err == nil || !b.lostTo(ctx, err) || tries == 3 || req.Wire != nil && req.Wire.Fed() || errors.As(err, &query.Delivered{}) || !sqltext.IsRead([]byte(req.Input.SQL)) {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,7 +31,11 @@ type Door struct {
 
 // Request is a statement and what comes with it.
 type Request struct {
-	*statement.Statement
+	Client *Client
+	Input  statement.Input
+	// Wire, if set, runs reads, and inserts without Data, in place of the engine's HTTP interface. Reply then
+	// gets no body, and is called only for statements that are not reads.
+	Wire engine.Wire
 	// Data is an INSERT's data, or nil. It can be read once.
 	Data io.Reader
 	// External is a multipart form of external tables, or nil. Header then has its Content-Type.
@@ -43,10 +48,16 @@ type Request struct {
 	Reply func(header http.Header, body io.Reader) error
 }
 
+func (r Request) database() string { return cmp.Or(r.Input.Database, r.Client.Database, "default") }
+
+// fed reports whether the request comes with data that can be read only once.
+func (r Request) fed() bool { return r.Data != nil || r.Wire != nil && r.Wire.Fed() }
+
 // call is a request being run against one version of the catalog.
 type call struct {
 	*Door
 	Request
+	*statement.Statement
 	hold *meta.Hold
 	// head is the current version, and source the one whose tables the statement reads.
 	head, source *meta.Head
@@ -66,9 +77,9 @@ func (d *Door) Execute(ctx context.Context, req Request) error {
 	for tries := 1; ; tries++ {
 		err := d.try(ctx, req)
 		// These come before anything is sent or changed. An INSERT's data can be read only once.
-		again := req.Data == nil && (errors.Is(err, errRace) || meta.Outdated(err) || errors.Is(err, meta.ErrGone))
+		again := !req.fed() && (errors.Is(err, errRace) || meta.Outdated(err) || errors.Is(err, meta.ErrGone))
 		if !again || tries == maxTries {
-			return unmasked(err, req.Database)
+			return unmasked(err, req.database())
 		}
 	}
 }
@@ -76,6 +87,9 @@ func (d *Door) Execute(ctx context.Context, req Request) error {
 func (d *Door) try(ctx context.Context, req Request) (err error) {
 	c := &call{Door: d, Request: req, hold: d.Meta.Hold()}
 	defer c.hold.Release()
+	if c.Statement, err = statement.New(req.Input.SQL, req.database(), req.Input.Params); err != nil {
+		return err
+	}
 	if c.head, err = d.Meta.Current(ctx); err != nil {
 		return err
 	}

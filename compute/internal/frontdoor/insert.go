@@ -61,14 +61,14 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, def *storev1.Ta
 		return nil, err
 	}
 	mode := query.Repeatable
-	if c.Data != nil {
+	if c.fed() {
 		mode = query.Once
 	}
 	ticket := c.Meta.Begin(c.head)
 	defer ticket.Close()
 	var result write.Inserted
 	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
-		result, err = c.Writer.Insert(ctx, ticket, def, func(table string) engine.Request {
+		result, err = c.Writer.Insert(ctx, ticket, def, c.Wire, func(table string) engine.Request {
 			sql, params := b.Request(table)
 			params.Del("compress") // There is no result.
 			if b.Nodes > 1 {

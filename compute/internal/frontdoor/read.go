@@ -27,7 +27,7 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 		return err
 	}
 	mode := query.Repeatable
-	if c.External != nil {
+	if c.External != nil || c.fed() {
 		mode = query.Once
 	}
 	if describesTable(s.SQL) {
@@ -40,6 +40,13 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 }
 
 func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error {
+	if c.Wire != nil {
+		_, err := c.Wire.Read(ctx, c.Engine, req)
+		if err != nil && c.Wire.Begun() {
+			return query.Delivered{Err: err}
+		}
+		return err
+	}
 	if req.Header = c.Header; c.External != nil {
 		req.Data = bytes.NewReader(c.External)
 	}

@@ -69,7 +69,7 @@ func readRequest(r *http.Request, body io.Reader, params url.Values) (req frontd
 	if sql, req.Data, err = statement.Read(body, int(min(limit, statement.MaxSize))); err != nil {
 		return req, err
 	}
-	database := cmp.Or(params.Get("database"), r.Header.Get("X-ClickHouse-Database"), "default")
+	database := cmp.Or(params.Get("database"), r.Header.Get("X-ClickHouse-Database"))
 	if format := r.Header.Get("X-ClickHouse-Format"); format != "" && !params.Has("default_format") {
 		params.Set("default_format", format)
 	}
@@ -79,8 +79,8 @@ func readRequest(r *http.Request, body io.Reader, params url.Values) (req frontd
 	for _, name := range ownParams {
 		params.Del(name)
 	}
-	req.Statement, err = statement.New(sql, database, params)
-	return req, err
+	req.Input = statement.Input{SQL: sql, Database: database, Params: params}
+	return req, nil
 }
 
 func unreadable(err error) error {

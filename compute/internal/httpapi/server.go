@@ -3,7 +3,6 @@ package httpapi
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +20,7 @@ var ErrUnavailable = errors.New("the node is starting or stopping")
 // Node is what the handler needs of a compute node.
 type Node interface {
 	Ready() bool
+	Login(ctx context.Context, user, password string) (*frontdoor.Client, error)
 	Execute(ctx context.Context, req frontdoor.Request) error
 }
 
@@ -29,8 +29,6 @@ type Handler struct {
 	Node Node
 	// Name is the node's id.
 	Name string
-	// Password is that of the user "default", the only one.
-	Password string
 }
 
 // NewServer returns a server for h with the interface's limits.
@@ -63,16 +61,17 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	body := &patientBody{r: r.Body, control: http.NewResponseController(w)}
 	_ = body.control.SetWriteDeadline(time.Time{}) // The last result on this connection left one.
 	params, err := parseParams(r.URL.RawQuery)
+	var client *frontdoor.Client
 	if err == nil {
 		out.queryID = params.Get("query_id")
-		err = h.authenticate(r, params)
+		client, err = h.login(r, params)
 	}
 	var req frontdoor.Request
 	if err == nil {
 		req, err = readRequest(r, body, params)
 	}
 	if err == nil {
-		req.Reply = out.result
+		req.Client, req.Reply = client, out.result
 		err = h.Node.Execute(r.Context(), req)
 	}
 	if err == nil {
@@ -85,7 +84,7 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	out.fail(err)
 }
 
-func (h *Handler) authenticate(r *http.Request, params url.Values) error {
+func (h *Handler) login(r *http.Request, params url.Values) (*frontdoor.Client, error) {
 	user, password, basic := r.BasicAuth()
 	if !basic {
 		user, password = params.Get("user"), params.Get("password")
@@ -93,8 +92,9 @@ func (h *Handler) authenticate(r *http.Request, params url.Values) error {
 	if r.Header.Get("X-ClickHouse-User") != "" || r.Header.Get("X-ClickHouse-Key") != "" {
 		user, password = r.Header.Get("X-ClickHouse-User"), r.Header.Get("X-ClickHouse-Key")
 	}
-	if user != "" && user != "default" || subtle.ConstantTimeCompare([]byte(password), []byte(h.Password)) != 1 {
-		return cherr.New(cherr.AuthenticationFailed, "Authentication failed: password is incorrect, or there is no user with such name")
+	client, err := h.Node.Login(r.Context(), user, password)
+	if err == nil {
+		client.Address, client.Agent = r.RemoteAddr, r.UserAgent()
 	}
-	return nil
+	return client, err
 }

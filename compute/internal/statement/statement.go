@@ -33,6 +33,16 @@ type Statement struct {
 	AsOf string
 }
 
+// Input is a statement as a client sent it.
+type Input struct {
+	SQL string
+	// Database is the current one, if the client named any.
+	Database string
+	// Params are settings, query_id, and query parameters under names that start with "param_". All are as
+	// the engine takes them in a URL.
+	Params url.Values
+}
+
 // New checks a user's SQL and settings, and fills in the parameters that stand for names.
 func New(sql, database string, params url.Values) (*Statement, error) {
 	t := sqltext.Parse(sql)

@@ -47,7 +47,7 @@ type insertion struct {
 }
 
 // Insert runs the INSERT that request returns for a scratch table's name, and uploads its parts under ticket.
-func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, request func(table string) engine.Request) (Inserted, error) {
+func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, wire engine.Wire, request func(table string) engine.Request) (Inserted, error) {
 	s, err := w.take(ctx, def)
 	if err != nil {
 		return Inserted{}, err
@@ -56,14 +56,14 @@ func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.T
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	req := request(s.table())
-	in, finished := &insertion{Writer: w, ticket: ticket, scratch: s, fed: req.Data != nil}, make(chan struct{})
+	in, finished := &insertion{Writer: w, ticket: ticket, scratch: s, fed: req.Data != nil || wire != nil && wire.Fed()}, make(chan struct{})
 	var harvesting sync.WaitGroup
 	harvesting.Go(func() {
 		if err := in.harvest(ctx, finished); err != nil {
 			cancel(err)
 		}
 	})
-	header, err := in.run(ctx, req)
+	header, err := in.run(ctx, wire, req)
 	if err != nil {
 		cancel(err)
 	}
@@ -85,7 +85,14 @@ func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.T
 }
 
 // run has the engine fill the scratch table.
-func (in *insertion) run(ctx context.Context, req engine.Request) (http.Header, error) {
+func (in *insertion) run(ctx context.Context, wire engine.Wire, req engine.Request) (http.Header, error) {
+	if wire != nil && req.Data == nil {
+		_, err := wire.Insert(ctx, in.engine, req, func() error {
+			_, err := in.paused.Await(ctx, func(paused bool) bool { return !paused })
+			return err
+		})
+		return http.Header{}, err
+	}
 	var data *source
 	if req.Data != nil {
 		data = &source{ctx: ctx, r: req.Data, paused: &in.paused}
