@@ -6,9 +6,9 @@ build:
 test:
 	go test ./...
 
-# A 2 GB insert, and `go install` of the last commit.
+# A 2 GB insert, 10,000 small ones, a longer random test, and `go install` of the last commit.
 test-long:
-	TIDEHOUSE_LONG=1 go test ./e2e -run '^TestLong' -count 1 -timeout 30m -v
+	TIDEHOUSE_LONG=1 go test ./e2e -run '^TestLong|^TestRandomLife' -count 1 -timeout 60m -v
 
 # The last step generates into a spare folder, so that it neither changes the tree nor needs it clean.
 lint:
