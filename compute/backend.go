@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,7 +22,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
 	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -111,17 +109,11 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		return false, err
 	}
 	defer g.Close()
-	host, _, _ := net.SplitHostPort(n.peer.Addr().String())
-	e, err := engine.Start(ctx, engine.Config{
-		Library: n.cfg.Engine, Dir: filepath.Join(dir, "engine"), Host: host, Key: key, Extra: n.cfg.EngineConfig,
-	})
+	e, err := n.startEngine(b.alive, engine.Config{Library: n.cfg.Engine, Dir: filepath.Join(dir, "engine"), Key: key, Extra: n.cfg.EngineConfig})
 	if err != nil {
 		return false, err
 	}
 	defer e.Stop()
-	if e.Native, err = rpc.Advertised(e.Native, n.cfg.Advertise); err != nil {
-		return false, err
-	}
 	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
 	runner := &query.Runner{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log}
 	if err := runner.Init(ctx); err != nil {
@@ -139,7 +131,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	defer e.Stop() // First, since work may be waiting for it.
 	n.backend.Set(b)
 	n.update(func(m *storev1.Member) {
-		m.Engine, m.State = e.Native, max(m.State, storev1.MemberState_MEMBER_STATE_READY)
+		m.Engine, m.State = e.ID(), max(m.State, storev1.MemberState_MEMBER_STATE_READY)
 	})
 	n.log.Info("serving", "http", n.self.Get().Http)
 	return true, b.watch(e, mounts)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/engineproc"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/internal/rpc"
@@ -35,13 +36,16 @@ type Config struct {
 	S3 string
 	// HTTP and Native are where SQL is served. Without a Password they must be loopback addresses.
 	HTTP, Native string
-	// Peer is where other nodes call this one; the engine listens on its host too. Without a Secret it must
-	// be a loopback address.
+	// Peer is where other nodes call this one and reach its engine. Without a Secret it must be a loopback address.
 	Peer string
 	// Advertise is the host at which others reach this node, if that is not the one that it listens on.
 	Advertise string
 	// Password is that of the SQL user "default". Secret is the cluster's, as given to metad.
 	Password, Secret string
+	// TLSCert and TLSKey, PEM files, turn TLS on for every port and for calls to metad and other nodes, whose
+	// certificates must be signed by an authority in TLSCA, by default the system's, and name their host or else
+	// TLSServerName. A changed file is used from the next connection on.
+	TLSCert, TLSKey, TLSCA, TLSServerName string
 	// Engine is the path of the engine's library, and EngineConfig that of an XML file of further settings, if any.
 	Engine, EngineConfig string
 	// CacheBytes bounds the caches of table data.
@@ -66,6 +70,11 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), peers: &query.Peers{Secret: cfg.Secret}, poke: make(chan struct{}, 1)}
+	var err error
+	if n.tls, err = certs.LoadServer(certs.Files{Cert: cfg.TLSCert, Key: cfg.TLSKey, CA: cfg.TLSCA, ServerName: cfg.TLSServerName}, n.log); err != nil {
+		return err
+	}
+	n.peers.TLS = n.tls
 	self := &storev1.Member{Id: cfg.ID, Started: time.Now().UnixNano(), Pid: int32(os.Getpid()), State: storev1.MemberState_MEMBER_STATE_JOINING}
 	for _, port := range []struct {
 		addr       string
@@ -83,11 +92,12 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 	}
 	n.self.Set(self)
-	var err error
+	n.wrapListeners()
+	defer n.exit.Close()
 	if n.store, err = objstore.Open(ctx, cfg.S3); err != nil {
 		return err
 	}
-	if n.meta, err = meta.Dial(cfg.Metad, cfg.Secret, n.store); err != nil {
+	if n.meta, err = meta.Dial(cfg.Metad, cfg.Secret, n.tls, n.store); err != nil {
 		return err
 	}
 	defer n.meta.Close()

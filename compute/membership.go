@@ -35,7 +35,7 @@ func (n *node) heartbeat(ctx context.Context, leaving bool) ([]byte, error) {
 // cluster's, or it would commit parts that no other node can find.
 func (n *node) join(ctx context.Context) ([]byte, error) {
 	if _, err := n.meta.Current(ctx); err != nil {
-		return nil, fmt.Errorf("join the cluster: %w", err)
+		return nil, fmt.Errorf("join the cluster: %w%s", err, n.tls.Advice(err.Error(), "--tls-cert and --tls-key"))
 	}
 	id := &storev1.Identity{}
 	if err := n.store.Read(ctx, layout.Identity, id); err != nil {

@@ -19,6 +19,8 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/nativeapi"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -40,6 +42,8 @@ type node struct {
 	cfg                Config
 	log                *slog.Logger
 	http, native, peer net.Listener
+	tls                *certs.Source
+	exit               *tunnel.Exit
 	store              *objstore.Store
 	meta               *meta.Client
 	peers              *query.Peers

@@ -6,20 +6,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/watched"
@@ -35,6 +34,11 @@ type Config struct {
 	Advertise string
 	// Etcd lists etcd's client URLs.
 	Etcd []string
+	// EtcdCA holds the authorities to trust for https:// URLs, by default the system's. EtcdCert and EtcdKey are a
+	// client certificate. All are PEM files.
+	EtcdCA, EtcdCert, EtcdKey string
+	// EtcdUser and EtcdPassword, or else EtcdToken, are for an etcd that demands them.
+	EtcdUser, EtcdPassword, EtcdToken string
 	// EtcdPrefix sets this cluster's keys apart. The default is "/tidehouse".
 	EtcdPrefix string
 	// SharedEtcd leaves compacting etcd's history, which affects all its users, to its operator.
@@ -45,6 +49,13 @@ type Config struct {
 	Scaler string
 	// Secret, if set, is demanded of every caller.
 	Secret string
+	// OpenAdmin lets anyone on this machine use the admin API without the Secret: "all" of it, or with "nodes" the
+	// calls that list, start and stop nodes. Listen must then be a loopback address.
+	OpenAdmin string
+	// TLSCert and TLSKey, PEM files, turn TLS on for Listen and for calls to other metads and the Scaler, whose
+	// certificates must be signed by an authority in TLSCA, by default the system's, and name their host or else
+	// TLSServerName. A changed file is used from the next connection on.
+	TLSCert, TLSKey, TLSCA, TLSServerName string
 	// CheckpointEvery is how often a changed catalog is checkpointed. The default is 30 seconds.
 	CheckpointEvery time.Duration
 	// Retention is how long a version stays readable once it is no longer current, and how long an abandoned
@@ -61,6 +72,7 @@ type service struct {
 	cfg    Config
 	log    *slog.Logger
 	addr   string // where other metads reach it
+	tls    *certs.Source
 	etcd   *clientv3.Client
 	store  *objstore.Store
 	scaler clusterv1.ScalerServiceClient // nil if there is none
@@ -77,8 +89,12 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.Retention < 0 || cfg.CheckpointEvery < 0 {
 		return errors.New("a duration cannot be negative")
 	}
-	if cfg.Secret == "" && !rpc.IsLoopback(cfg.Listen) {
-		return fmt.Errorf("%s is not a loopback address: set %s to listen on it", cfg.Listen, rpc.SecretEnv)
+	open, err := cfg.openMethods()
+	if err != nil {
+		return err
+	}
+	if s.tls, err = certs.LoadServer(certs.Files{Cert: cfg.TLSCert, Key: cfg.TLSKey, CA: cfg.TLSCA, ServerName: cfg.TLSServerName}, s.log); err != nil {
+		return err
 	}
 	ln, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
@@ -96,42 +112,27 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	defer s.etcd.Close()
 	if cfg.Scaler != "" {
-		conn, err := rpc.Dial(cfg.Scaler, cfg.Secret)
+		conn, err := rpc.Dial(cfg.Scaler, cfg.Secret, s.tls)
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
 		s.scaler = clusterv1.NewScalerServiceClient(conn)
 	}
-	return s.serve(ctx, ln)
+	return s.serve(ctx, rpc.Listen(ln, s.tls), open)
 }
 
-func dialEtcd(ctx context.Context, cfg Config) (*clientv3.Client, error) {
-	if len(cfg.Etcd) == 0 {
-		return nil, errors.New("no etcd address is given")
-	}
-	client, err := clientv3.New(clientv3.Config{
-		Endpoints: cfg.Etcd, Logger: zap.NewNop(), DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 3 * time.Second,
-	})
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
-		defer cancel()
-		if _, err = client.Get(ctx, cfg.EtcdPrefix); err == nil {
-			return client, nil
-		}
-		client.Close()
-	}
-	return nil, fmt.Errorf("cannot reach etcd at %s: %w", strings.Join(cfg.Etcd, ", "), err)
-}
-
-func (s *service) serve(parent context.Context, ln net.Listener) error {
-	server := rpc.NewServer(s.cfg.Secret, grpc.ChainUnaryInterceptor(s.dispatch))
+func (s *service) serve(parent context.Context, ln net.Listener, open []string) error {
+	server := rpc.NewOpenServer(s.cfg.Secret, open, grpc.ChainUnaryInterceptor(s.dispatch))
 	adminv1.RegisterAdminServiceServer(server, &adminServer{service: s})
 	clusterv1.RegisterMetaServiceServer(server, metaServer{})
 	checks := health.NewServer()
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	reflection.Register(server)
 	s.log.Info("listening", "address", s.addr)
+	if s.cfg.Secret == "" {
+		s.log.Warn("any process on this machine can read and change the cluster: set " + rpc.SecretEnv)
+	}
 
 	g, ctx := errgroup.WithContext(parent)
 	g.Go(func() error { return server.Serve(ln) })

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/local"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
@@ -22,6 +23,7 @@ type adminCommand struct {
 	flags
 	app     App
 	addr    *string
+	tls     *clientTLS
 	asJSON  *bool
 	timeout *time.Duration
 	// late says what a timeout leaves.
@@ -38,6 +40,7 @@ func (a App) adminCommand(name, operands string, timeout time.Duration) adminCom
 		flags:   f,
 		app:     a,
 		addr:    f.String("admin", local.Defaults().Admin, "the `address` of the admin API; TIDEHOUSE_SECRET holds its secret, if any"),
+		tls:     f.clientTLS(),
 		asJSON:  f.Bool("json", false, "print the result as JSON"),
 		timeout: f.Duration("timeout", timeout, "how long to wait; 0 is for ever"),
 		late:    "a change that has begun goes on",
@@ -46,7 +49,11 @@ func (a App) adminCommand(name, operands string, timeout time.Duration) adminCom
 
 // ask makes one call.
 func ask[R any](ctx context.Context, c adminCommand, do func(context.Context, adminv1.AdminServiceClient) (R, error)) (reply R, err error) {
-	conn, err := rpc.Dial(*c.addr, os.Getenv(rpc.SecretEnv))
+	tls, err := c.tls.load()
+	if err != nil {
+		return reply, err
+	}
+	conn, err := rpc.Dial(*c.addr, os.Getenv(rpc.SecretEnv), tls)
 	if err != nil {
 		return reply, err
 	}
@@ -57,7 +64,7 @@ func ask[R any](ctx context.Context, c adminCommand, do func(context.Context, ad
 		defer cancel()
 	}
 	if reply, err = do(ctx, adminv1.NewAdminServiceClient(conn)); err != nil {
-		return reply, c.explain(status.Convert(err))
+		return reply, c.explain(status.Convert(err), tls)
 	}
 	return reply, nil
 }
@@ -74,12 +81,14 @@ func (c adminCommand) call(ctx context.Context, do func(context.Context, adminv1
 	return printTable(c.app.Out, reply.GetStatus())
 }
 
-func (c adminCommand) explain(s *status.Status) error {
+func (c adminCommand) explain(s *status.Status, tls *certs.Source) error {
 	switch {
 	case s.Code() == codes.Unavailable && strings.Contains(s.Message(), "connection refused"):
 		return fmt.Errorf("no cluster answers at %s (connection refused): %s", *c.addr, notRunning("--admin"))
 	case s.Code() == codes.Unavailable:
-		return fmt.Errorf("the admin API at %s is unavailable: %s", *c.addr, s.Message())
+		return fmt.Errorf("the admin API at %s is unavailable: %s%s", *c.addr, s.Message(), tls.Advice(s.Message(), tlsOn))
+	case s.Code() == codes.Unauthenticated && rpc.IsLoopback(*c.addr):
+		return fmt.Errorf("%s; if `tidehouse up` was given none, it is in the file secret of its --dir", s.Message())
 	case s.Code() == codes.DeadlineExceeded:
 		return fmt.Errorf("no answer from %s within %v (--timeout); %s", *c.addr, *c.timeout, c.late)
 	}

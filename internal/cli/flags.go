@@ -23,6 +23,9 @@ func newFlags(command, operands string, help io.Writer) flags {
 
 // parse returns the arguments that are not flags, of which there must be from least to most.
 func (f flags) parse(args []string, least, most int) ([]string, error) {
+	if err := f.tlsFromEnv(); err != nil {
+		return nil, usageError{err}
+	}
 	options, operands := f.separate(args)
 	err := f.Parse(options)
 	switch {

@@ -28,8 +28,12 @@ func (a App) sql(ctx context.Context, args []string) error {
 	f.StringVar(&s.client.Addr, "http", defaults.HTTP, "the `address` of the HTTP interface; TIDEHOUSE_PASSWORD holds its password, if any")
 	f.StringVar(&s.client.Database, "database", "", "the `name` of the current database")
 	f.StringVar(&s.client.Format, "format", "", "the `name` of the output format (default PrettyCompact on a terminal, else TabSeparated)")
+	tls := f.clientTLS()
 	operands, err := f.parse(args, 0, 1)
 	if err != nil {
+		return err
+	}
+	if s.client.TLS, err = tls.load(); err != nil {
 		return err
 	}
 	s.client.Addr = strings.TrimSuffix(strings.TrimPrefix(s.client.Addr, "http://"), "/")
@@ -52,6 +56,9 @@ func (s shell) run(ctx context.Context, statement string, data io.Reader) error 
 	err := s.client.Run(ctx, statement, data, s.Out)
 	if errors.Is(err, sqlclient.ErrUnreachable) {
 		return fmt.Errorf("%w: %s", err, notRunning("--http"))
+	}
+	if err != nil && !strings.HasPrefix(err.Error(), "Code: ") {
+		return fmt.Errorf("%w%s", err, s.client.TLS.Advice(err.Error(), tlsOn))
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/local"
 	"github.com/tidehouse/tidehouse/internal/local/etcdserver"
 	"github.com/tidehouse/tidehouse/internal/local/s3server"
+	"github.com/tidehouse/tidehouse/internal/rpc"
 )
 
 func (a App) up(ctx context.Context, args []string) error {
@@ -26,6 +27,7 @@ func (a App) up(ctx context.Context, args []string) error {
 	f.DurationVar(&cfg.Retention, "retention", cfg.Retention, "how long old versions and abandoned uploads stay")
 	f.BoolVar(&cfg.Restore, "restore", false, "rebuild a lost etcd from S3")
 	f.BoolVar(&cfg.Sample, "sample", false, "load a generated table, default.events")
+	cfg.TLS.ServerFlags(f.FlagSet)
 	kafka := f.String("kafka", "", "the `address` of a development Kafka broker, which is not supported yet")
 	if _, err := f.parse(args, 0, 0); err != nil {
 		return err
@@ -38,7 +40,7 @@ func (a App) up(ctx context.Context, args []string) error {
 
 // Etcd is the child that runs a local cluster's etcd.
 func Etcd(ctx context.Context, args []string) error {
-	var cfg etcdserver.Config
+	cfg := etcdserver.Config{Token: os.Getenv(rpc.EtcdTokenEnv)}
 	f := newFlags("etcd", "", os.Stdout)
 	f.StringVar(&cfg.Dir, "dir", "", "the `folder` of the data")
 	f.StringVar(&cfg.Listen, "listen", "", "the loopback `address` for clients")

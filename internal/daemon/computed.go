@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute"
 	"github.com/tidehouse/tidehouse/internal/bytesize"
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/enginelib"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
@@ -24,7 +25,7 @@ func Computed(ctx context.Context, args []string) (err error) {
 	fs.StringVar(&cfg.S3, "s3", "", s3Usage)
 	fs.StringVar(&cfg.HTTP, "http", "127.0.0.1:8123", "`address` for SQL over HTTP")
 	fs.StringVar(&cfg.Native, "native", "127.0.0.1:9000", "`address` for the native protocol")
-	fs.StringVar(&cfg.Peer, "peer", "127.0.0.1:0", "`address` for calls from other nodes; the engine listens on its host too")
+	fs.StringVar(&cfg.Peer, "peer", "127.0.0.1:0", "`address` for calls from other nodes")
 	fs.StringVar(&cfg.Advertise, "advertise", "", "`host` at which others reach this node, if not the one that it listens on")
 	fs.StringVar(&cfg.Engine, "engine", "", "`path` of the engine's library, instead of fetching it")
 	fs.StringVar(&cfg.EngineConfig, "engine-config", "", "XML `file` of further engine settings, the same on every node")
@@ -33,10 +34,13 @@ func Computed(ctx context.Context, args []string) (err error) {
 	fs.IntVar(&cfg.MergeThreads, "merge-threads", 2, "`number` of merges and mutations that run at once")
 	fs.Var(&scratch, "merge-scratch-bytes", "`size` of the disk space for all merges and mutations")
 	fs.Var(&memory, "merge-memory-bytes", "`size` of the memory for each merge")
+	var tls certs.Files
+	tls.ServerFlags(fs)
 	if err := parse(fs, args, "id", "dir", "s3"); err != nil {
 		return err
 	}
 	cfg.Metad, cfg.CacheBytes, cfg.SplitMinBytes = list(*metad), int64(cache), int64(splitMin)
+	cfg.TLSCert, cfg.TLSKey, cfg.TLSCA, cfg.TLSServerName = tls.Cert, tls.Key, tls.CA, tls.ServerName
 	cfg.MergeScratchBytes, cfg.MergeMemoryBytes = int64(scratch), int64(memory)
 	if cfg.Engine, err = enginelib.Find(ctx, cfg.Engine, os.Stderr); err != nil {
 		return err

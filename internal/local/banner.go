@@ -18,6 +18,10 @@ func (c *cluster) banner() string {
 	if admin != Defaults().Admin {
 		adminFlag = " --admin " + admin
 	}
+	scheme := "http"
+	if c.tls != nil {
+		scheme, httpFlag, adminFlag = "https", httpFlag+c.cfg.clientTLSFlags(), adminFlag+c.cfg.clientTLSFlags()
+	}
 	query := "SELECT version()"
 	if c.cfg.Sample {
 		query = "SELECT country, uniq(visitor_id) AS visitors FROM events GROUP BY country ORDER BY visitors DESC LIMIT 5"
@@ -26,7 +30,7 @@ func (c *cluster) banner() string {
 
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nTidehouse is ready. Ctrl-C stops it.\n\n")
-	fmt.Fprintf(&b, "  SQL (HTTP)    http://%s\n", http)
+	fmt.Fprintf(&b, "  SQL (HTTP)    %s://%s\n", scheme, http)
 	fmt.Fprintf(&b, "  Admin (gRPC)  %s\n", admin)
 	if strings.HasSuffix(c.cfg.Native, ":0") {
 		fmt.Fprintf(&b, "  Native        %s (not supported yet)\n", dialable(c.claim.native))
@@ -38,6 +42,15 @@ func (c *cluster) banner() string {
 	fmt.Fprintf(&b, "  %s scale%s %d\n", program, adminFlag, min(c.cfg.Nodes+1, maxNodes))
 	fmt.Fprintf(&b, "  %s status%s\n\n", program, adminFlag)
 	return b.String()
+}
+
+func (c Config) clientTLSFlags() string {
+	// A client that trusts the certificate itself needs no authority.
+	flags := " --tls-ca " + cmp.Or(c.TLS.CA, c.TLS.Cert)
+	if c.TLS.ServerName != "" {
+		flags += " --tls-server-name " + c.TLS.ServerName
+	}
+	return flags
 }
 
 // invocation is how the user would run this program again.

@@ -6,6 +6,7 @@
 //	etcd/           the catalog's recent history
 //	s3/             the local S3 server's objects
 //	s3-credentials  its keys
+//	secret          the cluster secret, if none is given
 //	nodes/          the compute nodes' caches, which may be deleted at any time
 //	logs/           each child's output
 //	lock            held while the cluster runs
@@ -21,6 +22,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/internal/bytesize"
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
 )
@@ -46,6 +48,8 @@ type Config struct {
 	Retention     time.Duration
 	Restore       bool
 	Sample        bool
+
+	TLS certs.Files
 
 	// The children inherit both from the environment, so these must be its values.
 	Password, Secret string
@@ -121,6 +125,10 @@ func (c *Config) resolve() (err error) {
 			return err
 		}
 	}
-	c.Dir, err = filepath.Abs(c.Dir)
+	for _, path := range []*string{&c.Dir, &c.TLS.Cert, &c.TLS.Key, &c.TLS.CA} {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/local/s3server"
+	"github.com/tidehouse/tidehouse/internal/rpc"
 )
 
 // s3Credentials returns the local S3 server's keys as environment entries, making them on first use.
@@ -22,6 +23,37 @@ func s3Credentials(dir string) ([]string, error) {
 	}
 	keys = []string{access + rand.Text(), secret + rand.Text()}
 	return keys, os.WriteFile(path, []byte(strings.Join(keys, "\n")+"\n"), 0o600)
+}
+
+// ownSecret returns the secret of a cluster that was given none, making it on first use.
+func ownSecret(dir string) (string, error) {
+	path := filepath.Join(dir, "secret")
+	text, _ := os.ReadFile(path)
+	if secret, whole := strings.CutSuffix(string(text), "\n"); whole && secret != "" {
+		return secret, nil
+	}
+	secret := rand.Text()
+	return secret, os.WriteFile(path, []byte(secret+"\n"), 0o600)
+}
+
+// openAdmin says which admin calls need no secret. Whoever set none cannot be asked for one, but a backup reads all
+// data, so it is open only if SQL is.
+func (c Config) openAdmin() string {
+	switch {
+	case c.Secret != "":
+		return ""
+	case c.Password != "":
+		return "nodes"
+	}
+	return "all"
+}
+
+// localEtcdEnv returns env with whatever it says about another etcd replaced by a token for this run's.
+func localEtcdEnv(env []string) []string {
+	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		return strings.HasPrefix(entry, "TIDEHOUSE_ETCD_") && !strings.HasPrefix(entry, "TIDEHOUSE_ETCD_PREFIX=")
+	})
+	return append(env, rpc.EtcdTokenEnv+"="+rand.Text())
 }
 
 // localS3Env returns env with the user's own S3 identity replaced by keys.

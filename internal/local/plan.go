@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/tidehouse/tidehouse/internal/local/s3server"
+	"github.com/tidehouse/tidehouse/internal/rpc"
 )
 
 // plan is where each child listens and finds the others. It holds for every restart within one run.
@@ -16,16 +17,24 @@ type plan struct {
 	adminListen    string
 	adminDial      string
 	scaler         string
+	secret         string
 }
 
-// plan also gives the children the local S3 server's keys, if there is to be one.
+// plan also gives the children their secrets: the cluster's, etcd's, and the local S3 server's if there is to be one.
 func (c *cluster) plan() (p plan, err error) {
 	p = plan{
 		cfg:         c.cfg,
 		s3URL:       c.cfg.S3,
 		adminListen: c.claim.admin.Addr().String(),
 		adminDial:   dialable(c.claim.admin),
+		secret:      c.cfg.Secret,
 	}
+	if p.secret == "" {
+		if p.secret, err = ownSecret(c.cfg.Dir); err != nil {
+			return p, fmt.Errorf("store the cluster secret: %w", err)
+		}
+	}
+	c.env = append(localEtcdEnv(c.env), rpc.SecretEnv+"="+p.secret)
 	if p.etcd, err = steadyAddr(loopback); err != nil {
 		return p, err
 	}
@@ -53,10 +62,10 @@ func (p plan) s3Args() []string {
 }
 
 func (p plan) metadArgs() []string {
-	return []string{
+	return append([]string{
 		"metad", "--listen", p.adminListen, "--etcd", "http://" + p.etcd, "--s3", p.s3URL,
-		"--scaler", p.scaler, "--retention", p.cfg.Retention.String(),
-	}
+		"--scaler", p.scaler, "--retention", p.cfg.Retention.String(), "--open-admin", p.cfg.openAdmin(),
+	}, p.tlsArgs()...)
 }
 
 func (p plan) computedArgs(id, dir string) []string {
@@ -68,5 +77,11 @@ func (p plan) computedArgs(id, dir string) []string {
 	if p.cfg.EngineConfig != "" {
 		args = append(args, "--engine-config", p.cfg.EngineConfig)
 	}
-	return args
+	return append(args, p.tlsArgs()...)
+}
+
+// tlsArgs are given even when empty, so that the children agree with `up` whatever the environment says.
+func (p plan) tlsArgs() []string {
+	tls := p.cfg.TLS
+	return []string{"--tls-cert", tls.Cert, "--tls-key", tls.Key, "--tls-ca", tls.CA, "--tls-server-name", tls.ServerName}
 }

@@ -85,7 +85,7 @@ func listening(addr string) bool {
 
 // loadSample fills the table in one insert, so an interrupted load leaves it empty for the next to fill.
 func (c *cluster) loadSample(ctx context.Context) error {
-	client := sqlclient.Client{Addr: dialable(c.claim.http), Password: c.cfg.Password}
+	client := sqlclient.Client{Addr: dialable(c.claim.http), Password: c.cfg.Password, TLS: c.tls}
 	if err := client.Run(ctx, sample.Create(sampleTable), nil, io.Discard); err != nil {
 		return err
 	}

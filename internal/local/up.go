@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/enginelib"
 	"github.com/tidehouse/tidehouse/internal/local/proxy"
 	"github.com/tidehouse/tidehouse/internal/local/supervise"
@@ -26,6 +28,7 @@ import (
 // cluster is one run of Up.
 type cluster struct {
 	cfg   Config
+	tls   *certs.Source // nil without TLS
 	claim *claim
 	launcher
 	fleet  fleet
@@ -41,6 +44,10 @@ func Up(ctx context.Context, cfg Config, out io.Writer) error {
 	if err := errors.Join(cfg.validate(), cfg.resolve()); err != nil {
 		return err
 	}
+	tls, err := certs.LoadServer(cfg.TLS, slog.New(slog.NewTextHandler(out, nil)))
+	if err != nil {
+		return err
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -53,10 +60,12 @@ func Up(ctx context.Context, cfg Config, out io.Writer) error {
 
 	c := &cluster{
 		cfg:      cfg,
+		tls:      tls,
 		claim:    claim,
 		launcher: launcher{self: self, env: os.Environ(), logDir: filepath.Join(cfg.Dir, "logs"), say: log.New(out, "", 0)},
 		routes:   routes{http: proxy.NewNodes(), native: proxy.NewNodes()},
 	}
+	c.routes.http.TLS = tls
 	if c.cfg.Engine, err = enginelib.Find(ctx, cfg.Engine, out); err == nil {
 		err = c.run(ctx)
 	}
@@ -74,7 +83,7 @@ func (c *cluster) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	admin, err := rpc.Dial(dialable(c.claim.admin), c.cfg.Secret)
+	admin, err := rpc.Dial(dialable(c.claim.admin), plan.secret, c.tls)
 	if err != nil {
 		return err
 	}
@@ -95,7 +104,7 @@ func (c *cluster) run(ctx context.Context) error {
 		stopAll(c.metad)
 		stopAll(c.etcd, c.s3)
 	}()
-	defer c.serve(ctx, scalerListener, admin)()
+	defer c.serve(ctx, plan.secret, scalerListener, admin)()
 	defer c.fleet.close()
 
 	if err := c.start(ctx, plan); err != nil {
@@ -110,9 +119,9 @@ func (c *cluster) run(ctx context.Context) error {
 }
 
 // serve runs the proxies and the scaler. When ctx ends, it turns new HTTP clients away; all else goes on until stop.
-func (c *cluster) serve(ctx context.Context, scalerListener net.Listener, admin *grpc.ClientConn) (stop func()) {
+func (c *cluster) serve(ctx context.Context, secret string, scalerListener net.Listener, admin *grpc.ClientConn) (stop func()) {
 	front := proxy.NewHTTP(c.routes.http, c.started.Load)
-	scaler := rpc.NewServer(c.cfg.Secret)
+	scaler := rpc.NewServer(secret)
 	clusterv1.RegisterScalerServiceServer(scaler, &c.fleet)
 
 	serving, cancel := context.WithCancel(context.Background())
@@ -121,12 +130,12 @@ func (c *cluster) serve(ctx context.Context, scalerListener net.Listener, admin 
 	wg.Go(func() { c.routes.follow(serving, adminv1.NewAdminServiceClient(admin)) })
 	wg.Go(func() { proxy.ServeTCP(serving, c.claim.native, c.routes.native) })
 	wg.Go(func() {
-		if err := front.Serve(c.claim.http); !errors.Is(err, http.ErrServerClosed) {
+		if err := front.Serve(c.tls.Listen(c.claim.http)); !errors.Is(err, http.ErrServerClosed) {
 			c.fail(fmt.Errorf("serve --http: %w", err))
 		}
 	})
 	wg.Go(func() {
-		if err := scaler.Serve(scalerListener); err != nil {
+		if err := scaler.Serve(rpc.Listen(scalerListener, c.tls)); err != nil {
 			c.fail(fmt.Errorf("serve the scaler: %w", err))
 		}
 	})

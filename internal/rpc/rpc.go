@@ -1,25 +1,18 @@
-// Package rpc makes gRPC clients and servers that agree on limits, keepalives and the cluster secret.
+// Package rpc makes gRPC clients and servers that agree on limits, keepalives, TLS and the cluster secret.
 package rpc
 
 import (
-	"context"
-	"crypto/subtle"
 	"fmt"
 	"net"
-	"strings"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
-)
 
-// SecretEnv names the environment variable that holds the cluster secret.
-const SecretEnv = "TIDEHOUSE_SECRET"
+	"github.com/tidehouse/tidehouse/internal/certs"
+)
 
 const (
 	maxMessageBytes = 256 << 20
@@ -28,9 +21,10 @@ const (
 )
 
 // Dial returns a lazy connection to addr that presents secret, if there is one, on every call.
-func Dial(addr, secret string) (*grpc.ClientConn, error) {
+// With a nil tls it is in plain text.
+func Dial(addr, secret string, tls *certs.Source) (*grpc.ClientConn, error) {
 	opts := []grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		Transport(tls),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: pingEvery}),
@@ -40,7 +34,7 @@ func Dial(addr, secret string) (*grpc.ClientConn, error) {
 		}),
 	}
 	if secret != "" {
-		opts = append(opts, grpc.WithPerRPCCredentials(bearer(secret)))
+		opts = append(opts, grpc.WithPerRPCCredentials(Bearer(secret)))
 	}
 	conn, err := grpc.NewClient("passthrough:///"+addr, opts...)
 	if err != nil {
@@ -51,49 +45,22 @@ func Dial(addr, secret string) (*grpc.ClientConn, error) {
 
 // NewServer returns a server that, if secret is set, demands it of every call but health checks.
 func NewServer(secret string, opts ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append([]grpc.ServerOption{
+	return NewOpenServer(secret, nil, opts...)
+}
+
+// NewOpenServer is NewServer, but also lets anyone call the methods whose full names begin with one of open.
+func NewOpenServer(secret string, open []string, opts ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(slices.Concat([]grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingEvery}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery / 2, PermitWithoutStream: true}),
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			if err := bearer(secret).check(ctx, info.FullMethod); err != nil {
-				return nil, err
-			}
-			return next(ctx, req)
-		}),
-		grpc.ChainStreamInterceptor(func(srv any, ss grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			if err := bearer(secret).check(ss.Context(), info.FullMethod); err != nil {
-				return err
-			}
-			return next(srv, ss)
-		}),
-	}, opts...)...)
+	}, Bearer(secret).guard(open), opts)...)
 }
 
 // IsLoopback reports whether host:port can be reached from this machine only.
 func IsLoopback(addr string) bool {
 	host, _, err := net.SplitHostPort(addr)
 	return err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback())
-}
-
-type bearer string
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
-}
-
-func (bearer) RequireTransportSecurity() bool { return false }
-
-func (b bearer) check(ctx context.Context, method string) error {
-	if b == "" || strings.HasPrefix(method, "/grpc.health.v1.Health/") {
-		return nil
-	}
-	for _, got := range metadata.ValueFromIncomingContext(ctx, "authorization") {
-		if subtle.ConstantTimeCompare([]byte(got), []byte("Bearer "+b)) == 1 {
-			return nil
-		}
-	}
-	return status.Error(codes.Unauthenticated, "wrong or missing cluster secret: set "+SecretEnv)
 }
 
 // Advertised returns the address at which others reach a listener: its own, unless host is set.

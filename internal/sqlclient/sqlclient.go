@@ -2,6 +2,7 @@
 package sqlclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,26 +12,28 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/tidehouse/tidehouse/internal/certs"
 )
 
 // PasswordEnv names the environment variable that holds the password of the user default.
 const PasswordEnv = "TIDEHOUSE_PASSWORD"
 
-const maxErrorBytes = 1 << 20
+const (
+	maxErrorBytes = 1 << 20
+	dialTimeout   = 5 * time.Second
+)
 
-// ErrUnreachable means that no connection could be made, so nothing was sent.
-var ErrUnreachable = errors.New("no cluster answers")
-
-// Each statement has its own connection, so a long pause at a prompt cannot leave a dead one.
-var transport = &http.Transport{
-	DialContext:        (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-	DisableKeepAlives:  true,
-	DisableCompression: true,
-}
+var (
+	// ErrUnreachable means that no connection could be made, so nothing was sent.
+	ErrUnreachable = errors.New("no cluster answers")
+	errHandshake   = errors.New("cannot connect with TLS")
+)
 
 // Client names a server and how to talk to it. Only Addr is required.
 type Client struct {
 	Addr     string // host:port
+	TLS      *certs.Source
 	Password string
 	Database string
 	Format   string // for results whose statement names none
@@ -43,9 +46,10 @@ func (c Client) Run(ctx context.Context, statement string, data io.Reader, out i
 	if err != nil {
 		return err
 	}
-	resp, err := transport.RoundTrip(req)
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return fmt.Errorf("%w at %s (%w)", ErrUnreachable, c.Addr, op.Err)
+	// Each statement has its own connection, so a long pause at a prompt cannot leave a dead one.
+	resp, err := (&http.Transport{DialContext: c.dial, DisableKeepAlives: true, DisableCompression: true}).RoundTrip(req)
+	if errors.Is(err, ErrUnreachable) || errors.Is(err, errHandshake) {
+		return err
 	}
 	if err != nil {
 		return fmt.Errorf("no answer from %s, so the outcome is unknown: %w", c.Addr, err)
@@ -61,6 +65,19 @@ func (c Client) Run(ctx context.Context, statement string, data io.Reader, out i
 	return copyResult(out, resp.Body, resp.Header.Get("X-ClickHouse-Exception-Tag"))
 }
 
+func (c Client) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w at %s (%w)", ErrUnreachable, c.Addr, cmp.Or(errors.Unwrap(err), err))
+	}
+	if conn, err = c.TLS.Secure(ctx, conn, addr); err != nil {
+		return nil, fmt.Errorf("%w to %s: %w", errHandshake, c.Addr, err)
+	}
+	return conn, nil
+}
+
 func (c Client) request(ctx context.Context, statement string, data io.Reader) (*http.Request, error) {
 	params := url.Values{}
 	if c.Database != "" {
@@ -74,7 +91,7 @@ func (c Client) request(ctx context.Context, statement string, data io.Reader) (
 		params.Set("query", statement)
 		body = io.NopCloser(data)
 	}
-	target := url.URL{Scheme: "http", Host: c.Addr, Path: "/", RawQuery: params.Encode()}
+	target := url.URL{Scheme: "http", Host: c.Addr, Path: "/", RawQuery: params.Encode()} // dial adds any TLS.
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), body)
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a host:port", c.Addr)

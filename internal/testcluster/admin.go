@@ -15,6 +15,7 @@ type Admin struct {
 	Addr, Secret string
 	// Password is given to the endpoints of nodes.
 	Password string
+	TLS      *TLS
 }
 
 // Status is a cluster at one moment.
@@ -33,7 +34,7 @@ type Node struct {
 }
 
 // Dial connects to the API. The caller closes the connection.
-func (a Admin) Dial() (*grpc.ClientConn, error) { return rpc.Dial(a.Addr, a.Secret) }
+func (a Admin) Dial() (*grpc.ClientConn, error) { return rpc.Dial(a.Addr, a.Secret, a.TLS.source()) }
 
 // Status lists the nodes.
 func (a Admin) Status(ctx context.Context) (Status, error) {
@@ -80,7 +81,7 @@ func (a Admin) status(from *adminv1.ClusterStatus) Status {
 	s := Status{Version: from.GetVersion(), Epoch: from.GetEpoch()}
 	for _, n := range from.GetNodes() {
 		s.Nodes = append(s.Nodes, Node{
-			Endpoint: Endpoint{Addr: n.GetHttp(), Password: a.Password},
+			Endpoint: Endpoint{Addr: n.GetHttp(), Password: a.Password, TLS: a.TLS},
 			ID:       n.GetId(), Ready: n.GetState() == adminv1.NodeState_NODE_STATE_READY,
 			PID: int(n.GetPid()), Buckets: int(n.GetBuckets()), Native: n.GetNative(),
 		})

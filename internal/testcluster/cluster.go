@@ -21,6 +21,7 @@ type Options struct {
 	// Flags and Env are passed on. The environment reaches every child, as in TIDEHOUSE_CHECKPOINT_EVERY=200ms.
 	Flags, Env       []string
 	Password, Secret string
+	TLS              *TLS
 }
 
 // Cluster is a `tidehouse up` and its folder. Its Endpoint is the front address.
@@ -53,8 +54,8 @@ func (l *Lab) NewCluster(opts Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{
-		Endpoint: Endpoint{Password: opts.Password},
-		Admin:    Admin{Secret: opts.Secret, Password: opts.Password},
+		Endpoint: Endpoint{Password: opts.Password, TLS: opts.TLS},
+		Admin:    Admin{Secret: opts.Secret, Password: opts.Password, TLS: opts.TLS},
 		Dir:      filepath.Join(parent, "state"), Options: opts, lab: l,
 	}
 	return c, FreeAddrs(&c.Addr, &c.Native, &c.Admin.Addr)
@@ -70,7 +71,7 @@ func (c *Cluster) Command() (env, args []string) {
 	if s := c.Options.Storage; s != nil {
 		env, args = append(env, s.Env()...), append(args, "--s3", s.URL())
 	}
-	return slices.Concat(env, c.Options.Env), slices.Concat(args, c.Options.Flags)
+	return slices.Concat(env, c.Options.Env), slices.Concat(args, c.Options.TLS.Flags(), c.Options.Flags)
 }
 
 // Start runs the cluster, always on the same folder and addresses, and returns when /ping answers.

@@ -14,13 +14,18 @@ import (
 )
 
 // The transport leaves compression to its callers, and drops idle connections before any server does.
-var client = &http.Client{Transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 2 * time.Second}}
+func newTransport() *http.Transport {
+	return &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 2 * time.Second}
+}
+
+var client = &http.Client{Transport: newTransport()}
 
 // Endpoint is one ClickHouse HTTP interface: a cluster's front address, a node or a plain engine.
 type Endpoint struct {
 	Addr     string // host:port
 	Password string
 	Database string // for requests that name none
+	TLS      *TLS
 }
 
 // Request is one HTTP request. Without a Body, SQL is the body; with one, or with a Method other than POST,
@@ -91,7 +96,7 @@ func (e Endpoint) Open(ctx context.Context, r Request) (*http.Response, error) {
 		req.SetBasicAuth("default", e.Password)
 	}
 	maps.Copy(req.Header, r.Header)
-	return client.Do(req)
+	return e.TLS.client().Do(req)
 }
 
 // Do sends a request and reads the response. Its error is the connection's: see Reply.Err for the statement's.
@@ -121,9 +126,11 @@ func (e Endpoint) Query(ctx context.Context, sql string) (string, error) {
 }
 
 // Ping is nil once the server is ready.
-func (e Endpoint) Ping(ctx context.Context) error { return getOK(ctx, "http://"+e.Addr+"/ping") }
+func (e Endpoint) Ping(ctx context.Context) error {
+	return getOK(ctx, e.TLS.client(), "http://"+e.Addr+"/ping")
+}
 
-func getOK(ctx context.Context, target string) error {
+func getOK(ctx context.Context, client *http.Client, target string) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
 		return err

@@ -114,7 +114,9 @@ func (l *Lab) MinIO(ctx context.Context) (*S3Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.awaitReady(ctx, func(ctx context.Context) error { return getOK(ctx, "http://"+s.root.Addr+"/minio/health/cluster") }); err != nil {
+	if err := s.awaitReady(ctx, func(ctx context.Context) error {
+		return getOK(ctx, client, "http://"+s.root.Addr+"/minio/health/cluster")
+	}); err != nil {
 		return nil, err
 	}
 	return s, c.MakeBucket(ctx, bucket, minio.MakeBucketOptions{Region: region})

@@ -57,13 +57,14 @@ func (e *Engine) Exec(ctx context.Context, statements ...string) error {
 	return nil
 }
 
-// Remote returns the table engine that reads database.table on each of these engines, as the restricted user.
-func (e *Engine) Remote(engines []string, database, table string) string {
-	args := []string{strings.Join(engines, ","), database, table, restrictedUser, e.cfg.password(restrictedUser)}
+// Remote returns the table engine that reads database.table on the engines with these IDs, as the restricted user.
+func (e *Engine) Remote(engines []string, database, table string) (string, error) {
+	addresses, err := e.addresses(engines)
+	args := []string{addresses, database, table, restrictedUser, e.cfg.password(restrictedUser)}
 	for i, arg := range args {
 		args[i] = sqltext.Quote(arg)
 	}
-	return "Remote(" + strings.Join(args, ", ") + ")"
+	return "Remote(" + strings.Join(args, ", ") + ")", err
 }
 
 // Dir is the engine's folder, the only one that it can read.

@@ -20,6 +20,10 @@ type Config struct {
 	Dir string
 	// Host is the address to listen on. Ports are picked free.
 	Host string
+	// ID names the engine in the cluster, if not its native address. Route returns the address at which it reaches
+	// the engine with another ID.
+	ID    string
+	Route func(id string) (addr string, err error)
 	// Key is shared by a cluster's engines, which derive their passwords from it.
 	Key []byte
 	// Extra, if set, is an XML file of further server settings.

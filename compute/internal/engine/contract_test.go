@@ -87,7 +87,9 @@ func TestErrorsOnNativeConnectionsDoNotAbortTheEngine(t *testing.T) {
 	if overNative(ctx, e, restrictedUser, "wrong", "SELECT 1") == nil || overNative(ctx, e, restrictedUser, password, "SELECT throwIf(1)") == nil {
 		t.Error("a wrong password or a failing query passed")
 	}
-	check(t, e.Exec(ctx, "CREATE TABLE "+EmptyDatabase+".r (n UInt8) ENGINE = "+e.Remote([]string{e.Native}, EmptyDatabase, "missing")))
+	remote, err := e.Remote([]string{e.ID()}, EmptyDatabase, "missing")
+	check(t, err)
+	check(t, e.Exec(ctx, "CREATE TABLE "+EmptyDatabase+".r (n UInt8) ENGINE = "+remote))
 	if _, err := e.UserRows(ctx, "SELECT * FROM "+EmptyDatabase+".r SETTINGS prefer_localhost_replica = 0", nil); !cherr.Has(err, cherr.UnknownTable, 279) {
 		t.Errorf("a query over a name that a node lacks: %v", err)
 	}
@@ -96,6 +98,20 @@ func TestErrorsOnNativeConnectionsDoNotAbortTheEngine(t *testing.T) {
 	case <-e.Exited():
 		t.Error("the engine has exited")
 	default:
+	}
+}
+
+// A tunnel's port is closed once Remotes no longer shows it.
+func TestRemotesShowsEachAddressAndNoPassword(t *testing.T) {
+	ctx, e := start(t)
+	const routed = "127.0.0.1:1"
+	e.cfg.Route = func(string) (string, error) { return routed, nil }
+	remote, err := e.Remote([]string{e.ID(), "other"}, EmptyDatabase, "t")
+	check(t, err)
+	check(t, e.Exec(ctx, "CREATE TABLE "+EmptyDatabase+".spread (n UInt8) ENGINE = "+remote))
+	text, err := e.Remotes(ctx)
+	if err != nil || !strings.Contains(text, e.Native+","+routed) || strings.Contains(text, e.cfg.password(restrictedUser)) {
+		t.Errorf("got %q, %v", text, err)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/cache"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/watched"
@@ -60,7 +61,7 @@ type Client struct {
 }
 
 // Dial returns a client that connects when first used. Manifests are read from store.
-func Dial(addrs []string, secret string, store Store) (*Client, error) {
+func Dial(addrs []string, secret string, tls *certs.Source, store Store) (*Client, error) {
 	if len(addrs) == 0 {
 		return nil, errors.New("no metad address is given")
 	}
@@ -68,7 +69,7 @@ func Dial(addrs []string, secret string, store Store) (*Client, error) {
 	c.head.Set(&Head{})
 	c.Placement.Set(&storev1.Placement{})
 	for _, addr := range addrs {
-		conn, err := rpc.Dial(addr, secret)
+		conn, err := rpc.Dial(addr, secret, tls)
 		if err != nil {
 			c.Close()
 			return nil, err

@@ -132,7 +132,7 @@ func (m *Manager) addTable(ctx context.Context, s *snapshot, t *clusterv1.Snapsh
 		if share.Engine != "" {
 			database, engines = s.shareDatabase(), append(engines, share.Engine)
 		}
-		if share.Engine != "" && share.Engine != m.engine.Native {
+		if share.Engine != "" && share.Engine != m.engine.ID() {
 			continue
 		}
 		mt, err := m.mountFor(ctx, s, t.Table, share.Buckets)
@@ -146,8 +146,11 @@ func (m *Manager) addTable(ctx context.Context, s *snapshot, t *clusterv1.Snapsh
 	if len(engines) == 0 {
 		return nil
 	}
-	return m.engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s %s ENGINE = %s",
-		sqltext.Name(s.name, t.Table.Name), schema.ReadColumns(t.Table), m.engine.Remote(engines, s.shareDatabase(), t.Table.Name)))
+	remote, err := m.engine.Remote(engines, s.shareDatabase(), t.Table.Name)
+	if err != nil {
+		return err
+	}
+	return m.engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s %s ENGINE = %s", sqltext.Name(s.name, t.Table.Name), schema.ReadColumns(t.Table), remote))
 }
 
 // each returns a statement for each of the snapshot's databases.

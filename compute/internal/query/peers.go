@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/compute/internal/mount"
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -24,6 +25,7 @@ const farewellTimeout = 5 * time.Second
 // Peers keeps connections to other nodes. It is safe for concurrent use.
 type Peers struct {
 	Secret string
+	TLS    *certs.Source
 
 	mu    sync.Mutex
 	conns map[string]*grpc.ClientConn
@@ -35,7 +37,7 @@ func (p *Peers) conn(addr string) (*grpc.ClientConn, error) {
 	if conn := p.conns[addr]; conn != nil {
 		return conn, nil
 	}
-	conn, err := rpc.Dial(addr, p.Secret)
+	conn, err := rpc.Dial(addr, p.Secret, p.TLS)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +106,7 @@ func (r *Runner) ServePin(alive context.Context, stream grpc.BidiStreamingServer
 	if err != nil {
 		return err
 	}
-	if req.Engine != r.Engine.Native {
+	if req.Engine != r.Engine.ID() {
 		return status.Error(codes.Unavailable, "its engine has been restarted")
 	}
 	end := mount.Pin.Release

@@ -135,7 +135,7 @@ func (d Delivered) Unwrap() error { return d.Err }
 // Run pins the tables that q reads, at head, for as long as run takes. If a spread run fails, it is run
 // again: without the node at fault, or else on this node alone, which is always right.
 func (r *Runner) Run(ctx context.Context, head *meta.Head, q *statement.Query, mode Mode, run func(context.Context, *Bound) error) error {
-	pl := planner{self: r.Node, engine: r.Engine.Native, splitMin: r.SplitMinBytes, shapeOnly: mode == ShapeOnly}
+	pl := planner{self: r.Node, engine: r.Engine.ID(), splitMin: r.SplitMinBytes, shapeOnly: mode == ShapeOnly}
 	pl.spread = mode == Repeatable && len(q.Tables) > 0 && q.Spreadable(r.volatile)
 	for again := false; ; again = true {
 		pl.placement = r.Meta.Placement.Get()

@@ -7,7 +7,11 @@ import (
 	"fmt"
 	"net/url"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/server/v3/embed"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/internal/rpc"
 )
@@ -16,10 +20,11 @@ import (
 type Config struct {
 	Dir    string
 	Listen string // host:port for clients
-	Peer   string // host:port for other members; etcd needs one even when alone
+	Peer   string // host:port for other members; etcd needs one even when alone, but nothing listens there
+	Token  string // if set, what clients must present
 }
 
-// Run serves until ctx ends. Nothing authenticates clients, so it refuses any address but loopback.
+// Run serves until ctx ends. It has no TLS, so it refuses any address but loopback.
 func Run(ctx context.Context, cfg Config) error {
 	for _, addr := range []string{cfg.Listen, cfg.Peer} {
 		if !rpc.IsLoopback(addr) {
@@ -47,7 +52,7 @@ func (cfg Config) embedded() *embed.Config {
 	c := embed.NewConfig()
 	c.Dir = cfg.Dir
 	c.ListenClientUrls, c.AdvertiseClientUrls = client, client
-	c.ListenPeerUrls, c.AdvertisePeerUrls = peer, peer
+	c.ListenPeerUrls, c.AdvertisePeerUrls = nil, peer // That port would take Raft messages from anyone.
 	c.InitialCluster = c.InitialClusterFromName(c.Name)
 	c.LogLevel = "error"
 	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModePeriodic, "5m"
@@ -55,5 +60,16 @@ func (cfg Config) embedded() *embed.Config {
 	c.TickMs, c.ElectionMs = 40, 200
 	// The JSON gateway would let any web page that the user opens write to the catalog.
 	c.EnableGRPCGateway = false
+	if cfg.Token != "" {
+		c.GRPCAdditionalServerOptions = rpc.Guard(cfg.checkToken)
+	}
 	return c
+}
+
+// checkToken stands in for etcd's own users, which are kept in its data and can be made only once it is serving.
+func (cfg Config) checkToken(ctx context.Context, _ string) error {
+	if rpc.Presented(metadata.ValueFromIncomingContext(ctx, rpctypes.TokenFieldNameGRPC), cfg.Token) {
+		return nil
+	}
+	return status.Error(codes.Unauthenticated, "wrong or missing token: set "+rpc.EtcdTokenEnv)
 }

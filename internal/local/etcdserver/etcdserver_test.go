@@ -7,6 +7,9 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 func freeAddr(t *testing.T) string {
@@ -39,5 +42,30 @@ func TestDataSurvivesARestartOnOtherPorts(t *testing.T) {
 		if err := <-done; err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestTokenIsDemanded(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	cfg := Config{Dir: t.TempDir(), Listen: freeAddr(t), Peer: freeAddr(t), Token: "right"}
+	done := make(chan error, 1)
+	go func() { done <- Run(ctx, cfg) }()
+	for _, token := range []string{"right", "wrong", ""} {
+		client, err := clientv3.New(clientv3.Config{Endpoints: []string{cfg.Listen}, Token: token, Logger: zap.NewNop()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := codes.Unauthenticated
+		if token == cfg.Token {
+			want = codes.OK
+		}
+		if _, err := client.Put(ctx, "key", "value"); status.Code(err) != want {
+			t.Errorf("with the token %q: got %v, want %v", token, err, want)
+		}
+		client.Close()
+	}
+	cancel()
+	if err := <-done; err != nil {
+		t.Fatal(err)
 	}
 }

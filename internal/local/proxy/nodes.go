@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tidehouse/tidehouse/internal/certs"
 )
 
 const (
@@ -29,6 +31,8 @@ type Target struct {
 // Nodes is the set of targets behind one proxy.
 type Nodes struct {
 	patience time.Duration
+	// TLS, if set before the first Set, is for HTTP connections to the nodes.
+	TLS *certs.Source
 
 	mu      sync.Mutex
 	members map[string]*node
@@ -40,6 +44,7 @@ type Nodes struct {
 // node is one address, for as long as it is a member.
 type node struct {
 	addr  string
+	tls   *certs.Source
 	gone  context.Context // ends when it is no longer a member
 	leave context.CancelFunc
 	idle  pool
@@ -59,7 +64,7 @@ func (ns *Nodes) Set(targets []Target) {
 	for _, t := range targets {
 		n := old[t.Addr]
 		if n == nil {
-			n = &node{addr: t.Addr}
+			n = &node{addr: t.Addr, tls: ns.TLS}
 			n.gone, n.leave = context.WithCancel(context.Background())
 			context.AfterFunc(n.gone, n.idle.close)
 		}

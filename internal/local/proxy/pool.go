@@ -16,7 +16,7 @@ const (
 	maxIdleTime = 2 * time.Second
 )
 
-// upstream is an HTTP/1.1 connection to a node.
+// upstream is an HTTP/1.1 connection to a node. Any TLS lies between the socket and r and w.
 type upstream struct {
 	*net.TCPConn
 	r         *bufio.Reader
@@ -52,7 +52,13 @@ func (n *node) connect(ctx context.Context) (*upstream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &upstream{TCPConn: conn, r: bufio.NewReaderSize(conn, 16<<10), w: bufio.NewWriterSize(conn, 16<<10)}, nil
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	stream, err := n.tls.Secure(ctx, conn, n.addr)
+	if err != nil {
+		return nil, err
+	}
+	return &upstream{TCPConn: conn, r: bufio.NewReaderSize(stream, 16<<10), w: bufio.NewWriterSize(stream, 16<<10)}, nil
 }
 
 // quiet asks the kernel, without waiting, whether the connection is open and has nothing to read.

@@ -3695,10 +3695,11 @@ type Member struct {
 	Started int64       `protobuf:"varint,2,opt,name=started,proto3" json:"started,omitempty"`
 	State   MemberState `protobuf:"varint,3,opt,name=state,proto3,enum=tidehouse.store.v1.MemberState" json:"state,omitempty"`
 	Pid     int32       `protobuf:"varint,4,opt,name=pid,proto3" json:"pid,omitempty"`
-	// host:port of the SQL interfaces, of PeerService, and of the engine's native port.
-	Http          string `protobuf:"bytes,5,opt,name=http,proto3" json:"http,omitempty"`
-	Native        string `protobuf:"bytes,6,opt,name=native,proto3" json:"native,omitempty"`
-	Peer          string `protobuf:"bytes,7,opt,name=peer,proto3" json:"peer,omitempty"`
+	// host:port of the SQL interfaces and of PeerService.
+	Http   string `protobuf:"bytes,5,opt,name=http,proto3" json:"http,omitempty"`
+	Native string `protobuf:"bytes,6,opt,name=native,proto3" json:"native,omitempty"`
+	Peer   string `protobuf:"bytes,7,opt,name=peer,proto3" json:"peer,omitempty"`
+	// Names one run of the engine: the host:port of its native port, or <peer>/<name> if it is reached by tunnel.
 	Engine        string `protobuf:"bytes,8,opt,name=engine,proto3" json:"engine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

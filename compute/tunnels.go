@@ -1,0 +1,26 @@
+package compute
+
+import (
+	"context"
+
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
+	"github.com/tidehouse/tidehouse/internal/rpc"
+)
+
+// startEngine runs an engine on loopback, and connects it with other nodes' for as long as alive lasts.
+func (n *node) startEngine(alive context.Context, cfg engine.Config) (*engine.Engine, error) {
+	entrances := tunnel.NewEntrances(alive, n.cfg.Secret, n.tls, n.log)
+	cfg.Host, cfg.Route = "127.0.0.1", entrances.Route
+	// In a plain cluster on one machine, engines reach each other without help.
+	if peer := n.self.Get().Peer; n.tls != nil || n.cfg.Advertise != "" || !rpc.IsLoopback(peer) {
+		cfg.ID = tunnel.NewID(peer)
+	}
+	e, err := engine.Start(alive, cfg)
+	if err != nil {
+		return nil, err
+	}
+	n.exit.Lead(alive, e.ID(), e.Native)
+	go entrances.Tend(e.Remotes)
+	return e, nil
+}
