@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -77,22 +76,15 @@ func (c sqlCase) expect(t testing.TB, plain testcluster.Endpoint) (want testclus
 func (c sqlCase) compare(t testing.TB, want testcluster.Reply, e testcluster.Endpoint, spreadOver int) {
 	t.Helper()
 	got := do(t, e, testcluster.Request{SQL: tidehouseOnly.ReplaceAllString(c.sql, "$1"), Params: c.params})
-	normal := func(body string) string {
-		if c.unordered {
-			return strings.Join(slices.Sorted(strings.Lines(body)), "")
-		}
-		return body
+	same := sameText
+	if c.unordered {
+		same = sameLines
 	}
-	problem := ""
-	switch {
-	case c.maybe && got.Code == codeNotImplemented:
-	case got.Code != want.Code || got.Status != want.Status:
-		problem = fmt.Sprintf("HTTP %d with code %d, want HTTP %d with code %d", got.Status, got.Code, want.Status, want.Code)
-	case c.fails && strings.Contains(got.Body, "_th_"):
-		problem = "the error shows an internal name"
-	case !c.fails && normal(got.Body) != normal(want.Body):
-		problem = "another answer"
-	case c.spread && got.Nodes() != spreadOver:
+	if c.maybe && got.Code == codeNotImplemented {
+		return
+	}
+	problem := disagreement(got, want, same)
+	if problem == "" && c.spread && got.Nodes() != spreadOver {
 		problem = fmt.Sprintf("ran on %d nodes", got.Nodes())
 	}
 	if problem != "" {
