@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
@@ -75,13 +76,16 @@ func (n *node) run(stop context.Context) error {
 	clusterv1.RegisterPeerServiceServer(calls, n)
 	workers.Go(func() { _ = web.Serve(n.http) })
 	workers.Go(func() { _ = calls.Serve(n.peer) })
-	workers.Go(func() { nativeapi.Serve(n.native) })
+	native := nativeapi.NewServer(n, n.cfg.ID, n.log)
+	workers.Go(func() { native.Serve(alive, n.native) })
 
 	if n.awaitDrain(alive, stop) {
 		ctx, cancel := context.WithTimeout(alive, drainTimeout)
 		defer cancel()
 		n.announceDrain(ctx)
+		native.Drain()
 		_ = web.Shutdown(ctx) // Its own queries first, since they may still need to pin.
+		native.Wait(ctx)
 		defer context.AfterFunc(ctx, calls.Stop)()
 		calls.GracefulStop()
 	}
@@ -89,7 +93,6 @@ func (n *node) run(stop context.Context) error {
 	end(nil)
 	web.Close()
 	calls.Stop()
-	n.native.Close()
 	workers.Wait()
 	n.leave(context.WithoutCancel(stop))
 	return err
@@ -133,6 +136,15 @@ func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
 			return err
 		}
 	}
+}
+
+// Engine waits for the node's engine to run.
+func (n *node) Engine(ctx context.Context) (*engine.Engine, error) {
+	b, err := n.awaitBackend(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.door.Engine, nil
 }
 
 // Pin serves another node's query.

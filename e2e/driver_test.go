@@ -3,21 +3,31 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
-func TestGoDriverWorksOverHTTP(t *testing.T) {
+func TestGoDriverWorks(t *testing.T) {
 	t.Parallel()
 	c := spreadCluster(t)
-	for _, method := range []clickhouse.CompressionMethod{clickhouse.CompressionNone, clickhouse.CompressionLZ4, clickhouse.CompressionZSTD, clickhouse.CompressionGZIP} {
-		t.Run(method.String(), func(t *testing.T) {
+	for _, way := range []struct {
+		protocol clickhouse.Protocol
+		addr     string
+		method   clickhouse.CompressionMethod
+	}{
+		{clickhouse.HTTP, c.Addr, clickhouse.CompressionNone}, {clickhouse.HTTP, c.Addr, clickhouse.CompressionLZ4},
+		{clickhouse.HTTP, c.Addr, clickhouse.CompressionZSTD}, {clickhouse.HTTP, c.Addr, clickhouse.CompressionGZIP},
+		{clickhouse.Native, c.Native, clickhouse.CompressionNone}, {clickhouse.Native, c.Native, clickhouse.CompressionLZ4},
+		{clickhouse.Native, c.Native, clickhouse.CompressionZSTD},
+	} {
+		t.Run(fmt.Sprint(way.protocol, "/", way.method), func(t *testing.T) {
 			ctx := t.Context()
 			options := &clickhouse.Options{
-				Protocol: clickhouse.HTTP, Addr: []string{c.Addr}, Auth: clickhouse.Auth{Database: newDatabase(t, c.Endpoint)},
-				Compression: &clickhouse.Compression{Method: method, Level: 3}, Settings: clickhouse.Settings{"max_execution_time": 60},
+				Protocol: way.protocol, Addr: []string{way.addr}, Auth: clickhouse.Auth{Database: newDatabase(t, c.Endpoint)},
+				Compression: &clickhouse.Compression{Method: way.method, Level: 3}, Settings: clickhouse.Settings{"max_execution_time": 60},
 			}
 			conn, err := clickhouse.Open(options)
 			check(t, err)
@@ -45,29 +55,37 @@ func TestGoDriverWorksOverHTTP(t *testing.T) {
 
 			db := clickhouse.OpenDB(options)
 			defer db.Close()
+			tx, err := db.BeginTx(ctx, nil)
+			check(t, err)
+			insert, err := tx.PrepareContext(ctx, "INSERT INTO t (id, score)")
+			check(t, err)
+			for i := range 10 {
+				_, err = insert.ExecContext(ctx, uint64(1000+i), 1.0)
+				check(t, err)
+			}
+			check(t, tx.Commit())
 			var rows uint64
 			var total float64
 			check(t, db.QueryRowContext(ctx, "SELECT count(), sum(score) FROM t FINAL WHERE id >= ?", 0).Scan(&rows, &total))
-			equal(t, "through database/sql", fmt.Sprint(rows, total), "1000 0.25")
+			equal(t, "through database/sql", fmt.Sprint(rows, total), "1010 10.25")
 
 			contains(t, "the error", fmt.Sprint(conn.Exec(ctx, "DROP TABLE missing")), "60", "missing does not exist")
+			wantException(t, db.QueryRowContext(ctx, "SELECT sum(throwIf(id = 7)) FROM t").Scan(&rows), codeThrowIf)
+			wantException(t, conn.Exec(ctx, "SELECT * FROM missing"), codeUnknownTable, "missing")
 		})
 	}
 }
 
-func TestNativePortSaysToUseHTTP(t *testing.T) {
-	t.Parallel()
-	c := spreadCluster(t)
-	for _, addr := range []string{c.Native, nodesOf(t, c.Admin, 3)[0].Native} {
-		conn, err := clickhouse.Open(&clickhouse.Options{Addr: []string{addr}})
-		check(t, err)
-		err = conn.Ping(t.Context())
-		check(t, conn.Close())
-		exception, ok := errors.AsType[*clickhouse.Exception](err)
-		if !ok {
-			t.Fatalf("%s: want an exception, got %v", addr, err)
-		}
-		equal(t, "code", exception.Code, codeNotImplemented)
-		contains(t, "the message", exception.Message, "HTTP")
+// wantException checks for a driver's error with this code, which shows nothing of the engines.
+func wantException(t testing.TB, err error, code int, words ...string) {
+	t.Helper()
+	exception, ok := errors.AsType[*clickhouse.Exception](err)
+	if !ok {
+		t.Fatalf("want exception %d, got %v", code, err)
+	}
+	equal(t, "the code of "+exception.Message, int(exception.Code), code)
+	contains(t, "the exception", exception.Message, words...)
+	if strings.Contains(exception.Message, "_th_") || exception.StackTrace != "" {
+		t.Errorf("the exception shows the engine: %+v", *exception)
 	}
 }

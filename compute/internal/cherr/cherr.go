@@ -28,6 +28,14 @@ const (
 	DatabaseExists        Code = 82
 	FileDoesNotExist      Code = 107
 	UnknownSetting        Code = 115
+	UnknownCompression    Code = 89
+	UnknownPacket         Code = 99
+	UnexpectedPacket      Code = 101
+	IncorrectData         Code = 117
+	TooLargeString        Code = 131
+	SocketTimeout         Code = 209
+	CannotDecompress      Code = 271
+	LimitExceeded         Code = 290
 	TimeoutExceeded       Code = 159
 	ReadOnly              Code = 164
 	NetworkError          Code = 210
@@ -62,6 +70,14 @@ var codes = map[Code]struct {
 	SyntaxError:           {"SYNTAX_ERROR", http.StatusBadRequest},
 	UnknownDatabase:       {"UNKNOWN_DATABASE", http.StatusNotFound},
 	DatabaseExists:        {"DATABASE_ALREADY_EXISTS", http.StatusInternalServerError},
+	UnknownCompression:    {"UNKNOWN_COMPRESSION_METHOD", http.StatusBadRequest},
+	UnknownPacket:         {"UNKNOWN_PACKET_FROM_CLIENT", http.StatusBadRequest},
+	UnexpectedPacket:      {"UNEXPECTED_PACKET_FROM_CLIENT", http.StatusBadRequest},
+	IncorrectData:         {"INCORRECT_DATA", http.StatusBadRequest},
+	TooLargeString:        {"TOO_LARGE_STRING_SIZE", http.StatusBadRequest},
+	SocketTimeout:         {"SOCKET_TIMEOUT", http.StatusBadRequest},
+	CannotDecompress:      {"CANNOT_DECOMPRESS", http.StatusBadRequest},
+	LimitExceeded:         {"LIMIT_EXCEEDED", http.StatusBadRequest},
 	TimeoutExceeded:       {"TIMEOUT_EXCEEDED", http.StatusRequestTimeout},
 	ReadOnly:              {"READONLY", http.StatusInternalServerError},
 	NetworkError:          {"NETWORK_ERROR", http.StatusServiceUnavailable},

@@ -1,0 +1,158 @@
+package nativeapi
+
+import (
+	"io"
+	"strings"
+
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+)
+
+// stageComplete asks for a query's final result, and not for the partial one that another server would merge.
+const stageComplete = 2
+
+// query is a client's Query packet, and the external tables that follow it.
+type query struct {
+	id, sql              string
+	settings, parameters []setting
+	stage                uint64
+	compressed           bool
+	// tables are Data packets for the engine, up to the empty one. external says that there are more than that.
+	tables   []byte
+	external bool
+}
+
+// query reads a Query packet after its number. Old revisions need the types of settings.
+func (r *reader) query(revision uint64, types map[string]string) *query {
+	q := &query{id: r.name()}
+	r.skipClientInfo(revision)
+	if revision >= withTextSettings {
+		q.settings = r.settings("settings", r.textSetting)
+	} else {
+		q.settings = r.settings("settings", func(s *setting) { r.binarySetting(s, types) })
+	}
+	if revision >= withInterserverSecret {
+		r.name()
+	}
+	q.stage, q.compressed, q.sql = r.varint(), r.varint() != 0, r.text(maxQueryBytes, "The query")
+	if revision >= withParameters {
+		q.parameters = r.settings("parameters", r.textSetting)
+	}
+	for _, s := range q.settings {
+		if s.name == binaryTypesSetting && (statement.Settings{s.name: s.text}).On(s.name) {
+			r.fail(cherr.Unsupported("Setting %s over the native protocol", s.name))
+		}
+	}
+	r.externalTables(revision, q)
+	return q
+}
+
+// skipClientInfo passes what a client says about itself. None of it is trusted, or passed on.
+func (r *reader) skipClientInfo(revision uint64) {
+	const overTCP, overHTTP = 1, 2
+	names := func(n int) {
+		for range n {
+			r.name()
+		}
+	}
+	if kind := r.fixed(1); kind == 0 {
+		return
+	}
+	names(3) // The first user, query and address.
+	if revision >= withStartTime {
+		r.skip(8)
+	}
+	way := r.fixed(1)
+	switch way {
+	case overTCP:
+		names(3) // The system's user, the host and the program.
+		r.skipVarints(3)
+	case overHTTP:
+		r.skip(1)
+		names(1 + count(revision >= withForwardedFor) + count(revision >= withReferer))
+	}
+	names(1) // The quota's key.
+	r.skipVarints(count(revision >= withDistributedDepth) + count(way == overTCP && revision >= withVersionPatch))
+	if revision >= withTracing && r.fixed(1) != 0 {
+		r.skip(16 + 8)
+		names(1)
+		r.skip(1)
+	}
+	r.skipVarints(3 * count(revision >= withParallelReplicas))
+}
+
+func count(present bool) int {
+	if present {
+		return 1
+	}
+	return 0
+}
+
+// externalTables reads Data packets up to the empty one, which follows every Query.
+func (r *reader) externalTables(revision uint64, q *query) {
+	f := &feed{write: func(p []byte) error {
+		q.tables = append(q.tables, p...)
+		if len(q.tables) > maxExternalBytes {
+			r.refuse(cherr.LimitExceeded, "The query's external tables have more than %d bytes", maxExternalBytes)
+		}
+		return r.err
+	}}
+	for r.err == nil {
+		if kind := r.varint(); kind != clientData {
+			r.refuse(cherr.UnexpectedPacket, "Expected a Data packet after the query, not packet %d", kind)
+		}
+		f.begin(r.name())
+		size := r.clientBlock(revision, q.compressed, false, f.add)
+		f.end(size)
+		if r.fail(f.err); size.columns == 0 {
+			break
+		}
+		q.external = true
+	}
+}
+
+// input returns the statement for the front door, and an INSERT's inline data. blocks says that the INSERT has
+// none, and takes its data from Data packets.
+func (q *query) input() (in statement.Input, data io.Reader, blocks bool, err error) {
+	if q.stage != stageComplete {
+		return in, nil, false, cherr.Unsupported("Serving as one shard of another server's query")
+	}
+	if in.Params, err = q.params(); err != nil {
+		return in, nil, false, err
+	}
+	limit := statement.Settings{"max": in.Params.Get("max_query_size")}.Uint("max", statement.DefaultMaxSize)
+	if limit == 0 || limit > statement.MaxSize {
+		limit = statement.MaxSize
+	}
+	if in.SQL, data, err = statement.Read(strings.NewReader(q.sql), int(limit)); err != nil {
+		return in, nil, false, err
+	}
+	if data != nil && strings.Trim(q.sql[len(in.SQL):], " \t\r\n;") == "" {
+		return in, nil, true, nil
+	}
+	return in, data, false, nil
+}
+
+// queryPacket returns a Query packet for the engine, which asks for compressed blocks.
+func queryPacket(revision uint64, id, sql string, settings, parameters []setting) []byte {
+	var b proto.Buffer
+	b.PutUVarInt(clientQuery)
+	b.PutString(id)
+	proto.ClientInfo{
+		Query: proto.ClientQueryInitial, InitialAddress: "0.0.0.0:0", Interface: proto.InterfaceTCP,
+		ClientName: ownName, ProtocolVersion: int(revision),
+	}.EncodeAware(&b, int(revision))
+	putSettings(&b, settings)
+	if revision >= withInterserverSecret {
+		b.PutString("")
+	}
+	b.PutUVarInt(stageComplete)
+	b.PutBool(true)
+	b.PutString(sql)
+	if revision >= withParameters {
+		putSettings(&b, parameters)
+	}
+	return b.Buf
+}

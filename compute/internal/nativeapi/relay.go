@@ -1,0 +1,169 @@
+package nativeapi
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+)
+
+// relay is the engine.Wire of one statement.
+type relay struct {
+	out      *output
+	revision uint64
+	query    *query
+	shown    names
+	// blocks says that the statement's text announces Data packets.
+	blocks bool
+	begun  bool
+
+	// asked is closed once the engine wants an insert's blocks, which then go to feed.
+	asked chan struct{}
+	feed  *feed
+	// whole says that the client has sent the last of them.
+	whole   atomic.Bool
+	written atomic.Uint64
+}
+
+func (r *relay) Fed() bool   { return r.query.external || r.takesBlocks() }
+func (r *relay) Begun() bool { return r.begun }
+
+func (r *relay) takesBlocks() bool { return r.blocks || isClosed(r.asked) }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Read holds the result's header back until more of the result follows, so that a query that fails before its
+// first row can be run again.
+func (r *relay) Read(ctx context.Context, e *engine.Engine, req engine.Request) (engine.Summary, error) {
+	var header []frame
+	release := func() (err error) {
+		if header != nil && !r.begun {
+			r.begun, err = true, r.out.block(serverData, header, r.query.compressed)
+		}
+		return err
+	}
+	sum, err := r.run(ctx, e, req, func(_ *upstream, kind uint64, block []frame) error {
+		if header == nil && kind == serverData {
+			header = block
+			return nil
+		}
+		if err := release(); err != nil {
+			return err
+		}
+		r.begun = true
+		return r.out.block(kind, block, r.query.compressed)
+	})
+	if err == nil {
+		err = release()
+	}
+	return sum, err
+}
+
+// Insert lets the client's blocks through once the engine has sent it the header that they must match.
+func (r *relay) Insert(ctx context.Context, e *engine.Engine, req engine.Request, pace func() error) (engine.Summary, error) {
+	if isClosed(r.asked) {
+		return engine.Summary{}, errors.New("the insert's data has been read already")
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	sum, err := r.run(ctx, e, req, func(u *upstream, kind uint64, header []frame) error {
+		if kind != serverData || isClosed(r.asked) {
+			return cherr.Unsupported("An INSERT with a result")
+		}
+		r.feed = &feed{used: r.query.external, write: func(p []byte) error {
+			if err := pace(); err != nil {
+				cancel(err)
+				return err
+			}
+			return u.send(p) // If this fails, so does reading from the engine, which may yet say why.
+		}}
+		close(r.asked)
+		return r.out.block(kind, header, r.query.compressed)
+	})
+	if err == nil && isClosed(r.asked) && !r.whole.Load() {
+		err = cherr.New(cherr.CannotReadAllData, "The engine ended the insert before the client had sent all of its data")
+	}
+	sum.WrittenRows = max(sum.WrittenRows, r.written.Load()) // The engine reports no progress for blocks.
+	return sum, err
+}
+
+// pass reads the block of an insert's Data packet, and hands it to the engine. Its error is not the engine's.
+func (r *relay) pass(in *reader) error {
+	r.feed.begin("")
+	size := in.clientBlock(r.revision, r.query.compressed, true, r.feed.add)
+	if in.err != nil {
+		return in.err
+	}
+	r.written.Add(size.rows)
+	r.whole.Store(size.columns == 0 && r.feed.err == nil)
+	r.feed.end(size)
+	if cherr.Has(r.feed.err, cherr.IncorrectData) {
+		return r.feed.err
+	}
+	return nil
+}
+
+// run has the engine run a request. It hands blocks to result, and passes on the rest, up to the last packet.
+func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, result func(u *upstream, kind uint64, block []frame) error) (sum engine.Summary, err error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", e.Native)
+	if err != nil {
+		return sum, unreachable(ctx, err)
+	}
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	u := &upstream{Conn: conn, reader: newReader(conn), revision: r.revision}
+	user, password := e.Account(req)
+	if err := u.login(ctx, req.Params.Get("database"), user, password); err != nil {
+		return sum, err
+	}
+	settings, parameters := r.query.forEngine(req.Params)
+	set, settings := setStatement(r.revision, settings, parameters)
+	if set != "" {
+		if err := u.set(ctx, set); err != nil {
+			return sum, err
+		}
+	}
+	// The engine may answer before it has read all of this. A failure shows in reading.
+	packets := net.Buffers{queryPacket(r.revision, req.Params.Get("query_id"), req.SQL, settings, parameters), r.query.tables}
+	sending.Go(func() { _, _ = packets.WriteTo(conn) })
+
+	for err == nil && u.err == nil && ctx.Err() == nil {
+		switch kind := u.varint(); kind {
+		case serverEndOfStream:
+			return sum, nil
+		case serverException:
+			if exception := u.exception(); u.err == nil {
+				return sum, exception
+			}
+		case serverData, serverTotals, serverExtremes:
+			u.skipStrings(1)
+			if block := u.block(); u.err == nil {
+				err = result(u, kind, block)
+			}
+		default:
+			if packet := u.sidePacket(kind, &sum, r.shown); u.err == nil {
+				err = r.out.queue(packet)
+			}
+		}
+		if err == nil && u.src.Buffered() == 0 {
+			err = r.out.flush()
+		}
+	}
+	if err == nil {
+		err = unreachable(ctx, u.err)
+	}
+	return sum, err
+}

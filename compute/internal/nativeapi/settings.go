@@ -1,0 +1,158 @@
+package nativeapi
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ClickHouse/ch-go/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+const (
+	// flagImportant makes an unknown setting an error. Without it, the engine ignores one.
+	flagImportant = 1
+	// flagCustom says that the value is a literal, and not bare text.
+	flagCustom = 2
+
+	parameterPrefix = "param_"
+	// binaryTypesSetting changes how a client's blocks name their types.
+	binaryTypesSetting = "input_format_native_decode_types_in_binary_format"
+)
+
+// httpOnly are the names in the engine's URLs that are not settings. The front door keeps both kinds together,
+// so a client must not give one as a setting, and the engine must not be given one over this protocol.
+var httpOnly = []string{
+	"buffer_size", "client_protocol_version", "close_session", "compress", "database", "decompress", "default_format",
+	"password", "query", "query_id", "quota_key", "role", "session_check", "session_id", "session_timeout", "stacktrace",
+	"user", "wait_end_of_query",
+}
+
+// setting is a setting or a query's parameter, as it stands in a packet.
+type setting struct {
+	name  string
+	flags uint64
+	text  string
+}
+
+// value is the setting as the engine takes it in a URL.
+func (s setting) value() string {
+	if t := sqltext.NewLexer(s.text).Next(); s.flags&flagCustom != 0 && t.Kind == sqltext.String && t.Text == s.text {
+		return t.Value()
+	}
+	return s.text
+}
+
+// settings reads a list, each of whose entries is a name and what rest reads.
+func (r *reader) settings(what string, rest func(*setting)) (list []setting) {
+	for size := 0; r.err == nil; {
+		s := setting{name: r.name()}
+		if s.name == "" {
+			break
+		}
+		rest(&s)
+		list, size = append(list, s), size+len(s.name)+len(s.text)
+		r.within(uint64(len(list)), maxSettings, what)
+		r.within(uint64(size), maxSettingsBytes, "bytes of "+what)
+	}
+	return list
+}
+
+func (r *reader) textSetting(s *setting) {
+	s.flags, s.text = r.varint(), r.text(maxSettingsBytes, "The value of "+s.name)
+}
+
+// binarySetting reads a value in the form of old revisions, which depends on the setting's type.
+func (r *reader) binarySetting(s *setting, types map[string]string) {
+	s.flags = flagImportant
+	switch types[s.name] {
+	case "":
+		r.refuse(cherr.UnknownSetting, "Unknown setting %s", sqltext.Quote(s.name))
+	case "Bool", "UInt32", "UInt64", "NonZeroUInt64", "MaxThreads", "Seconds", "Milliseconds":
+		s.text = strconv.FormatUint(r.varint(), 10)
+	case "Int32", "Int64":
+		zigzag := r.varint()
+		s.text = strconv.FormatInt(int64(zigzag>>1)^-int64(zigzag&1), 10)
+	case "Map":
+		r.fail(cherr.Unsupported("Setting %s from a client older than revision %d", s.name, withTextSettings))
+	default:
+		s.text = r.text(maxSettingsBytes, "The value of "+s.name)
+	}
+}
+
+func putSettings(b *proto.Buffer, list []setting) {
+	for _, s := range list {
+		b.PutString(s.name)
+		b.PutUVarInt(s.flags)
+		b.PutString(s.text)
+	}
+	b.PutString("")
+}
+
+// params returns the query's id, settings and parameters for the front door.
+func (q *query) params() (url.Values, error) {
+	params := url.Values{}
+	for _, s := range q.settings {
+		switch {
+		case !slices.Contains(httpOnly, s.name):
+			params.Set(s.name, s.value())
+		case s.flags&flagImportant != 0:
+			return nil, cherr.New(cherr.UnknownSetting, "Unknown setting %s", sqltext.Quote(s.name))
+		}
+	}
+	for _, p := range q.parameters {
+		params.Set(parameterPrefix+p.name, p.value())
+	}
+	if q.id != "" {
+		params.Set("query_id", q.id)
+	}
+	return params, nil
+}
+
+// forEngine turns the params that the front door has checked back into settings and parameters. A setting that it
+// left as it was keeps the client's flags.
+func (q *query) forEngine(params url.Values) (settings, parameters []setting) {
+	asked := map[string]setting{}
+	for _, s := range q.settings {
+		asked[s.name] = s
+	}
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		if len(params[name]) == 0 || slices.Contains(httpOnly, name) {
+			continue
+		}
+		value := params[name][len(params[name])-1] // As in a URL.
+		if parameter, ok := strings.CutPrefix(name, parameterPrefix); ok && parameter != "" {
+			parameters = append(parameters, setting{parameter, flagCustom, sqltext.Quote(value)})
+		} else if s, ok := asked[name]; ok && s.value() == value {
+			settings = append(settings, s)
+		} else if name != "" {
+			settings = append(settings, setting{name, flagImportant, value})
+		}
+	}
+	return settings, parameters
+}
+
+// setStatement returns a SET of all that the Query packet of an old revision cannot carry as text, if anything,
+// and the settings that it can.
+func setStatement(revision uint64, settings, parameters []setting) (sql string, rest []setting) {
+	var changes []string
+	if revision < withTextSettings {
+		for _, s := range settings {
+			changes = append(changes, sqltext.Name(s.name)+" = "+sqltext.Quote(s.value()))
+		}
+		settings = nil
+	}
+	if revision < withParameters {
+		for _, p := range parameters {
+			changes = append(changes, sqltext.Name(parameterPrefix+p.name)+" = "+p.text)
+		}
+	}
+	if changes == nil {
+		return "", settings
+	}
+	return "SET " + strings.Join(changes, ", "), settings
+}
