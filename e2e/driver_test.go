@@ -70,14 +70,14 @@ func TestGoDriverWorks(t *testing.T) {
 			equal(t, "through database/sql", fmt.Sprint(rows, total), "1010 10.25")
 
 			contains(t, "the error", fmt.Sprint(conn.Exec(ctx, "DROP TABLE missing")), "60", "missing does not exist")
-			wantException(t, db.QueryRowContext(ctx, "SELECT sum(throwIf(id = 7)) FROM t").Scan(&rows), codeThrowIf)
-			wantException(t, conn.Exec(ctx, "SELECT * FROM missing"), codeUnknownTable, "missing")
+			wantCode(t, db.QueryRowContext(ctx, "SELECT sum(throwIf(id = 7)) FROM t").Scan(&rows), codeThrowIf)
+			wantCode(t, conn.Exec(ctx, "SELECT * FROM missing"), codeUnknownTable, "missing")
 		})
 	}
 }
 
-// wantException checks for a driver's error with this code, which shows nothing of the engines.
-func wantException(t testing.TB, err error, code int, words ...string) {
+// wantCode checks for a driver's error with this code, which shows nothing of the engines.
+func wantCode(t testing.TB, err error, code int, words ...string) {
 	t.Helper()
 	exception, ok := errors.AsType[*clickhouse.Exception](err)
 	if !ok {

@@ -83,7 +83,12 @@ func TestUpServesTLS(t *testing.T) {
 	})
 	t.Run("the native port speaks TLS", func(t *testing.T) {
 		options := &clickhouse.Options{Addr: []string{c.Native}, TLS: tls.Trust.Client(c.Native), Auth: clickhouse.Auth{Password: "wrong"}}
-		wantException(t, "a wrong password", pingNative(t.Context(), options))
+		wantCode(t, pingNative(t.Context(), options), codeAuthentication)
+		options.Auth.Password = sqlPassword
+		conn, err := clickhouse.Open(options)
+		check(t, err)
+		defer conn.Close()
+		check(t, conn.Exec(t.Context(), ledgerQuery))
 	})
 	t.Run("plain text is refused with the reason", func(t *testing.T) {
 		node := nodesOf(t, c.Admin, 3)[0]

@@ -31,10 +31,8 @@ func (c *cluster) banner() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nTidehouse is ready. Ctrl-C stops it.\n\n")
 	fmt.Fprintf(&b, "  SQL (HTTP)    %s://%s\n", scheme, http)
+	fmt.Fprintf(&b, "  SQL (native)  %s\n", dialable(c.claim.native))
 	fmt.Fprintf(&b, "  Admin (gRPC)  %s\n", admin)
-	if strings.HasSuffix(c.cfg.Native, ":0") {
-		fmt.Fprintf(&b, "  Native        %s (not supported yet)\n", dialable(c.claim.native))
-	}
 	fmt.Fprintf(&b, "  Storage       %s\n", cmp.Or(c.cfg.S3, filepath.Join(c.cfg.Dir, "s3")))
 	fmt.Fprintf(&b, "  Logs          %s\n\n", c.logDir)
 	fmt.Fprintf(&b, "Try, in another terminal:\n\n")
