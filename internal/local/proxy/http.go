@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,10 +23,11 @@ const (
 )
 
 // NewHTTP returns a server for ClickHouse's HTTP interface. Connections are spread over the ready nodes in turn, and
-// each keeps its node while that is ready. /ping succeeds while started returns true and a node is ready.
+// each keeps its node while that is ready, as does each session. /ping succeeds while started returns true and a node
+// is ready.
 func NewHTTP(nodes *Nodes, started func() bool) *http.Server {
 	return &http.Server{
-		Handler:           handler{nodes, started},
+		Handler:           handler{nodes, newSessions(), started},
 		MaxHeaderBytes:    2 << 20, // ClickHouse allows 1 MiB for the URL alone.
 		ReadHeaderTimeout: time.Minute,
 		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
@@ -34,14 +36,12 @@ func NewHTTP(nodes *Nodes, started func() bool) *http.Server {
 	}
 }
 
-// affinity is the node that a client connection last used. Its requests come one at a time.
-type affinity struct{ node *node }
-
 type affinityKey struct{}
 
 type handler struct {
-	nodes   *Nodes
-	started func() bool
+	nodes    *Nodes
+	sessions *sessions
+	started  func() bool
 }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, in *http.Request) {
@@ -67,20 +67,20 @@ func (h handler) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 // forward relays a node's answer, or writes nothing and says why there is none.
 func (h handler) forward(w http.ResponseWriter, req *request) *exception {
 	ctx := req.in.Context()
-	last := ctx.Value(affinityKey{}).(*affinity)
+	last := cmp.Or(h.sessions.of(req.in.URL.RawQuery), ctx.Value(affinityKey{}).(*affinity))
 	nodes := search{nodes: h.nodes}
 	for breaks := 0; ; {
-		n := nodes.next(ctx, last.node)
+		n := nodes.next(ctx, last.Load())
 		if n == nil {
 			return noNode(fmt.Sprintf("No compute node was ready within %v", h.nodes.patience))
 		}
+		last.Store(n) // Before the answer, so that a session in use is found in use.
 		x, err := begin(req, n)
 		if err != nil {
 			continue
 		}
 		resp, err := x.response() //nolint:bodyclose // The exchange owns the connection; closing the body would drain it.
 		if err == nil && (resp.StatusCode != http.StatusServiceUnavailable || resp.Header.Get(retryHeader) != "1") {
-			last.node = n
 			deliver(w, x, resp)
 			return nil
 		}

@@ -121,6 +121,30 @@ func TestConnectionsTakeTurnsAndKeepTheirNodeWhileItIsReady(t *testing.T) {
 	}
 }
 
+func TestSessionKeepsItsNodeAcrossConnectionsAndScaling(t *testing.T) {
+	a, b, c := newNode(t, echo("a")), newNode(t, echo("b")), newNode(t, echo("c"))
+	f := newFront(t, a, b)
+	in := func(sessions ...string) (nodes string) {
+		for _, id := range sessions {
+			f.Client().CloseIdleConnections()
+			_, name := f.do(http.MethodPost, "/?query=SELECT+1;&session_id="+id, nil)
+			nodes += name
+		}
+		return nodes
+	}
+	if got := in("x+1", "x%201", "y", "y", "x+1"); got != "aabba" {
+		t.Errorf("the nodes answered in the order %s, want aabba", got)
+	}
+	f.nodes.Set(ready(c, b, a))
+	if got := in("x+1", "y"); got != "ab" {
+		t.Errorf("with one more node, the sessions are on %s, want ab", got)
+	}
+	f.nodes.Set(ready(c, b))
+	if got := in("x+1", "x+1", "y"); got != "ccb" && got != "bbb" {
+		t.Errorf("without the first node, the sessions are on %s", got)
+	}
+}
+
 func TestRequestsAndResponsesPassUnchanged(t *testing.T) {
 	target := "/a//b?query=SELECT+1;%zz&pad=" + strings.Repeat("x", 1<<20-100)
 	f := newFront(t, newNode(t, func(w http.ResponseWriter, r *http.Request) {
