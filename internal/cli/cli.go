@@ -10,8 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-
-	"golang.org/x/term"
 )
 
 const usage = `Tidehouse runs ClickHouse as a stateless, elastic cluster over S3.
@@ -113,9 +111,4 @@ func untilSignal(service Service, args []string) error {
 		os.Exit(128 + int((<-signals).(syscall.Signal)))
 	}()
 	return service(ctx, args)
-}
-
-func isTerminal(stream any) bool {
-	f, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
 }

@@ -67,6 +67,9 @@ func TestSQL(t *testing.T) {
 		{args: []string{"sql", "insert into t format CSV;"}, in: "1,2\n", out: "[ TabSeparated|insert into t format CSV|1,2\n]"},
 		{args: []string{"sql", "INSERT INTO t FORMAT CSV 1"}, in: "unread", out: "[ TabSeparated||INSERT INTO t FORMAT CSV 1]"},
 		{args: []string{"sql", "INSERT INTO t SELECT 1 FORMAT CSV"}, in: "unread", out: "[ TabSeparated||INSERT INTO t SELECT 1 FORMAT CSV]"},
+		{args: []string{"sql", `SELECT 1\G`}, out: "[ Vertical||SELECT 1]"},
+		{args: []string{"sql", "--user", "other", "SELECT 1"}, status: 1, err: "refused"},
+		{args: []string{"sql", "--password", "wrong", "SELECT 1"}, status: 1, err: "refused"},
 		{args: []string{"sql", "FAIL"}, status: 1, err: "Code: 62."},
 		{args: []string{"sql", "BREAK"}, status: 1, out: "[ TabSeparated||BREAK]", err: "incomplete"},
 		{args: []string{"sql"}, in: "SELECT ';';\nSELECT 2", out: "[ TabSeparated||SELECT ';'][ TabSeparated||SELECT 2]"},
@@ -76,14 +79,12 @@ func TestSQL(t *testing.T) {
 	}
 }
 
-func TestPromptJoinsLinesAndOutlivesErrors(t *testing.T) {
-	var out, errOut strings.Builder
-	s := shell{
-		App{In: strings.NewReader("SELECT\n1;\nFAIL; skipped;\nB;\nexit\nC;\n"), Out: &out, Err: &errOut},
-		sqlclient.Client{Addr: sqlServer(t), Password: "open"},
-	}
-	if err := s.prompt(t.Context()); err != nil || out.String() != "[ ||SELECT\n1][ ||B]" || !strings.Contains(errOut.String(), "Code: 62.") {
-		t.Errorf("got %v, output %q, errors %q", err, out.String(), errOut.String())
+func TestHelpShowsNoPassword(t *testing.T) {
+	t.Setenv(sqlclient.PasswordEnv, "hunter2")
+	var out strings.Builder
+	App{Out: &out, Err: &out}.Run([]string{"sql", "--password", "hunter2", "-h"})
+	if !strings.Contains(out.String(), "--password") || strings.Contains(out.String(), "hunter2") {
+		t.Errorf("got %s", out.String())
 	}
 }
 

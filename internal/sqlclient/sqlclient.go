@@ -4,19 +4,22 @@ package sqlclient
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidehouse/tidehouse/internal/certs"
 )
 
-// PasswordEnv names the environment variable that holds the password of the user default.
+// PasswordEnv names the environment variable that holds a password: for a server that of the user default, for a client its own.
 const PasswordEnv = "TIDEHOUSE_PASSWORD"
 
 const (
@@ -32,37 +35,83 @@ var (
 
 // Client names a server and how to talk to it. Only Addr is required.
 type Client struct {
-	Addr     string // host:port
-	TLS      *certs.Source
-	Password string
-	Database string
-	Format   string // for results whose statement names none
+	Addr           string // host:port
+	TLS            *certs.Source
+	User, Password string
+	Database       string
+	Format         string // for results whose statement names none
+	Params         url.Values
+}
+
+// With returns the client with one more URL parameter.
+func (c Client) With(name, value string) Client {
+	params := url.Values{}
+	maps.Copy(params, c.Params)
+	params.Set(name, value)
+	c.Params = params
+	return c
+}
+
+// Error is a server's refusal, before any result.
+type Error struct {
+	Code int // ClickHouse's, or 0
+	Text string
+}
+
+func (e *Error) Error() string { return e.Text }
+
+// HasCode reports whether err is a refusal with that code.
+func HasCode(err error, code int) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Code == code
+}
+
+// Summary counts a statement's work up to the start of its result, and so all of it with wait_end_of_query.
+type Summary struct {
+	ReadRows    uint64 `json:"read_rows,string"`
+	ReadBytes   uint64 `json:"read_bytes,string"`
+	WrittenRows uint64 `json:"written_rows,string"`
+	ResultRows  uint64 `json:"result_rows,string"`
 }
 
 // Run copies the statement's result to out. data, which may be nil, holds the rows of an INSERT.
 // After an error, out may have received part of a result.
 func (c Client) Run(ctx context.Context, statement string, data io.Reader, out io.Writer) error {
+	_, err := c.Do(ctx, statement, data, out)
+	return err
+}
+
+// Do is Run with the server's summary.
+func (c Client) Do(ctx context.Context, statement string, data io.Reader, out io.Writer) (s Summary, err error) {
 	req, err := c.request(ctx, statement, data)
 	if err != nil {
-		return err
+		return s, err
 	}
 	// Each statement has its own connection, so a long pause at a prompt cannot leave a dead one.
 	resp, err := (&http.Transport{DialContext: c.dial, DisableKeepAlives: true, DisableCompression: true}).RoundTrip(req)
 	if errors.Is(err, ErrUnreachable) || errors.Is(err, errHandshake) {
-		return err
+		return s, err
 	}
 	if err != nil {
-		return fmt.Errorf("no answer from %s, so the outcome is unknown: %w", c.Addr, err)
+		return s, fmt.Errorf("no answer from %s, so the outcome is unknown: %w", c.Addr, err)
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK || resp.Header.Get("X-ClickHouse-Exception-Code") != "" {
+	if code := resp.Header.Get("X-ClickHouse-Exception-Code"); resp.StatusCode != http.StatusOK || code != "" {
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
-		if message := strings.TrimSpace(string(text)); message != "" {
-			return errors.New(message)
-		}
-		return fmt.Errorf("%s answered %s", c.Addr, resp.Status)
+		e := &Error{Text: cmp.Or(strings.TrimSpace(string(text)), c.Addr+" answered "+resp.Status)}
+		e.Code, _ = strconv.Atoi(code)
+		return s, e
 	}
-	return copyResult(out, resp.Body, resp.Header.Get("X-ClickHouse-Exception-Tag"))
+	_ = json.Unmarshal([]byte(resp.Header.Get("X-ClickHouse-Summary")), &s) // A proxy may have dropped it.
+	return s, copyResult(out, resp.Body, resp.Header.Get("X-ClickHouse-Exception-Tag"))
+}
+
+// Value runs a query and returns its result as unescaped text, without the last newline.
+func (c Client) Value(ctx context.Context, query string) (string, error) {
+	var text strings.Builder
+	c.Format = "TabSeparatedRaw"
+	err := c.Run(ctx, query, nil, &text)
+	return strings.TrimSuffix(text.String(), "\n"), err
 }
 
 func (c Client) dial(ctx context.Context, network, addr string) (net.Conn, error) {
@@ -80,6 +129,7 @@ func (c Client) dial(ctx context.Context, network, addr string) (net.Conn, error
 
 func (c Client) request(ctx context.Context, statement string, data io.Reader) (*http.Request, error) {
 	params := url.Values{}
+	maps.Copy(params, c.Params)
 	if c.Database != "" {
 		params.Set("database", c.Database)
 	}
@@ -96,8 +146,8 @@ func (c Client) request(ctx context.Context, statement string, data io.Reader) (
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a host:port", c.Addr)
 	}
-	if c.Password != "" {
-		req.SetBasicAuth("default", c.Password)
+	if c.User != "" || c.Password != "" {
+		req.SetBasicAuth(cmp.Or(c.User, "default"), c.Password)
 	}
 	return req, nil
 }
