@@ -127,6 +127,8 @@ func TestEveryPortDemandsASecret(t *testing.T) {
 		wantSecretDemanded(t, caller, clusterv1.PeerService_ServiceDesc)
 		equal(t, "a tunnel without the secret", askForTunnel(t, caller), http.StatusUnauthorized)
 		wantError(t, do(t, testcluster.Endpoint{Addr: node.Addr, Password: secret, TLS: tls}, testcluster.Request{SQL: "SELECT 1"}), codeAuthentication)
+		native := &clickhouse.Options{Addr: []string{members[0].Native}, TLS: tls.Trust.Client(members[0].Native), Auth: clickhouse.Auth{Password: secret}}
+		wantCode(t, pingNative(t.Context(), native), codeAuthentication)
 	}
 	equal(t, "a tunnel to a former engine", askForTunnel(t, testcluster.Admin{Addr: peers[0], Secret: clusterSecret, TLS: tls}), http.StatusGone)
 	file, err := http.Get("http://" + gateway[0] + "/gateway/p/" + layout.NewID() + ".0.100.0")

@@ -71,6 +71,9 @@ func TestUpServesTLS(t *testing.T) {
 		books.wantOn(t, nodes)
 		check(t, syscall.Kill(engineOf(t, nodes[1].PID), syscall.SIGKILL))
 		books.wantOn(t, nodes)
+		reader := repeat(t, books.holds(c.Endpoint))
+		books.wantOn(t, scale(t, c, 2))
+		reader.stop()
 	})
 	t.Run("the commands connect", func(t *testing.T) {
 		output, err := command("sql", "--http", c.Addr, "--tls-ca", tls.CA, ledgerQuery)
@@ -85,13 +88,14 @@ func TestUpServesTLS(t *testing.T) {
 		options := &clickhouse.Options{Addr: []string{c.Native}, TLS: tls.Trust.Client(c.Native), Auth: clickhouse.Auth{Password: "wrong"}}
 		wantCode(t, pingNative(t.Context(), options), codeAuthentication)
 		options.Auth.Password = sqlPassword
-		conn, err := clickhouse.Open(options)
-		check(t, err)
-		defer conn.Close()
-		check(t, conn.Exec(t.Context(), ledgerQuery))
+		db := clickhouse.OpenDB(options)
+		defer db.Close()
+		var got [3]string
+		check(t, db.QueryRowContext(t.Context(), ledgerQuery).Scan(&got[0], &got[1], &got[2]))
+		equal(t, "the ledger", strings.Join(got[:], "\t"), books.want)
 	})
 	t.Run("plain text is refused with the reason", func(t *testing.T) {
-		node := nodesOf(t, c.Admin, 3)[0]
+		node := nodesOf(t, c.Admin, 2)[0]
 		for _, addr := range []string{c.Addr, node.Addr} {
 			reply := do(t, testcluster.Endpoint{Addr: addr}, testcluster.Request{Method: http.MethodGet, SQL: "SELECT 1"})
 			equal(t, "the status", reply.Status, http.StatusBadRequest)
@@ -118,7 +122,7 @@ func TestUpServesTLS(t *testing.T) {
 		texts := map[string]string{"the output of up": c.Process.Output()}
 		paths, err := filepath.Glob(filepath.Join(c.Dir, "logs", "*.log"))
 		check(t, err)
-		for _, n := range nodesOf(t, c.Admin, 3) {
+		for _, n := range nodesOf(t, c.Admin, 2) {
 			if onLinux {
 				paths = append(paths, fmt.Sprintf("/proc/%d/cmdline", n.PID), fmt.Sprintf("/proc/%d/cmdline", engineOf(t, n.PID)))
 			}
