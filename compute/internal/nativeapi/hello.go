@@ -30,10 +30,12 @@ func (r *reader) hello() (h hello) {
 	return h
 }
 
+type version struct{ major, minor, patch int }
+
 // facts are what clients must be told, or read with, about the engine. They are the same for all of a node's engines.
 type facts struct {
-	major, minor, patch uint64
-	timezone            string
+	version
+	timezone string
 	// settings has each setting's type.
 	settings map[string]string
 }
@@ -56,15 +58,15 @@ func (f *facts) helloPacket(revision uint64, node string) []byte {
 	var b proto.Buffer
 	b.PutUVarInt(serverHello)
 	b.PutString("ClickHouse")
-	b.PutUVarInt(f.major)
-	b.PutUVarInt(f.minor)
+	b.PutInt(f.major)
+	b.PutInt(f.minor)
 	b.PutUVarInt(newestRevision)
 	b.PutString(f.timezone)
 	if revision >= withDisplayName {
 		b.PutString(node)
 	}
 	if revision >= withVersionPatch {
-		b.PutUVarInt(f.patch)
+		b.PutInt(f.patch)
 	}
 	if revision >= withPasswordRules {
 		b.PutUVarInt(0)

@@ -135,14 +135,15 @@ func (q *query) input() (in statement.Input, data io.Reader, blocks bool, err er
 	return in, data, false, nil
 }
 
-// queryPacket returns a Query packet for the engine, which asks for compressed blocks.
-func queryPacket(revision uint64, id, sql string, settings, parameters []setting) []byte {
+// queryPacket returns a Query packet for the engine, which asks for compressed blocks. It claims the engine's own
+// version, since engines make allowances for old clients, also in each other's name.
+func queryPacket(revision uint64, v version, id, sql string, settings, parameters []setting) []byte {
 	var b proto.Buffer
 	b.PutUVarInt(clientQuery)
 	b.PutString(id)
 	proto.ClientInfo{
 		Query: proto.ClientQueryInitial, InitialAddress: "0.0.0.0:0", Interface: proto.InterfaceTCP,
-		ClientName: ownName, ProtocolVersion: int(revision),
+		ClientName: ownName, Major: v.major, Minor: v.minor, Patch: v.patch, ProtocolVersion: int(revision),
 	}.EncodeAware(&b, int(revision))
 	putSettings(&b, settings)
 	if revision >= withInterserverSecret {

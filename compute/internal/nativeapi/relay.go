@@ -15,6 +15,7 @@ import (
 type relay struct {
 	out      *output
 	revision uint64
+	version  version
 	query    *query
 	shown    names
 	// blocks says that the statement's text announces Data packets.
@@ -132,12 +133,12 @@ func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, r
 	settings, parameters := r.query.forEngine(req.Params)
 	set, settings := setStatement(r.revision, settings, parameters)
 	if set != "" {
-		if err := u.set(ctx, set); err != nil {
+		if err := u.set(ctx, r.version, set); err != nil {
 			return sum, err
 		}
 	}
 	// The engine may answer before it has read all of this. A failure shows in reading.
-	packets := net.Buffers{queryPacket(r.revision, req.Params.Get("query_id"), req.SQL, settings, parameters), r.query.tables}
+	packets := net.Buffers{queryPacket(r.revision, r.version, req.Params.Get("query_id"), req.SQL, settings, parameters), r.query.tables}
 	sending.Go(func() { _, _ = packets.WriteTo(conn) })
 
 	for err == nil && u.err == nil && ctx.Err() == nil {

@@ -38,7 +38,7 @@ func (t *task) wait() {
 func (c *conn) start(ctx context.Context, q *query) *task {
 	input, data, blocks, err := q.input()
 	t := &task{done: make(chan struct{}), relay: &relay{
-		out: c.out, revision: c.revision, query: q, blocks: blocks, asked: make(chan struct{}),
+		out: c.out, revision: c.revision, version: c.facts.version, query: q, blocks: blocks, asked: make(chan struct{}),
 		shown: names{node: c.name, database: cmp.Or(c.client.Database, "default")},
 	}}
 	ctx, t.cancel = context.WithCancelCause(ctx)

@@ -75,8 +75,8 @@ func (u *upstream) login(ctx context.Context, database, user, password string) e
 }
 
 // set runs a SET.
-func (u *upstream) set(ctx context.Context, sql string) error {
-	u.fail(u.send(slices.Concat(queryPacket(u.revision, "", sql, nil, nil), emptyData)))
+func (u *upstream) set(ctx context.Context, v version, sql string) error {
+	u.fail(u.send(slices.Concat(queryPacket(u.revision, v, "", sql, nil, nil), emptyData)))
 	return u.await(ctx, serverEndOfStream)
 }
 
