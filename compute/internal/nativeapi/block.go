@@ -9,15 +9,19 @@ import (
 )
 
 // blockSize is a block's header. The block without columns ends a series of them.
-type blockSize struct{ columns, rows uint64 }
+type blockSize struct {
+	columns, rows uint64
+	// usual says that the header gives the bucket -1, as all but partial aggregates do.
+	usual bool
+}
 
-func (r *reader) blockHeader() blockSize {
+func (r *reader) blockHeader() (size blockSize) {
 	const end, overflows, bucket = 0, 1, 2
 	for last := uint64(end); ; {
 		field := r.varint()
 		switch {
 		case field == end:
-			size := blockSize{r.within(r.varint(), maxColumns, "columns in a block"), r.within(r.varint(), maxValues, "rows in a block")}
+			size.columns, size.rows = r.within(r.varint(), maxColumns, "columns in a block"), r.within(r.varint(), maxValues, "rows in a block")
 			if size.columns == 0 && size.rows > 0 {
 				r.refuse(cherr.IncorrectData, "A block has %d rows and no columns", size.rows)
 			}
@@ -25,7 +29,7 @@ func (r *reader) blockHeader() blockSize {
 		case field == overflows && last < field:
 			r.skip(1)
 		case field == bucket && last < field:
-			r.skip(4)
+			size.usual = int32(r.fixed(4)) == -1
 		default:
 			r.refuse(cherr.IncorrectData, "A block's header has the unexpected field %d", field)
 		}
@@ -79,6 +83,8 @@ func (r *reader) clientBlock(revision uint64, compressed, insert bool, emit func
 		for plain.skip(held()); plain.err == nil && r.atFrame(); plain.skip(held()) {
 			plain.peek(1)
 		}
+	case opaque && !size.usual: // If the next one were missed, the engine could take its header for the end of the data.
+		r.fail(cherr.Unsupported("A block with a bucket's number and an AggregateFunction or Geometry column, without compression,"))
 	case opaque:
 		r.skipToData(size.columns, first)
 	case compressed && held() > 0:
@@ -107,7 +113,7 @@ var dataStart = []byte{clientData, 0, 1, 0, 2}
 
 // skipToData passes bytes up to the next Data packet of an insert: a block like the last, or the empty one,
 // after which a client sends nothing until it has an answer. If values happen to look like such a packet, the
-// engine finds the block cut short and the insert fails.
+// engine finds the block cut short. If a packet is missed, it finds a bad header. Either way the insert fails.
 func (r *reader) skipToData(columns uint64, first []byte) {
 	const headerBytes = 10 // up to the count of columns
 	for r.err == nil {

@@ -47,7 +47,7 @@ func dataPacket(table string, block []byte) []byte {
 
 // column returns a block of one column.
 func column(rows uint64, typeName string, values ...byte) []byte {
-	b := proto.Buffer{Buf: []byte{0, 1}}
+	b := proto.Buffer{Buf: append(slices.Clone(emptyBlock[:8]), 1)}
 	b.PutUVarInt(rows)
 	b.PutString("c")
 	b.PutString(typeName)
@@ -71,10 +71,24 @@ func TestWalkerFindsTheEndOfTheEnginesColumns(t *testing.T) {
 			for _, r := range []*reader{over(block), newReader(iotest.OneByteReader(bytes.NewReader(block)))} {
 				var size blockSize
 				echoed := r.record(func() { size, _ = r.skipBlock(form.revision) })
-				if r.err != nil || size != (blockSize{2, 700}) || !bytes.Equal(echoed, block) {
+				if r.err != nil || size != (blockSize{2, 700, true}) || !bytes.Equal(echoed, block) {
 					t.Errorf("%s at %v: read %d of %d bytes as %v: %v", expression, form, len(echoed), len(block), size, r.err)
 				}
 			}
+		}
+	}
+}
+
+func TestFlatDynamicWidensItsIndexes(t *testing.T) {
+	var values []string
+	for n := 1; n <= 257; n++ {
+		if values = append(values, fmt.Sprintf("CAST('a', 'Enum16(\\'a\\' = %d)')::Dynamic", n)); n < 254 {
+			continue
+		}
+		block := engineBlock(t, newestRevision, "SELECT ["+strings.Join(values, ", ")+", NULL] AS c", "output_format_native_use_flattened_dynamic_and_json_serialization")
+		r := over(block)
+		if r.skipBlock(newestRevision); r.err != nil || len(rest(r)) > 0 {
+			t.Errorf("%d types are misread: %v", n, r.err)
 		}
 	}
 }
@@ -147,6 +161,7 @@ func TestBadBlocksAreRefused(t *testing.T) {
 		"a deep type":          {column(1, strings.Repeat("Array(", 200)+"UInt8"+strings.Repeat(")", 200)), false, cherr.LimitExceeded, "nested"},
 		"deep values":          {column(1, "Dynamic", bytes.Repeat([]byte("\x03\x00\x00\x00\x00\x00\x00\x00\x01\x07Dynamic"), 500)...), false, cherr.LimitExceeded, "nested"},
 		"a shared dictionary":  {column(1, "LowCardinality(String)", slices.Concat(ones, ones)...), false, cherr.IncorrectData, "flags"},
+		"states in a bucket":   {append([]byte{0}, column(1, "AggregateFunction(count)", 1)[8:]...), false, cherr.NotImplemented, "bucket"},
 		"a flipped bit":        {changed(len(good)-1, 6), true, cherr.ChecksumMismatch, "checksum"},
 		"an unknown method":    {changed(checksumBytes, 0x91), true, cherr.UnknownCompression, "0x91"},
 		"a huge frame":         {changed(checksumBytes+1, ones[:4]...), true, cherr.LimitExceeded, "frame"},

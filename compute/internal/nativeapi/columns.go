@@ -69,7 +69,7 @@ func (w *walker) dynamicPrefix(depth int) shape {
 		w.within(count, nullDiscriminator-1, "types in a Dynamic")
 	}
 	for range count {
-		name := w.text(maxNameBytes*16, "The name of a type in a Dynamic")
+		name := w.text(maxDynamicTypeBytes, "The name of a type in a Dynamic")
 		if w.err != nil {
 			break
 		}
@@ -81,7 +81,7 @@ func (w *walker) dynamicPrefix(depth int) shape {
 	}
 	if version == dynamicFlat {
 		// NULL is the index after the last type's.
-		return shape{kind: variantShape, width: 1 + min(1, (count+1)>>8), inner: types}
+		return shape{kind: variantShape, width: 1 + min(1, count>>8), inner: types}
 	}
 	w.plainDiscriminators()
 	return w.variant(append(named, newTypeText(sharedVariant)), depth/2)

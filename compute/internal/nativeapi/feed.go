@@ -51,7 +51,9 @@ func (f *feed) add(p []byte) {
 
 func (f *feed) end(size blockSize) {
 	f.used = f.used || size.columns > 0
-	f.flush(len(f.content))
+	if f.flush(len(f.content)); size.columns == 0 {
+		f.content, f.out = nil, nil
+	}
 }
 
 func (f *feed) flush(n int) {

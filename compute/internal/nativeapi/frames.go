@@ -64,7 +64,7 @@ func (r *reader) frame(buf []byte) frame {
 		r.refuse(cherr.CannotDecompress, "A compressed frame is shorter than its header")
 	}
 	r.within(max(head.size(), head.contentSize()), maxFrameBytes, "bytes in a compressed frame")
-	f := frame(buf[:0])
+	f := frame(slices.Grow(buf[:0], int(min(head.size(), engineFrameBytes))))
 	r.each(head.size(), func(p []byte) { f = append(f, p...) })
 	if r.err == nil && f.checksum() != [checksumBytes]byte(f) {
 		r.refuse(cherr.ChecksumMismatch, "A compressed frame does not match its checksum")

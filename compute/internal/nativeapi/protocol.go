@@ -72,9 +72,10 @@ const (
 	maxFrameBytes    = 512 << 20
 	maxStatusTables  = 100
 
-	maxColumns   = 100_000
-	maxTypeBytes = 1 << 20
-	maxTypeDepth = 100
+	maxColumns          = 100_000
+	maxTypeBytes        = 1 << 20
+	maxDynamicTypeBytes = 64 << 10
+	maxTypeDepth        = 100
 	// maxTypes counts all that one column is made of, with those that its Dynamic and JSON values bring.
 	maxTypes = 1 << 20
 	// maxValues bounds a block's rows, and a column's array elements.

@@ -40,11 +40,6 @@ func (r *reader) query(revision uint64, types map[string]string) *query {
 	if revision >= withParameters {
 		q.parameters = r.settings("parameters", r.textSetting)
 	}
-	for _, s := range q.settings {
-		if s.name == binaryTypesSetting && (statement.Settings{s.name: s.text}).On(s.name) {
-			r.fail(cherr.Unsupported("Setting %s over the native protocol", s.name))
-		}
-	}
 	r.externalTables(revision, q)
 	return q
 }

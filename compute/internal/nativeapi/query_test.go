@@ -92,7 +92,6 @@ func TestLimitsAreRefusedAtOnce(t *testing.T) {
 		"bytes of settings": {packet: request(newestRevision, "", half, half), code: cherr.LimitExceeded},
 		"external tables":   {packet: bareQuery(newestRevision, "", nil), more: tables, code: cherr.LimitExceeded},
 		"not packet 1":      {packet: slices.Repeat(bareQuery(newestRevision, "", nil), 2), code: cherr.UnexpectedPacket},
-		binaryTypesSetting:  {packet: request(newestRevision, "", setting{name: binaryTypesSetting, text: "true"}), code: cherr.NotImplemented},
 	} {
 		r := newReader(io.MultiReader(append([]io.Reader{bytes.NewReader(c.packet[1:])}, c.more...)...))
 		r.query(newestRevision, nil)

@@ -12,7 +12,7 @@ import (
 const bufferBytes = 64 << 10
 
 // reader reads the protocol's primitives. After its first error every read gives a zero, so a caller checks err
-// only in loops and at the end. It allocates for bytes that have arrived, never for a length that was promised.
+// only in loops and at the end. It allocates for bytes that have arrived, and little on a promised length.
 type reader struct {
 	src *bufio.Reader
 	// echo, if set, is given every byte that is read.

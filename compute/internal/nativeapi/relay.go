@@ -117,6 +117,9 @@ func (r *relay) pass(in *reader) error {
 
 // run has the engine run a request. It hands blocks to result, and passes on the rest, up to the last packet.
 func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, result func(u *upstream, kind uint64, block []frame) error) (sum engine.Summary, err error) {
+	if err := checkReadable(req); err != nil {
+		return sum, err
+	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", e.Native)
 	if err != nil {
 		return sum, unreachable(ctx, err)

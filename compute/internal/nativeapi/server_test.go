@@ -245,6 +245,39 @@ func TestInsertEndsWithItsCommit(t *testing.T) {
 	wantCode(t, c.until(serverEndOfStream), cherr.S3Error, "No commit")
 }
 
+func TestLargeBlocksArriveWholeAndWaitForThePace(t *testing.T) {
+	table, paced, summary := scratchTable(t, "c String"), make(chan struct{}), make(chan engine.Summary, 1)
+	n := newNode(t, func(n *testNode) {
+		n.execute = func(ctx context.Context, req frontdoor.Request) error {
+			sum, err := req.Wire.Insert(ctx, n.engine, engine.Request{SQL: req.Input.SQL, Params: url.Values{"database": {engine.EmptyDatabase}}}, func() error {
+				paced <- struct{}{}
+				return nil
+			})
+			close(paced)
+			summary <- sum
+			return err
+		}
+	})
+	const rows = "SELECT repeat(toString(number), 100) AS c FROM numbers(10000)"
+	block := engineBlock(t, newestRevision, rows)
+	c := n.connect(t)
+	go func() {
+		_ = c.send(slices.Concat(request(c.revision, "INSERT INTO "+table+" VALUES"), dataPacket("", block), dataPacket("", emptyBlock)))
+	}()
+	var pauses int
+	for range paced {
+		pauses++
+	}
+	check(t, c.until(serverEndOfStream))
+	if sum := <-summary; pauses < len(block)/feedFrameBytes || sum.WrittenRows != 10000 {
+		t.Errorf("%d bytes passed with %d chances to pause, and count as %+v", len(block), pauses, sum)
+	}
+	got, err := n.engine.Rows(t.Context(), "SELECT count(), uniqExact(c), countIf(c IN ("+rows+")) FROM "+table)
+	if err != nil || fmt.Sprint(got) != "[[10000 10000 10000]]" {
+		t.Errorf("the table has %v, %v", got, err)
+	}
+}
+
 func TestConnectionOutlastsAFailedOrCancelledInsert(t *testing.T) {
 	table := scratchTable(t, "c UInt8, CONSTRAINT small CHECK c < 5")
 	c := newNode(t).connect(t)
@@ -287,10 +320,21 @@ func TestBlocksAroundTheSizeOfTheEnginesFrames(t *testing.T) {
 	sql := func(n int) string { return fmt.Sprintf("SELECT randomString(%d) AS c", n) }
 	overhead := len(engineBlock(t, c.revision, sql(engineFrameBytes))) - engineFrameBytes
 	for _, size := range []int{engineFrameBytes - 1, engineFrameBytes, engineFrameBytes + 1, 2 * engineFrameBytes} {
-		c.rows = 0
-		if err := c.run(sql(size - overhead)); err != nil || c.rows != 1 {
-			t.Errorf("a block of %d bytes gave %d rows, %v", size, c.rows, err)
+		for _, method := range []string{"LZ4", "ZSTD", "NONE"} {
+			c.rows = 0
+			if err := c.run(sql(size-overhead), setting{name: "network_compression_method", text: method}); err != nil || c.rows != 1 {
+				t.Errorf("a block of %d bytes in %s gave %d rows, %v", size, method, c.rows, err)
+			}
 		}
+	}
+}
+
+func TestTypesInBinaryAreRefused(t *testing.T) {
+	c := newNode(t).connect(t)
+	for _, name := range binaryTypes {
+		wantCode(t, c.run("SELECT 1", setting{name: name, text: "true"}), cherr.NotImplemented, name)
+		wantCode(t, c.run("SELECT 1 SETTINGS max_threads = 1, "+name+" = 1"), cherr.NotImplemented, name)
+		check(t, c.run("SELECT '"+name+"' SETTINGS "+name+" = 0"))
 	}
 }
 
@@ -322,8 +366,9 @@ func TestPacketsWithinABlockDoNotReachTheEngine(t *testing.T) {
 	hidden := slices.Concat(emptyData, queryPacket(newestRevision, version{}, "", "INSERT INTO "+marks+" SELECT 1", nil, nil), emptyData)
 	const states = "AggregateFunction(count)"
 	for name, block := range map[string][]byte{
-		"a block that ends early": column(1, states, slices.Concat([]byte{1}, hidden)...),
-		"a block that ends late":  column(5000, states, hidden...),
+		"a block that ends early":  column(1, states, slices.Concat([]byte{1}, hidden)...),
+		"an unlike block after it": column(1, states, append([]byte{1}, dataPacket("", bytes.Replace(column(1, states, 1), []byte("\x01c"), []byte("\x01d"), 1))...)...),
+		"a block that ends late":   column(5000, states, hidden...),
 	} {
 		c := n.connect(t)
 		c.put(request(c.revision, "INSERT INTO "+table+" VALUES"), dataPacket("", block), dataPacket("", emptyBlock))

@@ -10,6 +10,8 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -20,9 +22,10 @@ const (
 	flagCustom = 2
 
 	parameterPrefix = "param_"
-	// binaryTypesSetting changes how a client's blocks name their types.
-	binaryTypesSetting = "input_format_native_decode_types_in_binary_format"
 )
+
+// binaryTypes are the settings that change how a block names its types.
+var binaryTypes = []string{"input_format_native_decode_types_in_binary_format", "output_format_native_encode_types_in_binary_format"}
 
 // httpOnly are the names in the engine's URLs that are not settings. The front door keeps both kinds together,
 // so a client must not give one as a setting, and the engine must not be given one over this protocol.
@@ -134,6 +137,30 @@ func (q *query) forEngine(params url.Values) (settings, parameters []setting) {
 		}
 	}
 	return settings, parameters
+}
+
+// checkReadable refuses a request whose blocks could not be read here.
+func checkReadable(req engine.Request) error {
+	for _, name := range binaryTypes {
+		values := slices.Clone(req.Params[name])
+		if strings.Contains(req.SQL, name) {
+			t := sqltext.Parse(req.SQL)
+			for i := range t.Len() {
+				if !t.At(i).Is("SETTINGS") {
+					continue
+				}
+				for _, s := range statement.SettingsAt(t, i) {
+					if i = s.To - 1; s.Name == name {
+						values = append(values, s.Value)
+					}
+				}
+			}
+		}
+		if slices.ContainsFunc(values, func(value string) bool { return statement.Settings{name: value}.On(name) }) {
+			return cherr.Unsupported("Setting %s over the native protocol", name)
+		}
+	}
+	return nil
 }
 
 // setStatement returns a SET of all that the Query packet of an old revision cannot carry as text, if anything,

@@ -54,6 +54,7 @@ func (c *conn) start(ctx context.Context, q *query) *task {
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			err = context.Cause(ctx)
 		}
+		q.sql, q.tables = "", nil // The connection keeps its last task.
 		t.ended.Store(true)
 		// As in ClickHouse, a read that its client has cancelled just ends. For a change, that would say that it was made.
 		if err == nil || errors.Is(err, errCancelled) && sqltext.IsRead([]byte(input.SQL)) {

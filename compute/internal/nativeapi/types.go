@@ -3,6 +3,7 @@ package nativeapi
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,12 +79,13 @@ func (t typeText) arguments() (list []typeText) {
 }
 
 // split returns the name that stands before the type of a tuple's element or a JSON path, if any, and the type.
-func (t typeText) split() (name string, _ typeText) {
+func (t typeText) split() (string, typeText) {
+	var path []string
 	for at := t.from; at+1 < t.to && t.At(at).IsName(); at += 2 {
-		if name += t.At(at).Value(); t.At(at + 1).IsName() {
-			return name, typeText{t.Text, at + 1, t.to}
+		if path = append(path, t.At(at).Value()); t.At(at + 1).IsName() {
+			return strings.Join(path, "."), typeText{t.Text, at + 1, t.to}
 		}
-		if name += "."; !t.At(at + 1).Is(".") {
+		if !t.At(at + 1).Is(".") {
 			break
 		}
 	}
@@ -168,12 +170,15 @@ func (w *walker) variant(types []typeText, depth int) shape {
 }
 
 // typedPaths picks from the arguments of JSON those that give a path its type, in the order of their values.
-func typedPaths(args []typeText) []typeText {
-	path := func(t typeText) string {
-		name, _ := t.split()
-		return name
+func typedPaths(args []typeText) (types []typeText) {
+	byPath := map[string]typeText{}
+	for _, arg := range args {
+		if path, t := arg.split(); path != "" && !arg.At(arg.from).Is("SKIP") {
+			byPath[path] = t
+		}
 	}
-	args = slices.DeleteFunc(args, func(t typeText) bool { return path(t) == "" || t.At(t.from).Is("SKIP") })
-	slices.SortFunc(args, func(a, b typeText) int { return cmp.Compare(path(a), path(b)) })
-	return args
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		types = append(types, byPath[path])
+	}
+	return types
 }
