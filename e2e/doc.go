@@ -6,5 +6,5 @@
 //	TIDEHOUSE_DATA    the folder of the public data files, by default ../shared/data beside the checkout
 //	TIDEHOUSE_LONG=1  also run the tests named TestLong…, which take minutes and gigabytes
 //	TIDEHOUSE_SEED    the seed that an earlier run printed
-//	CI=true           fail where minio is missing, instead of skipping
+//	CI=true           fail where minio or a driver is missing, instead of skipping
 package e2e

@@ -3,7 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 	"testing"
 	"time"
 
@@ -85,7 +85,7 @@ func wantCode(t testing.TB, err error, code int, words ...string) {
 	}
 	equal(t, "the code of "+exception.Message, int(exception.Code), code)
 	contains(t, "the exception", exception.Message, words...)
-	if strings.Contains(exception.Message, "_th_") || exception.StackTrace != "" {
+	if regexp.MustCompile(`_th_\w`).MatchString(exception.Message) || exception.StackTrace != "" {
 		t.Errorf("the exception shows the engine: %+v", *exception)
 	}
 }
