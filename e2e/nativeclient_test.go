@@ -73,7 +73,11 @@ func (c *rawClient) bytes(n int) []byte {
 	return p
 }
 
-func (c *rawClient) text() string { return string(c.bytes(int(c.number()))) }
+func (c *rawClient) skipStrings(n int) {
+	for range n {
+		c.bytes(int(c.number()))
+	}
+}
 
 // query sends a statement, with numeric settings.
 func (c *rawClient) query(sql string, settings map[string]uint64) {
@@ -127,12 +131,12 @@ func (c *rawClient) await(last proto.ServerCode, blocks ...[]byte) error {
 		case proto.ServerCodeProfile:
 			check(c.t, new(proto.Profile).DecodeAware(c.r, c.revision))
 		case proto.ServerProfileEvents:
-			c.text()
+			c.skipStrings(1)
 			check(c.t, (&driverproto.Block{ServerContext: &column.ServerContext{}}).Decode(c.r, uint64(c.revision)))
 		case proto.ServerCodeTableColumns:
-			_, _ = c.text(), c.text()
+			c.skipStrings(2)
 		case 17: // The session's time zone.
-			c.text()
+			c.skipStrings(1)
 		case last:
 		default:
 			c.t.Fatalf("unexpected packet %d", kind)
@@ -145,7 +149,7 @@ func (c *rawClient) await(last proto.ServerCode, blocks ...[]byte) error {
 // block reads a block. One with rows must be the first of due.
 func (c *rawClient) block(due [][]byte) [][]byte {
 	c.t.Helper()
-	if c.text(); c.compressed {
+	if c.skipStrings(1); c.compressed {
 		c.r.EnableCompression()
 		defer c.r.DisableCompression()
 	}
@@ -153,7 +157,8 @@ func (c *rawClient) block(due [][]byte) [][]byte {
 	columns, rows := c.number(), c.number()
 	if rows == 0 {
 		for range columns {
-			_, _, _ = c.text(), c.text(), c.bytes(c.since(54454))
+			c.skipStrings(2)
+			c.bytes(c.since(54454))
 		}
 		return due
 	}

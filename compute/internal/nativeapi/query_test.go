@@ -61,7 +61,10 @@ func TestSettingsOfOldRevisionsAreReadByType(t *testing.T) {
 
 // A length is refused before the bytes that it promises have come.
 func TestLimitsAreRefusedAtOnce(t *testing.T) {
-	upTo := func(packet []byte, filler string) []byte { return packet[:bytes.Index(packet, []byte(filler[:8]))] }
+	upTo := func(packet []byte, filler string) []byte {
+		head, _, _ := bytes.Cut(packet, []byte(filler[:8]))
+		return head
+	}
 	long := func(limit int) string { return strings.Repeat("z", limit+1) }
 	for what, packet := range map[string][]byte{
 		"A name":       upTo(helloPacket(newestRevision, "", long(maxNameBytes), ""), long(8)),

@@ -165,7 +165,7 @@ func TestConnectionIsOneSession(t *testing.T) {
 	check(t, c.run("SET a = 2"))
 	c.Close()
 	client := receive(t, n.loggedOut)
-	if <-clients != client || <-clients != client || !client.Connected || client.Database != "shop" || client.Address != c.LocalAddr().String() {
+	if first, second := <-clients, <-clients; first != client || second != client || !client.Connected || client.Database != "shop" || client.Address != c.LocalAddr().String() {
 		t.Errorf("the statements did not all come from %+v", client)
 	}
 }

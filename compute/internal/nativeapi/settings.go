@@ -145,7 +145,7 @@ func checkReadable(req engine.Request) error {
 		values := slices.Clone(req.Params[name])
 		if strings.Contains(req.SQL, name) {
 			t := sqltext.Parse(req.SQL)
-			for i := range t.Len() {
+			for i := 0; i < t.Len(); i++ {
 				if !t.At(i).Is("SETTINGS") {
 					continue
 				}
