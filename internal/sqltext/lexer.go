@@ -2,6 +2,9 @@
 //
 // The lexer must agree with the engine's on where strings, quoted names and comments end: whatever it
 // takes for a string is neither checked nor rewritten.
+//
+// It sets no limit on size or nesting, and needs none: nothing here recurses, and time and memory are linear in
+// the text. A Text takes 40 bytes a token, so callers bound what they Parse.
 package sqltext
 
 import (
@@ -125,10 +128,13 @@ func (l *Lexer) scan(s string) (Kind, int) {
 	case isDigit(c):
 		return number(s, l.last.Is("."))
 	case c == '.' && len(s) > 1 && isDigit(s[1]) && !l.last.IsName() && l.last.Kind != Number && !l.last.Is(")", "]"):
-		return number(s, false)
+		return Number, exponent(s, digits(s, 1, isDigit), "eE") // A word may follow it at once.
 	case c == '$':
 		if n := l.heredoc(s); n > 0 {
 			return String, n
+		}
+		if len(s) == 1 || !isWord(s[1]) {
+			return Punct, 1 // A heredoc may start right after it.
 		}
 		fallthrough
 	case isWord(c):
@@ -235,24 +241,44 @@ func until(s, closer string, kind Kind) (Kind, int) {
 
 // number measures a token that starts with a digit. After a dot it is a tuple index, as in t.1.2.
 func number(s string, afterDot bool) (Kind, int) {
-	digit, exponent, n := isDecimal, "eE", 0
-	if len(s) > 2 && s[0] == '0' && strings.IndexByte("xXbB", s[1]) >= 0 && isHex(s[2]) {
-		digit, exponent, n = func(c byte) bool { return isHex(c) || c == '_' }, "pP", 2
-	}
-	n = span(s, n, digit)
-	if !afterDot && n < len(s) && s[n] == '.' {
-		n = span(s, n+1, digit)
-	}
-	if n+1 < len(s) && strings.IndexByte(exponent, s[n]) >= 0 {
-		if n++; s[n] == '+' || s[n] == '-' {
-			n++
+	n := digits(s, 0, isDigit)
+	if !afterDot {
+		digit, letters := isDigit, "eE"
+		switch prefixed := len(s) > 2 && s[0] == '0'; {
+		case prefixed && s[1]|0x20 == 'x' && isHex(s[2]):
+			digit, letters, n = isHex, "pP", digits(s, 2, isHex)
+		case prefixed && s[1]|0x20 == 'b' && (s[2] == '0' || s[2] == '1'):
+			n = digits(s, 2, isDigit)
 		}
-		n = span(s, n, isDecimal)
+		if n < len(s) && s[n] == '.' {
+			n = digits(s, n+1, digit)
+		}
+		n = exponent(s, n, letters)
 	}
 	if end := span(s, n, isWord); end > n {
 		return Word, end // A name may start with digits.
 	}
 	return Number, n
+}
+
+// digits returns the end of the digits at from, between which single underscores may stand.
+func digits(s string, from int, digit func(byte) bool) int {
+	n := span(s, from, digit)
+	for n > from && n+1 < len(s) && s[n] == '_' && digit(s[n+1]) {
+		n = span(s, n+1, digit)
+	}
+	return n
+}
+
+// exponent returns the end of the exponent at n, if one of letters starts one there. It may lack its digits.
+func exponent(s string, n int, letters string) int {
+	if n+1 >= len(s) || strings.IndexByte(letters, s[n]) < 0 {
+		return n
+	}
+	if n++; n+1 < len(s) && (s[n] == '+' || s[n] == '-') {
+		n++
+	}
+	return digits(s, n, isDigit)
 }
 
 func span(s string, from int, in func(byte) bool) int {
@@ -262,7 +288,6 @@ func span(s string, from int, in func(byte) bool) int {
 	return from
 }
 
-func isDigit(c byte) bool   { return c >= '0' && c <= '9' }
-func isDecimal(c byte) bool { return isDigit(c) || c == '_' }
-func isHex(c byte) bool     { return isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'f' }
-func isWord(c byte) bool    { return isDecimal(c) || c|0x20 >= 'a' && c|0x20 <= 'z' }
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+func isHex(c byte) bool   { return isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'f' }
+func isWord(c byte) bool  { return isDigit(c) || c == '_' || c|0x20 >= 'a' && c|0x20 <= 'z' }

@@ -11,6 +11,8 @@ func TestLexFindsWhereTokensEnd(t *testing.T) {
 		"a.b -- c\n/* d /* e */ f */ g # h\n// i\n#!j": "a|.|b|g",
 		`'a''b\'c' "d""e" x`:                           `'a''b\'c'|"d""e"|x`,
 		"$t$ a ' $u$ $t$ $x a$b":                       "$t$ a ' $u$ $t$|$x|a$b",
+		"$$a$'$a$ b":                                   "$|$a$'$a$|b",
+		"(.5FROM t.1e--'\n1_e--'":                      "(|.5|FROM|t|.|1e|1_e",
 		"$$;$$;$a$":                                    "$$;$$|;|$a$",
 		"1.5e-3 t.1.2 0x1F 1st 1_000":                  "1.5e-3|t|.|1|.|2|0x1F|1st|1_000",
 		"‘a'b’\u00a0“c”":                               "‘a'b’|“c”",
