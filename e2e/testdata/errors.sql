@@ -61,3 +61,6 @@ SHOW CREATE TABLE missing; -- error
 
 SELECT count(), sum(id) FROM t; -- spread
 SHOW TABLES;
+
+-- The engine bounds nesting.
+SELECT ((((((((((((((((((((1)))))))))))))))))))); -- error max_parser_depth=20

@@ -33,3 +33,17 @@ SELECT * FROM old_marks;
 CREATE TABLE capped (k UInt8) ENGINE = MergeTree PARTITION BY k ORDER BY k SETTINGS max_parts_in_total = 2;
 INSERT INTO capped VALUES (1), (2);
 INSERT INTO capped VALUES (3); -- error
+
+-- A word may follow a fraction at once, and a name that ends in e may be followed by a comment.
+SELECT count(), .5FROM capped;
+SELECT 1 AS 1_e--'
+, count() FROM capped -- '
+;
+
+-- A column named format does not start the data.
+CREATE TABLE formats (name String) ENGINE = MergeTree ORDER BY name;
+INSERT INTO formats SELECT format FROM input('format String') WHERE 'b' != format AND currentDatabase() = '$DB' FORMAT TSV
+a
+b
+c;
+SELECT * FROM formats;

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,8 @@ import (
 )
 
 // Read cuts a request into its SQL, of at most limit bytes, and an INSERT's data, which is nil if there is
-// none. The data starts right after the last token of the SQL, and streams from r.
+// none. The data starts right after the last token of the SQL, and streams from r, of which Read itself takes at
+// most limit+1 bytes. Brackets may nest to any depth here; the engine's max_parser_depth bounds them.
 func Read(r io.Reader, limit int) (sql string, data io.Reader, err error) {
 	var head bytes.Buffer
 	if _, err := io.CopyN(&head, r, int64(limit)+1); err != nil && !errors.Is(err, io.EOF) {
@@ -26,7 +28,7 @@ func Read(r io.Reader, limit int) (sql string, data io.Reader, err error) {
 	switch {
 	case end < 0 && whole:
 		return text, nil, nil
-	case end < 0 || end > limit:
+	case end < 0 || end > limit || !whole && mayOpenHeredoc(text[:end]):
 		return "", nil, cherr.New(cherr.SyntaxError, "Max query size exceeded (can be increased with the `max_query_size` setting)")
 	case values && whole && needsRewriting(text[end:]):
 		return text, nil, nil
@@ -72,7 +74,7 @@ func dataStart(text string) (offset int, values bool) {
 		case t.Is(")"):
 			depth--
 		case depth > 0 || last.Is("."):
-		case last.Is("FORMAT") && t.IsName() && (!selecting || input && !t.Is("FROM", "AS") && !before.Is(".", ",", "SELECT", "WHERE", "BY", "AND", "OR", "AS")):
+		case last.Is("FORMAT") && t.IsName() && (!selecting || input && !continuesQuery(t) && !wantsOperand(before)):
 			return t.Stop(), strings.EqualFold(t.Value(), "Values")
 		case t.Is("SELECT", "FROM", "WITH"):
 			selecting = true
@@ -81,6 +83,34 @@ func dataStart(text string) (offset int, values bool) {
 		}
 	}
 	return -1, false
+}
+
+// continuesQuery reports whether t may follow a column named "format", and so is no format's name.
+func continuesQuery(t sqltext.Token) bool {
+	return t.Is("FROM", "AS", "AND", "OR", "NOT", "IS", "IN", "GLOBAL", "LIKE", "ILIKE", "REGEXP", "BETWEEN", "DIV", "MOD", "WHEN", "THEN", "ELSE", "END",
+		"WHERE", "PREWHERE", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "ASC", "DESC", "LIMIT", "SETTINGS", "FORMAT", "UNION", "EXCEPT", "INTERSECT")
+}
+
+// wantsOperand reports whether a query cannot end with t, so that a "format" after it is a name.
+func wantsOperand(t sqltext.Token) bool {
+	return t.Kind == sqltext.Punct && !t.Is(")", "]", "}", "*") ||
+		t.Is("SELECT", "DISTINCT", "WITH", "FROM", "JOIN", "ON", "USING", "WHERE", "PREWHERE", "HAVING", "QUALIFY", "BY", "AS", "AND", "OR", "NOT", "IN",
+			"LIKE", "ILIKE", "REGEXP", "BETWEEN", "DIV", "MOD", "CASE", "WHEN", "THEN", "ELSE", "INTERVAL", "LIMIT", "OFFSET")
+}
+
+var heredocTag = regexp.MustCompile(`^\$\w*\$`)
+
+// mayOpenHeredoc reports whether sql has a $tag$ that text beyond it could close. What looks like the start of
+// data would then be within a string, and the SQL after that would reach the engine unread.
+func mayOpenHeredoc(sql string) bool {
+	for l := sqltext.NewLexer(sql); ; {
+		switch t := l.Next(); {
+		case t.Kind == sqltext.End:
+			return false
+		case t.Kind != sqltext.String && t.Text[0] == '$' && heredocTag.MatchString(sql[t.Start:]):
+			return true
+		}
+	}
 }
 
 // needsRewriting reports whether SQL values may hold a subquery or a function that the front door replaces.
@@ -95,36 +125,31 @@ func needsRewriting(values string) bool {
 	}
 }
 
-// valuesGuard passes on SQL values that are too long to rewrite, and fails if they call a function whose
-// answer in the engine would be wrong. A table that they name is not found, which is an error already.
+// valuesGuard passes on SQL values that are too long to rewrite, and fails if they hold a subquery, or name a
+// function whose answer in the engine would be wrong.
 type valuesGuard struct {
-	r       io.Reader
-	quote   byte
-	escaped bool
-	word    []byte
+	r     io.Reader
+	names sqltext.NameScanner
 }
 
 func (g *valuesGuard) Read(p []byte) (int, error) {
 	n, err := g.r.Read(p)
-	for _, c := range p[:n] {
-		switch {
-		case g.escaped:
-			g.escaped = false
-		case g.quote != 0:
-			if g.escaped = c == '\\'; c == g.quote {
-				g.quote = 0
-			}
-		case c == '_' || c|0x20 >= 'a' && c|0x20 <= 'z':
-			if len(g.word) < 32 {
-				g.word = append(g.word, c)
-			}
-		case c == '(' && len(g.word) > 0 && (sessionFunctions[strings.ToLower(string(g.word))] != 0 || slices.Contains(enumerating, string(g.word))):
-			return 0, cherr.Unsupported("Function %s in VALUES longer than max_query_size", g.word)
-		case c == '\'':
-			g.quote, g.word = c, g.word[:0]
-		case c != ' ':
-			g.word = g.word[:0]
-		}
+	refusal := g.names.Scan(p[:n], guardName)
+	if errors.Is(refusal, sqltext.ErrNeedsLexer) {
+		refusal = cherr.Unsupported("In VALUES longer than max_query_size, %v", refusal)
+	}
+	if refusal != nil {
+		return 0, refusal
 	}
 	return n, err
+}
+
+func guardName(text []byte) error {
+	if text[0] >= '0' && text[0] <= '9' {
+		return nil
+	}
+	if name := string(text); strings.EqualFold(name, "SELECT") || sessionFunctions[strings.ToLower(name)] != 0 || slices.Contains(enumerating, name) {
+		return cherr.Unsupported("%s in VALUES longer than max_query_size", name)
+	}
+	return nil
 }

@@ -46,6 +46,9 @@ var requests = []string{
 	"INSERT INTO t SELECT format FROM u",
 	"INSERT INTO t SELECT 1 FORMAT CSV",
 	"INSERT INTO t SELECT n, format AS f FROM input('n UInt8, format String') FORMAT CSV|\n1,a",
+	"INSERT INTO t SELECT n FROM input('n UInt8, format String') WHERE 'a' = format AND user() != '' FORMAT CSV|\n1,a",
+	"INSERT INTO t SELECT n FROM input('n UInt8, format UInt8') ORDER BY 2 * format DESC, NOT format NULLS FIRST FORMAT CSV|\n1,2",
+	"INSERT INTO t FROM input('n UInt8') SELECT * FORMAT CSV|\n1",
 	"WITH 2 AS k INSERT INTO t SELECT n * k FROM input('n UInt8') FORMAT TSV|\n1",
 	// These values must be rewritten, so they stay with the SQL.
 	"INSERT INTO t VALUES ((SELECT max(n) FROM u))",
@@ -67,13 +70,20 @@ func TestReadLimitsSQLButNotData(t *testing.T) {
 	const limit = 40
 	many := strings.Repeat("(1),", 100)
 	for request, want := range map[string]cherr.Code{
-		"SELECT " + strings.Repeat("1", limit-7):                  0,
-		"SELECT " + strings.Repeat("1", limit-6):                  cherr.SyntaxError,
-		"INSERT INTO " + strings.Repeat("t", limit) + " VALUES 1": cherr.SyntaxError,
-		"INSERT INTO t FORMAT CSV " + many + "user()":             0,
-		"INSERT INTO t VALUES " + many + `('it\'s user()')`:       0,
-		"INSERT INTO t VALUES " + many + "(currentDatabase ())":   cherr.NotImplemented,
-		"INSERT INTO t VALUES " + many + "('', USER())":           cherr.NotImplemented,
+		"SELECT " + strings.Repeat("1", limit-7):                                             0,
+		"SELECT " + strings.Repeat("1", limit-6):                                             cherr.SyntaxError,
+		"INSERT INTO " + strings.Repeat("t", limit) + " VALUES 1":                            cherr.SyntaxError,
+		"INSERT INTO t FORMAT CSV " + many + "user()":                                        0,
+		"INSERT INTO t VALUES " + many + `('it\'s user()')`:                                  0,
+		"INSERT INTO t VALUES " + many + "(currentDatabase ())":                              cherr.NotImplemented,
+		"INSERT INTO t VALUES " + many + "('', USER())":                                      cherr.NotImplemented,
+		"INSERT INTO t VALUES " + many + "/* user() */ (1) -- user()":                        0,
+		"INSERT INTO t VALUES " + many + "(/* it's */ user\n())":                             cherr.NotImplemented,
+		"INSERT INTO t VALUES " + many + "(1 AND `user`())":                                  cherr.NotImplemented,
+		"INSERT INTO t VALUES " + many + "($$'$$, user())":                                   cherr.NotImplemented,
+		"INSERT INTO t VALUES " + many + "(-1.5e-3, .5E7, 1_000, NULL, 'é$', {'a': [true]})": 0,
+		"INSERT INTO t VALUES " + many + "((SELECT 1))":                                      cherr.NotImplemented,
+		"INSERT INTO t SETTINGS a = $$ VALUES " + many + "$$ SELECT user()":                  cherr.SyntaxError,
 	} {
 		if _, _, err := readAll(iotest.OneByteReader(strings.NewReader(request)), limit); codeOf(err) != want {
 			t.Errorf("%q: got %v, want code %d", request, err, want)
