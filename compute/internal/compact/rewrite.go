@@ -23,6 +23,10 @@ import (
 // workName is a workspace's table when its commands read the user's table too, which must mean the whole one.
 const workName = engine.Prefix + "parts"
 
+// gatherBytes is the size up to which OPTIMIZE leaves one part of each partition, as one server does. A larger
+// table keeps a part in each bucket, so that nodes can go on sharing its scans.
+const gatherBytes = 8 << 20
+
 // rewrite does what a mutation asks to these parts.
 func (w *Worker) rewrite(ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part) ([]write.Change, error) {
 	if len(parts) == 0 {
@@ -30,7 +34,7 @@ func (w *Worker) rewrite(ctx context.Context, ticket *meta.Ticket, head *meta.He
 	}
 	switch m.Kind {
 	case storev1.MutationKind_MUTATION_KIND_OPTIMIZE:
-		return w.optimize(ctx, ticket, def, m, parts)
+		return w.optimize(ctx, ticket, head.ByID(def.Id), m, parts)
 	case storev1.MutationKind_MUTATION_KIND_MUTATE:
 		var err error
 		if parts, err = w.matching(ctx, head, def, m.Commands, parts); err != nil {
@@ -40,9 +44,12 @@ func (w *Worker) rewrite(ctx context.Context, ticket *meta.Ticket, head *meta.He
 	return w.alter(ctx, ticket, head, def, cmp.Or(m.Table, def), m.Commands, parts)
 }
 
-func (w *Worker) optimize(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part) ([]write.Change, error) {
+func (w *Worker) optimize(ctx context.Context, ticket *meta.Ticket, t *meta.Table, m *storev1.Mutation, parts []*storev1.Part) ([]write.Change, error) {
+	def := t.Def
+	_, _, bytes := t.Totals()
 	// Without a bucket key, rows that must meet may be in any bucket.
-	together := len(def.BucketKey) == 0 && (strings.Contains(m.Commands.GetSql(), "DEDUPLICATE") || schema.GroupsByTTL(def.Schema))
+	mustMeet := strings.Contains(m.Commands.GetSql(), "DEDUPLICATE") || schema.GroupsByTTL(def.Schema)
+	together := len(def.BucketKey) == 0 && (mustMeet || bytes <= min(gatherBytes, w.jobBytes()))
 	groups := slices.DeleteFunc(byPartition(parts, together), func(g []*storev1.Part) bool {
 		return !m.Final && m.Commands.GetSql() == "" && (len(g) == 1 || bytesOf(g) > w.jobBytes())
 	})
