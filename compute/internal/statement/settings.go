@@ -20,10 +20,12 @@ type Setting struct {
 func SettingsAt(t *sqltext.Text, i int) []Setting {
 	var settings []Setting
 	for i++; t.At(i).IsName(); i++ {
-		s := Setting{Name: t.At(i).Value(), Value: "1", From: i} // A bare name switches a setting on.
+		s := Setting{Value: "1", From: i} // A bare name switches a setting on.
+		components := []string{t.At(i).Value()}
 		for i++; t.At(i).Is(".") && t.At(i+1).IsName(); i += 2 {
-			s.Name += "." + t.At(i+1).Value()
+			components = append(components, t.At(i+1).Value())
 		}
+		s.Name = strings.Join(components, ".")
 		if t.At(i).Is("=") {
 			start := i + 1
 			// The value runs to the next comma, closing bracket or keyword, so that no later entry can hide behind it.
@@ -69,8 +71,8 @@ var refusedSettings = map[string]string{
 	"dialect": "clickhouse", "allow_settings_after_format_in_insert": "0", "profile": "default",
 	// They name tables inside strings.
 	"additional_table_filters": "{}", "implicit_table_at_top_level": "",
-	// Deleted rows are gone, not masked.
-	"apply_deleted_mask": "1",
+	// Deleted and updated rows are rewritten, not masked or patched.
+	"apply_deleted_mask": "1", "apply_patch_parts": "1",
 	// It promises what a commit does not check yet.
 	"insert_deduplication_token": "",
 	// They reach a node's files or other hosts.
@@ -89,6 +91,16 @@ var (
 		"max_partitions_per_insert_block", "max_query_size", "max_threads", "materialize_skip_indexes_on_insert", "priority", "query_id", "quota_key", "readonly",
 		"send_progress_in_http_headers", "session_timezone", "stacktrace", "use_query_condition_cache",
 		"wait_end_of_query", "wait_for_async_insert",
+		// They permit types and definitions, or concern only writes.
+		"allow_experimental_dynamic_type", "allow_experimental_json_type", "allow_experimental_variant_type", "allow_suspicious_codecs",
+		"allow_suspicious_fixed_string_types", "allow_suspicious_indices", "allow_suspicious_low_cardinality_types", "allow_suspicious_primary_key",
+		"allow_suspicious_ttl_expressions", "allow_suspicious_variant_types", "alter_sync", "enable_dynamic_type", "enable_json_type",
+		"enable_variant_type", "joined_subquery_requires_alias", "lightweight_deletes_sync", "mutations_sync", "optimize_on_insert",
+		"optimize_throw_if_noop", "send_logs_level",
+		// They choose among ways to the same rows.
+		"enable_vertical_final", "optimize_aggregation_in_order", "optimize_distinct_in_order", "optimize_functions_to_subcolumns",
+		"optimize_move_to_prewhere", "optimize_read_in_order", "optimize_trivial_count_query", "optimize_use_implicit_projections",
+		"optimize_use_projections", "use_skip_indexes", "use_skip_indexes_on_data_read",
 	}
 )
 

@@ -21,7 +21,7 @@ var nodeColumns = []string{"_part", "_block_", "_table", "_shard", "_sample_", "
 // tables are scanned on several nodes. volatile has, in lower case, the engine's non-deterministic functions.
 func (q *Query) Spreadable(volatile map[string]bool) bool {
 	t := q.text
-	if len(q.merges) > 0 || len(q.System) > 0 || !q.Settings.spreadable() {
+	if len(q.merges) > 0 || len(q.System) > 0 || !q.Settings.spreadable() || mayShareSet(t) {
 		return false
 	}
 	for i := range t.Len() {
