@@ -115,7 +115,9 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	}
 	defer e.Stop()
 	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
-	runner := &query.Runner{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log}
+	runner := &query.Runner{
+		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log, Activity: &n.activity,
+	}
 	if err := runner.Init(ctx); err != nil {
 		return false, err
 	}
@@ -124,7 +126,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		Limits: compact.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
 		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Lost: b.lostTo, Log: n.log,
 	})
-	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker}
+	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions}
 	var working sync.WaitGroup
 	working.Go(func() { worker.Run(b.alive) })
 	defer working.Wait()

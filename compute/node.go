@@ -2,7 +2,6 @@ package compute
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"log/slog"
 	"net"
@@ -13,13 +12,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/nativeapi"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/session"
 	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
 	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/objstore"
@@ -48,6 +48,9 @@ type node struct {
 	store              *objstore.Store
 	meta               *meta.Client
 	peers              *query.Peers
+	sessions           *session.Keeper
+	logins             *frontdoor.Logins
+	activity           activity.Log
 
 	self    watched.Value[*storev1.Member]
 	loaded  watched.Value[uint64] // the epoch whose buckets are loaded
@@ -66,6 +69,7 @@ func (n *node) run(stop context.Context) error {
 	for _, loop := range []func(context.Context) error{
 		n.heartbeatLoop, n.placementLoop,
 		func(ctx context.Context) error { n.meta.Follow(ctx); return nil },
+		func(ctx context.Context) error { n.sessions.Run(ctx); return nil },
 		func(ctx context.Context) error { return n.backendLoop(ctx, key) },
 	} {
 		workers.Go(func() { end(loop(alive)) })
@@ -114,15 +118,12 @@ func (n *node) Ready() bool {
 }
 
 // Login checks a user's password. An empty name stands for "default".
-func (n *node) Login(_ context.Context, user, password string) (*frontdoor.Client, error) {
-	if user != "" && user != "default" || subtle.ConstantTimeCompare([]byte(password), []byte(n.cfg.Password)) != 1 {
-		return nil, cherr.New(cherr.AuthenticationFailed, "Authentication failed: password is incorrect, or there is no user with such name")
-	}
-	return &frontdoor.Client{User: "default"}, nil
+func (n *node) Login(ctx context.Context, user, password string) (*frontdoor.Client, error) {
+	return n.logins.Login(ctx, user, password)
 }
 
 // Logout ends a connected client's session.
-func (n *node) Logout(context.Context, *frontdoor.Client) {}
+func (n *node) Logout(ctx context.Context, c *frontdoor.Client) { n.logins.Logout(ctx, c) }
 
 // Execute runs a statement. A read is run again if the engine, or the disk under it, was lost meanwhile.
 func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
@@ -154,4 +155,17 @@ func (n *node) Pin(stream grpc.BidiStreamingServer[clusterv1.PinRequest, cluster
 		return status.Error(codes.Unavailable, "its engine is not running")
 	}
 	return b.door.Runner.ServePin(b.alive, stream)
+}
+
+// Queries lists the node's statements for another's system tables.
+func (n *node) Queries(ctx context.Context, req *clusterv1.QueriesRequest) (*clusterv1.QueriesResponse, error) {
+	if b := n.backend.Get(); b != nil && b.healthy() {
+		return b.door.Runner.Queries(ctx, req)
+	}
+	return &clusterv1.QueriesResponse{Queries: n.activity.List(req)}, nil
+}
+
+// Kill serves another node's KILL QUERY.
+func (n *node) Kill(ctx context.Context, req *clusterv1.KillRequest) (*clusterv1.KillResponse, error) {
+	return &clusterv1.KillResponse{}, n.activity.Kill(ctx, req)
 }

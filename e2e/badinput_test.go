@@ -105,10 +105,11 @@ func TestUnsupportedSQLIsRefusedByName(t *testing.T) {
 	t.Parallel()
 	e := withNumbers(t)
 	for sql, name := range map[string]string{
-		"CREATE VIEW v AS SELECT * FROM t": "CREATE VIEW",
-		"CREATE DICTIONARY d (n UInt64) PRIMARY KEY n SOURCE(NULL()) LAYOUT(FLAT()) LIFETIME(0)": "CREATE DICTIONARY",
-		"GRANT SELECT ON t TO default":             "GRANT",
-		"CREATE TABLE k (n UInt64) ENGINE = Kafka": "Kafka",
+		"CREATE QUOTA q": "CREATE QUOTA",
+		"CREATE MATERIALIZED VIEW v REFRESH EVERY 1 HOUR ENGINE = Memory AS SELECT 1":            "refreshable",
+		"CREATE DICTIONARY d (n UInt64) PRIMARY KEY n SOURCE(NULL()) LAYOUT(FLAT()) LIFETIME(0)": "Dictionary source NULL",
+		"GRANT SELECT(n) ON t TO default":                                                        "A grant on columns",
+		"CREATE TABLE k (n UInt64) ENGINE = Kafka":                                               "Kafka",
 	} {
 		wantError(t, do(t, e, testcluster.Request{SQL: sql}), codeNotImplemented, name, "not supported")
 	}

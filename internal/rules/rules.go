@@ -3,6 +3,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -75,4 +76,20 @@ func MergesStopped(cluster *storev1.Switches, state *storev1.TableState) bool {
 		return *state.MergesStopped
 	}
 	return cluster.GetMergesStopped()
+}
+
+// TemporaryPrefix starts the name of each session's database of temporary tables.
+const TemporaryPrefix = "_th_t_"
+
+// IsTemporary reports whether a database is a session's.
+func IsTemporary(database string) bool { return strings.HasPrefix(database, TemporaryPrefix) }
+
+// Stores reports whether a table can have parts of its own.
+func Stores(def *storev1.Table) bool {
+	return def.Target == nil && def.Schema.GetDeclaredEngine() != "Null" && (def.View == nil || def.View.Source != nil)
+}
+
+// IsMerge reports whether a table's target is a pattern of names.
+func IsMerge(def *storev1.Table) bool {
+	return strings.HasPrefix(def.Schema.GetDeclaredEngine(), "Merge(")
 }

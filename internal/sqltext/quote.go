@@ -50,3 +50,19 @@ func unescape(s string, quote byte) string {
 	}
 	return b.String()
 }
+
+// BareName is Name for people to read: it leaves out quotes that a plain word does not need.
+func BareName(name string) string {
+	if name != "" && !isDigit(name[0]) && span(name, 0, isWord) == len(name) {
+		return name
+	}
+	return Name(name)
+}
+
+// Literal is Quote, except that a whole number stays as it is.
+func Literal(value string) string {
+	if value != "" && span(value, 0, isDigit) == len(value) {
+		return value
+	}
+	return Quote(value)
+}

@@ -1,6 +1,7 @@
 package testcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ var client = &http.Client{Transport: newTransport()}
 // Endpoint is one ClickHouse HTTP interface: a cluster's front address, a node or a plain engine.
 type Endpoint struct {
 	Addr     string // host:port
+	User     string // default if empty
 	Password string
 	Database string // for requests that name none
 	TLS      *TLS
@@ -93,7 +95,7 @@ func (e Endpoint) Open(ctx context.Context, r Request) (*http.Response, error) {
 		return nil, err
 	}
 	if e.Password != "" {
-		req.SetBasicAuth("default", e.Password)
+		req.SetBasicAuth(cmp.Or(e.User, "default"), e.Password)
 	}
 	maps.Copy(req.Header, r.Header)
 	return e.TLS.client().Do(req)

@@ -15,87 +15,118 @@ type Code int
 
 // The codes that Tidehouse raises or acts on.
 const (
-	CannotReadAllData     Code = 33
-	BadArguments          Code = 36
-	ChecksumMismatch      Code = 40
-	UnknownFunction       Code = 46
-	NotImplemented        Code = 48
-	TableExists           Code = 57
-	UnknownTable          Code = 60
-	SyntaxError           Code = 62
-	UnknownFormat         Code = 73
-	UnknownDatabase       Code = 81
-	DatabaseExists        Code = 82
-	FileDoesNotExist      Code = 107
-	UnknownSetting        Code = 115
-	UnknownCompression    Code = 89
-	UnknownPacket         Code = 99
-	UnexpectedPacket      Code = 101
-	IncorrectData         Code = 117
-	TooLargeString        Code = 131
-	SocketTimeout         Code = 209
-	CannotDecompress      Code = 271
-	LimitExceeded         Code = 290
-	TimeoutExceeded       Code = 159
-	ReadOnly              Code = 164
-	NetworkError          Code = 210
-	DuplicateQueryID      Code = 216
-	Aborted               Code = 236
-	MemoryLimitExceeded   Code = 241
-	NoSuchDataPart        Code = 232
-	TooManyParts          Code = 252
-	Unfinished            Code = 341
-	NotEnoughSpace        Code = 243
-	UnknownStatusOfInsert Code = 319
-	CannotGetCreateQuery  Code = 390
-	QueryWasCancelled     Code = 394
-	UnknownQueryParameter Code = 456
-	AccessDenied          Code = 497
-	S3Error               Code = 499
-	AuthenticationFailed  Code = 516
-	TableNotEmpty         Code = 705
-	Unknown               Code = 1002
+	CannotReadAllData            Code = 33
+	BadArguments                 Code = 36
+	ChecksumMismatch             Code = 40
+	UnknownFunction              Code = 46
+	NotImplemented               Code = 48
+	TableExists                  Code = 57
+	UnknownTable                 Code = 60
+	SyntaxError                  Code = 62
+	UnknownFormat                Code = 73
+	UnknownDatabase              Code = 81
+	DatabaseExists               Code = 82
+	FileDoesNotExist             Code = 107
+	UnknownSetting               Code = 115
+	UnknownCompression           Code = 89
+	UnknownPacket                Code = 99
+	UnexpectedPacket             Code = 101
+	IncorrectData                Code = 117
+	TooLargeString               Code = 131
+	SocketTimeout                Code = 209
+	CannotDecompress             Code = 271
+	LimitExceeded                Code = 290
+	TimeoutExceeded              Code = 159
+	ReadOnly                     Code = 164
+	NetworkError                 Code = 210
+	DuplicateQueryID             Code = 216
+	Aborted                      Code = 236
+	MemoryLimitExceeded          Code = 241
+	NoSuchDataPart               Code = 232
+	TooManyParts                 Code = 252
+	Unfinished                   Code = 341
+	NotEnoughSpace               Code = 243
+	UnknownStatusOfInsert        Code = 319
+	CannotGetCreateQuery         Code = 390
+	QueryWasCancelled            Code = 394
+	UnknownQueryParameter        Code = 456
+	AccessDenied                 Code = 497
+	S3Error                      Code = 499
+	AuthenticationFailed         Code = 516
+	TableNotEmpty                Code = 705
+	BadDatabaseForTemporaryTable Code = 442
+	NoSession                    Code = 113
+	IncorrectQuery               Code = 80
+	UnknownUser                  Code = 192
+	TooDeep                      Code = 306
+	SessionNotFound              Code = 372
+	InvalidSessionTimeout        Code = 374
+	ConstraintViolation          Code = 452
+	AccountExists                Code = 493
+	AccountIsFixed               Code = 495
+	InvalidGrant                 Code = 509
+	UnknownRole                  Code = 511
+	FunctionExists               Code = 609
+	HasDependents                Code = 630
+	Unknown                      Code = 1002
 )
 
 var codes = map[Code]struct {
 	name   string
 	status int
 }{
-	CannotReadAllData:     {"CANNOT_READ_ALL_DATA", http.StatusBadRequest},
-	BadArguments:          {"BAD_ARGUMENTS", http.StatusBadRequest},
-	ChecksumMismatch:      {"CHECKSUM_DOESNT_MATCH", http.StatusInternalServerError},
-	NotImplemented:        {"NOT_IMPLEMENTED", http.StatusNotImplemented},
-	TableExists:           {"TABLE_ALREADY_EXISTS", http.StatusInternalServerError},
-	UnknownTable:          {"UNKNOWN_TABLE", http.StatusNotFound},
-	SyntaxError:           {"SYNTAX_ERROR", http.StatusBadRequest},
-	UnknownDatabase:       {"UNKNOWN_DATABASE", http.StatusNotFound},
-	DatabaseExists:        {"DATABASE_ALREADY_EXISTS", http.StatusInternalServerError},
-	UnknownCompression:    {"UNKNOWN_COMPRESSION_METHOD", http.StatusBadRequest},
-	UnknownPacket:         {"UNKNOWN_PACKET_FROM_CLIENT", http.StatusBadRequest},
-	UnexpectedPacket:      {"UNEXPECTED_PACKET_FROM_CLIENT", http.StatusBadRequest},
-	IncorrectData:         {"INCORRECT_DATA", http.StatusBadRequest},
-	TooLargeString:        {"TOO_LARGE_STRING_SIZE", http.StatusBadRequest},
-	SocketTimeout:         {"SOCKET_TIMEOUT", http.StatusBadRequest},
-	CannotDecompress:      {"CANNOT_DECOMPRESS", http.StatusBadRequest},
-	LimitExceeded:         {"LIMIT_EXCEEDED", http.StatusBadRequest},
-	TimeoutExceeded:       {"TIMEOUT_EXCEEDED", http.StatusRequestTimeout},
-	ReadOnly:              {"READONLY", http.StatusInternalServerError},
-	NetworkError:          {"NETWORK_ERROR", http.StatusServiceUnavailable},
-	Aborted:               {"ABORTED", http.StatusInternalServerError},
-	NoSuchDataPart:        {"NO_SUCH_DATA_PART", http.StatusInternalServerError},
-	TooManyParts:          {"TOO_MANY_PARTS", http.StatusInternalServerError},
-	Unfinished:            {"UNFINISHED", http.StatusInternalServerError},
-	MemoryLimitExceeded:   {"MEMORY_LIMIT_EXCEEDED", http.StatusInternalServerError},
-	NotEnoughSpace:        {"NOT_ENOUGH_SPACE", http.StatusInternalServerError},
-	UnknownStatusOfInsert: {"UNKNOWN_STATUS_OF_INSERT", http.StatusInternalServerError},
-	CannotGetCreateQuery:  {"CANNOT_GET_CREATE_TABLE_QUERY", http.StatusInternalServerError},
-	QueryWasCancelled:     {"QUERY_WAS_CANCELLED", http.StatusInternalServerError},
-	UnknownQueryParameter: {"UNKNOWN_QUERY_PARAMETER", http.StatusInternalServerError},
-	AccessDenied:          {"ACCESS_DENIED", http.StatusForbidden},
-	S3Error:               {"S3_ERROR", http.StatusInternalServerError},
-	AuthenticationFailed:  {"AUTHENTICATION_FAILED", http.StatusForbidden},
-	TableNotEmpty:         {"TABLE_NOT_EMPTY", http.StatusInternalServerError},
-	Unknown:               {"UNKNOWN_EXCEPTION", http.StatusInternalServerError},
+	CannotReadAllData:            {"CANNOT_READ_ALL_DATA", http.StatusBadRequest},
+	BadArguments:                 {"BAD_ARGUMENTS", http.StatusBadRequest},
+	ChecksumMismatch:             {"CHECKSUM_DOESNT_MATCH", http.StatusInternalServerError},
+	NotImplemented:               {"NOT_IMPLEMENTED", http.StatusNotImplemented},
+	TableExists:                  {"TABLE_ALREADY_EXISTS", http.StatusInternalServerError},
+	UnknownTable:                 {"UNKNOWN_TABLE", http.StatusNotFound},
+	SyntaxError:                  {"SYNTAX_ERROR", http.StatusBadRequest},
+	UnknownDatabase:              {"UNKNOWN_DATABASE", http.StatusNotFound},
+	DatabaseExists:               {"DATABASE_ALREADY_EXISTS", http.StatusInternalServerError},
+	UnknownCompression:           {"UNKNOWN_COMPRESSION_METHOD", http.StatusBadRequest},
+	UnknownPacket:                {"UNKNOWN_PACKET_FROM_CLIENT", http.StatusBadRequest},
+	UnexpectedPacket:             {"UNEXPECTED_PACKET_FROM_CLIENT", http.StatusBadRequest},
+	IncorrectData:                {"INCORRECT_DATA", http.StatusBadRequest},
+	TooLargeString:               {"TOO_LARGE_STRING_SIZE", http.StatusBadRequest},
+	SocketTimeout:                {"SOCKET_TIMEOUT", http.StatusBadRequest},
+	CannotDecompress:             {"CANNOT_DECOMPRESS", http.StatusBadRequest},
+	LimitExceeded:                {"LIMIT_EXCEEDED", http.StatusBadRequest},
+	TimeoutExceeded:              {"TIMEOUT_EXCEEDED", http.StatusRequestTimeout},
+	ReadOnly:                     {"READONLY", http.StatusInternalServerError},
+	NetworkError:                 {"NETWORK_ERROR", http.StatusServiceUnavailable},
+	Aborted:                      {"ABORTED", http.StatusInternalServerError},
+	NoSuchDataPart:               {"NO_SUCH_DATA_PART", http.StatusInternalServerError},
+	TooManyParts:                 {"TOO_MANY_PARTS", http.StatusInternalServerError},
+	Unfinished:                   {"UNFINISHED", http.StatusInternalServerError},
+	MemoryLimitExceeded:          {"MEMORY_LIMIT_EXCEEDED", http.StatusInternalServerError},
+	NotEnoughSpace:               {"NOT_ENOUGH_SPACE", http.StatusInternalServerError},
+	UnknownStatusOfInsert:        {"UNKNOWN_STATUS_OF_INSERT", http.StatusInternalServerError},
+	CannotGetCreateQuery:         {"CANNOT_GET_CREATE_TABLE_QUERY", http.StatusInternalServerError},
+	QueryWasCancelled:            {"QUERY_WAS_CANCELLED", http.StatusInternalServerError},
+	UnknownQueryParameter:        {"UNKNOWN_QUERY_PARAMETER", http.StatusInternalServerError},
+	AccessDenied:                 {"ACCESS_DENIED", http.StatusForbidden},
+	S3Error:                      {"S3_ERROR", http.StatusInternalServerError},
+	AuthenticationFailed:         {"AUTHENTICATION_FAILED", http.StatusForbidden},
+	TableNotEmpty:                {"TABLE_NOT_EMPTY", http.StatusInternalServerError},
+	BadDatabaseForTemporaryTable: {"BAD_DATABASE_FOR_TEMPORARY_TABLE", http.StatusInternalServerError},
+	NoSession:                    {"THERE_IS_NO_SESSION", http.StatusInternalServerError},
+	IncorrectQuery:               {"INCORRECT_QUERY", http.StatusInternalServerError},
+	UnknownUser:                  {"UNKNOWN_USER", http.StatusForbidden},
+	TooDeep:                      {"TOO_DEEP_RECURSION", http.StatusInternalServerError},
+	SessionNotFound:              {"SESSION_NOT_FOUND", http.StatusInternalServerError},
+	InvalidSessionTimeout:        {"INVALID_SESSION_TIMEOUT", http.StatusInternalServerError},
+	ConstraintViolation:          {"SETTING_CONSTRAINT_VIOLATION", http.StatusInternalServerError},
+	AccountExists:                {"ACCESS_ENTITY_ALREADY_EXISTS", http.StatusInternalServerError},
+	AccountIsFixed:               {"ACCESS_STORAGE_READONLY", http.StatusInternalServerError},
+	InvalidGrant:                 {"INVALID_GRANT", http.StatusInternalServerError},
+	UnknownRole:                  {"UNKNOWN_ROLE", http.StatusNotFound},
+	FunctionExists:               {"FUNCTION_ALREADY_EXISTS", http.StatusInternalServerError},
+	HasDependents:                {"HAVE_DEPENDENT_OBJECTS", http.StatusInternalServerError},
+	UnknownFunction:              {"UNKNOWN_FUNCTION", http.StatusNotFound},
+	UnknownSetting:               {"UNKNOWN_SETTING", http.StatusNotFound},
+	DuplicateQueryID:             {"QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING", http.StatusInternalServerError},
+	Unknown:                      {"UNKNOWN_EXCEPTION", http.StatusInternalServerError},
 }
 
 // Error is an exception, Tidehouse's own or the engine's.

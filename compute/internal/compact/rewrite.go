@@ -77,7 +77,11 @@ func (w *Worker) checkFit(groups [][]*storev1.Part) error {
 }
 
 func statementOf(def *storev1.Table, commands *storev1.Commands, sql string) *statement.Statement {
-	return &statement.Statement{SQL: sql, Database: def.Database, Params: paramsOf(commands)}
+	s := &statement.Statement{SQL: sql, Database: def.Database, Params: paramsOf(commands)}
+	if rules.IsTemporary(def.Database) {
+		s.Caller.Temporary = def.Database
+	}
+	return s
 }
 
 // matching narrows parts to those in which an UPDATE or DELETE finds a row, reading only the conditions' columns.
@@ -121,7 +125,7 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 	if err := w.checkFit(singles(parts)); err != nil {
 		return nil, err
 	}
-	q, err := statement.Analyze(statementOf(before, commands, commands.GetSql()), head)
+	q, err := statement.Analyze(statementOf(before, commands, commands.GetSql()), w.Runner.Catalog(head))
 	if err != nil {
 		return nil, err
 	}
@@ -133,11 +137,11 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 		for _, batch := range batches(singles(parts), w.jobBytes(), false) {
 			j.parts = slices.Concat(batch...)
 			more, err := w.do(ctx, j, func(ctx context.Context, ws *write.Workspace) ([]write.Change, error) {
-				if sql, params := b.Request(""); sql != "" {
+				if req := b.Request(""); req.SQL != "" {
 					if err := w.Runner.Expose(ctx, b, ws.Database(), j.name); err != nil {
 						return nil, err
 					}
-					if err := ws.Alter(ctx, sql, params); err != nil {
+					if err := ws.Alter(ctx, req.SQL, req.Params); err != nil {
 						return nil, err
 					}
 				}

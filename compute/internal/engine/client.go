@@ -28,17 +28,37 @@ type Request struct {
 	Data   io.Reader
 	Params url.Values
 	Header http.Header
+	// Outside lets it reach outside sources, such as s3() and url().
+	Outside bool
+}
+
+func (r Request) user() string {
+	if r.Outside {
+		return outsideUser
+	}
+	return restrictedUser
 }
 
 // Do runs a request as the restricted user. The caller closes the body, which may break off if the
 // statement fails late. An exception before that is a *cherr.Error.
 func (e *Engine) Do(ctx context.Context, r Request) (*http.Response, error) {
-	return e.send(ctx, restrictedUser, r)
+	return e.send(ctx, r.user(), r)
 }
 
 // UserRows runs a query as the restricted user and returns its whole result as text.
 func (e *Engine) UserRows(ctx context.Context, sql string, params url.Values) ([][]string, error) {
 	return e.rows(ctx, restrictedUser, sql, params)
+}
+
+// Ask is UserRows for a request without data.
+func (e *Engine) Ask(ctx context.Context, r Request) ([][]string, error) {
+	return e.rows(ctx, r.user(), r.SQL, r.Params)
+}
+
+// ExecIn runs a statement with all rights, in a database.
+func (e *Engine) ExecIn(ctx context.Context, database, sql string) error {
+	_, err := e.rows(ctx, adminUser, sql, url.Values{"database": {database}})
+	return err
 }
 
 // Rows runs a query with all rights and returns its whole result as text. Whatever the SQL holds of users'
@@ -65,6 +85,11 @@ func (e *Engine) Remote(engines []string, database, table string) (string, error
 		args[i] = sqltext.Quote(arg)
 	}
 	return "Remote(" + strings.Join(args, ", ") + ")", err
+}
+
+// DictionarySource returns the clause that fills a dictionary from this engine, as the restricted user.
+func (e *Engine) DictionarySource(arguments string) string {
+	return "SOURCE(CLICKHOUSE(" + arguments + " USER '" + restrictedUser + "' PASSWORD '" + e.cfg.password(restrictedUser) + "'))"
 }
 
 // Dir is the engine's folder, the only one that it can read.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/template"
 )
@@ -30,9 +31,11 @@ type Config struct {
 	Extra string
 }
 
-// The engine's users. Users' SQL runs as the first, also between engines.
+// The engine's users. Users' SQL runs as the first, also between engines, or as the second if it may reach
+// outside sources.
 const (
 	restrictedUser = Prefix + "user"
+	outsideUser    = Prefix + "outside"
 	adminUser      = Prefix + "admin"
 )
 
@@ -48,6 +51,9 @@ var TableEngines = []string{
 	"MergeTree", "ReplacingMergeTree", "SummingMergeTree", "AggregatingMergeTree", "CollapsingMergeTree",
 	"VersionedCollapsingMergeTree", "CoalescingMergeTree", "GraphiteMergeTree",
 }
+
+// PlainEngines are the others that a table may be declared with. They have no keys, and a MergeTree stands in for them.
+var PlainEngines = []string{"Memory", "Log", "TinyLog", "StripeLog", "Null"}
 
 //go:embed config.xml
 var configText string
@@ -69,9 +75,9 @@ func (c Config) write() error {
 	var config strings.Builder
 	err := configTemplate.Execute(&config, map[string]any{
 		"Dir": c.Dir, "Host": c.Host, "Prefix": Prefix, "Scratch": scratchPrefix,
-		"User": restrictedUser, "UserPassword": c.password(restrictedUser),
+		"Users": map[string]string{restrictedUser: c.password(restrictedUser), outsideUser: c.password(outsideUser)}, "Outside": outsideUser,
 		"Admin": adminUser, "AdminPassword": c.password(adminUser),
-		"SystemTables": SystemTables, "TableEngines": TableEngines,
+		"SystemTables": SystemTables, "TableEngines": slices.Concat(TableEngines, PlainEngines),
 	})
 	if err != nil {
 		return err
@@ -95,3 +101,6 @@ func (c Config) write() error {
 	}
 	return nil
 }
+
+// Digest names text in a way that all of a cluster's engines share, and that no user can work out.
+func (e *Engine) Digest(text []byte) string { return e.cfg.password("digest " + string(text))[:32] }

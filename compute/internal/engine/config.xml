@@ -12,6 +12,8 @@
   <max_table_size_to_drop>0</max_table_size_to_drop>
   <max_partition_size_to_drop>0</max_partition_size_to_drop>
   <max_keep_alive_requests>1000000000</max_keep_alive_requests>
+  <!-- s3() must never borrow the node's own access to the cluster's bucket. -->
+  <s3><use_environment_credentials>false</use_environment_credentials></s3>
   <access_control_improvements>
     <select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
     <select_from_information_schema_requires_grant>true</select_from_information_schema_requires_grant>
@@ -57,11 +59,14 @@
     <admin>
       <profile>default</profile>
       <format_display_secrets_in_show_and_select>1</format_display_secrets_in_show_and_select>
+      <!-- Snapshots and scratch databases are dropped in any order. -->
+      <check_table_dependencies>0</check_table_dependencies>
       <max_query_size>268435456</max_query_size>
       <max_ast_elements>100000000</max_ast_elements>
       <max_expanded_ast_elements>100000000</max_expanded_ast_elements>
       <!-- A table's definition was checked under its author's settings, and must load as it stands. -->
       <flatten_nested>0</flatten_nested>
+      <allow_materialized_view_with_bad_select>1</allow_materialized_view_with_bad_select>
       <allow_experimental_alias_table_engine>1</allow_experimental_alias_table_engine>
       <allow_experimental_codecs>1</allow_experimental_codecs>
       <allow_experimental_funnel_functions>1</allow_experimental_funnel_functions>
@@ -92,23 +97,28 @@
       <profile>admin</profile>
       <grants><query>GRANT ALL ON *.*</query></grants>
     </{{.Admin}}>
-    <{{.User}}>
-      <password>{{.UserPassword}}</password>
+    {{- range $user, $password := .Users}}
+    <{{$user}}>
+      <password>{{$password}}</password>
       <networks><ip>::/0</ip></networks>
       <profile>default</profile>
       <grants>
-        <query>GRANT SELECT, SHOW ON {{.Prefix}}*.*</query>
-        <query>GRANT INSERT, CREATE TABLE, ALTER TABLE, OPTIMIZE ON {{.Scratch}}*.*</query>
+        <query>GRANT SELECT, SHOW, dictGet ON {{$.Prefix}}*.*</query>
+        <query>GRANT INSERT, CREATE TABLE, CREATE VIEW, CREATE DICTIONARY, ALTER TABLE, OPTIMIZE ON {{$.Scratch}}*.*</query>
         <query>GRANT CREATE TEMPORARY TABLE ON *.*</query>
         <!-- For SHOW INDEXES. The front door lets nothing else read it. -->
         <query>GRANT SELECT ON system.data_skipping_indices</query>
-        {{- range .SystemTables}}
+        {{- range $.SystemTables}}
         <query>GRANT SELECT ON system.{{.}}</query>
         {{- end}}
-        {{- range .TableEngines}}
+        {{- range $.TableEngines}}
         <query>GRANT TABLE ENGINE ON {{.}}</query>
         {{- end}}
+        {{- if eq $user $.Outside}}
+        <query>GRANT S3, URL, REMOTE, AZURE, MYSQL, POSTGRES ON *.*</query>
+        {{- end}}
       </grants>
-    </{{.User}}>
+    </{{$user}}>
+    {{- end}}
   </users>
 </clickhouse>

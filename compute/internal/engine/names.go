@@ -1,10 +1,17 @@
 package engine
 
-import "regexp"
+import (
+	"regexp"
+
+	"github.com/tidehouse/tidehouse/internal/rules"
+)
 
 // Prefix starts every database name in an engine. No user's name does, so a reference that escapes
 // rewriting fails instead of reading another table.
 const Prefix = "_th_"
+
+// NamePattern matches any internal name.
+const NamePattern = Prefix + `[a-z0-9_]+`
 
 // EmptyDatabase exists in every engine and holds nothing.
 const EmptyDatabase = Prefix + "empty"
@@ -13,19 +20,22 @@ const EmptyDatabase = Prefix + "empty"
 const scratchPrefix = Prefix + "w_"
 
 var (
-	internalName = regexp.MustCompile(Prefix + `[a-z0-9_]+`)
-	internalHint = regexp.MustCompile(` ?Maybe you meant:? \[?'?` + Prefix + `[^?]*\?\.?`)
+	internalName = regexp.MustCompile(NamePattern)
+	// A temporary table has no database that a user knows of.
+	temporaryDatabase = regexp.MustCompile(rules.TemporaryPrefix + `[a-z0-9]+\.`)
+	internalHint      = regexp.MustCompile(` ?Maybe you meant:? \[?'?` + Prefix + `[^?]*\?\.?`)
 )
 
 // Unmask puts users' database names back into a message of the engine's. names is keyed by internal name;
 // any other becomes fallback.
 func Unmask(message string, names map[string]string, fallback string) string {
 	message = internalHint.ReplaceAllString(message, "") // The engine's guesses range over other queries' tables.
+	message = temporaryDatabase.ReplaceAllString(message, "")
 	return internalName.ReplaceAllStringFunc(message, func(internal string) string {
 		if name, ok := names[internal]; ok {
 			return name
 		}
-		if internal == restrictedUser {
+		if internal == restrictedUser || internal == outsideUser {
 			return "default"
 		}
 		return fallback

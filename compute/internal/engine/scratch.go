@@ -29,7 +29,7 @@ func (e *Engine) dropScratch(ctx context.Context, name string) {
 		case <-dropped:
 			return
 		case <-time.After(250 * time.Millisecond):
-			_ = e.Exec(ctx, fmt.Sprintf("KILL QUERY WHERE user = '%s' AND position(query, '%s') > 0 ASYNC", restrictedUser, name))
+			_ = e.Exec(ctx, fmt.Sprintf("KILL QUERY WHERE user != '%s' AND position(query, '%s') > 0 ASYNC", adminUser, name))
 		}
 	}
 }

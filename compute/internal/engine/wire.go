@@ -28,6 +28,7 @@ type Summary struct {
 	WrittenBytes uint64 `json:"written_bytes,string"`
 	ResultRows   uint64 `json:"result_rows,string"`
 	ResultBytes  uint64 `json:"result_bytes,string"`
+	MemoryUsage  uint64 `json:"memory_usage,string"`
 }
 
 // SummaryOf reads the header of the engine's reply, which counts the work up to the start of the result.
@@ -36,7 +37,15 @@ func SummaryOf(header http.Header) (s Summary) {
 	return s
 }
 
+// Header is the inverse of SummaryOf.
+func (s Summary) Header() http.Header {
+	text, _ := json.Marshal(s)
+	header := http.Header{}
+	header.Set("X-ClickHouse-Summary", string(text))
+	return header
+}
+
 // Account returns the engine's user and password under which a request runs.
-func (e *Engine) Account(Request) (user, password string) {
-	return restrictedUser, e.cfg.password(restrictedUser)
+func (e *Engine) Account(r Request) (user, password string) {
+	return r.user(), e.cfg.password(r.user())
 }

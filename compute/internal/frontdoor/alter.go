@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
@@ -43,7 +44,7 @@ func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alterat
 	if !a.Accept(keywords...) || a.Find(0, a.Len(), "PARALLEL", "WITH") < a.Len() {
 		return nil, errUnparsed
 	}
-	database, name, _ := a.TableName(c.Database)
+	database, name, _ := c.tableName(a.Cursor)
 	skipCluster(a.Cursor)
 	for name := range c.Params {
 		a.params[name] = c.Params.Get(name)
@@ -55,8 +56,36 @@ func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alterat
 	for name, value := range a.params {
 		a.params[name] = schema.Escape(value)
 	}
-	a.table, err = c.head.NeedTable(database, name)
+	a.table, err = c.table(access.Show, database, name)
 	return a, err
+}
+
+// need checks the user's privileges. If the statement changes rows, it goes on to the table that holds them.
+func (a *alteration) need(p access.Privilege, rows bool) (err error) {
+	if err = a.Caller.Need(p, a.table.Def.Database, a.table.Def.Name); err == nil && rows {
+		a.table, err = a.holder(a.table, p)
+	}
+	return err
+}
+
+// admit refuses commands that the user may not give, or that the table's kind does not take.
+func (a *alteration) admit(commands []string) error {
+	var p access.Privilege
+	for _, command := range commands {
+		p |= alterPrivilege(command)
+	}
+	if !rules.Stores(a.table.Def) && p&access.AlterDefinition != 0 && p != access.AlterDefinition {
+		return cherr.Unsupported("An ALTER of both the definition and the rows of a table that stands for another")
+	}
+	if err := a.need(p, slices.ContainsFunc(commands, changesRows)); err != nil {
+		return err
+	}
+	for _, command := range commands {
+		if err := checkStandIn(a.table.Def, command); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settingsAt finds the statement's own SETTINGS clause, which the engine prints in capitals and last, or else its end.
@@ -91,6 +120,12 @@ func (c *call) alter(ctx context.Context) error {
 	if len(commands) == 0 {
 		return errUnparsed
 	}
+	if t := sqltext.Parse(commands[0]); len(commands) == 1 && t.Has(0, "MODIFY", "QUERY") {
+		if err := a.need(access.AlterDefinition, false); err != nil {
+			return err
+		}
+		return c.done(a.modifyQuery(ctx, t.Slice(2, t.Len())))
+	}
 	if slices.ContainsFunc(commands, movesParts) {
 		return c.done(a.moveParts(ctx, commands))
 	}
@@ -119,8 +154,11 @@ func (c *call) update(ctx context.Context) error {
 
 // apply tries commands on an empty copy of the table. If the engine would rewrite its parts for them, so does Tidehouse.
 func (a *alteration) apply(ctx context.Context, commands []string) error {
+	if err := a.admit(commands); err != nil {
+		return err
+	}
 	old, m := a.table.Def, &storev1.Mutation{Description: bracketed(commands)}
-	background := a.params["mutations_sync"] == "0"
+	background := a.params["mutations_sync"] == "0" && !a.Settings.On("apply_mutations_on_fly")
 	delete(a.params, "mutations_sync")
 	plan, err := planAlter(commands, old)
 	if err != nil {
@@ -154,15 +192,19 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 	case m.PartitionId != nil:
 		return cherr.Unsupported("IN PARTITION beside a change of the table's definition")
 	case len(rules.Pending(a.table.State)) > 0:
-		return a.awaitMutations(ctx)
-	case !mutates && !rebucketed:
-		return a.Meta.Commit(ctx, a.head, &storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: &storev1.AlterTable{Table: d.def}}})
+		return a.awaitMutations(ctx, a.table)
+	case !mutates && !rebucketed, !rules.Stores(old):
+		return a.Meta.Commit(ctx, a.head, alterOp(d.def))
 	}
 	if !mutates && len(d.def.BucketKey)+len(old.BucketKey) == 0 {
 		m.Commands.Sql = "" // Parts are only dealt anew.
 	}
 	m.Kind, m.Table = storev1.MutationKind_MUTATION_KIND_ALTER, d.def
 	return a.mutate(ctx, m)
+}
+
+func alterOp(def *storev1.Table) *storev1.Op {
+	return &storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: &storev1.AlterTable{Table: def}}}
 }
 
 func bracketed(commands []string) string {
@@ -174,11 +216,10 @@ func bracketed(commands []string) string {
 
 // draftOf returns a draft that is an empty copy of a table, as one server would have it.
 func (c *call) draftOf(ctx context.Context, def *storev1.Table) (*draft, func(), error) {
-	scratch, drop, err := c.Engine.NewScratch(ctx)
+	d, drop, err := c.newDraft(ctx, proto.CloneOf(def))
 	if err != nil {
 		return nil, nil, err
 	}
-	d := &draft{call: c, scratch: scratch, def: proto.CloneOf(def)}
 	if err := c.Engine.Exec(ctx, "CREATE TABLE "+d.table()+" "+schema.Logical(def)); err != nil {
 		drop()
 		return nil, nil, err
@@ -188,20 +229,23 @@ func (c *call) draftOf(ctx context.Context, def *storev1.Table) (*draft, func(),
 
 // try runs a statement on the draft as the user: a keyword, the draft's name, and rest.
 func (d *draft) try(ctx context.Context, keyword, rest string, params map[string]string) error {
-	s := &statement.Statement{SQL: rest, Database: d.def.Database}
+	s := &statement.Statement{SQL: rest, Database: d.def.Database, Caller: d.Caller}
 	for name, value := range params {
 		s = s.WithParam(name, value)
 	}
-	q, err := statement.Analyze(s.WithParam("mutations_sync", "0").WithParam("alter_sync", "0"), d.head)
+	q, err := d.analyze(s.WithParam("mutations_sync", "0").WithParam("alter_sync", "0"))
 	if err != nil {
 		return err
+	}
+	if q.Personal != "" { // The work is done later, for no user in particular.
+		return cherr.Unsupported("%s in an ALTER", q.Personal)
 	}
 	return d.Runner.Run(ctx, d.head, q, query.Once, func(ctx context.Context, b *query.Bound) error {
 		if err := d.Runner.Expose(ctx, b, d.scratch, d.def.Name); err != nil {
 			return err
 		}
-		sql, params := b.Request("")
-		_, err := d.Engine.UserRows(ctx, keyword+" TABLE "+d.table()+" "+sql, params)
+		req := b.Request("")
+		_, err := d.Engine.UserRows(ctx, keyword+" TABLE "+d.table()+" "+req.SQL, req.Params)
 		return err
 	})
 }

@@ -1,12 +1,16 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -23,32 +27,104 @@ func (c *call) create(ctx context.Context) error {
 	if !replace && cur.Accept("SNAPSHOT") {
 		return c.createSnapshot(ctx, cur)
 	}
-	if !cur.Accept("TABLE") {
+	if cur.Accept("FUNCTION") {
+		return c.createFunction(ctx, replace)
+	}
+	temporary := cur.Has(cur.Pos+1, "TABLE") && cur.Accept("TEMPORARY")
+	kind := readKind(cur)
+	if kind == "" {
 		return errUnparsed
 	}
-	ifNotExists := cur.Accept("IF", "NOT", "EXISTS")
-	database, name, ok := cur.TableName(c.Database)
+	ifNotExists, current := cur.Accept("IF", "NOT", "EXISTS"), c.Database
+	if temporary {
+		if err := c.Caller.Need(access.CreateTemporaryTable, "", ""); err != nil {
+			return err
+		}
+		if current = c.Caller.Temporary; current == "" {
+			return c.openTemporary(ctx)
+		}
+		c.Statement = c.WithParam("default_table_engine", cmp.Or(c.Settings["default_temporary_table_engine"], "Memory"))
+	}
+	database, name, ok := cur.TableName(current)
 	if !ok {
 		return errUnparsed
 	}
+	if temporary && database != current {
+		return cherr.New(cherr.BadDatabaseForTemporaryTable, "Temporary tables cannot be inside a database")
+	}
 	skipPlacement(cur)
-	if err := c.checkNewName(database, name); err != nil {
+	if err := c.checkNewName(privileges[kind].create, database, name); err != nil {
 		return err
 	}
 	var ops []*storev1.Op
 	switch old, err := c.head.NeedTable(database, name); {
+	case c.head.Detached(database, name) != nil:
+		return c.done(cherr.New(cherr.TableExists, "Table %s.%s already exists (detached)", database, name), when(ifNotExists, cherr.TableExists)...)
 	case err != nil && mustExist:
 		return err
 	case old != nil && replace:
+		if err := c.Caller.Need(privileges[schema.KindOf(old.Def)].drop, database, name); err != nil {
+			return err
+		}
 		ops = append(ops, dropTable(old.Def, false))
 	case old != nil:
 		return c.done(cherr.New(cherr.TableExists, "Table %s.%s already exists", database, name), when(ifNotExists, cherr.TableExists)...)
 	}
-	err := c.createTable(ctx, cur, database, name, ops)
+	var err error
+	if kind == schema.Table {
+		err = c.createTable(ctx, cur, database, name, ops)
+	} else {
+		err = c.createView(ctx, kind, database, name, ops)
+	}
 	if replace && cherr.Has(err, cherr.TableExists) {
 		return errRace
 	}
 	return c.done(err, when(ifNotExists, cherr.TableExists)...)
+}
+
+var privileges = map[schema.Kind]struct{ create, drop access.Privilege }{
+	schema.Table:            {access.CreateTable, access.DropTable},
+	schema.View:             {access.CreateView, access.DropView},
+	schema.MaterializedView: {access.CreateView, access.DropView},
+	schema.Dictionary:       {access.CreateDictionary, access.DropDictionary},
+}
+
+// readKind reads TABLE, VIEW or the like, if that comes next.
+func readKind(cur *sqltext.Cursor) schema.Kind {
+	for kind := range privileges {
+		if cur.Accept(strings.Fields(string(kind))...) {
+			return kind
+		}
+	}
+	return ""
+}
+
+func createOp(def *storev1.Table) *storev1.Op {
+	return &storev1.Op{Kind: &storev1.Op_CreateTable{CreateTable: def}}
+}
+
+// createView commits a new view of any kind, or a dictionary, in one edit after other steps.
+func (c *call) createView(ctx context.Context, kind schema.Kind, database, name string, ops []*storev1.Op) error {
+	cur, err := c.formatted(ctx, strings.TrimPrefix(string(kind), "MATERIALIZED "))
+	if err != nil {
+		return err
+	}
+	cur.Accept("IF", "NOT", "EXISTS")
+	cur.TableName("")
+	skipPlacement(cur)
+	var def *storev1.Table
+	var v schema.ViewClauses
+	if kind == schema.Dictionary {
+		def, err = c.defineDictionary(ctx, cur, database, name)
+	} else if v, err = schema.ReadView(cur, c.Database); err == nil && kind == schema.View {
+		def, err = c.defineView(ctx, v, database, name)
+	} else if err == nil {
+		return c.createMaterialized(ctx, v, database, name, ops)
+	}
+	if err != nil {
+		return err
+	}
+	return c.Meta.Commit(ctx, c.head, append(ops, createOp(def))...)
 }
 
 // createTable commits a new table, with its first rows, in one edit after other steps.
@@ -60,7 +136,7 @@ func (c *call) createTable(ctx context.Context, cur *sqltext.Cursor, database, n
 		}
 		return c.Meta.Commit(ctx, c.head, append(ops, clone...)...)
 	}
-	spec, err := readTableSpec(cur, c.Database)
+	spec, err := c.readTableSpec(cur)
 	if err != nil {
 		return err
 	}
@@ -68,11 +144,14 @@ func (c *call) createTable(ctx context.Context, cur *sqltext.Cursor, database, n
 	if err != nil {
 		return err
 	}
-	ops = append(ops, &storev1.Op{Kind: &storev1.Op_CreateTable{CreateTable: def}})
+	ops = append(ops, createOp(def))
 	if spec.fill == "" {
 		return c.Meta.Commit(ctx, c.head, ops...)
 	}
-	_, err = c.fill(ctx, c.WithSQL("INSERT INTO "+sqltext.Name(database, name)+" "+spec.fill), def, ops...)
+	if err := c.Caller.Need(access.Insert, database, name); err != nil {
+		return err
+	}
+	_, err = c.fill(ctx, c.WithSQL("INSERT INTO "+sqltext.Name(database, name)+" "+spec.fill), &meta.Table{Def: def}, ops...)
 	return err
 }
 
@@ -84,9 +163,13 @@ func skipPlacement(cur *sqltext.Cursor) {
 	skipCluster(cur)
 }
 
-func (c *call) checkNewName(database, name string) error {
-	if database == statement.SystemDatabase {
+// checkNewName makes sure that the user has privileges for a name, and that a table can have it.
+func (c *call) checkNewName(p access.Privilege, database, name string) error {
+	if statement.IsBuiltIn(database) {
 		return cherr.New(cherr.AccessDenied, "Database %s is read-only", database)
+	}
+	if err := c.Caller.Need(p, database, name); err != nil {
+		return err
 	}
 	if err := c.head.NeedDatabase(database); err != nil {
 		return err
@@ -102,7 +185,7 @@ func checkName(name string) error {
 }
 
 // databaseEngines all mean a plain namespace here.
-var databaseEngines = []string{"Atomic", "Ordinary", "Replicated", "Shared"}
+var databaseEngines = []string{"Atomic", "Ordinary", "Replicated", "Shared", "Memory"}
 
 func (c *call) createDatabase(ctx context.Context, cur *sqltext.Cursor) error {
 	ifNotExists := cur.Accept("IF", "NOT", "EXISTS")
@@ -125,8 +208,8 @@ func (c *call) createDatabase(ctx context.Context, cur *sqltext.Cursor) error {
 	if !ok || !atEnd(cur) {
 		return errUnparsed
 	}
-	err := checkName(name)
-	if c.head.Databases[name] != nil || name == statement.SystemDatabase || strings.EqualFold(name, "information_schema") {
+	err := cmp.Or(checkName(name), c.Caller.Need(access.CreateDatabase, name, ""))
+	if err == nil && (c.head.Databases[name] != nil || statement.IsBuiltIn(name)) {
 		err = cherr.New(cherr.DatabaseExists, "Database %s already exists", name)
 	}
 	if err == nil {

@@ -1,11 +1,13 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
@@ -28,21 +30,28 @@ const spareName = engine.Prefix + "spare"
 
 func (d *draft) table() string { return sqltext.Name(d.scratch, d.def.Name) }
 
+// newDraft returns a draft of a definition. The caller drops it.
+func (c *call) newDraft(ctx context.Context, def *storev1.Table) (*draft, func(), error) {
+	scratch, drop, err := c.Engine.NewScratch(ctx)
+	return &draft{call: c, scratch: scratch, def: def}, drop, err
+}
+
 // define returns the definition of a new table.
 func (c *call) define(ctx context.Context, database, name string, spec *tableSpec) (*storev1.Table, error) {
-	scratch, drop, err := c.Engine.NewScratch(ctx)
+	d, drop, err := c.newDraft(ctx, &storev1.Table{
+		Id: layout.NewID(), Database: database, Name: name, Schema: &storev1.Schema{DeclaredEngine: spec.alias}, Target: spec.target,
+	})
 	if err != nil {
 		return nil, err
 	}
 	defer drop()
-	d := &draft{call: c, scratch: scratch, def: &storev1.Table{Id: layout.NewID(), Database: database, Name: name}}
 	return d.def, unmasked(d.create(ctx, spec), database)
 }
 
 func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 	own, spare := spec.own, sqltext.Name(d.scratch, spareName)
 	if spec.like != "" {
-		like, err := d.source.NeedTable(spec.likeDatabase, spec.like)
+		like, err := statement.NeedTable(d.catalog(), d.Caller, access.Show, spec.likeDatabase, spec.like)
 		if cherr.Has(err, cherr.UnknownTable) {
 			return cherr.New(cherr.CannotGetCreateQuery, "Table %s doesn't exist", sqltext.Name(spec.like))
 		}
@@ -52,7 +61,11 @@ func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 		if err := d.Engine.Exec(ctx, "CREATE TABLE "+spare+" "+schema.Logical(like.Def)); err != nil {
 			return err
 		}
+		if !spec.hasEngine && like.Def.View != nil {
+			return cherr.New(cherr.IncorrectQuery, "Cannot CREATE a table AS %s.%s, it is a %s", spec.likeDatabase, spec.like, schema.EngineName(like.Def))
+		}
 		if !spec.hasEngine {
+			d.def.Schema.DeclaredEngine, d.def.Target = like.Def.Schema.DeclaredEngine, like.Def.Target
 			own = append(own, schema.OwnSettings(like.Def.Schema)...)
 		}
 	}
@@ -65,21 +78,40 @@ func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 	return d.chooseBuckets(ctx)
 }
 
-// readBack takes the schema and columns from the engine's table.
-func (d *draft) readBack(ctx context.Context, own []*storev1.Setting) error {
-	where := "database = '" + d.scratch + "' AND table = " + sqltext.Quote(d.def.Name)
-	rows, err := d.Engine.Rows(ctx, "SELECT create_table_query FROM system.tables WHERE "+where)
+func (d *draft) where() string {
+	return "database = '" + d.scratch + "' AND table = " + sqltext.Quote(d.def.Name)
+}
+
+// createQuery returns the draft's definition as the engine has it.
+func (d *draft) createQuery(ctx context.Context) (string, error) {
+	rows, err := d.Engine.Rows(ctx, "SELECT create_table_query FROM system.tables WHERE "+d.where())
 	if err != nil {
-		return err
+		return "", err
 	}
 	if len(rows) != 1 {
-		return fmt.Errorf("the engine made %d tables of one definition", len(rows))
+		return "", fmt.Errorf("the engine made %d tables of one definition", len(rows))
 	}
-	s, err := schema.Parse(rows[0][0])
+	return rows[0][0], nil
+}
+
+// readBack takes the schema and columns from the engine's table.
+func (d *draft) readBack(ctx context.Context, own []*storev1.Setting) error {
+	created, err := d.createQuery(ctx)
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(engine.TableEngines, s.Engine) {
+	s, err := schema.Parse(created)
+	if err != nil {
+		return err
+	}
+	switch declared, plain := d.def.Schema.DeclaredEngine, slices.Contains(engine.PlainEngines, s.Engine); {
+	case plain && len(s.Settings) > 0:
+		return cherr.Unsupported("Setting %s of a %s table", s.Settings[0].Name, s.Engine)
+	case plain || declared != "":
+		comment := s.Comment
+		s, own = schema.StandIn(s.Elements, cmp.Or(declared, s.Engine)), nil
+		s.Comment = comment
+	case !slices.Contains(engine.TableEngines, s.Engine):
 		return cherr.Unsupported("Table engine %s", s.Engine)
 	}
 	for _, setting := range s.Settings {
@@ -96,9 +128,14 @@ func (d *draft) readBack(ctx context.Context, own []*storev1.Setting) error {
 			s.Settings = append(s.Settings, setting)
 		}
 	}
-	d.def.Schema, d.def.Columns = s, nil
-	rows, err = d.Engine.Rows(ctx, "SELECT name, type, default_kind, default_expression, comment, compression_codec, "+
-		"is_in_partition_key, is_in_sorting_key, is_in_primary_key, is_in_sampling_key FROM system.columns WHERE "+where+" ORDER BY position")
+	d.def.Schema = s
+	return d.readColumns(ctx)
+}
+
+func (d *draft) readColumns(ctx context.Context) error {
+	d.def.Columns = nil
+	rows, err := d.Engine.Rows(ctx, "SELECT name, type, default_kind, default_expression, comment, compression_codec, "+
+		"is_in_partition_key, is_in_sorting_key, is_in_primary_key, is_in_sampling_key FROM system.columns WHERE "+d.where()+" ORDER BY position")
 	for _, r := range rows {
 		if schema.Escape(r[0]) != r[0] {
 			return cherr.New(cherr.BadArguments, "A column's name must be UTF-8")
@@ -117,7 +154,9 @@ func (d *draft) chooseBuckets(ctx context.Context) (err error) {
 	if def.Buckets, err = schema.BucketCount(s); err != nil {
 		return err
 	}
-	def.BucketKey = nil
+	if def.BucketKey = nil; s.DeclaredEngine != "" {
+		def.Buckets = 1 // Its rows stay in the order in which they came.
+	}
 	by, chosen := schema.Setting(s, schema.BucketBySetting)
 	if schema.Merging(s) {
 		def.BucketKey = schema.KeyColumns(def)

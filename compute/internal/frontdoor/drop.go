@@ -1,11 +1,17 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -16,9 +22,15 @@ func (c *call) drop(ctx context.Context) error {
 	if cur.Accept("SNAPSHOT") {
 		return c.dropSnapshot(ctx, cur)
 	}
-	database := cur.Accept("DATABASE")
-	if !database && !cur.Accept("TABLE") {
-		return errUnparsed
+	if cur.Accept("FUNCTION") {
+		return c.dropFunction(ctx, cur)
+	}
+	temporary, database := cur.Accept("TEMPORARY"), cur.Accept("DATABASE")
+	var kind schema.Kind
+	if !database {
+		if kind = readKind(cur); kind == "" || kind == schema.MaterializedView {
+			return errUnparsed
+		}
 	}
 	ifExists, ifEmpty := cur.Accept("IF", "EXISTS"), cur.Accept("IF", "EMPTY")
 	ignored := when(ifExists, cherr.UnknownDatabase, cherr.UnknownTable)
@@ -32,15 +44,15 @@ func (c *call) drop(ctx context.Context) error {
 	var ops []*storev1.Op
 	var missing error
 	for more := true; more; more = cur.Accept(",") {
-		database, name, ok := cur.TableName(c.Database)
+		database, name, ok := c.tableName(cur)
 		if !ok {
 			return errUnparsed
 		}
-		if table, err := c.head.NeedTable(database, name); err == nil {
+		if table, err := c.droppable(kind, temporary, database, name); err == nil {
 			if !slices.ContainsFunc(ops, func(op *storev1.Op) bool { return op.GetDropTable().TableId == table.Def.Id }) {
 				ops = append(ops, dropTable(table.Def, ifEmpty))
 			}
-		} else if !ifExists {
+		} else if !cherr.Has(err, ignored...) {
 			missing = err
 		}
 	}
@@ -51,6 +63,30 @@ func (c *call) drop(ctx context.Context) error {
 		return c.done(missing)
 	}
 	return c.done(c.Meta.Commit(ctx, c.head, ops...))
+}
+
+// droppable returns the table that DROP of a kind means, if the user may drop it.
+func (c *call) droppable(kind schema.Kind, temporary bool, database, name string) (*meta.Table, error) {
+	if temporary && !rules.IsTemporary(database) {
+		return nil, cherr.New(cherr.UnknownTable, "Temporary table %s doesn't exist", name)
+	}
+	actual := kind
+	if t := c.head.Table(database, name); t != nil {
+		actual = schema.KindOf(t.Def)
+	}
+	t, err := c.table(privileges[actual].drop, database, name)
+	if err != nil {
+		return nil, err
+	}
+	if kind != schema.Table && !strings.HasSuffix(string(actual), string(kind)) {
+		return nil, cherr.New(cherr.IncorrectQuery, "Table %s.%s is not a %s", database, name, strings.ToLower(string(kind)))
+	}
+	for _, other := range c.head.Tables() {
+		if source := other.Def.View.GetDictionary().GetTable(); source.GetDatabase() == database && source.GetName() == name && !c.Settings.Off("check_table_dependencies") {
+			return nil, cherr.New(cherr.HasDependents, "Cannot drop %s.%s, because a dictionary depends on it", database, name)
+		}
+	}
+	return t, nil
 }
 
 func dropTable(def *storev1.Table, ifEmpty bool) *storev1.Op {
@@ -64,10 +100,10 @@ func endOfDrop(cur *sqltext.Cursor) bool {
 }
 
 func (c *call) dropDatabase(ctx context.Context, name string, ifEmpty bool) error {
-	if name == statement.SystemDatabase || name == "default" {
+	if statement.IsBuiltIn(name) || name == "default" {
 		return cherr.New(cherr.AccessDenied, "Database %s cannot be dropped", name)
 	}
-	if err := c.head.NeedDatabase(name); err != nil {
+	if err := cmp.Or(c.Caller.Need(access.DropDatabase|access.DropTable|access.DropView|access.DropDictionary, name, ""), c.head.NeedDatabase(name)); err != nil {
 		return err
 	}
 	return c.Meta.Commit(ctx, c.head, &storev1.Op{Kind: &storev1.Op_DropDatabase{DropDatabase: &storev1.DropDatabase{Name: name, IfEmpty: ifEmpty}}})

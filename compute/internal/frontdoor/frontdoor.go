@@ -3,36 +3,44 @@
 package frontdoor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/compact"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/session"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // Door runs statements on one node. It is safe for concurrent use.
 type Door struct {
-	Engine *engine.Engine
-	Meta   *meta.Client
-	Runner *query.Runner
-	Writer *write.Writer
-	Worker *compact.Worker
+	Engine   *engine.Engine
+	Meta     *meta.Client
+	Runner   *query.Runner
+	Writer   *write.Writer
+	Worker   *compact.Worker
+	Sessions *session.Keeper
 }
 
 // Request is a statement and what comes with it.
 type Request struct {
-	Client *Client
-	Input  statement.Input
+	Client  *Client
+	Input   statement.Input
+	Session Session
 	// Wire, if set, runs reads, and inserts without Data, in place of the engine's HTTP interface. Reply then
 	// gets no body, and is called only for statements that are not reads.
 	Wire engine.Wire
@@ -48,8 +56,6 @@ type Request struct {
 	Reply func(header http.Header, body io.Reader) error
 }
 
-func (r Request) database() string { return cmp.Or(r.Input.Database, r.Client.Database, "default") }
-
 // fed reports whether the request comes with data that can be read only once.
 func (r Request) fed() bool { return r.Data != nil || r.Wire != nil && r.Wire.Fed() }
 
@@ -61,6 +67,10 @@ type call struct {
 	hold *meta.Hold
 	// head is the current version, and source the one whose tables the statement reads.
 	head, source *meta.Head
+	entry        *activity.Entry
+	// session is the call's own copy. inherited is the settings that it and the user's profile give.
+	session   *storev1.Session
+	inherited url.Values
 }
 
 var (
@@ -74,25 +84,40 @@ const maxTries = 50
 
 // Execute runs a request.
 func (d *Door) Execute(ctx context.Context, req Request) error {
+	if req.Session.ID != "" {
+		defer d.Sessions.Use(req.sessionKey(), req.Session.Timeout)()
+		if req.Session.Close {
+			defer func() { _ = d.Sessions.Close(context.WithoutCancel(ctx), req.sessionKey()) }() // Failing that, it expires.
+		}
+	}
+	return d.recorded(ctx, req, d.retry)
+}
+
+func (d *Door) retry(ctx context.Context, req Request, entry *activity.Entry) error {
 	for tries := 1; ; tries++ {
-		err := d.try(ctx, req)
+		c := &call{Door: d, Request: req, hold: d.Meta.Hold(), entry: entry}
+		err := c.try(ctx)
 		// These come before anything is sent or changed. An INSERT's data can be read only once.
 		again := !req.fed() && (errors.Is(err, errRace) || meta.Outdated(err) || errors.Is(err, meta.ErrGone))
-		if !again || tries == maxTries {
-			return unmasked(err, req.database())
+		if (!again || tries == maxTries) && c.Statement == nil {
+			return err
+		} else if !again || tries == maxTries {
+			return unmasked(err, c.Database)
 		}
 	}
 }
 
-func (d *Door) try(ctx context.Context, req Request) (err error) {
-	c := &call{Door: d, Request: req, hold: d.Meta.Hold()}
+func (c *call) try(ctx context.Context) (err error) {
 	defer c.hold.Release()
-	if c.Statement, err = statement.New(req.Input.SQL, req.database(), req.Input.Params); err != nil {
+	if c.head, err = c.Meta.Current(ctx); err != nil {
 		return err
 	}
-	if c.head, err = d.Meta.Current(ctx); err != nil {
+	if err := c.prepare(); err != nil {
 		return err
 	}
+	c.entry.Note(func(q *clusterv1.Query) {
+		q.Database, q.LogComment = activity.Text(c.Database), activity.Text(c.Settings["log_comment"])
+	})
 	if c.source, err = c.readVersion(ctx); err != nil {
 		return err
 	}
@@ -101,7 +126,7 @@ func (d *Door) try(ctx context.Context, req Request) (err error) {
 	}
 	// What looks unsupported token by token may be no SQL at all. The engine's own errors have a header.
 	var exception *cherr.Error
-	if errors.As(err, &exception) && exception.Code == cherr.NotImplemented && exception.Header == nil && c.Data == nil {
+	if errors.As(err, &exception) && exception.Code == cherr.NotImplemented && exception.Header == nil && c.Data == nil && statement.Mask(c.SQL) == c.SQL {
 		if _, unreadable := c.format(ctx, c.SQL); cherr.Has(unreadable, cherr.SyntaxError) {
 			return unreadable
 		}
@@ -118,32 +143,43 @@ func (c *call) dispatch(ctx context.Context) error {
 		return c.show(ctx)
 	case first.Is("EXISTS"):
 		return c.exists(ctx)
+	case first.Is("EXPLAIN"):
+		return c.explain(ctx)
+	case first.Is("SET"):
+		return c.set(ctx)
+	case first.Is("USE"):
+		return c.use(ctx)
 	case sqltext.IsRead([]byte(c.SQL)):
 		return c.read(ctx, c.Statement)
 	}
 	change := map[string]func(context.Context) error{
 		"INSERT": c.insert, "WITH": c.insert, "CREATE": c.create, "REPLACE": c.create, "DROP": c.drop, "UNDROP": c.undrop,
 		"ALTER": c.alter, "DELETE": c.deleteFrom, "UPDATE": c.update, "OPTIMIZE": c.optimize, "TRUNCATE": c.truncate,
-		"RENAME": c.rename, "EXCHANGE": c.rename, "KILL": c.kill, "SYSTEM": c.system,
+		"DETACH": c.detach, "ATTACH": c.detach, "RENAME": c.rename, "EXCHANGE": c.rename, "KILL": c.kill, "SYSTEM": c.system,
 	}[strings.ToUpper(first.Text)]
+	if changesAccounts(c.SQL) {
+		change = c.changeAccounts
+	}
 	if change == nil {
 		return errUnparsed
 	}
 	if c.AsOf != "" && !first.Is("INSERT", "WITH", "CREATE", "REPLACE") {
 		return cherr.New(cherr.BadArguments, "as_of is for statements that read or clone; the past cannot be changed")
 	}
-	if (c.ReadOnly || c.Settings.ReadOnly()) && !first.Is("WITH") {
+	if c.readOnly() && !first.Is("WITH", "KILL") {
 		return c.errReadOnly()
 	}
 	return change(ctx)
 }
+
+func (c *call) readOnly() bool { return c.ReadOnly || c.Settings.ReadOnly() }
 
 func (c *call) errReadOnly() error {
 	hint := ""
 	if c.ReadOnly {
 		hint = ". For queries over HTTP, method GET implies readonly. You should use method POST for modifying queries"
 	}
-	return cherr.New(cherr.ReadOnly, "default: Cannot execute query in readonly mode%s", hint)
+	return cherr.New(cherr.ReadOnly, "%s: Cannot execute query in readonly mode%s", c.Client.User, hint)
 }
 
 // explainRefusal returns the engine's syntax error, or else names the statement as not supported.
@@ -175,6 +211,34 @@ func (c *call) format(ctx context.Context, sql string) (string, error) {
 		return "", err
 	}
 	return rows[0][0], nil
+}
+
+// formatted returns the statement as the engine prints it, from after a keyword on.
+func (c *call) formatted(ctx context.Context, keyword string) (*sqltext.Cursor, error) {
+	text, err := c.format(ctx, c.SQL)
+	cur := sqltext.NewCursor(schema.Escape(text))
+	cur.Pos = cur.Find(0, cur.Len(), keyword) + 1
+	if err == nil && cur.Find(0, cur.Len(), "PARALLEL", "WITH") < cur.Len() {
+		err = cherr.Unsupported("PARALLEL WITH")
+	}
+	return cur, err
+}
+
+// catalog returns the names that the statement reads.
+func (c *call) catalog() statement.Catalog { return c.Runner.Catalog(c.source) }
+
+func (c *call) analyze(s *statement.Statement) (*statement.Query, error) {
+	return statement.Analyze(s, c.catalog())
+}
+
+// tableName reads the name of an existing table, which may be a temporary one.
+func (c *call) tableName(cur *sqltext.Cursor) (database, name string, ok bool) {
+	return c.Caller.TableName(cur, c.head, c.Database)
+}
+
+// table returns a table of the current version on which the user has privileges.
+func (c *call) table(p access.Privilege, database, name string) (*meta.Table, error) {
+	return statement.NeedTable(c.head, c.Caller, p, database, name)
 }
 
 // cursor returns the statement's tokens, less a closing semicolon.
@@ -229,7 +293,7 @@ func when(condition bool, codes ...cherr.Code) []cherr.Code {
 // unmasked takes the engine's names out of an exception.
 func unmasked(err error, database string) error {
 	var exception *cherr.Error
-	if errors.As(err, &exception) && exception.Header != nil {
+	if errors.As(err, &exception) {
 		exception.Text = engine.Unmask(exception.Text, nil, database)
 	}
 	return err

@@ -1,6 +1,7 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -8,8 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -67,7 +70,7 @@ func snapshotName(cur *sqltext.Cursor) (string, error) {
 func (c *call) createSnapshot(ctx context.Context, cur *sqltext.Cursor) error {
 	ifNotExists := cur.Accept("IF", "NOT", "EXISTS")
 	name, err := snapshotName(cur)
-	if err == nil && c.snapshot(name) != nil {
+	if err = cmp.Or(err, c.Caller.Need(access.System, "", "")); err == nil && c.snapshot(name) != nil {
 		err = cherr.New(cherr.TableExists, "Snapshot %s already exists", name)
 	}
 	if err == nil {
@@ -79,7 +82,7 @@ func (c *call) createSnapshot(ctx context.Context, cur *sqltext.Cursor) error {
 func (c *call) dropSnapshot(ctx context.Context, cur *sqltext.Cursor) error {
 	ifExists := cur.Accept("IF", "EXISTS")
 	name, err := snapshotName(cur)
-	if err == nil && c.snapshot(name) == nil {
+	if err = cmp.Or(err, c.Caller.Need(access.System, "", "")); err == nil && c.snapshot(name) == nil {
 		err = cherr.New(cherr.UnknownTable, "Snapshot %s does not exist", name)
 	}
 	if err == nil {
@@ -92,7 +95,7 @@ func (c *call) dropSnapshot(ctx context.Context, cur *sqltext.Cursor) error {
 func cloneOps(source *storev1.Table, version uint64, database, name string, detachedToo bool) []*storev1.Op {
 	def := proto.CloneOf(source)
 	def.Id, def.Database, def.Name = layout.NewID(), database, name
-	ops := []*storev1.Op{{Kind: &storev1.Op_CreateTable{CreateTable: def}}}
+	ops := []*storev1.Op{createOp(def)}
 	for _, detached := range []bool{false, true} {
 		if !detached || detachedToo {
 			ops = append(ops, moveOp(&storev1.MoveParts{TableId: source.Id, At: &version, Keep: true, TargetId: def.Id, FromDetached: detached, ToDetached: detached}))
@@ -103,14 +106,17 @@ func cloneOps(source *storev1.Table, version uint64, database, name string, deta
 
 // clone reads the end of CREATE TABLE … CLONE AS.
 func (c *call) clone(cur *sqltext.Cursor, database, name string) ([]*storev1.Op, error) {
-	fromDatabase, from, ok := cur.TableName(c.Database)
+	fromDatabase, from, ok := c.tableName(cur)
 	settings := statement.SettingsAt(cur.Text, cur.Pos)
 	if !ok || !atEnd(cur) || len(settings) > 1 || len(settings) == 1 && settings[0].Name != statement.NoSetting {
 		return nil, cherr.Unsupported("CLONE AS with an engine or settings other than as_of")
 	}
-	t, err := c.source.NeedTable(fromDatabase, from)
+	t, err := statement.NeedTable(c.source, c.Caller, access.Select, fromDatabase, from)
 	if err != nil {
 		return nil, err
+	}
+	if t.Def.View != nil || t.Def.Target != nil {
+		return nil, cherr.Unsupported("CLONE AS a table of engine %s", schema.EngineName(t.Def))
 	}
 	return cloneOps(t.Def, c.source.Version, database, name, false), nil
 }
@@ -124,7 +130,7 @@ func (c *call) undrop(ctx context.Context) error {
 	if skipCluster(cur); !ok || !atEnd(cur) {
 		return errUnparsed
 	}
-	if err := c.head.NeedDatabase(database); err != nil {
+	if err := c.checkNewName(access.Undrop, database, name); err != nil {
 		return err
 	}
 	if c.head.Table(database, name) != nil {

@@ -3,12 +3,14 @@ package frontdoor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/compact"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
@@ -18,111 +20,162 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
 	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 func (c *call) insert(ctx context.Context) error {
-	q, err := statement.Analyze(c.Statement, c.source)
+	q, err := c.analyze(c.Statement)
 	switch {
 	case err != nil:
 		return err
 	case q.Target.Table == "": // A SELECT after all, in which the word INSERT stands somewhere.
 		return c.read(ctx, c.Statement)
-	case c.ReadOnly || c.Settings.ReadOnly():
+	case c.readOnly():
 		return c.errReadOnly()
 	case c.External != nil:
 		return cherr.Unsupported("INSERT with external tables")
+	case q.Target.Function:
+		return c.export(ctx, q)
 	}
-	table, err := c.head.NeedTable(q.Target.Database, q.Target.Table)
+	table, err := c.table(access.Insert, q.Target.Database, q.Target.Table)
 	if err != nil {
 		return err
 	}
-	if err := c.awaitMerges(ctx, table); err != nil {
-		return err
-	}
-	header, err := c.fill(ctx, c.Statement, table.Def)
+	header, err := c.fill(ctx, c.Statement, table)
 	if err != nil {
 		return err
 	}
 	return c.Reply(header, nil)
 }
 
-// fill runs an INSERT for a table, and commits its parts in one edit after any other steps.
-func (c *call) fill(ctx context.Context, s *statement.Statement, def *storev1.Table, first ...*storev1.Op) (http.Header, error) {
-	if len(def.BucketKey) > 0 {
+// export runs INSERT INTO FUNCTION. What it has written stays if it fails.
+func (c *call) export(ctx context.Context, q *statement.Query) error {
+	return c.Runner.Run(ctx, c.source, q, query.Once, func(ctx context.Context, b *query.Bound) error {
+		c.noteStart(q, b.Nodes)
+		header, err := c.Writer.Export(ctx, c.Wire, c.insertRequest(b, ""))
+		if err != nil {
+			return err
+		}
+		c.noteSummary(engine.SummaryOf(header))
+		return c.Reply(header, nil)
+	})
+}
+
+func (c *call) insertRequest(b *query.Bound, table string) engine.Request {
+	req := b.Request(table)
+	req.Data = c.Data
+	req.Params.Del("compress") // There is no result.
+	if b.Nodes > 1 {
+		req.Params.Set("parallel_distributed_insert_select", "0") // The scratch table exists only here.
+	}
+	return req
+}
+
+// fill runs an INSERT for a table, and commits its parts and all that its materialized views write in one edit, after any other steps.
+func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Table, first ...*storev1.Op) (http.Header, error) {
+	f := &flow{head: c.head, names: c.Runner.Catalog(c.head)}
+	if _, err := f.enter(table, c.Caller, false, nil); err != nil {
+		return nil, err
+	}
+	defs, buckets := f.defs(), uint64(1)
+	for _, t := range f.tables {
+		if err := c.awaitMerges(ctx, t); err != nil {
+			return nil, err
+		}
+		if len(t.Def.BucketKey) > 0 {
+			buckets = max(buckets, uint64(t.Def.Buckets))
+		}
+	}
+	if buckets > 1 {
 		// Each of the user's partitions is one of the engine's for every bucket.
 		const name = "max_partitions_per_insert_block"
-		s = s.Force(name, strconv.FormatUint(min(s.Settings.Uint(name, 100), 1<<40)*uint64(def.Buckets), 10))
+		s = s.Force(name, strconv.FormatUint(min(s.Settings.Uint(name, 100), 1<<40)*buckets, 10))
 	}
-	q, err := statement.Analyze(s, c.source)
+	q, err := c.analyze(s)
 	if err != nil {
 		return nil, err
 	}
 	mode := query.Repeatable
-	if c.fed() {
+	if q.Feeds = f.queries(); c.fed() {
 		mode = query.Once
 	}
 	ticket := c.Meta.Begin(c.head)
 	defer ticket.Close()
 	var result write.Inserted
 	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
-		result, err = c.Writer.Insert(ctx, ticket, def, c.Wire, func(table string) engine.Request {
-			sql, params := b.Request(table)
-			params.Del("compress") // There is no result.
-			if b.Nodes > 1 {
-				params.Set("parallel_distributed_insert_select", "0") // The scratch table exists only here.
-			}
-			return engine.Request{SQL: sql, Params: params, Data: c.Data}
+		c.noteStart(q, b.Nodes)
+		result, err = c.Writer.Insert(ctx, ticket, defs, c.Wire, func(databases []string) (engine.Request, error) {
+			return c.insertRequest(b, sqltext.Name(databases[0], defs[0].Name)), f.connect(ctx, c.Engine, databases, b.Feeds)
 		})
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
+	c.noteSummary(engine.SummaryOf(result.Header))
 	deferred := s.Settings.Off("materialize_skip_indexes_on_insert") || s.Settings["exclude_materialize_skip_indexes_on_insert"] != ""
-	for _, p := range result.Parts {
-		p.Unindexed = deferred && len(schema.Indexes(def.Schema)) > 0
+	for i, parts := range result.Parts {
+		for _, p := range parts {
+			p.Unindexed = deferred && len(schema.Indexes(defs[i].Schema)) > 0
+		}
 	}
-	switch {
-	case len(first) > 0:
-		err = ticket.Commit(ctx, append(first, c.addOp(def, result.Parts))...)
-	case len(result.Parts) > 0:
-		err = c.commitParts(ctx, ticket, def, result.Parts)
+	if len(first) > 0 {
+		err = ticket.Commit(ctx, append(first, c.addOps(defs, result.Parts)...)...)
+	} else {
+		err = c.commitParts(ctx, ticket, defs, result.Parts)
 	}
 	result.Header.Set(versionHeader, strconv.FormatUint(max(c.head.Version, ticket.Committed), 10))
 	return result.Header, err
 }
 
-func (c *call) addOp(def *storev1.Table, parts []*storev1.Part) *storev1.Op {
-	add := &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: parts}
-	if len(def.BucketKey) == 0 {
-		add.FillBytes = &c.Runner.SplitMinBytes
+// addOps returns a step for each table that has parts.
+func (c *call) addOps(defs []*storev1.Table, parts [][]*storev1.Part) (ops []*storev1.Op) {
+	for i, def := range defs {
+		add := &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: parts[i]}
+		if len(def.BucketKey) == 0 {
+			add.FillBytes = &c.Runner.SplitMinBytes
+		}
+		if len(parts[i]) > 0 {
+			ops = append(ops, &storev1.Op{Kind: &storev1.Op_AddParts{AddParts: add}})
+		}
 	}
-	return &storev1.Op{Kind: &storev1.Op_AddParts{AddParts: add}}
+	return ops
 }
 
-// commitParts adds parts to a table. If an ALTER has rewritten the table since they were made, or is just
-// finishing, they get the same treatment first.
-func (c *call) commitParts(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, parts []*storev1.Part) error {
+// commitParts adds parts to tables. If an ALTER has rewritten one since they were made, or is just
+// finishing, its parts get the same treatment first.
+func (c *call) commitParts(ctx context.Context, ticket *meta.Ticket, defs []*storev1.Table, parts [][]*storev1.Part) error {
 	for {
-		refusal := ticket.Commit(ctx, c.addOp(def, parts))
-		if !meta.Outdated(refusal) {
+		ops := c.addOps(defs, parts)
+		if len(ops) == 0 {
+			return nil
+		}
+		if refusal := ticket.Commit(ctx, ops...); !meta.Outdated(refusal) {
 			return refusal
 		}
-		head, err := c.Meta.Await(ctx, func(h *meta.Head) bool { return h.ByID(def.Id) == nil || !rules.Closed(h.ByID(def.Id).State) })
+		head, err := c.Meta.Await(ctx, func(h *meta.Head) bool {
+			return !slices.ContainsFunc(defs, func(def *storev1.Table) bool { return h.ByID(def.Id) != nil && rules.Closed(h.ByID(def.Id).State) })
+		})
 		if err != nil {
 			return err
 		}
-		t := head.ByID(def.Id)
-		if t == nil {
-			return cherr.New(cherr.UnknownTable, "Table %s.%s was dropped during the insert", def.Database, def.Name)
+		for i, def := range defs {
+			switch t := head.ByID(def.Id); {
+			case len(parts[i]) == 0:
+			case t == nil:
+				return cherr.New(cherr.UnknownTable, "Table %s.%s was dropped during the insert", def.Database, def.Name)
+			case t.Def.FedFrom > def.SchemaVersion:
+				return errors.Join(cherr.New(cherr.Aborted, "A materialized view was populated from %s.%s during the insert, which changed nothing and can be repeated", def.Database, def.Name), errRace)
+			default:
+				if parts[i], err = c.Worker.Convert(ctx, c.hold, ticket, t.Def, def.SchemaVersion, parts[i]); err != nil {
+					return err
+				}
+				defs[i] = t.Def
+			}
 		}
-		if parts, err = c.Worker.Convert(ctx, c.hold, ticket, t.Def, def.SchemaVersion, parts); err != nil {
-			return err
-		}
-		def = t.Def
 	}
 }
 

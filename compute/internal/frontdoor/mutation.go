@@ -4,10 +4,11 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/systables"
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/rules"
@@ -20,7 +21,7 @@ import (
 func (a *alteration) mutate(ctx context.Context, m *storev1.Mutation) error {
 	def := a.table.Def
 	if rules.Altering(a.table.State) {
-		return a.awaitMutations(ctx)
+		return a.awaitMutations(ctx, a.table)
 	}
 	m.Id, m.Node, m.NodeStarted = layout.NewID(), a.Worker.Node, a.Worker.Started
 	begin := &storev1.BeginMutation{TableId: def.Id, SchemaVersion: def.SchemaVersion, Mutation: m}
@@ -53,11 +54,11 @@ func (a *alteration) mutate(ctx context.Context, m *storev1.Mutation) error {
 	return cherr.New(cherr.Unfinished, "The mutation's outcome is not known: its table was dropped, or has had too many since")
 }
 
-// awaitMutations waits until the table has none pending, and then asks for the statement to be run anew.
-func (a *alteration) awaitMutations(ctx context.Context) error {
-	a.hold.Release()
-	_, err := a.Meta.Await(ctx, func(h *meta.Head) bool {
-		t := h.ByID(a.table.Def.Id)
+// awaitMutations waits until a table has none pending, and then asks for the statement to be run anew.
+func (c *call) awaitMutations(ctx context.Context, table *meta.Table) error {
+	c.hold.Release()
+	_, err := c.Meta.Await(ctx, func(h *meta.Head) bool {
+		t := h.ByID(table.Def.Id)
 		return t == nil || len(rules.Pending(t.State)) == 0
 	})
 	if err != nil {
@@ -69,6 +70,12 @@ func (a *alteration) awaitMutations(ctx context.Context) error {
 func (c *call) optimize(ctx context.Context) error {
 	a, err := c.readAlteration(ctx, "OPTIMIZE", "TABLE")
 	if err != nil {
+		return err
+	}
+	if err := a.need(access.Optimize, false); err != nil || schema.EngineName(a.table.Def) == "Buffer" { // It is always flushed.
+		return c.done(err)
+	}
+	if err := a.need(access.Optimize, true); err != nil {
 		return err
 	}
 	body := sqltext.NewCursor(a.body())
@@ -99,77 +106,4 @@ func (c *call) optimize(ctx context.Context) error {
 		}
 	}
 	return c.done(a.mutate(ctx, m))
-}
-
-// kill ends the pending mutations that a condition over system.mutations selects. They change nothing.
-func (c *call) kill(ctx context.Context) error {
-	cur := c.cursor()
-	if !cur.Accept("KILL", "MUTATION") {
-		return errUnparsed
-	}
-	if skipCluster(cur); !cur.Accept("WHERE") {
-		return errUnparsed
-	}
-	rest := cur.Find(cur.Pos, cur.Find(cur.Pos, cur.Len(), "SETTINGS"), "FORMAT")
-	end, status := rest, "waiting"
-	if last := cur.At(end - 1); last.Is("SYNC", "ASYNC", "TEST") && !cur.At(end-2).Is("=", ".") {
-		if end--; last.Is("TEST") {
-			status = "unknown_status"
-		}
-	}
-	rows, err := c.Runner.Rows(ctx, c.head, c.WithSQL("SELECT database, table, mutation_id, command FROM system.mutations WHERE NOT is_done AND ("+cur.Slice(cur.Pos, end)+"\n)"))
-	if err != nil {
-		return err
-	}
-	var ops []*storev1.Op
-	var values []string
-	for _, row := range rows {
-		t := c.head.Table(row[0], row[1])
-		for _, m := range rules.Pending(t.State) {
-			if systables.MutationName(m) == row[2] && status == "waiting" {
-				kill := &storev1.UpdateMutation{TableId: t.Def.Id, MutationId: m.Id, State: storev1.MutationState_MUTATION_STATE_KILLED}
-				ops = append(ops, &storev1.Op{Kind: &storev1.Op_UpdateMutation{UpdateMutation: kill}})
-			}
-		}
-		fields := []string{sqltext.Quote(status)}
-		for _, field := range row {
-			fields = append(fields, sqltext.Quote(field))
-		}
-		values = append(values, "("+strings.Join(fields, ", ")+")")
-	}
-	if len(ops) > 0 {
-		err = c.Meta.Commit(ctx, c.head, ops...)
-	}
-	if err != nil || len(values) == 0 {
-		return c.done(err)
-	}
-	cur.Pos = rest
-	return c.answer(ctx, cur, "* FROM values('kill_status String, database String, table String, mutation_id String, command String', "+strings.Join(values, ", ")+")")
-}
-
-// system stops and starts background work, for the whole cluster and until it is told otherwise.
-func (c *call) system(ctx context.Context) error {
-	cur := c.cursor()
-	op := &storev1.SetSwitch{Stopped: cur.Accept("SYSTEM", "STOP")}
-	if !op.Stopped && !cur.Accept("SYSTEM", "START") {
-		return errUnparsed
-	}
-	if op.Collection = cur.Accept("COLLECTION") || cur.Accept("GARBAGE", "COLLECTION"); !op.Collection && !cur.Accept("MERGES") {
-		return errUnparsed
-	}
-	if skipCluster(cur); !op.Collection && cur.Pos < cur.Len() {
-		database, name, ok := cur.TableName(c.Database)
-		if !ok || cur.Peek().Is("VOLUME") {
-			return errUnparsed
-		}
-		t, err := c.head.NeedTable(database, name)
-		if err != nil {
-			return err
-		}
-		op.TableId = t.Def.Id
-	}
-	if skipCluster(cur); !atEnd(cur) {
-		return errUnparsed
-	}
-	return c.done(c.Meta.Commit(ctx, c.head, &storev1.Op{Kind: &storev1.Op_SetSwitch{SetSwitch: op}}))
 }

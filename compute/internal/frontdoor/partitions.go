@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
@@ -21,6 +22,9 @@ func movesParts(command string) bool {
 
 // moveParts commits partition commands as one edit. No data is read or written, so a corrupt part can be set aside.
 func (a *alteration) moveParts(ctx context.Context, commands []string) error {
+	if err := a.admit(commands); err != nil {
+		return err
+	}
 	var ops []*storev1.Op
 	for _, command := range commands {
 		if !movesParts(command) {
@@ -32,8 +36,7 @@ func (a *alteration) moveParts(ctx context.Context, commands []string) error {
 		}
 		for _, move := range moves {
 			if t := a.head.ByID(move.TargetId); t != nil && rules.Closed(t.State) {
-				a.table = t
-				return a.awaitMutations(ctx)
+				return a.awaitMutations(ctx, t)
 			}
 			ops = append(ops, moveOp(move))
 		}
@@ -69,11 +72,18 @@ func (a *alteration) planMove(ctx context.Context, cur *sqltext.Cursor) ([]*stor
 	which, other, err := cur.Slice(start, cur.Pos), (*meta.Table)(nil), error(nil)
 	check := cur.Slice(0, cur.Pos)
 	if cur.Accept("FROM") || cur.Accept("TO", "TABLE") {
-		database, name, ok := cur.TableName(a.Database)
+		database, name, ok := a.tableName(cur)
 		if !ok || byName {
 			return nil, cherr.Unsupported("ALTER TABLE … %s", cur.Source)
 		}
-		if other, err = a.head.NeedTable(database, name); err != nil {
+		need := access.Select
+		if verb.Is("MOVE") {
+			need = access.Insert
+		}
+		if other, err = a.call.table(need, database, name); err == nil {
+			other, err = a.holder(other, need)
+		}
+		if err != nil {
 			return nil, err
 		}
 	} else if cur.Pos < cur.Len() {
@@ -196,15 +206,20 @@ func (a *alteration) partID(ctx context.Context, literal string, detached bool) 
 func (c *call) truncate(ctx context.Context) error {
 	cur := c.cursor()
 	cur.Accept("TRUNCATE")
+	cur.Accept("TEMPORARY")
 	cur.Accept("TABLE")
 	ifExists := cur.Accept("IF", "EXISTS")
-	database, name, ok := cur.TableName(c.Database)
+	database, name, ok := c.tableName(cur)
 	if !ok || !endOfDrop(cur) {
 		return errUnparsed
 	}
-	t, err := c.head.NeedTable(database, name)
+	t, err := c.table(access.Truncate, database, name)
 	if err != nil {
 		return c.done(err, when(ifExists, cherr.UnknownTable, cherr.UnknownDatabase)...)
+	}
+	// On one server this leaves a Distributed table's rows alone, which nobody could tell from its success.
+	if kind := schema.KindOf(t.Def); kind == schema.Table && t.Def.Target != nil || kind == schema.View || kind == schema.Dictionary {
+		return cherr.New(cherr.NotImplemented, "Truncate is not supported by storage %s: name the table that holds the rows", schema.EngineName(t.Def))
 	}
 	return c.done(c.Meta.Commit(ctx, c.head, moveOp(partsOf(t.Def, nil))))
 }

@@ -3,11 +3,14 @@ package frontdoor
 import (
 	"bytes"
 	"context"
+	"io"
 	"strconv"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -19,30 +22,42 @@ const (
 
 // read runs a SELECT or its like, and streams the result.
 func (c *call) read(ctx context.Context, s *statement.Statement) error {
-	if !s.Settings.ReadOnly() {
-		s = s.Force("readonly", "2") // It also makes the engine cancel the query when the client leaves.
+	// It makes the engine cancel the query as soon as the client leaves. But drivers ask whether their user is read-only.
+	if !s.Settings.ReadOnly() && !asksForSettings(s.SQL) {
+		s = s.Force("readonly", "2")
 	}
-	q, err := statement.Analyze(s, c.source)
+	if c.External != nil && c.Caller.Rights != nil {
+		s = s.WithoutExpressions()
+	}
+	q, err := c.analyze(s)
 	if err != nil {
 		return err
+	}
+	for _, t := range q.Tables {
+		if len(rules.Pending(t.State)) > 0 && s.Settings.On("apply_mutations_on_fly") {
+			if rules.MergesStopped(c.head.Switches, t.State) || c.AsOf != "" {
+				return cherr.Unsupported("apply_mutations_on_fly for a mutation that cannot be waited for")
+			}
+			return c.awaitMutations(ctx, t)
+		}
 	}
 	mode := query.Repeatable
 	if c.External != nil || c.fed() {
 		mode = query.Once
 	}
-	if describesTable(s.SQL) {
+	if q.Describes() {
 		mode = query.ShapeOnly
 	}
 	return c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) error {
-		sql, params := b.Request("")
-		return c.stream(ctx, engine.Request{SQL: sql, Params: params}, b.Nodes)
+		c.noteStart(q, b.Nodes)
+		return c.stream(ctx, b.Request(""), b.Nodes)
 	})
 }
 
 func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error {
 	if c.Wire != nil {
-		_, err := c.Wire.Read(ctx, c.Engine, req)
-		if err != nil && c.Wire.Begun() {
+		summary, err := c.Wire.Read(ctx, c.Engine, req)
+		if c.noteSummary(summary); err != nil && c.Wire.Begun() {
 			return query.Delivered{Err: err}
 		}
 		return err
@@ -57,7 +72,12 @@ func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error 
 	defer resp.Body.Close()
 	resp.Header.Set(versionHeader, strconv.FormatUint(c.source.Version, 10))
 	resp.Header.Set(nodesHeader, strconv.Itoa(nodes))
-	if err := c.Reply(resp.Header, resp.Body); err != nil {
+	c.noteSummary(engine.SummaryOf(resp.Header))
+	body := io.Reader(resp.Body)
+	if resp.Header.Get("Content-Encoding") == "" && req.Params.Get("compress") != "1" {
+		body = newResult(body, resp.Header.Get("X-ClickHouse-Exception-Tag"))
+	}
+	if err := c.Reply(resp.Header, body); err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
@@ -66,16 +86,13 @@ func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error 
 	return nil
 }
 
-// describesTable reports whether the statement is DESCRIBE of a plain table, which needs no rows.
-func describesTable(sql string) bool {
+// asksForSettings reports whether a query may read its own settings.
+func asksForSettings(sql string) bool {
 	l := sqltext.NewLexer(sql)
-	if !l.Next().Is("DESC", "DESCRIBE") {
-		return false
-	}
-	for t := l.Next(); t.Kind != sqltext.End; t = l.Next() {
-		if t.Is("(", "SELECT") {
-			return false
+	for last, t := l.Next(), l.Next(); t.Kind != sqltext.End; last, t = t, l.Next() {
+		if last.Is(".", "FROM", "SHOW", "CHANGED") && (t.Is("SETTINGS", "SETTING") || t.Value() == "settings") || t.Is("getSetting", "getSettingOrDefault") {
+			return true
 		}
 	}
-	return true
+	return false
 }

@@ -1,8 +1,10 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -24,10 +26,10 @@ func (r renaming) at(name [2]string) *meta.Table {
 // rename commits all pairs of a RENAME or EXCHANGE at once.
 func (c *call) rename(ctx context.Context) error {
 	cur, between := c.cursor(), "TO"
-	exchange := cur.Accept("EXCHANGE", "TABLES")
+	exchange := cur.Accept("EXCHANGE", "TABLES") || cur.Accept("EXCHANGE", "DICTIONARIES")
 	if exchange {
 		between = "AND"
-	} else if !cur.Accept("RENAME", "TABLE") {
+	} else if !cur.Accept("RENAME", "TABLE") && !cur.Accept("RENAME", "DICTIONARY") {
 		return errUnparsed
 	}
 	r := renaming{head: c.head, moved: map[[2]string]*meta.Table{}}
@@ -41,7 +43,11 @@ func (c *call) rename(ctx context.Context) error {
 		if to[0], to[1], ok = cur.TableName(c.Database); !ok {
 			return errUnparsed
 		}
-		if err := c.checkNewName(to[0], to[1]); err != nil {
+		leave, arrive := access.Select|access.DropTable, access.CreateTable|access.Insert
+		if exchange {
+			leave, arrive = leave|arrive, leave|arrive
+		}
+		if err := cmp.Or(c.Caller.Need(leave, from[0], from[1]), c.checkNewName(arrive, to[0], to[1])); err != nil {
 			return err
 		}
 		switch source, target := r.at(from), r.at(to); {

@@ -3,13 +3,15 @@ package frontdoor
 import (
 	"context"
 	"fmt"
+	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
-	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/systables"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -22,19 +24,35 @@ func (c *call) show(ctx context.Context) error {
 	switch next := cur.Peek(); {
 	case cur.Accept("DATABASES"):
 		return c.list(ctx, cur, "SELECT name FROM system.databases WHERE 1")
+	case full && cur.Accept("TABLES"):
+		return c.showTables(ctx, cur, "name, engine FROM system.tables")
 	case cur.Accept("TABLES"):
-		return c.showTables(ctx, cur, full)
+		return c.showTables(ctx, cur, "name FROM system.tables")
+	case cur.Accept("TEMPORARY", "TABLES"):
+		return c.list(ctx, cur, "SELECT name FROM system.tables WHERE is_temporary")
+	case cur.Accept("DICTIONARIES"):
+		return c.showTables(ctx, cur, "name FROM system.dictionaries")
+	case cur.Accept("USERS"), cur.Accept("ROLES"):
+		return c.list(ctx, cur, "SELECT name FROM system."+strings.ToLower(next.Text)+" WHERE 1")
+	case cur.Accept("CLUSTERS"):
+		return c.list(ctx, cur, "SELECT DISTINCT cluster FROM system.clusters WHERE 1")
+	case cur.Accept("PROCESSLIST"):
+		return c.answer(ctx, cur, "* FROM system.processes ORDER BY elapsed DESC")
+	case cur.Accept("GRANTS"):
+		return c.showGrants(ctx, cur)
+	case cur.Accept("CREATE", "USER"), cur.Accept("CREATE", "ROLE"):
+		return c.showCreateAccount(ctx, cur, cur.At(cur.Pos-1).Is("ROLE"))
 	case next.Is("COLUMNS", "FIELDS", "INDEX", "INDEXES", "INDICES", "KEYS"):
 		return c.showOfTable(ctx, cur)
 	case next.Is("SETTINGS", "SETTING", "CHANGED", "FUNCTIONS", "ENGINES"):
 		return c.read(ctx, c.Statement)
-	case cur.Accept("CREATE") || next.Is("TABLE", "DATABASE"):
+	case cur.Accept("CREATE") || next.Is("TABLE", "DATABASE", "VIEW", "DICTIONARY"):
 		return c.showCreate(ctx, cur)
 	}
 	return errUnparsed
 }
 
-func (c *call) showTables(ctx context.Context, cur *sqltext.Cursor, full bool) error {
+func (c *call) showTables(ctx context.Context, cur *sqltext.Cursor, what string) error {
 	database := c.Database
 	if cur.Accept("FROM") || cur.Accept("IN") {
 		var ok bool
@@ -42,14 +60,10 @@ func (c *call) showTables(ctx context.Context, cur *sqltext.Cursor, full bool) e
 			return errUnparsed
 		}
 	}
-	if err := c.source.NeedDatabase(database); err != nil && database != statement.SystemDatabase {
+	if err := c.catalog().NeedDatabase(database); err != nil {
 		return err
 	}
-	columns := "name"
-	if full {
-		columns += ", engine"
-	}
-	return c.list(ctx, cur, "SELECT "+columns+" FROM system.tables WHERE database = "+sqltext.Quote(database))
+	return c.list(ctx, cur, "SELECT "+what+" WHERE database = "+sqltext.Quote(database))
 }
 
 // list completes a SELECT with a SHOW statement's [NOT] [I]LIKE or WHERE, and its LIMIT, SETTINGS and FORMAT.
@@ -76,14 +90,14 @@ func (c *call) showOfTable(ctx context.Context, cur *sqltext.Cursor) error {
 		return errUnparsed
 	}
 	start := cur.Pos
-	database, name, ok := cur.TableName(c.Database)
+	database, name, ok := c.tableName(cur)
 	if ok && (cur.Accept("FROM") || cur.Accept("IN")) {
 		database, ok = cur.Name()
 	}
 	if !ok {
 		return errUnparsed
 	}
-	table, err := c.source.NeedTable(database, name)
+	table, err := statement.NeedTable(c.catalog(), c.Caller, access.Show, database, name)
 	if err != nil {
 		return err
 	}
@@ -92,18 +106,22 @@ func (c *call) showOfTable(ctx context.Context, cur *sqltext.Cursor) error {
 		return err
 	}
 	defer drop()
-	if err := c.Engine.Exec(ctx, "CREATE TABLE "+sqltext.Name(scratch, name)+" "+schema.Logical(table.Def)); err != nil {
+	create := "CREATE TABLE " + sqltext.Name(scratch, name) + " " + schema.Logical(table.Def)
+	if table.Def.Schema.DeclaredEngine != "" {
+		create = "CREATE VIEW " + sqltext.Name(scratch, name) + " " + schema.ReadColumns(table.Def) + " AS SELECT 1"
+	}
+	if err := c.Engine.Exec(ctx, create); err != nil {
 		return err
 	}
-	q, err := statement.Analyze(c.WithSQL("SELECT 1 "+cur.Rest()).Force("readonly", "2"), c.source)
+	q, err := c.analyze(c.WithSQL("SELECT 1 "+cur.Rest()).Force("readonly", "2"))
 	if err != nil {
 		return err
 	}
 	return c.Runner.Run(ctx, c.source, q, query.Once, func(ctx context.Context, b *query.Bound) error {
-		rest, params := b.Request("")
-		params.Set("max_query_size", fmt.Sprint(statement.MaxSize))
-		sql := cur.Slice(0, start) + " " + sqltext.Name(scratch, name) + rest[len("SELECT 1"):]
-		return c.stream(ctx, engine.Request{SQL: sql, Params: params}, 1)
+		req := b.Request("")
+		req.Params.Set("max_query_size", fmt.Sprint(statement.MaxSize))
+		req.SQL = cur.Slice(0, start) + " " + sqltext.Name(scratch, name) + req.SQL[len("SELECT 1"):]
+		return c.stream(ctx, req, 1)
 	})
 }
 
@@ -114,23 +132,26 @@ func (c *call) showCreate(ctx context.Context, cur *sqltext.Cursor) error {
 		if !ok {
 			return errUnparsed
 		}
-		if err := c.source.NeedDatabase(name); err != nil {
+		if err := c.needDatabase(name); err != nil {
 			return err
 		}
 		create = "CREATE DATABASE " + sqltext.Name(name) + " ENGINE = Atomic"
-		if comment := c.source.Databases[name].Comment; comment != "" {
+		if comment := c.source.Databases[name].GetComment(); comment != "" {
 			create += " COMMENT " + sqltext.Quote(comment)
 		}
 	} else {
-		cur.Accept("TABLE")
-		database, name, ok := cur.TableName(c.Database)
+		cur.Accept("TEMPORARY")
+		if cur.At(cur.Pos + 1).IsName() {
+			readKind(cur)
+		}
+		database, name, ok := c.tableName(cur)
 		if probe := *cur; !ok || !atEnd(&probe) {
 			return errUnparsed
 		}
 		if database == statement.SystemDatabase {
 			return cherr.Unsupported("SHOW CREATE of a system table")
 		}
-		table, err := c.source.NeedTable(database, name)
+		table, err := statement.NeedTable(c.catalog(), c.Caller, access.Show, database, name)
 		if cherr.Has(err, cherr.UnknownTable) {
 			return cherr.New(cherr.CannotGetCreateQuery, "Table %s doesn't exist", sqltext.Name(name))
 		}
@@ -145,17 +166,26 @@ func (c *call) showCreate(ctx context.Context, cur *sqltext.Cursor) error {
 func (c *call) exists(ctx context.Context) error {
 	cur := c.cursor()
 	cur.Accept("EXISTS")
-	other := cur.At(cur.Pos+1).IsName() && (cur.Accept("TEMPORARY") || cur.Accept("VIEW") || cur.Accept("DICTIONARY"))
+	temporary := cur.At(cur.Pos+1).IsName() && cur.Accept("TEMPORARY")
+	var database, name string
 	var found, ok bool
 	if cur.At(cur.Pos+1).IsName() && cur.Accept("DATABASE") {
-		var name string
-		name, ok = cur.Name()
-		found = c.source.Databases[name] != nil || name == statement.SystemDatabase
+		database, ok = cur.Name()
+		found = c.catalog().NeedDatabase(database) == nil
 	} else {
-		cur.Accept("TABLE")
-		var database, name string
-		database, name, ok = cur.TableName(c.Database)
-		found = !other && (c.source.Table(database, name) != nil || database == statement.SystemDatabase && systables.Has(name))
+		var kind schema.Kind
+		if cur.At(cur.Pos + 1).IsName() {
+			kind = readKind(cur)
+		}
+		if database, name, ok = c.tableName(cur); rules.IsTemporary(database) && !temporary {
+			database = c.Database
+		}
+		t := c.catalog().Table(database, name)
+		found = t != nil && (kind == "" || kind == schema.Table || strings.HasSuffix(string(schema.KindOf(t.Def)), string(kind)))
+		found = (found || database == statement.SystemDatabase && systables.Has(name)) && temporary == rules.IsTemporary(database)
+	}
+	if err := c.Caller.Need(access.Show, database, name); err != nil && !statement.IsBuiltIn(database) && !temporary {
+		return err
 	}
 	if !ok {
 		return errUnparsed
@@ -170,4 +200,13 @@ func (c *call) answer(ctx context.Context, cur *sqltext.Cursor, expression strin
 		return errUnparsed
 	}
 	return c.read(ctx, c.WithSQL("SELECT "+expression+" "+rest))
+}
+
+// answerLines is answer for a column of strings.
+func (c *call) answerLines(ctx context.Context, cur *sqltext.Cursor, column string, lines []string) error {
+	quoted := make([]string, len(lines))
+	for i, line := range lines {
+		quoted[i] = sqltext.Quote(line)
+	}
+	return c.answer(ctx, cur, "arrayJoin(CAST(["+strings.Join(quoted, ", ")+"], 'Array(String)')) AS "+sqltext.Name(column))
 }

@@ -25,18 +25,21 @@ type tableSpec struct {
 	likeDatabase, like string
 	likeAt             sqltext.Edit
 	hasEngine          bool
+	// alias is an engine that stands for another table, which is target. The engine gets Null in its place.
+	alias  string
+	target *storev1.Reference
 }
 
 // sql returns the specification. like replaces the name of the table that is copied.
 func (s *tableSpec) sql(like string) string {
 	edits := append([]sqltext.Edit{{From: 0, To: s.start}}, s.edits...)
 	if s.like != "" {
-		edits = append(edits, sqltext.Edit{From: s.likeAt.From, To: s.likeAt.To, With: " " + like + " "})
+		edits = append(edits, sqltext.Edit{From: s.likeAt.From, To: s.likeAt.To, With: s.likeAt.With + " " + like + " "})
 	}
 	return s.text.Apply(edits)
 }
 
-func readTableSpec(cur *sqltext.Cursor, database string) (*tableSpec, error) {
+func (c *call) readTableSpec(cur *sqltext.Cursor) (*tableSpec, error) {
 	s, end := &tableSpec{text: cur.Text, start: cur.Pos}, cur.Len()
 	if cur.Find(cur.Pos, end, "PARALLEL", "WITH") < end {
 		return nil, cherr.Unsupported("PARALLEL WITH")
@@ -58,7 +61,7 @@ func readTableSpec(cur *sqltext.Cursor, database string) (*tableSpec, error) {
 	default:
 		source := sqltext.Cursor{Text: cur.Text, Pos: as + 1}
 		var ok bool
-		if s.likeDatabase, s.like, ok = source.TableName(database); !ok {
+		if s.likeDatabase, s.like, ok = c.tableName(&source); !ok {
 			return nil, errUnparsed
 		}
 		if source.Peek().Is("(") {
@@ -67,7 +70,7 @@ func readTableSpec(cur *sqltext.Cursor, database string) (*tableSpec, error) {
 		s.likeAt = sqltext.Edit{From: as + 1, To: source.Pos}
 	}
 	if at := cur.Find(s.start, end, "ENGINE"); at < end && !cur.At(at-1).Is("BY", "KEY", "AS", ".") {
-		if err := s.readEngine(at + 1); err != nil {
+		if err := s.readEngine(c.Statement, at+1); err != nil {
 			return nil, err
 		}
 	}
@@ -80,7 +83,7 @@ func readTableSpec(cur *sqltext.Cursor, database string) (*tableSpec, error) {
 }
 
 // readEngine reduces a replicated engine to the plain one, dropping its path and replica name.
-func (s *tableSpec) readEngine(at int) error {
+func (s *tableSpec) readEngine(of *statement.Statement, at int) (err error) {
 	t := s.text
 	if s.hasEngine = true; t.At(at).Is("=") {
 		at++
@@ -89,20 +92,54 @@ func (s *tableSpec) readEngine(at int) error {
 		return errUnparsed
 	}
 	name := t.At(at).Value()
+	if _, alias := aliasEngines[name]; alias {
+		s.edits = append(s.edits, sqltext.Edit{From: at, To: t.Skip(at + 1), With: " Null "})
+		if s.alias, s.target, err = readAlias(of, t, at); err == nil && s.like == "" && s.fill == "" && !t.At(s.start).Is("(") {
+			s.likeDatabase, s.like, s.likeAt = s.target.Database, s.target.Name, sqltext.Edit{From: s.start, To: s.start, With: " AS"}
+		}
+		return err
+	}
+	if slices.Contains(engine.PlainEngines, name) {
+		return nil
+	}
 	plain := strings.TrimPrefix(strings.TrimPrefix(name, "Replicated"), "Shared")
 	if !slices.Contains(engine.TableEngines, plain) {
 		return cherr.Unsupported("Table engine %s", name)
 	}
-	s.edits = append(s.edits, sqltext.Edit{From: at, To: at + 1, With: " " + plain})
-	if plain != name && t.At(at+1).Is("(") && t.At(at+2).Kind == sqltext.String {
-		end := t.Skip(at+1) - 1
+	var arguments []string
+	end := at + 1
+	if t.At(end).Is("(") {
+		arguments, end = t.List(at+2, t.Skip(end)-1), t.Skip(end)
+	}
+	if plain != name && len(arguments) > 0 && t.At(at+2).Kind == sqltext.String {
 		if t.At(at+3).Is(",") && t.At(at+4).Kind == sqltext.String {
-			s.edits = append(s.edits, sqltext.Edit{From: at + 2, To: end, With: strings.Join(t.List(at+2, end)[2:], ", ")})
+			arguments = arguments[2:]
 		} else if plain != "GraphiteMergeTree" {
 			return cherr.New(cherr.BadArguments, "Engine %s takes a path and a replica's name, both strings, or neither", name)
 		}
 	}
+	clauses := ""
+	if of.Settings.On("allow_deprecated_syntax_for_merge_tree") {
+		arguments, clauses = modernize(arguments)
+	}
+	if len(arguments) > 0 {
+		plain += "(" + strings.Join(arguments, "\n, ") + "\n)"
+	}
+	s.edits = append(s.edits, sqltext.Edit{From: at, To: end, With: " " + plain + " " + clauses})
 	return nil
+}
+
+// modernize turns the first arguments of the old syntax, (date, [sampling key,] key, granularity, …), into clauses.
+func modernize(arguments []string) (rest []string, clauses string) {
+	granularity := slices.IndexFunc(arguments, func(a string) bool { return sqltext.Literal(a) == a })
+	if granularity != 2 && granularity != 3 {
+		return arguments, ""
+	}
+	clauses = "PARTITION BY toYYYYMM(" + arguments[0] + ") ORDER BY " + arguments[granularity-1]
+	if granularity == 3 {
+		clauses += " SAMPLE BY " + arguments[1]
+	}
+	return arguments[granularity+1:], clauses + " SETTINGS index_granularity = " + arguments[granularity] + " "
 }
 
 // readSettings takes out of a SETTINGS clause what the engine must not see.
@@ -117,7 +154,7 @@ func (s *tableSpec) readSettings(at int) error {
 		if own != nil {
 			s.own = append(s.own, own)
 		}
-		if keep {
+		if keep && s.alias == "" { // Those of an alias tune a queue or a buffer, and there is none.
 			kept = append(kept, s.text.Slice(setting.From, setting.To))
 		}
 	}

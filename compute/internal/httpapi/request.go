@@ -9,6 +9,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -24,9 +25,11 @@ const (
 	clientTimeout = 5 * time.Minute
 	// maxFormBytes bounds a multipart form, which is held in memory.
 	maxFormBytes = 64 << 20
+	// maxSessionSeconds is ClickHouse's default for max_session_timeout.
+	maxSessionSeconds = 3600
 )
 
-// ownParams are used up here. No statement depends on a session, so one that a driver opens is harmless.
+// ownParams are used up here.
 var ownParams = []string{"query", "database", "user", "password", "decompress", "session_id", "session_timeout", "session_check", "close_session"}
 
 // parseParams reads a URL's query. Unlike Go's own parser it takes a semicolon for text, as ClickHouse does.
@@ -76,11 +79,25 @@ func readRequest(r *http.Request, body io.Reader, params url.Values) (req frontd
 	if id := r.Header.Get("X-ClickHouse-Query-Id"); id != "" && !params.Has("query_id") {
 		params.Set("query_id", id)
 	}
+	if req.Session, err = readSession(params); err != nil {
+		return req, err
+	}
 	for _, name := range ownParams {
 		params.Del(name)
 	}
 	req.Input = statement.Input{SQL: sql, Database: database, Params: params}
 	return req, nil
+}
+
+func readSession(params url.Values) (frontdoor.Session, error) {
+	seconds, err := strconv.ParseUint(cmp.Or(params.Get("session_timeout"), "60"), 10, 32)
+	if err != nil || seconds > maxSessionSeconds {
+		return frontdoor.Session{}, cherr.New(cherr.InvalidSessionTimeout, "The session's timeout must be a number of seconds up to %d", maxSessionSeconds)
+	}
+	id := params.Get("session_id")
+	return frontdoor.Session{
+		ID: id, Timeout: time.Duration(seconds) * time.Second, Check: id != "" && params.Get("session_check") == "1", Close: params.Get("close_session") == "1",
+	}, nil
 }
 
 func unreadable(err error) error {

@@ -2,6 +2,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
@@ -71,6 +74,8 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 		req, err = readRequest(r, body, params)
 	}
 	if err == nil {
+		out.queryID = cmp.Or(params.Get("query_id"), uuid.NewString())
+		params.Set("query_id", out.queryID)
 		req.Client, req.Reply = client, out.result
 		err = h.Node.Execute(r.Context(), req)
 	}

@@ -66,7 +66,7 @@ func Dial(addrs []string, secret string, tls *certs.Source, store Store) (*Clien
 		return nil, errors.New("no metad address is given")
 	}
 	c := &Client{store: store, holds: map[*Hold]struct{}{}, buckets: cache.NewMemory[bucketKey](bucketBytes, (*bucket).size)}
-	c.head.Set(&Head{})
+	c.head.Set(&Head{Records: &Records{}})
 	c.Placement.Set(&storev1.Placement{})
 	for _, addr := range addrs {
 		conn, err := rpc.Dial(addr, secret, tls)

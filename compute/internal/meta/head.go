@@ -15,10 +15,12 @@ import (
 type Head struct {
 	Version   uint64
 	Databases map[string]*storev1.Database
+	Records   *Records
 	Snapshots []*storev1.NamedSnapshot
 	Switches  *storev1.Switches
-	tables    map[string]*Table    // by id
-	ids       map[[2]string]string // by database and name
+	tables    map[string]*Table      // by id
+	ids       map[[2]string]string   // by database and name
+	views     map[[2]string][]string // the ids of materialized views, by their source's database and name
 }
 
 // Table is a table at one version.
@@ -38,16 +40,36 @@ func (t *Table) Totals() (parts, rows, bytes uint64) {
 }
 
 // Table returns the table of this name, or nil.
-func (h *Head) Table(database, name string) *Table { return h.tables[h.ids[[2]string{database, name}]] }
+func (h *Head) Table(database, name string) *Table { return h.named(database, name, false) }
+
+// Detached is Table for one that is detached.
+func (h *Head) Detached(database, name string) *Table { return h.named(database, name, true) }
+
+func (h *Head) named(database, name string, detached bool) *Table {
+	if t := h.tables[h.ids[[2]string{database, name}]]; t != nil && t.Def.Detached == detached {
+		return t
+	}
+	return nil
+}
 
 // ByID returns the table with this id, or nil.
 func (h *Head) ByID(id string) *Table { return h.tables[id] }
 
-// Tables returns all tables, ordered by database and name.
+// Tables returns all tables that are not detached, ordered by database and name.
 func (h *Head) Tables() []*Table {
-	return slices.SortedFunc(maps.Values(h.tables), func(a, b *Table) int {
+	all := slices.SortedFunc(maps.Values(h.tables), func(a, b *Table) int {
 		return cmp.Or(cmp.Compare(a.Def.Database, b.Def.Database), cmp.Compare(a.Def.Name, b.Def.Name))
 	})
+	return slices.DeleteFunc(all, func(t *Table) bool { return t.Def.Detached })
+}
+
+// ViewsOf returns the materialized views that inserts into a table run.
+func (h *Head) ViewsOf(def *storev1.Table) []*Table {
+	var views []*Table
+	for _, id := range slices.Sorted(slices.Values(h.views[[2]string{def.Database, def.Name}])) {
+		views = append(views, h.tables[id])
+	}
+	return views
 }
 
 // NeedDatabase returns ClickHouse's error if the database does not exist.
@@ -113,7 +135,7 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	if delta.Version == h.Version && delta.Listing == nil {
 		return h
 	}
-	next := &Head{Version: delta.Version, Databases: h.Databases, Snapshots: h.Snapshots, Switches: h.Switches, ids: h.ids, tables: make(map[string]*Table, len(h.tables))}
+	next := &Head{Version: delta.Version, Databases: h.Databases, Records: h.Records, Snapshots: h.Snapshots, Switches: h.Switches, ids: h.ids, views: h.views, tables: make(map[string]*Table, len(h.tables))}
 	maps.Copy(next.tables, h.tables)
 	for _, change := range delta.Tables {
 		next.tables[change.TableId] = h.tables[change.TableId].apply(change)
@@ -121,8 +143,8 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	if delta.Listing == nil {
 		return next
 	}
-	next.Snapshots, next.Switches = delta.Listing.Snapshots, delta.Listing.Switches
-	next.Databases, next.ids = map[string]*storev1.Database{}, map[[2]string]string{}
+	next.Records, next.Snapshots, next.Switches = newRecords(delta.Version, delta.Listing.Records), delta.Listing.Snapshots, delta.Listing.Switches
+	next.Databases, next.ids, next.views = map[string]*storev1.Database{}, map[[2]string]string{}, map[[2]string][]string{}
 	for _, db := range delta.Listing.Databases {
 		next.Databases[db.Name] = db
 	}
@@ -130,6 +152,10 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	for _, id := range delta.Listing.TableIds {
 		t := next.tables[id]
 		live[id], next.ids[[2]string{t.Def.Database, t.Def.Name}] = t, id
+		if source := t.Def.View.GetSource(); source != nil && !t.Def.Detached {
+			name := [2]string{source.Database, source.Name}
+			next.views[name] = append(next.views[name], id)
+		}
 	}
 	next.tables = live
 	return next

@@ -44,8 +44,12 @@ func (m *Manager) Evict(now time.Time) {
 func (m *Manager) evictSnapshots() {
 	idle := slices.DeleteFunc(slices.Collect(maps.Values(m.snapshots)), func(s *snapshot) bool { return s.pins > 0 || s.spoiled })
 	slices.SortFunc(idle, func(a, b *snapshot) int { return b.used.Compare(a.used) })
-	for _, s := range idle[min(len(idle), maxIdleSnapshots):] {
-		m.retire(s)
+	lineages := map[string]bool{}
+	for i, s := range idle {
+		if i >= maxIdleSnapshots || lineages[s.lineage] {
+			m.retire(s)
+		}
+		lineages[s.lineage] = s.lineage != ""
 	}
 }
 

@@ -3,6 +3,7 @@ package mount
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,8 +16,11 @@ import (
 
 // snapshot is a database in the engine. Its fields are guarded by Manager.mu.
 type snapshot struct {
-	name   string
-	split  bool
+	name    string
+	split   bool
+	lineage string
+	// whole has, by the name of each table that is not split, its mount.
+	whole  map[string]*mount
 	built  *outcome
 	pins   int // its builder holds one
 	mounts []*mount
@@ -36,8 +40,16 @@ type Pin struct {
 	s *snapshot
 }
 
-// Database is the engine's name for the snapshot, the same on every node.
-func (p Pin) Database() string { return p.s.name }
+// Databases returns the engine's names for the snapshot's parts, each with the user's database that its tables are in.
+func (p Pin) Databases() map[string]string {
+	p.m.mu.Lock()
+	defer p.m.mu.Unlock()
+	names := map[string]string{}
+	for _, mt := range p.s.mounts {
+		names[mt.database], names[p.s.shareDatabase()] = mt.def.Database, mt.def.Database
+	}
+	return names
+}
 
 // Release ends the pin. The caller will use no result of a query that is still reading.
 func (p Pin) Release() {
@@ -66,14 +78,14 @@ func (p Pin) Abandon() {
 
 // Pin makes a snapshot readable, and keeps it so until the pin ends.
 func (m *Manager) Pin(ctx context.Context, spec *clusterv1.Snapshot) (Pin, error) {
-	name, split := describe(spec)
+	name, split := m.Name(spec), isSplit(spec)
 	for {
 		m.mu.Lock()
 		s := m.snapshots[name]
 		if s == nil {
-			s = &snapshot{name: name, split: split, built: newOutcome(), dropped: newOutcome(), pins: 1}
+			s = &snapshot{name: name, split: split, lineage: spec.Lineage, whole: map[string]*mount{}, built: newOutcome(), dropped: newOutcome(), pins: 1}
 			m.snapshots[name] = s
-			go m.build(s, spec)
+			go m.build(s, spec, m.pinAgain(spec.Reads))
 		}
 		if s.spoiled {
 			m.mu.Unlock()
@@ -93,19 +105,40 @@ func (m *Manager) Pin(ctx context.Context, spec *clusterv1.Snapshot) (Pin, error
 	}
 }
 
-func describe(spec *clusterv1.Snapshot) (name string, split bool) {
+// Name returns the engine's name for a snapshot, the same on every node.
+func (m *Manager) Name(spec *clusterv1.Snapshot) string {
 	var text []byte
 	for _, t := range spec.Tables {
 		for _, share := range t.Shares {
 			_, content := identify(t.Table, share.Buckets)
-			text = fmt.Appendf(text, "%s@%s ", content, share.Engine)
-			split = split || share.Engine != ""
+			text = fmt.Appendf(text, "%q %s@%s ", t.Name, content, share.Engine)
 		}
 	}
-	return engine.Prefix + "s_" + digest(text), split
+	for _, d := range spec.Derived {
+		text = fmt.Appendf(text, "%s %q %q %s ", d.Kind, d.Name, d.Definition, d.Database)
+	}
+	return engine.Prefix + "s_" + m.engine.Digest(text)
 }
 
-func (m *Manager) build(s *snapshot, spec *clusterv1.Snapshot) {
+func isSplit(spec *clusterv1.Snapshot) bool {
+	return slices.ContainsFunc(spec.Tables, func(t *clusterv1.SnapshotTable) bool { return t.Shares[0].Engine != "" })
+}
+
+// pinAgain adds a pin to snapshots that the caller has pinned. It holds m.mu.
+func (m *Manager) pinAgain(names []string) (pins []Pin) {
+	for _, name := range names {
+		if s := m.snapshots[name]; s != nil {
+			s.pins++
+			pins = append(pins, Pin{m, s})
+		}
+	}
+	return pins
+}
+
+func (m *Manager) build(s *snapshot, spec *clusterv1.Snapshot, reads []Pin) {
+	for _, pin := range reads {
+		defer pin.Release()
+	}
 	ctx, cancel := context.WithTimeout(m.alive, loadTimeout)
 	defer cancel()
 	err := m.engine.Exec(ctx, s.each("CREATE DATABASE %s ENGINE = Memory")...)
@@ -115,6 +148,9 @@ func (m *Manager) build(s *snapshot, spec *clusterv1.Snapshot) {
 		g.SetLimit(8)
 		for _, t := range spec.Tables {
 			g.Go(func() error { return m.addTable(ctx, s, t) })
+		}
+		for _, d := range spec.Derived {
+			g.Go(func() error { return m.addDerived(ctx, s, d) })
 		}
 		err = g.Wait()
 	}
@@ -139,18 +175,32 @@ func (m *Manager) addTable(ctx context.Context, s *snapshot, t *clusterv1.Snapsh
 		if err != nil {
 			return err
 		}
-		if err := m.alias(ctx, database, t.Table.Name, mt.database); err != nil {
+		if err := m.alias(ctx, database, t.Name, mt); err != nil {
 			return err
+		}
+		if share.Engine == "" {
+			m.mu.Lock()
+			s.whole[t.Name] = mt
+			m.mu.Unlock()
 		}
 	}
 	if len(engines) == 0 {
 		return nil
 	}
-	remote, err := m.engine.Remote(engines, s.shareDatabase(), t.Table.Name)
+	remote, err := m.engine.Remote(engines, s.shareDatabase(), t.Name)
 	if err != nil {
 		return err
 	}
-	return m.engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s %s ENGINE = %s", sqltext.Name(s.name, t.Table.Name), schema.ReadColumns(t.Table), remote))
+	return m.engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s %s ENGINE = %s", sqltext.Name(s.name, t.Name), schema.ReadColumns(t.Table), remote))
+}
+
+func (m *Manager) addDerived(ctx context.Context, s *snapshot, d *clusterv1.Derived) error {
+	name := sqltext.Name(s.name, d.Name)
+	if err := m.engine.ExecIn(ctx, d.Database, "CREATE "+d.Kind+" "+name+" "+d.Definition); err != nil || d.Kind != "DICTIONARY" {
+		return err
+	}
+	// Left to its first reader, the load could outlast that one's pins, and the engine would remember a failure.
+	return m.engine.Exec(ctx, "SYSTEM RELOAD DICTIONARY "+name)
 }
 
 // each returns a statement for each of the snapshot's databases.
@@ -179,19 +229,17 @@ func (m *Manager) retire(s *snapshot) {
 	}()
 }
 
-// Link gives a whole table of a pinned snapshot the same name in another database, for as long as the pin lasts.
+// Link gives a whole table or a view of a pinned snapshot the same name in another database, for as long as the pin lasts.
 func (m *Manager) Link(ctx context.Context, snapshotName, table, database string) error {
-	var target string
 	m.mu.Lock()
-	for _, mt := range m.snapshots[snapshotName].mounts {
-		if mt.def.Name == table {
-			target = mt.database
-		}
-	}
+	mt := m.snapshots[snapshotName].whole[table]
 	m.mu.Unlock()
-	return m.alias(ctx, database, table, target)
+	if mt == nil {
+		return m.engine.Exec(ctx, "CREATE VIEW "+sqltext.Name(database, table)+" AS SELECT * FROM "+sqltext.Name(snapshotName, table))
+	}
+	return m.alias(ctx, database, table, mt)
 }
 
-func (m *Manager) alias(ctx context.Context, database, table, target string) error {
-	return m.engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s ENGINE = Alias('%s', %s)", sqltext.Name(database, table), target, sqltext.Quote(table)))
+func (m *Manager) alias(ctx context.Context, database, table string, mt *mount) error {
+	return m.engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s ENGINE = Alias('%s', %s)", sqltext.Name(database, table), mt.database, sqltext.Quote(mt.def.Name)))
 }

@@ -39,6 +39,7 @@ const (
 	clientCancel       = 3
 	clientPing         = 4
 	clientTablesStatus = 5
+	clientScalar       = 7
 )
 
 // The packets of a server.

@@ -95,7 +95,9 @@ func (r *reader) externalTables(revision uint64, q *query) {
 		return r.err
 	}}
 	for r.err == nil {
-		if kind := r.varint(); kind != clientData {
+		if kind := r.varint(); kind == clientScalar {
+			r.fail(errShard())
+		} else if kind != clientData {
 			r.refuse(cherr.UnexpectedPacket, "Expected a Data packet after the query, not packet %d", kind)
 		}
 		f.begin(r.name())
@@ -112,7 +114,7 @@ func (r *reader) externalTables(revision uint64, q *query) {
 // none, and takes its data from Data packets.
 func (q *query) input() (in statement.Input, data io.Reader, blocks bool, err error) {
 	if q.stage != stageComplete {
-		return in, nil, false, cherr.Unsupported("Serving as one shard of another server's query")
+		return in, nil, false, errShard()
 	}
 	if in.Params, err = q.params(); err != nil {
 		return in, nil, false, err
@@ -152,3 +154,5 @@ func queryPacket(revision uint64, v version, id, sql string, settings, parameter
 	}
 	return b.Buf
 }
+
+func errShard() error { return cherr.Unsupported("Serving as one shard of another server's query") }

@@ -2,18 +2,25 @@ package query
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tidehouse/tidehouse/bucketmap"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // plan says which engine scans which buckets for one run of a query.
 type plan struct {
-	snapshots map[string]*clusterv1.Snapshot // by the user's name for the database
-	peers     []*storev1.Member              // the other nodes that scan something
+	root *Bound
+	// snapshots are pinned in their order, on every node that takes part. local ones follow on this node alone.
+	snapshots, local []*clusterv1.Snapshot
+	peers            []*storev1.Member // the other nodes that scan something
 }
 
 // planner holds what decides a plan.
@@ -27,36 +34,98 @@ type planner struct {
 	// shapeOnly mounts tables without their parts.
 	shapeOnly bool
 	failed    []string // ids of nodes to do without
+	// name returns the engine's name for a snapshot.
+	name func(*clusterv1.Snapshot) string
+	// source returns the SOURCE clause of a dictionary with these arguments.
+	source func(arguments string) string
+	// system has the engine's database of system tables for each query that reads any.
+	system map[*statement.Query]string
 }
 
-func (pl planner) plan(tables []*meta.Table) plan {
-	p := plan{snapshots: map[string]*clusterv1.Snapshot{}}
-	for _, t := range slices.SortedFunc(slices.Values(tables), func(a, b *meta.Table) int { return cmp.Compare(a.Def.Name, b.Def.Name) }) {
-		shares, peers := pl.split(t)
-		if len(peers) == 0 {
-			shares = []*clusterv1.Share{{Buckets: t.Buckets}}
-		}
-		if pl.shapeOnly {
-			shares = []*clusterv1.Share{{}}
-		}
-		for _, peer := range peers {
-			if !slices.Contains(p.peers, peer) {
-				p.peers = append(p.peers, peer)
-			}
-		}
-		if p.snapshots[t.Def.Database] == nil {
-			p.snapshots[t.Def.Database] = &clusterv1.Snapshot{}
-		}
-		s := p.snapshots[t.Def.Database]
-		s.Tables = append(s.Tables, &clusterv1.SnapshotTable{Table: t.Def, Shares: shares})
+func (pl planner) plan(q *statement.Query) plan {
+	var p, fed plan
+	p.root = pl.bind(&p, q, map[string]string{})
+	pl.spread = false
+	for _, feed := range q.Feeds {
+		p.root.Feeds = append(p.root.Feeds, pl.bind(&fed, feed, p.root.users))
 	}
+	p.local, p.root.Nodes = fed.snapshots, 1+len(p.peers)
 	return p
+}
+
+// bind adds the snapshots that a query reads to a plan, each after those that it reads itself.
+func (pl planner) bind(p *plan, q *statement.Query, users map[string]string) *Bound {
+	b := &Bound{query: q, names: map[string]string{}, users: users}
+	for _, database := range q.Databases {
+		b.names[database] = engine.EmptyDatabase
+	}
+	if name, ok := pl.system[q]; ok {
+		b.names[statement.SystemDatabase], users[name] = name, statement.SystemDatabase
+	}
+	specs := map[string]*clusterv1.Snapshot{}
+	for _, s := range slices.SortedFunc(slices.Values(q.Sources), func(a, b statement.Source) int { return cmp.Compare(a.Name, b.Name) }) {
+		spec := cmp.Or(specs[s.Database], &clusterv1.Snapshot{})
+		specs[s.Database] = spec
+		switch {
+		case s.Table != nil:
+			spec.Tables = append(spec.Tables, &clusterv1.SnapshotTable{Name: s.Name, Table: s.Table.Def, Shares: pl.shares(p, s.Table)})
+		case s.Dictionary != nil:
+			pl.bindDictionary(p, s, spec, users)
+		default:
+			inner := pl.bind(p, s.Inner, users)
+			spec.Derived = append(spec.Derived, &clusterv1.Derived{Kind: s.Kind, Name: s.Name, Definition: inner.Render(""), Database: inner.Current()})
+		}
+	}
+	for _, database := range slices.Sorted(maps.Keys(specs)) {
+		b.names[database], p.snapshots = pl.name(specs[database]), append(p.snapshots, specs[database])
+	}
+	for _, s := range q.Sources {
+		if users[b.names[s.Database]] = s.Database; s.Dictionary != nil {
+			users[b.names[s.Database]] = s.Dictionary.Def.Database
+		}
+	}
+	return b
+}
+
+// bindDictionary defines a dictionary, which each node loads from whole tables.
+func (pl planner) bindDictionary(p *plan, s statement.Source, spec *clusterv1.Snapshot, users map[string]string) {
+	pl.spread = false
+	first, d := len(p.snapshots), s.Dictionary.Def.View.Dictionary
+	sql := pl.bind(p, s.Inner, users).Render("")
+	arguments := "QUERY " + sqltext.Quote(sql)
+	if t := sqltext.Parse(sql); d.Table != nil { // SELECT 1 FROM database.table [WHERE condition]
+		arguments = "DB " + sqltext.Quote(t.At(3).Value()) + " TABLE " + sqltext.Quote(t.At(5).Value()) + " WHERE " + sqltext.Quote(t.Slice(7, t.Len()))
+	}
+	spec.Derived = []*clusterv1.Derived{{Kind: s.Kind, Name: s.Name, Definition: d.Clauses + " " + pl.source(arguments), Database: engine.EmptyDatabase}}
+	for _, inner := range p.snapshots[first:] {
+		spec.Reads = append(spec.Reads, pl.name(inner))
+	}
+	if !pl.shapeOnly {
+		spec.Lineage = s.Dictionary.Def.Id
+	}
+}
+
+func (pl planner) shares(p *plan, t *meta.Table) []*clusterv1.Share {
+	shares, peers := pl.split(t)
+	for _, peer := range peers {
+		if !slices.Contains(p.peers, peer) {
+			p.peers = append(p.peers, peer)
+		}
+	}
+	switch {
+	case pl.shapeOnly:
+		return []*clusterv1.Share{{}}
+	case len(peers) == 0:
+		return []*clusterv1.Share{{Buckets: t.Buckets}}
+	}
+	return shares
 }
 
 // split gives each bucket to its owner, or to a stand-in for a failed one. Every bucket that has parts is
 // in exactly one share, unless there are no peers.
 func (pl planner) split(t *meta.Table) (shares []*clusterv1.Share, peers []*storev1.Member) {
-	if _, _, bytes := t.Totals(); !pl.spread || bytes < pl.splitMin {
+	_, limited := schema.Setting(t.Def.Schema, "max_partitions_to_read") // Each node would count its own.
+	if _, _, bytes := t.Totals(); !pl.spread || bytes < pl.splitMin || limited {
 		return nil, nil
 	}
 	ready := slices.DeleteFunc(slices.Clone(pl.placement.Members), func(m *storev1.Member) bool {

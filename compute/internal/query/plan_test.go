@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -27,7 +28,15 @@ func onA() planner {
 	for _, id := range []string{"a", "b", "c"} {
 		p.Members = append(p.Members, &storev1.Member{Id: id, Engine: strings.ToUpper(id), State: storev1.MemberState_MEMBER_STATE_READY})
 	}
-	return planner{self: "a", engine: "A", placement: p, splitMin: 60, spread: true}
+	return planner{self: "a", engine: "A", placement: p, splitMin: 60, spread: true, name: (*clusterv1.Snapshot).String}
+}
+
+func reading(tables ...*meta.Table) *statement.Query {
+	q := &statement.Query{}
+	for _, t := range tables {
+		q.Sources = append(q.Sources, statement.Source{Database: t.Def.Database, Name: t.Def.Name, Table: t})
+	}
+	return q
 }
 
 func describe(shares []*clusterv1.Share) string {
@@ -68,8 +77,8 @@ func TestPlanGivesBucketsToTheirOwners(t *testing.T) {
 	} {
 		pl := onA()
 		c.change(&pl)
-		p := pl.plan([]*meta.Table{table("db", "t", c.bytes...)})
-		if got := describe(p.snapshots["db"].Tables[0].Shares); got != c.want || len(p.peers) != c.peers {
+		p := pl.plan(reading(table("db", "t", c.bytes...)))
+		if got := describe(p.snapshots[0].Tables[0].Shares); got != c.want || len(p.peers) != c.peers {
 			t.Errorf("%s: got %q with %d peers, want %q with %d", c.name, got, len(p.peers), c.want, c.peers)
 		}
 	}
@@ -77,8 +86,8 @@ func TestPlanGivesBucketsToTheirOwners(t *testing.T) {
 
 // A snapshot is named by its contents, so the order in which a query names tables must not show in it.
 func TestPlanSortsTablesByDatabaseAndCountsPeersOnce(t *testing.T) {
-	p := onA().plan([]*meta.Table{table("x", "u", 50, 50, 50), table("y", "t", 1), table("x", "t", 50, 50, 50)})
-	x := p.snapshots["x"].Tables
+	p := onA().plan(reading(table("x", "u", 50, 50, 50), table("y", "t", 1), table("x", "t", 50, 50, 50)))
+	x := p.snapshots[0].Tables
 	if len(p.snapshots) != 2 || len(x) != 2 || x[0].Table.Name != "t" || x[1].Table.Name != "u" || len(p.peers) != 2 {
 		t.Errorf("got %v with peers %v", p.snapshots, p.peers)
 	}
@@ -107,8 +116,8 @@ func FuzzPlanScansEveryPartOnce(f *testing.F) {
 		}
 		pl.placement.Maps = []*storev1.Owners{owners}
 
-		p, scans := pl.plan([]*meta.Table{table("db", "t", bytes...)}), make([]int, len(bytes))
-		for _, share := range p.snapshots["db"].Tables[0].Shares {
+		p, scans := pl.plan(reading(table("db", "t", bytes...))), make([]int, len(bytes))
+		for _, share := range p.snapshots[0].Tables[0].Shares {
 			pinned := share.Engine == "" || share.Engine == "A" || slices.ContainsFunc(p.peers, func(m *storev1.Member) bool { return m.Engine == share.Engine })
 			if !usable[share.Engine] || !pinned {
 				t.Errorf("engine %s has a share; usable are %v, and the peers %v", share.Engine, usable, p.peers)

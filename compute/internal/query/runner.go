@@ -4,19 +4,18 @@ package query
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
-	"net/url"
 	"slices"
-	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/systables"
-	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
 // Runner runs statements on one node's engine. It is safe for concurrent use.
@@ -29,17 +28,11 @@ type Runner struct {
 	SplitMinBytes uint64
 	Log           *slog.Logger
 
-	volatile map[string]bool
-}
+	// Activity is the node's record of its clients' statements.
+	Activity *activity.Log
 
-// Init asks the engine which of its functions are not deterministic. It comes before any other use.
-func (r *Runner) Init(ctx context.Context) error {
-	rows, err := r.Engine.Rows(ctx, "SELECT name FROM system.functions WHERE NOT is_aggregate AND NOT ifNull(deterministic, 0)")
-	r.volatile = map[string]bool{}
-	for _, row := range rows {
-		r.volatile[strings.ToLower(row[0])] = true
-	}
-	return err
+	builtin   builtin
+	functions functions
 }
 
 // Mode is how a statement may be run.
@@ -54,45 +47,12 @@ const (
 	ShapeOnly
 )
 
-// Bound is a statement whose tables are pinned.
-type Bound struct {
-	query *statement.Query
-	names map[string]string // the engine's names for the user's databases
-	// Nodes counts those that take part, this one included.
-	Nodes int
-	again bool
-}
-
-// Database returns the engine's name for one of the user's databases.
-func (b *Bound) Database(name string) string {
-	if internal, ok := b.names[name]; ok {
-		return internal
-	}
-	return engine.EmptyDatabase
-}
-
-// Request returns the statement for the engine. target replaces an INSERT's table.
-func (b *Bound) Request(target string) (string, url.Values) {
-	sql := b.query.Render(b.names, target)
-	params := b.query.ParamsFor(sql, b.Database(b.query.Database))
-	if b.Nodes > 1 {
-		params.Set("distributed_product_mode", "global")
-		if b.query.Subquery() {
-			params.Set("prefer_global_in_and_join", "1")
-		}
-	}
-	if b.again && params.Has("query_id") {
-		params.Set("replace_running_query", "1") // The last run may not have ended yet.
-	}
-	return sql, params
-}
-
 // Expose makes the pinned tables of the current database readable in another of the engine's too, except
 // for one name. The engine looks up a mutation's tables in the database of the table that it changes.
 func (r *Runner) Expose(ctx context.Context, b *Bound, database, except string) error {
-	for _, t := range b.query.Tables {
-		if name := t.Def.Name; t.Def.Database == b.query.Database && name != except {
-			if err := r.Mounts.Link(ctx, b.Database(t.Def.Database), name, database); err != nil {
+	for _, s := range b.query.Sources {
+		if s.Database == b.query.Database && s.Name != except {
+			if err := r.Mounts.Link(ctx, b.Current(), s.Name, database); err != nil {
 				return err
 			}
 		}
@@ -102,28 +62,17 @@ func (r *Runner) Expose(ctx context.Context, b *Bound, database, except string) 
 
 // Rows runs a query on this node and returns its whole result as text.
 func (r *Runner) Rows(ctx context.Context, head *meta.Head, s *statement.Statement) (rows [][]string, err error) {
-	q, err := statement.Analyze(s, head)
+	q, err := statement.Analyze(s, r.Catalog(head))
 	if err != nil {
 		return nil, err
 	}
 	err = r.Run(ctx, head, q, Once, func(ctx context.Context, b *Bound) (err error) {
-		sql, params := b.Request("")
-		params.Del("query_id")
-		rows, err = r.Engine.UserRows(ctx, sql, params)
+		req := b.Request("")
+		req.Params.Del("query_id")
+		rows, err = r.Engine.Ask(ctx, req)
 		return err
 	})
 	return rows, err
-}
-
-// Deterministic reports whether SQL calls only functions that give the same answer each time.
-func (r *Runner) Deterministic(sql string) bool {
-	t := sqltext.Parse(sql)
-	for i := range t.Len() {
-		if t.At(i+1).Is("(") && r.volatile[strings.ToLower(t.At(i).Value())] {
-			return false
-		}
-	}
-	return true
 }
 
 // Delivered marks an error after which a statement must not be run again, since part of its result is out.
@@ -135,13 +84,21 @@ func (d Delivered) Unwrap() error { return d.Err }
 // Run pins the tables that q reads, at head, for as long as run takes. If a spread run fails, it is run
 // again: without the node at fault, or else on this node alone, which is always right.
 func (r *Runner) Run(ctx context.Context, head *meta.Head, q *statement.Query, mode Mode, run func(context.Context, *Bound) error) error {
-	pl := planner{self: r.Node, engine: r.Engine.ID(), splitMin: r.SplitMinBytes, shapeOnly: mode == ShapeOnly}
-	pl.spread = mode == Repeatable && len(q.Tables) > 0 && q.Spreadable(r.volatile)
+	if err := r.syncFunctions(ctx); err != nil {
+		return err
+	}
+	pl := r.planner(q, mode)
+	drop, err := r.createSystem(ctx, head, q, pl.system)
+	defer drop()
+	if err != nil {
+		return err
+	}
 	for again := false; ; again = true {
 		pl.placement = r.Meta.Placement.Get()
-		p := pl.plan(q.Tables)
-		b := &Bound{query: q, names: map[string]string{}, Nodes: 1 + len(p.peers), again: again}
-		err := r.attempt(ctx, head, p, b, run)
+		p := pl.plan(q)
+		b := p.root
+		b.again = again
+		err := r.attempt(ctx, p, run)
 		var peer *peerError
 		switch {
 		case err == nil:
@@ -160,39 +117,73 @@ func (r *Runner) Run(ctx context.Context, head *meta.Head, q *statement.Query, m
 	}
 }
 
+func (r *Runner) planner(q *statement.Query, mode Mode) planner {
+	return planner{
+		self: r.Node, engine: r.Engine.ID(), splitMin: r.SplitMinBytes, shapeOnly: mode == ShapeOnly, placement: r.Meta.Placement.Get(),
+		name: r.Mounts.Name, source: r.Engine.DictionarySource, system: map[*statement.Query]string{},
+		spread: mode == Repeatable && len(q.Sources) > 0 && q.Spreadable(r.volatile()),
+	}
+}
+
+// Distribution says in a line on how many nodes a query would run now, and why.
+func (r *Runner) Distribution(q *statement.Query) string {
+	pl := r.planner(q, Repeatable)
+	if nodes := pl.plan(q).root.Nodes; nodes > 1 {
+		return fmt.Sprintf("Distributed over %d nodes, each scanning the buckets that it owns", nodes)
+	}
+	if obstacle := q.Obstacle(r.volatile()); obstacle != "" {
+		return "Not distributed: the query uses " + obstacle
+	}
+	return fmt.Sprintf("Not distributed: no table has %d bytes or more and parts on another node", r.SplitMinBytes)
+}
+
+// createSystem makes the system tables that a query and those inside it read, and notes where. The caller drops them in any case.
+func (r *Runner) createSystem(ctx context.Context, head *meta.Head, q *statement.Query, made map[*statement.Query]string) (drop func(), err error) {
+	var drops []func()
+	for queue := []*statement.Query{q}; len(queue) > 0 && err == nil; queue = queue[1:] {
+		q := queue[0]
+		queue = append(queue, q.Feeds...)
+		for _, s := range q.Sources {
+			if s.Inner != nil {
+				queue = append(queue, s.Inner)
+			}
+		}
+		if len(q.System) > 0 {
+			cluster := systables.Cluster{Meta: r.Meta, Head: head, Catalog: r.Catalog(head), Caller: q.Caller, Queries: r.ClusterQueries, Node: r.Node}
+			if made[q], drop, err = systables.Create(ctx, r.Engine, cluster, q.System); err == nil {
+				drops = append(drops, drop)
+			}
+		}
+	}
+	return func() {
+		for _, drop := range drops {
+			drop()
+		}
+	}, err
+}
+
 func lostConnection(err error) bool {
 	const attemptToReadAfterEOF, socketTimeout, allConnectionTriesFailed = 32, 209, 279
 	return cherr.Has(err, cherr.NetworkError, attemptToReadAfterEOF, socketTimeout, allConnectionTriesFailed)
 }
 
-func (r *Runner) attempt(ctx context.Context, head *meta.Head, p plan, b *Bound, run func(context.Context, *Bound) error) error {
+func (r *Runner) attempt(ctx context.Context, p plan, run func(context.Context, *Bound) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	pinned := make(chan struct{}, len(p.peers))
 	for _, peer := range p.peers {
 		go func() {
-			err := r.Peers.hold(ctx, peer, slices.Collect(maps.Values(p.snapshots)), func() { pinned <- struct{}{} })
+			err := r.Peers.hold(ctx, peer, p.snapshots, func() { pinned <- struct{}{} })
 			cancel(&peerError{node: peer.Id, err: err})
 		}()
 	}
-	for _, database := range b.query.Databases {
-		b.names[database] = engine.EmptyDatabase
-		if spec := p.snapshots[database]; spec != nil {
-			pin, err := r.Mounts.Pin(ctx, spec)
-			if err != nil {
-				return err
-			}
-			defer pin.Release()
-			b.names[database] = pin.Database()
-		}
-	}
-	if len(b.query.System) > 0 {
-		name, drop, err := systables.Create(ctx, r.Engine, r.Meta, head, b.query.System)
+	for _, spec := range slices.Concat(p.snapshots, p.local) {
+		pin, err := r.Mounts.Pin(ctx, spec)
 		if err != nil {
 			return err
 		}
-		defer drop()
-		b.names[statement.SystemDatabase] = name
+		defer pin.Release()
+		maps.Copy(p.root.users, pin.Databases())
 	}
 	for range p.peers {
 		select {
@@ -201,22 +192,9 @@ func (r *Runner) attempt(ctx context.Context, head *meta.Head, p plan, b *Bound,
 			return context.Cause(ctx)
 		}
 	}
-	err := run(ctx, b)
+	err := run(ctx, p.root)
 	if err != nil && ctx.Err() != nil && !errors.As(err, &Delivered{}) {
 		return context.Cause(ctx)
-	}
-	return err
-}
-
-// unmask puts the user's database names back into an exception.
-func (b *Bound) unmask(err error) error {
-	var exception *cherr.Error
-	if errors.As(err, &exception) {
-		users := map[string]string{}
-		for _, name := range slices.Backward(append(b.query.Databases, statement.SystemDatabase)) {
-			users[b.names[name]] = name
-		}
-		exception.Text = engine.Unmask(exception.Text, users, b.query.Database)
 	}
 	return err
 }

@@ -24,11 +24,6 @@ func OwnSettings(s *storev1.Schema) []*storev1.Setting {
 	return slices.DeleteFunc(slices.Clone(s.Settings), func(s *storev1.Setting) bool { return !isOwn(s) })
 }
 
-// Declared returns the table's CREATE statement as users see it.
-func Declared(def *storev1.Table) string {
-	return "CREATE TABLE " + sqltext.Name(def.Database, def.Name) + " " + body(def.Schema)
-}
-
 // Logical returns what follows the name in CREATE TABLE, for the table as one server would have it.
 func Logical(def *storev1.Table) string { return body(forEngine(def.Schema, nil)) }
 

@@ -11,7 +11,7 @@ import (
 
 // Setting returns the value of a table setting, without quotes, and whether it is set.
 func Setting(s *storev1.Schema, name string) (string, bool) {
-	for _, setting := range s.Settings {
+	for _, setting := range s.GetSettings() {
 		if setting.Name != name {
 			continue
 		}

@@ -1,10 +1,7 @@
 package statement
 
 import (
-	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
@@ -12,97 +9,141 @@ import (
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
-// SystemDatabase holds the engine's own tables of functions and the like, and those made from the catalog.
-const SystemDatabase = "system"
-
-// Catalog is the names that exist, at one version.
-type Catalog interface {
-	NeedDatabase(name string) error
-	Table(database, name string) *meta.Table
-	Tables() []*meta.Table
-}
-
 // Query is a statement that reads tables, with the places where it names them.
 type Query struct {
 	*Statement
-	// Tables are those that it may read. A name that is not a table is left for the engine to judge.
+	// Sources are what it may read. A name that is not a table is left for the engine to judge.
+	Sources []Source
+	// Tables are the sources as it names them.
 	Tables []*meta.Table
 	// System are the tables of SystemDatabase that it reads and that the engine does not serve.
 	System []string
 	// Databases are the existing ones that it names, the current one first.
 	Databases []string
-	// Target is the table that an INSERT fills.
-	Target struct{ Database, Table string }
+	// Target is the table that an INSERT fills. It is a table function if Function is set.
+	Target struct {
+		Database, Table string
+		Function        bool
+	}
+	// Feeds are the queries of the materialized views that an INSERT runs. They are the caller's to add.
+	Feeds []*Query
+	// Outside says that it reaches an outside source, itself or through a view.
+	Outside bool
+	// Personal names what it uses that means something else to another caller, if anything does.
+	Personal string
 
-	text     *sqltext.Text
-	catalog  Catalog
-	edits    []sqltext.Edit
-	holes    []hole
-	target   sqltext.Edit
-	merges   []int // where it uses merge()
-	subquery bool
+	text    *sqltext.Text
+	catalog Catalog
+	// current is the outermost query's database, which currentDatabase() gives in a view too.
+	current string
+	// block is the table that stands for the inserted rows, in a materialized view's query.
+	block *meta.Table
+	// budget counts down the views that the outermost query may still use.
+	budget    *int
+	depth     int
+	edits     []sqltext.Edit
+	holes     []hole
+	target    sqltext.Edit
+	bare      []int // where it names a table without its database
+	functions []int // where it uses a table function
+	ctes      map[string]bool
+	merges    bool
+	parses    bool // a table function reads text that may hold SQL values
+	subquery  bool
 }
 
-// hole is a range of tokens that Render fills with the engine's name for a database.
+// Source is something in the engine that a query reads.
+type Source struct {
+	// Database and Name are where the query looks for it. A dictionary has a database of its own.
+	Database, Name string
+	// Table holds its parts. Without one, it is made by CREATE, Kind, its name, and the SQL of Inner.
+	Table *meta.Table
+	Kind  string
+	Inner *Query
+	// Dictionary is the definition of one. Inner is then only the query that fills it.
+	Dictionary *meta.Table
+}
+
+// BlockDatabase is the key, among the names that Render takes, for the scratch database that holds inserted rows.
+const BlockDatabase = "\x00block"
+
+// hole is a range of tokens that Render fills with before, the engine's name for a database, and With.
 type hole struct {
 	sqltext.Edit
-	database string
-	literal  bool // as a string, not a name
+	database, before string
 }
 
-// tableFunctions read nothing but their arguments. The others reach outside, or name tables in ways that are not rewritten.
-var tableFunctions = []string{
-	"format", "fuzzjson", "generate_series", "generaterandom", "generateseries", "input", "null", "numbers", "numbers_mt",
-	"primes", "values", "view", "zeros", "zeros_mt",
-}
-
-// enumerating are the table functions that find tables, or make SQL, from strings.
-var enumerating = []string{"merge", "eval", "loop", "mergeTreeIndex", "mergeTreeProjection", "mergeTreeTextIndex", "mergeTreeAnalyzeIndexes", "mergeTreeAnalyzeIndexesUUID"}
-
-// Analyze finds the tables that a statement names.
+// Analyze finds what a statement reads, and refuses what its caller has no grant for.
 func Analyze(s *Statement, catalog Catalog) (*Query, error) {
-	q := &Query{Statement: s, text: sqltext.Parse(s.SQL), catalog: catalog}
-	if s.Database != SystemDatabase {
-		if err := catalog.NeedDatabase(s.Database); err != nil {
-			return nil, err
+	q := newQuery(s, catalog)
+	if err := q.analyze(); err != nil {
+		return nil, err
+	}
+	if q.parses && s.Caller.Rights != nil {
+		q.Statement = s.WithoutExpressions()
+		if q.SQL != s.SQL {
+			return Analyze(q.Statement, catalog)
 		}
-		q.Databases = []string{s.Database}
+	}
+	return q, nil
+}
+
+func newQuery(s *Statement, catalog Catalog) *Query {
+	budget := maxViews
+	return &Query{Statement: s, text: sqltext.Parse(s.SQL), catalog: catalog, current: s.Database, budget: &budget}
+}
+
+func (q *Query) analyze() error {
+	if q.Database != SystemDatabase {
+		if err := q.catalog.NeedDatabase(q.Database); err != nil {
+			return err
+		}
+		q.Databases = []string{q.Database}
 	}
 	if err := q.findTarget(); err != nil {
-		return nil, err
+		return err
 	}
 	for _, at := range tablePositions(q.text) {
 		if err := q.reference(at); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	// A merge() that was not expanded would run over whichever tables happen to be pinned. Other table
-	// functions in such a place are stopped by the engine's grants, or fail to find their database.
-	for i := range q.text.Len() {
-		if q.text.At(i).IsName() && q.text.At(i+1).Is("(") && slices.Contains(enumerating, q.text.At(i).Value()) && !slices.Contains(q.merges, i) && i+1 != q.target.To {
-			return nil, cherr.Unsupported("Table function %s in this place", q.text.At(i).Value())
+	for _, step := range []func() error{q.checkFunctions, q.dictionaryCalls, q.checkVirtualColumns} {
+		if err := step(); err != nil {
+			return err
 		}
 	}
 	q.qualifiedColumns()
 	q.sessionCalls()
-	return q, q.checkVirtualColumns()
+	q.maskExplains()
+	return nil
 }
 
-// Render returns the SQL for the engine. names has the engine's name for each of Databases, and for
-// SystemDatabase if there are System tables. target replaces an INSERT's table.
+// Render returns the SQL for the engine. names has the engine's name for the database of each source, for
+// each of Databases, and for SystemDatabase if there are System tables. target replaces an INSERT's table.
 func (q *Query) Render(names map[string]string, target string) string {
 	edits := slices.Clone(q.edits)
 	for _, h := range q.holes {
-		name := names[h.database]
-		if h.literal {
-			name = sqltext.Quote(name)
-		}
-		edits = append(edits, sqltext.Edit{From: h.From, To: h.To, With: " " + name + h.With})
+		edits = append(edits, sqltext.Edit{From: h.From, To: h.To, With: " " + h.before + names[h.database] + h.With})
 	}
 	if q.target.To > 0 {
 		edits = append(edits, sqltext.Edit{From: q.target.From, To: q.target.To, With: " " + target})
 	}
 	return q.text.Apply(edits)
+}
+
+// Qualified returns the user's SQL with the current database before each table that it names without one.
+func (q *Query) Qualified() string {
+	var edits []sqltext.Edit
+	for _, at := range q.bare {
+		edits = append(edits, sqltext.Edit{From: at, To: at, With: sqltext.Name(q.Database) + "."})
+	}
+	return q.text.Apply(edits)
+}
+
+// Temporary reports whether the query reads a temporary table.
+func (q *Query) Temporary() bool {
+	return slices.ContainsFunc(q.Tables, func(t *meta.Table) bool { return t.Def.Database == q.Caller.Temporary })
 }
 
 func (q *Query) findTarget() error {
@@ -114,170 +155,60 @@ func (q *Query) findTarget() error {
 		return nil
 	}
 	c.Accept("TABLE")
-	if c.Peek().Is("FUNCTION") && c.At(c.Pos+2).Is("(") {
-		return cherr.Unsupported("INSERT INTO FUNCTION")
-	}
 	if c.Find(c.Pos, c.Len(), "PARALLEL", "WITH") < c.Len() {
 		return cherr.Unsupported("PARALLEL WITH")
 	}
+	if c.Peek().Is("FUNCTION") && c.At(c.Pos+2).Is("(") {
+		name := c.At(c.Pos + 1).Value()
+		if q.Target.Table, q.Target.Function = name, true; outsideFunctions[name] == 0 && name != "null" {
+			return cherr.Unsupported("INSERT INTO FUNCTION %s", name)
+		}
+		return q.tableFunction(c.Pos + 1)
+	}
 	q.target.From = c.Pos
 	var ok bool
-	if q.Target.Database, q.Target.Table, ok = c.TableName(q.Database); !ok {
+	if q.Target.Database, q.Target.Table, ok = q.Caller.TableName(&c, q.catalog, q.Database); !ok {
 		return cherr.New(cherr.SyntaxError, "Syntax error: expected a table's name after INSERT INTO")
 	}
 	q.target.To = c.Pos
 	return nil
 }
 
-// reference notes the table or table function whose name starts at a position.
-func (q *Query) reference(at position) error {
-	c := sqltext.Cursor{Text: q.text, Pos: at.index}
-	database, name, ok := c.TableName(q.Database)
-	qualified := c.Pos > at.index+1
-	switch {
-	case !ok:
-	case !qualified && c.Peek().Is("(") && at.from:
-		return q.tableFunction(at.index)
-	case database == SystemDatabase && (qualified || at.from):
-		q.systemTable(at.index, qualified, name)
-	case qualified && strings.EqualFold(database, "information_schema"):
-		return cherr.Unsupported("Database %s", database)
-	case q.catalog.NeedDatabase(database) == nil:
-		table := q.catalog.Table(database, name)
-		if table == nil && qualified && at.from {
-			return cherr.New(cherr.UnknownTable, "Table %s.%s does not exist", database, name)
-		}
-		if table != nil {
-			q.use(table)
-		}
-		if table != nil && qualified {
-			q.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index + 1}, database: database})
-		}
+// TableName reads [database.]table. A name without a database is first looked for among the temporary tables.
+func (c Caller) TableName(cur *sqltext.Cursor, catalog Catalog, current string) (database, table string, ok bool) {
+	start := cur.Pos
+	database, table, ok = cur.TableName(current)
+	if cur.Pos == start+1 && c.Temporary != "" && catalog.Table(c.Temporary, table) != nil {
+		database = c.Temporary
 	}
-	return nil
+	return database, table, ok
 }
 
-func (q *Query) use(t *meta.Table) {
-	if !slices.Contains(q.Tables, t) {
-		q.Tables = append(q.Tables, t)
-	}
-}
-
+// name notes a hole, and the database that it needs.
 func (q *Query) name(h hole) {
 	q.holes = append(q.holes, h)
-	if h.database != SystemDatabase && !slices.Contains(q.Databases, h.database) {
+	if h.database != SystemDatabase && q.catalog.NeedDatabase(h.database) == nil && !slices.Contains(q.Databases, h.database) {
 		q.Databases = append(q.Databases, h.database)
 	}
 }
 
-func (q *Query) systemTable(at int, qualified bool, name string) {
-	edit := sqltext.Edit{From: at, To: at + 1}
-	if !qualified {
-		edit.With = "." + sqltext.Name(name)
-	}
-	if slices.Contains(engine.SystemTables, name) {
-		edit.With = " " + SystemDatabase + edit.With
-		q.edits = append(q.edits, edit)
-		return
-	}
-	if !slices.Contains(q.System, name) {
-		q.System = append(q.System, name)
-	}
-	q.name(hole{Edit: edit, database: SystemDatabase})
-}
-
-func (q *Query) tableFunction(at int) error {
-	name := q.text.At(at).Value()
-	if name == "merge" {
-		return q.merge(at + 1)
-	}
-	if !slices.Contains(tableFunctions, strings.ToLower(name)) {
-		return cherr.Unsupported("Table function %s", name)
-	}
-	return nil
-}
-
-// merge expands merge([database,] 'pattern'), whose bracket opens at a position. The engine applies the
-// pattern again, to a database that holds every table that matches.
-func (q *Query) merge(open int) error {
-	t, database := q.text, q.Database
-	last := t.Skip(open) - 2
-	if t.At(last - 1).Is(",") {
-		_, current := sessionCall(t, open+1, "")
-		if first := t.At(open + 1); last == open+3 && (first.IsName() || first.Kind == sqltext.String) {
-			database = cmp.Or(first.Value(), database)
-		} else if !current || last != open+5 {
-			return cherr.Unsupported("merge() over a computed database name or a pattern of databases")
-		}
-		q.name(hole{Edit: sqltext.Edit{From: open + 1, To: last - 1}, database: database, literal: true})
-	}
-	if t.At(last).Kind != sqltext.String || last != open+1 && !t.At(last-1).Is(",") {
-		return cherr.Unsupported("merge() with a pattern that is not a string literal")
-	}
-	if database == SystemDatabase {
-		return cherr.Unsupported("merge() over system tables")
-	}
-	pattern, err := regexp.Compile("(?s)" + t.At(last).Value())
-	if err != nil {
-		return cherr.New(cherr.BadArguments, "The pattern of merge() is wrong: %v", err)
-	}
-	q.merges = append(q.merges, open-1)
-	for _, table := range q.catalog.Tables() {
-		if table.Def.Database == database && pattern.MatchString(table.Def.Name) {
-			q.use(table)
-		}
-	}
-	return q.catalog.NeedDatabase(database)
-}
-
-// qualifiedColumns rewrites database.table.column, for the tables that the query reads.
-func (q *Query) qualifiedColumns() {
+// maskExplains takes internal names out of each EXPLAIN in a subquery. The front door does that for a whole statement.
+func (q *Query) maskExplains() {
 	for i, t := 0, q.text; i < t.Len(); i++ {
-		if !t.At(i+3).Is(".") || !t.At(i+1).Is(".") || !t.At(i).IsName() || t.At(i-1).Is(".") {
+		if !t.Has(i, "(", "EXPLAIN") || !t.At(i+2).Is("(") && t.Find(i+2, t.Skip(i), "SELECT") == t.Skip(i) {
 			continue
 		}
-		database, name := t.At(i).Value(), t.At(i+2).Value()
-		if slices.Contains(q.Tables, q.catalog.Table(database, name)) || database == SystemDatabase && slices.Contains(q.System, name) {
-			q.name(hole{Edit: sqltext.Edit{From: i, To: i + 1}, database: database})
+		column, database := "explain", q.Database
+		if t.At(i + 2).Is("ESTIMATE") {
+			column = "database"
 		}
+		if len(q.Tables) > 0 {
+			database = q.Tables[0].Def.Database
+		}
+		pieces := "splitByRegexp(" + sqltext.Quote(engine.NamePattern) + ", " + column + ")"
+		q.edits = append(q.edits, sqltext.Edit{From: t.Skip(i) - 1, To: t.Skip(i) - 1, With: ")"},
+			sqltext.Edit{From: i + 1, To: i + 1, With: "SELECT * REPLACE (arrayStringConcat(" + pieces + ", " + sqltext.Quote(database) + ") AS " + column + ") FROM ("})
 	}
-}
-
-// sessionCalls turns currentDatabase() and its kin into literals. In a SELECT an alias keeps the name that
-// the result's column would have had.
-func (q *Query) sessionCalls() {
-	selects := 0
-	for i, t := 0, q.text; i < t.Len(); i++ {
-		if t.At(i).Is("SELECT") {
-			selects++
-		}
-		e, ok := sessionCall(t, i, q.Database)
-		if !ok && selects > 0 {
-			e, ok = bareCall(t, i, q.Database)
-			ok = ok && !q.mayBeColumn(t.At(i).Text)
-		}
-		if !ok || slices.ContainsFunc(q.holes, func(h hole) bool { return h.From == i }) {
-			continue
-		}
-		if selects > 0 {
-			e.With = "(" + e.With + " AS " + sqltext.Name(t.At(i).Value()+t.Slice(i+1, e.To)) + ")"
-		}
-		e.With = " " + e.With
-		q.edits = append(q.edits, e)
-	}
-	q.subquery = selects > 1
-}
-
-// mayBeColumn reports whether a session function's name may stand for something else in the query. The short
-// ones are common names of columns, which may come from anything that has a FROM.
-func (q *Query) mayBeColumn(name string) bool {
-	short := !strings.HasPrefix(strings.ToLower(name), "current") && !strings.Contains(name, "_")
-	for i, t := 0, q.text; i < t.Len(); i++ {
-		if short && t.At(i).Is("FROM", "JOIN") || t.At(i).Text == name && (t.At(i-1).Is("AS") || t.Has(i+1, "-", ">")) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(q.Tables, func(t *meta.Table) bool { return t.HasColumn(name) })
 }
 
 // checkVirtualColumns refuses the virtual columns whose values in the engine are not the user's.
@@ -297,8 +228,8 @@ func (q *Query) checkVirtualColumns() error {
 			case t.HasColumn(name):
 			case !ofPartition:
 				return cherr.Unsupported("Virtual column %s", name)
-			case len(t.Def.BucketKey) > 0:
-				return cherr.Unsupported("Virtual column %s of a table that is bucketed by key", name)
+			case len(t.Def.BucketKey) > 0 || t.Def.Target != nil:
+				return cherr.Unsupported("Virtual column %s of a table that is bucketed by key, or that stands for another,", name)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -23,6 +24,8 @@ var catalog = fakeCatalog{
 var engineNames = map[string]string{"shop": "SHOP", "logs": "LOGS", SystemDatabase: "SYS"}
 
 func (c fakeCatalog) Tables() []*meta.Table { return c }
+
+func (fakeCatalog) Rights(string) (*access.Rights, error) { return nil, nil }
 
 func (fakeCatalog) NeedDatabase(name string) error {
 	if name != "shop" && name != "logs" {
@@ -120,7 +123,7 @@ var rendered = map[string]string{
 	"SELECT * FROM`logs`.t, shop . u":             "SELECT * FROM LOGS.t, SHOP.u",
 	"SELECT logs.t.n, logs.t.* FROM logs.t":       "SELECT LOGS.t.n, LOGS.t.* FROM LOGS.t",
 	"SELECT logs.t, 'logs.t' FROM t AS logs":      "SELECT logs.t, 'logs.t' FROM t AS logs",
-	"SELECT * FROM system.one, system.parts":      "SELECT * FROM system.one, SYS.parts",
+	"SELECT * FROM system.one, system.parts":      "SELECT * FROM system.`one`, SYS.`parts`",
 	"SELECT currentDatabase(), x.user()":          "SELECT ('shop' AS `currentDatabase()`), x.user()",
 	"SELECT * FROM merge(currentDatabase(), '')":  "SELECT * FROM merge('SHOP', '')",
 	"INSERT INTO logs.t (n) SELECT n FROM logs.t": "INSERT INTO SCRATCH (n) SELECT n FROM LOGS.t",

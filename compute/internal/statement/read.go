@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -119,7 +120,7 @@ func needsRewriting(values string) bool {
 		switch t := l.Next(); {
 		case t.Kind == sqltext.End:
 			return false
-		case t.Is("SELECT", "IN"), t.Kind == sqltext.Word && sessionFunctions[strings.ToLower(t.Text)] != 0:
+		case t.Is("SELECT", "IN"), t.IsName() && rewritten(t.Value()):
 			return true
 		}
 	}
@@ -148,7 +149,7 @@ func guardName(text []byte) error {
 	if text[0] >= '0' && text[0] <= '9' {
 		return nil
 	}
-	if name := string(text); strings.EqualFold(name, "SELECT") || sessionFunctions[strings.ToLower(name)] != 0 || slices.Contains(enumerating, name) {
+	if name := string(text); strings.EqualFold(name, "SELECT") || rewritten(name) || strings.HasPrefix(name, engine.Prefix) || slices.Contains(enumerating, name) {
 		return cherr.Unsupported("%s in VALUES longer than max_query_size", name)
 	}
 	return nil

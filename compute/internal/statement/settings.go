@@ -104,8 +104,8 @@ var (
 	}
 )
 
-// asOfSetting is Tidehouse's own: the version, time or snapshot that a statement reads.
-const asOfSetting = "as_of"
+// AsOfSetting is Tidehouse's own: the version, time or snapshot that a statement reads.
+const AsOfSetting = "as_of"
 
 // Settings is what a statement asks for, in its URL and its text together.
 type Settings map[string]string
@@ -119,8 +119,8 @@ func gatherSettings(params url.Values, clauses []Setting) (Settings, error) {
 	}
 	settings := Settings{}
 	for _, s := range append(all, clauses...) {
-		if known, set := settings[asOfSetting]; set && s.Name == asOfSetting && s.Value != known {
-			return nil, cherr.New(cherr.BadArguments, "A statement reads one version, but %s has several values", asOfSetting)
+		if known, set := settings[AsOfSetting]; set && s.Name == AsOfSetting && s.Value != known {
+			return nil, cherr.New(cherr.BadArguments, "A statement reads one version, but %s has several values", AsOfSetting)
 		}
 		if off, refused := refusedSettings[s.Name]; refused && s.Value != "" && s.Value != off {
 			return nil, cherr.Unsupported("Setting %s", s.Name)
@@ -152,12 +152,15 @@ func (s Settings) Uint(name string, otherwise uint64) uint64 {
 	return otherwise
 }
 
-// spreadable reports whether every setting is harmless.
-func (s Settings) spreadable() bool {
+// obstacle returns a setting that is not harmless, if there is any.
+func (s Settings) obstacle() string {
 	for name := range s {
+		if (name == "enable_analyzer" || name == "allow_experimental_analyzer") && s.On(name) {
+			continue // As it is anyway.
+		}
 		if !slices.Contains(harmlessSettings, name) && !slices.ContainsFunc(harmlessPrefixes, func(p string) bool { return strings.HasPrefix(name, p) }) {
-			return false
+			return name
 		}
 	}
-	return true
+	return ""
 }

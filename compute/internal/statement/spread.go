@@ -18,11 +18,23 @@ var steadyFunctions = []string{
 var nodeColumns = []string{"_part", "_block_", "_table", "_shard", "_sample_", "_disk_", "_row_exists"}
 
 // Spreadable reports whether the query is of a shape known to give one server's answer when its large
-// tables are scanned on several nodes. volatile has, in lower case, the engine's non-deterministic functions.
-func (q *Query) Spreadable(volatile map[string]bool) bool {
+// tables are scanned on several nodes. volatile has, in lower case, the functions that are not deterministic.
+func (q *Query) Spreadable(volatile map[string]bool) bool { return q.Obstacle(volatile) == "" }
+
+// Obstacle names the first thing that keeps the query from being Spreadable.
+func (q *Query) Obstacle(volatile map[string]bool) string {
 	t := q.text
-	if len(q.merges) > 0 || len(q.System) > 0 || !q.Settings.spreadable() || mayShareSet(t) {
-		return false
+	switch setting := q.Settings.obstacle(); {
+	case q.merges:
+		return "merge() or a table that is read through it"
+	case len(q.System) > 0:
+		return "a system table"
+	case q.Outside:
+		return "an outside source"
+	case mayShareSet(q.withViews()):
+		return "an IN over a subquery that filters several tables"
+	case setting != "":
+		return "the setting " + setting
 	}
 	for i := range t.Len() {
 		token := t.At(i)
@@ -32,21 +44,34 @@ func (q *Query) Spreadable(volatile map[string]bool) bool {
 		name := strings.ToLower(token.Value())
 		called := t.At(i+1).Is("(") || t.At(i-1).Is("APPLY") || t.At(i-1).Is("(") && t.At(i+1).Is(",", ")") && strings.HasPrefix(name, "rand")
 		switch {
-		case called && volatile[name] && !slices.Contains(steadyFunctions, name) && sessionFunctions[name] == 0,
-			called && (name == "generaterandom" || name == "fuzzjson" || name == "input"),
-			token.Is("EXISTS", "RECURSIVE", "FILL", "EXPLAIN", "DESCRIBE") || i == 0 && token.Is("DESC"),
-			token.Is("JOIN") && !spreadableJoin(t, i),
-			token.Is("SAMPLE") && !sampleIsFraction(t, i),
-			name != "" && name[0] == '_' && slices.ContainsFunc(nodeColumns, func(p string) bool { return strings.HasPrefix(name, p) }):
-			return false
+		case called && volatile[name] && !slices.Contains(steadyFunctions, name) && !rewritten(token.Value()),
+			called && (name == "generaterandom" || name == "fuzzjson" || name == "input" || name == "dictionary"):
+			return "the function " + token.Value()
+		case token.Is("EXISTS", "RECURSIVE", "FILL", "EXPLAIN", "DESCRIBE") || i == 0 && token.Is("DESC"):
+			return strings.ToUpper(name)
+		case token.Is("JOIN") && !spreadableJoin(t, i):
+			return "a join of this kind"
+		case token.Is("SAMPLE") && !sampleIsFraction(t, i):
+			return "SAMPLE by row count"
+		case name != "" && name[0] == '_' && slices.ContainsFunc(nodeColumns, func(p string) bool { return strings.HasPrefix(name, p) }):
+			return "the virtual column " + name
 		}
 	}
-	return true
+	for _, s := range q.Sources {
+		if s.Inner != nil {
+			if obstacle := s.Inner.Obstacle(volatile); obstacle != "" {
+				return obstacle
+			}
+		}
+	}
+	return ""
 }
 
 // Subquery reports whether the query has more than one SELECT. Spread, it must then compute each inner one
 // once and send it out: on each node apart, a LIMIT or an any() might pick different rows.
-func (q *Query) Subquery() bool { return q.subquery }
+func (q *Query) Subquery() bool {
+	return q.subquery || slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Kind == "VIEW" })
+}
 
 // spreadableJoin accepts the joins in which each left row's fate depends on that row alone.
 func spreadableJoin(t *sqltext.Text, join int) bool {

@@ -51,6 +51,20 @@ func mayShareSet(t *sqltext.Text) bool {
 	return false
 }
 
+// withViews returns the query after its views, as if they were its named subqueries.
+func (q *Query) withViews() *sqltext.Text {
+	views := ""
+	for _, s := range q.Sources {
+		if s.Kind == "VIEW" {
+			views += "WITH _ AS (" + s.Inner.withViews().Source + "\n) "
+		}
+	}
+	if views == "" {
+		return q.text
+	}
+	return sqltext.Parse(views + q.SQL)
+}
+
 var setOperators = []string{"in", "notin", "nullin", "notnullin", "globalin", "globalnotin", "globalnullin", "globalnotnullin"}
 
 // countBetween counts the sorted positions in a half-open range.

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -23,7 +25,8 @@ const NoSetting = "wait_for_async_insert"
 
 // Statement is SQL that has passed the front door's checks. It never changes.
 type Statement struct {
-	SQL string
+	SQL    string
+	Caller Caller
 	// Database is the current one.
 	Database string
 	// Params are settings and query parameters, as the engine takes them in a URL.
@@ -31,6 +34,28 @@ type Statement struct {
 	Settings Settings
 	// AsOf is the value of the setting as_of, which is in neither SQL, Params nor Settings.
 	AsOf string
+}
+
+// Caller is whom a statement runs for. The zero value may do anything.
+type Caller struct {
+	Rights *access.Rights
+	// Temporary is the database of its session's temporary tables, if it has any.
+	Temporary string
+}
+
+// Need returns ClickHouse's error unless the caller has privileges on a table, or with empty names on all.
+func (c Caller) Need(p access.Privilege, database, table string) error {
+	if rules.IsTemporary(database) && database == c.Temporary || IsInformationSchema(database) && p&^(access.Show|access.Select) == 0 {
+		return nil
+	}
+	if rules.IsTemporary(database) {
+		return errReserved()
+	}
+	return c.Rights.Need(p, access.Scope{Database: database, Table: table})
+}
+
+func errReserved() error {
+	return cherr.New(cherr.AccessDenied, "Names that start with %s are reserved", engine.Prefix)
 }
 
 // Input is a statement as a client sent it.
@@ -45,6 +70,15 @@ type Input struct {
 
 // New checks a user's SQL and settings, and fills in the parameters that stand for names.
 func New(sql, database string, params url.Values) (*Statement, error) {
+	if strings.HasPrefix(database, engine.Prefix) {
+		return nil, errReserved()
+	}
+	// In the engine's URL these would be no settings, but would add SQL or open a session.
+	for _, name := range []string{"query", "user", "password", "session_id", "role"} {
+		if params.Has(name) {
+			return nil, cherr.Unsupported("Parameter %s", name)
+		}
+	}
 	t := sqltext.Parse(sql)
 	var edits []sqltext.Edit
 	for i := range t.Len() {
@@ -63,7 +97,7 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 			continue
 		}
 		if strings.HasPrefix(name, engine.Prefix) {
-			return nil, cherr.New(cherr.AccessDenied, "Names that start with %s are reserved", engine.Prefix)
+			return nil, errReserved()
 		}
 	}
 	if len(edits) > 0 {
@@ -74,9 +108,9 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 		return nil, err
 	}
 	s := &Statement{SQL: t.Source, Database: database, Params: params, Settings: settings}
-	if s.AsOf = settings[asOfSetting]; s.AsOf != "" {
-		s = s.replace(asOfSetting, NoSetting, "1")
-		delete(settings, asOfSetting)
+	if s.AsOf = settings[AsOfSetting]; s.AsOf != "" {
+		s = s.replace(AsOfSetting, NoSetting, "1")
+		delete(settings, AsOfSetting)
 	}
 	if _, asked := settings["async_insert"]; asked {
 		s = s.Force("async_insert", "0") // Every insert is durable when acknowledged, which is more than was asked.
@@ -131,51 +165,10 @@ func (s *Statement) ParamsFor(sql, database string) url.Values {
 	return params
 }
 
-// A sessionFunction's answer in the engine would be an internal name.
-type sessionFunction int
-
-const (
-	ofDatabase sessionFunction = iota + 1
-	ofSchemas
-	ofUser
-)
-
-var sessionFunctions = map[string]sessionFunction{
-	"currentdatabase": ofDatabase, "current_database": ofDatabase, "database": ofDatabase, "schema": ofDatabase,
-	"currentschemas": ofSchemas, "current_schemas": ofSchemas,
-	"currentuser": ofUser, "current_user": ofUser, "user": ofUser, "session_user": ofUser, "authenticateduser": ofUser, "authuser": ofUser,
-}
-
-// bareCall returns the edit for a session function at i that stands without brackets, as CURRENT_USER may.
-// The caller makes sure that no column or alias has the name.
-func bareCall(t *sqltext.Text, i int, database string) (sqltext.Edit, bool) {
-	last := t.At(i - 1)
-	operand := last.Is("SELECT", "WHERE", "AND", "OR") || last.Kind == sqltext.Punct && !last.Is(".", ")", "]")
-	if t.At(i).Kind != sqltext.Word || !operand || t.At(i+1).Is("(", ".") {
-		return sqltext.Edit{}, false
+// Clauses returns the entries of all SETTINGS clauses in the text.
+func (s *Statement) Clauses() []Setting {
+	if !strings.Contains(strings.ToLower(s.SQL), "settings") {
+		return nil
 	}
-	switch sessionFunctions[strings.ToLower(t.At(i).Text)] {
-	case ofDatabase:
-		return sqltext.Edit{From: i, To: i + 1, With: sqltext.Quote(database)}, true
-	case ofUser:
-		return sqltext.Edit{From: i, To: i + 1, With: sqltext.Quote("default")}, true
-	}
-	return sqltext.Edit{}, false
-}
-
-// sessionCall returns the edit that turns a call of a session function at i into a literal.
-func sessionCall(t *sqltext.Text, i int, database string) (sqltext.Edit, bool) {
-	if !t.At(i).IsName() || !t.At(i+1).Is("(") || t.At(i-1).Is(".") {
-		return sqltext.Edit{}, false
-	}
-	e := sqltext.Edit{From: i, To: t.Skip(i + 1)}
-	switch f, arguments := sessionFunctions[strings.ToLower(t.At(i).Value())], e.To > i+3; {
-	case f == ofDatabase && !arguments:
-		e.With = sqltext.Quote(database)
-	case f == ofUser && !arguments:
-		e.With = sqltext.Quote("default")
-	case f == ofSchemas:
-		e.With = "[" + sqltext.Quote(database) + "]"
-	}
-	return e, e.With != ""
+	return allSettings(sqltext.Parse(s.SQL))
 }

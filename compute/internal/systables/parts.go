@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -13,21 +14,25 @@ import (
 
 const partColumns = "partition String, name String, active UInt8, rows UInt64, bytes_on_disk UInt64, modification_time DateTime, " +
 	"partition_id String, min_block_number Int64, max_block_number Int64, level UInt32, database String, table String, engine String, " +
-	"bucket UInt32, node String, pack String, indexes_pending UInt8, bytes UInt64 ALIAS bytes_on_disk, part_name String ALIAS name"
+	"bucket UInt32, node String, pack String, indexes_pending UInt8, marks UInt64, data_compressed_bytes UInt64, data_uncompressed_bytes UInt64, " +
+	"primary_key_size UInt64, marks_bytes UInt64, secondary_indices_compressed_bytes UInt64, secondary_indices_marks_bytes UInt64, " +
+	"first_day UInt16 EPHEMERAL, min_date Date DEFAULT first_day, last_day UInt16 EPHEMERAL, max_date Date DEFAULT last_day, min_time DateTime, max_time DateTime, " +
+	"wide UInt8 EPHEMERAL, part_type String DEFAULT if(wide, 'Wide', 'Compact'), disk_name String DEFAULT 'default', " +
+	"is_frozen UInt8 DEFAULT 0, has_lightweight_delete UInt8 DEFAULT 0, bytes UInt64 ALIAS bytes_on_disk, part_name String ALIAS name"
 
-func partsOf(detached bool) func(context.Context, *meta.Client, *meta.Head, func(...any)) error {
-	return func(ctx context.Context, c *meta.Client, head *meta.Head, add func(...any)) error {
-		for _, t := range head.Tables() {
-			list, err := c.AllParts(ctx, t.Def.Id, t.Buckets)
+func partsOf(detached bool) func(context.Context, Cluster, func(...any)) error {
+	return func(ctx context.Context, c Cluster, add func(...any)) error {
+		for _, t := range c.tables(access.Select) {
+			list, err := c.Meta.AllParts(ctx, t.Def.Id, t.Buckets)
 			if err != nil {
 				return err
 			}
-			owners := meta.Owners(c.Placement.Get(), len(t.Buckets))
+			owners := meta.Owners(c.Meta.Placement.Get(), len(t.Buckets))
 			for _, p := range list {
 				if p.Detached != detached {
 					continue
 				}
-				owner, partitionID := "", p.UserPartitionId
+				owner, partitionID, f := "", p.UserPartitionId, p.Figures
 				if len(t.Def.BucketKey) == 0 {
 					partitionID = p.PartitionId
 				}
@@ -35,17 +40,19 @@ func partsOf(detached bool) func(context.Context, *meta.Client, *meta.Head, func
 					owner = owners[p.Bucket]
 				}
 				add(p.UserPartition, rules.PartName(p), !detached, p.Rows, p.Bytes, p.UnixSeconds, partitionID, p.MinSequence, p.MaxSequence,
-					p.Level, t.Def.Database, t.Def.Name, t.Def.Schema.Engine, p.Bucket, owner, p.Location.Pack, p.Unindexed)
+					p.Level, t.Def.Database, t.Def.Name, t.Def.Schema.Engine, p.Bucket, owner, p.Location.Pack, p.Unindexed,
+					f.GetMarks(), f.GetDataCompressedBytes(), f.GetDataUncompressedBytes(), f.GetPrimaryKeySize(), f.GetMarksBytes(),
+					f.GetSecondaryIndicesCompressedBytes(), f.GetSecondaryIndicesMarksBytes(), f.GetMinDate(), f.GetMaxDate(), f.GetMinTime(), f.GetMaxTime(), f.GetWide())
 			}
 		}
 		return nil
 	}
 }
 
-func merges(ctx context.Context, c *meta.Client, head *meta.Head, add func(...any)) error {
-	list, err := c.Merges(ctx)
+func merges(ctx context.Context, c Cluster, add func(...any)) error {
+	list, err := c.Meta.Merges(ctx)
 	for _, m := range list {
-		if t := head.ByID(m.TableId); t != nil {
+		if t := c.Head.ByID(m.TableId); t != nil && c.has(access.Select, t) {
 			add(t.Def.Database, t.Def.Name, time.Since(time.UnixMilli(m.UnixMillis)).Seconds(), len(m.Parts), m.Parts, m.PartitionId, m.Mutation, m.Bytes, m.Rows, m.Node)
 		}
 	}
@@ -57,8 +64,8 @@ func MutationName(m *storev1.Mutation) string {
 	return fmt.Sprintf("mutation_%d_%.6s", m.Version, m.Id)
 }
 
-func mutations(_ context.Context, _ *meta.Client, head *meta.Head, add func(...any)) error {
-	for _, t := range head.Tables() {
+func mutations(_ context.Context, c Cluster, add func(...any)) error {
+	for _, t := range c.tables(access.Select) {
 		for _, m := range t.State.GetMutations() {
 			pending, toDo := rules.IsPending(m), uint64(0)
 			if pending { // Its results appear all at once, so until then every part is still to do.
@@ -74,8 +81,8 @@ func mutations(_ context.Context, _ *meta.Client, head *meta.Head, add func(...a
 	return nil
 }
 
-func snapshots(_ context.Context, _ *meta.Client, head *meta.Head, add func(...any)) error {
-	for _, s := range head.Snapshots {
+func snapshots(_ context.Context, c Cluster, add func(...any)) error {
+	for _, s := range c.Head.Snapshots {
 		add(s.Name, s.Version, s.UnixMillis/1000)
 	}
 	return nil

@@ -6,23 +6,56 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
-// table is a system table. rows calls add with the values of each row, in the order of the
+// Cluster is what the tables are made from, and for whom.
+type Cluster struct {
+	Meta    *meta.Client
+	Head    *meta.Head
+	Catalog statement.Catalog
+	Caller  statement.Caller
+	Node    string
+	Queries func(context.Context, *clusterv1.QueriesRequest) ([]*clusterv1.Query, error)
+}
+
+// tables returns those on which the caller has a privilege.
+func (c Cluster) tables(p access.Privilege) []*meta.Table {
+	return slices.DeleteFunc(c.Catalog.Tables(), func(t *meta.Table) bool { return !c.has(p, t) })
+}
+
+// has counts a temporary table only for listing its definition.
+func (c Cluster) has(p access.Privilege, t *meta.Table) bool {
+	return c.Caller.Need(p, t.Def.Database, t.Def.Name) == nil && (p == access.Show || !rules.IsTemporary(t.Def.Database))
+}
+
+// databaseOf is empty for a temporary table.
+func databaseOf(t *meta.Table) string {
+	if rules.IsTemporary(t.Def.Database) {
+		return ""
+	}
+	return t.Def.Database
+}
+
+// table is a system table. rows, if there can be any, calls add with the values of each, in the order of the
 // columns that are not computed.
 type table struct {
 	columns string
-	rows    func(ctx context.Context, c *meta.Client, head *meta.Head, add func(values ...any)) error
+	rows    func(ctx context.Context, c Cluster, add func(values ...any)) error
 }
 
-// Create makes a database in the engine with these system tables, as of head. The caller drops it.
-func Create(ctx context.Context, e *engine.Engine, c *meta.Client, head *meta.Head, names []string) (database string, drop func(), err error) {
+// Create makes a database in the engine with these system tables. The caller drops it.
+func Create(ctx context.Context, e *engine.Engine, c Cluster, names []string) (database string, drop func(), err error) {
 	for _, name := range names {
 		if _, ok := tables()[name]; !ok {
 			return "", nil, cherr.Unsupported("Table system.%s", name)
@@ -32,7 +65,7 @@ func Create(ctx context.Context, e *engine.Engine, c *meta.Client, head *meta.He
 		return "", nil, err
 	}
 	for _, name := range names {
-		if err := fill(ctx, e, c, head, sqltext.Name(database, name), tables()[name]); err != nil {
+		if err := fill(ctx, e, c, sqltext.Name(database, name), tables()[name]); err != nil {
 			drop()
 			return "", nil, err
 		}
@@ -40,14 +73,14 @@ func Create(ctx context.Context, e *engine.Engine, c *meta.Client, head *meta.He
 	return database, drop, nil
 }
 
-func fill(ctx context.Context, e *engine.Engine, c *meta.Client, head *meta.Head, name string, t table) error {
+func fill(ctx context.Context, e *engine.Engine, c Cluster, name string, t table) error {
+	if err := e.Exec(ctx, "CREATE TABLE "+name+" ("+t.columns+") ENGINE = Memory"); err != nil || t.rows == nil {
+		return err
+	}
 	data := bytes.NewBufferString("\n")
 	encoder := json.NewEncoder(data)
 	// Strings, numbers and booleans always encode.
-	if err := t.rows(ctx, c, head, func(values ...any) { _ = encoder.Encode(values) }); err != nil {
-		return err
-	}
-	if err := e.Exec(ctx, "CREATE TABLE "+name+" ("+t.columns+") ENGINE = Memory"); err != nil {
+	if err := t.rows(ctx, c, func(values ...any) { _ = encoder.Encode(values) }); err != nil {
 		return err
 	}
 	var given []string

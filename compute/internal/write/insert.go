@@ -30,8 +30,8 @@ const (
 
 // Inserted is what an INSERT has left in S3.
 type Inserted struct {
-	// Parts are in the order in which the engine made them, which is the order that FINAL must see.
-	Parts []*storev1.Part
+	// Parts has those of each table, in the order in which the engine made them, which is the order that FINAL must see.
+	Parts [][]*storev1.Part
 	// Header is the engine's reply.
 	Header http.Header
 }
@@ -39,24 +39,33 @@ type Inserted struct {
 // insertion is one run of an INSERT.
 type insertion struct {
 	*Writer
-	ticket   *meta.Ticket
-	scratch  *scratch
-	fed      bool // with data from the client
-	paused   watched.Value[bool]
-	uploaded []localPart
+	ticket    *meta.Ticket
+	scratches []*scratch
+	fed       bool // with data from the client
+	paused    watched.Value[bool]
+	uploaded  [][]localPart // for each scratch table
 }
 
-// Insert runs the INSERT that request returns for a scratch table's name, and uploads its parts under ticket.
-func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, wire engine.Wire, request func(table string) engine.Request) (Inserted, error) {
-	s, err := w.take(ctx, def)
+// Insert makes a scratch copy of each table, alone in a database, and runs the INSERT that request returns for
+// those databases. It uploads all their parts under ticket.
+func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, defs []*storev1.Table, wire engine.Wire, request func(databases []string) (engine.Request, error)) (Inserted, error) {
+	in, finished := &insertion{Writer: w, ticket: ticket, uploaded: make([][]localPart, len(defs))}, make(chan struct{})
+	var databases []string
+	for _, def := range defs {
+		s, err := w.take(ctx, def)
+		if err != nil {
+			return Inserted{}, err
+		}
+		defer func() { go w.replace(context.WithoutCancel(ctx), s) }()
+		in.scratches, databases = append(in.scratches, s), append(databases, s.database)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	req, err := request(databases)
 	if err != nil {
 		return Inserted{}, err
 	}
-	defer func() { go w.replace(context.WithoutCancel(ctx), s) }()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	req := request(s.table())
-	in, finished := &insertion{Writer: w, ticket: ticket, scratch: s, fed: req.Data != nil || wire != nil && wire.Fed()}, make(chan struct{})
+	in.fed = req.Data != nil || wire != nil && wire.Fed()
 	var harvesting sync.WaitGroup
 	harvesting.Go(func() {
 		if err := in.harvest(ctx, finished); err != nil {
@@ -72,26 +81,48 @@ func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, def *storev1.T
 	if err := context.Cause(ctx); err != nil {
 		return Inserted{}, err
 	}
-	last, err := s.list(ctx)
+	last, _, err := in.list(ctx)
 	if err == nil {
 		err = in.move(ctx, last)
 	}
-	slices.SortFunc(in.uploaded, func(a, b localPart) int { return cmp.Compare(a.block, b.block) })
-	result := Inserted{Header: header}
-	for _, p := range in.uploaded {
-		result.Parts = append(result.Parts, p.Part)
+	result := Inserted{Header: header, Parts: make([][]*storev1.Part, len(defs))}
+	for i, parts := range in.uploaded {
+		slices.SortFunc(parts, func(a, b localPart) int { return cmp.Compare(a.block, b.block) })
+		for _, p := range parts {
+			result.Parts[i] = append(result.Parts[i], p.Part)
+		}
 	}
 	return result, err
 }
 
-// run has the engine fill the scratch table.
+// list returns the parts with rows that each scratch table holds now, and their size.
+func (in *insertion) list(ctx context.Context) (all [][]localPart, bytes uint64, err error) {
+	all = make([][]localPart, len(in.scratches))
+	for i, s := range in.scratches {
+		if all[i], err = s.list(ctx); err != nil {
+			return nil, 0, err
+		}
+		all[i] = slices.DeleteFunc(all[i], func(p localPart) bool { return p.Rows == 0 })
+		for _, p := range all[i] {
+			bytes += p.Bytes
+		}
+	}
+	return all, bytes, nil
+}
+
+// Export runs an INSERT that writes to no table of the cluster.
+func (w *Writer) Export(ctx context.Context, wire engine.Wire, req engine.Request) (http.Header, error) {
+	return (&insertion{Writer: w}).run(ctx, wire, req)
+}
+
+// run has the engine fill the scratch tables.
 func (in *insertion) run(ctx context.Context, wire engine.Wire, req engine.Request) (http.Header, error) {
 	if wire != nil && req.Data == nil {
-		_, err := wire.Insert(ctx, in.engine, req, func() error {
+		summary, err := wire.Insert(ctx, in.engine, req, func() error {
 			_, err := in.paused.Await(ctx, func(paused bool) bool { return !paused })
 			return err
 		})
-		return http.Header{}, err
+		return summary.Header(), err
 	}
 	var data *source
 	if req.Data != nil {
@@ -141,11 +172,7 @@ func (in *insertion) harvest(ctx context.Context, finished <-chan struct{}) erro
 			}
 		case <-ticker.C:
 		}
-		parts, err := in.scratch.list(ctx)
-		var backlog uint64
-		for _, p := range parts {
-			backlog += p.Bytes
-		}
+		parts, backlog, err := in.list(ctx)
 		if err == nil {
 			err = in.pace(ctx, backlog)
 		}
@@ -172,32 +199,43 @@ func (in *insertion) pace(ctx context.Context, backlog uint64) error {
 	if in.fed {
 		return nil
 	}
-	return in.scratch.brake(ctx, pause)
-}
-
-func (in *insertion) move(ctx context.Context, parts []localPart) error {
-	parts = slices.DeleteFunc(slices.Clone(parts), func(p localPart) bool { return p.Rows == 0 })
-	if err := in.scratch.place(ctx, parts); err != nil {
-		return err
+	for _, s := range in.scratches {
+		if err := s.brake(ctx, pause); err != nil {
+			return err
+		}
 	}
-	if err := in.upload(ctx, in.ticket, in.scratch.def, parts); err != nil {
-		return err
-	}
-	in.uploaded = append(in.uploaded, parts...)
 	return nil
 }
 
-// moveAndFree takes parts out of the scratch table once they are in S3, so that none is listed twice.
-func (in *insertion) moveAndFree(ctx context.Context, parts []localPart) error {
-	if err := in.move(ctx, parts); err != nil {
+// move uploads the parts of all the tables together, so that small ones share a pack.
+func (in *insertion) move(ctx context.Context, all [][]localPart) error {
+	for i, parts := range all {
+		if err := in.scratches[i].place(ctx, parts); err != nil {
+			return err
+		}
+		if err := stamp(in.scratches[i].def, parts); err != nil {
+			return err
+		}
+	}
+	if err := in.uploadPacks(ctx, in.ticket, slices.Concat(all...)); err != nil {
 		return err
 	}
-	for _, p := range parts {
-		if p.Rows == 0 {
-			continue
-		}
-		if err := in.engine.Exec(ctx, "ALTER TABLE "+in.scratch.table()+" DROP PART "+sqltext.Quote(p.name)); err != nil {
-			return err
+	for i, parts := range all {
+		in.uploaded[i] = append(in.uploaded[i], parts...)
+	}
+	return nil
+}
+
+// moveAndFree takes parts out of the scratch tables once they are in S3, so that none is listed twice.
+func (in *insertion) moveAndFree(ctx context.Context, all [][]localPart) error {
+	if err := in.move(ctx, all); err != nil {
+		return err
+	}
+	for i, parts := range all {
+		for _, p := range parts {
+			if err := in.engine.Exec(ctx, "ALTER TABLE "+in.scratches[i].table()+" DROP PART "+sqltext.Quote(p.name)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

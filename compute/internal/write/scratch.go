@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -55,8 +56,12 @@ func newScratch(ctx context.Context, e *engine.Engine, def *storev1.Table, name 
 	if fill != nil {
 		err = fill(dir)
 	}
+	definition := "(" + def.Schema.Elements + ") ENGINE = Null"
+	if rules.Stores(def) {
+		definition = schema.Physical(def, scratchSettings...)
+	}
 	if err == nil {
-		err = e.Exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH TABLE %s UUID '%s' %s", s.table(), id, schema.Physical(def, scratchSettings...)))
+		err = e.Exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH TABLE %s UUID '%s' %s", s.table(), id, definition))
 	}
 	if err != nil {
 		s.drop()
@@ -70,6 +75,9 @@ func (s *scratch) table() string { return sqltext.Name(s.database, s.name) }
 
 // brake makes the engine pause before each further block, or lets it run freely again.
 func (s *scratch) brake(ctx context.Context, on bool) error {
+	if !rules.Stores(s.def) {
+		return nil
+	}
 	parts := "1000000"
 	if on {
 		parts = "1"
@@ -89,14 +97,16 @@ type localPart struct {
 func (s *scratch) list(ctx context.Context) ([]localPart, error) { return s.listAfter(ctx, 0) }
 
 func (s *scratch) listAfter(ctx context.Context, block uint64) ([]localPart, error) {
-	rows, err := s.engine.Rows(ctx, "SELECT name, path, partition_id, partition, min_block_number, level, rows, bytes_on_disk, max_block_number "+
+	rows, err := s.engine.Rows(ctx, "SELECT name, path, partition_id, partition, min_block_number, level, rows, bytes_on_disk, max_block_number, "+
+		"marks, data_compressed_bytes, data_uncompressed_bytes, primary_key_size, marks_bytes, secondary_indices_compressed_bytes, secondary_indices_marks_bytes, "+
+		"toUInt32(min_date), toUInt32(max_date), toUInt32(min_time), toUInt32(max_time), part_type = 'Wide' "+
 		"FROM system.parts WHERE active AND database = '"+s.database+"' AND min_block_number > "+fmt.Sprint(block)+" ORDER BY min_block_number")
 	if err != nil {
 		return nil, err
 	}
 	parts := make([]localPart, len(rows))
 	for i, row := range rows {
-		var n [5]uint64
+		var n [17]uint64
 		for j := range n {
 			if n[j], err = strconv.ParseUint(row[4+j], 10, 64); err != nil {
 				return nil, fmt.Errorf("read system.parts: %w", err)
@@ -104,6 +114,11 @@ func (s *scratch) listAfter(ctx context.Context, block uint64) ([]localPart, err
 		}
 		parts[i] = localPart{name: row[0], dir: row[1], block: n[0], lastBlock: n[4], Part: &storev1.Part{
 			PartitionId: row[2], UserPartitionId: row[2], UserPartition: row[3], Level: uint32(n[1]), Rows: n[2], Bytes: n[3],
+			Figures: &storev1.PartFigures{
+				Marks: n[5], DataCompressedBytes: n[6], DataUncompressedBytes: n[7], PrimaryKeySize: n[8], MarksBytes: n[9],
+				SecondaryIndicesCompressedBytes: n[10], SecondaryIndicesMarksBytes: n[11],
+				MinDate: n[12], MaxDate: n[13], MinTime: n[14], MaxTime: n[15], Wide: n[16] == 1,
+			},
 		}}
 	}
 	return parts, nil

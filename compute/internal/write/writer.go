@@ -80,15 +80,27 @@ func (w *Writer) replace(ctx context.Context, used *scratch) {
 	w.spares.Add(spareKey(s.def), &spare{s})
 }
 
-// upload stores parts in S3, in as few packs as packBytes allows, and notes where. A crash after it leaves only orphans.
+// upload stores a table's parts in S3, and notes where. A crash after it leaves only orphans.
 func (w *Writer) upload(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, parts []localPart) error {
+	if err := stamp(def, parts); err != nil {
+		return err
+	}
+	return w.uploadPacks(ctx, ticket, parts)
+}
+
+// stamp notes when parts were written, and when they expire.
+func stamp(def *storev1.Table, parts []localPart) (err error) {
 	for _, p := range parts {
-		var err error
 		if p.Ttl, err = readTTL(p.dir, def); err != nil {
 			return err
 		}
 		p.UnixSeconds = time.Now().Unix()
 	}
+	return nil
+}
+
+// uploadPacks makes as few packs as packBytes allows.
+func (w *Writer) uploadPacks(ctx context.Context, ticket *meta.Ticket, parts []localPart) error {
 	for len(parts) > 0 {
 		n, bytes := 1, parts[0].Bytes
 		for ; n < len(parts) && bytes+parts[n].Bytes <= packBytes; n++ {

@@ -93,13 +93,18 @@ func (r *Restoration) Copy(ctx context.Context, from, cluster Store) error {
 	return copyAll(ctx, from, cluster, r.transfers)
 }
 
-// Ops returns the edit that adds the tables, and the databases that v lacks. The catalog numbers the parts
-// anew in the order given, which keeps the order that FINAL sees.
+// Ops returns the edit that adds the tables, and the databases, accounts and functions that v lacks. The
+// catalog numbers the parts anew in the order given, which keeps the order that FINAL sees.
 func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 	var ops []*storev1.Op
 	for _, db := range r.contents.Databases {
 		if v.Databases[db.Name] == nil {
 			ops = append(ops, &storev1.Op{Kind: &storev1.Op_CreateDatabase{CreateDatabase: db}})
+		}
+	}
+	for _, record := range r.contents.Records {
+		if v.Records[record.Key] == nil {
+			ops = append(ops, &storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: &storev1.Record{Key: record.Key, Kind: record.Kind}}})
 		}
 	}
 	for _, t := range r.contents.Tables {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -69,13 +70,20 @@ func contentsOf(v *catalog.Version, version uint64) *storev1.BackupContents {
 	c := &storev1.BackupContents{PackBytes: map[string]uint64{}}
 	databases := maps.Clone(v.Databases) // They have no history.
 	for _, t := range v.Tables {
-		if def := t.DefAt(version); def != nil {
+		if def := t.DefAt(version); def != nil && !rules.IsTemporary(def.Database) {
 			c.Tables = append(c.Tables, &storev1.BackupTable{Table: def, Parts: t.PartsAt(version)})
 			databases[def.Database] = cmp.Or(databases[def.Database], &storev1.Database{Name: def.Database})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(databases)) {
-		c.Databases = append(c.Databases, databases[name])
+		if !rules.IsTemporary(name) {
+			c.Databases = append(c.Databases, databases[name])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(v.Records)) {
+		if r := v.Records[key]; r.GetSession() == nil {
+			c.Records = append(c.Records, r)
+		}
 	}
 	slices.SortFunc(c.Tables, func(a, b *storev1.BackupTable) int {
 		return cmp.Or(cmp.Compare(a.Table.Database, b.Table.Database), cmp.Compare(a.Table.Name, b.Table.Name))

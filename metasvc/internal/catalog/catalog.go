@@ -18,7 +18,8 @@ type Version struct {
 	Listed    uint64
 	Horizon   uint64
 	Databases map[string]*storev1.Database
-	Tables    map[string]*Table // by id; dropped ones too
+	Tables    map[string]*Table          // by id; dropped ones too
+	Records   map[string]*storev1.Record // by key; replaced, never changed
 	Snapshots []*storev1.NamedSnapshot
 	Switches  *storev1.Switches
 	marks     []*storev1.Mark // rising in both version and time
@@ -79,6 +80,7 @@ func New() *Catalog {
 		head: Version{
 			Databases: map[string]*storev1.Database{DefaultDatabase: {Name: DefaultDatabase}},
 			Tables:    map[string]*Table{},
+			Records:   map[string]*storev1.Record{},
 			Switches:  &storev1.Switches{},
 		},
 		names:   map[tableName]string{},

@@ -46,7 +46,7 @@ func (v *Version) Since(known uint64) *clusterv1.CurrentResponse {
 
 func (v *Version) listing() *clusterv1.Listing {
 	return &clusterv1.Listing{
-		Databases: slices.Collect(maps.Values(v.Databases)), Switches: v.Switches,
+		Databases: slices.Collect(maps.Values(v.Databases)), Switches: v.Switches, Records: slices.Collect(maps.Values(v.Records)),
 		Snapshots: slices.DeleteFunc(slices.Clone(v.Snapshots), func(s *storev1.NamedSnapshot) bool { return s.Dropped != 0 }),
 	}
 }

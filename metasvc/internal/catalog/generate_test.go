@@ -92,6 +92,13 @@ func (w *writer) edit() *storev1.Edit {
 }
 
 func (w *writer) steps() []proto.Message {
+	if w.oneIn(20) {
+		r := &storev1.Record{Key: pick(w.Rand, "a", "b")}
+		if r.Version = w.sees.Records[r.Key].GetVersion(); !w.oneIn(3) {
+			r.Kind = &storev1.Record_Function{Function: &storev1.Function{Name: w.id()}}
+		}
+		return []proto.Message{r}
+	}
 	t := w.table()
 	if t == nil || w.oneIn(12) {
 		def := w.newTable()
@@ -114,7 +121,9 @@ func (w *writer) step(t *Table, def *storev1.Table) proto.Message {
 	case n < 8:
 		return &storev1.DropTable{TableId: def.Id, IfEmpty: w.oneIn(2)}
 	case n < 11:
-		return &storev1.AlterTable{Table: proto.CloneOf(def)}
+		altered := proto.CloneOf(def)
+		altered.FedFrom += w.Uint64N(2)
+		return &storev1.AlterTable{Table: altered}
 	case n < 15:
 		other := w.table().Def
 		if other == def {

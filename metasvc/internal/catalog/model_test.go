@@ -20,6 +20,7 @@ type state struct {
 	databases                        map[string]bool
 	tables                           map[string]modelTable
 	snapshots                        []modelSnapshot
+	records                          map[string]uint64 // their versions
 	horizon, floor                   uint64
 	mergesStopped, collectionStopped bool
 }
@@ -30,12 +31,12 @@ type modelSnapshot struct {
 }
 
 type modelTable struct {
-	database, name                        string
-	schema, partsFrom, sequence, lastPart uint64
-	buckets                               uint32
-	parts                                 []modelPart
-	pending                               []modelMutation
-	stopped                               *bool
+	database, name                                 string
+	schema, partsFrom, fedFrom, sequence, lastPart uint64
+	buckets                                        uint32
+	parts                                          []modelPart
+	pending                                        []modelMutation
+	stopped                                        *bool
 }
 
 type modelPart struct {
@@ -58,12 +59,13 @@ func partOf(p *storev1.Part) modelPart {
 }
 
 func newModel() *model {
-	s := state{databases: map[string]bool{DefaultDatabase: true}, tables: map[string]modelTable{}}
+	s := state{databases: map[string]bool{DefaultDatabase: true}, tables: map[string]modelTable{}, records: map[string]uint64{}}
 	return &model{state: s, history: map[uint64]state{0: s.clone()}, ended: map[string]uint64{}}
 }
 
 func (s state) clone() state {
 	s.databases, s.tables, s.snapshots = maps.Clone(s.databases), maps.Clone(s.tables), slices.Clone(s.snapshots)
+	s.records = maps.Clone(s.records)
 	for id, t := range s.tables {
 		t.parts, t.pending = slices.Clone(t.parts), slices.Clone(t.pending)
 		s.tables[id] = t
@@ -133,6 +135,13 @@ func (t *modelTable) closed() bool { return len(t.pending) > 0 && t.pending[0].c
 func (m *model) do(op *storev1.Op) bool {
 	next := m.version + 1
 	switch {
+	case op.GetPutRecord() != nil:
+		r := op.GetPutRecord()
+		was := m.records[r.Key]
+		if delete(m.records, r.Key); r.Kind != nil {
+			m.records[r.Key] = next
+		}
+		return was == r.Version
 	case op.GetCreateDatabase() != nil:
 		existed := m.databases[op.GetCreateDatabase().Name]
 		m.databases[op.GetCreateDatabase().Name] = true
@@ -155,7 +164,9 @@ func (m *model) do(op *storev1.Op) bool {
 		def := op.GetAlterTable().Table
 		return m.change(def.Id, func(t *modelTable) bool {
 			was := t.schema
-			t.schema = next
+			if t.schema = next; def.FedFrom != t.fedFrom {
+				t.fedFrom = next
+			}
 			return was == def.SchemaVersion && len(t.pending) == 0 && t.buckets == def.Buckets
 		})
 	case op.GetRenameTables() != nil:
@@ -169,7 +180,7 @@ func (m *model) do(op *storev1.Op) bool {
 	case op.GetAddParts() != nil:
 		add := op.GetAddParts()
 		return m.change(add.TableId, func(t *modelTable) bool {
-			return cmp.Or(add.SchemaVersion, next) >= t.partsFrom && !t.closed() &&
+			return cmp.Or(add.SchemaVersion, next) >= max(t.partsFrom, t.fedFrom) && !t.closed() &&
 				!slices.ContainsFunc(add.Parts, func(p *storev1.Part) bool { return !t.add(partOf(p)) })
 		})
 	case op.GetSwapParts() != nil:

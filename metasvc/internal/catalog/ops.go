@@ -41,6 +41,8 @@ func (s *step) do(op *storev1.Op) *clusterv1.Refusal {
 		return s.createSnapshot(op.CreateSnapshot)
 	case *storev1.Op_DropSnapshot:
 		return s.dropSnapshot(op.DropSnapshot.Name)
+	case *storev1.Op_PutRecord:
+		return s.putRecord(op.PutRecord)
 	case *storev1.Op_Collect:
 		s.collect(op.Collect)
 		return nil
@@ -108,7 +110,7 @@ func (s *step) createTable(def *storev1.Table) *clusterv1.Refusal {
 	t := &Table{}
 	set(s, s.head.Tables, def.Id, t)
 	def = proto.CloneOf(def)
-	def.PartsFrom, def.Conversion = s.version, nil
+	def.PartsFrom, def.Conversion, def.FedFrom = s.version, nil, 0
 	return s.define(t, def)
 }
 
@@ -165,6 +167,9 @@ func (s *step) alterTable(def *storev1.Table) *clusterv1.Refusal {
 	}
 	def = proto.CloneOf(def)
 	def.PartsFrom, def.Conversion = old.PartsFrom, old.Conversion
+	if def.FedFrom != old.FedFrom {
+		def.FedFrom = s.version
+	}
 	s.undefine(t)
 	return s.define(t, def)
 }

@@ -18,6 +18,9 @@ func (s *step) add(t *Table, p *storev1.Part, fill *uint64) *clusterv1.Refusal {
 	if p.MinSequence == 0 && fill != nil {
 		p.Bucket = deal(t.Buckets[:t.Def.Buckets], *fill)
 	}
+	if !rules.Stores(t.Def) {
+		return refuse(clusterv1.Reason_REASON_INVALID, "Table %s.%s holds no data of its own", t.Def.Database, t.Def.Name)
+	}
 	if p.Bucket >= t.Def.Buckets || p.PartitionId == "" || p.MinSequence > p.MaxSequence || p.MaxSequence > t.lastSequence {
 		return refuse(clusterv1.Reason_REASON_INVALID, "A part lacks its bucket, partition or sequence")
 	}
@@ -109,7 +112,7 @@ func (s *step) addParts(op *storev1.AddParts) *clusterv1.Refusal {
 		return refusal
 	}
 	written := cmp.Or(op.SchemaVersion, s.version) // 0: the edit itself has made the table.
-	if written < t.Def.PartsFrom || rules.Closed(t.State) {
+	if written < max(t.Def.PartsFrom, t.Def.FedFrom) || rules.Closed(t.State) {
 		return altered(t.Def)
 	}
 	for _, p := range op.Parts {

@@ -32,6 +32,7 @@ func stored(c *Catalog) (cp *storev1.Checkpoint, manifests []*storev1.Manifest) 
 	cp = proto.CloneOf(c.Checkpoint())
 	slices.SortFunc(cp.Databases, func(a, b *storev1.Database) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(cp.Tables, func(a, b *storev1.CheckpointTable) int { return cmp.Compare(a.Id, b.Id) })
+	slices.SortFunc(cp.Records, func(a, b *storev1.Record) int { return cmp.Compare(a.Key, b.Key) })
 	slices.SortFunc(cp.Tickets, func(a, b *storev1.EndedTicket) int { return cmp.Compare(a.Ticket.Nonce, b.Ticket.Nonce) })
 	for _, t := range cp.Tables {
 		for bucket, revision := range t.Manifests {
@@ -246,7 +247,8 @@ func (x *trial) checkNode() {
 	v, known := x.live.Publish(), x.published[max(0, len(x.published)-1-x.r.IntN(pick(x.r, 3, 30, 200)))]
 	delta := v.Since(known.Number)
 	present := node{}.learn(known.Since(0)).learn(delta)
-	if listing := cmp.Or(delta.Listing, known.listing()); len(listing.Databases) != len(x.model.databases) ||
+	if listing := cmp.Or(delta.Listing, known.listing()); len(listing.Databases) != len(x.model.databases) || len(listing.Records) != len(x.model.records) ||
+		slices.ContainsFunc(listing.Records, func(r *storev1.Record) bool { return r.Version != x.model.records[r.Key] }) ||
 		listing.Switches.MergesStopped != x.model.mergesStopped || listing.Switches.CollectionStopped != x.model.collectionStopped {
 		x.Fatalf("from version %d to %d, the listing is %v", known.Number, v.Number, listing)
 	}

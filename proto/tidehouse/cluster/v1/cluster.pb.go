@@ -780,6 +780,7 @@ type Listing struct {
 	TableIds      []string               `protobuf:"bytes,2,rep,name=table_ids,json=tableIds,proto3" json:"table_ids,omitempty"`
 	Snapshots     []*v1.NamedSnapshot    `protobuf:"bytes,3,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
 	Switches      *v1.Switches           `protobuf:"bytes,4,opt,name=switches,proto3" json:"switches,omitempty"`
+	Records       []*v1.Record           `protobuf:"bytes,5,rep,name=records,proto3" json:"records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -838,6 +839,13 @@ func (x *Listing) GetSnapshots() []*v1.NamedSnapshot {
 func (x *Listing) GetSwitches() *v1.Switches {
 	if x != nil {
 		return x.Switches
+	}
+	return nil
+}
+
+func (x *Listing) GetRecords() []*v1.Record {
+	if x != nil {
+		return x.Records
 	}
 	return nil
 }
@@ -1386,6 +1394,432 @@ func (x *Refusal) GetMessage() string {
 	return ""
 }
 
+type QueriesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that have ended too, as far as the node remembers.
+	Ended bool `protobuf:"varint,1,opt,name=ended,proto3" json:"ended,omitempty"`
+	// If set, only this user's.
+	User          string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueriesRequest) Reset() {
+	*x = QueriesRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueriesRequest) ProtoMessage() {}
+
+func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueriesRequest.ProtoReflect.Descriptor instead.
+func (*QueriesRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *QueriesRequest) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+func (x *QueriesRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+type QueriesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queries       []*Query               `protobuf:"bytes,1,rep,name=queries,proto3" json:"queries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueriesResponse) Reset() {
+	*x = QueriesResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueriesResponse) ProtoMessage() {}
+
+func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueriesResponse.ProtoReflect.Descriptor instead.
+func (*QueriesResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *QueriesResponse) GetQueries() []*Query {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
+// Query is a client's statement, running or ended.
+type Query struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	User  string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// Without its secrets, and cut short if it is long.
+	Text              string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	Database          string `protobuf:"bytes,4,opt,name=database,proto3" json:"database,omitempty"`
+	Address           string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	Agent             string `protobuf:"bytes,6,opt,name=agent,proto3" json:"agent,omitempty"`
+	Native            bool   `protobuf:"varint,7,opt,name=native,proto3" json:"native,omitempty"`
+	Node              string `protobuf:"bytes,8,opt,name=node,proto3" json:"node,omitempty"`
+	StartedUnixMicros int64  `protobuf:"varint,9,opt,name=started_unix_micros,json=startedUnixMicros,proto3" json:"started_unix_micros,omitempty"`
+	ElapsedMicros     int64  `protobuf:"varint,10,opt,name=elapsed_micros,json=elapsedMicros,proto3" json:"elapsed_micros,omitempty"`
+	Ended             bool   `protobuf:"varint,11,opt,name=ended,proto3" json:"ended,omitempty"`
+	Cancelled         bool   `protobuf:"varint,12,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	ReadRows          uint64 `protobuf:"varint,13,opt,name=read_rows,json=readRows,proto3" json:"read_rows,omitempty"`
+	ReadBytes         uint64 `protobuf:"varint,14,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
+	WrittenRows       uint64 `protobuf:"varint,15,opt,name=written_rows,json=writtenRows,proto3" json:"written_rows,omitempty"`
+	WrittenBytes      uint64 `protobuf:"varint,16,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	ResultRows        uint64 `protobuf:"varint,17,opt,name=result_rows,json=resultRows,proto3" json:"result_rows,omitempty"`
+	ResultBytes       uint64 `protobuf:"varint,18,opt,name=result_bytes,json=resultBytes,proto3" json:"result_bytes,omitempty"`
+	TotalRows         uint64 `protobuf:"varint,19,opt,name=total_rows,json=totalRows,proto3" json:"total_rows,omitempty"`
+	MemoryBytes       uint64 `protobuf:"varint,20,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	ErrorCode         int32  `protobuf:"varint,21,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
+	Error             string `protobuf:"bytes,22,opt,name=error,proto3" json:"error,omitempty"`
+	// How many nodes took part, and the tables that it read, as database.name.
+	Nodes         uint32   `protobuf:"varint,23,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Tables        []string `protobuf:"bytes,24,rep,name=tables,proto3" json:"tables,omitempty"`
+	LogComment    string   `protobuf:"bytes,25,opt,name=log_comment,json=logComment,proto3" json:"log_comment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Query) Reset() {
+	*x = Query{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Query) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Query) ProtoMessage() {}
+
+func (x *Query) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Query.ProtoReflect.Descriptor instead.
+func (*Query) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Query) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Query) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Query) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Query) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *Query) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Query) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Query) GetNative() bool {
+	if x != nil {
+		return x.Native
+	}
+	return false
+}
+
+func (x *Query) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Query) GetStartedUnixMicros() int64 {
+	if x != nil {
+		return x.StartedUnixMicros
+	}
+	return 0
+}
+
+func (x *Query) GetElapsedMicros() int64 {
+	if x != nil {
+		return x.ElapsedMicros
+	}
+	return 0
+}
+
+func (x *Query) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+func (x *Query) GetCancelled() bool {
+	if x != nil {
+		return x.Cancelled
+	}
+	return false
+}
+
+func (x *Query) GetReadRows() uint64 {
+	if x != nil {
+		return x.ReadRows
+	}
+	return 0
+}
+
+func (x *Query) GetReadBytes() uint64 {
+	if x != nil {
+		return x.ReadBytes
+	}
+	return 0
+}
+
+func (x *Query) GetWrittenRows() uint64 {
+	if x != nil {
+		return x.WrittenRows
+	}
+	return 0
+}
+
+func (x *Query) GetWrittenBytes() uint64 {
+	if x != nil {
+		return x.WrittenBytes
+	}
+	return 0
+}
+
+func (x *Query) GetResultRows() uint64 {
+	if x != nil {
+		return x.ResultRows
+	}
+	return 0
+}
+
+func (x *Query) GetResultBytes() uint64 {
+	if x != nil {
+		return x.ResultBytes
+	}
+	return 0
+}
+
+func (x *Query) GetTotalRows() uint64 {
+	if x != nil {
+		return x.TotalRows
+	}
+	return 0
+}
+
+func (x *Query) GetMemoryBytes() uint64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *Query) GetErrorCode() int32 {
+	if x != nil {
+		return x.ErrorCode
+	}
+	return 0
+}
+
+func (x *Query) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Query) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *Query) GetTables() []string {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+func (x *Query) GetLogComment() string {
+	if x != nil {
+		return x.LogComment
+	}
+	return ""
+}
+
+type KillRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ids   []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	// Reply only once they have ended.
+	Wait          bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillRequest) Reset() {
+	*x = KillRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillRequest) ProtoMessage() {}
+
+func (x *KillRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
+func (*KillRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *KillRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *KillRequest) GetWait() bool {
+	if x != nil {
+		return x.Wait
+	}
+	return false
+}
+
+type KillResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillResponse) Reset() {
+	*x = KillResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillResponse) ProtoMessage() {}
+
+func (x *KillResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillResponse.ProtoReflect.Descriptor instead.
+func (*KillResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+}
+
 type PinRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The engine that the caller means to query. A node with another one refuses.
@@ -1397,7 +1831,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1409,7 +1843,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1422,7 +1856,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PinRequest) GetEngine() string {
@@ -1447,7 +1881,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1893,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,21 +1906,26 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 // Snapshot is the tables of one database that a query reads, at one version.
 type Snapshot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Ordered by name.
-	Tables        []*SnapshotTable `protobuf:"bytes,1,rep,name=tables,proto3" json:"tables,omitempty"`
+	Tables  []*SnapshotTable `protobuf:"bytes,1,rep,name=tables,proto3" json:"tables,omitempty"`
+	Derived []*Derived       `protobuf:"bytes,2,rep,name=derived,proto3" json:"derived,omitempty"`
+	// If set, an idle snapshot is dropped once a later one has the same.
+	Lineage string `protobuf:"bytes,3,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	// The names of the snapshots that making this one reads.
+	Reads         []string `protobuf:"bytes,4,rep,name=reads,proto3" json:"reads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1937,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1950,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -1521,19 +1960,112 @@ func (x *Snapshot) GetTables() []*SnapshotTable {
 	return nil
 }
 
+func (x *Snapshot) GetDerived() []*Derived {
+	if x != nil {
+		return x.Derived
+	}
+	return nil
+}
+
+func (x *Snapshot) GetLineage() string {
+	if x != nil {
+		return x.Lineage
+	}
+	return ""
+}
+
+func (x *Snapshot) GetReads() []string {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+// Derived is a view, a dictionary or the like in a snapshot. It reads snapshots that are pinned before its own.
+type Derived struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It is made by CREATE, the kind, its name and the definition, with database as the current one.
+	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Definition    string `protobuf:"bytes,3,opt,name=definition,proto3" json:"definition,omitempty"`
+	Database      string `protobuf:"bytes,4,opt,name=database,proto3" json:"database,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Derived) Reset() {
+	*x = Derived{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Derived) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Derived) ProtoMessage() {}
+
+func (x *Derived) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Derived.ProtoReflect.Descriptor instead.
+func (*Derived) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Derived) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Derived) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Derived) GetDefinition() string {
+	if x != nil {
+		return x.Definition
+	}
+	return ""
+}
+
+func (x *Derived) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
 // SnapshotTable is a table in a snapshot.
 type SnapshotTable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Table *v1.Table              `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
 	// One share without an engine: the table is mounted whole on every node.
-	Shares        []*Share `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
+	Shares []*Share `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
+	// Its name in the snapshot, which may not be its own.
+	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1545,7 +2077,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1558,7 +2090,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -1575,6 +2107,13 @@ func (x *SnapshotTable) GetShares() []*Share {
 	return nil
 }
 
+func (x *SnapshotTable) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Share is the buckets of a table that one engine scans.
 type Share struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1586,7 +2125,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +2137,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +2150,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Share) GetEngine() string {
@@ -1637,7 +2176,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +2188,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +2201,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -1680,7 +2219,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +2231,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +2244,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 type RetireRequest struct {
@@ -1717,7 +2256,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +2268,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +2281,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -1760,7 +2299,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1772,7 +2311,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1785,7 +2324,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
@@ -1843,12 +2382,13 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x127\n" +
 	"\alisting\x18\x03 \x01(\v2\x1d.tidehouse.cluster.v1.ListingR\alisting\x129\n" +
 	"\x06tables\x18\x04 \x03(\v2!.tidehouse.cluster.v1.TableChangeR\x06tables\x12;\n" +
-	"\tplacement\x18\x05 \x01(\v2\x1d.tidehouse.store.v1.PlacementR\tplacement\"\xdd\x01\n" +
+	"\tplacement\x18\x05 \x01(\v2\x1d.tidehouse.store.v1.PlacementR\tplacement\"\x93\x02\n" +
 	"\aListing\x12:\n" +
 	"\tdatabases\x18\x01 \x03(\v2\x1c.tidehouse.store.v1.DatabaseR\tdatabases\x12\x1b\n" +
 	"\ttable_ids\x18\x02 \x03(\tR\btableIds\x12?\n" +
 	"\tsnapshots\x18\x03 \x03(\v2!.tidehouse.store.v1.NamedSnapshotR\tsnapshots\x128\n" +
-	"\bswitches\x18\x04 \x01(\v2\x1c.tidehouse.store.v1.SwitchesR\bswitches\"\xce\x01\n" +
+	"\bswitches\x18\x04 \x01(\v2\x1c.tidehouse.store.v1.SwitchesR\bswitches\x124\n" +
+	"\arecords\x18\x05 \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\"\xce\x01\n" +
 	"\vTableChange\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12/\n" +
 	"\x05table\x18\x02 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12=\n" +
@@ -1888,17 +2428,69 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\aoutcome\"Y\n" +
 	"\aRefusal\x124\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1c.tidehouse.cluster.v1.ReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"b\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\":\n" +
+	"\x0eQueriesRequest\x12\x14\n" +
+	"\x05ended\x18\x01 \x01(\bR\x05ended\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\"H\n" +
+	"\x0fQueriesResponse\x125\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1b.tidehouse.cluster.v1.QueryR\aqueries\"\xd0\x05\n" +
+	"\x05Query\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x1a\n" +
+	"\bdatabase\x18\x04 \x01(\tR\bdatabase\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05agent\x18\x06 \x01(\tR\x05agent\x12\x16\n" +
+	"\x06native\x18\a \x01(\bR\x06native\x12\x12\n" +
+	"\x04node\x18\b \x01(\tR\x04node\x12.\n" +
+	"\x13started_unix_micros\x18\t \x01(\x03R\x11startedUnixMicros\x12%\n" +
+	"\x0eelapsed_micros\x18\n" +
+	" \x01(\x03R\relapsedMicros\x12\x14\n" +
+	"\x05ended\x18\v \x01(\bR\x05ended\x12\x1c\n" +
+	"\tcancelled\x18\f \x01(\bR\tcancelled\x12\x1b\n" +
+	"\tread_rows\x18\r \x01(\x04R\breadRows\x12\x1d\n" +
+	"\n" +
+	"read_bytes\x18\x0e \x01(\x04R\treadBytes\x12!\n" +
+	"\fwritten_rows\x18\x0f \x01(\x04R\vwrittenRows\x12#\n" +
+	"\rwritten_bytes\x18\x10 \x01(\x04R\fwrittenBytes\x12\x1f\n" +
+	"\vresult_rows\x18\x11 \x01(\x04R\n" +
+	"resultRows\x12!\n" +
+	"\fresult_bytes\x18\x12 \x01(\x04R\vresultBytes\x12\x1d\n" +
+	"\n" +
+	"total_rows\x18\x13 \x01(\x04R\ttotalRows\x12!\n" +
+	"\fmemory_bytes\x18\x14 \x01(\x04R\vmemoryBytes\x12\x1d\n" +
+	"\n" +
+	"error_code\x18\x15 \x01(\x05R\terrorCode\x12\x14\n" +
+	"\x05error\x18\x16 \x01(\tR\x05error\x12\x14\n" +
+	"\x05nodes\x18\x17 \x01(\rR\x05nodes\x12\x16\n" +
+	"\x06tables\x18\x18 \x03(\tR\x06tables\x12\x1f\n" +
+	"\vlog_comment\x18\x19 \x01(\tR\n" +
+	"logComment\"3\n" +
+	"\vKillRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
+	"\x04wait\x18\x02 \x01(\bR\x04wait\"\x0e\n" +
+	"\fKillResponse\"b\n" +
 	"\n" +
 	"PinRequest\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12<\n" +
 	"\tsnapshots\x18\x02 \x03(\v2\x1e.tidehouse.cluster.v1.SnapshotR\tsnapshots\"\r\n" +
-	"\vPinResponse\"G\n" +
+	"\vPinResponse\"\xb0\x01\n" +
 	"\bSnapshot\x12;\n" +
-	"\x06tables\x18\x01 \x03(\v2#.tidehouse.cluster.v1.SnapshotTableR\x06tables\"u\n" +
+	"\x06tables\x18\x01 \x03(\v2#.tidehouse.cluster.v1.SnapshotTableR\x06tables\x127\n" +
+	"\aderived\x18\x02 \x03(\v2\x1d.tidehouse.cluster.v1.DerivedR\aderived\x12\x18\n" +
+	"\alineage\x18\x03 \x01(\tR\alineage\x12\x14\n" +
+	"\x05reads\x18\x04 \x03(\tR\x05reads\"m\n" +
+	"\aDerived\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1e\n" +
+	"\n" +
+	"definition\x18\x03 \x01(\tR\n" +
+	"definition\x12\x1a\n" +
+	"\bdatabase\x18\x04 \x01(\tR\bdatabase\"\x89\x01\n" +
 	"\rSnapshotTable\x12/\n" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x123\n" +
-	"\x06shares\x18\x02 \x03(\v2\x1b.tidehouse.cluster.v1.ShareR\x06shares\"^\n" +
+	"\x06shares\x18\x02 \x03(\v2\x1b.tidehouse.cluster.v1.ShareR\x06shares\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"^\n" +
 	"\x05Share\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12=\n" +
 	"\abuckets\x18\x02 \x03(\v2#.tidehouse.cluster.v1.BucketSummaryR\abuckets\"%\n" +
@@ -1929,9 +2521,11 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x04Past\x12!.tidehouse.cluster.v1.PastRequest\x1a\".tidehouse.cluster.v1.PastResponse\x12S\n" +
 	"\x06Merges\x12#.tidehouse.cluster.v1.MergesRequest\x1a$.tidehouse.cluster.v1.MergesResponse\x12M\n" +
 	"\x04Tail\x12!.tidehouse.cluster.v1.TailRequest\x1a\".tidehouse.cluster.v1.TailResponse\x12S\n" +
-	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2]\n" +
+	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2\x84\x02\n" +
 	"\vPeerService\x12N\n" +
-	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x012\xb9\x01\n" +
+	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x01\x12V\n" +
+	"\aQueries\x12$.tidehouse.cluster.v1.QueriesRequest\x1a%.tidehouse.cluster.v1.QueriesResponse\x12M\n" +
+	"\x04Kill\x12!.tidehouse.cluster.v1.KillRequest\x1a\".tidehouse.cluster.v1.KillResponse2\xb9\x01\n" +
 	"\rScalerService\x12S\n" +
 	"\x06Resize\x12#.tidehouse.cluster.v1.ResizeRequest\x1a$.tidehouse.cluster.v1.ResizeResponse\x12S\n" +
 	"\x06Retire\x12#.tidehouse.cluster.v1.RetireRequest\x1a$.tidehouse.cluster.v1.RetireResponseBEZCgithub.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1;clusterv1b\x06proto3"
@@ -1949,7 +2543,7 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),               // 0: tidehouse.cluster.v1.Reason
 	(*HeartbeatRequest)(nil),  // 1: tidehouse.cluster.v1.HeartbeatRequest
@@ -1972,79 +2566,93 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*CommitRequest)(nil),     // 18: tidehouse.cluster.v1.CommitRequest
 	(*CommitResponse)(nil),    // 19: tidehouse.cluster.v1.CommitResponse
 	(*Refusal)(nil),           // 20: tidehouse.cluster.v1.Refusal
-	(*PinRequest)(nil),        // 21: tidehouse.cluster.v1.PinRequest
-	(*PinResponse)(nil),       // 22: tidehouse.cluster.v1.PinResponse
-	(*Snapshot)(nil),          // 23: tidehouse.cluster.v1.Snapshot
-	(*SnapshotTable)(nil),     // 24: tidehouse.cluster.v1.SnapshotTable
-	(*Share)(nil),             // 25: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),     // 26: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),    // 27: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),     // 28: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),    // 29: tidehouse.cluster.v1.RetireResponse
-	nil,                       // 30: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                       // 31: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	(*v1.Member)(nil),         // 32: tidehouse.store.v1.Member
-	(*v1.Placement)(nil),      // 33: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),       // 34: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),  // 35: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),       // 36: tidehouse.store.v1.Switches
-	(*v1.Table)(nil),          // 37: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),     // 38: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),           // 39: tidehouse.store.v1.Part
-	(*v1.Edit)(nil),           // 40: tidehouse.store.v1.Edit
+	(*QueriesRequest)(nil),    // 21: tidehouse.cluster.v1.QueriesRequest
+	(*QueriesResponse)(nil),   // 22: tidehouse.cluster.v1.QueriesResponse
+	(*Query)(nil),             // 23: tidehouse.cluster.v1.Query
+	(*KillRequest)(nil),       // 24: tidehouse.cluster.v1.KillRequest
+	(*KillResponse)(nil),      // 25: tidehouse.cluster.v1.KillResponse
+	(*PinRequest)(nil),        // 26: tidehouse.cluster.v1.PinRequest
+	(*PinResponse)(nil),       // 27: tidehouse.cluster.v1.PinResponse
+	(*Snapshot)(nil),          // 28: tidehouse.cluster.v1.Snapshot
+	(*Derived)(nil),           // 29: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),     // 30: tidehouse.cluster.v1.SnapshotTable
+	(*Share)(nil),             // 31: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),     // 32: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),    // 33: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),     // 34: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),    // 35: tidehouse.cluster.v1.RetireResponse
+	nil,                       // 36: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                       // 37: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	(*v1.Member)(nil),         // 38: tidehouse.store.v1.Member
+	(*v1.Placement)(nil),      // 39: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),       // 40: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),  // 41: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),       // 42: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),         // 43: tidehouse.store.v1.Record
+	(*v1.Table)(nil),          // 44: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),     // 45: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),           // 46: tidehouse.store.v1.Part
+	(*v1.Edit)(nil),           // 47: tidehouse.store.v1.Edit
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	32, // 0: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	38, // 0: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
 	3,  // 1: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
-	33, // 2: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	39, // 2: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
 	3,  // 3: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
 	7,  // 4: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
 	10, // 5: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
 	11, // 6: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
 	12, // 7: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	33, // 8: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	34, // 9: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	35, // 10: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	36, // 11: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	37, // 12: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
-	13, // 13: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	38, // 14: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	30, // 15: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	31, // 16: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	39, // 17: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	40, // 18: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
-	20, // 19: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
-	0,  // 20: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	23, // 21: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	24, // 22: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	37, // 23: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	25, // 24: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	13, // 25: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	15, // 26: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	17, // 27: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	1,  // 28: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	9,  // 29: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	6,  // 30: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	4,  // 31: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	14, // 32: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	18, // 33: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	21, // 34: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	26, // 35: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	28, // 36: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	2,  // 37: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	10, // 38: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	8,  // 39: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	5,  // 40: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	16, // 41: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	19, // 42: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	22, // 43: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	27, // 44: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	29, // 45: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	37, // [37:46] is the sub-list for method output_type
-	28, // [28:37] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	39, // 8: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	40, // 9: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	41, // 10: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	42, // 11: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	43, // 12: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	44, // 13: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	13, // 14: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	45, // 15: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	36, // 16: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	37, // 17: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	46, // 18: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	47, // 19: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	20, // 20: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
+	0,  // 21: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
+	23, // 22: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	28, // 23: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	30, // 24: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	29, // 25: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	44, // 26: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	31, // 27: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	13, // 28: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	15, // 29: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	17, // 30: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	1,  // 31: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	9,  // 32: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	6,  // 33: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	4,  // 34: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	14, // 35: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	18, // 36: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	26, // 37: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	21, // 38: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	24, // 39: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	32, // 40: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	34, // 41: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	2,  // 42: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	10, // 43: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	8,  // 44: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	5,  // 45: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	16, // 46: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	19, // 47: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	27, // 48: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	22, // 49: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	25, // 50: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	33, // 51: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	35, // 52: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	42, // [42:53] is the sub-list for method output_type
+	31, // [31:42] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -2067,7 +2675,7 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

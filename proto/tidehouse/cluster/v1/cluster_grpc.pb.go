@@ -329,7 +329,9 @@ var MetaService_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	PeerService_Pin_FullMethodName = "/tidehouse.cluster.v1.PeerService/Pin"
+	PeerService_Pin_FullMethodName     = "/tidehouse.cluster.v1.PeerService/Pin"
+	PeerService_Queries_FullMethodName = "/tidehouse.cluster.v1.PeerService/Queries"
+	PeerService_Kill_FullMethodName    = "/tidehouse.cluster.v1.PeerService/Kill"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -341,6 +343,10 @@ type PeerServiceClient interface {
 	// Pin makes a snapshot readable in the node's engine, replies once, and holds it until the call ends.
 	// The caller sends one request, and closes its side once it will use no more results.
 	Pin(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PinRequest, PinResponse], error)
+	// Queries lists the statements that clients have sent to the node.
+	Queries(ctx context.Context, in *QueriesRequest, opts ...grpc.CallOption) (*QueriesResponse, error)
+	// Kill cancels running statements.
+	Kill(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillResponse, error)
 }
 
 type peerServiceClient struct {
@@ -364,6 +370,26 @@ func (c *peerServiceClient) Pin(ctx context.Context, opts ...grpc.CallOption) (g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PeerService_PinClient = grpc.BidiStreamingClient[PinRequest, PinResponse]
 
+func (c *peerServiceClient) Queries(ctx context.Context, in *QueriesRequest, opts ...grpc.CallOption) (*QueriesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(QueriesResponse)
+	err := c.cc.Invoke(ctx, PeerService_Queries_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerServiceClient) Kill(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(KillResponse)
+	err := c.cc.Invoke(ctx, PeerService_Kill_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
@@ -373,6 +399,10 @@ type PeerServiceServer interface {
 	// Pin makes a snapshot readable in the node's engine, replies once, and holds it until the call ends.
 	// The caller sends one request, and closes its side once it will use no more results.
 	Pin(grpc.BidiStreamingServer[PinRequest, PinResponse]) error
+	// Queries lists the statements that clients have sent to the node.
+	Queries(context.Context, *QueriesRequest) (*QueriesResponse, error)
+	// Kill cancels running statements.
+	Kill(context.Context, *KillRequest) (*KillResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -385,6 +415,12 @@ type UnimplementedPeerServiceServer struct{}
 
 func (UnimplementedPeerServiceServer) Pin(grpc.BidiStreamingServer[PinRequest, PinResponse]) error {
 	return status.Error(codes.Unimplemented, "method Pin not implemented")
+}
+func (UnimplementedPeerServiceServer) Queries(context.Context, *QueriesRequest) (*QueriesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Queries not implemented")
+}
+func (UnimplementedPeerServiceServer) Kill(context.Context, *KillRequest) (*KillResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Kill not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -414,13 +450,58 @@ func _PeerService_Pin_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PeerService_PinServer = grpc.BidiStreamingServer[PinRequest, PinResponse]
 
+func _PeerService_Queries_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(QueriesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Queries(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Queries_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Queries(ctx, req.(*QueriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeerService_Kill_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(KillRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Kill(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Kill_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Kill(ctx, req.(*KillRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var PeerService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "tidehouse.cluster.v1.PeerService",
 	HandlerType: (*PeerServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Queries",
+			Handler:    _PeerService_Queries_Handler,
+		},
+		{
+			MethodName: "Kill",
+			Handler:    _PeerService_Kill_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Pin",

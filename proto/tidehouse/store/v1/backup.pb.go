@@ -125,7 +125,9 @@ type BackupContents struct {
 	Databases []*Database            `protobuf:"bytes,2,rep,name=databases,proto3" json:"databases,omitempty"`
 	Tables    []*BackupTable         `protobuf:"bytes,3,rep,name=tables,proto3" json:"tables,omitempty"`
 	// The size of each pack, by name.
-	PackBytes     map[string]uint64 `protobuf:"bytes,4,rep,name=pack_bytes,json=packBytes,proto3" json:"pack_bytes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	PackBytes map[string]uint64 `protobuf:"bytes,4,rep,name=pack_bytes,json=packBytes,proto3" json:"pack_bytes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Accounts and functions, as they were when the backup was taken.
+	Records       []*Record `protobuf:"bytes,5,rep,name=records,proto3" json:"records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +186,13 @@ func (x *BackupContents) GetTables() []*BackupTable {
 func (x *BackupContents) GetPackBytes() map[string]uint64 {
 	if x != nil {
 		return x.PackBytes
+	}
+	return nil
+}
+
+func (x *BackupContents) GetRecords() []*Record {
+	if x != nil {
+		return x.Records
 	}
 	return nil
 }
@@ -256,13 +265,14 @@ const file_tidehouse_store_v1_backup_proto_rawDesc = "" +
 	"unixMillis\x12\x16\n" +
 	"\x06tables\x18\x05 \x01(\x04R\x06tables\x12\x14\n" +
 	"\x05packs\x18\x06 \x01(\x04R\x05packs\x12\x14\n" +
-	"\x05bytes\x18\a \x01(\x04R\x05bytes\"\xa5\x02\n" +
+	"\x05bytes\x18\a \x01(\x04R\x05bytes\"\xdb\x02\n" +
 	"\x0eBackupContents\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\tdatabases\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.DatabaseR\tdatabases\x127\n" +
 	"\x06tables\x18\x03 \x03(\v2\x1f.tidehouse.store.v1.BackupTableR\x06tables\x12P\n" +
 	"\n" +
-	"pack_bytes\x18\x04 \x03(\v21.tidehouse.store.v1.BackupContents.PackBytesEntryR\tpackBytes\x1a<\n" +
+	"pack_bytes\x18\x04 \x03(\v21.tidehouse.store.v1.BackupContents.PackBytesEntryR\tpackBytes\x124\n" +
+	"\arecords\x18\x05 \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x1a<\n" +
 	"\x0ePackBytesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"n\n" +
@@ -289,20 +299,22 @@ var file_tidehouse_store_v1_backup_proto_goTypes = []any{
 	(*BackupTable)(nil),    // 2: tidehouse.store.v1.BackupTable
 	nil,                    // 3: tidehouse.store.v1.BackupContents.PackBytesEntry
 	(*Database)(nil),       // 4: tidehouse.store.v1.Database
-	(*Table)(nil),          // 5: tidehouse.store.v1.Table
-	(*Part)(nil),           // 6: tidehouse.store.v1.Part
+	(*Record)(nil),         // 5: tidehouse.store.v1.Record
+	(*Table)(nil),          // 6: tidehouse.store.v1.Table
+	(*Part)(nil),           // 7: tidehouse.store.v1.Part
 }
 var file_tidehouse_store_v1_backup_proto_depIdxs = []int32{
 	4, // 0: tidehouse.store.v1.BackupContents.databases:type_name -> tidehouse.store.v1.Database
 	2, // 1: tidehouse.store.v1.BackupContents.tables:type_name -> tidehouse.store.v1.BackupTable
 	3, // 2: tidehouse.store.v1.BackupContents.pack_bytes:type_name -> tidehouse.store.v1.BackupContents.PackBytesEntry
-	5, // 3: tidehouse.store.v1.BackupTable.table:type_name -> tidehouse.store.v1.Table
-	6, // 4: tidehouse.store.v1.BackupTable.parts:type_name -> tidehouse.store.v1.Part
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 3: tidehouse.store.v1.BackupContents.records:type_name -> tidehouse.store.v1.Record
+	6, // 4: tidehouse.store.v1.BackupTable.table:type_name -> tidehouse.store.v1.Table
+	7, // 5: tidehouse.store.v1.BackupTable.parts:type_name -> tidehouse.store.v1.Part
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_backup_proto_init() }

@@ -333,7 +333,17 @@ type Table struct {
 	// A part that was written under an earlier one must be converted before it is added.
 	PartsFrom uint64 `protobuf:"varint,9,opt,name=parts_from,json=partsFrom,proto3" json:"parts_from,omitempty"`
 	// The ALTER commands of that rewrite.
-	Conversion    *Commands `protobuf:"bytes,10,opt,name=conversion,proto3" json:"conversion,omitempty"`
+	Conversion *Commands `protobuf:"bytes,10,opt,name=conversion,proto3" json:"conversion,omitempty"`
+	// Set for a view of any kind, and for a dictionary.
+	View *View `protobuf:"bytes,11,opt,name=view,proto3" json:"view,omitempty"`
+	// The table that holds this one's rows, for Distributed, Buffer and a materialized view with TO.
+	// For Merge, the name is a pattern.
+	Target *Reference `protobuf:"bytes,12,opt,name=target,proto3" json:"target,omitempty"`
+	// The version at which a materialized view was last populated from the table. An insert that began
+	// earlier does not feed that view, and is refused. In an AlterTable, any change means the new version.
+	FedFrom uint64 `protobuf:"varint,13,opt,name=fed_from,json=fedFrom,proto3" json:"fed_from,omitempty"`
+	// It keeps its name and its parts, but no statement other than ATTACH TABLE finds it.
+	Detached      bool `protobuf:"varint,14,opt,name=detached,proto3" json:"detached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +448,249 @@ func (x *Table) GetConversion() *Commands {
 	return nil
 }
 
+func (x *Table) GetView() *View {
+	if x != nil {
+		return x.View
+	}
+	return nil
+}
+
+func (x *Table) GetTarget() *Reference {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *Table) GetFedFrom() uint64 {
+	if x != nil {
+		return x.FedFrom
+	}
+	return 0
+}
+
+func (x *Table) GetDetached() bool {
+	if x != nil {
+		return x.Detached
+	}
+	return false
+}
+
+// Reference is a table by its name, whichever table has that at the time.
+type Reference struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Database      string                 `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reference) Reset() {
+	*x = Reference{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reference) ProtoMessage() {}
+
+func (x *Reference) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reference.ProtoReflect.Descriptor instead.
+func (*Reference) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Reference) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *Reference) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// View is the query behind a view or a dictionary.
+type View struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Query string                 `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// The current database for the query.
+	Database string `protobuf:"bytes,2,opt,name=database,proto3" json:"database,omitempty"`
+	// The user whose grants the query needs. Empty for those of whoever reads the view.
+	Definer string `protobuf:"bytes,3,opt,name=definer,proto3" json:"definer,omitempty"`
+	// Set for a materialized view. Inserts into its source run the query; without a name, none do.
+	Source *Reference `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
+	// POPULATE has begun and not finished. The view takes inserts, and cannot be read.
+	Filling    bool        `protobuf:"varint,5,opt,name=filling,proto3" json:"filling,omitempty"`
+	Dictionary *Dictionary `protobuf:"bytes,6,opt,name=dictionary,proto3" json:"dictionary,omitempty"`
+	// "DEFINER" or "INVOKER", if the user wrote either.
+	Security      string `protobuf:"bytes,7,opt,name=security,proto3" json:"security,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *View) Reset() {
+	*x = View{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *View) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*View) ProtoMessage() {}
+
+func (x *View) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use View.ProtoReflect.Descriptor instead.
+func (*View) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *View) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *View) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *View) GetDefiner() string {
+	if x != nil {
+		return x.Definer
+	}
+	return ""
+}
+
+func (x *View) GetSource() *Reference {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *View) GetFilling() bool {
+	if x != nil {
+		return x.Filling
+	}
+	return false
+}
+
+func (x *View) GetDictionary() *Dictionary {
+	if x != nil {
+		return x.Dictionary
+	}
+	return nil
+}
+
+func (x *View) GetSecurity() string {
+	if x != nil {
+		return x.Security
+	}
+	return ""
+}
+
+// Dictionary is the clauses of CREATE DICTIONARY.
+type Dictionary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All that follows the name, but for the comment, as the user wrote it, without any password.
+	Declared string `protobuf:"bytes,1,opt,name=declared,proto3" json:"declared,omitempty"`
+	// The same without SOURCE and LIFETIME.
+	Clauses string `protobuf:"bytes,2,opt,name=clauses,proto3" json:"clauses,omitempty"`
+	// The source, if it is a table. The view's query then selects a constant from it, with the source's WHERE.
+	Table         *Reference `protobuf:"bytes,3,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dictionary) Reset() {
+	*x = Dictionary{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dictionary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dictionary) ProtoMessage() {}
+
+func (x *Dictionary) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dictionary.ProtoReflect.Descriptor instead.
+func (*Dictionary) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Dictionary) GetDeclared() string {
+	if x != nil {
+		return x.Declared
+	}
+	return ""
+}
+
+func (x *Dictionary) GetClauses() string {
+	if x != nil {
+		return x.Clauses
+	}
+	return ""
+}
+
+func (x *Dictionary) GetTable() *Reference {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
 // Commands is SQL for the engine to run on a table's parts.
 type Commands struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -451,7 +704,7 @@ type Commands struct {
 
 func (x *Commands) Reset() {
 	*x = Commands{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +716,7 @@ func (x *Commands) String() string {
 func (*Commands) ProtoMessage() {}
 
 func (x *Commands) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +729,7 @@ func (x *Commands) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commands.ProtoReflect.Descriptor instead.
 func (*Commands) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Commands) GetSql() string {
@@ -508,14 +761,16 @@ type Schema struct {
 	Ttl         string     `protobuf:"bytes,8,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	Settings    []*Setting `protobuf:"bytes,9,rep,name=settings,proto3" json:"settings,omitempty"`
 	// Plain text, not SQL.
-	Comment       string `protobuf:"bytes,10,opt,name=comment,proto3" json:"comment,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Comment string `protobuf:"bytes,10,opt,name=comment,proto3" json:"comment,omitempty"`
+	// The engine as the user wrote it, such as "Memory" or "Null", if a MergeTree stands in for that.
+	DeclaredEngine string `protobuf:"bytes,11,opt,name=declared_engine,json=declaredEngine,proto3" json:"declared_engine,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +782,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +795,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Schema) GetElements() string {
@@ -613,6 +868,13 @@ func (x *Schema) GetComment() string {
 	return ""
 }
 
+func (x *Schema) GetDeclaredEngine() string {
+	if x != nil {
+		return x.DeclaredEngine
+	}
+	return ""
+}
+
 // Setting is a table setting.
 type Setting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -625,7 +887,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +899,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +912,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Setting) GetName() string {
@@ -686,7 +948,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +960,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +973,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Column) GetName() string {
@@ -815,14 +1077,15 @@ type Part struct {
 	UnixSeconds int64    `protobuf:"varint,17,opt,name=unix_seconds,json=unixSeconds,proto3" json:"unix_seconds,omitempty"`
 	Ttl         *PartTTL `protobuf:"bytes,18,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// It was inserted without its skip indexes.
-	Unindexed     bool `protobuf:"varint,19,opt,name=unindexed,proto3" json:"unindexed,omitempty"`
+	Unindexed     bool         `protobuf:"varint,19,opt,name=unindexed,proto3" json:"unindexed,omitempty"`
+	Figures       *PartFigures `protobuf:"bytes,20,opt,name=figures,proto3" json:"figures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +1097,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +1110,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Part) GetBucket() uint32 {
@@ -983,6 +1246,147 @@ func (x *Part) GetUnindexed() bool {
 	return false
 }
 
+func (x *Part) GetFigures() *PartFigures {
+	if x != nil {
+		return x.Figures
+	}
+	return nil
+}
+
+// PartFigures is what system.parts shows of a part's inside, under the same names. Nothing depends on it.
+type PartFigures struct {
+	state                           protoimpl.MessageState `protogen:"open.v1"`
+	Marks                           uint64                 `protobuf:"varint,1,opt,name=marks,proto3" json:"marks,omitempty"`
+	DataCompressedBytes             uint64                 `protobuf:"varint,2,opt,name=data_compressed_bytes,json=dataCompressedBytes,proto3" json:"data_compressed_bytes,omitempty"`
+	DataUncompressedBytes           uint64                 `protobuf:"varint,3,opt,name=data_uncompressed_bytes,json=dataUncompressedBytes,proto3" json:"data_uncompressed_bytes,omitempty"`
+	PrimaryKeySize                  uint64                 `protobuf:"varint,4,opt,name=primary_key_size,json=primaryKeySize,proto3" json:"primary_key_size,omitempty"`
+	MarksBytes                      uint64                 `protobuf:"varint,5,opt,name=marks_bytes,json=marksBytes,proto3" json:"marks_bytes,omitempty"`
+	SecondaryIndicesCompressedBytes uint64                 `protobuf:"varint,6,opt,name=secondary_indices_compressed_bytes,json=secondaryIndicesCompressedBytes,proto3" json:"secondary_indices_compressed_bytes,omitempty"`
+	SecondaryIndicesMarksBytes      uint64                 `protobuf:"varint,7,opt,name=secondary_indices_marks_bytes,json=secondaryIndicesMarksBytes,proto3" json:"secondary_indices_marks_bytes,omitempty"`
+	// Days and seconds since 1970.
+	MinDate       uint64 `protobuf:"varint,8,opt,name=min_date,json=minDate,proto3" json:"min_date,omitempty"`
+	MaxDate       uint64 `protobuf:"varint,9,opt,name=max_date,json=maxDate,proto3" json:"max_date,omitempty"`
+	MinTime       uint64 `protobuf:"varint,10,opt,name=min_time,json=minTime,proto3" json:"min_time,omitempty"`
+	MaxTime       uint64 `protobuf:"varint,11,opt,name=max_time,json=maxTime,proto3" json:"max_time,omitempty"`
+	Wide          bool   `protobuf:"varint,12,opt,name=wide,proto3" json:"wide,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartFigures) Reset() {
+	*x = PartFigures{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartFigures) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartFigures) ProtoMessage() {}
+
+func (x *PartFigures) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartFigures.ProtoReflect.Descriptor instead.
+func (*PartFigures) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PartFigures) GetMarks() uint64 {
+	if x != nil {
+		return x.Marks
+	}
+	return 0
+}
+
+func (x *PartFigures) GetDataCompressedBytes() uint64 {
+	if x != nil {
+		return x.DataCompressedBytes
+	}
+	return 0
+}
+
+func (x *PartFigures) GetDataUncompressedBytes() uint64 {
+	if x != nil {
+		return x.DataUncompressedBytes
+	}
+	return 0
+}
+
+func (x *PartFigures) GetPrimaryKeySize() uint64 {
+	if x != nil {
+		return x.PrimaryKeySize
+	}
+	return 0
+}
+
+func (x *PartFigures) GetMarksBytes() uint64 {
+	if x != nil {
+		return x.MarksBytes
+	}
+	return 0
+}
+
+func (x *PartFigures) GetSecondaryIndicesCompressedBytes() uint64 {
+	if x != nil {
+		return x.SecondaryIndicesCompressedBytes
+	}
+	return 0
+}
+
+func (x *PartFigures) GetSecondaryIndicesMarksBytes() uint64 {
+	if x != nil {
+		return x.SecondaryIndicesMarksBytes
+	}
+	return 0
+}
+
+func (x *PartFigures) GetMinDate() uint64 {
+	if x != nil {
+		return x.MinDate
+	}
+	return 0
+}
+
+func (x *PartFigures) GetMaxDate() uint64 {
+	if x != nil {
+		return x.MaxDate
+	}
+	return 0
+}
+
+func (x *PartFigures) GetMinTime() uint64 {
+	if x != nil {
+		return x.MinTime
+	}
+	return 0
+}
+
+func (x *PartFigures) GetMaxTime() uint64 {
+	if x != nil {
+		return x.MaxTime
+	}
+	return 0
+}
+
+func (x *PartFigures) GetWide() bool {
+	if x != nil {
+		return x.Wide
+	}
+	return false
+}
+
 // PartTTL tells when a part's rows expire, in Unix seconds; 0 is never.
 type PartTTL struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -999,7 +1403,7 @@ type PartTTL struct {
 
 func (x *PartTTL) Reset() {
 	*x = PartTTL{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1415,7 @@ func (x *PartTTL) String() string {
 func (*PartTTL) ProtoMessage() {}
 
 func (x *PartTTL) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1428,7 @@ func (x *PartTTL) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartTTL.ProtoReflect.Descriptor instead.
 func (*PartTTL) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PartTTL) GetFirst() int64 {
@@ -1068,7 +1472,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1484,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1497,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Location) GetPack() string {
@@ -1129,7 +1533,7 @@ type PartIndex struct {
 
 func (x *PartIndex) Reset() {
 	*x = PartIndex{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1545,7 @@ func (x *PartIndex) String() string {
 func (*PartIndex) ProtoMessage() {}
 
 func (x *PartIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1558,7 @@ func (x *PartIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartIndex.ProtoReflect.Descriptor instead.
 func (*PartIndex) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PartIndex) GetFiles() []*PartFile {
@@ -1187,7 +1591,7 @@ type PartFile struct {
 
 func (x *PartFile) Reset() {
 	*x = PartFile{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1603,7 @@ func (x *PartFile) String() string {
 func (*PartFile) ProtoMessage() {}
 
 func (x *PartFile) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1616,7 @@ func (x *PartFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartFile.ProtoReflect.Descriptor instead.
 func (*PartFile) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PartFile) GetName() string {
@@ -1260,7 +1664,7 @@ type PackIndex struct {
 
 func (x *PackIndex) Reset() {
 	*x = PackIndex{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1676,7 @@ func (x *PackIndex) String() string {
 func (*PackIndex) ProtoMessage() {}
 
 func (x *PackIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1689,7 @@ func (x *PackIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PackIndex.ProtoReflect.Descriptor instead.
 func (*PackIndex) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PackIndex) GetParts() []*Location {
@@ -1309,7 +1713,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1321,7 +1725,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1334,7 +1738,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Ticket) GetBase() uint64 {
@@ -1363,7 +1767,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1779,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1792,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Edit) GetTicket() *Ticket {
@@ -1426,6 +1830,7 @@ type Op struct {
 	//	*Op_SetSwitch
 	//	*Op_CreateSnapshot
 	//	*Op_DropSnapshot
+	//	*Op_PutRecord
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1433,7 +1838,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1850,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1863,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Op) GetKind() isOp_Kind {
@@ -1612,6 +2017,15 @@ func (x *Op) GetDropSnapshot() *DropSnapshot {
 	return nil
 }
 
+func (x *Op) GetPutRecord() *Record {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_PutRecord); ok {
+			return x.PutRecord
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -1680,6 +2094,10 @@ type Op_DropSnapshot struct {
 	DropSnapshot *DropSnapshot `protobuf:"bytes,16,opt,name=drop_snapshot,json=dropSnapshot,proto3,oneof"`
 }
 
+type Op_PutRecord struct {
+	PutRecord *Record `protobuf:"bytes,17,opt,name=put_record,json=putRecord,proto3,oneof"`
+}
+
 func (*Op_CreateDatabase) isOp_Kind() {}
 
 func (*Op_DropDatabase) isOp_Kind() {}
@@ -1712,6 +2130,567 @@ func (*Op_CreateSnapshot) isOp_Kind() {}
 
 func (*Op_DropSnapshot) isOp_Kind() {}
 
+func (*Op_PutRecord) isOp_Kind() {}
+
+// Record is something in the catalog that belongs to no database and has no history.
+type Record struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its kind and name, such as "account/alice".
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The catalog version that wrote it. In an edit, that of the record which it replaces, or 0 for none.
+	Version uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Absent in an edit that deletes the record.
+	//
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*Record_Account
+	//	*Record_Function
+	//	*Record_Session
+	Kind          isRecord_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Record) Reset() {
+	*x = Record{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Record) ProtoMessage() {}
+
+func (x *Record) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Record.ProtoReflect.Descriptor instead.
+func (*Record) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Record) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Record) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Record) GetKind() isRecord_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Record) GetAccount() *Account {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Account); ok {
+			return x.Account
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetFunction() *Function {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Function); ok {
+			return x.Function
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetSession() *Session {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Session); ok {
+			return x.Session
+		}
+	}
+	return nil
+}
+
+type isRecord_Kind interface {
+	isRecord_Kind()
+}
+
+type Record_Account struct {
+	Account *Account `protobuf:"bytes,3,opt,name=account,proto3,oneof"`
+}
+
+type Record_Function struct {
+	Function *Function `protobuf:"bytes,4,opt,name=function,proto3,oneof"`
+}
+
+type Record_Session struct {
+	Session *Session `protobuf:"bytes,5,opt,name=session,proto3,oneof"`
+}
+
+func (*Record_Account) isRecord_Kind() {}
+
+func (*Record_Function) isRecord_Kind() {}
+
+func (*Record_Session) isRecord_Kind() {}
+
+// Account is a user or a role.
+type Account struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Never reused.
+	Id   string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Role bool   `protobuf:"varint,3,opt,name=role,proto3" json:"role,omitempty"`
+	// Absent if a user needs none.
+	Password *Password `protobuf:"bytes,4,opt,name=password,proto3" json:"password,omitempty"`
+	// Ordered from the widest scope to the narrowest. For a table, the narrowest that covers it counts.
+	Grants []*Grant `protobuf:"bytes,5,rep,name=grants,proto3" json:"grants,omitempty"`
+	// The ids of the roles that it has been granted.
+	Roles         []string          `protobuf:"bytes,6,rep,name=roles,proto3" json:"roles,omitempty"`
+	Settings      []*ProfileSetting `protobuf:"bytes,7,rep,name=settings,proto3" json:"settings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Account) Reset() {
+	*x = Account{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Account) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Account) ProtoMessage() {}
+
+func (x *Account) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Account.ProtoReflect.Descriptor instead.
+func (*Account) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Account) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Account) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Account) GetRole() bool {
+	if x != nil {
+		return x.Role
+	}
+	return false
+}
+
+func (x *Account) GetPassword() *Password {
+	if x != nil {
+		return x.Password
+	}
+	return nil
+}
+
+func (x *Account) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+func (x *Account) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
+func (x *Account) GetSettings() []*ProfileSetting {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+// Password is a salted hash.
+type Password struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Salt  []byte                 `protobuf:"bytes,1,opt,name=salt,proto3" json:"salt,omitempty"`
+	Hash  []byte                 `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	// The rounds of PBKDF2 with SHA-256. 0 for ClickHouse's own form, the SHA-256 of the password and the salt.
+	Rounds        uint32 `protobuf:"varint,3,opt,name=rounds,proto3" json:"rounds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Password) Reset() {
+	*x = Password{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Password) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Password) ProtoMessage() {}
+
+func (x *Password) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Password.ProtoReflect.Descriptor instead.
+func (*Password) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Password) GetSalt() []byte {
+	if x != nil {
+		return x.Salt
+	}
+	return nil
+}
+
+func (x *Password) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *Password) GetRounds() uint32 {
+	if x != nil {
+		return x.Rounds
+	}
+	return 0
+}
+
+// Grant is all that an account may do in a scope. Package access numbers the bits.
+type Grant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for all.
+	Database   string `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
+	Table      string `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
+	Privileges uint64 `protobuf:"fixed64,3,opt,name=privileges,proto3" json:"privileges,omitempty"`
+	// Those that it may grant to others.
+	Grantable     uint64 `protobuf:"fixed64,4,opt,name=grantable,proto3" json:"grantable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grant) Reset() {
+	*x = Grant{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grant) ProtoMessage() {}
+
+func (x *Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grant.ProtoReflect.Descriptor instead.
+func (*Grant) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Grant) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *Grant) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Grant) GetPrivileges() uint64 {
+	if x != nil {
+		return x.Privileges
+	}
+	return 0
+}
+
+func (x *Grant) GetGrantable() uint64 {
+	if x != nil {
+		return x.Grantable
+	}
+	return 0
+}
+
+// ProfileSetting is an account's default for a setting, and its limits.
+type ProfileSetting struct {
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	Name                 string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value                *string                `protobuf:"bytes,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
+	Min                  string                 `protobuf:"bytes,3,opt,name=min,proto3" json:"min,omitempty"`
+	Max                  string                 `protobuf:"bytes,4,opt,name=max,proto3" json:"max,omitempty"`
+	Constant             bool                   `protobuf:"varint,5,opt,name=constant,proto3" json:"constant,omitempty"`
+	ChangeableInReadonly bool                   `protobuf:"varint,6,opt,name=changeable_in_readonly,json=changeableInReadonly,proto3" json:"changeable_in_readonly,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *ProfileSetting) Reset() {
+	*x = ProfileSetting{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProfileSetting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProfileSetting) ProtoMessage() {}
+
+func (x *ProfileSetting) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProfileSetting.ProtoReflect.Descriptor instead.
+func (*ProfileSetting) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ProfileSetting) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ProfileSetting) GetValue() string {
+	if x != nil && x.Value != nil {
+		return *x.Value
+	}
+	return ""
+}
+
+func (x *ProfileSetting) GetMin() string {
+	if x != nil {
+		return x.Min
+	}
+	return ""
+}
+
+func (x *ProfileSetting) GetMax() string {
+	if x != nil {
+		return x.Max
+	}
+	return ""
+}
+
+func (x *ProfileSetting) GetConstant() bool {
+	if x != nil {
+		return x.Constant
+	}
+	return false
+}
+
+func (x *ProfileSetting) GetChangeableInReadonly() bool {
+	if x != nil {
+		return x.ChangeableInReadonly
+	}
+	return false
+}
+
+// Function is a SQL function.
+type Function struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What follows AS, as the engine formats it.
+	Lambda        string `protobuf:"bytes,2,opt,name=lambda,proto3" json:"lambda,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Function) Reset() {
+	*x = Function{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Function) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Function) ProtoMessage() {}
+
+func (x *Function) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Function.ProtoReflect.Descriptor instead.
+func (*Function) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Function) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Function) GetLambda() string {
+	if x != nil {
+		return x.Lambda
+	}
+	return ""
+}
+
+// Session is what a client has set up for its later statements.
+type Session struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The hidden database of its temporary tables, once it has any. Whoever deletes the session drops it.
+	Temporary string `protobuf:"bytes,1,opt,name=temporary,proto3" json:"temporary,omitempty"`
+	// When any node may delete it, by the clock of the last that used it.
+	ExpiresUnixMillis int64             `protobuf:"varint,2,opt,name=expires_unix_millis,json=expiresUnixMillis,proto3" json:"expires_unix_millis,omitempty"`
+	Database          string            `protobuf:"bytes,3,opt,name=database,proto3" json:"database,omitempty"`
+	Params            map[string][]byte `protobuf:"bytes,4,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Session) Reset() {
+	*x = Session{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Session) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Session) ProtoMessage() {}
+
+func (x *Session) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Session.ProtoReflect.Descriptor instead.
+func (*Session) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Session) GetTemporary() string {
+	if x != nil {
+		return x.Temporary
+	}
+	return ""
+}
+
+func (x *Session) GetExpiresUnixMillis() int64 {
+	if x != nil {
+		return x.ExpiresUnixMillis
+	}
+	return 0
+}
+
+func (x *Session) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *Session) GetParams() map[string][]byte {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
 // DropDatabase removes a database and its tables.
 type DropDatabase struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1723,7 +2702,7 @@ type DropDatabase struct {
 
 func (x *DropDatabase) Reset() {
 	*x = DropDatabase{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1735,7 +2714,7 @@ func (x *DropDatabase) String() string {
 func (*DropDatabase) ProtoMessage() {}
 
 func (x *DropDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1748,7 +2727,7 @@ func (x *DropDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropDatabase.ProtoReflect.Descriptor instead.
 func (*DropDatabase) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DropDatabase) GetName() string {
@@ -1776,7 +2755,7 @@ type DropTable struct {
 
 func (x *DropTable) Reset() {
 	*x = DropTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1788,7 +2767,7 @@ func (x *DropTable) String() string {
 func (*DropTable) ProtoMessage() {}
 
 func (x *DropTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1801,7 +2780,7 @@ func (x *DropTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropTable.ProtoReflect.Descriptor instead.
 func (*DropTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DropTable) GetTableId() string {
@@ -1834,7 +2813,7 @@ type AddParts struct {
 
 func (x *AddParts) Reset() {
 	*x = AddParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1846,7 +2825,7 @@ func (x *AddParts) String() string {
 func (*AddParts) ProtoMessage() {}
 
 func (x *AddParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1859,7 +2838,7 @@ func (x *AddParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddParts.ProtoReflect.Descriptor instead.
 func (*AddParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *AddParts) GetTableId() string {
@@ -1899,7 +2878,7 @@ type Revoke struct {
 
 func (x *Revoke) Reset() {
 	*x = Revoke{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +2890,7 @@ func (x *Revoke) String() string {
 func (*Revoke) ProtoMessage() {}
 
 func (x *Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +2903,7 @@ func (x *Revoke) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoke.ProtoReflect.Descriptor instead.
 func (*Revoke) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
 }
 
 // Collect forgets history.
@@ -1940,7 +2919,7 @@ type Collect struct {
 
 func (x *Collect) Reset() {
 	*x = Collect{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2931,7 @@ func (x *Collect) String() string {
 func (*Collect) ProtoMessage() {}
 
 func (x *Collect) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2944,7 @@ func (x *Collect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collect.ProtoReflect.Descriptor instead.
 func (*Collect) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Collect) GetHorizon() uint64 {
@@ -1993,7 +2972,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2984,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2997,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AlterTable) GetTable() *Table {
@@ -2038,7 +3017,7 @@ type RenameTables struct {
 
 func (x *RenameTables) Reset() {
 	*x = RenameTables{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2050,7 +3029,7 @@ func (x *RenameTables) String() string {
 func (*RenameTables) ProtoMessage() {}
 
 func (x *RenameTables) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2063,7 +3042,7 @@ func (x *RenameTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameTables.ProtoReflect.Descriptor instead.
 func (*RenameTables) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RenameTables) GetRenames() []*Rename {
@@ -2086,7 +3065,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2098,7 +3077,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2111,7 +3090,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Rename) GetTableId() string {
@@ -2162,7 +3141,7 @@ type SwapParts struct {
 
 func (x *SwapParts) Reset() {
 	*x = SwapParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2174,7 +3153,7 @@ func (x *SwapParts) String() string {
 func (*SwapParts) ProtoMessage() {}
 
 func (x *SwapParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2187,7 +3166,7 @@ func (x *SwapParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapParts.ProtoReflect.Descriptor instead.
 func (*SwapParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SwapParts) GetTableId() string {
@@ -2263,7 +3242,7 @@ type MoveParts struct {
 
 func (x *MoveParts) Reset() {
 	*x = MoveParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +3254,7 @@ func (x *MoveParts) String() string {
 func (*MoveParts) ProtoMessage() {}
 
 func (x *MoveParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +3267,7 @@ func (x *MoveParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveParts.ProtoReflect.Descriptor instead.
 func (*MoveParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *MoveParts) GetTableId() string {
@@ -2393,7 +3372,7 @@ type Mutation struct {
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2405,7 +3384,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2418,7 +3397,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Mutation) GetId() string {
@@ -2545,7 +3524,7 @@ type BeginMutation struct {
 
 func (x *BeginMutation) Reset() {
 	*x = BeginMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2557,7 +3536,7 @@ func (x *BeginMutation) String() string {
 func (*BeginMutation) ProtoMessage() {}
 
 func (x *BeginMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2570,7 +3549,7 @@ func (x *BeginMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMutation.ProtoReflect.Descriptor instead.
 func (*BeginMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *BeginMutation) GetTableId() string {
@@ -2608,7 +3587,7 @@ type UpdateMutation struct {
 
 func (x *UpdateMutation) Reset() {
 	*x = UpdateMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2620,7 +3599,7 @@ func (x *UpdateMutation) String() string {
 func (*UpdateMutation) ProtoMessage() {}
 
 func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2633,7 +3612,7 @@ func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateMutation.ProtoReflect.Descriptor instead.
 func (*UpdateMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *UpdateMutation) GetTableId() string {
@@ -2685,7 +3664,7 @@ type SetSwitch struct {
 
 func (x *SetSwitch) Reset() {
 	*x = SetSwitch{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2697,7 +3676,7 @@ func (x *SetSwitch) String() string {
 func (*SetSwitch) ProtoMessage() {}
 
 func (x *SetSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2710,7 +3689,7 @@ func (x *SetSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSwitch.ProtoReflect.Descriptor instead.
 func (*SetSwitch) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{29}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *SetSwitch) GetCollection() bool {
@@ -2748,7 +3727,7 @@ type NamedSnapshot struct {
 
 func (x *NamedSnapshot) Reset() {
 	*x = NamedSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2760,7 +3739,7 @@ func (x *NamedSnapshot) String() string {
 func (*NamedSnapshot) ProtoMessage() {}
 
 func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2773,7 +3752,7 @@ func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedSnapshot.ProtoReflect.Descriptor instead.
 func (*NamedSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *NamedSnapshot) GetName() string {
@@ -2814,7 +3793,7 @@ type DropSnapshot struct {
 
 func (x *DropSnapshot) Reset() {
 	*x = DropSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2826,7 +3805,7 @@ func (x *DropSnapshot) String() string {
 func (*DropSnapshot) ProtoMessage() {}
 
 func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2839,7 +3818,7 @@ func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSnapshot.ProtoReflect.Descriptor instead.
 func (*DropSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *DropSnapshot) GetName() string {
@@ -2866,7 +3845,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2878,7 +3857,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2891,7 +3870,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *LogEntry) GetVersion() uint64 {
@@ -2940,7 +3919,7 @@ type LogSegment struct {
 
 func (x *LogSegment) Reset() {
 	*x = LogSegment{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2952,7 +3931,7 @@ func (x *LogSegment) String() string {
 func (*LogSegment) ProtoMessage() {}
 
 func (x *LogSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2965,7 +3944,7 @@ func (x *LogSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSegment.ProtoReflect.Descriptor instead.
 func (*LogSegment) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *LogSegment) GetClusterId() string {
@@ -3001,7 +3980,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3013,7 +3992,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3026,7 +4005,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Manifest) GetTableId() string {
@@ -3084,13 +4063,14 @@ type Checkpoint struct {
 	Switches      *Switches              `protobuf:"bytes,8,opt,name=switches,proto3" json:"switches,omitempty"`
 	Snapshots     []*NamedSnapshot       `protobuf:"bytes,9,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
 	Marks         []*Mark                `protobuf:"bytes,10,rep,name=marks,proto3" json:"marks,omitempty"`
+	Records       []*Record              `protobuf:"bytes,11,rep,name=records,proto3" json:"records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3102,7 +4082,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3115,7 +4095,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Checkpoint) GetClusterId() string {
@@ -3188,6 +4168,13 @@ func (x *Checkpoint) GetMarks() []*Mark {
 	return nil
 }
 
+func (x *Checkpoint) GetRecords() []*Record {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
 // Mark tells when a version was made.
 type Mark struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -3201,7 +4188,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3213,7 +4200,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3226,7 +4213,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Mark) GetVersion() uint64 {
@@ -3261,7 +4248,7 @@ type Switches struct {
 
 func (x *Switches) Reset() {
 	*x = Switches{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3273,7 +4260,7 @@ func (x *Switches) String() string {
 func (*Switches) ProtoMessage() {}
 
 func (x *Switches) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3286,7 +4273,7 @@ func (x *Switches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Switches.ProtoReflect.Descriptor instead.
 func (*Switches) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Switches) GetMergesStopped() bool {
@@ -3318,7 +4305,7 @@ type TableState struct {
 
 func (x *TableState) Reset() {
 	*x = TableState{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3330,7 +4317,7 @@ func (x *TableState) String() string {
 func (*TableState) ProtoMessage() {}
 
 func (x *TableState) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3343,7 +4330,7 @@ func (x *TableState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableState.ProtoReflect.Descriptor instead.
 func (*TableState) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *TableState) GetVersion() uint64 {
@@ -3378,7 +4365,7 @@ type PastDefinition struct {
 
 func (x *PastDefinition) Reset() {
 	*x = PastDefinition{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3390,7 +4377,7 @@ func (x *PastDefinition) String() string {
 func (*PastDefinition) ProtoMessage() {}
 
 func (x *PastDefinition) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3403,7 +4390,7 @@ func (x *PastDefinition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastDefinition.ProtoReflect.Descriptor instead.
 func (*PastDefinition) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *PastDefinition) GetTable() *Table {
@@ -3438,7 +4425,7 @@ type CheckpointTable struct {
 
 func (x *CheckpointTable) Reset() {
 	*x = CheckpointTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3450,7 +4437,7 @@ func (x *CheckpointTable) String() string {
 func (*CheckpointTable) ProtoMessage() {}
 
 func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3463,7 +4450,7 @@ func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointTable.ProtoReflect.Descriptor instead.
 func (*CheckpointTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *CheckpointTable) GetTable() *Table {
@@ -3527,7 +4514,7 @@ type EndedTicket struct {
 
 func (x *EndedTicket) Reset() {
 	*x = EndedTicket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3539,7 +4526,7 @@ func (x *EndedTicket) String() string {
 func (*EndedTicket) ProtoMessage() {}
 
 func (x *EndedTicket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3552,7 +4539,7 @@ func (x *EndedTicket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedTicket.ProtoReflect.Descriptor instead.
 func (*EndedTicket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *EndedTicket) GetTicket() *Ticket {
@@ -3582,7 +4569,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3594,7 +4581,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3607,7 +4594,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Progress) GetArchived() uint64 {
@@ -3638,7 +4625,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3650,7 +4637,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3663,7 +4650,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Placement) GetEpoch() uint64 {
@@ -3707,7 +4694,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3719,7 +4706,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3732,7 +4719,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Member) GetId() string {
@@ -3801,7 +4788,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3813,7 +4800,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3826,7 +4813,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Owners) GetOwners() []string {
@@ -3850,7 +4837,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\brestored\x18\x04 \x01(\x04R\brestored\"8\n" +
 	"\bDatabase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\acomment\x18\x02 \x01(\tR\acomment\"\xee\x02\n" +
+	"\acomment\x18\x02 \x01(\tR\acomment\"\x8a\x04\n" +
 	"\x05Table\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bdatabase\x18\x02 \x01(\tR\bdatabase\x12\x12\n" +
@@ -3866,13 +4853,35 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"conversion\x18\n" +
 	" \x01(\v2\x1c.tidehouse.store.v1.CommandsR\n" +
-	"conversion\"\x99\x01\n" +
+	"conversion\x12,\n" +
+	"\x04view\x18\v \x01(\v2\x18.tidehouse.store.v1.ViewR\x04view\x125\n" +
+	"\x06target\x18\f \x01(\v2\x1d.tidehouse.store.v1.ReferenceR\x06target\x12\x19\n" +
+	"\bfed_from\x18\r \x01(\x04R\afedFrom\x12\x1a\n" +
+	"\bdetached\x18\x0e \x01(\bR\bdetached\";\n" +
+	"\tReference\x12\x1a\n" +
+	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xff\x01\n" +
+	"\x04View\x12\x14\n" +
+	"\x05query\x18\x01 \x01(\tR\x05query\x12\x1a\n" +
+	"\bdatabase\x18\x02 \x01(\tR\bdatabase\x12\x18\n" +
+	"\adefiner\x18\x03 \x01(\tR\adefiner\x125\n" +
+	"\x06source\x18\x04 \x01(\v2\x1d.tidehouse.store.v1.ReferenceR\x06source\x12\x18\n" +
+	"\afilling\x18\x05 \x01(\bR\afilling\x12>\n" +
+	"\n" +
+	"dictionary\x18\x06 \x01(\v2\x1e.tidehouse.store.v1.DictionaryR\n" +
+	"dictionary\x12\x1a\n" +
+	"\bsecurity\x18\a \x01(\tR\bsecurity\"w\n" +
+	"\n" +
+	"Dictionary\x12\x1a\n" +
+	"\bdeclared\x18\x01 \x01(\tR\bdeclared\x12\x18\n" +
+	"\aclauses\x18\x02 \x01(\tR\aclauses\x123\n" +
+	"\x05table\x18\x03 \x01(\v2\x1d.tidehouse.store.v1.ReferenceR\x05table\"\x99\x01\n" +
 	"\bCommands\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12@\n" +
 	"\x06params\x18\x02 \x03(\v2(.tidehouse.store.v1.Commands.ParamsEntryR\x06params\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
 	"\x06Schema\x12\x1a\n" +
 	"\belements\x18\x01 \x01(\tR\belements\x12\x16\n" +
 	"\x06engine\x18\x02 \x01(\tR\x06engine\x12\x1f\n" +
@@ -3886,7 +4895,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x03ttl\x18\b \x01(\tR\x03ttl\x127\n" +
 	"\bsettings\x18\t \x03(\v2\x1b.tidehouse.store.v1.SettingR\bsettings\x12\x18\n" +
 	"\acomment\x18\n" +
-	" \x01(\tR\acomment\"3\n" +
+	" \x01(\tR\acomment\x12'\n" +
+	"\x0fdeclared_engine\x18\v \x01(\tR\x0edeclaredEngine\"3\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"\xe7\x02\n" +
@@ -3901,7 +4911,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x0ein_sorting_key\x18\b \x01(\bR\finSortingKey\x12$\n" +
 	"\x0ein_primary_key\x18\t \x01(\bR\finPrimaryKey\x12&\n" +
 	"\x0fin_sampling_key\x18\n" +
-	" \x01(\bR\rinSamplingKey\"\xe3\x04\n" +
+	" \x01(\bR\rinSamplingKey\"\x9e\x05\n" +
 	"\x04Part\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\rR\x06bucket\x12!\n" +
 	"\fpartition_id\x18\x02 \x01(\tR\vpartitionId\x12*\n" +
@@ -3922,7 +4932,23 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\bdetached\x18\x10 \x01(\bR\bdetached\x12!\n" +
 	"\funix_seconds\x18\x11 \x01(\x03R\vunixSeconds\x12-\n" +
 	"\x03ttl\x18\x12 \x01(\v2\x1b.tidehouse.store.v1.PartTTLR\x03ttl\x12\x1c\n" +
-	"\tunindexed\x18\x13 \x01(\bR\tunindexed\"c\n" +
+	"\tunindexed\x18\x13 \x01(\bR\tunindexed\x129\n" +
+	"\afigures\x18\x14 \x01(\v2\x1f.tidehouse.store.v1.PartFiguresR\afigures\"\xea\x03\n" +
+	"\vPartFigures\x12\x14\n" +
+	"\x05marks\x18\x01 \x01(\x04R\x05marks\x122\n" +
+	"\x15data_compressed_bytes\x18\x02 \x01(\x04R\x13dataCompressedBytes\x126\n" +
+	"\x17data_uncompressed_bytes\x18\x03 \x01(\x04R\x15dataUncompressedBytes\x12(\n" +
+	"\x10primary_key_size\x18\x04 \x01(\x04R\x0eprimaryKeySize\x12\x1f\n" +
+	"\vmarks_bytes\x18\x05 \x01(\x04R\n" +
+	"marksBytes\x12K\n" +
+	"\"secondary_indices_compressed_bytes\x18\x06 \x01(\x04R\x1fsecondaryIndicesCompressedBytes\x12A\n" +
+	"\x1dsecondary_indices_marks_bytes\x18\a \x01(\x04R\x1asecondaryIndicesMarksBytes\x12\x19\n" +
+	"\bmin_date\x18\b \x01(\x04R\aminDate\x12\x19\n" +
+	"\bmax_date\x18\t \x01(\x04R\amaxDate\x12\x19\n" +
+	"\bmin_time\x18\n" +
+	" \x01(\x04R\aminTime\x12\x19\n" +
+	"\bmax_time\x18\v \x01(\x04R\amaxTime\x12\x12\n" +
+	"\x04wide\x18\f \x01(\bR\x04wide\"c\n" +
 	"\aPartTTL\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\x03R\x03all\x12\x16\n" +
@@ -3949,7 +4975,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\"d\n" +
 	"\x04Edit\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12(\n" +
-	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xc8\b\n" +
+	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\x85\t\n" +
 	"\x02Op\x12G\n" +
 	"\x0fcreate_database\x18\x01 \x01(\v2\x1c.tidehouse.store.v1.DatabaseH\x00R\x0ecreateDatabase\x12G\n" +
 	"\rdrop_database\x18\x02 \x01(\v2 .tidehouse.store.v1.DropDatabaseH\x00R\fdropDatabase\x12>\n" +
@@ -3972,8 +4998,55 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"set_switch\x18\x0e \x01(\v2\x1d.tidehouse.store.v1.SetSwitchH\x00R\tsetSwitch\x12L\n" +
 	"\x0fcreate_snapshot\x18\x0f \x01(\v2!.tidehouse.store.v1.NamedSnapshotH\x00R\x0ecreateSnapshot\x12G\n" +
-	"\rdrop_snapshot\x18\x10 \x01(\v2 .tidehouse.store.v1.DropSnapshotH\x00R\fdropSnapshotB\x06\n" +
-	"\x04kind\"=\n" +
+	"\rdrop_snapshot\x18\x10 \x01(\v2 .tidehouse.store.v1.DropSnapshotH\x00R\fdropSnapshot\x12;\n" +
+	"\n" +
+	"put_record\x18\x11 \x01(\v2\x1a.tidehouse.store.v1.RecordH\x00R\tputRecordB\x06\n" +
+	"\x04kind\"\xea\x01\n" +
+	"\x06Record\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x127\n" +
+	"\aaccount\x18\x03 \x01(\v2\x1b.tidehouse.store.v1.AccountH\x00R\aaccount\x12:\n" +
+	"\bfunction\x18\x04 \x01(\v2\x1c.tidehouse.store.v1.FunctionH\x00R\bfunction\x127\n" +
+	"\asession\x18\x05 \x01(\v2\x1b.tidehouse.store.v1.SessionH\x00R\asessionB\x06\n" +
+	"\x04kind\"\x84\x02\n" +
+	"\aAccount\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04role\x18\x03 \x01(\bR\x04role\x128\n" +
+	"\bpassword\x18\x04 \x01(\v2\x1c.tidehouse.store.v1.PasswordR\bpassword\x121\n" +
+	"\x06grants\x18\x05 \x03(\v2\x19.tidehouse.store.v1.GrantR\x06grants\x12\x14\n" +
+	"\x05roles\x18\x06 \x03(\tR\x05roles\x12>\n" +
+	"\bsettings\x18\a \x03(\v2\".tidehouse.store.v1.ProfileSettingR\bsettings\"J\n" +
+	"\bPassword\x12\x12\n" +
+	"\x04salt\x18\x01 \x01(\fR\x04salt\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\x12\x16\n" +
+	"\x06rounds\x18\x03 \x01(\rR\x06rounds\"w\n" +
+	"\x05Grant\x12\x1a\n" +
+	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x14\n" +
+	"\x05table\x18\x02 \x01(\tR\x05table\x12\x1e\n" +
+	"\n" +
+	"privileges\x18\x03 \x01(\x06R\n" +
+	"privileges\x12\x1c\n" +
+	"\tgrantable\x18\x04 \x01(\x06R\tgrantable\"\xbf\x01\n" +
+	"\x0eProfileSetting\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\x05value\x18\x02 \x01(\tH\x00R\x05value\x88\x01\x01\x12\x10\n" +
+	"\x03min\x18\x03 \x01(\tR\x03min\x12\x10\n" +
+	"\x03max\x18\x04 \x01(\tR\x03max\x12\x1a\n" +
+	"\bconstant\x18\x05 \x01(\bR\bconstant\x124\n" +
+	"\x16changeable_in_readonly\x18\x06 \x01(\bR\x14changeableInReadonlyB\b\n" +
+	"\x06_value\"6\n" +
+	"\bFunction\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06lambda\x18\x02 \x01(\tR\x06lambda\"\xef\x01\n" +
+	"\aSession\x12\x1c\n" +
+	"\ttemporary\x18\x01 \x01(\tR\ttemporary\x12.\n" +
+	"\x13expires_unix_millis\x18\x02 \x01(\x03R\x11expiresUnixMillis\x12\x1a\n" +
+	"\bdatabase\x18\x03 \x01(\tR\bdatabase\x12?\n" +
+	"\x06params\x18\x04 \x03(\v2'.tidehouse.store.v1.Session.ParamsEntryR\x06params\x1a9\n" +
+	"\vParamsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"=\n" +
 	"\fDropDatabase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bif_empty\x18\x02 \x01(\bR\aifEmpty\"A\n" +
@@ -4098,7 +5171,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\aversion\x18\x03 \x01(\x04R\aversion\x12.\n" +
 	"\x05parts\x18\x04 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\x12\x18\n" +
 	"\achanged\x18\x05 \x01(\x04R\achanged\x12\x1c\n" +
-	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\"\xe1\x03\n" +
+	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\"\x97\x04\n" +
 	"\n" +
 	"Checkpoint\x12\x1d\n" +
 	"\n" +
@@ -4112,7 +5185,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\bswitches\x18\b \x01(\v2\x1c.tidehouse.store.v1.SwitchesR\bswitches\x12?\n" +
 	"\tsnapshots\x18\t \x03(\v2!.tidehouse.store.v1.NamedSnapshotR\tsnapshots\x12.\n" +
 	"\x05marks\x18\n" +
-	" \x03(\v2\x18.tidehouse.store.v1.MarkR\x05marks\"}\n" +
+	" \x03(\v2\x18.tidehouse.store.v1.MarkR\x05marks\x124\n" +
+	"\arecords\x18\v \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\"}\n" +
 	"\x04Mark\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1f\n" +
 	"\vunix_millis\x18\x02 \x01(\x03R\n" +
@@ -4193,7 +5267,7 @@ func file_tidehouse_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(MutationKind)(0),       // 0: tidehouse.store.v1.MutationKind
 	(MutationState)(0),      // 1: tidehouse.store.v1.MutationState
@@ -4201,112 +5275,139 @@ var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(*Identity)(nil),        // 3: tidehouse.store.v1.Identity
 	(*Database)(nil),        // 4: tidehouse.store.v1.Database
 	(*Table)(nil),           // 5: tidehouse.store.v1.Table
-	(*Commands)(nil),        // 6: tidehouse.store.v1.Commands
-	(*Schema)(nil),          // 7: tidehouse.store.v1.Schema
-	(*Setting)(nil),         // 8: tidehouse.store.v1.Setting
-	(*Column)(nil),          // 9: tidehouse.store.v1.Column
-	(*Part)(nil),            // 10: tidehouse.store.v1.Part
-	(*PartTTL)(nil),         // 11: tidehouse.store.v1.PartTTL
-	(*Location)(nil),        // 12: tidehouse.store.v1.Location
-	(*PartIndex)(nil),       // 13: tidehouse.store.v1.PartIndex
-	(*PartFile)(nil),        // 14: tidehouse.store.v1.PartFile
-	(*PackIndex)(nil),       // 15: tidehouse.store.v1.PackIndex
-	(*Ticket)(nil),          // 16: tidehouse.store.v1.Ticket
-	(*Edit)(nil),            // 17: tidehouse.store.v1.Edit
-	(*Op)(nil),              // 18: tidehouse.store.v1.Op
-	(*DropDatabase)(nil),    // 19: tidehouse.store.v1.DropDatabase
-	(*DropTable)(nil),       // 20: tidehouse.store.v1.DropTable
-	(*AddParts)(nil),        // 21: tidehouse.store.v1.AddParts
-	(*Revoke)(nil),          // 22: tidehouse.store.v1.Revoke
-	(*Collect)(nil),         // 23: tidehouse.store.v1.Collect
-	(*AlterTable)(nil),      // 24: tidehouse.store.v1.AlterTable
-	(*RenameTables)(nil),    // 25: tidehouse.store.v1.RenameTables
-	(*Rename)(nil),          // 26: tidehouse.store.v1.Rename
-	(*SwapParts)(nil),       // 27: tidehouse.store.v1.SwapParts
-	(*MoveParts)(nil),       // 28: tidehouse.store.v1.MoveParts
-	(*Mutation)(nil),        // 29: tidehouse.store.v1.Mutation
-	(*BeginMutation)(nil),   // 30: tidehouse.store.v1.BeginMutation
-	(*UpdateMutation)(nil),  // 31: tidehouse.store.v1.UpdateMutation
-	(*SetSwitch)(nil),       // 32: tidehouse.store.v1.SetSwitch
-	(*NamedSnapshot)(nil),   // 33: tidehouse.store.v1.NamedSnapshot
-	(*DropSnapshot)(nil),    // 34: tidehouse.store.v1.DropSnapshot
-	(*LogEntry)(nil),        // 35: tidehouse.store.v1.LogEntry
-	(*LogSegment)(nil),      // 36: tidehouse.store.v1.LogSegment
-	(*Manifest)(nil),        // 37: tidehouse.store.v1.Manifest
-	(*Checkpoint)(nil),      // 38: tidehouse.store.v1.Checkpoint
-	(*Mark)(nil),            // 39: tidehouse.store.v1.Mark
-	(*Switches)(nil),        // 40: tidehouse.store.v1.Switches
-	(*TableState)(nil),      // 41: tidehouse.store.v1.TableState
-	(*PastDefinition)(nil),  // 42: tidehouse.store.v1.PastDefinition
-	(*CheckpointTable)(nil), // 43: tidehouse.store.v1.CheckpointTable
-	(*EndedTicket)(nil),     // 44: tidehouse.store.v1.EndedTicket
-	(*Progress)(nil),        // 45: tidehouse.store.v1.Progress
-	(*Placement)(nil),       // 46: tidehouse.store.v1.Placement
-	(*Member)(nil),          // 47: tidehouse.store.v1.Member
-	(*Owners)(nil),          // 48: tidehouse.store.v1.Owners
-	nil,                     // 49: tidehouse.store.v1.Commands.ParamsEntry
+	(*Reference)(nil),       // 6: tidehouse.store.v1.Reference
+	(*View)(nil),            // 7: tidehouse.store.v1.View
+	(*Dictionary)(nil),      // 8: tidehouse.store.v1.Dictionary
+	(*Commands)(nil),        // 9: tidehouse.store.v1.Commands
+	(*Schema)(nil),          // 10: tidehouse.store.v1.Schema
+	(*Setting)(nil),         // 11: tidehouse.store.v1.Setting
+	(*Column)(nil),          // 12: tidehouse.store.v1.Column
+	(*Part)(nil),            // 13: tidehouse.store.v1.Part
+	(*PartFigures)(nil),     // 14: tidehouse.store.v1.PartFigures
+	(*PartTTL)(nil),         // 15: tidehouse.store.v1.PartTTL
+	(*Location)(nil),        // 16: tidehouse.store.v1.Location
+	(*PartIndex)(nil),       // 17: tidehouse.store.v1.PartIndex
+	(*PartFile)(nil),        // 18: tidehouse.store.v1.PartFile
+	(*PackIndex)(nil),       // 19: tidehouse.store.v1.PackIndex
+	(*Ticket)(nil),          // 20: tidehouse.store.v1.Ticket
+	(*Edit)(nil),            // 21: tidehouse.store.v1.Edit
+	(*Op)(nil),              // 22: tidehouse.store.v1.Op
+	(*Record)(nil),          // 23: tidehouse.store.v1.Record
+	(*Account)(nil),         // 24: tidehouse.store.v1.Account
+	(*Password)(nil),        // 25: tidehouse.store.v1.Password
+	(*Grant)(nil),           // 26: tidehouse.store.v1.Grant
+	(*ProfileSetting)(nil),  // 27: tidehouse.store.v1.ProfileSetting
+	(*Function)(nil),        // 28: tidehouse.store.v1.Function
+	(*Session)(nil),         // 29: tidehouse.store.v1.Session
+	(*DropDatabase)(nil),    // 30: tidehouse.store.v1.DropDatabase
+	(*DropTable)(nil),       // 31: tidehouse.store.v1.DropTable
+	(*AddParts)(nil),        // 32: tidehouse.store.v1.AddParts
+	(*Revoke)(nil),          // 33: tidehouse.store.v1.Revoke
+	(*Collect)(nil),         // 34: tidehouse.store.v1.Collect
+	(*AlterTable)(nil),      // 35: tidehouse.store.v1.AlterTable
+	(*RenameTables)(nil),    // 36: tidehouse.store.v1.RenameTables
+	(*Rename)(nil),          // 37: tidehouse.store.v1.Rename
+	(*SwapParts)(nil),       // 38: tidehouse.store.v1.SwapParts
+	(*MoveParts)(nil),       // 39: tidehouse.store.v1.MoveParts
+	(*Mutation)(nil),        // 40: tidehouse.store.v1.Mutation
+	(*BeginMutation)(nil),   // 41: tidehouse.store.v1.BeginMutation
+	(*UpdateMutation)(nil),  // 42: tidehouse.store.v1.UpdateMutation
+	(*SetSwitch)(nil),       // 43: tidehouse.store.v1.SetSwitch
+	(*NamedSnapshot)(nil),   // 44: tidehouse.store.v1.NamedSnapshot
+	(*DropSnapshot)(nil),    // 45: tidehouse.store.v1.DropSnapshot
+	(*LogEntry)(nil),        // 46: tidehouse.store.v1.LogEntry
+	(*LogSegment)(nil),      // 47: tidehouse.store.v1.LogSegment
+	(*Manifest)(nil),        // 48: tidehouse.store.v1.Manifest
+	(*Checkpoint)(nil),      // 49: tidehouse.store.v1.Checkpoint
+	(*Mark)(nil),            // 50: tidehouse.store.v1.Mark
+	(*Switches)(nil),        // 51: tidehouse.store.v1.Switches
+	(*TableState)(nil),      // 52: tidehouse.store.v1.TableState
+	(*PastDefinition)(nil),  // 53: tidehouse.store.v1.PastDefinition
+	(*CheckpointTable)(nil), // 54: tidehouse.store.v1.CheckpointTable
+	(*EndedTicket)(nil),     // 55: tidehouse.store.v1.EndedTicket
+	(*Progress)(nil),        // 56: tidehouse.store.v1.Progress
+	(*Placement)(nil),       // 57: tidehouse.store.v1.Placement
+	(*Member)(nil),          // 58: tidehouse.store.v1.Member
+	(*Owners)(nil),          // 59: tidehouse.store.v1.Owners
+	nil,                     // 60: tidehouse.store.v1.Commands.ParamsEntry
+	nil,                     // 61: tidehouse.store.v1.Session.ParamsEntry
 }
 var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
-	7,  // 0: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
-	9,  // 1: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
-	6,  // 2: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
-	49, // 3: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
-	8,  // 4: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
-	12, // 5: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
-	11, // 6: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
-	14, // 7: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
-	12, // 8: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
-	16, // 9: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
-	18, // 10: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
-	4,  // 11: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
-	19, // 12: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
-	5,  // 13: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
-	20, // 14: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
-	21, // 15: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
-	22, // 16: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
-	23, // 17: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
-	24, // 18: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
-	25, // 19: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
-	27, // 20: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
-	28, // 21: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
-	30, // 22: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
-	31, // 23: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
-	32, // 24: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
-	33, // 25: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
-	34, // 26: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
-	10, // 27: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	5,  // 28: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
-	26, // 29: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
-	10, // 30: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
-	0,  // 31: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
-	6,  // 32: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
-	5,  // 33: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
-	1,  // 34: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
-	29, // 35: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
-	1,  // 36: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
-	17, // 37: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	35, // 38: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	10, // 39: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	4,  // 40: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	43, // 41: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	44, // 42: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	40, // 43: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
-	33, // 44: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	39, // 45: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
-	29, // 46: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
-	5,  // 47: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
-	5,  // 48: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	42, // 49: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
-	41, // 50: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
-	16, // 51: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	47, // 52: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	48, // 53: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	2,  // 54: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	10, // 0: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
+	12, // 1: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
+	9,  // 2: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
+	7,  // 3: tidehouse.store.v1.Table.view:type_name -> tidehouse.store.v1.View
+	6,  // 4: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
+	6,  // 5: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
+	8,  // 6: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
+	6,  // 7: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
+	60, // 8: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
+	11, // 9: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
+	16, // 10: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
+	15, // 11: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
+	14, // 12: tidehouse.store.v1.Part.figures:type_name -> tidehouse.store.v1.PartFigures
+	18, // 13: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
+	16, // 14: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
+	20, // 15: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
+	22, // 16: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
+	4,  // 17: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
+	30, // 18: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
+	5,  // 19: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
+	31, // 20: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
+	32, // 21: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
+	33, // 22: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
+	34, // 23: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
+	35, // 24: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
+	36, // 25: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
+	38, // 26: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
+	39, // 27: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
+	41, // 28: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
+	42, // 29: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
+	43, // 30: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
+	44, // 31: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
+	45, // 32: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
+	23, // 33: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
+	24, // 34: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
+	28, // 35: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
+	29, // 36: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
+	25, // 37: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
+	26, // 38: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
+	27, // 39: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
+	61, // 40: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
+	13, // 41: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	5,  // 42: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	37, // 43: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	13, // 44: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	0,  // 45: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	9,  // 46: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	5,  // 47: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	1,  // 48: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	40, // 49: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	1,  // 50: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	21, // 51: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	46, // 52: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	13, // 53: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	4,  // 54: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	54, // 55: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	55, // 56: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	51, // 57: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	44, // 58: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	50, // 59: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	23, // 60: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
+	40, // 61: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	5,  // 62: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	5,  // 63: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	53, // 64: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	52, // 65: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	20, // 66: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	58, // 67: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	59, // 68: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	2,  // 69: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
@@ -4314,7 +5415,7 @@ func file_tidehouse_store_v1_store_proto_init() {
 	if File_tidehouse_store_v1_store_proto != nil {
 		return
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[15].OneofWrappers = []any{
+	file_tidehouse_store_v1_store_proto_msgTypes[19].OneofWrappers = []any{
 		(*Op_CreateDatabase)(nil),
 		(*Op_DropDatabase)(nil),
 		(*Op_CreateTable)(nil),
@@ -4331,21 +5432,28 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Op_SetSwitch)(nil),
 		(*Op_CreateSnapshot)(nil),
 		(*Op_DropSnapshot)(nil),
+		(*Op_PutRecord)(nil),
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[18].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[20].OneofWrappers = []any{
+		(*Record_Account)(nil),
+		(*Record_Function)(nil),
+		(*Record_Session)(nil),
+	}
 	file_tidehouse_store_v1_store_proto_msgTypes[24].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[25].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[26].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[32].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[29].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[35].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[36].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[38].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[37].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[43].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[47].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[49].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_store_v1_store_proto_rawDesc), len(file_tidehouse_store_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   47,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

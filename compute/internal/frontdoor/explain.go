@@ -1,0 +1,57 @@
+package frontdoor
+
+import (
+	"context"
+
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+// explain answers with the engine's lines in the user's names. After a plan, one more says whether the query would be distributed.
+func (c *call) explain(ctx context.Context) error {
+	cur := c.cursor()
+	format := sqltext.Edit{From: cur.Find(0, cur.Len(), "FORMAT")}
+	// The FORMAT after EXPLAIN AST is part of what is explained.
+	if format.To = format.From; !cur.At(1).Is("AST") && cur.At(format.From+1).IsName() && (format.From+2 == cur.Len() || cur.At(format.From+2).Is("SETTINGS")) {
+		format.To += 2
+	}
+	sql, rest := cur.Apply([]sqltext.Edit{format}), cur.Slice(format.From, format.To)
+	if cur.At(1).Is("ESTIMATE") || c.External != nil || c.fed() {
+		return c.read(ctx, c.WithSQL("SELECT * FROM ("+sql+"\n) "+rest))
+	}
+	q, err := c.analyze(c.WithSQL(sql).Force("readonly", "2"))
+	if err != nil {
+		return err
+	}
+	var lines []string
+	err = c.Runner.Run(ctx, c.source, q, query.Once, func(ctx context.Context, b *query.Bound) error {
+		rows, err := c.Engine.Ask(ctx, b.Request(""))
+		for _, row := range rows {
+			lines = append(lines, b.Unmask(row[0]))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if selected := plannedQuery(sqltext.Parse(sql)); selected != "" {
+		if q, err = c.analyze(c.WithSQL(selected)); err != nil {
+			return err
+		}
+		lines = append(lines, c.Runner.Distribution(q))
+	}
+	return c.answerLines(ctx, sqltext.NewCursor(rest), "explain", lines)
+}
+
+// plannedQuery returns the query of an EXPLAIN that prints a plan or a pipeline for people to read.
+func plannedQuery(t *sqltext.Text) string {
+	for i := 1; i < t.Len(); i++ {
+		switch {
+		case t.At(i).Is("SELECT", "WITH", "FROM", "("):
+			return t.Slice(i, t.Len())
+		case t.At(i).Is("AST", "SYNTAX", "QUERY", "TABLE", "INSERT", "json", "graph"):
+			return ""
+		}
+	}
+	return ""
+}

@@ -1,0 +1,118 @@
+package frontdoor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// maxFlowDepth is how many tables an inserted row may pass through.
+const maxFlowDepth = 32
+
+// flow is all the tables that an insert writes, the one that it names first, and how rows pass between them.
+type flow struct {
+	head   *meta.Head
+	names  statement.Catalog
+	tables []*meta.Table
+	feeds  []feed
+}
+
+// feed passes rows from one of a flow's tables to another: through a materialized view's query, or else as they are.
+type feed struct {
+	from, to int
+	query    *statement.Query
+}
+
+// enter adds a table and all that it feeds, and returns its place. byView says that its own query brings the rows.
+func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path []*meta.Table) (at int, err error) {
+	def, views := t.Def, f.head.ViewsOf(t.Def)
+	if kind := schema.KindOf(def); kind == schema.View || kind == schema.Dictionary || rules.IsMerge(def) {
+		return 0, cherr.New(cherr.NotImplemented, "Method write is not supported by storage %s", schema.EngineName(def))
+	}
+	if slices.Contains(path, t) || len(path) == maxFlowDepth {
+		return 0, cherr.New(cherr.TooDeep, "Materialized views feed %s.%s in a circle, or through more than %d tables", def.Database, def.Name, maxFlowDepth)
+	}
+	if path = append(slices.Clip(path), t); def.View != nil {
+		views = nil // As on one server, rows that reach a materialized view run only the views of its TO table.
+	}
+	var target *meta.Table
+	if def.Target != nil {
+		if caller, err = statement.Behind(f.names, caller, def); err != nil {
+			return 0, err
+		}
+		if target, err = statement.NeedTable(f.names, caller, access.Insert, def.Target.Database, def.Target.Name); err != nil {
+			return 0, err
+		}
+		if len(views) == 0 && (byView || statement.SameColumns(def, target.Def)) {
+			return f.enter(target, caller, false, path)
+		}
+	}
+	if at = slices.Index(f.tables, t); at >= 0 {
+		return at, nil
+	}
+	at, f.tables = len(f.tables), append(f.tables, t)
+	if target != nil {
+		to, err := f.enter(target, caller, false, path)
+		if err != nil {
+			return 0, err
+		}
+		f.feeds = append(f.feeds, feed{from: at, to: to})
+	}
+	for _, view := range views {
+		next := feed{from: at}
+		if next.query, err = statement.AnalyzeFeed(view, t, f.names); err == nil {
+			next.to, err = f.enter(view, caller, true, path)
+		}
+		if err != nil {
+			return 0, err
+		}
+		f.feeds = append(f.feeds, next)
+	}
+	return at, nil
+}
+
+func (f *flow) defs() (defs []*storev1.Table) {
+	for _, t := range f.tables {
+		defs = append(defs, t.Def)
+	}
+	return defs
+}
+
+func (f *flow) queries() (queries []*statement.Query) {
+	for _, feed := range f.feeds {
+		if feed.query != nil {
+			queries = append(queries, feed.query)
+		}
+	}
+	return queries
+}
+
+// connect makes each feed a materialized view in the engine, between the tables' scratch copies in these databases.
+// bound has one for each of the flow's queries.
+func (f *flow) connect(ctx context.Context, e *engine.Engine, databases []string, bound []*query.Bound) error {
+	table := func(i int) string { return sqltext.Name(databases[i], f.tables[i].Def.Name) }
+	for i, feed := range f.feeds {
+		sql, current := "SELECT * FROM "+table(feed.from), engine.EmptyDatabase
+		if feed.query != nil {
+			bound[0].SetBlock(databases[feed.from])
+			sql, current, bound = bound[0].Render(""), bound[0].Current(), bound[1:]
+		}
+		user, _ := e.Account(engine.Request{Outside: feed.query != nil && feed.query.Outside})
+		name := sqltext.Name(databases[feed.from], fmt.Sprint(engine.Prefix, "feed_", i))
+		if err := e.ExecIn(ctx, current, "CREATE MATERIALIZED VIEW "+name+" TO "+table(feed.to)+" DEFINER = "+user+" SQL SECURITY DEFINER AS "+sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}

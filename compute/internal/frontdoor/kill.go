@@ -1,0 +1,85 @@
+package frontdoor
+
+import (
+	"context"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/systables"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// kill ends the queries or the pending mutations that a condition over their system table selects.
+func (c *call) kill(ctx context.Context) error {
+	cur := c.cursor()
+	mutations := cur.Accept("KILL", "MUTATION")
+	if !mutations && !cur.Accept("KILL", "QUERY") {
+		return errUnparsed
+	}
+	if skipCluster(cur); !cur.Accept("WHERE") {
+		return errUnparsed
+	}
+	rest := cur.Find(cur.Pos, cur.Find(cur.Pos, cur.Len(), "SETTINGS"), "FORMAT")
+	end, mode := rest, "ASYNC"
+	if last := cur.At(end - 1); last.Is("SYNC", "ASYNC", "TEST") && !cur.At(end-2).Is("=", ".") {
+		end, mode = end-1, strings.ToUpper(last.Text)
+	}
+	columns, kill := "query_id String, user String, query String", c.killQueries
+	sql := "SELECT query_id, user, query, node FROM system.processes WHERE query_id != " + sqltext.Quote(c.Params.Get("query_id"))
+	if mutations {
+		columns, kill = "database String, table String, mutation_id String, command String", c.killMutations
+		sql = "SELECT database, table, mutation_id, command FROM system.mutations WHERE NOT is_done"
+	}
+	rows, err := c.Runner.Rows(ctx, c.head, c.WithSQL(sql+" AND ("+cur.Slice(cur.Pos, end)+"\n)"))
+	if err == nil && len(rows) > 0 && mode != "TEST" {
+		err = kill(ctx, rows, mode == "SYNC")
+	}
+	if err != nil || len(rows) == 0 {
+		return c.done(err)
+	}
+	status := map[string]string{"ASYNC": "waiting", "SYNC": "finished", "TEST": "unknown_status"}[mode]
+	var values []string
+	for _, row := range rows {
+		fields := []string{sqltext.Quote(status)}
+		for _, field := range row[:1+strings.Count(columns, ",")] {
+			fields = append(fields, sqltext.Quote(field))
+		}
+		values = append(values, "("+strings.Join(fields, ", ")+")")
+	}
+	cur.Pos = rest
+	return c.answer(ctx, cur, "* FROM values('kill_status String, "+columns+"', "+strings.Join(values, ", ")+")")
+}
+
+func (c *call) killQueries(ctx context.Context, rows [][]string, wait bool) error {
+	byNode := map[string][]string{}
+	for _, row := range rows {
+		if err := c.Caller.Need(access.KillQuery, "", ""); err != nil && row[1] != c.Client.User {
+			return err
+		}
+		byNode[row[3]] = append(byNode[row[3]], row[0])
+	}
+	return c.Runner.Kill(ctx, byNode, wait)
+}
+
+// killMutations never needs to wait: once the commit is through, they can change nothing.
+func (c *call) killMutations(ctx context.Context, rows [][]string, _ bool) error {
+	if c.readOnly() {
+		return c.errReadOnly()
+	}
+	var ops []*storev1.Op
+	for _, row := range rows {
+		t, err := c.table(access.AlterUpdate|access.AlterDelete, row[0], row[1])
+		if err != nil {
+			return err
+		}
+		for _, m := range rules.Pending(t.State) {
+			if systables.MutationName(m) == row[2] {
+				kill := &storev1.UpdateMutation{TableId: t.Def.Id, MutationId: m.Id, State: storev1.MutationState_MUTATION_STATE_KILLED}
+				ops = append(ops, &storev1.Op{Kind: &storev1.Op_UpdateMutation{UpdateMutation: kill}})
+			}
+		}
+	}
+	return c.Meta.Commit(ctx, c.head, ops...)
+}

@@ -1,0 +1,176 @@
+package frontdoor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// createMaterialized commits a materialized view after other steps. One with an ENGINE holds its own parts.
+func (c *call) createMaterialized(ctx context.Context, v schema.ViewClauses, database, name string, ops []*storev1.Op) error {
+	view, err := c.readView(v, true)
+	if err != nil {
+		return err
+	}
+	def := &storev1.Table{Id: layout.NewID(), Database: database, Name: name, Buckets: 1, Target: v.To}
+	if v.To == nil {
+		if def, err = c.defineInner(ctx, v, database, name); err != nil {
+			return err
+		}
+	}
+	def.View = view
+	selected, err := c.checkFeed(ctx, def, v)
+	if err != nil {
+		return err
+	}
+	view.Filling = v.Populate
+	ops = append(ops, createOp(def))
+	if !v.Populate {
+		return c.Meta.Commit(ctx, c.head, ops...)
+	}
+	return c.populate(ctx, def, selected, ops)
+}
+
+func (c *call) defineInner(ctx context.Context, v schema.ViewClauses, database, name string) (*storev1.Table, error) {
+	text := v.Storage + " EMPTY AS " + v.Query
+	if v.Columns != "" {
+		text = "(" + v.Columns + ") " + text
+	}
+	spec, err := c.readTableSpec(sqltext.NewCursor(text))
+	if err != nil {
+		return nil, err
+	}
+	def, err := c.define(ctx, database, name, spec)
+	if err != nil {
+		return nil, err
+	}
+	if def.Schema.Comment = v.Comment; def.Target != nil {
+		return nil, cherr.Unsupported("Engine %s in a materialized view", schema.EngineName(def))
+	}
+	return def, nil
+}
+
+// checkFeed has the engine check a materialized view's query against the table that it fills. It sets the
+// view's source, and with TO its columns, and returns the columns of the query.
+func (c *call) checkFeed(ctx context.Context, def *storev1.Table, v schema.ViewClauses) ([]*storev1.Column, error) {
+	t, filled := sqltext.Parse(def.View.Query), def
+	for i := range t.Len() {
+		if t.At(i).Is("{") && t.At(i+1).IsName() && t.At(i+2).Is(":") {
+			return nil, cherr.Unsupported("A parameter in a materialized view's query")
+		}
+	}
+	if def.Target != nil {
+		target, err := c.table(access.Insert, def.Target.Database, def.Target.Name)
+		if err != nil {
+			return nil, err
+		}
+		filled = target.Def
+	} else {
+		v.Columns = ""
+	}
+	def.View.Source = &storev1.Reference{}
+	d, drop, err := c.newDraft(ctx, &storev1.Table{Database: def.Database, Name: def.Name, View: def.View})
+	if err != nil {
+		return nil, err
+	}
+	defer drop()
+	spare := sqltext.Name(d.scratch, spareName)
+	if err := c.Engine.Exec(ctx, "CREATE TABLE "+spare+" "+schema.ReadColumns(filled)+" ENGINE = Null"); err != nil {
+		return nil, err
+	}
+	if err := d.tryView(ctx, "CREATE MATERIALIZED VIEW "+d.table()+" TO "+spare, v); err != nil {
+		return nil, err
+	}
+	if def.Target != nil {
+		def.Schema, def.Columns = d.def.Schema, d.def.Columns
+	}
+	if source := c.head.Table(def.View.Source.Database, def.View.Source.Name); source != nil {
+		_, err = statement.AnalyzeFeed(&meta.Table{Def: def}, source, c.catalog())
+	}
+	return d.def.Columns, err
+}
+
+// populate commits a view, and then the rows that its source had at that version. Later inserts feed the
+// view, and earlier ones that have not committed are refused, so each row counts once.
+func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*storev1.Column, ops []*storev1.Op) error {
+	if source := c.storeOf(c.head.Table(def.View.Source.Database, def.View.Source.Name)); source != nil {
+		if len(rules.Pending(source.State)) > 0 {
+			return c.awaitMutations(ctx, source)
+		}
+		fenced := proto.CloneOf(source.Def)
+		fenced.FedFrom++
+		ops = append(ops, alterOp(fenced))
+	}
+	ticket := c.Meta.Begin(c.head)
+	if err := ticket.Commit(ctx, ops...); err != nil {
+		return err
+	}
+	var names []string
+	for _, column := range selected {
+		if slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool {
+			return c.Name == column.Name && (c.DefaultKind == "" || c.DefaultKind == "DEFAULT")
+		}) {
+			names = append(names, sqltext.Name(column.Name))
+		}
+	}
+	list := strings.Join(names, ", ")
+	head, err := c.hold.At(ctx, ticket.Committed)
+	if err == nil && head.ByID(def.Id) == nil {
+		return cherr.New(cherr.UnknownTable, "Materialized view %s.%s was dropped", def.Database, def.Name)
+	}
+	if err == nil {
+		c.head, c.source = head, head
+		ready := proto.CloneOf(head.ByID(def.Id).Def)
+		ready.View.Filling = false
+		s := c.WithSQL("INSERT INTO " + sqltext.Name(def.Database, def.Name) + " (" + list + ") SELECT " + list + " FROM (" + def.View.Query + ")")
+		_, err = c.fill(ctx, s, head.ByID(def.Id), alterOp(ready))
+	}
+	if err != nil && !cherr.Has(err, cherr.UnknownStatusOfInsert) {
+		return errors.Join(err, c.Meta.Commit(context.WithoutCancel(ctx), c.head, dropTable(def, false)))
+	}
+	return err
+}
+
+// storeOf returns the table that holds another's parts, or nil if there is no single one.
+func (c *call) storeOf(t *meta.Table) *meta.Table {
+	for hops := 0; t != nil && !rules.Stores(t.Def); hops++ {
+		if t.Def.Target == nil || rules.IsMerge(t.Def) || hops == maxFlowDepth {
+			return nil
+		}
+		t = c.head.Table(t.Def.Target.Database, t.Def.Target.Name)
+	}
+	return t
+}
+
+// modifyQuery gives a materialized view another query. It runs for whoever wrote it.
+func (a *alteration) modifyQuery(ctx context.Context, sql string) error {
+	def := proto.CloneOf(a.table.Def)
+	if schema.KindOf(def) != schema.MaterializedView {
+		return cherr.Unsupported("MODIFY QUERY of anything but a materialized view")
+	}
+	if len(rules.Pending(a.table.State)) > 0 || def.View.Filling {
+		return a.awaitMutations(ctx, a.table)
+	}
+	v := schema.ViewClauses{Query: sql, Security: def.View.Security, Comment: def.Schema.Comment}
+	var err error
+	if def.View, err = a.readView(v, true); err != nil {
+		return err
+	}
+	if _, err := a.checkFeed(ctx, def, v); err != nil {
+		return err
+	}
+	return a.Meta.Commit(ctx, a.head, alterOp(def))
+}

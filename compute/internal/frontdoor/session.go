@@ -1,0 +1,226 @@
+package frontdoor
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/url"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/session"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Session is one that an HTTP request names. It lives in the catalog, since the next request may reach another node.
+type Session struct {
+	ID      string
+	Timeout time.Duration
+	// Check says that it must exist, and Close that it ends with the request.
+	Check, Close bool
+}
+
+// connectionTimeout is how long the temporary tables of a connection outlast its node.
+const connectionTimeout = time.Minute
+
+// sessionKey names the request's session in the catalog, if it has one there or may get one.
+func (r Request) sessionKey() string {
+	if r.Session.ID == "" {
+		return r.Client.key
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.Client.account.GetId()+"/"+r.Session.ID)))
+}
+
+// prepare reads the statement, for its user and with the settings of that user, the session and the request.
+func (c *call) prepare() error {
+	rights, err := c.Client.rights(c.head)
+	if err != nil {
+		return err
+	}
+	stored := c.head.Records.Sessions[c.sessionKey()]
+	if stored == nil && (c.Session.Check || c.Client.key != "") {
+		return cherr.New(cherr.SessionNotFound, "Session %s has expired, or nothing has been set in it", c.Session.ID)
+	}
+	if c.session = cmp.Or(proto.CloneOf(stored), &storev1.Session{}); c.Client.Connected {
+		c.session.Params = maps.Clone(c.Client.params)
+	}
+	c.inherited = url.Values{}
+	profile := rights.Profile()
+	for name, s := range profile {
+		if s.Value != nil {
+			c.inherited.Set(name, s.GetValue())
+		}
+	}
+	for name, value := range c.session.Params {
+		c.inherited.Set(name, string(value))
+	}
+	params := maps.Clone(c.inherited)
+	maps.Copy(params, c.Input.Params)
+	sql, accountSettings := c.Input.SQL, ""
+	if changesAccounts(sql) { // Its SETTINGS are the account's, not its own.
+		t := sqltext.Parse(sql)
+		at := t.At(t.Find(0, t.Len(), "SETTINGS")).Start
+		sql, accountSettings = sql[:at], sql[at:]
+	}
+	if c.Statement, err = statement.New(sql, cmp.Or(c.Input.Database, c.session.Database, c.Client.Database, "default"), params); err != nil {
+		return err
+	}
+	c.SQL += accountSettings
+	c.Caller = statement.Caller{Rights: rights, Temporary: c.session.Temporary}
+	if len(profile) == 0 && !c.inherited.Has("readonly") {
+		return nil
+	}
+	// The text as it came, since statement.New rewrites some settings.
+	asked := (&statement.Statement{SQL: sql}).Clauses()
+	if len(asked) > 0 && c.inherited.Get("readonly") == "1" {
+		c.Statement = c.WithParam("readonly", "2") // The engine does not know which settings this user may change all the same.
+	}
+	for name, values := range c.Input.Params {
+		for _, value := range values {
+			asked = append(asked, statement.Setting{Name: name, Value: value})
+		}
+	}
+	return c.mayChange(asked)
+}
+
+// mayChange refuses settings that the user's constraints, or readonly, forbid.
+func (c *call) mayChange(asked []statement.Setting) error {
+	profile := c.Caller.Rights.Profile()
+	for _, s := range asked {
+		from, known := c.Runner.Setting(s.Name)
+		if !known {
+			continue
+		}
+		to, name := s.Value, c.Runner.SettingName(s.Name)
+		if strings.EqualFold(to, "DEFAULT") {
+			to = from
+		}
+		if c.inherited.Has(name) {
+			from = c.inherited.Get(name)
+		}
+		if err := profile.Check(name, from, to, c.inherited.Get("readonly")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSettings refuses settings that no statement could run with.
+func (c *call) checkSettings(ctx context.Context, params url.Values) error {
+	for name := range params {
+		if _, known := c.Runner.Setting(name); !known && name != statement.AsOfSetting && !strings.HasPrefix(name, "param_") {
+			return cherr.New(cherr.UnknownSetting, "Unknown setting %s", sqltext.Quote(name))
+		}
+	}
+	s, err := statement.New("", "", params)
+	if err == nil {
+		_, err = c.Engine.UserRows(ctx, "SET log_comment = ''", s.WithParam("readonly", "0").Params)
+	}
+	return err
+}
+
+func (c *call) set(ctx context.Context) error {
+	cur := c.cursor()
+	if cur.Has(1, "ROLE", "DEFAULT") || cur.Has(1, "ROLE", "ALL") || cur.Has(1, "DEFAULT", "ROLE", "ALL") {
+		return c.done(nil) // All of a user's roles are always active.
+	}
+	settings := statement.SettingsAt(cur.Text, 0)
+	if len(settings) == 0 || settings[len(settings)-1].To != cur.Len() || cur.At(1).Is("ROLE") {
+		return errUnparsed
+	}
+	if err := c.mayChange(settings); err != nil {
+		return err
+	}
+	params, next := url.Values{}, map[string][]byte{}
+	maps.Copy(next, c.session.Params)
+	for _, s := range settings {
+		name := c.Runner.SettingName(s.Name)
+		switch value := cur.At(s.From + 2); {
+		case value.Is("DEFAULT"):
+			s.Value, _ = c.Runner.Setting(name)
+			delete(next, name)
+		case value.Is("{") && cur.At(s.From+3).IsName():
+			return cherr.Unsupported("A parameter as a value in SET")
+		default:
+			next[name] = []byte(s.Value)
+		}
+		params.Set(name, s.Value)
+	}
+	if err := c.checkSettings(ctx, params); err != nil {
+		return err
+	}
+	if c.Client.Connected {
+		c.Client.params = next
+		return c.done(nil)
+	}
+	c.session.Params = next
+	return c.done(c.saveSession(ctx))
+}
+
+func (c *call) use(ctx context.Context) error {
+	cur := c.cursor()
+	cur.Accept("USE")
+	if cur.At(2).IsName() {
+		cur.Accept("DATABASE")
+	}
+	name, ok := cur.Name()
+	if !ok || cur.Pos < cur.Len() {
+		return errUnparsed
+	}
+	if err := c.needDatabase(name); err != nil {
+		return err
+	}
+	if c.Client.Connected {
+		c.Client.Database = name
+		return c.done(nil)
+	}
+	c.session.Database = name
+	return c.done(c.saveSession(ctx))
+}
+
+// needDatabase fails unless the user may know of a database, and it exists.
+func (c *call) needDatabase(name string) error {
+	if statement.IsBuiltIn(name) {
+		return nil
+	}
+	return cmp.Or(c.Caller.Need(access.Show, name, ""), c.source.NeedDatabase(name))
+}
+
+// saveSession commits an HTTP session. Without one, a change lasts only for the request, as on one server.
+func (c *call) saveSession(ctx context.Context) error {
+	if c.Session.ID == "" {
+		return nil
+	}
+	c.session.ExpiresUnixMillis = session.Expiry(time.Now(), c.Session.Timeout)
+	return c.Meta.Commit(ctx, c.head, c.head.Records.PutSession(c.sessionKey(), c.session))
+}
+
+// openTemporary gives the session a database for temporary tables, and asks for the statement to be run anew.
+func (c *call) openTemporary(ctx context.Context) error {
+	key, timeout := c.sessionKey(), c.Session.Timeout
+	switch {
+	case c.Client.Connected:
+		key, timeout, c.session.Params = layout.NewID(), connectionTimeout, nil
+	case key == "":
+		return cherr.New(cherr.NoSession, "A temporary table needs a session: give the request a session_id")
+	}
+	c.session.Temporary, c.session.ExpiresUnixMillis = rules.TemporaryPrefix+layout.NewID(), session.Expiry(time.Now(), timeout)
+	create := &storev1.Op{Kind: &storev1.Op_CreateDatabase{CreateDatabase: &storev1.Database{Name: c.session.Temporary}}}
+	if err := c.Meta.Commit(ctx, c.head, create, c.head.Records.PutSession(key, c.session)); err != nil {
+		return err
+	}
+	if c.Client.Connected {
+		c.Client.key, c.Client.release = key, c.Sessions.Use(key, timeout)
+	}
+	return errRace
+}

@@ -1,0 +1,83 @@
+package frontdoor
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// aliasEngines stand for other tables. Each maps to how many of its arguments come before the database.
+var aliasEngines = map[string]int{"Distributed": 1, "Buffer": 0, "Merge": 0}
+
+// readAlias reads one of aliasEngines, whose name is at a position, and returns it as one server would show it.
+func readAlias(s *statement.Statement, t *sqltext.Text, at int) (declared string, target *storev1.Reference, err error) {
+	name := t.At(at).Value()
+	first, names := aliasEngines[name], statement.NameArguments(s, t, at+1)
+	if len(names) < first+2 || names[first+1] == "" {
+		return "", nil, cherr.Unsupported("Engine %s without a database and a table that are constants", name)
+	}
+	names[first] = cmp.Or(names[first], s.Database)
+	if statement.IsBuiltIn(names[first]) {
+		return "", nil, cherr.Unsupported("Engine %s over a system table", name)
+	}
+	arguments := t.List(at+2, t.Skip(at+1)-1)
+	for i := range first + 2 {
+		arguments[i] = sqltext.Quote(names[i])
+	}
+	target = &storev1.Reference{Database: names[first], Name: names[first+1]}
+	return schema.Escape(name + "(" + strings.Join(arguments, ", ") + ")"), target, cmp.Or(checkName(target.Database), checkName(target.Name))
+}
+
+// holder returns the table whose rows a statement changes when it names t, if the user has privileges on each on the way.
+func (c *call) holder(t *meta.Table, p access.Privilege) (*meta.Table, error) {
+	for hops := 0; t.Def.Target != nil && !rules.IsMerge(t.Def) && hops < maxFlowDepth; hops++ {
+		var err error
+		if t, err = c.table(p, t.Def.Target.Database, t.Def.Target.Name); err != nil {
+			return nil, err
+		}
+	}
+	if !rules.Stores(t.Def) {
+		return nil, cherr.New(cherr.NotImplemented, "Table engine %s holds no rows that could be changed", schema.EngineName(t.Def))
+	}
+	return t, nil
+}
+
+// changesRows reports whether an ALTER command is about a table's rows, not its definition.
+func changesRows(command string) bool {
+	return movesParts(command) || sqltext.NewLexer(command).Next().Is("UPDATE", "DELETE")
+}
+
+// checkStandIn refuses an ALTER command that would work on the MergeTree that stands in for a table, but not on that table.
+func checkStandIn(def *storev1.Table, command string) error {
+	t := sqltext.Parse(command)
+	ofColumns := t.At(1).Is("COLUMN", "CONSTRAINT") && t.Find(0, t.Len(), "TTL") == t.Len() && (def.View == nil || rules.Stores(def))
+	if def.Schema.DeclaredEngine == "" || ofColumns || t.At(0).Is("UPDATE", "DELETE") || t.Has(0, "MODIFY", "COMMENT") {
+		return nil
+	}
+	return cherr.New(cherr.NotImplemented, "ALTER TABLE … %s is not supported by storage %s", t.Slice(0, 2), schema.EngineName(def))
+}
+
+// alterPrivilege returns what an ALTER command needs on its own table.
+func alterPrivilege(command string) access.Privilege {
+	switch first := sqltext.NewLexer(command).Next(); {
+	case first.Is("UPDATE"):
+		return access.AlterUpdate
+	case !changesRows(command):
+		return access.AlterDefinition
+	case first.Is("ATTACH"):
+		return access.Insert
+	case first.Is("REPLACE"):
+		return access.Insert | access.AlterDelete
+	case first.Is("MOVE"):
+		return access.Select | access.AlterDelete
+	}
+	return access.AlterDelete
+}

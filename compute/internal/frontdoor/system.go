@@ -1,0 +1,63 @@
+package frontdoor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// alwaysDone are the SYSTEM statements that wait for, or bring about, what is always so here.
+var alwaysDone = []string{
+	"FLUSH LOGS", "FLUSH DISTRIBUTED", "FLUSH ASYNC INSERT QUEUE", "SYNC REPLICA", "SYNC DATABASE REPLICA",
+	"RELOAD DICTIONARY", "RELOAD DICTIONARIES", "WAIT LOADING PARTS",
+}
+
+// caches are those of the receiving node's engine that SYSTEM DROP … CACHE empties.
+var caches = []string{"MARK", "UNCOMPRESSED", "QUERY", "QUERY CONDITION", "COMPILED EXPRESSION", "INDEX MARK", "INDEX UNCOMPRESSED", "PRIMARY INDEX"}
+
+func (c *call) system(ctx context.Context) error {
+	if err := c.Caller.Need(access.System, "", ""); err != nil {
+		return err
+	}
+	cur := c.cursor()
+	if slices.ContainsFunc(alwaysDone, func(words string) bool { return cur.Has(1, strings.Fields(words)...) }) {
+		_, err := c.format(ctx, c.SQL)
+		return c.done(err)
+	}
+	for _, cache := range caches {
+		if cur.At(1).Is("DROP", "CLEAR") && cur.Has(2, strings.Fields(cache+" CACHE")...) && cur.At(cur.Len()-1).Is("CACHE") {
+			return c.done(c.Engine.Exec(ctx, "SYSTEM DROP "+cache+" CACHE"))
+		}
+	}
+	return c.setSwitch(ctx)
+}
+
+// setSwitch stops and starts background work, for the whole cluster and until it is told otherwise.
+func (c *call) setSwitch(ctx context.Context) error {
+	cur := c.cursor()
+	op := &storev1.SetSwitch{Stopped: cur.Accept("SYSTEM", "STOP")}
+	if !op.Stopped && !cur.Accept("SYSTEM", "START") {
+		return errUnparsed
+	}
+	if op.Collection = cur.Accept("COLLECTION") || cur.Accept("GARBAGE", "COLLECTION"); !op.Collection && !cur.Accept("MERGES") {
+		return errUnparsed
+	}
+	if skipCluster(cur); !op.Collection && cur.Pos < cur.Len() {
+		database, name, ok := c.tableName(cur)
+		if !ok || cur.Peek().Is("VOLUME") {
+			return errUnparsed
+		}
+		t, err := c.head.NeedTable(database, name)
+		if err != nil {
+			return err
+		}
+		op.TableId = t.Def.Id
+	}
+	if skipCluster(cur); !atEnd(cur) {
+		return errUnparsed
+	}
+	return c.done(c.Meta.Commit(ctx, c.head, &storev1.Op{Kind: &storev1.Op_SetSwitch{SetSwitch: op}}))
+}

@@ -1,0 +1,64 @@
+package meta
+
+import (
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Records is the catalog's accounts, functions and sessions. It never changes.
+type Records struct {
+	// Version is one in which the catalog had just these.
+	Version uint64
+	// Accounts and Functions are by name, Sessions by key.
+	Accounts  access.Accounts
+	Functions map[string]*storev1.Function
+	Sessions  map[string]*storev1.Session
+	versions  map[string]uint64
+}
+
+func newRecords(version uint64, list []*storev1.Record) *Records {
+	r := &Records{
+		Version: version, versions: map[string]uint64{},
+		Accounts: access.Accounts{}, Functions: map[string]*storev1.Function{}, Sessions: map[string]*storev1.Session{},
+	}
+	for _, record := range list {
+		r.versions[record.Key] = record.Version
+		switch kind := record.Kind.(type) {
+		case *storev1.Record_Account:
+			r.Accounts[kind.Account.Name] = kind.Account
+		case *storev1.Record_Function:
+			r.Functions[kind.Function.Name] = kind.Function
+		case *storev1.Record_Session:
+			r.Sessions[record.Key[len(sessionPrefix):]] = kind.Session
+		}
+	}
+	return r
+}
+
+const sessionPrefix = "session/"
+
+// PutAccount returns the step that sets the account of a name, or with nil deletes it. Like its kin, it is
+// refused if that has changed since these records.
+func (r *Records) PutAccount(name string, a *storev1.Account) *storev1.Op {
+	return r.put("account/"+name, a != nil, &storev1.Record{Kind: &storev1.Record_Account{Account: a}})
+}
+
+// PutFunction is PutAccount for a function.
+func (r *Records) PutFunction(name string, f *storev1.Function) *storev1.Op {
+	return r.put("function/"+name, f != nil, &storev1.Record{Kind: &storev1.Record_Function{Function: f}})
+}
+
+// PutSession is PutAccount for a session.
+func (r *Records) PutSession(key string, s *storev1.Session) *storev1.Op {
+	return r.put(sessionPrefix+key, s != nil, &storev1.Record{Kind: &storev1.Record_Session{Session: s}})
+}
+
+func (r *Records) put(key string, present bool, record *storev1.Record) *storev1.Op {
+	if record.Key, record.Version = key, r.versions[key]; !present {
+		record.Kind = nil
+	}
+	return &storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: record}}
+}
+
+// Rights returns what a user may do.
+func (h *Head) Rights(user string) (*access.Rights, error) { return h.Records.Accounts.Rights(user) }

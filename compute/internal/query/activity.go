@@ -1,0 +1,85 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/status"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+)
+
+// askTimeout bounds a question to all nodes about their statements.
+const askTimeout = 30 * time.Second
+
+// Queries lists this node's statements, the running ones with the progress that the engine reports.
+func (r *Runner) Queries(ctx context.Context, req *clusterv1.QueriesRequest) (*clusterv1.QueriesResponse, error) {
+	list := r.Activity.List(req)
+	rows, err := r.Engine.Rows(ctx, "SELECT query_id, read_rows, read_bytes, written_rows, written_bytes, total_rows_approx, greatest(memory_usage, 0) FROM system.processes")
+	for _, row := range rows {
+		if i := slices.IndexFunc(list, func(q *clusterv1.Query) bool { return !q.Ended && q.Id == row[0] }); i >= 0 {
+			q := list[i]
+			for n, field := range []*uint64{&q.ReadRows, &q.ReadBytes, &q.WrittenRows, &q.WrittenBytes, &q.TotalRows, &q.MemoryBytes} {
+				*field, _ = strconv.ParseUint(row[1+n], 10, 64)
+			}
+		}
+	}
+	return &clusterv1.QueriesResponse{Queries: list}, err
+}
+
+// ClusterQueries is Queries on every node. It fails if one does not answer.
+func (r *Runner) ClusterQueries(ctx context.Context, req *clusterv1.QueriesRequest) ([]*clusterv1.Query, error) {
+	own, err := r.Queries(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	err = r.eachPeer(ctx, func(ctx context.Context, _ string, peer clusterv1.PeerServiceClient) error {
+		resp, err := peer.Queries(ctx, req)
+		mu.Lock()
+		defer mu.Unlock()
+		own.Queries = append(own.Queries, resp.GetQueries()...)
+		return err
+	})
+	return own.Queries, err
+}
+
+// Kill cancels statements, given by the id of the node that runs them.
+func (r *Runner) Kill(ctx context.Context, byNode map[string][]string, wait bool) error {
+	if err := r.Activity.Kill(ctx, &clusterv1.KillRequest{Ids: byNode[r.Node], Wait: wait}); err != nil {
+		return err
+	}
+	return r.eachPeer(ctx, func(ctx context.Context, node string, peer clusterv1.PeerServiceClient) (err error) {
+		if len(byNode[node]) > 0 {
+			_, err = peer.Kill(ctx, &clusterv1.KillRequest{Ids: byNode[node], Wait: wait})
+		}
+		return err
+	})
+}
+
+func (r *Runner) eachPeer(ctx context.Context, ask func(ctx context.Context, node string, peer clusterv1.PeerServiceClient) error) error {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	var g errgroup.Group
+	for _, m := range r.Meta.Placement.Get().Members {
+		if m.Id == r.Node {
+			continue
+		}
+		g.Go(func() error {
+			conn, err := r.Peers.conn(m.Peer)
+			if err == nil {
+				err = ask(ctx, m.Id, clusterv1.NewPeerServiceClient(conn))
+			}
+			if err != nil {
+				return cherr.New(cherr.NetworkError, "Node %s does not answer: %s", m.Id, status.Convert(err).Message())
+			}
+			return nil
+		})
+	}
+	return g.Wait()
+}

@@ -1,0 +1,71 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// builtin is what the engine comes with.
+type builtin struct {
+	// volatile has its functions that are not deterministic, in lower case.
+	volatile map[string]bool
+	// settings has the value of each, for a user's statement that sets none.
+	settings map[string]string
+	// aliases has the proper name of each setting that is another name for one.
+	aliases map[string]string
+	views   []*meta.Table
+}
+
+// Init asks the engine what it comes with. It comes before any other use.
+func (r *Runner) Init(ctx context.Context) error {
+	r.builtin = builtin{volatile: map[string]bool{}, settings: map[string]string{}, aliases: map[string]string{}}
+	rows, err := r.Engine.Rows(ctx, "SELECT name FROM system.functions WHERE NOT is_aggregate AND NOT ifNull(deterministic, 0)")
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		r.builtin.volatile[strings.ToLower(row[0])] = true
+	}
+	r.functions.volatile.Store(&r.builtin.volatile)
+	if rows, err = r.Engine.UserRows(ctx, "SELECT name, value, alias_for FROM system.settings", nil); err != nil {
+		return err
+	}
+	for _, row := range rows {
+		r.builtin.settings[row[0]], r.builtin.aliases[row[0]] = row[1], row[2]
+	}
+	rows, err = r.Engine.Rows(ctx, "SELECT database, name, create_table_query FROM system.tables WHERE database IN ('information_schema', 'INFORMATION_SCHEMA') ORDER BY database, name")
+	for _, row := range rows {
+		cur := sqltext.NewCursor(row[2])
+		cur.Pos = cur.Find(0, cur.Len(), "(")
+		view, err := schema.ReadView(cur, row[0])
+		if err != nil {
+			return err
+		}
+		r.builtin.views = append(r.builtin.views, &meta.Table{Def: &storev1.Table{
+			Database: row[0], Name: row[1], Schema: schema.StandIn(view.Columns, "View"), Columns: schema.PlainColumns(view.Columns),
+			View: &storev1.View{Query: view.Query, Database: statement.SystemDatabase},
+		}})
+	}
+	return err
+}
+
+// Catalog returns all the names that statements can use at a version.
+func (r *Runner) Catalog(head *meta.Head) statement.Catalog {
+	return statement.WithViews{Catalog: head, Views: r.builtin.views}
+}
+
+// Setting returns the value that a setting has unless it is set, and whether the engine knows it.
+func (r *Runner) Setting(name string) (value string, known bool) {
+	value, known = r.builtin.settings[name]
+	return value, known
+}
+
+// SettingName returns a setting's proper name.
+func (r *Runner) SettingName(name string) string { return cmp.Or(r.builtin.aliases[name], name) }

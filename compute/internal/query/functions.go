@@ -1,0 +1,87 @@
+package query
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// functions is the catalog's SQL functions, as far as the engine has them.
+type functions struct {
+	// version is that of the records which they are from.
+	version atomic.Uint64
+	// volatile has the names of all functions that are not deterministic, the engine's too, in lower case.
+	volatile atomic.Pointer[map[string]bool]
+
+	mu      sync.Mutex
+	lambdas map[string]string // by name
+}
+
+func (r *Runner) volatile() map[string]bool { return *r.functions.volatile.Load() }
+
+// Deterministic reports whether SQL calls only functions that give the same answer each time.
+func (r *Runner) Deterministic(sql string) bool { return !calls(sql, r.volatile()) }
+
+func calls(sql string, functions map[string]bool) bool {
+	t := sqltext.Parse(sql)
+	for i := range t.Len() {
+		if t.At(i+1).Is("(") && functions[strings.ToLower(t.At(i).Value())] {
+			return true
+		}
+	}
+	return false
+}
+
+// syncFunctions gives the engine the SQL functions of the newest version that the node knows.
+func (r *Runner) syncFunctions(ctx context.Context) error {
+	f, records := &r.functions, r.Meta.Known().Records
+	if f.version.Load() >= records.Version {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.version.Load() >= records.Version {
+		return nil
+	}
+	var statements []string
+	lambdas := map[string]string{}
+	for name, function := range records.Functions {
+		if lambdas[name] = function.Lambda; f.lambdas[name] != function.Lambda {
+			statements = append(statements, "CREATE OR REPLACE FUNCTION "+sqltext.Name(name)+" AS "+function.Lambda)
+		}
+	}
+	for name := range f.lambdas {
+		if lambdas[name] == "" {
+			statements = append(statements, "DROP FUNCTION IF EXISTS "+sqltext.Name(name))
+		}
+	}
+	if len(statements) > 0 {
+		volatile := withVolatile(r.builtin.volatile, records.Functions)
+		f.volatile.Store(&volatile)
+	}
+	if err := r.Engine.Exec(context.WithoutCancel(ctx), statements...); err != nil {
+		return err
+	}
+	f.lambdas = lambdas
+	f.version.Store(records.Version)
+	return nil
+}
+
+// withVolatile returns a set of functions, and those that call any of them, directly or not.
+func withVolatile(set map[string]bool, defined map[string]*storev1.Function) map[string]bool {
+	set = maps.Clone(set)
+	for before := -1; before != len(set); {
+		before = len(set)
+		for name, f := range defined {
+			if calls(f.Lambda, set) {
+				set[strings.ToLower(name)] = true
+			}
+		}
+	}
+	return set
+}

@@ -1,0 +1,87 @@
+package statement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// SystemDatabase holds the engine's own tables of functions and the like, and those made from the catalog.
+const SystemDatabase = "system"
+
+// IsInformationSchema reports whether a database is one of the two that hold the standard's views of SystemDatabase.
+func IsInformationSchema(database string) bool {
+	return database == "information_schema" || database == "INFORMATION_SCHEMA"
+}
+
+// IsBuiltIn reports whether a database is in no catalog, and cannot be changed.
+func IsBuiltIn(database string) bool {
+	return database == SystemDatabase || IsInformationSchema(database)
+}
+
+// Catalog is the names that exist, at one version.
+type Catalog interface {
+	NeedDatabase(name string) error
+	Table(database, name string) *meta.Table
+	Tables() []*meta.Table
+	Rights(user string) (*access.Rights, error)
+}
+
+// WithViews is a catalog and the views of the information schema.
+type WithViews struct {
+	Catalog
+	Views []*meta.Table
+}
+
+// NeedDatabase returns ClickHouse's error if the database does not exist.
+func (c WithViews) NeedDatabase(name string) error {
+	if IsBuiltIn(name) {
+		return nil
+	}
+	return c.Catalog.NeedDatabase(name)
+}
+
+// Table returns the table of this name, or nil.
+func (c WithViews) Table(database, name string) *meta.Table {
+	if !IsInformationSchema(database) {
+		return c.Catalog.Table(database, name)
+	}
+	if i := slices.IndexFunc(c.Views, func(t *meta.Table) bool { return t.Def.Database == database && t.Def.Name == name }); i >= 0 {
+		return c.Views[i]
+	}
+	return nil
+}
+
+// Tables returns all tables, the views last.
+func (c WithViews) Tables() []*meta.Table { return append(c.Catalog.Tables(), c.Views...) }
+
+// NeedTable returns a table on which a caller has privileges, or ClickHouse's error.
+func NeedTable(catalog Catalog, caller Caller, p access.Privilege, database, name string) (*meta.Table, error) {
+	if err := caller.Need(p, database, name); err != nil {
+		return nil, err
+	}
+	if t := catalog.Table(database, name); t != nil {
+		return t, nil
+	}
+	return nil, cmp.Or(catalog.NeedDatabase(database), error(cherr.New(cherr.UnknownTable, "Table %s.%s does not exist", database, name)))
+}
+
+// Behind returns the caller whose grants count for what a view or the like leads to.
+func Behind(catalog Catalog, caller Caller, def *storev1.Table) (Caller, error) {
+	if def.View.GetDefiner() == "" {
+		return Caller{Rights: caller.Rights}, nil
+	}
+	rights, err := catalog.Rights(def.View.Definer)
+	return Caller{Rights: rights}, err
+}
+
+// SameColumns reports whether one table can be read or written in place of another.
+func SameColumns(a, b *storev1.Table) bool {
+	return slices.EqualFunc(a.Columns, b.Columns, func(x, y *storev1.Column) bool {
+		return x.Name == y.Name && x.Type == y.Type && x.DefaultKind == y.DefaultKind && x.DefaultExpression == y.DefaultExpression
+	})
+}

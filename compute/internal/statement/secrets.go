@@ -1,0 +1,38 @@
+package statement
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+const hidden = "'[HIDDEN]'"
+
+// secretInAddress finds a URL's user information and its query, which may hold a signature.
+var secretInAddress = regexp.MustCompile(`//[^/]*@|[?;].+`)
+
+// Mask hides what may be a secret in SQL: any string after IDENTIFIED or PASSWORD, the keys of ciphers, and
+// the arguments of outside sources apart from a plain address. It errs towards hiding, and takes any text.
+func Mask(sql string) string {
+	t := sqltext.Parse(sql)
+	var edits []sqltext.Edit
+	until, address := 0, -1
+	for i := range t.Len() {
+		token := t.At(i)
+		name := strings.ToLower(token.Text)
+		switch called := t.At(i + 1).Is("("); {
+		case token.Kind == sqltext.String || token.Kind == sqltext.Unclosed:
+			if i < until && (i != address || secretInAddress.MatchString(token.Text)) {
+				edits = append(edits, sqltext.Edit{From: i, To: i + 1, With: hidden})
+			}
+		case token.Is("IDENTIFIED"), token.Is("ENGINE") && t.At(i+2).Is("S3", "URL", "MySQL", "PostgreSQL", "Kafka", "MongoDB", "AzureBlobStorage"):
+			until = t.Len()
+		case called && (reachesOutside(token.Value()) || strings.Contains(name, "crypt") || name == "hmac") && !strings.HasPrefix(name, "cluster"):
+			until, address = max(until, t.Skip(i+1)), i+2
+		case token.Kind == sqltext.Word && (strings.Contains(name, "password") || strings.Contains(name, "secret")):
+			until = max(until, i+3)
+		}
+	}
+	return t.Apply(edits)
+}

@@ -1,0 +1,47 @@
+package systables
+
+import (
+	"context"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/tidehouse/tidehouse/compute/internal/access"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Every node has all the data, so they are listed as the replicas of one shard.
+const clusterColumns = "cluster String DEFAULT 'default', shard_num UInt32 DEFAULT 1, shard_weight UInt32 DEFAULT 1, replica_num UInt32, " +
+	"host_name String, host_address String DEFAULT host_name, port UInt16, is_local UInt8, errors_count UInt32 DEFAULT 0, " +
+	"slowdowns_count UInt32 DEFAULT 0, node String, name String ALIAS cluster"
+
+func clusters(_ context.Context, c Cluster, add func(...any)) error {
+	n := 0
+	for _, m := range c.Meta.Placement.Get().Members {
+		if m.State == storev1.MemberState_MEMBER_STATE_READY {
+			n++
+			host, port := splitAddress(m.Native)
+			add(n, host, port, m.Id == c.Node, m.Id)
+		}
+	}
+	return nil
+}
+
+func splitAddress(address string) (host string, port int) {
+	host, text, _ := net.SplitHostPort(address)
+	port, _ = strconv.Atoi(text)
+	return host, port
+}
+
+func accounts(roles bool) func(context.Context, Cluster, func(...any)) error {
+	return func(_ context.Context, c Cluster, add func(...any)) error {
+		all := c.Head.Records.Accounts
+		for _, name := range slices.Sorted(slices.Values(slices.AppendSeq([]string{access.Default}, maps.Keys(all)))) {
+			if a, err := all.Shown(name, roles, c.Caller.Rights); err == nil && a.Role == roles {
+				add(name, (a.Id + noID)[:len(noID)], []string{access.Method(a)})
+			}
+		}
+		return nil
+	}
+}

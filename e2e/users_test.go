@@ -1,0 +1,245 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+const (
+	codeConstraint   = 452
+	codeAccessDenied = 497
+	codeHasDependent = 630
+)
+
+// newUser creates a user for this test, with grants in which $DB is the endpoint's database.
+func newUser(t testing.TB, admin testcluster.Endpoint, name, options string, grants ...string) testcluster.Endpoint {
+	t.Helper()
+	user := admin
+	user.User, user.Password = admin.Database+"_"+name, "password of "+name
+	run(t, admin, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s' %s", user.User, user.Password, options))
+	for _, grant := range grants {
+		run(t, admin, "GRANT "+strings.ReplaceAll(grant, "$DB", admin.Database)+" TO "+user.User)
+	}
+	return user
+}
+
+func wantDenied(t testing.TB, e testcluster.Endpoint, statements ...string) {
+	t.Helper()
+	for _, sql := range statements {
+		if reply := do(t, e, testcluster.Request{SQL: sql}); reply.Code != codeAccessDenied {
+			t.Errorf("%s: want ACCESS_DENIED, got code %d: %.300s", sql, reply.Code, reply.Body)
+		}
+	}
+}
+
+// hiddenValue is in the one row of the table that withHidden's user has no grant on.
+const hiddenValue = "h1dden"
+
+// withHidden returns the default user and one who may do anything in its own database, and nothing in the first's.
+func withHidden(t testing.TB) (admin, user testcluster.Endpoint, fill *strings.Replacer) {
+	node := nodesOf(t, spreadCluster(t).Admin, 3)[0].Endpoint
+	admin = inNewDatabase(t, node)
+	own := newDatabase(t, node)
+	run(t, admin,
+		"CREATE TABLE hidden (k UInt64, s String) ENGINE = MergeTree PARTITION BY s ORDER BY k", "INSERT INTO hidden SELECT 1, 'h1' || 'dden'",
+		"CREATE DICTIONARY dict (k UInt64, s String) PRIMARY KEY k SOURCE(CLICKHOUSE(TABLE 'hidden')) LAYOUT(FLAT()) LIFETIME(0)",
+		"CREATE VIEW "+own+".invoker AS SELECT * FROM hidden",
+		"CREATE TABLE "+own+".distributed AS hidden ENGINE = Distributed(c, currentDatabase(), hidden)",
+		"CREATE TABLE "+own+".merged AS hidden ENGINE = Merge(currentDatabase(), 'hid')",
+		"CREATE TABLE "+own+".t AS hidden", "INSERT INTO "+own+".t VALUES (2, 'own')")
+	user = newUser(t, admin, "user", "", "ALL ON "+own+".*", "CREATE TEMPORARY TABLE ON *.*").In(own)
+	return admin, user, strings.NewReplacer("$DB", admin.Database, "$OWN", own)
+}
+
+func TestNoRouteLeadsToATableWithoutAGrant(t *testing.T) {
+	t.Parallel()
+	admin, user, fill := withHidden(t)
+	for _, sql := range []string{
+		"SELECT * FROM $DB.hidden", "SELECT * FROM t, $DB.hidden AS h", "SELECT (1, 'x') IN $DB.hidden", "SELECT (SELECT max(s) FROM $DB.hidden)",
+		fmt.Sprint("SELECT * FROM $DB.hidden SETTINGS as_of = ", succeed(t, admin, testcluster.Request{SQL: "SELECT 1"}).Version()),
+		"SELECT * FROM view(SELECT * FROM $DB.hidden)", "SELECT * FROM cluster(c, $DB.hidden)", "SELECT * FROM $DB.nothing",
+		"SELECT * FROM invoker", "SELECT * FROM distributed", "SELECT * FROM merge('^invoker$')",
+		"SELECT dictGet('$DB.dict', 's', 1)", "SELECT * FROM $DB.dict", "SELECT * FROM dictionary('$DB.dict')",
+		"DESCRIBE $DB.hidden", "SHOW CREATE $DB.hidden", "SHOW COLUMNS FROM $DB.hidden", "EXISTS $DB.hidden", "EXPLAIN SELECT * FROM $DB.hidden", "USE $DB",
+		"SELECT * FROM remote('127.0.0.1:1', $DB.hidden)", "SELECT * FROM url('http://127.0.0.1:1/')", "SELECT * FROM s3('http://127.0.0.1:1/b/k')",
+		"INSERT INTO FUNCTION url('http://127.0.0.1:1/') SELECT 1",
+		"CREATE VIEW v AS SELECT * FROM $DB.hidden", "CREATE VIEW v DEFINER = default AS SELECT 1",
+		"CREATE MATERIALIZED VIEW v ENGINE = Memory AS SELECT * FROM $DB.hidden", "CREATE MATERIALIZED VIEW v TO $DB.hidden AS SELECT * FROM t",
+		"CREATE DICTIONARY d (k UInt64, s String) PRIMARY KEY k SOURCE(CLICKHOUSE(DB '$DB' TABLE 'hidden' USER 'default')) LAYOUT(FLAT()) LIFETIME(0)",
+		"CREATE TABLE c CLONE AS $DB.hidden", "CREATE TABLE c AS $DB.hidden", "CREATE TABLE c ENGINE = Memory AS SELECT * FROM $DB.hidden",
+		"INSERT INTO t SELECT * FROM $DB.hidden", "INSERT INTO t VALUES (3, (SELECT max(s) FROM $DB.hidden))", "INSERT INTO t VALUES (3, dictGet('$DB.dict', 's', 1))",
+		"ALTER TABLE t UPDATE k = 1 WHERE s IN (SELECT s FROM $DB.hidden)", "ALTER TABLE t ATTACH PARTITION ALL FROM $DB.hidden",
+		"ALTER TABLE t MOVE PARTITION 'own' TO TABLE $DB.hidden", "RENAME TABLE $DB.hidden TO mine", "EXCHANGE TABLES t AND $DB.hidden",
+		"INSERT INTO $DB.hidden VALUES (2, '')", "INSERT INTO distributed VALUES (2, '')", "DELETE FROM $DB.hidden WHERE 1", "DELETE FROM distributed WHERE 1",
+		"OPTIMIZE TABLE distributed", "TRUNCATE $DB.hidden", "DROP TABLE IF EXISTS $DB.hidden", "DETACH TABLE $DB.hidden", "UNDROP TABLE $DB.gone", "DROP DATABASE $DB",
+		"CREATE DATABASE $DB_more", "CREATE SNAPSHOT $DB", "SYSTEM STOP MERGES", "CREATE FUNCTION $DB AS x -> x",
+		"CREATE USER $DB_more", "GRANT SELECT ON $DB.* TO $DB_user", "GRANT SELECT ON $OWN.* TO $DB_user", "SHOW GRANTS FOR default",
+		"SELECT * FROM _th_empty.t", "SELECT * FROM `_th\\x5Fempty`.t",
+	} {
+		wantDenied(t, user, fill.Replace(sql))
+	}
+	wantDenied(t, user.In(admin.Database), "SELECT * FROM hidden", "SELECT dictGet('dict', 's', 1)")
+	run(t, user, fill.Replace("CREATE TABLE alias AS t ENGINE = Buffer($DB, hidden, 1, 1, 1, 1, 1, 1, 1)"))
+	wantDenied(t, user, "SELECT * FROM alias")
+
+	// These answer, or fail in other ways, and say nothing of the table.
+	for _, sql := range []string{
+		"SELECT * FROM merge('$DB', '')", "SELECT * FROM merged", "SHOW TABLES FROM $DB", "SELECT * FROM system.parts", "SELECT * FROM system.dictionaries",
+		"SELECT name FROM system.tables", "SELECT table FROM system.columns", "SELECT table_name FROM information_schema.tables",
+		"SELECT query FROM system.query_log WHERE user = 'default'", "ALTER TABLE t DELETE WHERE throwIf(k IN (SELECT k FROM merge('$DB', '')), 'h1' || 'dden')",
+	} {
+		reply := do(t, user, testcluster.Request{SQL: fill.Replace(sql)})
+		if strings.Contains(reply.Body, hiddenValue) || reply.Code == 0 && strings.Contains(reply.Body, "hidden") {
+			t.Errorf("%s: %.300s", sql, reply.Body)
+		}
+	}
+	wantResult(t, user, "SHOW DATABASES", "INFORMATION_SCHEMA\n"+user.Database+"\ninformation_schema\nsystem")
+	wantResult(t, user, "SELECT * FROM t", "2\town")
+	wantResult(t, user.In(admin.Database), "WITH hidden AS (SELECT 7) SELECT * FROM hidden", "7")
+	wantResult(t, admin, "SELECT * FROM hidden", "1\t"+hiddenValue)
+}
+
+func TestDefinersViewShowsOnlyWhatItSelects(t *testing.T) {
+	t.Parallel()
+	admin, user, fill := withHidden(t)
+	run(t, admin, fill.Replace("CREATE VIEW $OWN.keys SQL SECURITY DEFINER AS SELECT k FROM hidden"), fill.Replace("GRANT dictGet ON dict TO $DB_user"))
+	wantResult(t, user, "SELECT * FROM keys", "1")
+	wantResult(t, user, fill.Replace("SELECT dictHas('$DB.dict', 1)"), "1")
+	// While the view is being read, its table is in the engine under some name. Nothing may tell or take it.
+	for _, sql := range []string{
+		"EXPLAIN SELECT * FROM keys", "EXPLAIN PIPELINE SELECT * FROM keys", "EXPLAIN QUERY TREE SELECT * FROM keys", "EXPLAIN SYNTAX SELECT * FROM keys",
+		"EXPLAIN ESTIMATE SELECT * FROM keys", "SELECT * FROM (EXPLAIN json = 1 SELECT * FROM keys)", "SELECT hex(explain) FROM (EXPLAIN SELECT * FROM keys)",
+		"SELECT throwIf(k) FROM keys", "SELECT * FROM keys, hidden", "SELECT * FROM keys, merge('hid') AS m", "SELECT 1 IN $OWN.keys FORMAT JSON",
+		"SELECT throwIf(number = 3e6 AND k) FROM numbers(4e6) AS n, keys", "SELECT * FROM keys WHERE dictHas(concat('_t', 'h_', toString(k)), 1)",
+	} {
+		response, err := user.Open(t.Context(), testcluster.Request{SQL: fill.Replace(sql)})
+		check(t, err)
+		body := readSome(response)
+		if leak := regexp.MustCompile(`_th_[a-z]_|5F74685F|` + hiddenValue).FindString(body); leak != "" {
+			t.Errorf("%s shows %s: %s", sql, leak, body[max(0, len(body)-500):])
+		}
+	}
+	wantError(t, do(t, user, testcluster.Request{SQL: "SELECT * FROM keys, format(Values, 'n UInt8', '((SELECT 1))') AS f"}), 344)
+
+	owner := newUser(t, admin, "owner", "", "SELECT, CREATE VIEW ON $DB.*")
+	run(t, owner, "CREATE VIEW owned SQL SECURITY DEFINER AS SELECT k FROM hidden")
+	wantError(t, do(t, admin, testcluster.Request{SQL: "DROP USER " + owner.User}), codeHasDependent, "owned")
+	run(t, admin, "REVOKE SELECT ON hidden FROM "+owner.User)
+	wantDenied(t, admin, "SELECT * FROM owned")
+}
+
+// readSome returns as much of a response as arrives.
+func readSome(response *http.Response) string {
+	defer response.Body.Close()
+	var body strings.Builder
+	_, _ = io.Copy(&body, response.Body)
+	return body.String()
+}
+
+func TestGrantsAndPasswordsHoldOnEveryNodeAtOnce(t *testing.T) {
+	t.Parallel()
+	nodes := nodesOf(t, spreadCluster(t).Admin, 3)
+	admin := inNewDatabase(t, nodes[0].Endpoint)
+	user, role := newUser(t, admin, "user", ""), admin.Database+"_role"
+	user.Addr = nodes[1].Addr
+	run(t, admin, "CREATE TABLE t (n UInt8) ENGINE = MergeTree ORDER BY n", "CREATE TABLE u AS t", "CREATE ROLE "+role, "GRANT SELECT, INSERT ON * TO "+role)
+	wantDenied(t, user, "SELECT * FROM t")
+	run(t, admin, "GRANT "+role+" TO "+user.User, "REVOKE INSERT ON u FROM "+role)
+	wantResult(t, user, "SELECT currentUser(), currentRoles(), count() FROM u", fmt.Sprintf("%s\t['%s']\t0", user.User, role))
+	run(t, user, "INSERT INTO t VALUES (1)")
+	wantDenied(t, user, "INSERT INTO u VALUES (1)", "ALTER TABLE t DELETE WHERE 1", "DROP TABLE t")
+	wantResult(t, user, "SHOW GRANTS FOR "+role, fmt.Sprintf("GRANT SELECT, INSERT ON %[1]s.* TO %[2]s\nREVOKE INSERT ON %[1]s.u FROM %[2]s", admin.Database, role))
+	run(t, admin, "DROP ROLE "+role, "CREATE ROLE "+role, "GRANT SELECT ON * TO "+role)
+	wantDenied(t, user, "SELECT * FROM t")
+
+	run(t, admin, "ALTER USER "+user.User+" IDENTIFIED WITH sha256_password BY 'another one'")
+	wantError(t, do(t, user, testcluster.Request{SQL: "SELECT 1"}), codeAuthentication)
+	user.Password = "another one"
+	wantResult(t, user, "SELECT 1", "1")
+	do(t, admin, testcluster.Request{SQL: "CREATE USER x IDENTIFIED BY 'another one' VALID UNTIL 'never"})
+	shown := run(t, admin, "SELECT * FROM system.query_log WHERE query ILIKE '%IDENTIFIED%'") + run(t, admin, "SHOW CREATE USER "+user.User) + spreadCluster(t).Logs()
+	if contains(t, "the log", shown, "ALTER USER "+user.User); strings.Contains(shown, "another one") || strings.Contains(shown, "password of") {
+		t.Error("a password shows")
+	}
+	run(t, admin, "DROP USER "+user.User)
+	wantError(t, do(t, user, testcluster.Request{SQL: "SELECT 1"}), codeAuthentication)
+}
+
+func TestReadOnlyUserKeepsItsLimits(t *testing.T) {
+	t.Parallel()
+	admin := withNumbers(t)
+	user := newUser(t, admin, "reader", "SETTINGS readonly = 1, max_threads = 2 MAX 4 CHANGEABLE_IN_READONLY", "ALL ON $DB.*")
+	wantResult(t, user, "SELECT getSetting('readonly'), getSetting('max_threads')", "1\t2")
+	wantResult(t, user, "SELECT getSetting('max_threads') SETTINGS max_threads = 4", "4")
+	for sql, code := range map[string]int{
+		"SELECT 1 SETTINGS max_threads = 5": codeConstraint, "SELECT (SELECT 1 SETTINGS max_threads = 5)": codeConstraint, "SET max_threads = 5": codeConstraint,
+		"SELECT 1 SETTINGS max_block_size = 5": codeReadOnly, "SET readonly = 0": codeReadOnly, "TRUNCATE t SETTINGS readonly = 0": codeReadOnly,
+		"INSERT INTO t SELECT * FROM t": codeReadOnly, "DROP TABLE t": codeReadOnly,
+	} {
+		wantError(t, do(t, user, testcluster.Request{SQL: sql}), code)
+	}
+	wantError(t, do(t, user, testcluster.Request{SQL: "DROP TABLE t", Params: url.Values{"readonly": {"0"}}}), codeReadOnly)
+}
+
+func TestOutsideSourcesNeedTheirGrant(t *testing.T) {
+	t.Parallel()
+	admin := inNewDatabase(t, spreadCluster(t).Endpoint)
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "1\n2\n") }))
+	defer web.Close()
+	storage := newStorage(t)
+	object := fmt.Sprintf("s3('%s/export.csv', '%s', '%s', CSV, 'n UInt8')", storage.URL(), storage.AccessKey, storage.SecretKey)
+	page := fmt.Sprintf("url('%s', CSV, 'n UInt8')", web.URL)
+	user := newUser(t, admin, "user", "", "ALL ON $DB.*", "URL ON *.*")
+	run(t, user, "CREATE TABLE t ENGINE = MergeTree ORDER BY n AS SELECT * FROM "+page, "INSERT INTO t SELECT n * 10 FROM "+page)
+	wantDenied(t, user, "SELECT * FROM "+page+" AS p, "+object+" AS o", "INSERT INTO FUNCTION "+object+" SELECT * FROM t")
+	run(t, admin, "GRANT S3 ON *.* TO "+user.User)
+	run(t, user, "INSERT INTO FUNCTION "+object+" SELECT * FROM t", "CREATE VIEW exported AS SELECT * FROM "+object)
+	wantResult(t, user, "SELECT sum(n) FROM exported", "33")
+	if shown := run(t, user, "SHOW CREATE exported") + run(t, user, "SELECT * FROM system.tables") + run(t, user, "SELECT * FROM system.query_log"); strings.Contains(shown, storage.SecretKey) {
+		t.Error("the key shows")
+	}
+	for _, address := range []string{"file:///etc/hostname", "config.xml"} {
+		wantError(t, do(t, admin, testcluster.Request{SQL: "SELECT * FROM url('" + address + "', LineAsString)"}), codeNotImplemented)
+	}
+}
+
+func TestQueriesShowAndDieOnEveryNode(t *testing.T) {
+	t.Parallel()
+	nodes := nodesOf(t, spreadCluster(t).Admin, 3)
+	admin := inNewDatabase(t, nodes[0].Endpoint)
+	run(t, admin, "CREATE TABLE t (n UInt64) ENGINE = Null")
+	owner, other := newUser(t, admin, "owner", "", "INSERT ON $DB.t"), newUser(t, admin, "other", "")
+	owner.Addr = nodes[1].Addr
+	for i, sql := range []string{"SELECT sum(sleepEachRow(0.01)) FROM system.numbers", "INSERT INTO t SELECT number + sleepEachRow(0.01) FROM system.numbers"} {
+		id, ended := fmt.Sprint(admin.Database, "_", i), make(chan testcluster.Reply, 1)
+		request := testcluster.Request{SQL: sql + " SETTINGS max_block_size = 1", Params: url.Values{"query_id": {id}}}
+		go func() {
+			reply, _ := owner.Do(t.Context(), request)
+			ended <- reply
+		}()
+		where := " WHERE query_id = '" + id + "'"
+		eventually(t, answers(admin, "SELECT user, node, current_database FROM system.processes"+where+" AND read_rows > 0", owner.User+"\t"+nodes[1].ID+"\t"+admin.Database))
+		wantResult(t, other, "SELECT count() FROM system.processes"+where, "0")
+		wantResult(t, other, "KILL QUERY"+where, "")
+		other.Addr, request.Params = owner.Addr, url.Values{"query_id": {id}, "replace_running_query": {"1"}}
+		wantError(t, do(t, other, request), 216)
+		contains(t, "the result", run(t, admin, "KILL QUERY"+where+" SYNC"), "finished\t"+id+"\t"+owner.User+"\t"+sql)
+		wantError(t, <-ended, 394)
+		wantResult(t, admin, "SELECT type, exception_code FROM system.query_log"+where+" ORDER BY type", "QueryStart\t0\nExceptionWhileProcessing\t394")
+		// The engine would refuse the id if it still ran the statement.
+		eventually(t, func(ctx context.Context) error {
+			reply, err := owner.Do(ctx, testcluster.Request{SQL: "SELECT 1", Params: url.Values{"query_id": {id}}})
+			return errors.Join(err, reply.Err())
+		})
+	}
+}
