@@ -1,0 +1,24 @@
+package statement
+
+import "testing"
+
+func TestMaskHidesSecrets(t *testing.T) {
+	for text, want := range map[string]string{
+		"SELECT 'a', url, user FROM t WHERE password_age > 3":    "",
+		"SELECT * FROM url('https://host/f.csv')":                "",
+		"SELECT * FROM url('https://u:p@host/f.csv'), t":         "SELECT * FROM url('[HIDDEN]'), t",
+		"SELECT * FROM url('https://host/f?sig=1')":              "SELECT * FROM url('[HIDDEN]')",
+		"FROM s3('s3://b/k', 'id', concat('k', 'ey')) WHERE 'x'": "FROM s3('s3://b/k', '[HIDDEN]', concat('[HIDDEN]', '[HIDDEN]')) WHERE 'x'",
+		"SELECT decrypt('aes', c, 'key'), 'x'":                   "SELECT decrypt('aes', c, '[HIDDEN]'), 'x'",
+		"ALTER USER u IDENTIFIED BY $$p$$":                       "ALTER USER u IDENTIFIED BY '[HIDDEN]'",
+		"CREATE USER u IDENTIFIED BY 'unclosed":                  "CREATE USER u IDENTIFIED BY '[HIDDEN]'",
+		"SOURCE(CLICKHOUSE(PASSWORD 'p' TABLE 't'))":             "SOURCE(CLICKHOUSE(PASSWORD '[HIDDEN]' TABLE 't'))",
+	} {
+		if want == "" {
+			want = text
+		}
+		if got := Mask(text); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
