@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"io"
 	"mime/multipart"
@@ -162,4 +163,23 @@ func TestWrongCredentialsAreRefused(t *testing.T) {
 	nodesOf(t, c.Admin, 1)
 	output, err := lab.Run(t.Context(), []string{"TIDEHOUSE_SECRET=wrong"}, "scale", "2", "--admin", c.Admin.Addr)
 	wantFailure(t, output, err, "TIDEHOUSE_SECRET")
+}
+
+func TestExceptionInACompressedStreamShowsTheUsersNames(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	run(t, e, "CREATE TABLE t ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(1e6)")
+	reply, err := e.Do(t.Context(), testcluster.Request{
+		SQL: "SELECT n FROM t PREWHERE NOT throwIf(n = 900000, 'in _th_m_1.t') SETTINGS max_threads = 1", Header: http.Header{"Accept-Encoding": {"gzip"}},
+	})
+	if err == nil {
+		t.Error("the response did not break off")
+	}
+	unzipped, err := gzip.NewReader(strings.NewReader(reply.Body))
+	check(t, err)
+	text, _ := io.ReadAll(unzipped)
+	_, exception, _ := strings.Cut(string(text), "__exception__")
+	if contains(t, "the exception", exception, "Code: 395.", e.Database+".t"); strings.Contains(exception, "_th_") {
+		t.Errorf("an internal name shows: %s", exception)
+	}
 }

@@ -1,4 +1,4 @@
-// Package codec undoes the compressions of ClickHouse's HTTP interface.
+// Package codec does and undoes the compressions of ClickHouse's HTTP interface.
 // A stream that ends early is an error, never a shorter stream.
 package codec
 

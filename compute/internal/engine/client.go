@@ -102,7 +102,6 @@ func (e *Engine) rows(ctx context.Context, user, sql string, params url.Values) 
 	maps.Copy(own, params)
 	own.Set("default_format", "TabSeparated")
 	own.Set("wait_end_of_query", "1") // An exception must not hide behind the first rows.
-	own.Del("compress")
 	resp, err := e.send(ctx, user, Request{SQL: sql, Params: own})
 	if err != nil {
 		return nil, err
@@ -149,10 +148,10 @@ func (e *Engine) send(ctx context.Context, user string, r Request) (*http.Respon
 		return resp, nil
 	}
 	defer resp.Body.Close()
-	return nil, exception(resp, r.Params.Get("compress") == "1")
+	return nil, exception(resp)
 }
 
-func exception(resp *http.Response, framed bool) error {
+func exception(resp *http.Response) error {
 	code, err := strconv.Atoi(resp.Header.Get("X-ClickHouse-Exception-Code"))
 	if err != nil {
 		code = int(cherr.Unknown)
@@ -162,11 +161,6 @@ func exception(resp *http.Response, framed bool) error {
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // The engine breaks the stream off after some exceptions.
-	if framed {
-		if plain, _ := io.ReadAll(codec.Unframe(strings.NewReader(string(text)))); len(plain) > 0 {
-			text = plain
-		}
-	}
 	resp.Header.Del("Content-Encoding")
 	return &cherr.Error{Code: cherr.Code(code), Status: resp.StatusCode, Text: strings.TrimSpace(string(text)), Header: resp.Header}
 }

@@ -67,7 +67,6 @@ func (c *call) export(ctx context.Context, q *statement.Query) error {
 func (c *call) insertRequest(b *query.Bound, table string) engine.Request {
 	req := b.Request(table)
 	req.Data = c.Data
-	req.Params.Del("compress") // There is no result.
 	if b.Nodes > 1 {
 		req.Params.Set("parallel_distributed_insert_select", "0") // The scratch table exists only here.
 	}

@@ -74,7 +74,7 @@ func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error 
 	resp.Header.Set(nodesHeader, strconv.Itoa(nodes))
 	c.noteSummary(engine.SummaryOf(resp.Header))
 	body := io.Reader(resp.Body)
-	if resp.Header.Get("Content-Encoding") == "" && req.Params.Get("compress") != "1" {
+	if resp.Header.Get("Content-Encoding") == "" {
 		body = newResult(body, resp.Header.Get("X-ClickHouse-Exception-Tag"))
 	}
 	if err := c.Reply(resp.Header, body); err != nil {

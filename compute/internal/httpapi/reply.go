@@ -1,19 +1,23 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/codec"
+	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 )
 
 // exceptionMark opens and closes an exception that comes after the start of a result.
@@ -28,9 +32,41 @@ type reply struct {
 	queryID string
 	started time.Time
 
+	// encoding and framed are how a result is compressed here. Left to the engine, it would hide an exception
+	// in mid-stream from the front door.
+	encoding string
+	framed   bool
+
 	begun bool
-	// reported says that the result ends with the engine's own account of an exception.
-	reported bool
+	// body takes the result. It is nil if the engine has compressed that.
+	body     io.Writer
+	encoders []io.Closer // the outermost first
+}
+
+// negotiate takes the compression of the result out of a request, if it can be done here.
+func (r *reply) negotiate(req *frontdoor.Request) {
+	params := req.Input.Params
+	r.framed = params.Get("compress") == "1"
+	params.Del("compress")
+	if (statement.Settings{"on": params.Get("enable_http_compression")}).Off("on") {
+		return
+	}
+	if r.encoding = codec.Choose(strings.Join(req.Header.Values("Accept-Encoding"), ",")); r.encoding != "" || r.framed {
+		req.Header.Del("Accept-Encoding")
+	}
+}
+
+func (r *reply) encode(name string) {
+	e := codec.NewEncoder(r.body, name)
+	r.body, r.encoders = e, slices.Insert(r.encoders, 0, io.Closer(e))
+}
+
+func (r *reply) finish() (err error) {
+	for _, e := range r.encoders {
+		err = errors.Join(err, e.Close())
+	}
+	r.body, r.encoders = nil, nil
+	return err
 }
 
 // head sets the response's header to the engine's, or makes up for it.
@@ -61,23 +97,29 @@ func (r *reply) result(header http.Header, body io.Reader) error {
 	if body == nil {
 		return nil
 	}
+	to := io.Writer(r.w)
+	if header.Get("Content-Encoding") == "" {
+		if r.body = r.w; r.encoding != "" {
+			r.w.Header().Set("Content-Encoding", r.encoding)
+			r.encode(r.encoding)
+		}
+		if r.framed {
+			r.encode(codec.Frames)
+		}
+		to = r.body
+	}
 	buf := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buf)
 	control := http.NewResponseController(r.w)
-	var last []byte
 	for {
 		n, err := body.Read(buf[:])
 		_ = control.SetWriteDeadline(time.Now().Add(clientTimeout)) // Fails only on a connection that has failed.
-		if _, err := r.w.Write(buf[:n]); err != nil {
+		if _, err := to.Write(buf[:n]); err != nil {
 			return err
 		}
-		last = append(last, buf[max(0, n-len(exceptionMark)):n]...)
-		last = append(last[:0], last[max(0, len(last)-len(exceptionMark)):]...)
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			r.reported = bytes.HasSuffix(last, []byte(exceptionMark[1:]))
+		if errors.Is(err, io.EOF) {
+			return r.finish()
+		} else if err != nil {
 			return err
 		}
 		_ = control.Flush() // The next write reports a broken connection.
@@ -102,9 +144,9 @@ func (r *reply) fail(err error) {
 		fmt.Fprintln(r.w, e.Text)
 		return
 	}
-	if h := r.w.Header(); !r.reported && h.Get("Content-Encoding") == "" {
-		tag := h.Get("X-ClickHouse-Exception-Tag")
-		fmt.Fprintf(r.w, "%s%s\r\n%s\n%d %s%s", exceptionMark, tag, e.Text, len(e.Text)+1, tag, exceptionMark)
+	// The compressed stream is left without its end, as one more sign.
+	if tag := r.w.Header().Get("X-ClickHouse-Exception-Tag"); r.body != nil {
+		fmt.Fprintf(r.body, "%s%s\r\n%s\n%d %s%s", exceptionMark, tag, e.Text, len(e.Text)+1, tag, exceptionMark)
 	}
 	_ = http.NewResponseController(r.w).Flush()
 	panic(http.ErrAbortHandler)

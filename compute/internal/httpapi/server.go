@@ -76,6 +76,7 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		out.queryID = cmp.Or(params.Get("query_id"), uuid.NewString())
 		params.Set("query_id", out.queryID)
+		out.negotiate(&req)
 		req.Client, req.Reply = client, out.result
 		err = h.Node.Execute(r.Context(), req)
 	}

@@ -73,8 +73,8 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 	if strings.HasPrefix(database, engine.Prefix) {
 		return nil, errReserved()
 	}
-	// In the engine's URL these would be no settings, but would add SQL or open a session.
-	for _, name := range []string{"query", "user", "password", "session_id", "role"} {
+	// In the engine's URL these would be no settings, but would add SQL, open a session or garble the reply.
+	for _, name := range []string{"query", "user", "password", "session_id", "role", "compress"} {
 		if params.Has(name) {
 			return nil, cherr.Unsupported("Parameter %s", name)
 		}
