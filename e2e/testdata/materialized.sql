@@ -85,3 +85,13 @@ ATTACH TABLE parsed; -- error
 ATTACH TABLE nothing; -- error
 DETACH TABLE nothing; -- error
 SELECT n FROM parsed ORDER BY n;
+
+CREATE MATERIALIZED VIEW wider TO later AS SELECT n, n + 1 AS extra FROM parsed; -- allow_materialized_view_with_bad_select=1
+INSERT INTO parsed (n) VALUES (50); -- error
+INSERT INTO parsed (n) VALUES (51); -- ignore_materialized_views_with_dropped_target_table=1
+CREATE TABLE later (n UInt64) ENGINE = MergeTree ORDER BY n;
+CREATE MATERIALIZED VIEW unnamed TO later AS SELECT n FROM parsed JOIN (SELECT 52 AS n) USING n; -- joined_subquery_requires_alias=0
+INSERT INTO parsed (n) VALUES (52); -- joined_subquery_requires_alias=0
+SELECT count(*), sum(n) FROM wider;
+SELECT * FROM wider; -- error
+SELECT extra FROM wider; -- error

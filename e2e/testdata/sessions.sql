@@ -9,6 +9,8 @@ SELECT toDecimal32(1, 2);
 SET output_format_decimal_trailing_zeros = DEFAULT; -- empty session_id=$DB
 SELECT toDecimal32(1, 2), getSetting('readonly'); -- session_id=$DB
 SELECT value, readonly FROM system.settings WHERE name = 'readonly';
+SET max_result_rows = 1e6, max_rows_to_read = 100_000, max_block_size = 0x100, totals_auto_threshold = .25; -- empty session_id=$DB
+SELECT getSetting('max_result_rows'), getSetting('max_rows_to_read'), getSetting('max_block_size'), getSetting('totals_auto_threshold'); -- session_id=$DB
 SET nothing = 1; -- error session_id=$DB
 SET query = 'SELECT'; -- error session_id=$DB
 SET max_threads = 'many'; -- error session_id=$DB

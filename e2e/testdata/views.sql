@@ -22,6 +22,12 @@ SELECT k, count(), any(total) FROM t JOIN sums USING k GROUP BY k ORDER BY k; --
 SELECT k, total FROM names FULL JOIN sums USING k ORDER BY k;
 SELECT name, engine, comment, as_select FROM system.tables WHERE database = currentDatabase() AND name = 'sums';
 SELECT * FROM merge('^(sums|nothing)$') ORDER BY k;
+CREATE VIEW twice AS SELECT k FROM t UNION ALL SELECT k + 1 FROM t;
+CREATE VIEW picked AS SELECT k FROM t WHERE k IN (SELECT k FROM names WHERE k > 2);
+SELECT count() FROM twice WHERE k IN (SELECT k FROM names WHERE k > 2);
+SELECT count() FROM twice WHERE k GLOBAL IN (SELECT k FROM names WHERE k > 2);
+SELECT count() FROM names JOIN (SELECT k FROM twice WHERE k IN (SELECT 4)) AS r USING k;
+SELECT count() FROM picked JOIN picked AS again USING k;
 INSERT INTO sums VALUES (1, 2); -- error
 TRUNCATE sums; -- error
 DROP VIEW t; -- error

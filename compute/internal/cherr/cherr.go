@@ -15,6 +15,7 @@ type Code int
 
 // The codes that Tidehouse raises or acts on.
 const (
+	NoSuchColumn                 Code = 10
 	CannotReadAllData            Code = 33
 	BadArguments                 Code = 36
 	ChecksumMismatch             Code = 40
@@ -75,6 +76,7 @@ var codes = map[Code]struct {
 	name   string
 	status int
 }{
+	NoSuchColumn:                 {"NOT_FOUND_COLUMN_IN_BLOCK", http.StatusInternalServerError},
 	CannotReadAllData:            {"CANNOT_READ_ALL_DATA", http.StatusBadRequest},
 	BadArguments:                 {"BAD_ARGUMENTS", http.StatusBadRequest},
 	ChecksumMismatch:             {"CHECKSUM_DOESNT_MATCH", http.StatusInternalServerError},

@@ -26,12 +26,16 @@ type flow struct {
 	names  statement.Catalog
 	tables []*meta.Table
 	feeds  []feed
+	// lenient leaves out the views whose TO table does not exist.
+	lenient bool
 }
 
 // feed passes rows from one of a flow's tables to another: through a materialized view's query, or else as they are.
 type feed struct {
 	from, to int
 	query    *statement.Query
+	// columns are the view's. With them the engine takes the query as it is, and reads it under the insert's settings.
+	columns string
 }
 
 // enter adds a table and all that it feeds, and returns its place. byView says that its own query brings the rows.
@@ -70,7 +74,10 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 		f.feeds = append(f.feeds, feed{from: at, to: to})
 	}
 	for _, view := range views {
-		next := feed{from: at}
+		if to := view.Def.Target; f.lenient && to != nil && f.head.Table(to.Database, to.Name) == nil {
+			continue
+		}
+		next := feed{from: at, columns: schema.TypedColumns(view.Def)}
 		if next.query, err = statement.AnalyzeFeed(view, t, f.names); err == nil {
 			next.to, err = f.enter(view, caller, true, path)
 		}
@@ -110,7 +117,7 @@ func (f *flow) connect(ctx context.Context, e *engine.Engine, databases []string
 		}
 		user, _ := e.Account(engine.Request{Outside: feed.query != nil && feed.query.Outside})
 		name := sqltext.Name(databases[feed.from], fmt.Sprint(engine.Prefix, "feed_", i))
-		if err := e.ExecIn(ctx, current, "CREATE MATERIALIZED VIEW "+name+" TO "+table(feed.to)+" DEFINER = "+user+" SQL SECURITY DEFINER AS "+sql); err != nil {
+		if err := e.ExecIn(ctx, current, "CREATE MATERIALIZED VIEW "+name+" TO "+table(feed.to)+" "+feed.columns+" DEFINER = "+user+" SQL SECURITY DEFINER AS "+sql); err != nil {
 			return err
 		}
 	}

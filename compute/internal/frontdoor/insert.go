@@ -75,7 +75,7 @@ func (c *call) insertRequest(b *query.Bound, table string) engine.Request {
 
 // fill runs an INSERT for a table, and commits its parts and all that its materialized views write in one edit, after any other steps.
 func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Table, first ...*storev1.Op) (http.Header, error) {
-	f := &flow{head: c.head, names: c.Runner.Catalog(c.head)}
+	f := &flow{head: c.head, names: c.Runner.Catalog(c.head), lenient: s.Settings.On("ignore_materialized_views_with_dropped_target_table")}
 	if _, err := f.enter(table, c.Caller, false, nil); err != nil {
 		return nil, err
 	}
@@ -126,6 +126,10 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Tab
 	} else {
 		err = c.commitParts(ctx, ticket, defs, result.Parts)
 	}
+	if meta.Duplicate(err) {
+		result.Header, err = engine.Summary{}.Header(), nil
+		result.Header.Set(duplicateHeader, "1")
+	}
 	result.Header.Set(versionHeader, strconv.FormatUint(max(c.head.Version, ticket.Committed), 10))
 	return result.Header, err
 }
@@ -152,7 +156,7 @@ func (c *call) commitParts(ctx context.Context, ticket *meta.Ticket, defs []*sto
 		if len(ops) == 0 {
 			return nil
 		}
-		if refusal := ticket.Commit(ctx, ops...); !meta.Outdated(refusal) {
+		if refusal := ticket.Commit(ctx, append(tokenOps(c.Settings, defs[0], parts[0]), ops...)...); !meta.Outdated(refusal) {
 			return refusal
 		}
 		head, err := c.Meta.Await(ctx, func(h *meta.Head) bool {
@@ -163,7 +167,7 @@ func (c *call) commitParts(ctx context.Context, ticket *meta.Ticket, defs []*sto
 		}
 		for i, def := range defs {
 			switch t := head.ByID(def.Id); {
-			case len(parts[i]) == 0:
+			case len(parts[i]) == 0 && (i > 0 || t != nil):
 			case t == nil:
 				return cherr.New(cherr.UnknownTable, "Table %s.%s was dropped during the insert", def.Database, def.Name)
 			case t.Def.FedFrom > def.SchemaVersion:

@@ -66,7 +66,7 @@ func (c *call) defineInner(ctx context.Context, v schema.ViewClauses, database, 
 // checkFeed has the engine check a materialized view's query against the table that it fills. It sets the
 // view's source, and with TO its columns, and returns the columns of the query.
 func (c *call) checkFeed(ctx context.Context, def *storev1.Table, v schema.ViewClauses) ([]*storev1.Column, error) {
-	t, filled := sqltext.Parse(def.View.Query), def
+	t, filled, lenient := sqltext.Parse(def.View.Query), def, c.Settings.On("allow_materialized_view_with_bad_select")
 	for i := range t.Len() {
 		if t.At(i).Is("{") && t.At(i+1).IsName() && t.At(i+2).Is(":") {
 			return nil, cherr.Unsupported("A parameter in a materialized view's query")
@@ -74,10 +74,11 @@ func (c *call) checkFeed(ctx context.Context, def *storev1.Table, v schema.ViewC
 	}
 	if def.Target != nil {
 		target, err := c.table(access.Insert, def.Target.Database, def.Target.Name)
-		if err != nil {
+		if filled = nil; err == nil {
+			filled = target.Def
+		} else if !lenient || !cherr.Has(err, cherr.UnknownTable) {
 			return nil, err
 		}
-		filled = target.Def
 	} else {
 		v.Columns = ""
 	}
@@ -88,8 +89,10 @@ func (c *call) checkFeed(ctx context.Context, def *storev1.Table, v schema.ViewC
 	}
 	defer drop()
 	spare := sqltext.Name(d.scratch, spareName)
-	if err := c.Engine.Exec(ctx, "CREATE TABLE "+spare+" "+schema.ReadColumns(filled)+" ENGINE = Null"); err != nil {
-		return nil, err
+	if filled != nil {
+		if err := c.Engine.Exec(ctx, "CREATE TABLE "+spare+" "+schema.ReadColumns(filled)+" ENGINE = Null"); err != nil {
+			return nil, err
+		}
 	}
 	if err := d.tryView(ctx, "CREATE MATERIALIZED VIEW "+d.table()+" TO "+spare, v); err != nil {
 		return nil, err
@@ -99,6 +102,8 @@ func (c *call) checkFeed(ctx context.Context, def *storev1.Table, v schema.ViewC
 	}
 	if source := c.head.Table(def.View.Source.Database, def.View.Source.Name); source != nil {
 		_, err = statement.AnalyzeFeed(&meta.Table{Def: def}, source, c.catalog())
+	} else if lenient && t.Find(0, t.Len(), "FROM") < t.Len() {
+		err = cherr.Unsupported("A materialized view whose source does not exist")
 	}
 	return d.def.Columns, err
 }

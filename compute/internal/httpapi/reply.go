@@ -80,7 +80,7 @@ func (r *reply) head(engine http.Header) {
 		}
 	}
 	h.Set("X-ClickHouse-Server-Display-Name", r.node)
-	if engine != nil {
+	if engine.Get("X-ClickHouse-Query-Id") != "" {
 		return
 	}
 	h.Set("Content-Type", "text/plain; charset=UTF-8")

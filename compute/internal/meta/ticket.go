@@ -118,6 +118,12 @@ type refused struct {
 
 func (r refused) Unwrap() error { return r.error }
 
+// Duplicate reports whether a commit was refused because an earlier one had its token.
+func Duplicate(err error) bool {
+	var r refused
+	return errors.As(err, &r) && r.reason == clusterv1.Reason_REASON_DUPLICATE
+}
+
 // Outdated reports whether a commit was refused only because the catalog had moved on, so that the same
 // change, worked out anew, may succeed. A refusal whose first reply was lost counts too, as its reason is not known.
 func Outdated(err error) bool {

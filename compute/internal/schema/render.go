@@ -83,3 +83,12 @@ func ReadColumns(def *storev1.Table) string {
 	}
 	return "(" + strings.Join(columns, ", ") + ")"
 }
+
+// TypedColumns is ReadColumns without defaults.
+func TypedColumns(def *storev1.Table) string {
+	columns := make([]string, len(def.Columns))
+	for i, c := range def.Columns {
+		columns[i] = sqltext.Name(c.Name) + " " + c.Type
+	}
+	return "(" + strings.Join(columns, ", ") + ")"
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -174,6 +175,9 @@ func (q *Query) resolve(t *meta.Table, caller Caller, hops int) (Source, error) 
 		if SameColumns(def, target.Def) && hops < maxDepth {
 			return q.resolve(target, behind, hops+1)
 		}
+		if name := q.lacking(t, target); name != "" {
+			return Source{}, cherr.New(cherr.NoSuchColumn, "Column %s of %s.%s is not in the table behind it", sqltext.Name(name), def.Database, def.Name)
+		}
 		pattern, except = "^"+regexp.QuoteMeta(pattern)+"$", nil
 	}
 	return q.derive("TABLE", columns+"ENGINE = Merge(_, "+sqltext.Quote(pattern)+")", def.Target.Database, behind, func(inner *Query) error {
@@ -181,6 +185,23 @@ func (q *Query) resolve(t *meta.Table, caller Caller, hops int) (Source, error) 
 		inner.name(hole{Edit: sqltext.Edit{From: at, To: at + 1, With: "'"}, before: "'", database: inner.Database})
 		return inner.merge(inner.Database, pattern, except)
 	})
+}
+
+// lacking returns a column of t that the query may read and that its target lacks. A Merge table would give defaults for it.
+func (q *Query) lacking(t, target *meta.Table) string {
+	for _, c := range t.Def.Columns {
+		if target.HasColumn(c.Name) || c.DefaultKind == "ALIAS" {
+			continue
+		}
+		name, _, _ := strings.Cut(c.Name, ".")
+		for i, text := 0, q.text; i < text.Len(); i++ {
+			all := text.At(i).Is("COLUMNS") || text.At(i).Is("*") && !text.At(i-2).Is("count") && (text.At(i-1).Is("SELECT", "DISTINCT", ",", ".", "("))
+			if value := text.At(i).Value(); all || value == name || value == c.Name || q.depth > 0 && q.merges {
+				return c.Name
+			}
+		}
+	}
+	return ""
 }
 
 // derive returns a source that is defined by SQL, in which analyze finds what it reads.

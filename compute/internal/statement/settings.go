@@ -33,7 +33,7 @@ func SettingsAt(t *sqltext.Text, i int) []Setting {
 				i = t.Skip(i)
 			}
 			if s.Value = t.Slice(start, i); i == start+1 {
-				s.Value = t.At(start).Value()
+				s.Value = plainValue(t.At(start))
 			}
 		}
 		s.To = i
@@ -42,6 +42,21 @@ func SettingsAt(t *sqltext.Text, i int) []Setting {
 		}
 	}
 	return settings
+}
+
+// plainValue returns a literal as a URL takes it, where a whole number cannot be 1e6, 0x10 or 1_000.
+func plainValue(t sqltext.Token) string {
+	if t.Kind != sqltext.Number {
+		return t.Value()
+	}
+	text := strings.ReplaceAll(t.Text, "_", "")
+	if n, err := strconv.ParseUint(text, 0, 64); err == nil && strings.ContainsAny(text, "xXbB") {
+		return strconv.FormatUint(n, 10)
+	}
+	if n, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, ".eE") {
+		return strconv.FormatFloat(n, 'f', -1, 64)
+	}
+	return text
 }
 
 // allSettings returns the entries of every SETTINGS clause, at any depth.
@@ -73,8 +88,6 @@ var refusedSettings = map[string]string{
 	"additional_table_filters": "{}", "implicit_table_at_top_level": "",
 	// Deleted and updated rows are rewritten, not masked or patched.
 	"apply_deleted_mask": "1", "apply_patch_parts": "1",
-	// It promises what a commit does not check yet.
-	"insert_deduplication_token": "",
 	// They reach a node's files or other hosts.
 	"format_template_resultset": "", "format_template_row": "", "input_format_record_errors_file_path": "",
 	"output_format_schema": "", "format_avro_schema_registry_url": "", "format_schema_source": "string",
@@ -85,7 +98,7 @@ var (
 	harmlessPrefixes = []string{"output_format_", "input_format_", "format_", "http_", "date_time_", "log_", "param_", "insert_", "min_insert_block_", "max_insert_"}
 	harmlessSettings = []string{
 		"add_http_cors_header", "async_insert", "buffer_size", "cancel_http_readonly_queries_on_client_close",
-		"cast_string_to_dynamic_use_inference", "client_protocol_version", "compress", "default_format", "enable_filesystem_cache",
+		"cast_string_to_dynamic_use_inference", "client_protocol_version", "default_format", "enable_filesystem_cache",
 		"enable_http_compression", "join_use_nulls", "low_cardinality_allow_in_native_format", "max_block_size",
 		"max_bytes_before_external_group_by", "max_bytes_before_external_sort", "max_execution_time", "max_memory_usage",
 		"max_partitions_per_insert_block", "max_query_size", "max_threads", "materialize_skip_indexes_on_insert", "priority", "query_id", "quota_key", "readonly",

@@ -44,7 +44,7 @@ func TestNewRefuses(t *testing.T) {
 		"SELECT 1 SETTINGS a = {'k': 1}, additional_table_filters = {'t': 'n > 1'}":   cherr.NotImplemented,
 		"INSERT INTO t SETTINGS allow_settings_after_format_in_insert FORMAT TSV":     cherr.NotImplemented,
 		"SELECT 1 SETTINGS {s:Identifier} = 'f' ?param_s=format_template_resultset":   cherr.NotImplemented,
-		"INSERT INTO t SETTINGS insert_deduplication_token = 'once' SELECT 1":         cherr.NotImplemented,
+		"INSERT INTO t SETTINGS apply_deleted_mask = 0 SELECT 1":                      cherr.NotImplemented,
 		"SELECT settings FROM t WHERE 1 SETTINGS a = 1, b = 2, c = 3, dialect = 'x' ": cherr.NotImplemented,
 	} {
 		if _, err := newStatement(text); codeOf(err) != want {

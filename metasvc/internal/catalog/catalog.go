@@ -32,6 +32,7 @@ type Table struct {
 	// Buckets has all that the table has ever had. Those past Def.Buckets hold only history.
 	Buckets []Bucket
 	past    []*storev1.PastDefinition
+	tokens  []*storev1.Token // the oldest first
 	// Neither counter goes back, so a part's name or id is never used twice.
 	lastSequence, lastPart uint64
 }

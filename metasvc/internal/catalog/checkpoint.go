@@ -17,7 +17,7 @@ func (c *Catalog) Checkpoint() *storev1.Checkpoint {
 		Tickets:     slices.Collect(maps.Values(c.tickets)),
 	}
 	for id, t := range c.head.Tables {
-		ct := &storev1.CheckpointTable{Id: id, Table: t.Def, Past: t.past, State: t.State, LastSequence: t.lastSequence, LastPart: t.lastPart}
+		ct := &storev1.CheckpointTable{Id: id, Table: t.Def, Past: t.past, State: t.State, LastSequence: t.lastSequence, LastPart: t.lastPart, Tokens: t.tokens}
 		for _, b := range t.Buckets {
 			ct.Manifests = append(ct.Manifests, b.Revision)
 		}
@@ -52,7 +52,8 @@ func Load(cp *storev1.Checkpoint, manifests []*storev1.Manifest) *Catalog {
 	}
 	for _, ct := range cp.Tables {
 		h.Tables[ct.Id] = &Table{
-			Def: ct.Table, State: ct.State, past: ct.Past, lastSequence: ct.LastSequence, lastPart: ct.LastPart, Buckets: make([]Bucket, len(ct.Manifests)),
+			Def: ct.Table, State: ct.State, past: ct.Past, lastSequence: ct.LastSequence, lastPart: ct.LastPart, tokens: ct.Tokens,
+			Buckets: make([]Bucket, len(ct.Manifests)),
 		}
 		if ct.Table != nil {
 			c.names[nameOf(ct.Table)] = ct.Id

@@ -108,6 +108,10 @@ func (w *writer) steps() []proto.Message {
 		source := pick(w.Rand, slices.Sorted(maps.Keys(w.sees.Tables))...) // A dropped one too.
 		return []proto.Message{def, &storev1.MoveParts{TableId: source, At: new(w.recent()), Keep: true, TargetId: def.Id}}
 	}
+	if w.oneIn(8) {
+		token := &storev1.Token{Hash: []byte(pick(w.Rand, "x", "y", "z")), Partitions: pick(w.Rand, []string{"p"}, []string{"p", "q"})}
+		return []proto.Message{&storev1.UseToken{TableId: t.Def.Id, Token: token, Window: 2}, w.insert(t.Def)}
+	}
 	return []proto.Message{w.step(t, t.Def)}
 }
 

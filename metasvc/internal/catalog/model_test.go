@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -37,6 +38,7 @@ type modelTable struct {
 	parts                                          []modelPart
 	pending                                        []modelMutation
 	stopped                                        *bool
+	tokens                                         []string // each its hash, and then its partitions
 }
 
 type modelPart struct {
@@ -67,7 +69,7 @@ func (s state) clone() state {
 	s.databases, s.tables, s.snapshots = maps.Clone(s.databases), maps.Clone(s.tables), slices.Clone(s.snapshots)
 	s.records = maps.Clone(s.records)
 	for id, t := range s.tables {
-		t.parts, t.pending = slices.Clone(t.parts), slices.Clone(t.pending)
+		t.parts, t.pending, t.tokens = slices.Clone(t.parts), slices.Clone(t.pending), slices.Clone(t.tokens)
 		s.tables[id] = t
 	}
 	return s
@@ -142,6 +144,14 @@ func (m *model) do(op *storev1.Op) bool {
 			m.records[r.Key] = next
 		}
 		return was == r.Version
+	case op.GetUseToken() != nil:
+		use := op.GetUseToken()
+		return m.change(use.TableId, func(t *modelTable) bool {
+			fresh := !slices.ContainsFunc(t.tokens, func(token string) bool { return token[0] == use.Token.Hash[0] })
+			t.tokens = append(t.tokens, string(use.Token.Hash)+strings.Join(use.Token.Partitions, ""))
+			t.tokens = t.tokens[max(0, len(t.tokens)-int(use.Window)):]
+			return fresh
+		})
 	case op.GetCreateDatabase() != nil:
 		existed := m.databases[op.GetCreateDatabase().Name]
 		m.databases[op.GetCreateDatabase().Name] = true
@@ -298,7 +308,15 @@ func (m *model) move(op *storev1.MoveParts) bool {
 		return false
 	}
 	if !op.Keep {
-		m.change(op.TableId, func(t *modelTable) bool { t.parts = left; return true })
+		m.change(op.TableId, func(t *modelTable) bool {
+			for i := 0; !op.FromDetached && op.PartId == nil && i < len(t.tokens); i++ {
+				if t.tokens[i] = strings.ReplaceAll(t.tokens[i], op.GetPartitionId(), ""); op.PartitionId == nil {
+					t.tokens[i] = ""
+				}
+			}
+			t.parts, t.tokens = left, slices.DeleteFunc(t.tokens, func(token string) bool { return len(token) < 2 })
+			return true
+		})
 	}
 	slices.SortFunc(taken, func(a, b modelPart) int {
 		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.bucket, b.bucket), cmp.Compare(a.id, b.id))

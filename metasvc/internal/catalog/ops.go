@@ -43,6 +43,8 @@ func (s *step) do(op *storev1.Op) *clusterv1.Refusal {
 		return s.dropSnapshot(op.DropSnapshot.Name)
 	case *storev1.Op_PutRecord:
 		return s.putRecord(op.PutRecord)
+	case *storev1.Op_UseToken:
+		return s.useToken(op.UseToken)
 	case *storev1.Op_Collect:
 		s.collect(op.Collect)
 		return nil
@@ -149,7 +151,7 @@ func (s *step) dropTable(op *storev1.DropTable) *clusterv1.Refusal {
 	}
 	s.remove(t, func(*storev1.Part) bool { return true })
 	s.undefine(t)
-	t.State = &storev1.TableState{Version: s.version}
+	t.State, t.tokens = &storev1.TableState{Version: s.version}, nil
 	return nil
 }
 

@@ -241,5 +241,8 @@ func (s *step) takeParts(op *storev1.MoveParts) (*storev1.Table, []*storev1.Part
 	if !op.Keep {
 		s.remove(t, match)
 	}
+	if !op.Keep && !op.FromDetached && op.PartId == nil {
+		t.forgetTokens(op.PartitionId)
+	}
 	return def, parts, nil
 }

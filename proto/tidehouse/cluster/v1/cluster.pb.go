@@ -46,6 +46,8 @@ const (
 	Reason_REASON_BUSY Reason = 11
 	// The version is no longer retained.
 	Reason_REASON_TOO_OLD Reason = 12
+	// An earlier edit has used its token.
+	Reason_REASON_DUPLICATE Reason = 13
 )
 
 // Enum value maps for Reason.
@@ -64,6 +66,7 @@ var (
 		10: "REASON_CONFLICT",
 		11: "REASON_BUSY",
 		12: "REASON_TOO_OLD",
+		13: "REASON_DUPLICATE",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":     0,
@@ -79,6 +82,7 @@ var (
 		"REASON_CONFLICT":        10,
 		"REASON_BUSY":            11,
 		"REASON_TOO_OLD":         12,
+		"REASON_DUPLICATE":       13,
 	}
 )
 
@@ -2499,7 +2503,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x0eResizeResponse\"(\n" +
 	"\rRetireRequest\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\"\x10\n" +
-	"\x0eRetireResponse*\xa9\x02\n" +
+	"\x0eRetireResponse*\xbf\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREASON_INVALID\x10\x01\x12\x1a\n" +
@@ -2514,7 +2518,8 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x0fREASON_CONFLICT\x10\n" +
 	"\x12\x0f\n" +
 	"\vREASON_BUSY\x10\v\x12\x12\n" +
-	"\x0eREASON_TOO_OLD\x10\f2\x8b\x04\n" +
+	"\x0eREASON_TOO_OLD\x10\f\x12\x14\n" +
+	"\x10REASON_DUPLICATE\x10\r2\x8b\x04\n" +
 	"\vMetaService\x12\\\n" +
 	"\tHeartbeat\x12&.tidehouse.cluster.v1.HeartbeatRequest\x1a'.tidehouse.cluster.v1.HeartbeatResponse\x12V\n" +
 	"\aCurrent\x12$.tidehouse.cluster.v1.CurrentRequest\x1a%.tidehouse.cluster.v1.CurrentResponse\x12M\n" +

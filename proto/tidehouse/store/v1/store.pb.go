@@ -1831,6 +1831,7 @@ type Op struct {
 	//	*Op_CreateSnapshot
 	//	*Op_DropSnapshot
 	//	*Op_PutRecord
+	//	*Op_UseToken
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2026,6 +2027,15 @@ func (x *Op) GetPutRecord() *Record {
 	return nil
 }
 
+func (x *Op) GetUseToken() *UseToken {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_UseToken); ok {
+			return x.UseToken
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -2098,6 +2108,10 @@ type Op_PutRecord struct {
 	PutRecord *Record `protobuf:"bytes,17,opt,name=put_record,json=putRecord,proto3,oneof"`
 }
 
+type Op_UseToken struct {
+	UseToken *UseToken `protobuf:"bytes,18,opt,name=use_token,json=useToken,proto3,oneof"`
+}
+
 func (*Op_CreateDatabase) isOp_Kind() {}
 
 func (*Op_DropDatabase) isOp_Kind() {}
@@ -2131,6 +2145,8 @@ func (*Op_CreateSnapshot) isOp_Kind() {}
 func (*Op_DropSnapshot) isOp_Kind() {}
 
 func (*Op_PutRecord) isOp_Kind() {}
+
+func (*Op_UseToken) isOp_Kind() {}
 
 // Record is something in the catalog that belongs to no database and has no history.
 type Record struct {
@@ -2869,6 +2885,123 @@ func (x *AddParts) GetFillBytes() uint64 {
 	return 0
 }
 
+// UseToken refuses its edit if the table remembers a token, and otherwise makes it do so.
+type UseToken struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	TableId string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	Token   *Token                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// How many tokens the table then keeps, the latest ones.
+	Window        uint32 `protobuf:"varint,3,opt,name=window,proto3" json:"window,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UseToken) Reset() {
+	*x = UseToken{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UseToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UseToken) ProtoMessage() {}
+
+func (x *UseToken) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UseToken.ProtoReflect.Descriptor instead.
+func (*UseToken) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *UseToken) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *UseToken) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *UseToken) GetWindow() uint32 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
+// Token is an insert's insert_deduplication_token.
+type Token struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first 16 bytes of its SHA-256.
+	Hash []byte `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	// The ids of the user's partitions that the insert wrote and that have not been dropped since.
+	Partitions    []string `protobuf:"bytes,2,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Token) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *Token) GetPartitions() []string {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
 // Revoke ends the edit's ticket without a change.
 type Revoke struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2878,7 +3011,7 @@ type Revoke struct {
 
 func (x *Revoke) Reset() {
 	*x = Revoke{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2890,7 +3023,7 @@ func (x *Revoke) String() string {
 func (*Revoke) ProtoMessage() {}
 
 func (x *Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2903,7 +3036,7 @@ func (x *Revoke) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoke.ProtoReflect.Descriptor instead.
 func (*Revoke) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 // Collect forgets history.
@@ -2919,7 +3052,7 @@ type Collect struct {
 
 func (x *Collect) Reset() {
 	*x = Collect{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2931,7 +3064,7 @@ func (x *Collect) String() string {
 func (*Collect) ProtoMessage() {}
 
 func (x *Collect) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2944,7 +3077,7 @@ func (x *Collect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collect.ProtoReflect.Descriptor instead.
 func (*Collect) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Collect) GetHorizon() uint64 {
@@ -2972,7 +3105,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2984,7 +3117,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2997,7 +3130,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AlterTable) GetTable() *Table {
@@ -3017,7 +3150,7 @@ type RenameTables struct {
 
 func (x *RenameTables) Reset() {
 	*x = RenameTables{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3029,7 +3162,7 @@ func (x *RenameTables) String() string {
 func (*RenameTables) ProtoMessage() {}
 
 func (x *RenameTables) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3042,7 +3175,7 @@ func (x *RenameTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameTables.ProtoReflect.Descriptor instead.
 func (*RenameTables) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *RenameTables) GetRenames() []*Rename {
@@ -3065,7 +3198,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3077,7 +3210,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3090,7 +3223,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Rename) GetTableId() string {
@@ -3141,7 +3274,7 @@ type SwapParts struct {
 
 func (x *SwapParts) Reset() {
 	*x = SwapParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3153,7 +3286,7 @@ func (x *SwapParts) String() string {
 func (*SwapParts) ProtoMessage() {}
 
 func (x *SwapParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3166,7 +3299,7 @@ func (x *SwapParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapParts.ProtoReflect.Descriptor instead.
 func (*SwapParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SwapParts) GetTableId() string {
@@ -3242,7 +3375,7 @@ type MoveParts struct {
 
 func (x *MoveParts) Reset() {
 	*x = MoveParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3254,7 +3387,7 @@ func (x *MoveParts) String() string {
 func (*MoveParts) ProtoMessage() {}
 
 func (x *MoveParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3267,7 +3400,7 @@ func (x *MoveParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveParts.ProtoReflect.Descriptor instead.
 func (*MoveParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *MoveParts) GetTableId() string {
@@ -3372,7 +3505,7 @@ type Mutation struct {
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3384,7 +3517,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3397,7 +3530,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Mutation) GetId() string {
@@ -3524,7 +3657,7 @@ type BeginMutation struct {
 
 func (x *BeginMutation) Reset() {
 	*x = BeginMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3536,7 +3669,7 @@ func (x *BeginMutation) String() string {
 func (*BeginMutation) ProtoMessage() {}
 
 func (x *BeginMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3549,7 +3682,7 @@ func (x *BeginMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMutation.ProtoReflect.Descriptor instead.
 func (*BeginMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *BeginMutation) GetTableId() string {
@@ -3587,7 +3720,7 @@ type UpdateMutation struct {
 
 func (x *UpdateMutation) Reset() {
 	*x = UpdateMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3599,7 +3732,7 @@ func (x *UpdateMutation) String() string {
 func (*UpdateMutation) ProtoMessage() {}
 
 func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3612,7 +3745,7 @@ func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateMutation.ProtoReflect.Descriptor instead.
 func (*UpdateMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *UpdateMutation) GetTableId() string {
@@ -3664,7 +3797,7 @@ type SetSwitch struct {
 
 func (x *SetSwitch) Reset() {
 	*x = SetSwitch{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3676,7 +3809,7 @@ func (x *SetSwitch) String() string {
 func (*SetSwitch) ProtoMessage() {}
 
 func (x *SetSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3689,7 +3822,7 @@ func (x *SetSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSwitch.ProtoReflect.Descriptor instead.
 func (*SetSwitch) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SetSwitch) GetCollection() bool {
@@ -3727,7 +3860,7 @@ type NamedSnapshot struct {
 
 func (x *NamedSnapshot) Reset() {
 	*x = NamedSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3739,7 +3872,7 @@ func (x *NamedSnapshot) String() string {
 func (*NamedSnapshot) ProtoMessage() {}
 
 func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3752,7 +3885,7 @@ func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedSnapshot.ProtoReflect.Descriptor instead.
 func (*NamedSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *NamedSnapshot) GetName() string {
@@ -3793,7 +3926,7 @@ type DropSnapshot struct {
 
 func (x *DropSnapshot) Reset() {
 	*x = DropSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3805,7 +3938,7 @@ func (x *DropSnapshot) String() string {
 func (*DropSnapshot) ProtoMessage() {}
 
 func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3818,7 +3951,7 @@ func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSnapshot.ProtoReflect.Descriptor instead.
 func (*DropSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *DropSnapshot) GetName() string {
@@ -3845,7 +3978,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3857,7 +3990,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3870,7 +4003,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *LogEntry) GetVersion() uint64 {
@@ -3919,7 +4052,7 @@ type LogSegment struct {
 
 func (x *LogSegment) Reset() {
 	*x = LogSegment{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3931,7 +4064,7 @@ func (x *LogSegment) String() string {
 func (*LogSegment) ProtoMessage() {}
 
 func (x *LogSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3944,7 +4077,7 @@ func (x *LogSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSegment.ProtoReflect.Descriptor instead.
 func (*LogSegment) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *LogSegment) GetClusterId() string {
@@ -3980,7 +4113,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3992,7 +4125,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4005,7 +4138,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Manifest) GetTableId() string {
@@ -4070,7 +4203,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4082,7 +4215,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4095,7 +4228,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Checkpoint) GetClusterId() string {
@@ -4188,7 +4321,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4200,7 +4333,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4213,7 +4346,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Mark) GetVersion() uint64 {
@@ -4248,7 +4381,7 @@ type Switches struct {
 
 func (x *Switches) Reset() {
 	*x = Switches{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4260,7 +4393,7 @@ func (x *Switches) String() string {
 func (*Switches) ProtoMessage() {}
 
 func (x *Switches) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4273,7 +4406,7 @@ func (x *Switches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Switches.ProtoReflect.Descriptor instead.
 func (*Switches) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Switches) GetMergesStopped() bool {
@@ -4305,7 +4438,7 @@ type TableState struct {
 
 func (x *TableState) Reset() {
 	*x = TableState{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4317,7 +4450,7 @@ func (x *TableState) String() string {
 func (*TableState) ProtoMessage() {}
 
 func (x *TableState) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4330,7 +4463,7 @@ func (x *TableState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableState.ProtoReflect.Descriptor instead.
 func (*TableState) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *TableState) GetVersion() uint64 {
@@ -4365,7 +4498,7 @@ type PastDefinition struct {
 
 func (x *PastDefinition) Reset() {
 	*x = PastDefinition{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4377,7 +4510,7 @@ func (x *PastDefinition) String() string {
 func (*PastDefinition) ProtoMessage() {}
 
 func (x *PastDefinition) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4390,7 +4523,7 @@ func (x *PastDefinition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastDefinition.ProtoReflect.Descriptor instead.
 func (*PastDefinition) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *PastDefinition) GetTable() *Table {
@@ -4414,18 +4547,20 @@ type CheckpointTable struct {
 	Table        *Table `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
 	LastSequence uint64 `protobuf:"varint,2,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
 	// For each bucket that it has ever had, the version of its manifest; 0 if it has never held a part.
-	Manifests     []uint64          `protobuf:"varint,3,rep,packed,name=manifests,proto3" json:"manifests,omitempty"`
-	Id            string            `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
-	LastPart      uint64            `protobuf:"varint,5,opt,name=last_part,json=lastPart,proto3" json:"last_part,omitempty"`
-	Past          []*PastDefinition `protobuf:"bytes,6,rep,name=past,proto3" json:"past,omitempty"`
-	State         *TableState       `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	Manifests []uint64          `protobuf:"varint,3,rep,packed,name=manifests,proto3" json:"manifests,omitempty"`
+	Id        string            `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	LastPart  uint64            `protobuf:"varint,5,opt,name=last_part,json=lastPart,proto3" json:"last_part,omitempty"`
+	Past      []*PastDefinition `protobuf:"bytes,6,rep,name=past,proto3" json:"past,omitempty"`
+	State     *TableState       `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	// The oldest first.
+	Tokens        []*Token `protobuf:"bytes,8,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckpointTable) Reset() {
 	*x = CheckpointTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4437,7 +4572,7 @@ func (x *CheckpointTable) String() string {
 func (*CheckpointTable) ProtoMessage() {}
 
 func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4450,7 +4585,7 @@ func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointTable.ProtoReflect.Descriptor instead.
 func (*CheckpointTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *CheckpointTable) GetTable() *Table {
@@ -4502,6 +4637,13 @@ func (x *CheckpointTable) GetState() *TableState {
 	return nil
 }
 
+func (x *CheckpointTable) GetTokens() []*Token {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
 // EndedTicket records how a ticket ended.
 type EndedTicket struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -4514,7 +4656,7 @@ type EndedTicket struct {
 
 func (x *EndedTicket) Reset() {
 	*x = EndedTicket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4526,7 +4668,7 @@ func (x *EndedTicket) String() string {
 func (*EndedTicket) ProtoMessage() {}
 
 func (x *EndedTicket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4539,7 +4681,7 @@ func (x *EndedTicket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedTicket.ProtoReflect.Descriptor instead.
 func (*EndedTicket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *EndedTicket) GetTicket() *Ticket {
@@ -4569,7 +4711,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4581,7 +4723,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4594,7 +4736,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Progress) GetArchived() uint64 {
@@ -4625,7 +4767,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4637,7 +4779,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4650,7 +4792,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Placement) GetEpoch() uint64 {
@@ -4694,7 +4836,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4706,7 +4848,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4719,7 +4861,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Member) GetId() string {
@@ -4788,7 +4930,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4800,7 +4942,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4813,7 +4955,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Owners) GetOwners() []string {
@@ -4975,7 +5117,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\"d\n" +
 	"\x04Edit\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12(\n" +
-	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\x85\t\n" +
+	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xc2\t\n" +
 	"\x02Op\x12G\n" +
 	"\x0fcreate_database\x18\x01 \x01(\v2\x1c.tidehouse.store.v1.DatabaseH\x00R\x0ecreateDatabase\x12G\n" +
 	"\rdrop_database\x18\x02 \x01(\v2 .tidehouse.store.v1.DropDatabaseH\x00R\fdropDatabase\x12>\n" +
@@ -5000,7 +5142,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x0fcreate_snapshot\x18\x0f \x01(\v2!.tidehouse.store.v1.NamedSnapshotH\x00R\x0ecreateSnapshot\x12G\n" +
 	"\rdrop_snapshot\x18\x10 \x01(\v2 .tidehouse.store.v1.DropSnapshotH\x00R\fdropSnapshot\x12;\n" +
 	"\n" +
-	"put_record\x18\x11 \x01(\v2\x1a.tidehouse.store.v1.RecordH\x00R\tputRecordB\x06\n" +
+	"put_record\x18\x11 \x01(\v2\x1a.tidehouse.store.v1.RecordH\x00R\tputRecord\x12;\n" +
+	"\tuse_token\x18\x12 \x01(\v2\x1c.tidehouse.store.v1.UseTokenH\x00R\buseTokenB\x06\n" +
 	"\x04kind\"\xea\x01\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
@@ -5059,7 +5202,16 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05parts\x18\x03 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\x12\"\n" +
 	"\n" +
 	"fill_bytes\x18\x04 \x01(\x04H\x00R\tfillBytes\x88\x01\x01B\r\n" +
-	"\v_fill_bytes\"\b\n" +
+	"\v_fill_bytes\"n\n" +
+	"\bUseToken\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12/\n" +
+	"\x05token\x18\x02 \x01(\v2\x19.tidehouse.store.v1.TokenR\x05token\x12\x16\n" +
+	"\x06window\x18\x03 \x01(\rR\x06window\";\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x03(\tR\n" +
+	"partitions\"\b\n" +
 	"\x06Revoke\"F\n" +
 	"\aCollect\x12\x18\n" +
 	"\ahorizon\x18\x01 \x01(\x04R\ahorizon\x12!\n" +
@@ -5204,7 +5356,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x0f_merges_stopped\"W\n" +
 	"\x0ePastDefinition\x12/\n" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12\x14\n" +
-	"\x05until\x18\x02 \x01(\x04R\x05until\"\xa0\x02\n" +
+	"\x05until\x18\x02 \x01(\x04R\x05until\"\xd3\x02\n" +
 	"\x0fCheckpointTable\x12/\n" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12#\n" +
 	"\rlast_sequence\x18\x02 \x01(\x04R\flastSequence\x12\x1c\n" +
@@ -5212,7 +5364,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x02id\x18\x04 \x01(\tR\x02id\x12\x1b\n" +
 	"\tlast_part\x18\x05 \x01(\x04R\blastPart\x126\n" +
 	"\x04past\x18\x06 \x03(\v2\".tidehouse.store.v1.PastDefinitionR\x04past\x124\n" +
-	"\x05state\x18\a \x01(\v2\x1e.tidehouse.store.v1.TableStateR\x05state\"_\n" +
+	"\x05state\x18\a \x01(\v2\x1e.tidehouse.store.v1.TableStateR\x05state\x121\n" +
+	"\x06tokens\x18\b \x03(\v2\x19.tidehouse.store.v1.TokenR\x06tokens\"_\n" +
 	"\vEndedTicket\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x04R\tcommitted\"F\n" +
@@ -5267,7 +5420,7 @@ func file_tidehouse_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
 var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(MutationKind)(0),       // 0: tidehouse.store.v1.MutationKind
 	(MutationState)(0),      // 1: tidehouse.store.v1.MutationState
@@ -5302,35 +5455,37 @@ var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(*DropDatabase)(nil),    // 30: tidehouse.store.v1.DropDatabase
 	(*DropTable)(nil),       // 31: tidehouse.store.v1.DropTable
 	(*AddParts)(nil),        // 32: tidehouse.store.v1.AddParts
-	(*Revoke)(nil),          // 33: tidehouse.store.v1.Revoke
-	(*Collect)(nil),         // 34: tidehouse.store.v1.Collect
-	(*AlterTable)(nil),      // 35: tidehouse.store.v1.AlterTable
-	(*RenameTables)(nil),    // 36: tidehouse.store.v1.RenameTables
-	(*Rename)(nil),          // 37: tidehouse.store.v1.Rename
-	(*SwapParts)(nil),       // 38: tidehouse.store.v1.SwapParts
-	(*MoveParts)(nil),       // 39: tidehouse.store.v1.MoveParts
-	(*Mutation)(nil),        // 40: tidehouse.store.v1.Mutation
-	(*BeginMutation)(nil),   // 41: tidehouse.store.v1.BeginMutation
-	(*UpdateMutation)(nil),  // 42: tidehouse.store.v1.UpdateMutation
-	(*SetSwitch)(nil),       // 43: tidehouse.store.v1.SetSwitch
-	(*NamedSnapshot)(nil),   // 44: tidehouse.store.v1.NamedSnapshot
-	(*DropSnapshot)(nil),    // 45: tidehouse.store.v1.DropSnapshot
-	(*LogEntry)(nil),        // 46: tidehouse.store.v1.LogEntry
-	(*LogSegment)(nil),      // 47: tidehouse.store.v1.LogSegment
-	(*Manifest)(nil),        // 48: tidehouse.store.v1.Manifest
-	(*Checkpoint)(nil),      // 49: tidehouse.store.v1.Checkpoint
-	(*Mark)(nil),            // 50: tidehouse.store.v1.Mark
-	(*Switches)(nil),        // 51: tidehouse.store.v1.Switches
-	(*TableState)(nil),      // 52: tidehouse.store.v1.TableState
-	(*PastDefinition)(nil),  // 53: tidehouse.store.v1.PastDefinition
-	(*CheckpointTable)(nil), // 54: tidehouse.store.v1.CheckpointTable
-	(*EndedTicket)(nil),     // 55: tidehouse.store.v1.EndedTicket
-	(*Progress)(nil),        // 56: tidehouse.store.v1.Progress
-	(*Placement)(nil),       // 57: tidehouse.store.v1.Placement
-	(*Member)(nil),          // 58: tidehouse.store.v1.Member
-	(*Owners)(nil),          // 59: tidehouse.store.v1.Owners
-	nil,                     // 60: tidehouse.store.v1.Commands.ParamsEntry
-	nil,                     // 61: tidehouse.store.v1.Session.ParamsEntry
+	(*UseToken)(nil),        // 33: tidehouse.store.v1.UseToken
+	(*Token)(nil),           // 34: tidehouse.store.v1.Token
+	(*Revoke)(nil),          // 35: tidehouse.store.v1.Revoke
+	(*Collect)(nil),         // 36: tidehouse.store.v1.Collect
+	(*AlterTable)(nil),      // 37: tidehouse.store.v1.AlterTable
+	(*RenameTables)(nil),    // 38: tidehouse.store.v1.RenameTables
+	(*Rename)(nil),          // 39: tidehouse.store.v1.Rename
+	(*SwapParts)(nil),       // 40: tidehouse.store.v1.SwapParts
+	(*MoveParts)(nil),       // 41: tidehouse.store.v1.MoveParts
+	(*Mutation)(nil),        // 42: tidehouse.store.v1.Mutation
+	(*BeginMutation)(nil),   // 43: tidehouse.store.v1.BeginMutation
+	(*UpdateMutation)(nil),  // 44: tidehouse.store.v1.UpdateMutation
+	(*SetSwitch)(nil),       // 45: tidehouse.store.v1.SetSwitch
+	(*NamedSnapshot)(nil),   // 46: tidehouse.store.v1.NamedSnapshot
+	(*DropSnapshot)(nil),    // 47: tidehouse.store.v1.DropSnapshot
+	(*LogEntry)(nil),        // 48: tidehouse.store.v1.LogEntry
+	(*LogSegment)(nil),      // 49: tidehouse.store.v1.LogSegment
+	(*Manifest)(nil),        // 50: tidehouse.store.v1.Manifest
+	(*Checkpoint)(nil),      // 51: tidehouse.store.v1.Checkpoint
+	(*Mark)(nil),            // 52: tidehouse.store.v1.Mark
+	(*Switches)(nil),        // 53: tidehouse.store.v1.Switches
+	(*TableState)(nil),      // 54: tidehouse.store.v1.TableState
+	(*PastDefinition)(nil),  // 55: tidehouse.store.v1.PastDefinition
+	(*CheckpointTable)(nil), // 56: tidehouse.store.v1.CheckpointTable
+	(*EndedTicket)(nil),     // 57: tidehouse.store.v1.EndedTicket
+	(*Progress)(nil),        // 58: tidehouse.store.v1.Progress
+	(*Placement)(nil),       // 59: tidehouse.store.v1.Placement
+	(*Member)(nil),          // 60: tidehouse.store.v1.Member
+	(*Owners)(nil),          // 61: tidehouse.store.v1.Owners
+	nil,                     // 62: tidehouse.store.v1.Commands.ParamsEntry
+	nil,                     // 63: tidehouse.store.v1.Session.ParamsEntry
 }
 var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	10, // 0: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
@@ -5341,7 +5496,7 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	6,  // 5: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
 	8,  // 6: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
 	6,  // 7: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
-	60, // 8: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
+	62, // 8: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
 	11, // 9: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
 	16, // 10: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
 	15, // 11: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
@@ -5355,59 +5510,62 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	5,  // 19: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
 	31, // 20: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
 	32, // 21: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
-	33, // 22: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
-	34, // 23: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
-	35, // 24: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
-	36, // 25: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
-	38, // 26: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
-	39, // 27: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
-	41, // 28: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
-	42, // 29: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
-	43, // 30: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
-	44, // 31: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
-	45, // 32: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
+	35, // 22: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
+	36, // 23: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
+	37, // 24: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
+	38, // 25: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
+	40, // 26: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
+	41, // 27: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
+	43, // 28: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
+	44, // 29: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
+	45, // 30: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
+	46, // 31: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
+	47, // 32: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
 	23, // 33: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
-	24, // 34: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
-	28, // 35: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
-	29, // 36: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
-	25, // 37: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
-	26, // 38: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
-	27, // 39: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
-	61, // 40: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
-	13, // 41: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	5,  // 42: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
-	37, // 43: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
-	13, // 44: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
-	0,  // 45: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
-	9,  // 46: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
-	5,  // 47: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
-	1,  // 48: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
-	40, // 49: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
-	1,  // 50: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
-	21, // 51: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	46, // 52: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	13, // 53: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	4,  // 54: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	54, // 55: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	55, // 56: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	51, // 57: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
-	44, // 58: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	50, // 59: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
-	23, // 60: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
-	40, // 61: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
-	5,  // 62: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
-	5,  // 63: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	53, // 64: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
-	52, // 65: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
-	20, // 66: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	58, // 67: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	59, // 68: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	2,  // 69: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	33, // 34: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
+	24, // 35: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
+	28, // 36: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
+	29, // 37: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
+	25, // 38: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
+	26, // 39: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
+	27, // 40: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
+	63, // 41: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
+	13, // 42: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	34, // 43: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
+	5,  // 44: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	39, // 45: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	13, // 46: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	0,  // 47: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	9,  // 48: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	5,  // 49: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	1,  // 50: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	42, // 51: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	1,  // 52: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	21, // 53: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	48, // 54: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	13, // 55: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	4,  // 56: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	56, // 57: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	57, // 58: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	53, // 59: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	46, // 60: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	52, // 61: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	23, // 62: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
+	42, // 63: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	5,  // 64: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	5,  // 65: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	55, // 66: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	54, // 67: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	34, // 68: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
+	20, // 69: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	60, // 70: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	61, // 71: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	2,  // 72: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
@@ -5433,6 +5591,7 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Op_CreateSnapshot)(nil),
 		(*Op_DropSnapshot)(nil),
 		(*Op_PutRecord)(nil),
+		(*Op_UseToken)(nil),
 	}
 	file_tidehouse_store_v1_store_proto_msgTypes[20].OneofWrappers = []any{
 		(*Record_Account)(nil),
@@ -5441,19 +5600,19 @@ func file_tidehouse_store_v1_store_proto_init() {
 	}
 	file_tidehouse_store_v1_store_proto_msgTypes[24].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[29].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[35].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[36].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[37].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[43].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[47].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[38].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[39].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[45].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[49].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[51].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_store_v1_store_proto_rawDesc), len(file_tidehouse_store_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   59,
+			NumMessages:   61,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

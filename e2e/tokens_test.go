@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"fmt"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+func TestTokenMakesAnInsertCountOnceThroughAnyNode(t *testing.T) {
+	t.Parallel()
+	nodes := nodesOf(t, spreadCluster(t).Admin, 3)
+	e := inNewDatabase(t, nodes[0].Endpoint)
+	run(t, e, "CREATE TABLE t (n UInt8) ENGINE = MergeTree PARTITION BY n % 2 ORDER BY n SETTINGS replicated_deduplication_window = 3",
+		"CREATE MATERIALIZED VIEW v ENGINE = Memory AS SELECT n FROM t")
+	request := func(token, values string) testcluster.Request {
+		return testcluster.Request{SQL: "INSERT INTO t VALUES " + values, Params: url.Values{"insert_deduplication_token": {token}}}
+	}
+	var duplicates atomic.Int32
+	var all sync.WaitGroup
+	for i := range 6 {
+		all.Go(func() {
+			reply, err := nodes[i%3].In(e.Database).Do(t.Context(), request("a", "(1), (2)"))
+			if err != nil || reply.Err() != nil {
+				t.Error(err, reply.Err())
+			} else if reply.Header.Get("X-Tidehouse-Duplicate") == "1" {
+				duplicates.Add(1)
+			}
+		})
+	}
+	all.Wait()
+	equal(t, "duplicates", duplicates.Load(), 5)
+	wantResult(t, e, "SELECT (SELECT count() FROM t), (SELECT count() FROM v)", "2\t2")
+
+	lands := func(token, values string, want bool) {
+		t.Helper()
+		before := number(t, e, "SELECT count() FROM v")
+		succeed(t, e, request(token, values))
+		equal(t, fmt.Sprint("whether ", token, " lands"), number(t, e, "SELECT count() FROM v") > before, want)
+	}
+	wantError(t, do(t, e, request("b", "(throwIf(1))")), codeThrowIf)
+	lands("b", "(3)", true)
+	run(t, e, "OPTIMIZE TABLE t FINAL", "ALTER TABLE t DROP PARTITION 1")
+	lands("a", "(1), (2)", false) // Some of its rows are left.
+	lands("b", "(3)", true)
+	lands("c", "(4)", true)
+	lands("d", "(4)", true)
+	lands("a", "(1)", true) // It has left the window.
+	lands("d", "(4)", false)
+	run(t, e, "TRUNCATE t")
+	lands("d", "(4)", true)
+}
