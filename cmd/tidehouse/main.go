@@ -18,10 +18,11 @@ func main() {
 		Out: os.Stdout,
 		Err: os.Stderr,
 		Children: map[string]cli.Service{
-			"etcd":     cli.Etcd,
-			"s3":       cli.S3,
-			"metad":    daemon.Metad,
-			"computed": daemon.Computed,
+			"etcd":         cli.Etcd,
+			"s3":           cli.S3,
+			"kafka-broker": cli.KafkaBroker,
+			"metad":        daemon.Metad,
+			"computed":     daemon.Computed,
 		},
 	}
 	os.Exit(app.Run(os.Args[1:]))

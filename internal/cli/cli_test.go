@@ -158,7 +158,7 @@ func TestMistakesAndMissingFeaturesAreExplained(t *testing.T) {
 		{args: []string{"down"}, status: 2, err: `unknown command "down"`},
 		{args: []string{"up", "--cache-bytes", "lots"}, status: 2, err: "512MiB"},
 		{args: []string{"up", "3"}, status: 2, err: `unexpected argument "3"`},
-		{args: []string{"up", "--kafka", "127.0.0.1:0"}, status: 1, err: "not supported yet"},
+		{args: []string{"up", "--kafka", "9092"}, status: 1, err: "want a loopback host:port"},
 		{args: []string{"load", "f.csv", "--table", "t"}, status: 1, err: `FORMAT CSV" < file`},
 		{args: []string{"metad"}, status: 1, err: "metad: no storage\n"},
 	} {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/local"
 	"github.com/tidehouse/tidehouse/internal/local/etcdserver"
+	"github.com/tidehouse/tidehouse/internal/local/kafkaserver"
 	"github.com/tidehouse/tidehouse/internal/local/s3server"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 )
@@ -28,12 +29,9 @@ func (a App) up(ctx context.Context, args []string) error {
 	f.BoolVar(&cfg.Restore, "restore", false, "rebuild a lost etcd from S3")
 	f.BoolVar(&cfg.Sample, "sample", false, "load a generated table, default.events")
 	cfg.TLS.ServerFlags(f.FlagSet)
-	kafka := f.String("kafka", "", "the `address` of a development Kafka broker, which is not supported yet")
+	f.StringVar(&cfg.Kafka, "kafka", "", "also run a Kafka broker for development, at this loopback `address`")
 	if _, err := f.parse(args, 0, 0); err != nil {
 		return err
-	}
-	if *kafka != "" {
-		return errors.New("--kafka is not supported yet")
 	}
 	return local.Up(ctx, cfg, a.Out)
 }
@@ -67,4 +65,19 @@ func S3(ctx context.Context, args []string) error {
 		return usageError{errors.New("--dir and --listen are required")}
 	}
 	return s3server.Run(ctx, cfg)
+}
+
+// KafkaBroker is the child that runs a local cluster's development broker.
+func KafkaBroker(ctx context.Context, args []string) error {
+	var cfg kafkaserver.Config
+	f := newFlags("kafka-broker", "", os.Stdout)
+	f.StringVar(&cfg.Dir, "dir", "", "the `folder` of the topics")
+	f.StringVar(&cfg.Listen, "listen", "", "the loopback `address` for clients")
+	if _, err := f.parse(args, 0, 0); err != nil {
+		return err
+	}
+	if cfg.Dir == "" || cfg.Listen == "" {
+		return usageError{errors.New("--dir and --listen are required")}
+	}
+	return kafkaserver.Run(ctx, cfg)
 }

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	supervise.FollowParent()
-	children := map[string]Service{"etcd": Etcd, "s3": S3, "metad": standInMetad, "computed": standInComputed}
+	children := map[string]Service{"etcd": Etcd, "s3": S3, "kafka-broker": KafkaBroker, "metad": standInMetad, "computed": standInComputed}
 	os.Exit(App{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Children: children}.Run(os.Args[1:]))
 }
 

@@ -33,6 +33,9 @@ func (c *cluster) banner() string {
 	fmt.Fprintf(&b, "  SQL (HTTP)    %s://%s\n", scheme, http)
 	fmt.Fprintf(&b, "  SQL (native)  %s\n", dialable(c.claim.native))
 	fmt.Fprintf(&b, "  Admin (gRPC)  %s\n", admin)
+	if c.claim.kafka != nil {
+		fmt.Fprintf(&b, "  Kafka         %s\n", dialable(c.claim.kafka))
+	}
 	fmt.Fprintf(&b, "  Storage       %s\n", cmp.Or(c.cfg.S3, filepath.Join(c.cfg.Dir, "s3")))
 	fmt.Fprintf(&b, "  Logs          %s\n\n", c.logDir)
 	fmt.Fprintf(&b, "Try, in another terminal:\n\n")

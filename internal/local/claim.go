@@ -16,6 +16,7 @@ import (
 // claim is what only one cluster can have: its folder and its public addresses.
 type claim struct {
 	http, native, admin *net.TCPListener
+	kafka               *net.TCPListener // nil without a broker
 	held                []io.Closer
 }
 
@@ -43,6 +44,11 @@ func stake(cfg Config) (_ *claim, err error) {
 	}
 	if c.admin, err = c.listenForChild("--admin", cfg.Admin); err != nil {
 		return nil, err
+	}
+	if cfg.Kafka != "" {
+		if c.kafka, err = c.listenForChild("--kafka", cfg.Kafka); err != nil {
+			return nil, err
+		}
 	}
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("--dir: %w", err)

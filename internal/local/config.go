@@ -1,11 +1,12 @@
 // Package local runs a whole cluster on one machine, as real processes: etcd, an S3 server, metad and compute nodes.
 //
-// The children are the running binary itself, so it must offer the subcommands etcd, s3, metad and computed,
+// The children are the running binary itself, so it must offer the subcommands etcd, s3, kafka-broker, metad and computed,
 // and call supervise.FollowParent. A cluster's folder holds:
 //
 //	etcd/           the catalog's recent history
 //	s3/             the local S3 server's objects
 //	s3-credentials  its keys
+//	kafka/          the development broker's topics, if there is one
 //	secret          the cluster secret, if none is given
 //	nodes/          the compute nodes' caches, which may be deleted at any time
 //	logs/           each child's output
@@ -38,6 +39,7 @@ type Config struct {
 	Nodes int
 
 	HTTP, Native, Admin string
+	Kafka               string // empty for no development broker
 
 	S3           string // empty for a local S3 server
 	Engine       string
@@ -86,6 +88,7 @@ func (c Config) validate() error {
 		checkExposure("--http", c.HTTP, sqlclient.PasswordEnv, c.Password),
 		checkExposure("--native", c.Native, sqlclient.PasswordEnv, c.Password),
 		checkExposure("--admin", c.Admin, rpc.SecretEnv, c.Secret),
+		checkKafka(c.Kafka),
 		checkS3(c.S3),
 	)
 }
@@ -96,6 +99,13 @@ func checkExposure(flag, addr, env, credential string) error {
 	}
 	if credential == "" && !rpc.IsLoopback(addr) {
 		return fmt.Errorf("%s %s is not a loopback address, so other machines could connect: set %s first", flag, addr, env)
+	}
+	return nil
+}
+
+func checkKafka(addr string) error {
+	if addr != "" && !rpc.IsLoopback(addr) {
+		return fmt.Errorf("--kafka %q: want a loopback host:port such as 127.0.0.1:9092, since the development broker has no login", addr)
 	}
 	return nil
 }

@@ -43,6 +43,7 @@ func TestBadConfigurationNamesWhatToChange(t *testing.T) {
 		"TIDEHOUSE_PASSWORD": func(c *Config) { c.HTTP, c.Secret = ":8123", "s" },
 		"--native":           func(c *Config) { c.Native = "0.0.0.0:9000" },
 		"TIDEHOUSE_SECRET":   func(c *Config) { c.Admin, c.Password = "[::]:7070", "p" },
+		"want a loopback":    func(c *Config) { c.Kafka, c.Password, c.Secret = ":9092", "p", "s" },
 		"want s3://":         func(c *Config) { c.S3 = "bucket/prefix" },
 		"not in the URL":     func(c *Config) { c.S3 = "http://key:secret@127.0.0.1/bucket" },
 	} {

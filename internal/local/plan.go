@@ -14,6 +14,7 @@ type plan struct {
 	etcd, etcdPeer string
 	localS3        string // empty with outside storage
 	s3URL          string
+	kafka          string // empty without a broker
 	adminListen    string
 	adminDial      string
 	scaler         string
@@ -28,6 +29,9 @@ func (c *cluster) plan() (p plan, err error) {
 		adminListen: c.claim.admin.Addr().String(),
 		adminDial:   dialable(c.claim.admin),
 		secret:      c.cfg.Secret,
+	}
+	if c.claim.kafka != nil {
+		p.kafka = dialable(c.claim.kafka)
 	}
 	if p.secret == "" {
 		if p.secret, err = ownSecret(c.cfg.Dir); err != nil {
@@ -59,6 +63,10 @@ func (p plan) etcdArgs() []string {
 
 func (p plan) s3Args() []string {
 	return []string{"s3", "--dir", filepath.Join(p.cfg.Dir, "s3"), "--listen", p.localS3}
+}
+
+func (p plan) kafkaArgs() []string {
+	return []string{"kafka-broker", "--dir", filepath.Join(p.cfg.Dir, "kafka"), "--listen", p.kafka}
 }
 
 func (p plan) metadArgs() []string {

@@ -25,6 +25,13 @@ const (
 func (c *cluster) start(ctx context.Context, p plan) error {
 	c.say.Printf("Starting a cluster in %s", c.cfg.Dir)
 	c.etcd = c.launch("etcd", serviceGrace, p.etcdArgs())
+	if p.kafka != "" {
+		c.claim.kafka.Close()
+		c.kafka = c.launch("kafka", serviceGrace, p.kafkaArgs())
+		if err := c.await(ctx, "the Kafka broker", func() bool { return listening(p.kafka) }); err != nil {
+			return err
+		}
+	}
 	if p.localS3 != "" {
 		c.s3 = c.launch("s3", serviceGrace, p.s3Args())
 		if err := c.await(ctx, "the S3 server", func() bool { return listening(p.localS3) }); err != nil {

@@ -35,7 +35,7 @@ type cluster struct {
 	routes routes
 
 	// Each is nil until it has been started.
-	etcd, s3, metad *supervise.Child
+	etcd, s3, kafka, metad *supervise.Child
 }
 
 // Up runs a cluster until ctx ends, telling out what happens, and returns nil once all of it has stopped.
@@ -102,7 +102,7 @@ func (c *cluster) run(ctx context.Context) error {
 
 	defer func() {
 		stopAll(c.metad)
-		stopAll(c.etcd, c.s3)
+		stopAll(c.etcd, c.s3, c.kafka)
 	}()
 	defer c.serve(ctx, plan.secret, scalerListener, admin)()
 	defer c.fleet.close()
