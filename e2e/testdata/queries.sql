@@ -128,7 +128,7 @@ SELECT count() FROM orders JOIN customers USING customer; -- or-refused join_def
 SELECT count() FROM orders SETTINGS skip_unavailable_shards = 1; -- or-refused
 SELECT (SELECT count() FROM orders SETTINGS skip_unavailable_shards = 1); -- or-refused
 SELECT id FROM orders ORDER BY id SETTINGS limit = 3, offset = 2; -- or-refused
-SELECT count() FROM orders SETTINGS additional_table_filters = {'orders': 'id < 10'}; -- or-refused
+SELECT count() FROM orders SETTINGS additional_table_filters = {'orders': 'id < 10'};
 SELECT id FROM orders ORDER BY id SETTINGS additional_result_filter = 'id < 3'; -- or-refused
 SELECT count() FROM orders JOIN customers USING customer SETTINGS enable_analyzer = 0; -- or-refused
 SELECT sum(amount) FROM orders SETTINGS max_rows_to_read = 2000; -- error

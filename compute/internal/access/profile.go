@@ -19,12 +19,22 @@ func (r *Rights) Profile() Profile {
 		return nil
 	}
 	p := Profile{}
-	for _, a := range slices.Backward(r.accounts) {
+	for _, a := range slices.Backward(r.granted) {
 		for _, s := range a.Settings {
 			p[s.Name] = s
 		}
 	}
 	return p
+}
+
+// Constrains reports whether the profile says of any setting how it may be changed.
+func (p Profile) Constrains() bool {
+	for _, s := range p {
+		if s.Constant || s.ChangeableInReadonly || s.Min != "" || s.Max != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // Check refuses to change a setting from one value to another, if the profile or the setting readonly forbids it.

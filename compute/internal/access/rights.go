@@ -15,8 +15,8 @@ type Accounts map[string]*storev1.Account
 
 // Rights is what a user may do. Those of Default are nil.
 type Rights struct {
-	// accounts is the user, and then its roles, direct or not.
-	accounts []*storev1.Account
+	// granted is the user, and then its roles, direct or not. accounts is the same, less the roles that are not active.
+	accounts, granted []*storev1.Account
 }
 
 // Rights returns a user's.
@@ -35,6 +35,7 @@ func (as Accounts) Rights(user string) (*Rights, error) {
 			}
 		}
 	}
+	r.granted = r.accounts
 	return r, nil
 }
 

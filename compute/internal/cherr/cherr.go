@@ -67,6 +67,7 @@ const (
 	AccountIsFixed               Code = 495
 	InvalidGrant                 Code = 509
 	UnknownRole                  Code = 511
+	RoleNotGranted               Code = 512
 	FunctionExists               Code = 609
 	HasDependents                Code = 630
 	Unknown                      Code = 1002
@@ -123,6 +124,7 @@ var codes = map[Code]struct {
 	AccountIsFixed:               {"ACCESS_STORAGE_READONLY", http.StatusInternalServerError},
 	InvalidGrant:                 {"INVALID_GRANT", http.StatusInternalServerError},
 	UnknownRole:                  {"UNKNOWN_ROLE", http.StatusNotFound},
+	RoleNotGranted:               {"SET_NON_GRANTED_ROLE", http.StatusForbidden},
 	FunctionExists:               {"FUNCTION_ALREADY_EXISTS", http.StatusInternalServerError},
 	HasDependents:                {"HAVE_DEPENDENT_OBJECTS", http.StatusInternalServerError},
 	UnknownFunction:              {"UNKNOWN_FUNCTION", http.StatusNotFound},

@@ -66,6 +66,9 @@ func (c *call) prepare() error {
 	}
 	params := maps.Clone(c.inherited)
 	maps.Copy(params, c.Input.Params)
+	if rights, err = c.chooseRoles(rights, params); err != nil {
+		return err
+	}
 	sql, accountSettings := c.Input.SQL, ""
 	if changesAccounts(sql) { // Its SETTINGS are the account's, not its own.
 		t := sqltext.Parse(sql)
@@ -131,11 +134,14 @@ func (c *call) checkSettings(ctx context.Context, params url.Values) error {
 
 func (c *call) set(ctx context.Context) error {
 	cur := c.cursor()
-	if cur.Has(1, "ROLE", "DEFAULT") || cur.Has(1, "ROLE", "ALL") || cur.Has(1, "DEFAULT", "ROLE", "ALL") {
-		return c.done(nil) // All of a user's roles are always active.
+	if cur.Has(1, "DEFAULT", "ROLE", "ALL") {
+		return c.done(nil) // All of a user's roles are always default ones.
+	}
+	if cur.Accept("SET", "ROLE") {
+		return c.setRole(ctx, cur)
 	}
 	settings := statement.SettingsAt(cur.Text, 0)
-	if len(settings) == 0 || settings[len(settings)-1].To != cur.Len() || cur.At(1).Is("ROLE") {
+	if len(settings) == 0 || settings[len(settings)-1].To != cur.Len() {
 		return errUnparsed
 	}
 	if err := c.mayChange(settings); err != nil {
@@ -159,6 +165,11 @@ func (c *call) set(ctx context.Context) error {
 	if err := c.checkSettings(ctx, params); err != nil {
 		return err
 	}
+	return c.keepSettings(ctx, next)
+}
+
+// keepSettings replaces those of the session, and replies.
+func (c *call) keepSettings(ctx context.Context, next map[string][]byte) error {
 	if c.Client.Connected {
 		c.Client.params = next
 		return c.done(nil)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/compute/internal/systables"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -21,6 +22,8 @@ type builtin struct {
 	// aliases has the proper name of each setting that is another name for one.
 	aliases map[string]string
 	views   []*meta.Table
+	// columns has those of each of engine.SystemTables.
+	columns map[string][]*storev1.Column
 }
 
 // Init asks the engine what it comes with. It comes before any other use.
@@ -39,6 +42,9 @@ func (r *Runner) Init(ctx context.Context) error {
 	}
 	for _, row := range rows {
 		r.builtin.settings[row[0]], r.builtin.aliases[row[0]] = row[1], row[2]
+	}
+	if r.builtin.columns, err = systables.EngineColumns(ctx, r.Engine); err != nil {
+		return err
 	}
 	rows, err = r.Engine.Rows(ctx, "SELECT database, name, create_table_query FROM system.tables WHERE database IN ('information_schema', 'INFORMATION_SCHEMA') ORDER BY database, name")
 	for _, row := range rows {

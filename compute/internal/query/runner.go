@@ -140,6 +140,7 @@ func (r *Runner) Distribution(q *statement.Query) string {
 // createSystem makes the system tables that a query and those inside it read, and notes where. The caller drops them in any case.
 func (r *Runner) createSystem(ctx context.Context, head *meta.Head, q *statement.Query, made map[*statement.Query]string) (drop func(), err error) {
 	var drops []func()
+	settings := q.Settings
 	for queue := []*statement.Query{q}; len(queue) > 0 && err == nil; queue = queue[1:] {
 		q := queue[0]
 		queue = append(queue, q.Feeds...)
@@ -149,7 +150,10 @@ func (r *Runner) createSystem(ctx context.Context, head *meta.Head, q *statement
 			}
 		}
 		if len(q.System) > 0 {
-			cluster := systables.Cluster{Meta: r.Meta, Head: head, Catalog: r.Catalog(head), Caller: q.Caller, Queries: r.ClusterQueries, Node: r.Node}
+			cluster := systables.Cluster{
+				Meta: r.Meta, Head: head, Catalog: r.Catalog(head), Caller: q.Caller, Settings: settings, Queries: r.ClusterQueries, Node: r.Node,
+				EngineColumns: r.builtin.columns,
+			}
 			if made[q], drop, err = systables.Create(ctx, r.Engine, cluster, q.System); err == nil {
 				drops = append(drops, drop)
 			}

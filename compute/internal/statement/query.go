@@ -108,7 +108,7 @@ func (q *Query) analyze() error {
 			return err
 		}
 	}
-	for _, step := range []func() error{q.checkFunctions, q.dictionaryCalls, q.checkVirtualColumns} {
+	for _, step := range []func() error{q.checkFunctions, q.dictionaryCalls, q.checkVirtualColumns, q.mapFilters} {
 		if err := step(); err != nil {
 			return err
 		}

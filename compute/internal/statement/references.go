@@ -96,7 +96,7 @@ func (q *Query) useBlock(name sqltext.Edit, certain bool) error {
 
 func (q *Query) systemTable(edit sqltext.Edit, name string) {
 	edit.With = "." + sqltext.Name(name)
-	if slices.Contains(engine.SystemTables, name) {
+	if slices.Contains(engine.SystemTables, name) && (name != "settings" || !q.Caller.Rights.Profile().Constrains()) {
 		edit.With = " " + SystemDatabase + edit.With
 		q.edits = append(q.edits, edit)
 		return

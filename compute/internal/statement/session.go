@@ -17,13 +17,14 @@ const (
 	ofSchemas
 	ofUser
 	ofRoles
+	ofDefaultRoles
 )
 
 var sessionFunctions = map[string]sessionFunction{
 	"currentdatabase": ofDatabase, "current_database": ofDatabase, "database": ofDatabase, "schema": ofDatabase,
 	"currentschemas": ofSchemas, "current_schemas": ofSchemas,
 	"currentuser": ofUser, "current_user": ofUser, "user": ofUser, "session_user": ofUser, "authenticateduser": ofUser, "authuser": ofUser,
-	"currentroles": ofRoles, "enabledroles": ofRoles, "defaultroles": ofRoles,
+	"currentroles": ofRoles, "enabledroles": ofRoles, "defaultroles": ofDefaultRoles,
 }
 
 // rewritten reports whether the front door must see each call of a function.
@@ -57,6 +58,9 @@ func (q *Query) sessionValue(f sessionFunction) string {
 		return sqltext.Quote(q.Caller.Rights.User())
 	}
 	roles := slices.Sorted(slices.Values(q.Caller.Rights.Roles()))
+	if f == ofDefaultRoles {
+		roles = slices.Sorted(slices.Values(q.Caller.Rights.OwnRoles()))
+	}
 	for i, role := range roles {
 		roles[i] = sqltext.Quote(role)
 	}

@@ -84,8 +84,8 @@ func allSettings(t *sqltext.Text) []Setting {
 var refusedSettings = map[string]string{
 	// They change how text is read, which the front door must know.
 	"dialect": "clickhouse", "allow_settings_after_format_in_insert": "0", "profile": "default",
-	// They name tables inside strings.
-	"additional_table_filters": "{}", "implicit_table_at_top_level": "",
+	// It names a table inside a string.
+	"implicit_table_at_top_level": "",
 	// Deleted and updated rows are rewritten, not masked or patched.
 	"apply_deleted_mask": "1", "apply_patch_parts": "1",
 	// They reach a node's files or other hosts.
@@ -127,6 +127,9 @@ func gatherSettings(params url.Values, clauses []Setting) (Settings, error) {
 	all := make([]Setting, 0, len(params)+len(clauses))
 	for name, values := range params {
 		for _, value := range values {
+			if name == filtersSetting && value != "" && value != "{}" {
+				return nil, errFilters()
+			}
 			all = append(all, Setting{Name: name, Value: value})
 		}
 	}
@@ -137,6 +140,11 @@ func gatherSettings(params url.Values, clauses []Setting) (Settings, error) {
 		}
 		if off, refused := refusedSettings[s.Name]; refused && s.Value != "" && s.Value != off {
 			return nil, cherr.Unsupported("Setting %s", s.Name)
+		}
+		if slices.Contains(expressionSettings, s.Name) {
+			if err := checkExpression(s.Name, s.Value); err != nil {
+				return nil, err
+			}
 		}
 		if s.Name != "readonly" || !settings.ReadOnly() {
 			settings[s.Name] = s.Value

@@ -103,7 +103,11 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 	if len(edits) > 0 {
 		t = sqltext.Parse(t.Apply(edits))
 	}
-	settings, err := gatherSettings(params, allSettings(t))
+	clauses := allSettings(t)
+	settings, err := gatherSettings(params, clauses)
+	if err == nil {
+		err = checkFilters(t, clauses)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func TestNewRefuses(t *testing.T) {
 
 		"SELECT 1 ?format_schema=text&format_schema_source=string":                    0,
 		"SELECT 1 FORMAT Template SETTINGS a = -1, `format_template_row` = 'f'":       cherr.NotImplemented,
-		"SELECT 1 SETTINGS a = {'k': 1}, additional_table_filters = {'t': 'n > 1'}":   cherr.NotImplemented,
+		"SELECT 1 SETTINGS a = {'k': 1}, additional_table_filters = {'t': 'n IN u'}":  cherr.NotImplemented,
 		"INSERT INTO t SETTINGS allow_settings_after_format_in_insert FORMAT TSV":     cherr.NotImplemented,
 		"SELECT 1 SETTINGS {s:Identifier} = 'f' ?param_s=format_template_resultset":   cherr.NotImplemented,
 		"INSERT INTO t SETTINGS apply_deleted_mask = 0 SELECT 1":                      cherr.NotImplemented,

@@ -3,6 +3,7 @@ package systables
 import (
 	"context"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -25,6 +26,15 @@ func clusters(_ context.Context, c Cluster, add func(...any)) error {
 			add(n, host, port, m.Id == c.Node, m.Id)
 		}
 	}
+	return nil
+}
+
+const diskColumns = "name String, path String, free_space UInt64, total_space UInt64 DEFAULT free_space, " +
+	"unreserved_space UInt64 DEFAULT free_space, type String, is_remote UInt8"
+
+// disks lists the bucket. It has no size, which ClickHouse shows as the largest number.
+func disks(_ context.Context, _ Cluster, add func(...any)) error {
+	add("default", "packs/", uint64(math.MaxUint64), "ObjectStorage", true)
 	return nil
 }
 

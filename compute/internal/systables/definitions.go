@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 var noID = strings.Repeat("0", 32)
@@ -72,12 +73,23 @@ const columnColumns = "database String, table String, name String, type String, 
 	"numeric_precision_radix Nullable(UInt64), numeric_scale Nullable(UInt64), datetime_precision Nullable(UInt64), column String ALIAS name"
 
 func columns(_ context.Context, c Cluster, add func(...any)) error {
-	for _, t := range c.tables(access.Show) {
-		for i, column := range t.Def.Columns {
+	list := func(database, table string, columns []*storev1.Column) {
+		for i, column := range columns {
 			m := measure(column.Type)
-			add(databaseOf(t), t.Def.Name, column.Name, column.Type, i+1, column.DefaultKind, column.DefaultExpression, column.Comment,
+			add(database, table, column.Name, column.Type, i+1, column.DefaultKind, column.DefaultExpression, column.Comment,
 				column.InPartitionKey, column.InSortingKey, column.InPrimaryKey, column.InSamplingKey, column.CompressionCodec,
 				m.octets, m.precision, m.radix, m.scale, m.timePrecision)
+		}
+	}
+	for _, t := range c.tables(access.Show) {
+		list(databaseOf(t), t.Def.Name, t.Def.Columns)
+	}
+	own := tables()
+	for _, name := range names() {
+		if t, ok := own[name]; ok {
+			list(statement.SystemDatabase, name, t.shown())
+		} else {
+			list(statement.SystemDatabase, name, c.EngineColumns[name])
 		}
 	}
 	return nil

@@ -64,12 +64,20 @@ func MutationName(m *storev1.Mutation) string {
 	return fmt.Sprintf("mutation_%d_%.6s", m.Version, m.Id)
 }
 
-func mutations(_ context.Context, c Cluster, add func(...any)) error {
+func mutations(ctx context.Context, c Cluster, add func(...any)) error {
 	for _, t := range c.tables(access.Select) {
 		for _, m := range t.State.GetMutations() {
-			pending, toDo := rules.IsPending(m), uint64(0)
+			pending, toDo := rules.IsPending(m), []string{}
 			if pending { // Its results appear all at once, so until then every part is still to do.
-				toDo, _, _ = t.Totals()
+				parts, err := c.Meta.AllParts(ctx, t.Def.Id, t.Buckets)
+				if err != nil {
+					return err
+				}
+				for _, p := range parts {
+					if !p.Detached {
+						toDo = append(toDo, rules.PartName(p))
+					}
+				}
 			} else if m.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE {
 				continue // It is listed only so that it can be killed.
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // Cluster is what the tables are made from, and for whom.
@@ -25,8 +26,12 @@ type Cluster struct {
 	Head    *meta.Head
 	Catalog statement.Catalog
 	Caller  statement.Caller
-	Node    string
-	Queries func(context.Context, *clusterv1.QueriesRequest) ([]*clusterv1.Query, error)
+	// Settings are the statement's.
+	Settings statement.Settings
+	Node     string
+	// EngineColumns is what the function of that name returns.
+	EngineColumns map[string][]*storev1.Column
+	Queries       func(context.Context, *clusterv1.QueriesRequest) ([]*clusterv1.Query, error)
 }
 
 // tables returns those on which the caller has a privilege.
@@ -48,16 +53,53 @@ func databaseOf(t *meta.Table) string {
 }
 
 // table is a system table. rows, if there can be any, calls add with the values of each, in the order of the
-// columns that are not computed.
+// columns that are not computed. DEFAULT and ALIAS compute one, and EPHEMERAL marks a value that only serves for that.
 type table struct {
 	columns string
 	rows    func(ctx context.Context, c Cluster, add func(values ...any)) error
 }
 
+// column is one entry of a table's columns. kind is DEFAULT, ALIAS, EPHEMERAL or empty.
+type column struct{ name, typeName, kind, expression string }
+
+func (t table) parse() (list []column) {
+	text := sqltext.Parse(t.columns)
+	for at := 0; at < text.Len(); {
+		end := text.Find(at, text.Len(), ",")
+		kind := min(text.Find(at+1, end, "DEFAULT"), text.Find(at+1, end, "ALIAS"), text.Find(at+1, end, "EPHEMERAL"))
+		list = append(list, column{text.At(at).Value(), text.Slice(at+1, kind), text.Slice(kind, min(kind+1, end)), text.Slice(kind+1, end)})
+		at = end + 1
+	}
+	return list
+}
+
+// shown returns the columns that users see.
+func (t table) shown() (list []*storev1.Column) {
+	for _, c := range t.parse() {
+		if c.kind == "ALIAS" {
+			list = append(list, &storev1.Column{Name: c.name, Type: c.typeName, DefaultKind: c.kind, DefaultExpression: c.expression})
+		} else if c.kind != "EPHEMERAL" {
+			list = append(list, &storev1.Column{Name: c.name, Type: c.typeName})
+		}
+	}
+	return list
+}
+
+// EngineColumns returns the columns of each system table that the engine serves itself.
+func EngineColumns(ctx context.Context, e *engine.Engine) (map[string][]*storev1.Column, error) {
+	rows, err := e.Rows(ctx, "SELECT table, name, type, default_kind, default_expression, comment FROM system.columns WHERE database = 'system' "+
+		"AND table IN ('"+strings.Join(engine.SystemTables, "', '")+"') ORDER BY table, position")
+	all := map[string][]*storev1.Column{}
+	for _, row := range rows {
+		all[row[0]] = append(all[row[0]], &storev1.Column{Name: row[1], Type: row[2], DefaultKind: row[3], DefaultExpression: row[4], Comment: row[5]})
+	}
+	return all, err
+}
+
 // Create makes a database in the engine with these system tables. The caller drops it.
 func Create(ctx context.Context, e *engine.Engine, c Cluster, names []string) (database string, drop func(), err error) {
 	for _, name := range names {
-		if _, ok := tables()[name]; !ok {
+		if !Has(name) {
 			return "", nil, cherr.Unsupported("Table system.%s", name)
 		}
 	}
@@ -65,7 +107,12 @@ func Create(ctx context.Context, e *engine.Engine, c Cluster, names []string) (d
 		return "", nil, err
 	}
 	for _, name := range names {
-		if err := fill(ctx, e, c, sqltext.Name(database, name), tables()[name]); err != nil {
+		if name == "settings" {
+			err = e.Exec(ctx, "CREATE VIEW "+sqltext.Name(database, name)+" SQL SECURITY INVOKER AS "+settingsQuery(c))
+		} else {
+			err = fill(ctx, e, c, sqltext.Name(database, name), tables()[name])
+		}
+		if err != nil {
 			drop()
 			return "", nil, err
 		}
@@ -74,7 +121,21 @@ func Create(ctx context.Context, e *engine.Engine, c Cluster, names []string) (d
 }
 
 func fill(ctx context.Context, e *engine.Engine, c Cluster, name string, t table) error {
-	if err := e.Exec(ctx, "CREATE TABLE "+name+" ("+t.columns+") ENGINE = Memory"); err != nil || t.rows == nil {
+	var declared, given, selected []string
+	for _, c := range t.parse() {
+		definition := c.name + " " + c.typeName
+		switch c.kind {
+		case "ALIAS":
+			declared = append(declared, definition+" ALIAS "+c.expression)
+		case "DEFAULT":
+			declared, selected = append(declared, definition), append(selected, "CAST("+c.expression+" AS "+c.typeName+") AS "+c.name)
+		case "EPHEMERAL":
+			given = append(given, definition)
+		default:
+			declared, given, selected = append(declared, definition), append(given, definition), append(selected, c.name)
+		}
+	}
+	if err := e.Exec(ctx, "CREATE TABLE "+name+" ("+strings.Join(declared, ", ")+") ENGINE = Memory"); err != nil || t.rows == nil {
 		return err
 	}
 	data := bytes.NewBufferString("\n")
@@ -83,14 +144,8 @@ func fill(ctx context.Context, e *engine.Engine, c Cluster, name string, t table
 	if err := t.rows(ctx, c, func(values ...any) { _ = encoder.Encode(values) }); err != nil {
 		return err
 	}
-	var given []string
-	definitions := sqltext.Parse(t.columns)
-	for _, column := range definitions.List(0, definitions.Len()) {
-		if !strings.Contains(column, " ALIAS ") && !strings.Contains(column, " DEFAULT ") {
-			given = append(given, strings.Fields(column)[0])
-		}
-	}
-	resp, err := e.Do(ctx, engine.Request{SQL: "INSERT INTO " + name + " (" + strings.Join(given, ", ") + ") FORMAT JSONCompactEachRow", Data: data})
+	insert := "INSERT INTO " + name + " SELECT " + strings.Join(selected, ", ") + " FROM input(" + sqltext.Quote(strings.Join(given, ", ")) + ")"
+	resp, err := e.Do(ctx, engine.Request{SQL: insert + " FORMAT JSONCompactEachRow", Data: data})
 	if err != nil {
 		return err
 	}

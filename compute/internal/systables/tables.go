@@ -15,13 +15,15 @@ func tables() map[string]table {
 		"data_skipping_indices": {"database String, table String, name String, type String, type_full String, expr String, granularity UInt64", indexes},
 		"dictionaries":          {dictionaryColumns, dictionaries},
 		"parts":                 {partColumns, partsOf(false)},
-		"detached_parts":        {partColumns, partsOf(true)},
+		"detached_parts":        {partColumns + ", disk String ALIAS disk_name", partsOf(true)},
 		"merges": {"database String, table String, elapsed Float64, num_parts UInt64, source_part_names Array(String), partition_id String, " +
 			"is_mutation UInt8, total_size_bytes_compressed UInt64, total_rows UInt64, node String", merges},
-		"mutations": {"database String, table String, mutation_id String, command String, create_time DateTime, parts_to_do Int64, " +
+		"mutations": {"database String, table String, mutation_id String, command String, create_time DateTime, parts_to_do_names Array(String), " +
+			"parts_to_do Int64 DEFAULT length(parts_to_do_names), " +
 			"is_done UInt8, is_killed UInt8, latest_fail_reason String, latest_fail_error_code Int32, state String, node String, " +
 			"latest_fail_error_code_name String ALIAS if(latest_fail_error_code = 0, '', errorCodeToName(latest_fail_error_code))", mutations},
 		"snapshots": {"name String, version UInt64, create_time DateTime", snapshots},
+		"disks":     {diskColumns, disks},
 		"clusters":  {clusterColumns, clusters},
 		"processes": {processColumns, processes},
 		"query_log": {logColumns, queryLog},
