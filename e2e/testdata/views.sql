@@ -83,6 +83,9 @@ CREATE DICTIONARY direct (k UInt64, name String) PRIMARY KEY k SOURCE(CLICKHOUSE
 CREATE VIEW looked AS SELECT DISTINCT dictGet('$DB.direct', 'name', k) AS name FROM t;
 SELECT * FROM looked ORDER BY name;
 DROP DICTIONARY t; -- error
+DETACH DICTIONARY t; -- error
+DETACH VIEW t; -- error
+CREATE OR REPLACE DICTIONARY t (k UInt64) PRIMARY KEY k SOURCE(CLICKHOUSE(DB '$DB' TABLE 'names')) LAYOUT(FLAT()) LIFETIME(0); -- error
 DROP DICTIONARY d;
 SELECT dictGet('d', 'name', 1); -- error
 

@@ -66,6 +66,11 @@ func (c *call) create(ctx context.Context) error {
 		if err := c.Caller.Need(privileges[schema.KindOf(old.Def)].drop, database, name); err != nil {
 			return err
 		}
+		if kind == schema.Dictionary { // As on one server, a view may take a table's place.
+			if err := checkKind(old.Def, kind); err != nil {
+				return err
+			}
+		}
 		ops = append(ops, dropTable(old.Def, false))
 	case old != nil:
 		return c.done(cherr.New(cherr.TableExists, "Table %s.%s already exists", database, name), when(ifNotExists, cherr.TableExists)...)

@@ -16,14 +16,21 @@ func (c *call) detach(ctx context.Context) error {
 	cur := c.cursor()
 	detaching := cur.Accept("DETACH")
 	cur.Accept("ATTACH")
-	if readKind(cur) == "" {
+	named := readKind(cur)
+	if named == "" {
 		return errUnparsed
 	}
 	lenient := cur.Accept("IF", "EXISTS") || cur.Accept("IF", "NOT", "EXISTS")
-	database, name, ok := cur.TableName(c.Database)
+	database, name, ok := c.tableName(cur)
 	skipCluster(cur)
 	if cur.Accept("PERMANENTLY"); !ok || !endOfDrop(cur) {
 		return errUnparsed
+	}
+	if rules.IsTemporary(database) {
+		if detaching {
+			return cherr.New(cherr.SyntaxError, "DETACH of TEMPORARY tables is not supported")
+		}
+		database = c.Database
 	}
 	t, kind := cmp.Or(c.head.Table(database, name), c.head.Detached(database, name)), schema.Table
 	if t != nil {
@@ -42,6 +49,8 @@ func (c *call) detach(ctx context.Context) error {
 		return cherr.New(cherr.CannotGetCreateQuery, "Table %s.%s doesn't exist", database, name)
 	case !detaching && !t.Def.Detached:
 		return c.done(cherr.New(cherr.TableExists, "Table %s.%s already exists", database, name), when(lenient, cherr.TableExists)...)
+	case checkKind(t.Def, named) != nil:
+		return checkKind(t.Def, named)
 	case len(rules.Pending(t.State)) > 0 && rules.MergesStopped(c.head.Switches, t.State):
 		return cherr.Unsupported("DETACH of a table that has pending mutations while its merges are stopped")
 	case len(rules.Pending(t.State)) > 0:

@@ -25,9 +25,10 @@ func (c *call) drop(ctx context.Context) error {
 	if cur.Accept("FUNCTION") {
 		return c.dropFunction(ctx, cur)
 	}
-	temporary, database := cur.Accept("TEMPORARY"), cur.Accept("DATABASE")
+	database, temporary := cur.Accept("DATABASE"), false
 	var kind schema.Kind
 	if !database {
+		temporary = cur.Accept("TEMPORARY")
 		if kind = readKind(cur); kind == "" || kind == schema.MaterializedView {
 			return errUnparsed
 		}
@@ -67,8 +68,8 @@ func (c *call) drop(ctx context.Context) error {
 
 // droppable returns the table that DROP of a kind means, if the user may drop it.
 func (c *call) droppable(kind schema.Kind, temporary bool, database, name string) (*meta.Table, error) {
-	if temporary && !rules.IsTemporary(database) {
-		return nil, cherr.New(cherr.UnknownTable, "Temporary table %s doesn't exist", name)
+	if err := checkTemporary(temporary, database, name); err != nil {
+		return nil, err
 	}
 	actual := kind
 	if t := c.head.Table(database, name); t != nil {
@@ -78,8 +79,8 @@ func (c *call) droppable(kind schema.Kind, temporary bool, database, name string
 	if err != nil {
 		return nil, err
 	}
-	if kind != schema.Table && !strings.HasSuffix(string(actual), string(kind)) {
-		return nil, cherr.New(cherr.IncorrectQuery, "Table %s.%s is not a %s", database, name, strings.ToLower(string(kind)))
+	if err := checkKind(t.Def, kind); err != nil {
+		return nil, err
 	}
 	for _, other := range c.head.Tables() {
 		if source := other.Def.View.GetDictionary().GetTable(); source.GetDatabase() == database && source.GetName() == name && !c.Settings.Off("check_table_dependencies") {
@@ -87,6 +88,22 @@ func (c *call) droppable(kind schema.Kind, temporary bool, database, name string
 		}
 	}
 	return t, nil
+}
+
+// checkTemporary keeps a statement that says TEMPORARY from another table of that name.
+func checkTemporary(temporary bool, database, name string) error {
+	if temporary && !rules.IsTemporary(database) {
+		return cherr.New(cherr.UnknownTable, "Temporary table %s doesn't exist", name)
+	}
+	return nil
+}
+
+// checkKind keeps a statement that says VIEW or DICTIONARY from anything else. TABLE stands for any kind.
+func checkKind(def *storev1.Table, kind schema.Kind) error {
+	if kind != schema.Table && !strings.HasSuffix(string(schema.KindOf(def)), string(kind)) {
+		return cherr.New(cherr.IncorrectQuery, "Table %s.%s is not a %s", def.Database, def.Name, strings.ToLower(string(kind)))
+	}
+	return nil
 }
 
 func dropTable(def *storev1.Table, ifEmpty bool) *storev1.Op {

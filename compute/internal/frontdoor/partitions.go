@@ -1,6 +1,7 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -206,7 +207,7 @@ func (a *alteration) partID(ctx context.Context, literal string, detached bool) 
 func (c *call) truncate(ctx context.Context) error {
 	cur := c.cursor()
 	cur.Accept("TRUNCATE")
-	cur.Accept("TEMPORARY")
+	temporary := cur.Accept("TEMPORARY")
 	cur.Accept("TABLE")
 	ifExists := cur.Accept("IF", "EXISTS")
 	database, name, ok := c.tableName(cur)
@@ -214,7 +215,7 @@ func (c *call) truncate(ctx context.Context) error {
 		return errUnparsed
 	}
 	t, err := c.table(access.Truncate, database, name)
-	if err != nil {
+	if err = cmp.Or(checkTemporary(temporary, database, name), err); err != nil {
 		return c.done(err, when(ifExists, cherr.UnknownTable, cherr.UnknownDatabase)...)
 	}
 	// On one server this leaves a Distributed table's rows alone, which nobody could tell from its success.
