@@ -109,6 +109,18 @@ func TestNoRouteLeadsToATableWithoutAGrant(t *testing.T) {
 	wantResult(t, admin, "SELECT * FROM hidden", "1\t"+hiddenValue)
 }
 
+func TestMutationReadsWithItsUsersGrants(t *testing.T) {
+	t.Parallel()
+	admin := inNewDatabase(t, spreadCluster(t).Endpoint)
+	run(t, admin, "CREATE TABLE hidden ENGINE = Memory AS SELECT 1 AS k", "CREATE TABLE t ENGINE = MergeTree ORDER BY k AS SELECT number AS k, 0 AS v FROM numbers(3)")
+	user := newUser(t, admin, "user", "", "ALTER ON $DB.t")
+	if do(t, user, testcluster.Request{SQL: "ALTER TABLE t UPDATE v = k IN hidden WHERE 1 SETTINGS validate_mutation_query = 0"}).Err() == nil {
+		t.Error("the mutation read a table without a grant")
+	}
+	run(t, user, "DELETE FROM t WHERE k = 2")
+	wantResult(t, admin, "SELECT count(), sum(v) FROM t", "2\t0")
+}
+
 func TestDefinersViewShowsOnlyWhatItSelects(t *testing.T) {
 	t.Parallel()
 	admin, user, fill := withHidden(t)

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
@@ -76,12 +77,14 @@ func (w *Worker) checkFit(groups [][]*storev1.Part) error {
 	return nil
 }
 
-func statementOf(def *storev1.Table, commands *storev1.Commands, sql string) *statement.Statement {
-	s := &statement.Statement{SQL: sql, Database: def.Database, Params: paramsOf(commands)}
+// statementOf returns SQL that runs for the commands' user. Its names may have come to mean other tables since they were given.
+func statementOf(head *meta.Head, def *storev1.Table, commands *storev1.Commands, sql string) (s *statement.Statement, err error) {
+	s = &statement.Statement{SQL: sql, Database: def.Database, Params: paramsOf(commands)}
 	if rules.IsTemporary(def.Database) {
 		s.Caller.Temporary = def.Database
 	}
-	return s
+	s.Caller.Rights, err = head.Rights(cmp.Or(commands.GetUser(), access.Default))
+	return s, err
 }
 
 // matching narrows parts to those in which an UPDATE or DELETE finds a row, reading only the conditions' columns.
@@ -91,7 +94,10 @@ func (w *Worker) matching(ctx context.Context, head *meta.Head, def *storev1.Tab
 	if condition == "" || hidden || !w.Runner.Deterministic(condition) {
 		return parts, nil
 	}
-	s := statementOf(def, commands, "SELECT DISTINCT _part FROM "+sqltext.Name(def.Name)+" WHERE "+condition)
+	s, err := statementOf(head, def, commands, "SELECT DISTINCT _part FROM "+sqltext.Name(def.Name)+" WHERE "+condition)
+	if err != nil || s.Caller.Need(access.Select, def.Database, def.Name) != nil {
+		return parts, err
+	}
 	// Settings that shape a SELECT's result mean nothing to a mutation, and here would hide parts from it.
 	for name := range s.Params {
 		if slices.Contains([]string{"limit", "offset", "final", "additional_result_filter", "extremes"}, name) || strings.HasSuffix(name, "_overflow_mode") || strings.HasSuffix(name, "_overflow_mode_leaf") {
@@ -125,7 +131,11 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 	if err := w.checkFit(singles(parts)); err != nil {
 		return nil, err
 	}
-	q, err := statement.Analyze(statementOf(before, commands, commands.GetSql()), w.Runner.Catalog(head))
+	s, err := statementOf(head, before, commands, commands.GetSql())
+	if err != nil {
+		return nil, err
+	}
+	q, err := statement.Analyze(s, w.Runner.Catalog(head))
 	if err != nil {
 		return nil, err
 	}

@@ -180,7 +180,7 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 	}
 	redefined := !proto.Equal(d.def.Schema, old.Schema)
 	rebucketed := d.def.Buckets != old.Buckets || !slices.Equal(d.def.BucketKey, old.BucketKey)
-	if m.Commands = (&storev1.Commands{Params: a.params}); mutates || rebucketed {
+	if m.Commands = (&storev1.Commands{Params: a.params, User: a.Client.User}); mutates || rebucketed {
 		m.Commands.Sql = bracketed(plan.forParts)
 	}
 	switch {
@@ -237,7 +237,7 @@ func (d *draft) try(ctx context.Context, keyword, rest string, params map[string
 	if err != nil {
 		return err
 	}
-	if q.Personal != "" { // The work is done later, for no user in particular.
+	if q.Personal != "" { // The work is done later, outside the session.
 		return cherr.Unsupported("%s in an ALTER", q.Personal)
 	}
 	return d.Runner.Run(ctx, d.head, q, query.Once, func(ctx context.Context, b *query.Bound) error {

@@ -697,7 +697,9 @@ type Commands struct {
 	// The commands of an ALTER TABLE, or what follows FINAL in an OPTIMIZE. Empty if only the buckets change.
 	Sql string `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
 	// The settings and parameters of the statement that they came from.
-	Params        map[string]string `protobuf:"bytes,2,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Params map[string]string `protobuf:"bytes,2,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The user whose grants count for the tables that they read. Empty for the cluster's own work.
+	User          string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -744,6 +746,13 @@ func (x *Commands) GetParams() map[string]string {
 		return x.Params
 	}
 	return nil
+}
+
+func (x *Commands) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
 }
 
 // Schema holds the clauses of CREATE TABLE, without their keywords.
@@ -5017,10 +5026,11 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"Dictionary\x12\x1a\n" +
 	"\bdeclared\x18\x01 \x01(\tR\bdeclared\x12\x18\n" +
 	"\aclauses\x18\x02 \x01(\tR\aclauses\x123\n" +
-	"\x05table\x18\x03 \x01(\v2\x1d.tidehouse.store.v1.ReferenceR\x05table\"\x99\x01\n" +
+	"\x05table\x18\x03 \x01(\v2\x1d.tidehouse.store.v1.ReferenceR\x05table\"\xad\x01\n" +
 	"\bCommands\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12@\n" +
-	"\x06params\x18\x02 \x03(\v2(.tidehouse.store.v1.Commands.ParamsEntryR\x06params\x1a9\n" +
+	"\x06params\x18\x02 \x03(\v2(.tidehouse.store.v1.Commands.ParamsEntryR\x06params\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
