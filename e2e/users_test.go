@@ -127,6 +127,13 @@ func TestDefinersViewShowsOnlyWhatItSelects(t *testing.T) {
 	run(t, admin, fill.Replace("CREATE VIEW $OWN.keys SQL SECURITY DEFINER AS SELECT k FROM hidden"), fill.Replace("GRANT dictGet ON dict TO $DB_user"))
 	wantResult(t, user, "SELECT * FROM keys", "1")
 	wantResult(t, user, fill.Replace("SELECT dictHas('$DB.dict', 1)"), "1")
+	run(t, admin.In(user.Database), "CREATE VIEW who SQL SECURITY DEFINER AS SELECT currentUser() AS name",
+		"CREATE MATERIALIZED VIEW writers ENGINE = Memory AS SELECT currentUser() AS name FROM t")
+	run(t, user, "INSERT INTO t VALUES (3, 'own')")
+	wantResult(t, user, "SELECT * FROM who UNION ALL SELECT * FROM writers", user.User+"\n"+user.User)
+	for _, sql := range []string{"CREATE TABLE audit (name String DEFAULT currentUser()) ENGINE = Memory", "ALTER TABLE hidden ADD COLUMN name String DEFAULT currentUser()"} {
+		wantError(t, do(t, admin, testcluster.Request{SQL: sql}), codeNotImplemented)
+	}
 	// While the view is being read, its table is in the engine under some name. Nothing may tell or take it.
 	for _, sql := range []string{
 		"EXPLAIN SELECT * FROM keys", "EXPLAIN PIPELINE SELECT * FROM keys", "EXPLAIN QUERY TREE SELECT * FROM keys", "EXPLAIN SYNTAX SELECT * FROM keys",

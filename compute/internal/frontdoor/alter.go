@@ -81,7 +81,11 @@ func (a *alteration) admit(commands []string) error {
 		return err
 	}
 	for _, command := range commands {
-		if err := checkStandIn(a.table.Def, command); err != nil {
+		err := checkStandIn(a.table.Def, command)
+		if err == nil && !changesRows(command) {
+			err = statement.CheckDefinition(command)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,8 @@ type flow struct {
 	feeds  []feed
 	// lenient leaves out the views whose TO table does not exist.
 	lenient bool
+	// inserter is whom currentUser() names in the views.
+	inserter statement.Caller
 }
 
 // feed passes rows from one of a flow's tables to another: through a materialized view's query, or else as they are.
@@ -78,7 +80,7 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 			continue
 		}
 		next := feed{from: at, columns: schema.TypedColumns(view.Def)}
-		if next.query, err = statement.AnalyzeFeed(view, t, f.names); err == nil {
+		if next.query, err = statement.AnalyzeFeed(view, t, f.inserter, f.names); err == nil {
 			next.to, err = f.enter(view, caller, true, path)
 		}
 		if err != nil {

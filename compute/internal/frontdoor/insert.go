@@ -75,7 +75,7 @@ func (c *call) insertRequest(b *query.Bound, table string) engine.Request {
 
 // fill runs an INSERT for a table, and commits its parts and all that its materialized views write in one edit, after any other steps.
 func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Table, first ...*storev1.Op) (http.Header, error) {
-	f := &flow{head: c.head, names: c.Runner.Catalog(c.head), lenient: s.Settings.On("ignore_materialized_views_with_dropped_target_table")}
+	f := &flow{head: c.head, names: c.Runner.Catalog(c.head), inserter: c.Caller, lenient: s.Settings.On("ignore_materialized_views_with_dropped_target_table")}
 	if _, err := f.enter(table, c.Caller, false, nil); err != nil {
 		return nil, err
 	}

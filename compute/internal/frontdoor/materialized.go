@@ -101,7 +101,7 @@ func (c *call) checkFeed(ctx context.Context, def *storev1.Table, v schema.ViewC
 		def.Schema, def.Columns = d.def.Schema, d.def.Columns
 	}
 	if source := c.head.Table(def.View.Source.Database, def.View.Source.Name); source != nil {
-		_, err = statement.AnalyzeFeed(&meta.Table{Def: def}, source, c.catalog())
+		_, err = statement.AnalyzeFeed(&meta.Table{Def: def}, source, c.Caller, c.catalog())
 	} else if lenient && t.Find(0, t.Len(), "FROM") < t.Len() {
 		err = cherr.Unsupported("A materialized view whose source does not exist")
 	}

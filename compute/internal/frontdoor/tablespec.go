@@ -69,6 +69,9 @@ func (c *call) readTableSpec(cur *sqltext.Cursor) (*tableSpec, error) {
 		}
 		s.likeAt = sqltext.Edit{From: as + 1, To: source.Pos}
 	}
+	if err := statement.CheckDefinition(cur.Slice(s.start, end)); err != nil {
+		return nil, err
+	}
 	if at := cur.Find(s.start, end, "ENGINE"); at < end && !cur.At(at-1).Is("BY", "KEY", "AS", ".") {
 		if err := s.readEngine(c.Statement, at+1); err != nil {
 			return nil, err

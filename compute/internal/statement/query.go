@@ -3,6 +3,7 @@ package statement
 import (
 	"slices"
 
+	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
@@ -36,6 +37,8 @@ type Query struct {
 	catalog Catalog
 	// current is the outermost query's database, which currentDatabase() gives in a view too.
 	current string
+	// user is the outermost query's, whom currentUser() names in a definer's view too.
+	user *access.Rights
 	// block is the table that stands for the inserted rows, in a materialized view's query.
 	block *meta.Table
 	// budget counts down the views that the outermost query may still use.
@@ -90,7 +93,7 @@ func Analyze(s *Statement, catalog Catalog) (*Query, error) {
 
 func newQuery(s *Statement, catalog Catalog) *Query {
 	budget := maxViews
-	return &Query{Statement: s, text: sqltext.Parse(s.SQL), catalog: catalog, current: s.Database, budget: &budget}
+	return &Query{Statement: s, text: sqltext.Parse(s.SQL), catalog: catalog, current: s.Database, user: s.Caller.Rights, budget: &budget}
 }
 
 func (q *Query) analyze() error {

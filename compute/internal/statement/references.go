@@ -219,6 +219,9 @@ func (q *Query) derive(kind, sql, database string, caller Caller, analyze func(*
 	s.Caller = caller
 	inner := newQuery(s, q.catalog)
 	inner.depth, inner.budget, inner.current = q.depth+1, q.budget, cmp.Or(q.current, database)
+	if kind != "DICTIONARY" { // It is loaded once for all its readers.
+		inner.user = q.user
+	}
 	if err := analyze(inner); err != nil {
 		return Source{}, err
 	}
@@ -230,12 +233,12 @@ func (q *Query) derive(kind, sql, database string, caller Caller, analyze func(*
 }
 
 // AnalyzeFeed is Analyze for the query of a materialized view, in which its source means the inserted rows.
-func AnalyzeFeed(view, source *meta.Table, catalog Catalog) (*Query, error) {
+func AnalyzeFeed(view, source *meta.Table, inserter Caller, catalog Catalog) (*Query, error) {
 	caller, err := Behind(catalog, Caller{}, view.Def)
 	if err != nil {
 		return nil, err
 	}
-	feed, err := newQuery(&Statement{}, catalog).derive("", view.Def.View.Query, view.Def.View.Database, caller, func(inner *Query) error {
+	feed, err := newQuery(&Statement{Caller: inserter}, catalog).derive("", view.Def.View.Query, view.Def.View.Database, caller, func(inner *Query) error {
 		inner.block = source
 		return inner.analyze()
 	})

@@ -43,6 +43,17 @@ func CheckBody(lambda string) error {
 	return nil
 }
 
+// CheckDefinition refuses a part of a table's definition that asks for the user, since it would keep its author's name.
+func CheckDefinition(sql string) error {
+	t := sqltext.Parse(sql)
+	for i := range t.Len() {
+		if f, end := sessionCall(t, i); (f == ofUser || f == ofRoles) && end > i+1 {
+			return cherr.Unsupported("%s() in a table's definition", t.At(i).Value())
+		}
+	}
+	return nil
+}
+
 // sessionValue returns a session function's answer, as SQL.
 func (q *Query) sessionValue(f sessionFunction) string {
 	if f == ofDatabase {
@@ -51,11 +62,11 @@ func (q *Query) sessionValue(f sessionFunction) string {
 	if f == ofSchemas {
 		return "[" + sqltext.Quote(q.current) + "]"
 	}
-	if q.Caller.Rights != nil {
+	if q.Caller.Rights != nil || q.user != nil {
 		q.Personal = "The current user"
 	}
 	if f == ofUser {
-		return sqltext.Quote(q.Caller.Rights.User())
+		return sqltext.Quote(q.user.User())
 	}
 	roles := slices.Sorted(slices.Values(q.Caller.Rights.Roles()))
 	if f == ofDefaultRoles {
