@@ -83,10 +83,12 @@ func TestDistributedIsAnotherNameForItsTable(t *testing.T) {
 		"CREATE TABLE inferred ENGINE = Distributed('{cluster}', '', 'local')",
 		"CREATE TABLE narrow (k UInt64) ENGINE = Distributed(c, currentDatabase(), local)",
 		"CREATE MATERIALIZED VIEW of_name ENGINE = Memory AS SELECT k FROM everywhere", "CREATE MATERIALIZED VIEW of_table ENGINE = Memory AS SELECT k FROM local",
+		"CREATE MATERIALIZED VIEW of_cluster ENGINE = Memory AS SELECT k FROM cluster(c, local)",
 		"INSERT INTO everywhere SELECT number, 1 FROM numbers(100)", "INSERT INTO narrow VALUES (5)", "INSERT INTO inferred VALUES (200, 2)")
 	reply := succeed(t, e, testcluster.Request{SQL: "SELECT count(), sum(v) FROM everywhere FINAL"})
 	equal(t, "the answer and its nodes", fmt.Sprint(reply.Body, reply.Nodes()), "101\t108\n3")
 	wantResult(t, e, "SELECT (SELECT count() FROM of_name), (SELECT count() FROM of_table), (SELECT toTypeName(max(k)) FROM narrow)", "100\t102\tUInt64")
+	wantResult(t, e, "SELECT count() FROM of_cluster", "102")
 	contains(t, "the definition", run(t, e, "SHOW CREATE everywhere FORMAT TSVRaw"), "ENGINE = Distributed('c', '"+e.Database+"', 'local', cityHash64(k))")
 	run(t, e, "DELETE FROM everywhere WHERE k > 0", "ALTER TABLE local ADD COLUMN s String", "ALTER TABLE everywhere ADD COLUMN s String", "INSERT INTO everywhere VALUES (1, 1, 'x')")
 	wantError(t, do(t, e, testcluster.Request{SQL: "TRUNCATE everywhere"}), codeNotImplemented, "Distributed")

@@ -72,6 +72,12 @@ INSERT INTO raw (line) VALUES ('4');
 INSERT INTO next (line) VALUES ('5');
 SELECT n FROM parsed ORDER BY n;
 
+-- The rows that a table is created with run no views.
+DROP TABLE raw;
+CREATE TABLE raw ENGINE = Memory AS SELECT '50' AS line;
+CREATE OR REPLACE TABLE raw ENGINE = Memory AS SELECT '51' AS line, 0 AS other;
+SELECT n FROM parsed ORDER BY n;
+
 DETACH TABLE parse; -- empty
 INSERT INTO raw (line) VALUES ('6');
 ATTACH TABLE parse; -- empty

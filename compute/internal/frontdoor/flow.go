@@ -49,6 +49,9 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 	if slices.Contains(path, t) || len(path) == maxFlowDepth {
 		return 0, cherr.New(cherr.TooDeep, "Materialized views feed %s.%s in a circle, or through more than %d tables", def.Database, def.Name, maxFlowDepth)
 	}
+	if f.head.ByID(def.Id) == nil {
+		views = nil // As on one server, the rows that a table is created with run none of the views of its name.
+	}
 	if path = append(slices.Clip(path), t); def.View != nil {
 		views = nil // As on one server, rows that reach a materialized view run only the views of its TO table.
 	}

@@ -195,6 +195,9 @@ func (q *Query) clusterFunction(at int) error {
 	if err != nil {
 		return err
 	}
+	if table == q.block {
+		return q.useBlock(whole, true)
+	}
 	whole.With = "." + sqltext.Name(names[1])
 	q.name(hole{Edit: whole, database: names[0]})
 	return q.use(table, names[0])
