@@ -42,6 +42,11 @@ OPTIMIZE TABLE costs FINAL; -- empty
 SELECT * FROM costs ORDER BY site;
 ALTER TABLE costs DELETE WHERE site > 2 SETTINGS mutations_sync = 2; -- empty
 SELECT * FROM costs ORDER BY site;
+CREATE OR REPLACE MATERIALIZED VIEW costs ENGINE = Memory POPULATE AS SELECT throwIf(site = 9) AS x FROM events; -- error
+SELECT * FROM costs ORDER BY site;
+CREATE OR REPLACE MATERIALIZED VIEW costs ENGINE = MergeTree ORDER BY site POPULATE AS SELECT site FROM events;
+SELECT count() FROM costs;
+SELECT name FROM system.tables WHERE database = currentDatabase() AND name LIKE '.tmp%'; -- empty
 TRUNCATE TABLE costs; -- empty
 SELECT count() FROM costs;
 DROP VIEW to_visitors;

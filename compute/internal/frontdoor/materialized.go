@@ -36,10 +36,8 @@ func (c *call) createMaterialized(ctx context.Context, v schema.ViewClauses, dat
 	if err != nil {
 		return err
 	}
-	view.Filling = v.Populate
-	ops = append(ops, createOp(def))
 	if !v.Populate {
-		return c.Meta.Commit(ctx, c.head, ops...)
+		return c.Meta.Commit(ctx, c.head, append(ops, createOp(def))...)
 	}
 	return c.populate(ctx, def, selected, ops)
 }
@@ -110,7 +108,13 @@ func (c *call) checkFeed(ctx context.Context, def *storev1.Table, v schema.ViewC
 
 // populate commits a view, and then the rows that its source had at that version. Later inserts feed the
 // view, and earlier ones that have not committed are refused, so each row counts once.
-func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*storev1.Column, ops []*storev1.Op) error {
+// The steps that drop what it replaces wait for the second commit, and it has another name until then.
+func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*storev1.Column, replaced []*storev1.Op) error {
+	name := def.Name
+	if def.View.Filling = true; len(replaced) > 0 {
+		def.Name = ".tmp_replace_" + def.Id
+	}
+	ops := []*storev1.Op{createOp(def)}
 	if source := c.storeOf(c.head.Table(def.View.Source.Database, def.View.Source.Name)); source != nil {
 		if len(rules.Pending(source.State)) > 0 {
 			return c.awaitMutations(ctx, source)
@@ -139,9 +143,9 @@ func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*sto
 	if err == nil {
 		c.head, c.source = head, head
 		ready := proto.CloneOf(head.ByID(def.Id).Def)
-		ready.View.Filling = false
+		ready.Name, ready.View.Filling = name, false
 		s := c.WithSQL("INSERT INTO " + sqltext.Name(def.Database, def.Name) + " (" + list + ") SELECT " + list + " FROM (" + def.View.Query + ")")
-		_, err = c.fill(ctx, s, head.ByID(def.Id), alterOp(ready))
+		_, err = c.fill(ctx, s, head.ByID(def.Id), append(replaced, alterOp(ready))...)
 	}
 	if err != nil && !cherr.Has(err, cherr.UnknownStatusOfInsert) {
 		return errors.Join(err, c.Meta.Commit(context.WithoutCancel(ctx), c.head, dropTable(def, false)))
