@@ -96,6 +96,18 @@ func TestDistributedIsAnotherNameForItsTable(t *testing.T) {
 	wantResult(t, e, "SELECT * FROM local ORDER BY k", "0\t1\t\n1\t1\tx")
 }
 
+func TestFunctionStaysWhileAViewCallsIt(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	inner, outer := e.Database+"_inner", e.Database+"_outer"
+	run(t, e, "CREATE FUNCTION "+inner+" AS x -> x + 1", "CREATE FUNCTION "+outer+" AS x -> "+inner+"(x)", "CREATE VIEW v AS SELECT "+outer+"(1) AS n",
+		"CREATE OR REPLACE FUNCTION "+inner+" AS x -> x + 1")
+	for _, sql := range []string{"CREATE OR REPLACE FUNCTION " + inner + " AS x -> x", "DROP FUNCTION " + outer} {
+		wantError(t, do(t, e, testcluster.Request{SQL: sql}), codeHasDependent, e.Database+".v")
+	}
+	run(t, e, "DROP VIEW v", "DROP FUNCTION "+outer, "DROP FUNCTION "+inner)
+}
+
 func TestViewsInACircleAreAnError(t *testing.T) {
 	t.Parallel()
 	e := inNewDatabase(t, stockCluster(t).Endpoint)

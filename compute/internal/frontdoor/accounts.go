@@ -36,7 +36,7 @@ func (c *call) changeAccounts(ctx context.Context) error {
 // checkAccount refuses an account whose statements could not run, or with nil the end of one that views need.
 func (c *call) checkAccount(ctx context.Context, name string, a *storev1.Account) error {
 	if a == nil {
-		for _, t := range c.head.Tables() {
+		for _, t := range c.head.All() {
 			if t.Def.View.GetDefiner() == name {
 				return cherr.New(cherr.HasDependents, "User `%s` is the definer of %s.%s", name, t.Def.Database, t.Def.Name)
 			}

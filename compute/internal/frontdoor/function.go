@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -41,7 +42,11 @@ func (c *call) createFunction(ctx context.Context, replace bool) error {
 	case !replace:
 		return c.done(cherr.New(cherr.FunctionExists, "The function '%s' already exists", name), when(ifNotExists, cherr.FunctionExists)...)
 	default:
-		if err := c.Caller.Need(access.DropFunction, "", ""); err != nil {
+		err := c.Caller.Need(access.DropFunction, "", "")
+		if err == nil && records.Functions[name].Lambda != cur.Rest() {
+			err = c.checkUncalled(name)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -89,5 +94,21 @@ func (c *call) dropFunction(ctx context.Context, cur *sqltext.Cursor) error {
 	if c.head.Records.Functions[name] == nil {
 		return c.done(cherr.New(cherr.UnknownFunction, "User-defined function '%s' doesn't exist", name), when(ifExists, cherr.UnknownFunction)...)
 	}
+	if err := c.checkUncalled(name); err != nil {
+		return err
+	}
 	return c.done(c.Meta.Commit(ctx, c.head, c.head.Records.PutFunction(name, nil)))
+}
+
+// checkUncalled keeps a function as it is while a view calls it. One server copies the body into the view.
+func (c *call) checkUncalled(function string) error {
+	t := query.Caller(c.head, function)
+	if t == nil {
+		return nil
+	}
+	caller := "a view"
+	if c.Caller.Need(access.Show, t.Def.Database, t.Def.Name) == nil {
+		caller = t.Def.Database + "." + t.Def.Name
+	}
+	return cherr.New(cherr.HasDependents, "Function %s cannot be changed or dropped while %s calls it", function, caller)
 }

@@ -55,12 +55,16 @@ func (h *Head) named(database, name string, detached bool) *Table {
 // ByID returns the table with this id, or nil.
 func (h *Head) ByID(id string) *Table { return h.tables[id] }
 
-// Tables returns all tables that are not detached, ordered by database and name.
+// Tables is All without those that are detached.
 func (h *Head) Tables() []*Table {
-	all := slices.SortedFunc(maps.Values(h.tables), func(a, b *Table) int {
+	return slices.DeleteFunc(h.All(), func(t *Table) bool { return t.Def.Detached })
+}
+
+// All returns all tables, ordered by database and name.
+func (h *Head) All() []*Table {
+	return slices.SortedFunc(maps.Values(h.tables), func(a, b *Table) int {
 		return cmp.Or(cmp.Compare(a.Def.Database, b.Def.Database), cmp.Compare(a.Def.Name, b.Def.Name))
 	})
-	return slices.DeleteFunc(all, func(t *Table) bool { return t.Def.Detached })
 }
 
 // ViewsOf returns the materialized views that inserts into a table run.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -26,6 +27,17 @@ func (r *Runner) volatile() map[string]bool { return *r.functions.volatile.Load(
 
 // Deterministic reports whether SQL calls only functions that give the same answer each time.
 func (r *Runner) Deterministic(sql string) bool { return !calls(sql, r.volatile()) }
+
+// Caller returns a view or a dictionary whose query calls a SQL function, directly or not, or else nil.
+func Caller(head *meta.Head, function string) *meta.Table {
+	set := withCallers(map[string]bool{strings.ToLower(function): true}, head.Records.Functions)
+	for _, t := range head.All() {
+		if calls(t.Def.View.GetQuery()+"\n"+t.Def.View.GetDictionary().GetClauses(), set) {
+			return t
+		}
+	}
+	return nil
+}
 
 func calls(sql string, functions map[string]bool) bool {
 	t := sqltext.Parse(sql)
@@ -61,7 +73,7 @@ func (r *Runner) syncFunctions(ctx context.Context) error {
 		}
 	}
 	if len(statements) > 0 {
-		volatile := withVolatile(r.builtin.volatile, records.Functions)
+		volatile := withCallers(r.builtin.volatile, records.Functions)
 		f.volatile.Store(&volatile)
 	}
 	if err := r.Engine.Exec(context.WithoutCancel(ctx), statements...); err != nil {
@@ -72,8 +84,8 @@ func (r *Runner) syncFunctions(ctx context.Context) error {
 	return nil
 }
 
-// withVolatile returns a set of functions, and those that call any of them, directly or not.
-func withVolatile(set map[string]bool, defined map[string]*storev1.Function) map[string]bool {
+// withCallers returns a set of functions, and those that call any of them, directly or not.
+func withCallers(set map[string]bool, defined map[string]*storev1.Function) map[string]bool {
 	set = maps.Clone(set)
 	for before := -1; before != len(set); {
 		before = len(set)
