@@ -29,6 +29,10 @@ DESCRIBE to_visitors;
 SELECT name, engine FROM system.tables WHERE database = currentDatabase() AND name NOT LIKE '.inner%' ORDER BY name;
 SELECT arraySort(dependencies_table) FROM system.tables WHERE database = currentDatabase() AND name = 'events';
 
+ALTER TABLE events DROP COLUMN cost; -- error
+ALTER TABLE events ADD COLUMN unread UInt8; -- empty
+ALTER TABLE events DROP COLUMN unread; -- empty
+
 INSERT INTO costs VALUES (100, 100);
 INSERT INTO to_visitors SELECT 100, uniqState(toUInt64(1));
 SELECT (SELECT max(cost) FROM total), (SELECT max(site) FROM visitors), (SELECT max(site) FROM after_target);

@@ -20,6 +20,7 @@ const (
 	BadArguments                 Code = 36
 	ChecksumMismatch             Code = 40
 	UnknownFunction              Code = 46
+	UnknownIdentifier            Code = 47
 	NotImplemented               Code = 48
 	TableExists                  Code = 57
 	UnknownTable                 Code = 60
@@ -68,6 +69,7 @@ const (
 	InvalidGrant                 Code = 509
 	UnknownRole                  Code = 511
 	RoleNotGranted               Code = 512
+	ColumnInUse                  Code = 524
 	FunctionExists               Code = 609
 	HasDependents                Code = 630
 	Unknown                      Code = 1002
@@ -125,6 +127,7 @@ var codes = map[Code]struct {
 	InvalidGrant:                 {"INVALID_GRANT", http.StatusInternalServerError},
 	UnknownRole:                  {"UNKNOWN_ROLE", http.StatusNotFound},
 	RoleNotGranted:               {"SET_NON_GRANTED_ROLE", http.StatusForbidden},
+	ColumnInUse:                  {"ALTER_OF_COLUMN_IS_FORBIDDEN", http.StatusInternalServerError},
 	FunctionExists:               {"FUNCTION_ALREADY_EXISTS", http.StatusInternalServerError},
 	HasDependents:                {"HAVE_DEPENDENT_OBJECTS", http.StatusInternalServerError},
 	UnknownFunction:              {"UNKNOWN_FUNCTION", http.StatusNotFound},

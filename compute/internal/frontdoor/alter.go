@@ -174,6 +174,9 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 	}
 	defer drop()
 	mutates, err := d.alter(ctx, plan, a.params)
+	if err == nil && slices.ContainsFunc(commands, func(command string) bool { return sqltext.Parse(command).Has(0, "DROP", "COLUMN") }) {
+		err = d.checkViews(ctx, a.table)
+	}
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/layout"
@@ -182,4 +183,30 @@ func (a *alteration) modifyQuery(ctx context.Context, sql string) error {
 		return err
 	}
 	return a.Meta.Commit(ctx, a.head, alterOp(def))
+}
+
+// checkViews refuses a table's new definition if it lacks a column that a materialized view reads, since no insert could run then.
+func (d *draft) checkViews(ctx context.Context, old *meta.Table) error {
+	for _, view := range d.head.ViewsOf(old.Def) {
+		q, err := statement.AnalyzeFeed(view, old, d.Caller, d.catalog())
+		if err != nil {
+			continue // It is broken already.
+		}
+		err = d.Runner.Run(ctx, d.head, q, query.ShapeOnly, func(ctx context.Context, b *query.Bound) error {
+			b.SetBlock(d.scratch)
+			req := b.Request("")
+			req.SQL = "DESCRIBE (" + req.SQL + "\n)"
+			_, err := d.Engine.Ask(ctx, req)
+			return err
+		})
+		if !cherr.Has(err, cherr.UnknownIdentifier) {
+			continue
+		}
+		name := "a materialized view"
+		if d.Caller.Need(access.Show, view.Def.Database, view.Def.Name) == nil {
+			name = "materialized view " + view.Def.Database + "." + view.Def.Name
+		}
+		return cherr.New(cherr.ColumnInUse, "Cannot drop a column of %s.%s that %s reads", old.Def.Database, old.Def.Name, name)
+	}
+	return nil
 }
