@@ -108,6 +108,22 @@ func TestFunctionStaysWhileAViewCallsIt(t *testing.T) {
 	run(t, e, "DROP VIEW v", "DROP FUNCTION "+outer, "DROP FUNCTION "+inner)
 }
 
+func TestDictionaryThatIsNotDeterministicIsLoadedAnew(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, nodesOf(t, spreadCluster(t).Admin, 3)[0].Endpoint)
+	const clauses = " (k UInt64, v UInt64) PRIMARY KEY k SOURCE(CLICKHOUSE(QUERY 'SELECT 1 AS k, rand64() AS v')) LAYOUT(FLAT()) LIFETIME"
+	run(t, e, "CREATE DICTIONARY lasting"+clauses+"(0)", "CREATE DICTIONARY brief"+clauses+"(1)")
+	changed := func(name string) string {
+		value := "SELECT dictGet('" + name + "', 'v', 1)"
+		return value + " != " + run(t, e, value)
+	}
+	lasting, brief := changed("lasting"), changed("brief")
+	eventually(t, answers(e, brief, "1"))
+	wantResult(t, e, lasting, "0")
+	run(t, e, "SYSTEM RELOAD DICTIONARY '"+e.Database+".lasting'")
+	wantResult(t, e, lasting, "1")
+}
+
 func TestViewsInACircleAreAnError(t *testing.T) {
 	t.Parallel()
 	e := inNewDatabase(t, stockCluster(t).Endpoint)

@@ -74,6 +74,7 @@ SELECT dictGet('d', 'nothing', 1); -- error
 DROP TABLE names; -- error
 INSERT INTO names VALUES (9, 'nine', 0);
 SYSTEM RELOAD DICTIONARY d; -- empty
+SYSTEM RELOAD DICTIONARY nothing; -- error
 INSERT INTO names VALUES (10, dictGet('d', 'name', 9), 0);
 SELECT name FROM names WHERE k = 10;
 CREATE DICTIONARY pairs (k UInt32, s String, n UInt64) PRIMARY KEY k, s

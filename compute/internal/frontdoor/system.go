@@ -6,13 +6,16 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // alwaysDone are the SYSTEM statements that wait for, or bring about, what is always so here.
 var alwaysDone = []string{
 	"FLUSH LOGS", "FLUSH DISTRIBUTED", "FLUSH ASYNC INSERT QUEUE", "SYNC REPLICA", "SYNC DATABASE REPLICA",
-	"RELOAD DICTIONARY", "RELOAD DICTIONARIES", "WAIT LOADING PARTS",
+	"WAIT LOADING PARTS",
 }
 
 // caches are those of the receiving node's engine that SYSTEM DROP … CACHE empties.
@@ -27,12 +30,40 @@ func (c *call) system(ctx context.Context) error {
 		_, err := c.format(ctx, c.SQL)
 		return c.done(err)
 	}
+	if cur.At(1).Is("RELOAD") && cur.At(2).Is("DICTIONARY", "DICTIONARIES") {
+		return c.done(c.reloadDictionaries(ctx))
+	}
 	for _, cache := range caches {
 		if cur.At(1).Is("DROP", "CLEAR") && cur.Has(2, strings.Fields(cache+" CACHE")...) && cur.At(cur.Len()-1).Is("CACHE") {
 			return c.done(c.Engine.Exec(ctx, "SYSTEM DROP "+cache+" CACHE"))
 		}
 	}
 	return c.setSwitch(ctx)
+}
+
+// reloadDictionaries gives one or all a new version. Only those whose query is not deterministic are loaded anew for that.
+func (c *call) reloadDictionaries(ctx context.Context) error {
+	cur, err := c.formatted(ctx, "RELOAD")
+	if err != nil {
+		return err
+	}
+	all := cur.Accept("DICTIONARIES")
+	cur.Accept("DICTIONARY")
+	skipCluster(cur)
+	database, name, _ := cur.TableName(c.Database)
+	var ops []*storev1.Op
+	for _, t := range c.head.Tables() {
+		named := t.Def.Database == database && t.Def.Name == name || t.Def.Database+"."+t.Def.Name == name // In quotes, both are one name.
+		if schema.KindOf(t.Def) == schema.Dictionary && (all || named) {
+			ops = append(ops, alterOp(t.Def))
+		}
+	}
+	if len(ops) == 0 && !all {
+		return cherr.New(cherr.BadArguments, "Dictionary (%s) not found", sqltext.Name(name))
+	} else if len(ops) == 0 {
+		return nil
+	}
+	return c.Meta.Commit(ctx, c.head, ops...)
 }
 
 // setSwitch stops and starts background work, for the whole cluster and until it is told otherwise.

@@ -2,7 +2,9 @@ package query
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/tidehouse/tidehouse/bucketmap"
@@ -38,6 +40,9 @@ type planner struct {
 	name func(*clusterv1.Snapshot) string
 	// source returns the SOURCE clause of a dictionary with these arguments.
 	source func(arguments string) string
+	// volatile has the functions that are not deterministic, and now is the time in Unix seconds.
+	volatile map[string]bool
+	now      int64
 	// system has the engine's database of system tables for each query that reads any.
 	system map[*statement.Query]string
 }
@@ -97,6 +102,9 @@ func (pl planner) bindDictionary(p *plan, s statement.Source, spec *clusterv1.Sn
 		arguments = "DB " + sqltext.Quote(t.At(3).Value()) + " TABLE " + sqltext.Quote(t.At(5).Value()) + " WHERE " + sqltext.Quote(t.Slice(7, t.Len()))
 	}
 	spec.Derived = []*clusterv1.Derived{{Kind: s.Kind, Name: s.Name, Definition: d.Clauses + " " + pl.source(arguments), Database: engine.EmptyDatabase}}
+	if s.Inner.Volatile(pl.volatile) { // The comment gives it a new name after each lifetime, and each SYSTEM RELOAD.
+		spec.Derived[0].Definition += fmt.Sprintf(" COMMENT '%d %d'", s.Dictionary.Def.SchemaVersion, pl.now/cmp.Or(schema.Lifetime(d), math.MaxInt64))
+	}
 	for _, inner := range p.snapshots[first:] {
 		spec.Reads = append(spec.Reads, pl.name(inner))
 	}

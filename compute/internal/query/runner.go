@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -120,7 +121,7 @@ func (r *Runner) Run(ctx context.Context, head *meta.Head, q *statement.Query, m
 func (r *Runner) planner(q *statement.Query, mode Mode) planner {
 	return planner{
 		self: r.Node, engine: r.Engine.ID(), splitMin: r.SplitMinBytes, shapeOnly: mode == ShapeOnly, placement: r.Meta.Placement.Get(),
-		name: r.Mounts.Name, source: r.Engine.DictionarySource, system: map[*statement.Query]string{},
+		name: r.Mounts.Name, source: r.Engine.DictionarySource, system: map[*statement.Query]string{}, volatile: r.volatile(), now: time.Now().Unix(),
 		spread: mode == Repeatable && len(q.Sources) > 0 && q.Spreadable(r.volatile()),
 	}
 }

@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -72,4 +73,15 @@ func readPairs(t *sqltext.Text, open int, current string) (pairs map[string]stri
 		}
 	}
 	return pairs, hide
+}
+
+// Lifetime returns the most seconds that may pass before a dictionary is loaded anew, or 0 for no limit.
+func Lifetime(d *storev1.Dictionary) (seconds int64) {
+	t := sqltext.Parse(d.Declared)
+	open := t.Find(0, t.Len(), "LIFETIME", "(") + 1
+	for i := open; i < min(t.Len(), t.Skip(open)); i++ {
+		n, _ := strconv.ParseInt(t.At(i).Text, 10, 64)
+		seconds = max(seconds, n)
+	}
+	return seconds
 }

@@ -58,6 +58,9 @@ func (q *Query) Obstacle(volatile map[string]bool) string {
 		}
 	}
 	for _, s := range q.Sources {
+		if s.Dictionary != nil && s.Inner.Volatile(volatile) {
+			return "a dictionary whose query is not deterministic"
+		}
 		if s.Inner != nil {
 			if obstacle := s.Inner.Obstacle(volatile); obstacle != "" {
 				return obstacle
@@ -65,6 +68,17 @@ func (q *Query) Obstacle(volatile map[string]bool) string {
 		}
 	}
 	return ""
+}
+
+// Volatile reports whether the query, or one inside it, may give another answer over the same tables.
+func (q *Query) Volatile(volatile map[string]bool) bool {
+	for i, t := 0, q.text; i < t.Len(); i++ {
+		name := t.At(i).Value()
+		if t.At(i+1).Is("(") && (volatile[strings.ToLower(name)] || strings.EqualFold(name, "generateRandom")) && !rewritten(name) {
+			return true
+		}
+	}
+	return q.Outside || slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Inner != nil && s.Inner.Volatile(volatile) })
 }
 
 // Subquery reports whether the query has more than one SELECT. Spread, it must then compute each inner one
