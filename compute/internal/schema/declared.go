@@ -65,11 +65,11 @@ func Declared(def *storev1.Table) string {
 	}
 	add(view != nil && def.Target != nil, "TO", sqltext.Name(def.Target.GetDatabase(), def.Target.GetName()))
 	add(kind == Dictionary, view.GetDictionary().GetDeclared())
-	add(kind != Dictionary && def.Schema.Elements != "", "("+def.Schema.Elements+")")
+	add(kind != Dictionary && def.Schema.Elements != "", "("+statement.MaskCalls(def.Schema.Elements)+")")
 	add(DeclaredEngine(def) != "", "ENGINE =", DeclaredEngine(def))
 	add(view.GetSecurity() == "DEFINER", "DEFINER =", sqltext.Name(view.GetDefiner()))
 	add(view.GetSecurity() != "", "SQL SECURITY", view.GetSecurity())
 	add(def.Schema.Comment != "", "COMMENT", sqltext.Quote(def.Schema.Comment))
-	add(kind == View || kind == MaterializedView, "AS", statement.Mask(view.GetQuery()))
+	add(kind == View || kind == MaterializedView, "AS", statement.MaskCalls(view.GetQuery()))
 	return strings.Join(words, " ")
 }

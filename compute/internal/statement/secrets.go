@@ -14,7 +14,12 @@ var secretInAddress = regexp.MustCompile(`//[^/]*@|[?;].+`)
 
 // Mask hides what may be a secret in SQL: any string after IDENTIFIED or PASSWORD, the keys of ciphers, and
 // the arguments of outside sources apart from a plain address. It errs towards hiding, and takes any text.
-func Mask(sql string) string {
+func Mask(sql string) string { return mask(sql, true) }
+
+// MaskCalls hides only the secrets in the arguments of functions. It is for definitions, which people dump and run again.
+func MaskCalls(sql string) string { return mask(sql, false) }
+
+func mask(sql string, byWords bool) string {
 	t := sqltext.Parse(sql)
 	var edits []sqltext.Edit
 	until, address := 0, -1
@@ -26,10 +31,14 @@ func Mask(sql string) string {
 			if i < until && (i != address || secretInAddress.MatchString(token.Text)) {
 				edits = append(edits, sqltext.Edit{From: i, To: i + 1, With: hidden})
 			}
-		case token.Is("IDENTIFIED"), token.Is("ENGINE") && t.At(i+2).Is("S3", "URL", "MySQL", "PostgreSQL", "Kafka", "MongoDB", "AzureBlobStorage"):
-			until = t.Len()
 		case called && (reachesOutside(token.Value()) || strings.Contains(name, "crypt") || name == "hmac") && !strings.HasPrefix(name, "cluster"):
 			until, address = max(until, t.Skip(i+1)), i+2
+		case !byWords:
+		case token.Is("BY") && until == t.Len() && t.At(i+1).Kind != sqltext.String && i+1 < t.Len() && t.At(1).Is("USER", "OR"):
+			// A password in the wrong quotes, or in none, has no known end.
+			return t.Apply(append(edits, sqltext.Edit{From: i + 1, To: t.Len(), With: hidden}))
+		case token.Is("IDENTIFIED"), token.Is("ENGINE") && t.At(i+2).Is("S3", "URL", "MySQL", "PostgreSQL", "Kafka", "MongoDB", "AzureBlobStorage"):
+			until = t.Len()
 		case token.Kind == sqltext.Word && (strings.Contains(name, "password") || strings.Contains(name, "secret")):
 			until = max(until, i+3)
 		}

@@ -1,6 +1,9 @@
 package statement
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 func TestMaskHidesSecrets(t *testing.T) {
 	for text, want := range map[string]string{
@@ -12,6 +15,8 @@ func TestMaskHidesSecrets(t *testing.T) {
 		"SELECT decrypt('aes', c, 'key'), 'x'":                   "SELECT decrypt('aes', c, '[HIDDEN]'), 'x'",
 		"ALTER USER u IDENTIFIED BY $$p$$":                       "ALTER USER u IDENTIFIED BY '[HIDDEN]'",
 		"CREATE USER u IDENTIFIED BY 'unclosed":                  "CREATE USER u IDENTIFIED BY '[HIDDEN]'",
+		`CREATE USER u IDENTIFIED BY "p"`:                        "CREATE USER u IDENTIFIED BY '[HIDDEN]'",
+		"ALTER USER u IDENTIFIED BY p-1 2":                       "ALTER USER u IDENTIFIED BY '[HIDDEN]'",
 		"SOURCE(CLICKHOUSE(PASSWORD 'p' TABLE 't'))":             "SOURCE(CLICKHOUSE(PASSWORD '[HIDDEN]' TABLE 't'))",
 	} {
 		if want == "" {
@@ -20,5 +25,12 @@ func TestMaskHidesSecrets(t *testing.T) {
 		if got := Mask(text); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestMaskCallsLeavesOtherStrings(t *testing.T) {
+	const text = "SELECT encrypt('aes', s, %s) FROM t WHERE secret = 'no' AND identified AND s = 'x'"
+	if got := MaskCalls(fmt.Sprintf(text, "'key'")); got != fmt.Sprintf(text, hidden) {
+		t.Errorf("got %s", got)
 	}
 }
