@@ -250,6 +250,8 @@ func TestQueriesShowAndDieOnEveryNode(t *testing.T) {
 		eventually(t, answers(admin, "SELECT user, node, current_database FROM system.processes"+where+" AND read_rows > 0", owner.User+"\t"+nodes[1].ID+"\t"+admin.Database))
 		wantResult(t, other, "SELECT count() FROM system.processes"+where, "0")
 		wantResult(t, other, "KILL QUERY"+where, "")
+		wantResult(t, other, "KILL QUERY WHERE ('"+id+"' AS query_id) != ''", "")
+		wantError(t, do(t, other, testcluster.Request{SQL: "KILL QUERY WHERE 0) OR (1 TEST"}), 62)
 		other.Addr, request.Params = owner.Addr, url.Values{"query_id": {id}, "replace_running_query": {"1"}}
 		wantError(t, do(t, other, request), 216)
 		contains(t, "the result", run(t, admin, "KILL QUERY"+where+" SYNC"), "finished\t"+id+"\t"+owner.User+"\t"+sql)

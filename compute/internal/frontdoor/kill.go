@@ -27,12 +27,17 @@ func (c *call) kill(ctx context.Context) error {
 		end, mode = end-1, strings.ToUpper(last.Text)
 	}
 	columns, kill := "query_id String, user String, query String", c.killQueries
-	sql := "SELECT query_id, user, query, node FROM system.processes WHERE query_id != " + sqltext.Quote(c.Params.Get("query_id"))
+	names, from := "query_id, user, query, node", "system.processes WHERE query_id != "+sqltext.Quote(c.Params.Get("query_id"))
 	if mutations {
 		columns, kill = "database String, table String, mutation_id String, command String", c.killMutations
-		sql = "SELECT database, table, mutation_id, command FROM system.mutations WHERE NOT is_done"
+		names, from = "database, table, mutation_id, command", "system.mutations WHERE NOT is_done"
 	}
-	rows, err := c.Runner.Rows(ctx, c.head, c.WithSQL(sql+" AND ("+cur.Slice(cur.Pos, end)+"\n)"))
+	// Grants are checked against the rows, so the condition must only choose among them: it may neither close a bracket nor redefine a column.
+	if _, err := c.format(ctx, c.SQL); err != nil {
+		return err
+	}
+	sql := "SELECT " + names + " FROM " + from
+	rows, err := c.Runner.Rows(ctx, c.head, c.WithSQL(sql+" AND ("+names+") IN ("+sql+" AND ("+cur.Slice(cur.Pos, end)+"\n))"))
 	if err == nil && len(rows) > 0 && mode != "TEST" {
 		err = kill(ctx, rows, mode == "SYNC")
 	}
