@@ -54,6 +54,14 @@ DROP TEMPORARY TABLE t; -- error session_id=$DB
 DROP TEMPORARY TABLE IF EXISTS t; -- session_id=$DB
 SELECT count() FROM t;
 
+DROP TABLE t SETTINGS max_table_size_to_drop = 1; -- error
+TRUNCATE t; -- error max_table_size_to_drop=1
+SET allow_ddl = 0; -- empty session_id=$DB_other
+TRUNCATE t; -- error session_id=$DB_other
+DROP TABLE t; -- error session_id=$DB_other allow_ddl=1
+SET allow_ddl = 1; -- error session_id=$DB_other
+INSERT INTO t VALUES (1); -- session_id=$DB_other
+
 SET readonly = 1; -- empty session_id=$DB
 SELECT count() FROM own; -- session_id=$DB
 INSERT INTO t VALUES (1); -- error session_id=$DB

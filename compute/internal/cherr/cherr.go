@@ -50,6 +50,8 @@ const (
 	NotEnoughSpace               Code = 243
 	UnknownStatusOfInsert        Code = 319
 	CannotGetCreateQuery         Code = 390
+	QueryIsProhibited            Code = 392
+	TooLargeToDrop               Code = 359
 	QueryWasCancelled            Code = 394
 	UnknownQueryParameter        Code = 456
 	AccessDenied                 Code = 497
@@ -108,6 +110,8 @@ var codes = map[Code]struct {
 	NotEnoughSpace:               {"NOT_ENOUGH_SPACE", http.StatusInternalServerError},
 	UnknownStatusOfInsert:        {"UNKNOWN_STATUS_OF_INSERT", http.StatusInternalServerError},
 	CannotGetCreateQuery:         {"CANNOT_GET_CREATE_TABLE_QUERY", http.StatusInternalServerError},
+	QueryIsProhibited:            {"QUERY_IS_PROHIBITED", http.StatusInternalServerError},
+	TooLargeToDrop:               {"TABLE_SIZE_EXCEEDS_MAX_DROP_SIZE_LIMIT", http.StatusInternalServerError},
 	QueryWasCancelled:            {"QUERY_WAS_CANCELLED", http.StatusInternalServerError},
 	UnknownQueryParameter:        {"UNKNOWN_QUERY_PARAMETER", http.StatusInternalServerError},
 	AccessDenied:                 {"ACCESS_DENIED", http.StatusForbidden},

@@ -87,7 +87,16 @@ func (c *call) droppable(kind schema.Kind, temporary bool, database, name string
 			return nil, cherr.New(cherr.HasDependents, "Cannot drop %s.%s, because a dictionary depends on it", database, name)
 		}
 	}
-	return t, nil
+	return t, c.checkDropSize(t)
+}
+
+// checkDropSize applies max_table_size_to_drop, which has no limit unless it is set.
+func (c *call) checkDropSize(t *meta.Table) error {
+	limit := c.Settings.Uint("max_table_size_to_drop", 0)
+	if _, _, bytes := t.Totals(); limit > 0 && bytes > limit {
+		return cherr.New(cherr.TooLargeToDrop, "Table %s.%s was not dropped: its %d bytes are more than max_table_size_to_drop", t.Def.Database, t.Def.Name, bytes)
+	}
+	return nil
 }
 
 // checkTemporary keeps a statement that says TEMPORARY from another table of that name.
@@ -122,6 +131,11 @@ func (c *call) dropDatabase(ctx context.Context, name string, ifEmpty bool) erro
 	}
 	if err := cmp.Or(c.Caller.Need(access.DropDatabase|access.DropTable|access.DropView|access.DropDictionary, name, ""), c.head.NeedDatabase(name)); err != nil {
 		return err
+	}
+	for _, t := range c.head.All() {
+		if err := c.checkDropSize(t); err != nil && t.Def.Database == name {
+			return err
+		}
 	}
 	return c.Meta.Commit(ctx, c.head, &storev1.Op{Kind: &storev1.Op_DropDatabase{DropDatabase: &storev1.DropDatabase{Name: name, IfEmpty: ifEmpty}}})
 }

@@ -169,6 +169,9 @@ func (c *call) dispatch(ctx context.Context) error {
 	if c.readOnly() && !first.Is("WITH", "KILL") {
 		return c.errReadOnly()
 	}
+	if c.Settings.Off("allow_ddl") && !first.Is("INSERT", "WITH", "KILL", "SYSTEM", "OPTIMIZE") && !changesAccounts(c.SQL) && !c.cursor().At(1).Is("TEMPORARY") {
+		return cherr.New(cherr.QueryIsProhibited, "Cannot execute query. DDL queries are prohibited for the user %s", c.Client.User)
+	}
 	return change(ctx)
 }
 

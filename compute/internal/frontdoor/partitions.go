@@ -222,5 +222,8 @@ func (c *call) truncate(ctx context.Context) error {
 	if kind := schema.KindOf(t.Def); kind == schema.Table && t.Def.Target != nil || kind == schema.View || kind == schema.Dictionary {
 		return cherr.New(cherr.NotImplemented, "Truncate is not supported by storage %s: name the table that holds the rows", schema.EngineName(t.Def))
 	}
+	if err := c.checkDropSize(t); err != nil {
+		return err
+	}
 	return c.done(c.Meta.Commit(ctx, c.head, moveOp(partsOf(t.Def, nil))))
 }

@@ -80,7 +80,7 @@ func (c *call) prepare() error {
 	}
 	c.SQL += accountSettings
 	c.Caller = statement.Caller{Rights: rights, Temporary: c.session.Temporary}
-	if len(profile) == 0 && !c.inherited.Has("readonly") {
+	if len(profile) == 0 && !c.inherited.Has("readonly") && !c.inherited.Has("allow_ddl") {
 		return nil
 	}
 	// The text as it came, since statement.New rewrites some settings.
@@ -110,6 +110,9 @@ func (c *call) mayChange(asked []statement.Setting) error {
 		}
 		if c.inherited.Has(name) {
 			from = c.inherited.Get(name)
+		}
+		if change := (statement.Settings{"from": from, "to": to}); name == "allow_ddl" && change.Off("from") && !change.Off("to") {
+			return cherr.New(cherr.QueryIsProhibited, "Cannot modify 'allow_ddl' setting when DDL queries are prohibited for the user")
 		}
 		if err := profile.Check(name, from, to, c.inherited.Get("readonly")); err != nil {
 			return err
