@@ -55,7 +55,7 @@ func definitions(_ context.Context, c Cluster, add func(...any)) error {
 			}
 		}
 		if schema.KindOf(def) != schema.Dictionary {
-			query = statement.Mask(def.View.GetQuery())
+			query = statement.MaskCalls(def.View.GetQuery())
 		}
 		add(databaseOf(t), def.Name, cmp.Or(def.Id, noID), schema.EngineName(def), rules.IsTemporary(def.Database), stores, viewDatabases, views,
 			schema.DeclaredEngine(def), schema.Declared(def), query, s.PartitionBy, key(s.OrderBy), key(cmp.Or(s.PrimaryKey, s.OrderBy)), s.SampleBy,
