@@ -18,6 +18,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 	"github.com/tidehouse/tidehouse/compute/internal/gateway"
 	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
+	"github.com/tidehouse/tidehouse/compute/internal/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
@@ -116,7 +117,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	defer e.Stop()
 	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
 	runner := &query.Runner{
-		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log, Activity: &n.activity,
+		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log, Activity: &n.activity, Consumers: &n.consumers,
 	}
 	if err := runner.Init(ctx); err != nil {
 		return false, err
@@ -129,6 +130,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions}
 	var working sync.WaitGroup
 	working.Go(func() { worker.Run(b.alive) })
+	working.Go(func() { (&kafka.Manager{Node: n.cfg.ID, Meta: n.meta, Board: &n.consumers, Sink: b.door}).Run(b.alive) })
 	defer working.Wait()
 	defer e.Stop() // First, since work may be waiting for it.
 	n.backend.Set(b)

@@ -16,6 +16,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
+	"github.com/tidehouse/tidehouse/compute/internal/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/nativeapi"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
@@ -51,6 +52,7 @@ type node struct {
 	sessions           *session.Keeper
 	logins             *frontdoor.Logins
 	activity           activity.Log
+	consumers          kafka.Board
 
 	self    watched.Value[*storev1.Member]
 	loaded  watched.Value[uint64] // the epoch whose buckets are loaded
@@ -168,4 +170,9 @@ func (n *node) Queries(ctx context.Context, req *clusterv1.QueriesRequest) (*clu
 // Kill serves another node's KILL QUERY.
 func (n *node) Kill(ctx context.Context, req *clusterv1.KillRequest) (*clusterv1.KillResponse, error) {
 	return &clusterv1.KillResponse{}, n.activity.Kill(ctx, req)
+}
+
+// Consumers tells another node what this one reads from Kafka.
+func (n *node) Consumers(_ context.Context, req *clusterv1.ConsumersRequest) (*clusterv1.ConsumersResponse, error) {
+	return &clusterv1.ConsumersResponse{List: n.consumers.List(req)}, nil
 }

@@ -109,7 +109,7 @@ func TestUnsupportedSQLIsRefusedByName(t *testing.T) {
 		"CREATE MATERIALIZED VIEW v REFRESH EVERY 1 HOUR ENGINE = Memory AS SELECT 1":            "refreshable",
 		"CREATE DICTIONARY d (n UInt64) PRIMARY KEY n SOURCE(NULL()) LAYOUT(FLAT()) LIFETIME(0)": "Dictionary source NULL",
 		"GRANT SELECT(n) ON t TO default":                                                        "A grant on columns",
-		"CREATE TABLE k (n UInt64) ENGINE = Kafka":                                               "Kafka",
+		"CREATE TABLE k (n UInt64) ENGINE = RabbitMQ":                                            "RabbitMQ",
 	} {
 		wantError(t, do(t, e, testcluster.Request{SQL: sql}), codeNotImplemented, name, "not supported")
 	}

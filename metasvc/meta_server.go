@@ -90,6 +90,14 @@ func (metaServer) Current(ctx context.Context, req *clusterv1.CurrentRequest) (*
 	return resp, nil
 }
 
+func (metaServer) Offsets(ctx context.Context, req *clusterv1.OffsetsRequest) (*clusterv1.OffsetsResponse, error) {
+	t := termOf(ctx)
+	if err := t.confirm(ctx); err != nil {
+		return nil, err
+	}
+	return &clusterv1.OffsetsResponse{Offsets: t.version.Get().Groups[req.Group].GetOffsets()}, nil
+}
+
 func (metaServer) Tail(ctx context.Context, req *clusterv1.TailRequest) (*clusterv1.TailResponse, error) {
 	t := termOf(ctx)
 	if err := t.confirm(ctx); err != nil {

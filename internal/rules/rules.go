@@ -84,9 +84,15 @@ const TemporaryPrefix = "_th_t_"
 // IsTemporary reports whether a database is a session's.
 func IsTemporary(database string) bool { return strings.HasPrefix(database, TemporaryPrefix) }
 
+// The table behind system.dead_letter_queue. Its database is hidden like a session's.
+const (
+	DeadLetterDatabase = TemporaryPrefix + "kafka"
+	DeadLetterTable    = "dead_letter_queue"
+)
+
 // Stores reports whether a table can have parts of its own.
 func Stores(def *storev1.Table) bool {
-	return def.Target == nil && def.Schema.GetDeclaredEngine() != "Null" && (def.View == nil || def.View.Source != nil)
+	return def.Target == nil && def.Kafka == nil && def.Schema.GetDeclaredEngine() != "Null" && (def.View == nil || def.View.Source != nil)
 }
 
 // IsMerge reports whether a table's target is a pattern of names.

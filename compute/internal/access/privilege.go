@@ -45,13 +45,14 @@ const (
 	Azure
 	MySQL
 	Postgres
+	Kafka
 )
 
 // Groups of privileges. All includes those that a later release adds.
 const (
 	All     = ^Privilege(0)
 	global  = All &^ (1<<32 - 1)
-	sources = S3 | URL | Remote | Azure | MySQL | Postgres
+	sources = S3 | URL | Remote | Azure | MySQL | Postgres | Kafka
 	alter   = AlterUpdate | AlterDelete | AlterDefinition
 )
 
@@ -71,7 +72,7 @@ var privilegeNames = []struct {
 	{DropDatabase, "DROP DATABASE"}, {DropTable, "DROP TABLE"}, {DropView, "DROP VIEW"}, {DropDictionary, "DROP DICTIONARY"}, {DropFunction, "DROP FUNCTION"},
 	{Undrop, "UNDROP TABLE"}, {Truncate, "TRUNCATE,TRUNCATE TABLE"}, {Optimize, "OPTIMIZE,OPTIMIZE TABLE"},
 	{KillQuery, "KILL QUERY"}, {Manage, "ACCESS MANAGEMENT"}, {System, "SYSTEM"}, {DictGet, "dictGet"},
-	{sources, "SOURCES"}, {S3, "S3"}, {URL, "URL"}, {Remote, "REMOTE"}, {Azure, "AZURE"}, {MySQL, "MYSQL"}, {Postgres, "POSTGRES"},
+	{sources, "SOURCES"}, {S3, "S3"}, {URL, "URL"}, {Remote, "REMOTE"}, {Azure, "AZURE"}, {MySQL, "MYSQL"}, {Postgres, "POSTGRES"}, {Kafka, "KAFKA"},
 	{0, "USAGE,NONE"},
 }
 

@@ -71,8 +71,11 @@ func (l *Log) Begin(ctx context.Context, q *clusterv1.Query, replace bool) (cont
 	return ctx, e, nil
 }
 
-// Note changes what is recorded.
+// Note changes what is recorded. Work that is no client's has a nil entry.
 func (e *Entry) Note(change func(*clusterv1.Query)) {
+	if e == nil {
+		return
+	}
 	e.log.mu.Lock()
 	defer e.log.mu.Unlock()
 	change(e.query)

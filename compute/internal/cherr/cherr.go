@@ -15,6 +15,8 @@ type Code int
 
 // The codes that Tidehouse raises or acts on.
 const (
+	NumberOfArguments            Code = 42
+	QueryNotAllowed              Code = 620
 	NoSuchColumn                 Code = 10
 	CannotReadAllData            Code = 33
 	BadArguments                 Code = 36
@@ -81,6 +83,8 @@ var codes = map[Code]struct {
 	name   string
 	status int
 }{
+	NumberOfArguments:            {"NUMBER_OF_ARGUMENTS_DOESNT_MATCH", http.StatusInternalServerError},
+	QueryNotAllowed:              {"QUERY_NOT_ALLOWED", http.StatusInternalServerError},
 	NoSuchColumn:                 {"NOT_FOUND_COLUMN_IN_BLOCK", http.StatusInternalServerError},
 	CannotReadAllData:            {"CANNOT_READ_ALL_DATA", http.StatusBadRequest},
 	BadArguments:                 {"BAD_ARGUMENTS", http.StatusBadRequest},

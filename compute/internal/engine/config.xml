@@ -45,7 +45,6 @@
       <constraints>
         <allow_settings_after_format_in_insert><const/></allow_settings_after_format_in_insert>
         <async_insert><const/></async_insert>
-        <format_avro_schema_registry_url><const/></format_avro_schema_registry_url>
         <format_schema_source><const/></format_schema_source>
         <format_template_resultset><const/></format_template_resultset>
         <format_template_row><const/></format_template_row>
@@ -53,6 +52,10 @@
         <output_format_schema><const/></output_format_schema>
       </constraints>
     </default>
+    <inside>
+      <profile>default</profile>
+      <constraints><format_avro_schema_registry_url><const/></format_avro_schema_registry_url></constraints>
+    </inside>
     <terminal>
       <max_sessions_for_user>1</max_sessions_for_user>
     </terminal>
@@ -101,7 +104,7 @@
     <{{$user}}>
       <password>{{$password}}</password>
       <networks><ip>::/0</ip></networks>
-      <profile>default</profile>
+      <profile>{{if eq $user $.Outside}}default{{else}}inside{{end}}</profile>
       <grants>
         <query>GRANT SELECT, SHOW, dictGet ON {{$.Prefix}}*.*</query>
         <query>GRANT INSERT, CREATE TABLE, CREATE VIEW, CREATE DICTIONARY, ALTER TABLE, OPTIMIZE ON {{$.Scratch}}*.*</query>

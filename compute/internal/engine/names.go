@@ -2,6 +2,7 @@ package engine
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/rules"
 )
@@ -30,9 +31,12 @@ var (
 // any other becomes fallback.
 func Unmask(message string, names map[string]string, fallback string) string {
 	message = internalHint.ReplaceAllString(message, "") // The engine's guesses range over other queries' tables.
+	message = strings.ReplaceAll(message, rules.DeadLetterDatabase, "system")
 	message = temporaryDatabase.ReplaceAllString(message, "")
 	return internalName.ReplaceAllStringFunc(message, func(internal string) string {
-		if name, ok := names[internal]; ok {
+		if name, ok := names[internal]; name == rules.DeadLetterDatabase {
+			return "system"
+		} else if ok && !rules.IsTemporary(name) {
 			return name
 		}
 		if internal == restrictedUser || internal == outsideUser {

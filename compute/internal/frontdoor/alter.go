@@ -130,6 +130,9 @@ func (c *call) alter(ctx context.Context) error {
 		}
 		return c.done(a.modifyQuery(ctx, t.Slice(2, t.Len())))
 	}
+	if a.table.Def.Kafka != nil && slices.ContainsFunc(commands, func(command string) bool { return sqltext.Parse(command).At(1).Is("SETTING") }) {
+		return c.done(a.modifyKafka(ctx, commands))
+	}
 	if slices.ContainsFunc(commands, movesParts) {
 		return c.done(a.moveParts(ctx, commands))
 	}
@@ -182,6 +185,12 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 	}
 	if plan.partition != "" {
 		if m.PartitionId, err = d.partitionID(ctx, plan.partition); err != nil {
+			return err
+		}
+	}
+	if old.Kafka != nil {
+		d.def.Schema.Elements = schema.WithFacts(schema.DeclaredElements(d.def))
+		if err := a.checkKafka(ctx, d.def); err != nil {
 			return err
 		}
 	}

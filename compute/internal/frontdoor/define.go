@@ -10,6 +10,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/layout"
@@ -39,7 +40,7 @@ func (c *call) newDraft(ctx context.Context, def *storev1.Table) (*draft, func()
 // define returns the definition of a new table.
 func (c *call) define(ctx context.Context, database, name string, spec *tableSpec) (*storev1.Table, error) {
 	d, drop, err := c.newDraft(ctx, &storev1.Table{
-		Id: layout.NewID(), Database: database, Name: name, Schema: &storev1.Schema{DeclaredEngine: spec.alias}, Target: spec.target,
+		Id: layout.NewID(), Database: database, Name: name, Schema: &storev1.Schema{DeclaredEngine: spec.alias}, Target: spec.target, Kafka: spec.kafka,
 	})
 	if err != nil {
 		return nil, err
@@ -58,6 +59,12 @@ func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 		if err != nil {
 			return err
 		}
+		if like.Def.Kafka != nil {
+			if !spec.hasEngine {
+				return cherr.Unsupported("CREATE TABLE AS a Kafka table, without an ENGINE,")
+			}
+			like = &meta.Table{Def: &storev1.Table{Schema: schema.StandIn(schema.DeclaredElements(like.Def), "")}}
+		}
 		if err := d.Engine.Exec(ctx, "CREATE TABLE "+spare+" "+schema.Logical(like.Def)); err != nil {
 			return err
 		}
@@ -74,6 +81,12 @@ func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 	}
 	if err := d.readBack(ctx, own); err != nil {
 		return err
+	}
+	if d.def.Kafka != nil {
+		if err := d.checkKafka(ctx, d.def); err != nil {
+			return err
+		}
+		d.def.Schema.Elements = schema.WithFacts(d.def.Schema.Elements)
 	}
 	return d.chooseBuckets(ctx)
 }
@@ -137,6 +150,9 @@ func (d *draft) readColumns(ctx context.Context) error {
 	rows, err := d.Engine.Rows(ctx, "SELECT name, type, default_kind, default_expression, comment, compression_codec, "+
 		"is_in_partition_key, is_in_sorting_key, is_in_primary_key, is_in_sampling_key FROM system.columns WHERE "+d.where()+" ORDER BY position")
 	for _, r := range rows {
+		if d.def.Kafka != nil && schema.IsFact(r[0]) {
+			continue
+		}
 		if schema.Escape(r[0]) != r[0] {
 			return cherr.New(cherr.BadArguments, "A column's name must be UTF-8")
 		}

@@ -68,6 +68,9 @@ func (c *call) drop(ctx context.Context) error {
 
 // droppable returns the table that DROP of a kind means, if the user may drop it.
 func (c *call) droppable(kind schema.Kind, temporary bool, database, name string) (*meta.Table, error) {
+	if database == rules.DeadLetterDatabase {
+		return nil, cherr.New(cherr.AccessDenied, "system.dead_letter_queue cannot be dropped; TRUNCATE empties it")
+	}
 	if err := checkTemporary(temporary, database, name); err != nil {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type flow struct {
 	lenient bool
 	// inserter is whom currentUser() names in the views.
 	inserter statement.Caller
+	// consuming says that the first table is a Kafka table, and the rows are its messages.
+	consuming bool
 }
 
 // feed passes rows from one of a flow's tables to another: through a materialized view's query, or else as they are.
@@ -45,6 +47,9 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 	def, views := t.Def, f.head.ViewsOf(t.Def)
 	if kind := schema.KindOf(def); kind == schema.View || kind == schema.Dictionary || rules.IsMerge(def) {
 		return 0, cherr.New(cherr.NotImplemented, "Method write is not supported by storage %s", schema.EngineName(def))
+	}
+	if def.Kafka != nil && (len(path) > 0 || !f.consuming) || def.Database == rules.DeadLetterDatabase {
+		return 0, cherr.Unsupported("Writing to Kafka or to system.dead_letter_queue")
 	}
 	if slices.Contains(path, t) || len(path) == maxFlowDepth {
 		return 0, cherr.New(cherr.TooDeep, "Materialized views feed %s.%s in a circle, or through more than %d tables", def.Database, def.Name, maxFlowDepth)

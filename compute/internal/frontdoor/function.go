@@ -59,7 +59,7 @@ func (c *call) createFunction(ctx context.Context, replace bool) error {
 
 // checkFunction makes sure that every engine will take a function, and that it hides nothing of theirs.
 func (c *call) checkFunction(ctx context.Context, f *storev1.Function) error {
-	if f.Name != sqltext.BareName(f.Name) || len(f.Name) > 128 {
+	if f.Name == "" || "f"+f.Name != sqltext.BareName("f"+f.Name) || len(f.Name) > 128 {
 		return cherr.New(cherr.BadArguments, "A function's name must be one word of up to 128 letters, digits and underscores")
 	}
 	if err := statement.CheckBody(f.Lambda); err != nil {

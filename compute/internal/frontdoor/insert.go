@@ -75,14 +75,41 @@ func (c *call) insertRequest(b *query.Bound, table string) engine.Request {
 
 // fill runs an INSERT for a table, and commits its parts and all that its materialized views write in one edit, after any other steps.
 func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Table, first ...*storev1.Op) (http.Header, error) {
-	f := &flow{head: c.head, names: c.Runner.Catalog(c.head), inserter: c.Caller, lenient: s.Settings.On("ignore_materialized_views_with_dropped_target_table")}
-	if _, err := f.enter(table, c.Caller, false, nil); err != nil {
+	ticket := c.Meta.Begin(c.head)
+	defer ticket.Close()
+	made, err := c.produce(ctx, ticket, s, &flow{lenient: s.Settings.On("ignore_materialized_views_with_dropped_target_table")}, table)
+	if err != nil {
 		return nil, err
+	}
+	if c.noteSummary(engine.SummaryOf(made.Header)); len(first) > 0 {
+		err = ticket.Commit(ctx, append(first, c.addOps(made)...)...)
+	} else if len(c.addOps(made)) > 0 {
+		err = c.commitParts(ctx, ticket, made, tokenOps(c.Settings, made.defs[0], made.Parts[0])...)
+	}
+	if meta.Duplicate(err) {
+		made.Header, err = engine.Summary{}.Header(), nil
+		made.Header.Set(duplicateHeader, "1")
+	}
+	made.Header.Set(versionHeader, strconv.FormatUint(max(c.head.Version, ticket.Committed), 10))
+	return made.Header, err
+}
+
+// production is what an INSERT has uploaded, for each of these tables.
+type production struct {
+	defs []*storev1.Table
+	write.Inserted
+}
+
+// produce runs an INSERT for a table and its materialized views, and uploads their parts. f has only its options.
+func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.Statement, f *flow, table *meta.Table) (production, error) {
+	f.head, f.names, f.inserter = c.head, c.Runner.Catalog(c.head), c.Caller
+	if _, err := f.enter(table, c.Caller, false, nil); err != nil {
+		return production{}, err
 	}
 	defs, buckets := f.defs(), uint64(1)
 	for _, t := range f.tables {
 		if err := c.awaitMerges(ctx, t); err != nil {
-			return nil, err
+			return production{}, err
 		}
 		if len(t.Def.BucketKey) > 0 {
 			buckets = max(buckets, uint64(t.Def.Buckets))
@@ -95,14 +122,12 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Tab
 	}
 	q, err := c.analyze(s)
 	if err != nil {
-		return nil, err
+		return production{}, err
 	}
 	mode := query.Repeatable
 	if q.Feeds = f.queries(); c.fed() {
 		mode = query.Once
 	}
-	ticket := c.Meta.Begin(c.head)
-	defer ticket.Close()
 	var result write.Inserted
 	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
 		c.noteStart(q, b.Nodes)
@@ -112,51 +137,36 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Tab
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return production{}, err
 	}
-	c.noteSummary(engine.SummaryOf(result.Header))
 	deferred := s.Settings.Off("materialize_skip_indexes_on_insert") || s.Settings["exclude_materialize_skip_indexes_on_insert"] != ""
 	for i, parts := range result.Parts {
 		for _, p := range parts {
 			p.Unindexed = deferred && len(schema.Indexes(defs[i].Schema)) > 0
 		}
 	}
-	if len(first) > 0 {
-		err = ticket.Commit(ctx, append(first, c.addOps(defs, result.Parts)...)...)
-	} else {
-		err = c.commitParts(ctx, ticket, defs, result.Parts)
-	}
-	if meta.Duplicate(err) {
-		result.Header, err = engine.Summary{}.Header(), nil
-		result.Header.Set(duplicateHeader, "1")
-	}
-	result.Header.Set(versionHeader, strconv.FormatUint(max(c.head.Version, ticket.Committed), 10))
-	return result.Header, err
+	return production{defs, result}, nil
 }
 
 // addOps returns a step for each table that has parts.
-func (c *call) addOps(defs []*storev1.Table, parts [][]*storev1.Part) (ops []*storev1.Op) {
-	for i, def := range defs {
-		add := &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: parts[i]}
+func (c *call) addOps(made production) (ops []*storev1.Op) {
+	for i, def := range made.defs {
+		add := &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: made.Parts[i]}
 		if len(def.BucketKey) == 0 {
 			add.FillBytes = &c.Runner.SplitMinBytes
 		}
-		if len(parts[i]) > 0 {
+		if len(add.Parts) > 0 {
 			ops = append(ops, &storev1.Op{Kind: &storev1.Op_AddParts{AddParts: add}})
 		}
 	}
 	return ops
 }
 
-// commitParts adds parts to tables. If an ALTER has rewritten one since they were made, or is just
-// finishing, its parts get the same treatment first.
-func (c *call) commitParts(ctx context.Context, ticket *meta.Ticket, defs []*storev1.Table, parts [][]*storev1.Part) error {
-	for {
-		ops := c.addOps(defs, parts)
-		if len(ops) == 0 {
-			return nil
-		}
-		if refusal := ticket.Commit(ctx, append(tokenOps(c.Settings, defs[0], parts[0]), ops...)...); !meta.Outdated(refusal) {
+// commitParts adds parts to tables, after other steps. If an ALTER has rewritten one since they were made, or
+// is just finishing, its parts get the same treatment first.
+func (c *call) commitParts(ctx context.Context, ticket *meta.Ticket, made production, first ...*storev1.Op) error {
+	for defs, parts := made.defs, made.Parts; ; {
+		if refusal := ticket.Commit(ctx, slices.Concat(first, c.addOps(made))...); !meta.Outdated(refusal) || meta.Conflict(refusal) {
 			return refusal
 		}
 		head, err := c.Meta.Await(ctx, func(h *meta.Head) bool {

@@ -22,6 +22,7 @@ import (
 
 // createMaterialized commits a materialized view after other steps. One with an ENGINE holds its own parts.
 func (c *call) createMaterialized(ctx context.Context, v schema.ViewClauses, database, name string, ops []*storev1.Op) error {
+	c.Defining = true
 	view, err := c.readView(v, true)
 	if err != nil {
 		return err
@@ -36,6 +37,9 @@ func (c *call) createMaterialized(ctx context.Context, v schema.ViewClauses, dat
 	selected, err := c.checkFeed(ctx, def, v)
 	if err != nil {
 		return err
+	}
+	if source := c.head.Table(view.Source.Database, view.Source.Name); v.Populate && source != nil && source.Def.Kafka != nil {
+		return cherr.Unsupported("POPULATE from a Kafka table")
 	}
 	if !v.Populate {
 		return c.Meta.Commit(ctx, c.head, append(ops, createOp(def))...)
@@ -142,7 +146,7 @@ func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*sto
 		return cherr.New(cherr.UnknownTable, "Materialized view %s.%s was dropped", def.Database, def.Name)
 	}
 	if err == nil {
-		c.head, c.source = head, head
+		c.head, c.source, c.Defining = head, head, false
 		ready := proto.CloneOf(head.ByID(def.Id).Def)
 		ready.Name, ready.View.Filling = name, false
 		s := c.WithSQL("INSERT INTO " + sqltext.Name(def.Database, def.Name) + " (" + list + ") SELECT " + list + " FROM (" + def.View.Query + ")")
@@ -176,6 +180,7 @@ func (a *alteration) modifyQuery(ctx context.Context, sql string) error {
 	}
 	v := schema.ViewClauses{Query: sql, Security: def.View.Security, Comment: def.Schema.Comment}
 	var err error
+	a.Defining = true
 	if def.View, err = a.readView(v, true); err != nil {
 		return err
 	}

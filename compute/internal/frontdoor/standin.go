@@ -58,6 +58,9 @@ func changesRows(command string) bool {
 // checkStandIn refuses an ALTER command that would work on the MergeTree that stands in for a table, but not on that table.
 func checkStandIn(def *storev1.Table, command string) error {
 	t := sqltext.Parse(command)
+	if def.Database == rules.DeadLetterDatabase && !t.At(0).Is("DELETE") {
+		return cherr.Unsupported("An ALTER of system.dead_letter_queue other than DELETE")
+	}
 	ofColumns := t.At(1).Is("COLUMN", "CONSTRAINT") && t.Find(0, t.Len(), "TTL") == t.Len() && (def.View == nil || rules.Stores(def))
 	if def.Schema.DeclaredEngine == "" || ofColumns || t.At(0).Is("UPDATE", "DELETE") || t.Has(0, "MODIFY", "COMMENT") {
 		return nil

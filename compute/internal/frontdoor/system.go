@@ -26,6 +26,12 @@ func (c *call) system(ctx context.Context) error {
 		return err
 	}
 	cur := c.cursor()
+	if cur.At(2).Is("CONSUME") {
+		return c.done(c.steerKafka(ctx, cur))
+	}
+	if cur.Accept("SYSTEM", "REPLAY", "DEAD", "LETTERS") {
+		return c.done(c.replay(ctx, cur))
+	}
 	if slices.ContainsFunc(alwaysDone, func(words string) bool { return cur.Has(1, strings.Fields(words)...) }) {
 		_, err := c.format(ctx, c.SQL)
 		return c.done(err)

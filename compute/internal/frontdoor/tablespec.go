@@ -28,6 +28,8 @@ type tableSpec struct {
 	// alias is an engine that stands for another table, which is target. The engine gets Null in its place.
 	alias  string
 	target *storev1.Reference
+	// kafka is set for ENGINE = Kafka, which is replaced in the same way.
+	kafka *storev1.Kafka
 }
 
 // sql returns the specification. like replaces the name of the table that is copied.
@@ -95,6 +97,12 @@ func (s *tableSpec) readEngine(of *statement.Statement, at int) (err error) {
 		return errUnparsed
 	}
 	name := t.At(at).Value()
+	if name == "Kafka" {
+		edit := sqltext.Edit{From: at, With: " Null "}
+		s.kafka, edit.To, err = readKafka(t, at)
+		s.alias, s.edits = name, append(s.edits, edit)
+		return err
+	}
 	if _, alias := aliasEngines[name]; alias {
 		s.edits = append(s.edits, sqltext.Edit{From: at, To: t.Skip(at + 1), With: " Null "})
 		if s.alias, s.target, err = readAlias(of, t, at); err == nil && s.like == "" && s.fill == "" && !t.At(s.start).Is("(") {
@@ -150,6 +158,10 @@ func (s *tableSpec) readSettings(at int) error {
 	settings := statement.SettingsAt(s.text, at)
 	var kept []string
 	for _, setting := range settings {
+		if s.kafka != nil {
+			s.kafka.Settings[setting.Name] = setting.Value
+			continue
+		}
 		own, keep, err := judgeTableSetting(setting)
 		if err != nil {
 			return err

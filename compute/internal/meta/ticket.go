@@ -118,10 +118,16 @@ type refused struct {
 
 func (r refused) Unwrap() error { return r.error }
 
-// Duplicate reports whether a commit was refused because an earlier one had its token.
+// Duplicate reports whether a commit was refused because an earlier one had its token, or had moved its Kafka offsets.
 func Duplicate(err error) bool {
 	var r refused
 	return errors.As(err, &r) && r.reason == clusterv1.Reason_REASON_DUPLICATE
+}
+
+// Conflict reports whether a commit was refused because a part or record that it names has changed.
+func Conflict(err error) bool {
+	var r refused
+	return errors.As(err, &r) && r.reason == clusterv1.Reason_REASON_CONFLICT
 }
 
 // Outdated reports whether a commit was refused only because the catalog had moved on, so that the same

@@ -49,6 +49,20 @@ func (r *Runner) ClusterQueries(ctx context.Context, req *clusterv1.QueriesReque
 	return own.Queries, err
 }
 
+// clusterConsumers lists what every node reads from Kafka. It fails if one does not answer.
+func (r *Runner) clusterConsumers(ctx context.Context, req *clusterv1.ConsumersRequest) ([]*clusterv1.Consumption, error) {
+	var mu sync.Mutex
+	list := r.Consumers.List(req)
+	err := r.eachPeer(ctx, func(ctx context.Context, _ string, peer clusterv1.PeerServiceClient) error {
+		resp, err := peer.Consumers(ctx, req)
+		mu.Lock()
+		defer mu.Unlock()
+		list = append(list, resp.GetList()...)
+		return err
+	})
+	return list, err
+}
+
 // Kill cancels statements, given by the id of the node that runs them.
 func (r *Runner) Kill(ctx context.Context, byNode map[string][]string, wait bool) error {
 	if err := r.Activity.Kill(ctx, &clusterv1.KillRequest{Ids: byNode[r.Node], Wait: wait}); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
@@ -31,6 +32,8 @@ type Runner struct {
 
 	// Activity is the node's record of its clients' statements.
 	Activity *activity.Log
+	// Consumers is its record of what it reads from Kafka.
+	Consumers *kafka.Board
 
 	builtin   builtin
 	functions functions
@@ -152,7 +155,7 @@ func (r *Runner) createSystem(ctx context.Context, head *meta.Head, q *statement
 		}
 		if len(q.System) > 0 {
 			cluster := systables.Cluster{
-				Meta: r.Meta, Head: head, Catalog: r.Catalog(head), Caller: q.Caller, Settings: settings, Queries: r.ClusterQueries, Node: r.Node,
+				Meta: r.Meta, Head: head, Catalog: r.Catalog(head), Caller: q.Caller, Settings: settings, Queries: r.ClusterQueries, Consumers: r.clusterConsumers, Node: r.Node,
 				EngineColumns: r.builtin.columns,
 			}
 			if made[q], drop, err = systables.Create(ctx, r.Engine, cluster, q.System); err == nil {

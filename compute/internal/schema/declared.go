@@ -48,6 +48,9 @@ func DeclaredEngine(def *storev1.Table) string {
 	if def.View != nil && (def.View.Source == nil || def.Target != nil) {
 		return ""
 	}
+	if def.Kafka != nil {
+		return declaredKafka(def.Kafka)
+	}
 	return cmp.Or(def.Schema.DeclaredEngine, EngineFull(def.Schema))
 }
 
@@ -65,7 +68,7 @@ func Declared(def *storev1.Table) string {
 	}
 	add(view != nil && def.Target != nil, "TO", sqltext.Name(def.Target.GetDatabase(), def.Target.GetName()))
 	add(kind == Dictionary, view.GetDictionary().GetDeclared())
-	add(kind != Dictionary && def.Schema.Elements != "", "("+statement.MaskCalls(def.Schema.Elements)+")")
+	add(kind != Dictionary && def.Schema.Elements != "", "("+statement.MaskCalls(DeclaredElements(def))+")")
 	add(DeclaredEngine(def) != "", "ENGINE =", DeclaredEngine(def))
 	add(view.GetSecurity() == "DEFINER", "DEFINER =", sqltext.Name(view.GetDefiner()))
 	add(view.GetSecurity() != "", "SQL SECURITY", view.GetSecurity())

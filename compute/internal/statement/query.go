@@ -7,6 +7,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -183,6 +184,9 @@ func (c Caller) TableName(cur *sqltext.Cursor, catalog Catalog, current string) 
 	database, table, ok = cur.TableName(current)
 	if cur.Pos == start+1 && c.Temporary != "" && catalog.Table(c.Temporary, table) != nil {
 		database = c.Temporary
+	}
+	if database == SystemDatabase && table == rules.DeadLetterTable && catalog.Table(rules.DeadLetterDatabase, table) != nil {
+		database = rules.DeadLetterDatabase
 	}
 	return database, table, ok
 }

@@ -43,6 +43,10 @@ func (q *Query) reference(at position) error {
 	case table == q.block:
 		return q.useBlock(sqltext.Edit{From: at.index, To: c.Pos}, certain)
 	}
+	if database == rules.DeadLetterDatabase {
+		q.name(hole{Edit: sqltext.Edit{From: at.index, To: c.Pos, With: "." + name}, database: database})
+		return q.use(table, database)
+	}
 	if !qualified && database != q.Database {
 		database, q.Personal = q.Database, "A temporary table"
 	} else if !qualified && certain {
@@ -152,6 +156,8 @@ func (q *Query) resolve(t *meta.Table, caller Caller, hops int) (Source, error) 
 	switch {
 	case err != nil:
 		return Source{}, err
+	case def.Kafka != nil && !q.Describes() && !q.Defining:
+		return Source{}, cherr.New(cherr.QueryNotAllowed, "A Kafka table cannot be read directly: read what its materialized views fill")
 	case def.View.GetFilling():
 		return Source{}, cherr.New(cherr.Unfinished, "Materialized view %s.%s is being populated. If the statement that created it has ended, drop it", def.Database, def.Name)
 	case def.Target == nil && (def.View == nil || def.View.Source != nil), def.Target != nil && q.Describes():

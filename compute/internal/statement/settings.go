@@ -80,6 +80,15 @@ func allSettings(t *sqltext.Text) []Setting {
 	return settings
 }
 
+// statementSettings is allSettings less what only a Kafka table's own definition may hold.
+func statementSettings(t *sqltext.Text) []Setting {
+	settings := allSettings(t)
+	if t.At(0).Is("CREATE") && t.Find(0, t.Len(), "SELECT") == t.Len() && min(t.Find(0, t.Len(), "ENGINE", "=", "Kafka"), t.Find(0, t.Len(), "ENGINE", "Kafka")) < t.Len() {
+		return slices.DeleteFunc(settings, func(s Setting) bool { return s.Name == "format_avro_schema_registry_url" })
+	}
+	return settings
+}
+
 // refusedSettings cannot be honoured. Each maps to the value, besides "", that leaves it switched off.
 var refusedSettings = map[string]string{
 	// They change how text is read, which the front door must know.
@@ -88,6 +97,8 @@ var refusedSettings = map[string]string{
 	"implicit_table_at_top_level": "",
 	// Deleted and updated rows are rewritten, not masked or patched.
 	"apply_deleted_mask": "1", "apply_patch_parts": "1",
+	// A DROP always drops.
+	"ignore_drop_queries_probability": "0",
 	// They reach a node's files or other hosts.
 	"format_template_resultset": "", "format_template_row": "", "input_format_record_errors_file_path": "",
 	"output_format_schema": "", "format_avro_schema_registry_url": "", "format_schema_source": "string",

@@ -32,6 +32,8 @@ type Statement struct {
 	// Params are settings and query parameters, as the engine takes them in a URL.
 	Params   url.Values
 	Settings Settings
+	// Defining says that the query is only looked at for its columns, as a materialized view's is.
+	Defining bool
 	// AsOf is the value of the setting as_of, which is in neither SQL, Params nor Settings.
 	AsOf string
 }
@@ -45,6 +47,9 @@ type Caller struct {
 
 // Need returns ClickHouse's error unless the caller has privileges on a table, or with empty names on all.
 func (c Caller) Need(p access.Privilege, database, table string) error {
+	if database == rules.DeadLetterDatabase {
+		database = SystemDatabase
+	}
 	if rules.IsTemporary(database) && database == c.Temporary || IsInformationSchema(database) && p&^(access.Show|access.Select) == 0 {
 		return nil
 	}
@@ -103,7 +108,7 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 	if len(edits) > 0 {
 		t = sqltext.Parse(t.Apply(edits))
 	}
-	clauses := allSettings(t)
+	clauses := statementSettings(t)
 	settings, err := gatherSettings(params, clauses)
 	if err == nil {
 		err = checkFilters(t, clauses)

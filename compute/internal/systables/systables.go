@@ -31,6 +31,7 @@ type Cluster struct {
 	Node     string
 	// EngineColumns is what the function of that name returns.
 	EngineColumns map[string][]*storev1.Column
+	Consumers     func(context.Context, *clusterv1.ConsumersRequest) ([]*clusterv1.Consumption, error)
 	Queries       func(context.Context, *clusterv1.QueriesRequest) ([]*clusterv1.Query, error)
 }
 
@@ -41,7 +42,7 @@ func (c Cluster) tables(p access.Privilege) []*meta.Table {
 
 // has counts a temporary table only for listing its definition.
 func (c Cluster) has(p access.Privilege, t *meta.Table) bool {
-	return c.Caller.Need(p, t.Def.Database, t.Def.Name) == nil && (p == access.Show || !rules.IsTemporary(t.Def.Database))
+	return t.Def.Database != rules.DeadLetterDatabase && c.Caller.Need(p, t.Def.Database, t.Def.Name) == nil && (p == access.Show || !rules.IsTemporary(t.Def.Database))
 }
 
 // databaseOf is empty for a temporary table.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 )
 
 func tables() map[string]table {
@@ -22,13 +23,17 @@ func tables() map[string]table {
 			"parts_to_do Int64 DEFAULT length(parts_to_do_names), " +
 			"is_done UInt8, is_killed UInt8, latest_fail_reason String, latest_fail_error_code Int32, state String, node String, " +
 			"latest_fail_error_code_name String ALIAS if(latest_fail_error_code = 0, '', errorCodeToName(latest_fail_error_code))", mutations},
-		"snapshots": {"name String, version UInt64, create_time DateTime", snapshots},
-		"disks":     {diskColumns, disks},
-		"clusters":  {clusterColumns, clusters},
-		"processes": {processColumns, processes},
-		"query_log": {logColumns, queryLog},
-		"users":     {"name String, id UUID, auth_type Array(String), storage String DEFAULT 'catalog'", accounts(false)},
-		"roles":     {"name String, id UUID, auth_type Array(String) EPHEMERAL, storage String DEFAULT 'catalog'", accounts(true)},
+		"snapshots":    {"name String, version UInt64, create_time DateTime", snapshots},
+		"disks":        {diskColumns, disks},
+		"kafka_tables": {kafkaTableColumns, kafkaTables},
+		"kafka_log":    {kafkaLogColumns, kafkaLog},
+		// Once there is a letter, a stored table takes its place.
+		"dead_letter_queue": {columns: schema.DeadLetterColumns},
+		"clusters":          {clusterColumns, clusters},
+		"processes":         {processColumns, processes},
+		"query_log":         {logColumns, queryLog},
+		"users":             {"name String, id UUID, auth_type Array(String), storage String DEFAULT 'catalog'", accounts(false)},
+		"roles":             {"name String, id UUID, auth_type Array(String) EPHEMERAL, storage String DEFAULT 'catalog'", accounts(true)},
 		// No table is replicated in ClickHouse's way, and there are no macros.
 		"replicas": {columns: "database String, table String, engine String, is_leader UInt8, is_readonly UInt8, absolute_delay UInt64, queue_size UInt32, " +
 			"inserts_in_queue UInt32, merges_in_queue UInt32, total_replicas UInt32, active_replicas UInt32, replica_name String, zookeeper_path String"},

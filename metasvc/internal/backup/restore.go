@@ -107,6 +107,15 @@ func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 			ops = append(ops, &storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: &storev1.Record{Key: record.Key, Kind: record.Kind}}})
 		}
 	}
+	for _, g := range r.contents.Groups {
+		seek := &storev1.Consume{Group: g.Key, Seek: true}
+		for _, o := range g.Offsets {
+			seek.Advances = append(seek.Advances, &storev1.Advance{Topic: o.Topic, Partition: o.Partition, To: o.Next})
+		}
+		if v.Groups[g.Key] == nil {
+			ops = append(ops, &storev1.Op{Kind: &storev1.Op_Consume{Consume: seek}})
+		}
+	}
 	for _, t := range r.contents.Tables {
 		t = proto.CloneOf(t)
 		t.Table.Id = layout.NewID()

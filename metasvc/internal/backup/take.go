@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/internal/rules"
@@ -84,6 +86,15 @@ func contentsOf(v *catalog.Version, version uint64) *storev1.BackupContents {
 		if r := v.Records[key]; r.GetSession() == nil {
 			c.Records = append(c.Records, r)
 		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(v.Groups)) {
+		g := proto.CloneOf(v.Groups[key])
+		for _, o := range g.Offsets {
+			if o.Version > version {
+				o.Next = -1
+			}
+		}
+		c.Groups = append(c.Groups, g)
 	}
 	slices.SortFunc(c.Tables, func(a, b *storev1.BackupTable) int {
 		return cmp.Or(cmp.Compare(a.Table.Database, b.Table.Database), cmp.Compare(a.Table.Name, b.Table.Name))

@@ -20,6 +20,7 @@ type Version struct {
 	Databases map[string]*storev1.Database
 	Tables    map[string]*Table          // by id; dropped ones too
 	Records   map[string]*storev1.Record // by key; replaced, never changed
+	Groups    map[string]*storev1.Group  // likewise
 	Snapshots []*storev1.NamedSnapshot
 	Switches  *storev1.Switches
 	marks     []*storev1.Mark // rising in both version and time
@@ -82,6 +83,7 @@ func New() *Catalog {
 			Databases: map[string]*storev1.Database{DefaultDatabase: {Name: DefaultDatabase}},
 			Tables:    map[string]*Table{},
 			Records:   map[string]*storev1.Record{},
+			Groups:    map[string]*storev1.Group{},
 			Switches:  &storev1.Switches{},
 		},
 		names:   map[tableName]string{},

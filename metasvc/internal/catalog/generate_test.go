@@ -108,6 +108,16 @@ func (w *writer) steps() []proto.Message {
 		source := pick(w.Rand, slices.Sorted(maps.Keys(w.sees.Tables))...) // A dropped one too.
 		return []proto.Message{def, &storev1.MoveParts{TableId: source, At: new(w.recent()), Keep: true, TargetId: def.Id}}
 	}
+	if w.oneIn(12) {
+		advance := &storev1.Advance{Topic: "t", Partition: w.Int32N(2), To: w.Int64N(1000)}
+		for _, o := range w.sees.Groups["g"].GetOffsets() {
+			if o.Partition == advance.Partition {
+				advance.From = &o.Next
+			}
+		}
+		consume := &storev1.Consume{TableId: t.Def.Id, SchemaVersion: t.Def.SchemaVersion, Group: "g", Advances: []*storev1.Advance{advance}, Seek: w.oneIn(4)}
+		return []proto.Message{consume, w.insert(w.table().Def)}
+	}
 	if w.oneIn(8) {
 		token := &storev1.Token{Hash: []byte(pick(w.Rand, "x", "y", "z")), Partitions: pick(w.Rand, []string{"p"}, []string{"p", "q"})}
 		return []proto.Message{&storev1.UseToken{TableId: t.Def.Id, Token: token, Window: 2}, w.insert(t.Def)}

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -22,6 +23,7 @@ type state struct {
 	tables                           map[string]modelTable
 	snapshots                        []modelSnapshot
 	records                          map[string]uint64 // their versions
+	offsets                          [2]*int64         // by partition
 	horizon, floor                   uint64
 	mergesStopped, collectionStopped bool
 }
@@ -152,6 +154,11 @@ func (m *model) do(op *storev1.Op) bool {
 			t.tokens = t.tokens[max(0, len(t.tokens)-int(use.Window)):]
 			return fresh
 		})
+	case op.GetConsume() != nil:
+		consume, advance := op.GetConsume(), op.GetConsume().Advances[0]
+		was := m.offsets[advance.Partition]
+		m.offsets[advance.Partition] = new(advance.To)
+		return m.tables[consume.TableId].schema == consume.SchemaVersion && (consume.Seek || reflect.DeepEqual(was, advance.From))
 	case op.GetCreateDatabase() != nil:
 		existed := m.databases[op.GetCreateDatabase().Name]
 		m.databases[op.GetCreateDatabase().Name] = true

@@ -45,6 +45,8 @@ func (s *step) do(op *storev1.Op) *clusterv1.Refusal {
 		return s.putRecord(op.PutRecord)
 	case *storev1.Op_UseToken:
 		return s.useToken(op.UseToken)
+	case *storev1.Op_Consume:
+		return s.consume(op.Consume)
 	case *storev1.Op_Collect:
 		s.collect(op.Collect)
 		return nil

@@ -46,7 +46,7 @@ const (
 	Reason_REASON_BUSY Reason = 11
 	// The version is no longer retained.
 	Reason_REASON_TOO_OLD Reason = 12
-	// An earlier edit has used its token.
+	// Another edit has used its token, moved its offsets, or changed the Kafka table that it read for.
 	Reason_REASON_DUPLICATE Reason = 13
 )
 
@@ -113,6 +113,94 @@ func (Reason) EnumDescriptor() ([]byte, []int) {
 	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{0}
 }
 
+type OffsetsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OffsetsRequest) Reset() {
+	*x = OffsetsRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OffsetsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OffsetsRequest) ProtoMessage() {}
+
+func (x *OffsetsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OffsetsRequest.ProtoReflect.Descriptor instead.
+func (*OffsetsRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *OffsetsRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+type OffsetsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Offsets       []*v1.Offset           `protobuf:"bytes,1,rep,name=offsets,proto3" json:"offsets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OffsetsResponse) Reset() {
+	*x = OffsetsResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OffsetsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OffsetsResponse) ProtoMessage() {}
+
+func (x *OffsetsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OffsetsResponse.ProtoReflect.Descriptor instead.
+func (*OffsetsResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *OffsetsResponse) GetOffsets() []*v1.Offset {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
 type HeartbeatRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Member *v1.Member             `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
@@ -130,7 +218,7 @@ type HeartbeatRequest struct {
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[0]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -142,7 +230,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[0]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -155,7 +243,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{0}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *HeartbeatRequest) GetMember() *v1.Member {
@@ -213,7 +301,7 @@ type HeartbeatResponse struct {
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[1]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +313,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[1]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +326,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{1}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *HeartbeatResponse) GetClusterId() string {
@@ -286,7 +374,7 @@ type Merge struct {
 
 func (x *Merge) Reset() {
 	*x = Merge{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +386,7 @@ func (x *Merge) String() string {
 func (*Merge) ProtoMessage() {}
 
 func (x *Merge) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +399,7 @@ func (x *Merge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge.ProtoReflect.Descriptor instead.
 func (*Merge) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Merge) GetNode() string {
@@ -378,7 +466,7 @@ type MergesRequest struct {
 
 func (x *MergesRequest) Reset() {
 	*x = MergesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -390,7 +478,7 @@ func (x *MergesRequest) String() string {
 func (*MergesRequest) ProtoMessage() {}
 
 func (x *MergesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -403,7 +491,7 @@ func (x *MergesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergesRequest.ProtoReflect.Descriptor instead.
 func (*MergesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 type MergesResponse struct {
@@ -415,7 +503,7 @@ type MergesResponse struct {
 
 func (x *MergesResponse) Reset() {
 	*x = MergesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +515,7 @@ func (x *MergesResponse) String() string {
 func (*MergesResponse) ProtoMessage() {}
 
 func (x *MergesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +528,7 @@ func (x *MergesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergesResponse.ProtoReflect.Descriptor instead.
 func (*MergesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *MergesResponse) GetMerges() []*Merge {
@@ -464,7 +552,7 @@ type PastRequest struct {
 
 func (x *PastRequest) Reset() {
 	*x = PastRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +564,7 @@ func (x *PastRequest) String() string {
 func (*PastRequest) ProtoMessage() {}
 
 func (x *PastRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +577,7 @@ func (x *PastRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastRequest.ProtoReflect.Descriptor instead.
 func (*PastRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PastRequest) GetMoment() isPastRequest_Moment {
@@ -560,7 +648,7 @@ type TableName struct {
 
 func (x *TableName) Reset() {
 	*x = TableName{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +660,7 @@ func (x *TableName) String() string {
 func (*TableName) ProtoMessage() {}
 
 func (x *TableName) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +673,7 @@ func (x *TableName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableName.ProtoReflect.Descriptor instead.
 func (*TableName) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TableName) GetDatabase() string {
@@ -611,7 +699,7 @@ type PastResponse struct {
 
 func (x *PastResponse) Reset() {
 	*x = PastResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +711,7 @@ func (x *PastResponse) String() string {
 func (*PastResponse) ProtoMessage() {}
 
 func (x *PastResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +724,7 @@ func (x *PastResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastResponse.ProtoReflect.Descriptor instead.
 func (*PastResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PastResponse) GetCatalog() *CurrentResponse {
@@ -656,7 +744,7 @@ type CurrentRequest struct {
 
 func (x *CurrentRequest) Reset() {
 	*x = CurrentRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +756,7 @@ func (x *CurrentRequest) String() string {
 func (*CurrentRequest) ProtoMessage() {}
 
 func (x *CurrentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +769,7 @@ func (x *CurrentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurrentRequest.ProtoReflect.Descriptor instead.
 func (*CurrentRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CurrentRequest) GetKnownVersion() uint64 {
@@ -714,7 +802,7 @@ type CurrentResponse struct {
 
 func (x *CurrentResponse) Reset() {
 	*x = CurrentResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +814,7 @@ func (x *CurrentResponse) String() string {
 func (*CurrentResponse) ProtoMessage() {}
 
 func (x *CurrentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +827,7 @@ func (x *CurrentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurrentResponse.ProtoReflect.Descriptor instead.
 func (*CurrentResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CurrentResponse) GetClusterId() string {
@@ -791,7 +879,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +891,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +904,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Listing) GetDatabases() []*v1.Database {
@@ -870,7 +958,7 @@ type TableChange struct {
 
 func (x *TableChange) Reset() {
 	*x = TableChange{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +970,7 @@ func (x *TableChange) String() string {
 func (*TableChange) ProtoMessage() {}
 
 func (x *TableChange) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +983,7 @@ func (x *TableChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableChange.ProtoReflect.Descriptor instead.
 func (*TableChange) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TableChange) GetTableId() string {
@@ -942,7 +1030,7 @@ type BucketSummary struct {
 
 func (x *BucketSummary) Reset() {
 	*x = BucketSummary{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1042,7 @@ func (x *BucketSummary) String() string {
 func (*BucketSummary) ProtoMessage() {}
 
 func (x *BucketSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1055,7 @@ func (x *BucketSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketSummary.ProtoReflect.Descriptor instead.
 func (*BucketSummary) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BucketSummary) GetIndex() uint32 {
@@ -1015,7 +1103,7 @@ type TailRequest struct {
 
 func (x *TailRequest) Reset() {
 	*x = TailRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1115,7 @@ func (x *TailRequest) String() string {
 func (*TailRequest) ProtoMessage() {}
 
 func (x *TailRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1128,7 @@ func (x *TailRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailRequest.ProtoReflect.Descriptor instead.
 func (*TailRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TailRequest) GetTableId() string {
@@ -1068,7 +1156,7 @@ type BucketSpan struct {
 
 func (x *BucketSpan) Reset() {
 	*x = BucketSpan{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1168,7 @@ func (x *BucketSpan) String() string {
 func (*BucketSpan) ProtoMessage() {}
 
 func (x *BucketSpan) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1181,7 @@ func (x *BucketSpan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketSpan.ProtoReflect.Descriptor instead.
 func (*BucketSpan) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *BucketSpan) GetKnown() uint64 {
@@ -1119,7 +1207,7 @@ type TailResponse struct {
 
 func (x *TailResponse) Reset() {
 	*x = TailResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1219,7 @@ func (x *TailResponse) String() string {
 func (*TailResponse) ProtoMessage() {}
 
 func (x *TailResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1232,7 @@ func (x *TailResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailResponse.ProtoReflect.Descriptor instead.
 func (*TailResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TailResponse) GetBuckets() map[uint32]*BucketTail {
@@ -1168,7 +1256,7 @@ type BucketTail struct {
 
 func (x *BucketTail) Reset() {
 	*x = BucketTail{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1268,7 @@ func (x *BucketTail) String() string {
 func (*BucketTail) ProtoMessage() {}
 
 func (x *BucketTail) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1281,7 @@ func (x *BucketTail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketTail.ProtoReflect.Descriptor instead.
 func (*BucketTail) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BucketTail) GetFrom() uint64 {
@@ -1226,7 +1314,7 @@ type CommitRequest struct {
 
 func (x *CommitRequest) Reset() {
 	*x = CommitRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1326,7 @@ func (x *CommitRequest) String() string {
 func (*CommitRequest) ProtoMessage() {}
 
 func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1339,7 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CommitRequest) GetEdit() *v1.Edit {
@@ -1274,7 +1362,7 @@ type CommitResponse struct {
 
 func (x *CommitResponse) Reset() {
 	*x = CommitResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1374,7 @@ func (x *CommitResponse) String() string {
 func (*CommitResponse) ProtoMessage() {}
 
 func (x *CommitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1387,7 @@ func (x *CommitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitResponse.ProtoReflect.Descriptor instead.
 func (*CommitResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CommitResponse) GetOutcome() isCommitResponse_Outcome {
@@ -1356,7 +1444,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1456,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1469,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Refusal) GetReason() Reason {
@@ -1398,6 +1486,238 @@ func (x *Refusal) GetMessage() string {
 	return ""
 }
 
+type ConsumersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its latest events, in place of its partitions.
+	Events        bool `protobuf:"varint,1,opt,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumersRequest) Reset() {
+	*x = ConsumersRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumersRequest) ProtoMessage() {}
+
+func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumersRequest.ProtoReflect.Descriptor instead.
+func (*ConsumersRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ConsumersRequest) GetEvents() bool {
+	if x != nil {
+		return x.Events
+	}
+	return false
+}
+
+type ConsumersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	List          []*Consumption         `protobuf:"bytes,1,rep,name=list,proto3" json:"list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsumersResponse) Reset() {
+	*x = ConsumersResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsumersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsumersResponse) ProtoMessage() {}
+
+func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsumersResponse.ProtoReflect.Descriptor instead.
+func (*ConsumersResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ConsumersResponse) GetList() []*Consumption {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
+// Consumption is the state of a partition, or an event. Without a topic it is about all that a node reads for a table.
+type Consumption struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	TableId   string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	Node      string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Topic     string                 `protobuf:"bytes,3,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,4,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The next offset to be committed, and the partition's end as far as it is known.
+	Next  int64  `protobuf:"varint,5,opt,name=next,proto3" json:"next,omitempty"`
+	End   int64  `protobuf:"varint,6,opt,name=end,proto3" json:"end,omitempty"`
+	Error string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	// For an event: POLL, WRITE or EXCEPTION, and what it covered.
+	Event         string `protobuf:"bytes,8,opt,name=event,proto3" json:"event,omitempty"`
+	UnixMicros    int64  `protobuf:"varint,9,opt,name=unix_micros,json=unixMicros,proto3" json:"unix_micros,omitempty"`
+	ElapsedMicros int64  `protobuf:"varint,10,opt,name=elapsed_micros,json=elapsedMicros,proto3" json:"elapsed_micros,omitempty"`
+	Messages      uint64 `protobuf:"varint,11,opt,name=messages,proto3" json:"messages,omitempty"`
+	Bytes         uint64 `protobuf:"varint,12,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Rows          uint64 `protobuf:"varint,13,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consumption) Reset() {
+	*x = Consumption{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consumption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consumption) ProtoMessage() {}
+
+func (x *Consumption) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
+func (*Consumption) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Consumption) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *Consumption) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Consumption) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Consumption) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Consumption) GetNext() int64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *Consumption) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Consumption) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Consumption) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *Consumption) GetUnixMicros() int64 {
+	if x != nil {
+		return x.UnixMicros
+	}
+	return 0
+}
+
+func (x *Consumption) GetElapsedMicros() int64 {
+	if x != nil {
+		return x.ElapsedMicros
+	}
+	return 0
+}
+
+func (x *Consumption) GetMessages() uint64 {
+	if x != nil {
+		return x.Messages
+	}
+	return 0
+}
+
+func (x *Consumption) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Consumption) GetRows() uint64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
 type QueriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Those that have ended too, as far as the node remembers.
@@ -1410,7 +1730,7 @@ type QueriesRequest struct {
 
 func (x *QueriesRequest) Reset() {
 	*x = QueriesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1742,7 @@ func (x *QueriesRequest) String() string {
 func (*QueriesRequest) ProtoMessage() {}
 
 func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1755,7 @@ func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesRequest.ProtoReflect.Descriptor instead.
 func (*QueriesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *QueriesRequest) GetEnded() bool {
@@ -1461,7 +1781,7 @@ type QueriesResponse struct {
 
 func (x *QueriesResponse) Reset() {
 	*x = QueriesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1793,7 @@ func (x *QueriesResponse) String() string {
 func (*QueriesResponse) ProtoMessage() {}
 
 func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1806,7 @@ func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesResponse.ProtoReflect.Descriptor instead.
 func (*QueriesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *QueriesResponse) GetQueries() []*Query {
@@ -1532,7 +1852,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1864,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1877,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Query) GetId() string {
@@ -1746,7 +2066,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +2078,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +2091,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *KillRequest) GetIds() []string {
@@ -1796,7 +2116,7 @@ type KillResponse struct {
 
 func (x *KillResponse) Reset() {
 	*x = KillResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1808,7 +2128,7 @@ func (x *KillResponse) String() string {
 func (*KillResponse) ProtoMessage() {}
 
 func (x *KillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1821,7 +2141,7 @@ func (x *KillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillResponse.ProtoReflect.Descriptor instead.
 func (*KillResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 type PinRequest struct {
@@ -1835,7 +2155,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +2167,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +2180,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PinRequest) GetEngine() string {
@@ -1885,7 +2205,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +2217,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +2230,7 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 // Snapshot is the tables of one database that a query reads, at one version.
@@ -1929,7 +2249,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1941,7 +2261,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1954,7 +2274,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -1999,7 +2319,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2011,7 +2331,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2024,7 +2344,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Derived) GetKind() string {
@@ -2069,7 +2389,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2401,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2414,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -2129,7 +2449,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2461,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2474,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Share) GetEngine() string {
@@ -2180,7 +2500,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2192,7 +2512,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2205,7 +2525,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -2223,7 +2543,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2235,7 +2555,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2248,7 +2568,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 type RetireRequest struct {
@@ -2260,7 +2580,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +2592,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +2605,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -2303,7 +2623,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2315,7 +2635,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2328,14 +2648,18 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{39}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\"tidehouse/cluster/v1/cluster.proto\x12\x14tidehouse.cluster.v1\x1a\x1etidehouse/store/v1/store.proto\"\xfe\x01\n" +
+	"\"tidehouse/cluster/v1/cluster.proto\x12\x14tidehouse.cluster.v1\x1a\x1etidehouse/store/v1/store.proto\"&\n" +
+	"\x0eOffsetsRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\"G\n" +
+	"\x0fOffsetsResponse\x124\n" +
+	"\aoffsets\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"\xfe\x01\n" +
 	"\x10HeartbeatRequest\x122\n" +
 	"\x06member\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.MemberR\x06member\x12\x1f\n" +
 	"\vknown_epoch\x18\x02 \x01(\x04R\n" +
@@ -2432,7 +2756,27 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\aoutcome\"Y\n" +
 	"\aRefusal\x124\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1c.tidehouse.cluster.v1.ReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\":\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"*\n" +
+	"\x10ConsumersRequest\x12\x16\n" +
+	"\x06events\x18\x01 \x01(\bR\x06events\"J\n" +
+	"\x11ConsumersResponse\x125\n" +
+	"\x04list\x18\x01 \x03(\v2!.tidehouse.cluster.v1.ConsumptionR\x04list\"\xd0\x02\n" +
+	"\vConsumption\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
+	"\x05topic\x18\x03 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x04 \x01(\x05R\tpartition\x12\x12\n" +
+	"\x04next\x18\x05 \x01(\x03R\x04next\x12\x10\n" +
+	"\x03end\x18\x06 \x01(\x03R\x03end\x12\x14\n" +
+	"\x05error\x18\a \x01(\tR\x05error\x12\x14\n" +
+	"\x05event\x18\b \x01(\tR\x05event\x12\x1f\n" +
+	"\vunix_micros\x18\t \x01(\x03R\n" +
+	"unixMicros\x12%\n" +
+	"\x0eelapsed_micros\x18\n" +
+	" \x01(\x03R\relapsedMicros\x12\x1a\n" +
+	"\bmessages\x18\v \x01(\x04R\bmessages\x12\x14\n" +
+	"\x05bytes\x18\f \x01(\x04R\x05bytes\x12\x12\n" +
+	"\x04rows\x18\r \x01(\x04R\x04rows\":\n" +
 	"\x0eQueriesRequest\x12\x14\n" +
 	"\x05ended\x18\x01 \x01(\bR\x05ended\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\"H\n" +
@@ -2519,18 +2863,20 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x12\x0f\n" +
 	"\vREASON_BUSY\x10\v\x12\x12\n" +
 	"\x0eREASON_TOO_OLD\x10\f\x12\x14\n" +
-	"\x10REASON_DUPLICATE\x10\r2\x8b\x04\n" +
+	"\x10REASON_DUPLICATE\x10\r2\xe3\x04\n" +
 	"\vMetaService\x12\\\n" +
 	"\tHeartbeat\x12&.tidehouse.cluster.v1.HeartbeatRequest\x1a'.tidehouse.cluster.v1.HeartbeatResponse\x12V\n" +
 	"\aCurrent\x12$.tidehouse.cluster.v1.CurrentRequest\x1a%.tidehouse.cluster.v1.CurrentResponse\x12M\n" +
 	"\x04Past\x12!.tidehouse.cluster.v1.PastRequest\x1a\".tidehouse.cluster.v1.PastResponse\x12S\n" +
 	"\x06Merges\x12#.tidehouse.cluster.v1.MergesRequest\x1a$.tidehouse.cluster.v1.MergesResponse\x12M\n" +
-	"\x04Tail\x12!.tidehouse.cluster.v1.TailRequest\x1a\".tidehouse.cluster.v1.TailResponse\x12S\n" +
-	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2\x84\x02\n" +
+	"\x04Tail\x12!.tidehouse.cluster.v1.TailRequest\x1a\".tidehouse.cluster.v1.TailResponse\x12V\n" +
+	"\aOffsets\x12$.tidehouse.cluster.v1.OffsetsRequest\x1a%.tidehouse.cluster.v1.OffsetsResponse\x12S\n" +
+	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2\xe2\x02\n" +
 	"\vPeerService\x12N\n" +
 	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x01\x12V\n" +
 	"\aQueries\x12$.tidehouse.cluster.v1.QueriesRequest\x1a%.tidehouse.cluster.v1.QueriesResponse\x12M\n" +
-	"\x04Kill\x12!.tidehouse.cluster.v1.KillRequest\x1a\".tidehouse.cluster.v1.KillResponse2\xb9\x01\n" +
+	"\x04Kill\x12!.tidehouse.cluster.v1.KillRequest\x1a\".tidehouse.cluster.v1.KillResponse\x12\\\n" +
+	"\tConsumers\x12&.tidehouse.cluster.v1.ConsumersRequest\x1a'.tidehouse.cluster.v1.ConsumersResponse2\xb9\x01\n" +
 	"\rScalerService\x12S\n" +
 	"\x06Resize\x12#.tidehouse.cluster.v1.ResizeRequest\x1a$.tidehouse.cluster.v1.ResizeResponse\x12S\n" +
 	"\x06Retire\x12#.tidehouse.cluster.v1.RetireRequest\x1a$.tidehouse.cluster.v1.RetireResponseBEZCgithub.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1;clusterv1b\x06proto3"
@@ -2548,116 +2894,128 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),               // 0: tidehouse.cluster.v1.Reason
-	(*HeartbeatRequest)(nil),  // 1: tidehouse.cluster.v1.HeartbeatRequest
-	(*HeartbeatResponse)(nil), // 2: tidehouse.cluster.v1.HeartbeatResponse
-	(*Merge)(nil),             // 3: tidehouse.cluster.v1.Merge
-	(*MergesRequest)(nil),     // 4: tidehouse.cluster.v1.MergesRequest
-	(*MergesResponse)(nil),    // 5: tidehouse.cluster.v1.MergesResponse
-	(*PastRequest)(nil),       // 6: tidehouse.cluster.v1.PastRequest
-	(*TableName)(nil),         // 7: tidehouse.cluster.v1.TableName
-	(*PastResponse)(nil),      // 8: tidehouse.cluster.v1.PastResponse
-	(*CurrentRequest)(nil),    // 9: tidehouse.cluster.v1.CurrentRequest
-	(*CurrentResponse)(nil),   // 10: tidehouse.cluster.v1.CurrentResponse
-	(*Listing)(nil),           // 11: tidehouse.cluster.v1.Listing
-	(*TableChange)(nil),       // 12: tidehouse.cluster.v1.TableChange
-	(*BucketSummary)(nil),     // 13: tidehouse.cluster.v1.BucketSummary
-	(*TailRequest)(nil),       // 14: tidehouse.cluster.v1.TailRequest
-	(*BucketSpan)(nil),        // 15: tidehouse.cluster.v1.BucketSpan
-	(*TailResponse)(nil),      // 16: tidehouse.cluster.v1.TailResponse
-	(*BucketTail)(nil),        // 17: tidehouse.cluster.v1.BucketTail
-	(*CommitRequest)(nil),     // 18: tidehouse.cluster.v1.CommitRequest
-	(*CommitResponse)(nil),    // 19: tidehouse.cluster.v1.CommitResponse
-	(*Refusal)(nil),           // 20: tidehouse.cluster.v1.Refusal
-	(*QueriesRequest)(nil),    // 21: tidehouse.cluster.v1.QueriesRequest
-	(*QueriesResponse)(nil),   // 22: tidehouse.cluster.v1.QueriesResponse
-	(*Query)(nil),             // 23: tidehouse.cluster.v1.Query
-	(*KillRequest)(nil),       // 24: tidehouse.cluster.v1.KillRequest
-	(*KillResponse)(nil),      // 25: tidehouse.cluster.v1.KillResponse
-	(*PinRequest)(nil),        // 26: tidehouse.cluster.v1.PinRequest
-	(*PinResponse)(nil),       // 27: tidehouse.cluster.v1.PinResponse
-	(*Snapshot)(nil),          // 28: tidehouse.cluster.v1.Snapshot
-	(*Derived)(nil),           // 29: tidehouse.cluster.v1.Derived
-	(*SnapshotTable)(nil),     // 30: tidehouse.cluster.v1.SnapshotTable
-	(*Share)(nil),             // 31: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),     // 32: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),    // 33: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),     // 34: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),    // 35: tidehouse.cluster.v1.RetireResponse
-	nil,                       // 36: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                       // 37: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	(*v1.Member)(nil),         // 38: tidehouse.store.v1.Member
-	(*v1.Placement)(nil),      // 39: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),       // 40: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),  // 41: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),       // 42: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),         // 43: tidehouse.store.v1.Record
-	(*v1.Table)(nil),          // 44: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),     // 45: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),           // 46: tidehouse.store.v1.Part
-	(*v1.Edit)(nil),           // 47: tidehouse.store.v1.Edit
+	(*OffsetsRequest)(nil),    // 1: tidehouse.cluster.v1.OffsetsRequest
+	(*OffsetsResponse)(nil),   // 2: tidehouse.cluster.v1.OffsetsResponse
+	(*HeartbeatRequest)(nil),  // 3: tidehouse.cluster.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil), // 4: tidehouse.cluster.v1.HeartbeatResponse
+	(*Merge)(nil),             // 5: tidehouse.cluster.v1.Merge
+	(*MergesRequest)(nil),     // 6: tidehouse.cluster.v1.MergesRequest
+	(*MergesResponse)(nil),    // 7: tidehouse.cluster.v1.MergesResponse
+	(*PastRequest)(nil),       // 8: tidehouse.cluster.v1.PastRequest
+	(*TableName)(nil),         // 9: tidehouse.cluster.v1.TableName
+	(*PastResponse)(nil),      // 10: tidehouse.cluster.v1.PastResponse
+	(*CurrentRequest)(nil),    // 11: tidehouse.cluster.v1.CurrentRequest
+	(*CurrentResponse)(nil),   // 12: tidehouse.cluster.v1.CurrentResponse
+	(*Listing)(nil),           // 13: tidehouse.cluster.v1.Listing
+	(*TableChange)(nil),       // 14: tidehouse.cluster.v1.TableChange
+	(*BucketSummary)(nil),     // 15: tidehouse.cluster.v1.BucketSummary
+	(*TailRequest)(nil),       // 16: tidehouse.cluster.v1.TailRequest
+	(*BucketSpan)(nil),        // 17: tidehouse.cluster.v1.BucketSpan
+	(*TailResponse)(nil),      // 18: tidehouse.cluster.v1.TailResponse
+	(*BucketTail)(nil),        // 19: tidehouse.cluster.v1.BucketTail
+	(*CommitRequest)(nil),     // 20: tidehouse.cluster.v1.CommitRequest
+	(*CommitResponse)(nil),    // 21: tidehouse.cluster.v1.CommitResponse
+	(*Refusal)(nil),           // 22: tidehouse.cluster.v1.Refusal
+	(*ConsumersRequest)(nil),  // 23: tidehouse.cluster.v1.ConsumersRequest
+	(*ConsumersResponse)(nil), // 24: tidehouse.cluster.v1.ConsumersResponse
+	(*Consumption)(nil),       // 25: tidehouse.cluster.v1.Consumption
+	(*QueriesRequest)(nil),    // 26: tidehouse.cluster.v1.QueriesRequest
+	(*QueriesResponse)(nil),   // 27: tidehouse.cluster.v1.QueriesResponse
+	(*Query)(nil),             // 28: tidehouse.cluster.v1.Query
+	(*KillRequest)(nil),       // 29: tidehouse.cluster.v1.KillRequest
+	(*KillResponse)(nil),      // 30: tidehouse.cluster.v1.KillResponse
+	(*PinRequest)(nil),        // 31: tidehouse.cluster.v1.PinRequest
+	(*PinResponse)(nil),       // 32: tidehouse.cluster.v1.PinResponse
+	(*Snapshot)(nil),          // 33: tidehouse.cluster.v1.Snapshot
+	(*Derived)(nil),           // 34: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),     // 35: tidehouse.cluster.v1.SnapshotTable
+	(*Share)(nil),             // 36: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),     // 37: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),    // 38: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),     // 39: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),    // 40: tidehouse.cluster.v1.RetireResponse
+	nil,                       // 41: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                       // 42: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	(*v1.Offset)(nil),         // 43: tidehouse.store.v1.Offset
+	(*v1.Member)(nil),         // 44: tidehouse.store.v1.Member
+	(*v1.Placement)(nil),      // 45: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),       // 46: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),  // 47: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),       // 48: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),         // 49: tidehouse.store.v1.Record
+	(*v1.Table)(nil),          // 50: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),     // 51: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),           // 52: tidehouse.store.v1.Part
+	(*v1.Edit)(nil),           // 53: tidehouse.store.v1.Edit
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	38, // 0: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
-	3,  // 1: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
-	39, // 2: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	3,  // 3: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
-	7,  // 4: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
-	10, // 5: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	11, // 6: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
-	12, // 7: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	39, // 8: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	40, // 9: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	41, // 10: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	42, // 11: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	43, // 12: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	44, // 13: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
-	13, // 14: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	45, // 15: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	36, // 16: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	37, // 17: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	46, // 18: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	47, // 19: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
-	20, // 20: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
-	0,  // 21: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	23, // 22: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	28, // 23: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	30, // 24: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	29, // 25: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	44, // 26: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	31, // 27: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	13, // 28: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	15, // 29: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	17, // 30: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	1,  // 31: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	9,  // 32: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	6,  // 33: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	4,  // 34: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	14, // 35: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	18, // 36: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	26, // 37: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	21, // 38: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	24, // 39: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	32, // 40: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	34, // 41: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	2,  // 42: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	10, // 43: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	8,  // 44: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	5,  // 45: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	16, // 46: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	19, // 47: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	27, // 48: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	22, // 49: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	25, // 50: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	33, // 51: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	35, // 52: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	42, // [42:53] is the sub-list for method output_type
-	31, // [31:42] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	43, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
+	44, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	5,  // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
+	45, // 3: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	5,  // 4: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
+	9,  // 5: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
+	12, // 6: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
+	13, // 7: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
+	14, // 8: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
+	45, // 9: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	46, // 10: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	47, // 11: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	48, // 12: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	49, // 13: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	50, // 14: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	15, // 15: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	51, // 16: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	41, // 17: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	42, // 18: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	52, // 19: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	53, // 20: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	22, // 21: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
+	0,  // 22: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
+	25, // 23: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	28, // 24: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	33, // 25: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	35, // 26: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	34, // 27: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	50, // 28: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	36, // 29: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	15, // 30: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	17, // 31: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	19, // 32: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	3,  // 33: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	11, // 34: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	8,  // 35: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	6,  // 36: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	16, // 37: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	1,  // 38: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	20, // 39: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	31, // 40: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	26, // 41: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	29, // 42: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	23, // 43: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	37, // 44: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	39, // 45: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	4,  // 46: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	12, // 47: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	10, // 48: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	7,  // 49: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	18, // 50: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	2,  // 51: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	21, // 52: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	32, // 53: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	27, // 54: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	30, // 55: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	24, // 56: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	38, // 57: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	40, // 58: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	46, // [46:59] is the sub-list for method output_type
+	33, // [33:46] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -2665,12 +3023,12 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 	if File_tidehouse_cluster_v1_cluster_proto != nil {
 		return
 	}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[5].OneofWrappers = []any{
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[7].OneofWrappers = []any{
 		(*PastRequest_Version)(nil),
 		(*PastRequest_UnixMillis)(nil),
 		(*PastRequest_BeforeDrop)(nil),
 	}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[18].OneofWrappers = []any{
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[20].OneofWrappers = []any{
 		(*CommitResponse_Committed)(nil),
 		(*CommitResponse_Refused)(nil),
 	}
@@ -2680,7 +3038,7 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   37,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

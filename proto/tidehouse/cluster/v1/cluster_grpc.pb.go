@@ -26,6 +26,7 @@ const (
 	MetaService_Past_FullMethodName      = "/tidehouse.cluster.v1.MetaService/Past"
 	MetaService_Merges_FullMethodName    = "/tidehouse.cluster.v1.MetaService/Merges"
 	MetaService_Tail_FullMethodName      = "/tidehouse.cluster.v1.MetaService/Tail"
+	MetaService_Offsets_FullMethodName   = "/tidehouse.cluster.v1.MetaService/Offsets"
 	MetaService_Commit_FullMethodName    = "/tidehouse.cluster.v1.MetaService/Commit"
 )
 
@@ -45,6 +46,8 @@ type MetaServiceClient interface {
 	Merges(ctx context.Context, in *MergesRequest, opts ...grpc.CallOption) (*MergesResponse, error)
 	// Tail returns what a node lacks to know the parts of some buckets.
 	Tail(ctx context.Context, in *TailRequest, opts ...grpc.CallOption) (*TailResponse, error)
+	// Offsets returns a Kafka consumer group's, no older than any commit acknowledged before the call began.
+	Offsets(ctx context.Context, in *OffsetsRequest, opts ...grpc.CallOption) (*OffsetsResponse, error)
 	// Commit applies an edit, or tells how its ticket has already ended.
 	Commit(ctx context.Context, in *CommitRequest, opts ...grpc.CallOption) (*CommitResponse, error)
 }
@@ -107,6 +110,16 @@ func (c *metaServiceClient) Tail(ctx context.Context, in *TailRequest, opts ...g
 	return out, nil
 }
 
+func (c *metaServiceClient) Offsets(ctx context.Context, in *OffsetsRequest, opts ...grpc.CallOption) (*OffsetsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OffsetsResponse)
+	err := c.cc.Invoke(ctx, MetaService_Offsets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *metaServiceClient) Commit(ctx context.Context, in *CommitRequest, opts ...grpc.CallOption) (*CommitResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CommitResponse)
@@ -133,6 +146,8 @@ type MetaServiceServer interface {
 	Merges(context.Context, *MergesRequest) (*MergesResponse, error)
 	// Tail returns what a node lacks to know the parts of some buckets.
 	Tail(context.Context, *TailRequest) (*TailResponse, error)
+	// Offsets returns a Kafka consumer group's, no older than any commit acknowledged before the call began.
+	Offsets(context.Context, *OffsetsRequest) (*OffsetsResponse, error)
 	// Commit applies an edit, or tells how its ticket has already ended.
 	Commit(context.Context, *CommitRequest) (*CommitResponse, error)
 	mustEmbedUnimplementedMetaServiceServer()
@@ -159,6 +174,9 @@ func (UnimplementedMetaServiceServer) Merges(context.Context, *MergesRequest) (*
 }
 func (UnimplementedMetaServiceServer) Tail(context.Context, *TailRequest) (*TailResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Tail not implemented")
+}
+func (UnimplementedMetaServiceServer) Offsets(context.Context, *OffsetsRequest) (*OffsetsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Offsets not implemented")
 }
 func (UnimplementedMetaServiceServer) Commit(context.Context, *CommitRequest) (*CommitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Commit not implemented")
@@ -274,6 +292,24 @@ func _MetaService_Tail_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MetaService_Offsets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OffsetsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MetaServiceServer).Offsets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MetaService_Offsets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MetaServiceServer).Offsets(ctx, req.(*OffsetsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _MetaService_Commit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CommitRequest)
 	if err := dec(in); err != nil {
@@ -320,6 +356,10 @@ var MetaService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _MetaService_Tail_Handler,
 		},
 		{
+			MethodName: "Offsets",
+			Handler:    _MetaService_Offsets_Handler,
+		},
+		{
 			MethodName: "Commit",
 			Handler:    _MetaService_Commit_Handler,
 		},
@@ -329,9 +369,10 @@ var MetaService_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	PeerService_Pin_FullMethodName     = "/tidehouse.cluster.v1.PeerService/Pin"
-	PeerService_Queries_FullMethodName = "/tidehouse.cluster.v1.PeerService/Queries"
-	PeerService_Kill_FullMethodName    = "/tidehouse.cluster.v1.PeerService/Kill"
+	PeerService_Pin_FullMethodName       = "/tidehouse.cluster.v1.PeerService/Pin"
+	PeerService_Queries_FullMethodName   = "/tidehouse.cluster.v1.PeerService/Queries"
+	PeerService_Kill_FullMethodName      = "/tidehouse.cluster.v1.PeerService/Kill"
+	PeerService_Consumers_FullMethodName = "/tidehouse.cluster.v1.PeerService/Consumers"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -347,6 +388,8 @@ type PeerServiceClient interface {
 	Queries(ctx context.Context, in *QueriesRequest, opts ...grpc.CallOption) (*QueriesResponse, error)
 	// Kill cancels running statements.
 	Kill(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillResponse, error)
+	// Consumers tells what the node reads from Kafka.
+	Consumers(ctx context.Context, in *ConsumersRequest, opts ...grpc.CallOption) (*ConsumersResponse, error)
 }
 
 type peerServiceClient struct {
@@ -390,6 +433,16 @@ func (c *peerServiceClient) Kill(ctx context.Context, in *KillRequest, opts ...g
 	return out, nil
 }
 
+func (c *peerServiceClient) Consumers(ctx context.Context, in *ConsumersRequest, opts ...grpc.CallOption) (*ConsumersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConsumersResponse)
+	err := c.cc.Invoke(ctx, PeerService_Consumers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
@@ -403,6 +456,8 @@ type PeerServiceServer interface {
 	Queries(context.Context, *QueriesRequest) (*QueriesResponse, error)
 	// Kill cancels running statements.
 	Kill(context.Context, *KillRequest) (*KillResponse, error)
+	// Consumers tells what the node reads from Kafka.
+	Consumers(context.Context, *ConsumersRequest) (*ConsumersResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -421,6 +476,9 @@ func (UnimplementedPeerServiceServer) Queries(context.Context, *QueriesRequest) 
 }
 func (UnimplementedPeerServiceServer) Kill(context.Context, *KillRequest) (*KillResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Kill not implemented")
+}
+func (UnimplementedPeerServiceServer) Consumers(context.Context, *ConsumersRequest) (*ConsumersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Consumers not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -486,6 +544,24 @@ func _PeerService_Kill_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Consumers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConsumersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Consumers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Consumers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Consumers(ctx, req.(*ConsumersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -500,6 +576,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Kill",
 			Handler:    _PeerService_Kill_Handler,
+		},
+		{
+			MethodName: "Consumers",
+			Handler:    _PeerService_Consumers_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

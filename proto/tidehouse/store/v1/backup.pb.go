@@ -128,6 +128,7 @@ type BackupContents struct {
 	PackBytes map[string]uint64 `protobuf:"bytes,4,rep,name=pack_bytes,json=packBytes,proto3" json:"pack_bytes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Accounts and functions, as they were when the backup was taken.
 	Records       []*Record `protobuf:"bytes,5,rep,name=records,proto3" json:"records,omitempty"`
+	Groups        []*Group  `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +194,13 @@ func (x *BackupContents) GetPackBytes() map[string]uint64 {
 func (x *BackupContents) GetRecords() []*Record {
 	if x != nil {
 		return x.Records
+	}
+	return nil
+}
+
+func (x *BackupContents) GetGroups() []*Group {
+	if x != nil {
+		return x.Groups
 	}
 	return nil
 }
@@ -265,14 +273,15 @@ const file_tidehouse_store_v1_backup_proto_rawDesc = "" +
 	"unixMillis\x12\x16\n" +
 	"\x06tables\x18\x05 \x01(\x04R\x06tables\x12\x14\n" +
 	"\x05packs\x18\x06 \x01(\x04R\x05packs\x12\x14\n" +
-	"\x05bytes\x18\a \x01(\x04R\x05bytes\"\xdb\x02\n" +
+	"\x05bytes\x18\a \x01(\x04R\x05bytes\"\x8e\x03\n" +
 	"\x0eBackupContents\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\tdatabases\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.DatabaseR\tdatabases\x127\n" +
 	"\x06tables\x18\x03 \x03(\v2\x1f.tidehouse.store.v1.BackupTableR\x06tables\x12P\n" +
 	"\n" +
 	"pack_bytes\x18\x04 \x03(\v21.tidehouse.store.v1.BackupContents.PackBytesEntryR\tpackBytes\x124\n" +
-	"\arecords\x18\x05 \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x1a<\n" +
+	"\arecords\x18\x05 \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x121\n" +
+	"\x06groups\x18\x06 \x03(\v2\x19.tidehouse.store.v1.GroupR\x06groups\x1a<\n" +
 	"\x0ePackBytesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"n\n" +
@@ -300,21 +309,23 @@ var file_tidehouse_store_v1_backup_proto_goTypes = []any{
 	nil,                    // 3: tidehouse.store.v1.BackupContents.PackBytesEntry
 	(*Database)(nil),       // 4: tidehouse.store.v1.Database
 	(*Record)(nil),         // 5: tidehouse.store.v1.Record
-	(*Table)(nil),          // 6: tidehouse.store.v1.Table
-	(*Part)(nil),           // 7: tidehouse.store.v1.Part
+	(*Group)(nil),          // 6: tidehouse.store.v1.Group
+	(*Table)(nil),          // 7: tidehouse.store.v1.Table
+	(*Part)(nil),           // 8: tidehouse.store.v1.Part
 }
 var file_tidehouse_store_v1_backup_proto_depIdxs = []int32{
 	4, // 0: tidehouse.store.v1.BackupContents.databases:type_name -> tidehouse.store.v1.Database
 	2, // 1: tidehouse.store.v1.BackupContents.tables:type_name -> tidehouse.store.v1.BackupTable
 	3, // 2: tidehouse.store.v1.BackupContents.pack_bytes:type_name -> tidehouse.store.v1.BackupContents.PackBytesEntry
 	5, // 3: tidehouse.store.v1.BackupContents.records:type_name -> tidehouse.store.v1.Record
-	6, // 4: tidehouse.store.v1.BackupTable.table:type_name -> tidehouse.store.v1.Table
-	7, // 5: tidehouse.store.v1.BackupTable.parts:type_name -> tidehouse.store.v1.Part
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 4: tidehouse.store.v1.BackupContents.groups:type_name -> tidehouse.store.v1.Group
+	7, // 5: tidehouse.store.v1.BackupTable.table:type_name -> tidehouse.store.v1.Table
+	8, // 6: tidehouse.store.v1.BackupTable.parts:type_name -> tidehouse.store.v1.Part
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_backup_proto_init() }

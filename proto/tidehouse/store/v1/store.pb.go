@@ -343,7 +343,9 @@ type Table struct {
 	// earlier does not feed that view, and is refused. In an AlterTable, any change means the new version.
 	FedFrom uint64 `protobuf:"varint,13,opt,name=fed_from,json=fedFrom,proto3" json:"fed_from,omitempty"`
 	// It keeps its name and its parts, but no statement other than ATTACH TABLE finds it.
-	Detached      bool `protobuf:"varint,14,opt,name=detached,proto3" json:"detached,omitempty"`
+	Detached bool `protobuf:"varint,14,opt,name=detached,proto3" json:"detached,omitempty"`
+	// Set for ENGINE = Kafka. The schema's elements then have the virtual columns too.
+	Kafka         *Kafka `protobuf:"bytes,15,opt,name=kafka,proto3" json:"kafka,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,6 +478,341 @@ func (x *Table) GetDetached() bool {
 	return false
 }
 
+func (x *Table) GetKafka() *Kafka {
+	if x != nil {
+		return x.Kafka
+	}
+	return nil
+}
+
+// Kafka is what a Kafka table reads, and how.
+type Kafka struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By name, as plain text. The engine's arguments are among them.
+	Settings      map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Stopped       bool              `protobuf:"varint,2,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Kafka) Reset() {
+	*x = Kafka{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Kafka) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Kafka) ProtoMessage() {}
+
+func (x *Kafka) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Kafka.ProtoReflect.Descriptor instead.
+func (*Kafka) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Kafka) GetSettings() map[string]string {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *Kafka) GetStopped() bool {
+	if x != nil {
+		return x.Stopped
+	}
+	return false
+}
+
+// Group is how far a Kafka consumer group has read. It outlives the tables that read for it, and has no history.
+type Group struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Kafka cluster's id, a slash, and the group's name.
+	Key           string    `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Offsets       []*Offset `protobuf:"bytes,2,rep,name=offsets,proto3" json:"offsets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Group) Reset() {
+	*x = Group{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Group) ProtoMessage() {}
+
+func (x *Group) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Group.ProtoReflect.Descriptor instead.
+func (*Group) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Group) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Group) GetOffsets() []*Offset {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
+// Offset is the next message to read in a partition.
+type Offset struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Negative if it is not known, as in the backup of a past version. Nothing is read until an operator seeks.
+	Next int64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
+	// The catalog version that set it.
+	Version       uint64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offset) Reset() {
+	*x = Offset{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offset) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offset) ProtoMessage() {}
+
+func (x *Offset) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offset.ProtoReflect.Descriptor instead.
+func (*Offset) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Offset) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Offset) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Offset) GetNext() int64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *Offset) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+// Consume moves a group's offsets.
+type Consume struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Kafka table whose definition the edit relies on; empty for none.
+	TableId       string     `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	SchemaVersion uint64     `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
+	Group         string     `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
+	Advances      []*Advance `protobuf:"bytes,4,rep,name=advances,proto3" json:"advances,omitempty"`
+	// Move them from wherever they are.
+	Seek          bool `protobuf:"varint,5,opt,name=seek,proto3" json:"seek,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Consume) Reset() {
+	*x = Consume{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consume) ProtoMessage() {}
+
+func (x *Consume) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consume.ProtoReflect.Descriptor instead.
+func (*Consume) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Consume) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *Consume) GetSchemaVersion() uint64 {
+	if x != nil {
+		return x.SchemaVersion
+	}
+	return 0
+}
+
+func (x *Consume) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Consume) GetAdvances() []*Advance {
+	if x != nil {
+		return x.Advances
+	}
+	return nil
+}
+
+func (x *Consume) GetSeek() bool {
+	if x != nil {
+		return x.Seek
+	}
+	return false
+}
+
+// Advance moves one offset.
+type Advance struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	// Absent if the partition must have none yet.
+	From          *int64 `protobuf:"varint,3,opt,name=from,proto3,oneof" json:"from,omitempty"`
+	To            int64  `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Advance) Reset() {
+	*x = Advance{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Advance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Advance) ProtoMessage() {}
+
+func (x *Advance) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Advance.ProtoReflect.Descriptor instead.
+func (*Advance) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Advance) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Advance) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Advance) GetFrom() int64 {
+	if x != nil && x.From != nil {
+		return *x.From
+	}
+	return 0
+}
+
+func (x *Advance) GetTo() int64 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
 // Reference is a table by its name, whichever table has that at the time.
 type Reference struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -487,7 +824,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +836,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +849,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Reference) GetDatabase() string {
@@ -550,7 +887,7 @@ type View struct {
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +899,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +912,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *View) GetQuery() string {
@@ -642,7 +979,7 @@ type Dictionary struct {
 
 func (x *Dictionary) Reset() {
 	*x = Dictionary{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +991,7 @@ func (x *Dictionary) String() string {
 func (*Dictionary) ProtoMessage() {}
 
 func (x *Dictionary) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +1004,7 @@ func (x *Dictionary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dictionary.ProtoReflect.Descriptor instead.
 func (*Dictionary) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Dictionary) GetDeclared() string {
@@ -706,7 +1043,7 @@ type Commands struct {
 
 func (x *Commands) Reset() {
 	*x = Commands{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -718,7 +1055,7 @@ func (x *Commands) String() string {
 func (*Commands) ProtoMessage() {}
 
 func (x *Commands) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -731,7 +1068,7 @@ func (x *Commands) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commands.ProtoReflect.Descriptor instead.
 func (*Commands) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Commands) GetSql() string {
@@ -779,7 +1116,7 @@ type Schema struct {
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +1128,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +1141,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Schema) GetElements() string {
@@ -896,7 +1233,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +1245,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +1258,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Setting) GetName() string {
@@ -957,7 +1294,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1306,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1319,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Column) GetName() string {
@@ -1094,7 +1431,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1443,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1456,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Part) GetBucket() uint32 {
@@ -1284,7 +1621,7 @@ type PartFigures struct {
 
 func (x *PartFigures) Reset() {
 	*x = PartFigures{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1633,7 @@ func (x *PartFigures) String() string {
 func (*PartFigures) ProtoMessage() {}
 
 func (x *PartFigures) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1646,7 @@ func (x *PartFigures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartFigures.ProtoReflect.Descriptor instead.
 func (*PartFigures) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PartFigures) GetMarks() uint64 {
@@ -1412,7 +1749,7 @@ type PartTTL struct {
 
 func (x *PartTTL) Reset() {
 	*x = PartTTL{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1761,7 @@ func (x *PartTTL) String() string {
 func (*PartTTL) ProtoMessage() {}
 
 func (x *PartTTL) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1774,7 @@ func (x *PartTTL) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartTTL.ProtoReflect.Descriptor instead.
 func (*PartTTL) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PartTTL) GetFirst() int64 {
@@ -1481,7 +1818,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1830,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1843,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Location) GetPack() string {
@@ -1542,7 +1879,7 @@ type PartIndex struct {
 
 func (x *PartIndex) Reset() {
 	*x = PartIndex{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1554,7 +1891,7 @@ func (x *PartIndex) String() string {
 func (*PartIndex) ProtoMessage() {}
 
 func (x *PartIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1567,7 +1904,7 @@ func (x *PartIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartIndex.ProtoReflect.Descriptor instead.
 func (*PartIndex) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PartIndex) GetFiles() []*PartFile {
@@ -1600,7 +1937,7 @@ type PartFile struct {
 
 func (x *PartFile) Reset() {
 	*x = PartFile{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1612,7 +1949,7 @@ func (x *PartFile) String() string {
 func (*PartFile) ProtoMessage() {}
 
 func (x *PartFile) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,7 +1962,7 @@ func (x *PartFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartFile.ProtoReflect.Descriptor instead.
 func (*PartFile) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PartFile) GetName() string {
@@ -1673,7 +2010,7 @@ type PackIndex struct {
 
 func (x *PackIndex) Reset() {
 	*x = PackIndex{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +2022,7 @@ func (x *PackIndex) String() string {
 func (*PackIndex) ProtoMessage() {}
 
 func (x *PackIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +2035,7 @@ func (x *PackIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PackIndex.ProtoReflect.Descriptor instead.
 func (*PackIndex) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PackIndex) GetParts() []*Location {
@@ -1722,7 +2059,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1734,7 +2071,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1747,7 +2084,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Ticket) GetBase() uint64 {
@@ -1776,7 +2113,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1788,7 +2125,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1801,7 +2138,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Edit) GetTicket() *Ticket {
@@ -1841,6 +2178,7 @@ type Op struct {
 	//	*Op_DropSnapshot
 	//	*Op_PutRecord
 	//	*Op_UseToken
+	//	*Op_Consume
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1848,7 +2186,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1860,7 +2198,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1873,7 +2211,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Op) GetKind() isOp_Kind {
@@ -2045,6 +2383,15 @@ func (x *Op) GetUseToken() *UseToken {
 	return nil
 }
 
+func (x *Op) GetConsume() *Consume {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Consume); ok {
+			return x.Consume
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -2121,6 +2468,10 @@ type Op_UseToken struct {
 	UseToken *UseToken `protobuf:"bytes,18,opt,name=use_token,json=useToken,proto3,oneof"`
 }
 
+type Op_Consume struct {
+	Consume *Consume `protobuf:"bytes,19,opt,name=consume,proto3,oneof"`
+}
+
 func (*Op_CreateDatabase) isOp_Kind() {}
 
 func (*Op_DropDatabase) isOp_Kind() {}
@@ -2157,6 +2508,8 @@ func (*Op_PutRecord) isOp_Kind() {}
 
 func (*Op_UseToken) isOp_Kind() {}
 
+func (*Op_Consume) isOp_Kind() {}
+
 // Record is something in the catalog that belongs to no database and has no history.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2178,7 +2531,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2190,7 +2543,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2203,7 +2556,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Record) GetKey() string {
@@ -2296,7 +2649,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2308,7 +2661,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2321,7 +2674,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Account) GetId() string {
@@ -2386,7 +2739,7 @@ type Password struct {
 
 func (x *Password) Reset() {
 	*x = Password{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2398,7 +2751,7 @@ func (x *Password) String() string {
 func (*Password) ProtoMessage() {}
 
 func (x *Password) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2411,7 +2764,7 @@ func (x *Password) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Password.ProtoReflect.Descriptor instead.
 func (*Password) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Password) GetSalt() []byte {
@@ -2450,7 +2803,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2462,7 +2815,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2475,7 +2828,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Grant) GetDatabase() string {
@@ -2521,7 +2874,7 @@ type ProfileSetting struct {
 
 func (x *ProfileSetting) Reset() {
 	*x = ProfileSetting{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2533,7 +2886,7 @@ func (x *ProfileSetting) String() string {
 func (*ProfileSetting) ProtoMessage() {}
 
 func (x *ProfileSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2546,7 +2899,7 @@ func (x *ProfileSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileSetting.ProtoReflect.Descriptor instead.
 func (*ProfileSetting) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ProfileSetting) GetName() string {
@@ -2603,7 +2956,7 @@ type Function struct {
 
 func (x *Function) Reset() {
 	*x = Function{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2615,7 +2968,7 @@ func (x *Function) String() string {
 func (*Function) ProtoMessage() {}
 
 func (x *Function) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2628,7 +2981,7 @@ func (x *Function) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Function.ProtoReflect.Descriptor instead.
 func (*Function) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Function) GetName() string {
@@ -2660,7 +3013,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2672,7 +3025,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2685,7 +3038,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Session) GetTemporary() string {
@@ -2727,7 +3080,7 @@ type DropDatabase struct {
 
 func (x *DropDatabase) Reset() {
 	*x = DropDatabase{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2739,7 +3092,7 @@ func (x *DropDatabase) String() string {
 func (*DropDatabase) ProtoMessage() {}
 
 func (x *DropDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2752,7 +3105,7 @@ func (x *DropDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropDatabase.ProtoReflect.Descriptor instead.
 func (*DropDatabase) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *DropDatabase) GetName() string {
@@ -2780,7 +3133,7 @@ type DropTable struct {
 
 func (x *DropTable) Reset() {
 	*x = DropTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2792,7 +3145,7 @@ func (x *DropTable) String() string {
 func (*DropTable) ProtoMessage() {}
 
 func (x *DropTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2805,7 +3158,7 @@ func (x *DropTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropTable.ProtoReflect.Descriptor instead.
 func (*DropTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *DropTable) GetTableId() string {
@@ -2838,7 +3191,7 @@ type AddParts struct {
 
 func (x *AddParts) Reset() {
 	*x = AddParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2850,7 +3203,7 @@ func (x *AddParts) String() string {
 func (*AddParts) ProtoMessage() {}
 
 func (x *AddParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2863,7 +3216,7 @@ func (x *AddParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddParts.ProtoReflect.Descriptor instead.
 func (*AddParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{29}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AddParts) GetTableId() string {
@@ -2907,7 +3260,7 @@ type UseToken struct {
 
 func (x *UseToken) Reset() {
 	*x = UseToken{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2919,7 +3272,7 @@ func (x *UseToken) String() string {
 func (*UseToken) ProtoMessage() {}
 
 func (x *UseToken) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2932,7 +3285,7 @@ func (x *UseToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseToken.ProtoReflect.Descriptor instead.
 func (*UseToken) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *UseToken) GetTableId() string {
@@ -2969,7 +3322,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2981,7 +3334,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2994,7 +3347,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Token) GetHash() []byte {
@@ -3020,7 +3373,7 @@ type Revoke struct {
 
 func (x *Revoke) Reset() {
 	*x = Revoke{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3032,7 +3385,7 @@ func (x *Revoke) String() string {
 func (*Revoke) ProtoMessage() {}
 
 func (x *Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3045,7 +3398,7 @@ func (x *Revoke) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoke.ProtoReflect.Descriptor instead.
 func (*Revoke) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
 }
 
 // Collect forgets history.
@@ -3061,7 +3414,7 @@ type Collect struct {
 
 func (x *Collect) Reset() {
 	*x = Collect{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3073,7 +3426,7 @@ func (x *Collect) String() string {
 func (*Collect) ProtoMessage() {}
 
 func (x *Collect) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3086,7 +3439,7 @@ func (x *Collect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collect.ProtoReflect.Descriptor instead.
 func (*Collect) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Collect) GetHorizon() uint64 {
@@ -3114,7 +3467,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3126,7 +3479,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3139,7 +3492,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *AlterTable) GetTable() *Table {
@@ -3159,7 +3512,7 @@ type RenameTables struct {
 
 func (x *RenameTables) Reset() {
 	*x = RenameTables{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3171,7 +3524,7 @@ func (x *RenameTables) String() string {
 func (*RenameTables) ProtoMessage() {}
 
 func (x *RenameTables) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3184,7 +3537,7 @@ func (x *RenameTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameTables.ProtoReflect.Descriptor instead.
 func (*RenameTables) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RenameTables) GetRenames() []*Rename {
@@ -3207,7 +3560,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3219,7 +3572,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3232,7 +3585,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Rename) GetTableId() string {
@@ -3283,7 +3636,7 @@ type SwapParts struct {
 
 func (x *SwapParts) Reset() {
 	*x = SwapParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3295,7 +3648,7 @@ func (x *SwapParts) String() string {
 func (*SwapParts) ProtoMessage() {}
 
 func (x *SwapParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3308,7 +3661,7 @@ func (x *SwapParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapParts.ProtoReflect.Descriptor instead.
 func (*SwapParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SwapParts) GetTableId() string {
@@ -3384,7 +3737,7 @@ type MoveParts struct {
 
 func (x *MoveParts) Reset() {
 	*x = MoveParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3396,7 +3749,7 @@ func (x *MoveParts) String() string {
 func (*MoveParts) ProtoMessage() {}
 
 func (x *MoveParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3409,7 +3762,7 @@ func (x *MoveParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveParts.ProtoReflect.Descriptor instead.
 func (*MoveParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *MoveParts) GetTableId() string {
@@ -3514,7 +3867,7 @@ type Mutation struct {
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3526,7 +3879,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3539,7 +3892,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Mutation) GetId() string {
@@ -3666,7 +4019,7 @@ type BeginMutation struct {
 
 func (x *BeginMutation) Reset() {
 	*x = BeginMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3678,7 +4031,7 @@ func (x *BeginMutation) String() string {
 func (*BeginMutation) ProtoMessage() {}
 
 func (x *BeginMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3691,7 +4044,7 @@ func (x *BeginMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMutation.ProtoReflect.Descriptor instead.
 func (*BeginMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *BeginMutation) GetTableId() string {
@@ -3729,7 +4082,7 @@ type UpdateMutation struct {
 
 func (x *UpdateMutation) Reset() {
 	*x = UpdateMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3741,7 +4094,7 @@ func (x *UpdateMutation) String() string {
 func (*UpdateMutation) ProtoMessage() {}
 
 func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3754,7 +4107,7 @@ func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateMutation.ProtoReflect.Descriptor instead.
 func (*UpdateMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *UpdateMutation) GetTableId() string {
@@ -3806,7 +4159,7 @@ type SetSwitch struct {
 
 func (x *SetSwitch) Reset() {
 	*x = SetSwitch{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3818,7 +4171,7 @@ func (x *SetSwitch) String() string {
 func (*SetSwitch) ProtoMessage() {}
 
 func (x *SetSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3831,7 +4184,7 @@ func (x *SetSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSwitch.ProtoReflect.Descriptor instead.
 func (*SetSwitch) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *SetSwitch) GetCollection() bool {
@@ -3869,7 +4222,7 @@ type NamedSnapshot struct {
 
 func (x *NamedSnapshot) Reset() {
 	*x = NamedSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3881,7 +4234,7 @@ func (x *NamedSnapshot) String() string {
 func (*NamedSnapshot) ProtoMessage() {}
 
 func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3894,7 +4247,7 @@ func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedSnapshot.ProtoReflect.Descriptor instead.
 func (*NamedSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *NamedSnapshot) GetName() string {
@@ -3935,7 +4288,7 @@ type DropSnapshot struct {
 
 func (x *DropSnapshot) Reset() {
 	*x = DropSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3947,7 +4300,7 @@ func (x *DropSnapshot) String() string {
 func (*DropSnapshot) ProtoMessage() {}
 
 func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3960,7 +4313,7 @@ func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSnapshot.ProtoReflect.Descriptor instead.
 func (*DropSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *DropSnapshot) GetName() string {
@@ -3987,7 +4340,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3999,7 +4352,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4012,7 +4365,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *LogEntry) GetVersion() uint64 {
@@ -4061,7 +4414,7 @@ type LogSegment struct {
 
 func (x *LogSegment) Reset() {
 	*x = LogSegment{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4073,7 +4426,7 @@ func (x *LogSegment) String() string {
 func (*LogSegment) ProtoMessage() {}
 
 func (x *LogSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4086,7 +4439,7 @@ func (x *LogSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSegment.ProtoReflect.Descriptor instead.
 func (*LogSegment) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *LogSegment) GetClusterId() string {
@@ -4122,7 +4475,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4134,7 +4487,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4147,7 +4500,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Manifest) GetTableId() string {
@@ -4206,13 +4559,14 @@ type Checkpoint struct {
 	Snapshots     []*NamedSnapshot       `protobuf:"bytes,9,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
 	Marks         []*Mark                `protobuf:"bytes,10,rep,name=marks,proto3" json:"marks,omitempty"`
 	Records       []*Record              `protobuf:"bytes,11,rep,name=records,proto3" json:"records,omitempty"`
+	Groups        []*Group               `protobuf:"bytes,12,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4224,7 +4578,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4237,7 +4591,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Checkpoint) GetClusterId() string {
@@ -4317,6 +4671,13 @@ func (x *Checkpoint) GetRecords() []*Record {
 	return nil
 }
 
+func (x *Checkpoint) GetGroups() []*Group {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
 // Mark tells when a version was made.
 type Mark struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -4330,7 +4691,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4342,7 +4703,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4355,7 +4716,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Mark) GetVersion() uint64 {
@@ -4390,7 +4751,7 @@ type Switches struct {
 
 func (x *Switches) Reset() {
 	*x = Switches{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4402,7 +4763,7 @@ func (x *Switches) String() string {
 func (*Switches) ProtoMessage() {}
 
 func (x *Switches) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4415,7 +4776,7 @@ func (x *Switches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Switches.ProtoReflect.Descriptor instead.
 func (*Switches) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Switches) GetMergesStopped() bool {
@@ -4447,7 +4808,7 @@ type TableState struct {
 
 func (x *TableState) Reset() {
 	*x = TableState{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4459,7 +4820,7 @@ func (x *TableState) String() string {
 func (*TableState) ProtoMessage() {}
 
 func (x *TableState) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4472,7 +4833,7 @@ func (x *TableState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableState.ProtoReflect.Descriptor instead.
 func (*TableState) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *TableState) GetVersion() uint64 {
@@ -4507,7 +4868,7 @@ type PastDefinition struct {
 
 func (x *PastDefinition) Reset() {
 	*x = PastDefinition{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4519,7 +4880,7 @@ func (x *PastDefinition) String() string {
 func (*PastDefinition) ProtoMessage() {}
 
 func (x *PastDefinition) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4532,7 +4893,7 @@ func (x *PastDefinition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastDefinition.ProtoReflect.Descriptor instead.
 func (*PastDefinition) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *PastDefinition) GetTable() *Table {
@@ -4569,7 +4930,7 @@ type CheckpointTable struct {
 
 func (x *CheckpointTable) Reset() {
 	*x = CheckpointTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4581,7 +4942,7 @@ func (x *CheckpointTable) String() string {
 func (*CheckpointTable) ProtoMessage() {}
 
 func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4594,7 +4955,7 @@ func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointTable.ProtoReflect.Descriptor instead.
 func (*CheckpointTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CheckpointTable) GetTable() *Table {
@@ -4665,7 +5026,7 @@ type EndedTicket struct {
 
 func (x *EndedTicket) Reset() {
 	*x = EndedTicket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4677,7 +5038,7 @@ func (x *EndedTicket) String() string {
 func (*EndedTicket) ProtoMessage() {}
 
 func (x *EndedTicket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4690,7 +5051,7 @@ func (x *EndedTicket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedTicket.ProtoReflect.Descriptor instead.
 func (*EndedTicket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *EndedTicket) GetTicket() *Ticket {
@@ -4720,7 +5081,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4732,7 +5093,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4745,7 +5106,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Progress) GetArchived() uint64 {
@@ -4776,7 +5137,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4788,7 +5149,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4801,7 +5162,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Placement) GetEpoch() uint64 {
@@ -4845,7 +5206,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4857,7 +5218,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4870,7 +5231,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Member) GetId() string {
@@ -4939,7 +5300,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4951,7 +5312,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4964,7 +5325,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Owners) GetOwners() []string {
@@ -4988,7 +5349,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\brestored\x18\x04 \x01(\x04R\brestored\"8\n" +
 	"\bDatabase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\acomment\x18\x02 \x01(\tR\acomment\"\x8a\x04\n" +
+	"\acomment\x18\x02 \x01(\tR\acomment\"\xbb\x04\n" +
 	"\x05Table\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bdatabase\x18\x02 \x01(\tR\bdatabase\x12\x12\n" +
@@ -5008,7 +5369,34 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x04view\x18\v \x01(\v2\x18.tidehouse.store.v1.ViewR\x04view\x125\n" +
 	"\x06target\x18\f \x01(\v2\x1d.tidehouse.store.v1.ReferenceR\x06target\x12\x19\n" +
 	"\bfed_from\x18\r \x01(\x04R\afedFrom\x12\x1a\n" +
-	"\bdetached\x18\x0e \x01(\bR\bdetached\";\n" +
+	"\bdetached\x18\x0e \x01(\bR\bdetached\x12/\n" +
+	"\x05kafka\x18\x0f \x01(\v2\x19.tidehouse.store.v1.KafkaR\x05kafka\"\xa3\x01\n" +
+	"\x05Kafka\x12C\n" +
+	"\bsettings\x18\x01 \x03(\v2'.tidehouse.store.v1.Kafka.SettingsEntryR\bsettings\x12\x18\n" +
+	"\astopped\x18\x02 \x01(\bR\astopped\x1a;\n" +
+	"\rSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
+	"\x05Group\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
+	"\aoffsets\x18\x02 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"j\n" +
+	"\x06Offset\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x12\n" +
+	"\x04next\x18\x03 \x01(\x03R\x04next\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\"\xae\x01\n" +
+	"\aConsume\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
+	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12\x14\n" +
+	"\x05group\x18\x03 \x01(\tR\x05group\x127\n" +
+	"\badvances\x18\x04 \x03(\v2\x1b.tidehouse.store.v1.AdvanceR\badvances\x12\x12\n" +
+	"\x04seek\x18\x05 \x01(\bR\x04seek\"o\n" +
+	"\aAdvance\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x17\n" +
+	"\x04from\x18\x03 \x01(\x03H\x00R\x04from\x88\x01\x01\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\x03R\x02toB\a\n" +
+	"\x05_from\";\n" +
 	"\tReference\x12\x1a\n" +
 	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\xff\x01\n" +
@@ -5127,7 +5515,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\"d\n" +
 	"\x04Edit\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12(\n" +
-	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xc2\t\n" +
+	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xfb\t\n" +
 	"\x02Op\x12G\n" +
 	"\x0fcreate_database\x18\x01 \x01(\v2\x1c.tidehouse.store.v1.DatabaseH\x00R\x0ecreateDatabase\x12G\n" +
 	"\rdrop_database\x18\x02 \x01(\v2 .tidehouse.store.v1.DropDatabaseH\x00R\fdropDatabase\x12>\n" +
@@ -5153,7 +5541,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\rdrop_snapshot\x18\x10 \x01(\v2 .tidehouse.store.v1.DropSnapshotH\x00R\fdropSnapshot\x12;\n" +
 	"\n" +
 	"put_record\x18\x11 \x01(\v2\x1a.tidehouse.store.v1.RecordH\x00R\tputRecord\x12;\n" +
-	"\tuse_token\x18\x12 \x01(\v2\x1c.tidehouse.store.v1.UseTokenH\x00R\buseTokenB\x06\n" +
+	"\tuse_token\x18\x12 \x01(\v2\x1c.tidehouse.store.v1.UseTokenH\x00R\buseToken\x127\n" +
+	"\aconsume\x18\x13 \x01(\v2\x1b.tidehouse.store.v1.ConsumeH\x00R\aconsumeB\x06\n" +
 	"\x04kind\"\xea\x01\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
@@ -5333,7 +5722,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\aversion\x18\x03 \x01(\x04R\aversion\x12.\n" +
 	"\x05parts\x18\x04 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\x12\x18\n" +
 	"\achanged\x18\x05 \x01(\x04R\achanged\x12\x1c\n" +
-	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\"\x97\x04\n" +
+	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\"\xca\x04\n" +
 	"\n" +
 	"Checkpoint\x12\x1d\n" +
 	"\n" +
@@ -5348,7 +5737,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\tsnapshots\x18\t \x03(\v2!.tidehouse.store.v1.NamedSnapshotR\tsnapshots\x12.\n" +
 	"\x05marks\x18\n" +
 	" \x03(\v2\x18.tidehouse.store.v1.MarkR\x05marks\x124\n" +
-	"\arecords\x18\v \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\"}\n" +
+	"\arecords\x18\v \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x121\n" +
+	"\x06groups\x18\f \x03(\v2\x19.tidehouse.store.v1.GroupR\x06groups\"}\n" +
 	"\x04Mark\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1f\n" +
 	"\vunix_millis\x18\x02 \x01(\x03R\n" +
@@ -5430,7 +5820,7 @@ func file_tidehouse_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
+var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
 var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(MutationKind)(0),       // 0: tidehouse.store.v1.MutationKind
 	(MutationState)(0),      // 1: tidehouse.store.v1.MutationState
@@ -5438,144 +5828,156 @@ var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(*Identity)(nil),        // 3: tidehouse.store.v1.Identity
 	(*Database)(nil),        // 4: tidehouse.store.v1.Database
 	(*Table)(nil),           // 5: tidehouse.store.v1.Table
-	(*Reference)(nil),       // 6: tidehouse.store.v1.Reference
-	(*View)(nil),            // 7: tidehouse.store.v1.View
-	(*Dictionary)(nil),      // 8: tidehouse.store.v1.Dictionary
-	(*Commands)(nil),        // 9: tidehouse.store.v1.Commands
-	(*Schema)(nil),          // 10: tidehouse.store.v1.Schema
-	(*Setting)(nil),         // 11: tidehouse.store.v1.Setting
-	(*Column)(nil),          // 12: tidehouse.store.v1.Column
-	(*Part)(nil),            // 13: tidehouse.store.v1.Part
-	(*PartFigures)(nil),     // 14: tidehouse.store.v1.PartFigures
-	(*PartTTL)(nil),         // 15: tidehouse.store.v1.PartTTL
-	(*Location)(nil),        // 16: tidehouse.store.v1.Location
-	(*PartIndex)(nil),       // 17: tidehouse.store.v1.PartIndex
-	(*PartFile)(nil),        // 18: tidehouse.store.v1.PartFile
-	(*PackIndex)(nil),       // 19: tidehouse.store.v1.PackIndex
-	(*Ticket)(nil),          // 20: tidehouse.store.v1.Ticket
-	(*Edit)(nil),            // 21: tidehouse.store.v1.Edit
-	(*Op)(nil),              // 22: tidehouse.store.v1.Op
-	(*Record)(nil),          // 23: tidehouse.store.v1.Record
-	(*Account)(nil),         // 24: tidehouse.store.v1.Account
-	(*Password)(nil),        // 25: tidehouse.store.v1.Password
-	(*Grant)(nil),           // 26: tidehouse.store.v1.Grant
-	(*ProfileSetting)(nil),  // 27: tidehouse.store.v1.ProfileSetting
-	(*Function)(nil),        // 28: tidehouse.store.v1.Function
-	(*Session)(nil),         // 29: tidehouse.store.v1.Session
-	(*DropDatabase)(nil),    // 30: tidehouse.store.v1.DropDatabase
-	(*DropTable)(nil),       // 31: tidehouse.store.v1.DropTable
-	(*AddParts)(nil),        // 32: tidehouse.store.v1.AddParts
-	(*UseToken)(nil),        // 33: tidehouse.store.v1.UseToken
-	(*Token)(nil),           // 34: tidehouse.store.v1.Token
-	(*Revoke)(nil),          // 35: tidehouse.store.v1.Revoke
-	(*Collect)(nil),         // 36: tidehouse.store.v1.Collect
-	(*AlterTable)(nil),      // 37: tidehouse.store.v1.AlterTable
-	(*RenameTables)(nil),    // 38: tidehouse.store.v1.RenameTables
-	(*Rename)(nil),          // 39: tidehouse.store.v1.Rename
-	(*SwapParts)(nil),       // 40: tidehouse.store.v1.SwapParts
-	(*MoveParts)(nil),       // 41: tidehouse.store.v1.MoveParts
-	(*Mutation)(nil),        // 42: tidehouse.store.v1.Mutation
-	(*BeginMutation)(nil),   // 43: tidehouse.store.v1.BeginMutation
-	(*UpdateMutation)(nil),  // 44: tidehouse.store.v1.UpdateMutation
-	(*SetSwitch)(nil),       // 45: tidehouse.store.v1.SetSwitch
-	(*NamedSnapshot)(nil),   // 46: tidehouse.store.v1.NamedSnapshot
-	(*DropSnapshot)(nil),    // 47: tidehouse.store.v1.DropSnapshot
-	(*LogEntry)(nil),        // 48: tidehouse.store.v1.LogEntry
-	(*LogSegment)(nil),      // 49: tidehouse.store.v1.LogSegment
-	(*Manifest)(nil),        // 50: tidehouse.store.v1.Manifest
-	(*Checkpoint)(nil),      // 51: tidehouse.store.v1.Checkpoint
-	(*Mark)(nil),            // 52: tidehouse.store.v1.Mark
-	(*Switches)(nil),        // 53: tidehouse.store.v1.Switches
-	(*TableState)(nil),      // 54: tidehouse.store.v1.TableState
-	(*PastDefinition)(nil),  // 55: tidehouse.store.v1.PastDefinition
-	(*CheckpointTable)(nil), // 56: tidehouse.store.v1.CheckpointTable
-	(*EndedTicket)(nil),     // 57: tidehouse.store.v1.EndedTicket
-	(*Progress)(nil),        // 58: tidehouse.store.v1.Progress
-	(*Placement)(nil),       // 59: tidehouse.store.v1.Placement
-	(*Member)(nil),          // 60: tidehouse.store.v1.Member
-	(*Owners)(nil),          // 61: tidehouse.store.v1.Owners
-	nil,                     // 62: tidehouse.store.v1.Commands.ParamsEntry
-	nil,                     // 63: tidehouse.store.v1.Session.ParamsEntry
+	(*Kafka)(nil),           // 6: tidehouse.store.v1.Kafka
+	(*Group)(nil),           // 7: tidehouse.store.v1.Group
+	(*Offset)(nil),          // 8: tidehouse.store.v1.Offset
+	(*Consume)(nil),         // 9: tidehouse.store.v1.Consume
+	(*Advance)(nil),         // 10: tidehouse.store.v1.Advance
+	(*Reference)(nil),       // 11: tidehouse.store.v1.Reference
+	(*View)(nil),            // 12: tidehouse.store.v1.View
+	(*Dictionary)(nil),      // 13: tidehouse.store.v1.Dictionary
+	(*Commands)(nil),        // 14: tidehouse.store.v1.Commands
+	(*Schema)(nil),          // 15: tidehouse.store.v1.Schema
+	(*Setting)(nil),         // 16: tidehouse.store.v1.Setting
+	(*Column)(nil),          // 17: tidehouse.store.v1.Column
+	(*Part)(nil),            // 18: tidehouse.store.v1.Part
+	(*PartFigures)(nil),     // 19: tidehouse.store.v1.PartFigures
+	(*PartTTL)(nil),         // 20: tidehouse.store.v1.PartTTL
+	(*Location)(nil),        // 21: tidehouse.store.v1.Location
+	(*PartIndex)(nil),       // 22: tidehouse.store.v1.PartIndex
+	(*PartFile)(nil),        // 23: tidehouse.store.v1.PartFile
+	(*PackIndex)(nil),       // 24: tidehouse.store.v1.PackIndex
+	(*Ticket)(nil),          // 25: tidehouse.store.v1.Ticket
+	(*Edit)(nil),            // 26: tidehouse.store.v1.Edit
+	(*Op)(nil),              // 27: tidehouse.store.v1.Op
+	(*Record)(nil),          // 28: tidehouse.store.v1.Record
+	(*Account)(nil),         // 29: tidehouse.store.v1.Account
+	(*Password)(nil),        // 30: tidehouse.store.v1.Password
+	(*Grant)(nil),           // 31: tidehouse.store.v1.Grant
+	(*ProfileSetting)(nil),  // 32: tidehouse.store.v1.ProfileSetting
+	(*Function)(nil),        // 33: tidehouse.store.v1.Function
+	(*Session)(nil),         // 34: tidehouse.store.v1.Session
+	(*DropDatabase)(nil),    // 35: tidehouse.store.v1.DropDatabase
+	(*DropTable)(nil),       // 36: tidehouse.store.v1.DropTable
+	(*AddParts)(nil),        // 37: tidehouse.store.v1.AddParts
+	(*UseToken)(nil),        // 38: tidehouse.store.v1.UseToken
+	(*Token)(nil),           // 39: tidehouse.store.v1.Token
+	(*Revoke)(nil),          // 40: tidehouse.store.v1.Revoke
+	(*Collect)(nil),         // 41: tidehouse.store.v1.Collect
+	(*AlterTable)(nil),      // 42: tidehouse.store.v1.AlterTable
+	(*RenameTables)(nil),    // 43: tidehouse.store.v1.RenameTables
+	(*Rename)(nil),          // 44: tidehouse.store.v1.Rename
+	(*SwapParts)(nil),       // 45: tidehouse.store.v1.SwapParts
+	(*MoveParts)(nil),       // 46: tidehouse.store.v1.MoveParts
+	(*Mutation)(nil),        // 47: tidehouse.store.v1.Mutation
+	(*BeginMutation)(nil),   // 48: tidehouse.store.v1.BeginMutation
+	(*UpdateMutation)(nil),  // 49: tidehouse.store.v1.UpdateMutation
+	(*SetSwitch)(nil),       // 50: tidehouse.store.v1.SetSwitch
+	(*NamedSnapshot)(nil),   // 51: tidehouse.store.v1.NamedSnapshot
+	(*DropSnapshot)(nil),    // 52: tidehouse.store.v1.DropSnapshot
+	(*LogEntry)(nil),        // 53: tidehouse.store.v1.LogEntry
+	(*LogSegment)(nil),      // 54: tidehouse.store.v1.LogSegment
+	(*Manifest)(nil),        // 55: tidehouse.store.v1.Manifest
+	(*Checkpoint)(nil),      // 56: tidehouse.store.v1.Checkpoint
+	(*Mark)(nil),            // 57: tidehouse.store.v1.Mark
+	(*Switches)(nil),        // 58: tidehouse.store.v1.Switches
+	(*TableState)(nil),      // 59: tidehouse.store.v1.TableState
+	(*PastDefinition)(nil),  // 60: tidehouse.store.v1.PastDefinition
+	(*CheckpointTable)(nil), // 61: tidehouse.store.v1.CheckpointTable
+	(*EndedTicket)(nil),     // 62: tidehouse.store.v1.EndedTicket
+	(*Progress)(nil),        // 63: tidehouse.store.v1.Progress
+	(*Placement)(nil),       // 64: tidehouse.store.v1.Placement
+	(*Member)(nil),          // 65: tidehouse.store.v1.Member
+	(*Owners)(nil),          // 66: tidehouse.store.v1.Owners
+	nil,                     // 67: tidehouse.store.v1.Kafka.SettingsEntry
+	nil,                     // 68: tidehouse.store.v1.Commands.ParamsEntry
+	nil,                     // 69: tidehouse.store.v1.Session.ParamsEntry
 }
 var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
-	10, // 0: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
-	12, // 1: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
-	9,  // 2: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
-	7,  // 3: tidehouse.store.v1.Table.view:type_name -> tidehouse.store.v1.View
-	6,  // 4: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
-	6,  // 5: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
-	8,  // 6: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
-	6,  // 7: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
-	62, // 8: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
-	11, // 9: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
-	16, // 10: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
-	15, // 11: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
-	14, // 12: tidehouse.store.v1.Part.figures:type_name -> tidehouse.store.v1.PartFigures
-	18, // 13: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
-	16, // 14: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
-	20, // 15: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
-	22, // 16: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
-	4,  // 17: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
-	30, // 18: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
-	5,  // 19: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
-	31, // 20: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
-	32, // 21: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
-	35, // 22: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
-	36, // 23: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
-	37, // 24: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
-	38, // 25: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
-	40, // 26: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
-	41, // 27: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
-	43, // 28: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
-	44, // 29: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
-	45, // 30: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
-	46, // 31: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
-	47, // 32: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
-	23, // 33: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
-	33, // 34: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
-	24, // 35: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
-	28, // 36: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
-	29, // 37: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
-	25, // 38: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
-	26, // 39: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
-	27, // 40: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
-	63, // 41: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
-	13, // 42: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	34, // 43: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
-	5,  // 44: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
-	39, // 45: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
-	13, // 46: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
-	0,  // 47: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
-	9,  // 48: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
-	5,  // 49: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
-	1,  // 50: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
-	42, // 51: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
-	1,  // 52: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
-	21, // 53: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	48, // 54: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	13, // 55: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	4,  // 56: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	56, // 57: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	57, // 58: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	53, // 59: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
-	46, // 60: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	52, // 61: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
-	23, // 62: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
-	42, // 63: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
-	5,  // 64: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
-	5,  // 65: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	55, // 66: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
-	54, // 67: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
-	34, // 68: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
-	20, // 69: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	60, // 70: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	61, // 71: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	2,  // 72: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	15, // 0: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
+	17, // 1: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
+	14, // 2: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
+	12, // 3: tidehouse.store.v1.Table.view:type_name -> tidehouse.store.v1.View
+	11, // 4: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
+	6,  // 5: tidehouse.store.v1.Table.kafka:type_name -> tidehouse.store.v1.Kafka
+	67, // 6: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
+	8,  // 7: tidehouse.store.v1.Group.offsets:type_name -> tidehouse.store.v1.Offset
+	10, // 8: tidehouse.store.v1.Consume.advances:type_name -> tidehouse.store.v1.Advance
+	11, // 9: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
+	13, // 10: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
+	11, // 11: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
+	68, // 12: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
+	16, // 13: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
+	21, // 14: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
+	20, // 15: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
+	19, // 16: tidehouse.store.v1.Part.figures:type_name -> tidehouse.store.v1.PartFigures
+	23, // 17: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
+	21, // 18: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
+	25, // 19: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
+	27, // 20: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
+	4,  // 21: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
+	35, // 22: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
+	5,  // 23: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
+	36, // 24: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
+	37, // 25: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
+	40, // 26: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
+	41, // 27: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
+	42, // 28: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
+	43, // 29: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
+	45, // 30: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
+	46, // 31: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
+	48, // 32: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
+	49, // 33: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
+	50, // 34: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
+	51, // 35: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
+	52, // 36: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
+	28, // 37: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
+	38, // 38: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
+	9,  // 39: tidehouse.store.v1.Op.consume:type_name -> tidehouse.store.v1.Consume
+	29, // 40: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
+	33, // 41: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
+	34, // 42: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
+	30, // 43: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
+	31, // 44: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
+	32, // 45: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
+	69, // 46: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
+	18, // 47: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	39, // 48: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
+	5,  // 49: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	44, // 50: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	18, // 51: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	0,  // 52: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	14, // 53: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	5,  // 54: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	1,  // 55: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	47, // 56: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	1,  // 57: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	26, // 58: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	53, // 59: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	18, // 60: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	4,  // 61: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	61, // 62: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	62, // 63: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	58, // 64: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	51, // 65: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	57, // 66: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	28, // 67: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
+	7,  // 68: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
+	47, // 69: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	5,  // 70: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	5,  // 71: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	60, // 72: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	59, // 73: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	39, // 74: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
+	25, // 75: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	65, // 76: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	66, // 77: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	2,  // 78: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	79, // [79:79] is the sub-list for method output_type
+	79, // [79:79] is the sub-list for method input_type
+	79, // [79:79] is the sub-list for extension type_name
+	79, // [79:79] is the sub-list for extension extendee
+	0,  // [0:79] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
@@ -5583,7 +5985,8 @@ func file_tidehouse_store_v1_store_proto_init() {
 	if File_tidehouse_store_v1_store_proto != nil {
 		return
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[19].OneofWrappers = []any{
+	file_tidehouse_store_v1_store_proto_msgTypes[7].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[24].OneofWrappers = []any{
 		(*Op_CreateDatabase)(nil),
 		(*Op_DropDatabase)(nil),
 		(*Op_CreateTable)(nil),
@@ -5602,27 +6005,28 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Op_DropSnapshot)(nil),
 		(*Op_PutRecord)(nil),
 		(*Op_UseToken)(nil),
+		(*Op_Consume)(nil),
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[20].OneofWrappers = []any{
+	file_tidehouse_store_v1_store_proto_msgTypes[25].OneofWrappers = []any{
 		(*Record_Account)(nil),
 		(*Record_Function)(nil),
 		(*Record_Session)(nil),
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[24].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[29].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[37].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[38].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[39].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[45].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[49].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[51].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[34].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[42].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[43].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[44].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[50].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[54].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[56].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_store_v1_store_proto_rawDesc), len(file_tidehouse_store_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   61,
+			NumMessages:   67,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,158 @@
+package frontdoor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/kafka"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// parser has the engine parse a Kafka table's messages, apart from all else that may fail in an insert.
+type parser struct {
+	*call
+	cfg kafka.Config
+	def *storev1.Table
+}
+
+// columns returns those that messages fill.
+func (p *parser) columns() []*storev1.Column {
+	return slices.DeleteFunc(slices.Clone(p.def.Columns), func(c *storev1.Column) bool { return c.DefaultKind != "" })
+}
+
+func typed(columns ...[]*storev1.Column) string {
+	return schema.TypedColumns(&storev1.Table{Columns: slices.Concat(columns...)})
+}
+
+// send runs an INSERT with data, and returns how many rows it wrote.
+func (p *parser) send(ctx context.Context, insert string, params url.Values, data []byte) (uint64, error) {
+	params = (&statement.Statement{Params: params}).WithoutExpressions().ParamsFor(insert, engine.EmptyDatabase)
+	header, err := p.Writer.Export(ctx, nil, engine.Request{SQL: insert + "\n", Params: params, Data: bytes.NewReader(data), Outside: true})
+	return engine.SummaryOf(header).WrittenRows, err
+}
+
+// count parses a stream and keeps nothing.
+func (p *parser) count(ctx context.Context, stream []byte) (uint64, error) {
+	structure := typed(p.columns())
+	return p.send(ctx, "INSERT INTO FUNCTION null("+sqltext.Quote(structure[1:len(structure)-1])+") FORMAT "+p.cfg.Format.Name, p.params(), stream)
+}
+
+func (p *parser) params() url.Values {
+	params := maps.Clone(p.cfg.Params)
+	params.Set("allow_suspicious_low_cardinality_types", "1")
+	return params
+}
+
+// parse has run read messages as one stream, and returns each one's count of rows, or else what is wrong with any of them.
+func (p *parser) parse(ctx context.Context, messages []*kafka.Message, run func(context.Context, []byte) (uint64, error)) (rows []int, problem string, err error) {
+	size, total := 0, 0
+	for _, m := range messages {
+		size += len(m.Value) + 4
+	}
+	stream, rows := make([]byte, 0, size), make([]int, len(messages))
+	for i, m := range messages {
+		if stream, rows[i], err = p.cfg.Format.Append(stream, m.Value); err != nil {
+			return nil, "Cannot parse input: " + err.Error(), nil
+		}
+		total += rows[i]
+	}
+	if total == 0 {
+		return rows, "", nil
+	}
+	switch parsed, err := run(ctx, stream); {
+	case blamesData(err):
+		return nil, engine.Unmask(err.Error(), nil, p.def.Database), nil
+	case err == nil && parsed != uint64(total):
+		return nil, fmt.Sprintf("Cannot parse input: it gives %d rows, but looks like %d", parsed, total), nil
+	default:
+		return rows, "", err
+	}
+}
+
+// blamesData reports whether an error in parsing is the data's fault, and so would happen again. The table's
+// settings were tried when it was defined.
+func blamesData(err error) bool {
+	const httpError, dnsError, tooManyQueries, socketTimeout, cannotAllocate, cannotSchedule, poco = 86, 198, 202, 209, 173, 439, 1000
+	var exception *cherr.Error
+	if !errors.As(err, &exception) || exception.Header == nil {
+		return false
+	}
+	if strings.Contains(exception.Text, "fetching schema") { // The registry may be down, unless it says that there is none.
+		return strings.Contains(exception.Text, "code: 404")
+	}
+	return !cherr.Has(err, cherr.MemoryLimitExceeded, cherr.TimeoutExceeded, cherr.QueryWasCancelled, cherr.NetworkError, cherr.Aborted, cherr.NotEnoughSpace,
+		cherr.UnknownTable, cherr.UnknownDatabase, cherr.FileDoesNotExist, httpError, dnsError, tooManyQueries, socketTimeout, cannotAllocate, cannotSchedule, poco)
+}
+
+// parsed is messages in the engine's memory.
+type parsed struct {
+	// columns and query are for an INSERT into the Kafka table.
+	columns, query string
+	rows           uint64
+	drop           func()
+}
+
+// load parses good messages, or says what is wrong with any. With facts, their rows get the virtual columns, and
+// each of the broken ones makes a row that has only those. The caller drops the result in any case.
+func (p *parser) load(ctx context.Context, good, broken []*kafka.Message, bad kafka.Bad, facts bool) (result parsed, problem string, err error) {
+	var scratch string
+	if scratch, result.drop, err = p.Engine.NewScratch(ctx); err != nil {
+		return result, "", err
+	}
+	columns := p.columns()
+	create := func(name, columns string) error {
+		return p.Engine.Exec(ctx, "CREATE TABLE "+scratch+"."+name+" "+columns+" ENGINE = Memory")
+	}
+	if err := create("data", typed(columns)); err != nil {
+		return result, "", err
+	}
+	rows, problem, err := p.parse(ctx, good, func(ctx context.Context, stream []byte) (n uint64, err error) {
+		result.rows, err = p.send(ctx, "INSERT INTO "+scratch+".data FORMAT "+p.cfg.Format.Name, p.params(), stream)
+		return result.rows, err
+	})
+	if result.columns, result.query = names(columns), "SELECT * FROM "+scratch+".data"; err != nil || problem != "" || !facts && len(broken) == 0 {
+		return result, problem, err
+	}
+	var ofGood, ofBroken []byte
+	for i, m := range good {
+		for range rows[i] {
+			ofGood = kafka.AppendFacts(ofGood, m, "")
+		}
+	}
+	for _, m := range broken {
+		ofBroken = kafka.AppendFacts(ofBroken, m, bad[m])
+	}
+	result.columns = names(slices.Concat(columns, schema.KafkaFacts))
+	result.query = "SELECT " + result.columns + " FROM " + scratch + ".data AS d PASTE JOIN " + scratch + ".facts AS f"
+	fill := func(name, columns string, data []byte) error {
+		err := create(name, columns)
+		if err == nil {
+			_, err = p.send(ctx, "INSERT INTO "+scratch+"."+name+" ("+names(schema.KafkaFacts)+") FORMAT RowBinary", nil, data)
+		}
+		return err
+	}
+	if err = fill("facts", typed(schema.KafkaFacts), ofGood); err == nil && len(broken) > 0 {
+		result.query += " UNION ALL SELECT * FROM " + scratch + ".broken"
+		err = fill("broken", typed(columns, schema.KafkaFacts), ofBroken)
+	}
+	return result, "", err
+}
+
+func names(columns []*storev1.Column) string {
+	quoted := make([]string, len(columns))
+	for i, c := range columns {
+		quoted[i] = sqltext.Name(c.Name)
+	}
+	return strings.Join(quoted, ", ")
+}

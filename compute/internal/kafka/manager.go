@@ -1,0 +1,180 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	// lookEvery is how often the node's own knowledge of tables and members is looked at.
+	lookEvery = 100 * time.Millisecond
+	// describeEvery is how often the brokers are asked for new partitions.
+	describeEvery = 2 * time.Second
+	// retryAfter is the pause before what has failed is tried again.
+	retryAfter = time.Second
+)
+
+var errRepartitioned = errors.New("the topics' partitions have changed")
+
+// Manager runs a node's share of every Kafka table that has a materialized view.
+type Manager struct {
+	Node  string
+	Meta  *meta.Client
+	Board *Board
+	Sink  Sink
+}
+
+// share is a node's place among the ready ones, for one definition of a table.
+type share struct {
+	def          *storev1.Table
+	place, nodes int
+}
+
+// mine deals partitions to nodes in turn, each table starting at another, and a node's to its consumers.
+func (s share) mine(partitions []partition, consumers int) [][]partition {
+	first, dealt, n := int(crc32.ChecksumIEEE([]byte(s.def.Id))%uint32(s.nodes)), make([][]partition, consumers), 0
+	for i, p := range partitions {
+		if (first+i)%s.nodes == s.place {
+			dealt[n%consumers], n = append(dealt[n%consumers], p), n+1
+		}
+	}
+	return dealt[:min(n, consumers)]
+}
+
+// Run ends with ctx.
+func (m *Manager) Run(ctx context.Context) {
+	running := map[share]func(){}
+	var defs []*storev1.Table
+	for listed := uint64(0); watched.Receive(ctx, time.After(lookEvery)); {
+		if head := m.Meta.Known(); head.Records.Version != listed {
+			listed, defs = head.Records.Version, nil
+			for _, t := range head.Tables() {
+				if t.Def.Kafka != nil && !t.Def.Kafka.Stopped && len(head.ViewsOf(t.Def)) > 0 {
+					defs = append(defs, t.Def)
+				}
+			}
+		}
+		ready := slices.DeleteFunc(slices.Clone(m.Meta.Placement.Get().Members), func(m *storev1.Member) bool { return m.State != storev1.MemberState_MEMBER_STATE_READY })
+		place := slices.IndexFunc(ready, func(member *storev1.Member) bool { return member.Id == m.Node })
+		for s, stop := range running {
+			if s.place != place || s.nodes != len(ready) || !slices.Contains(defs, s.def) {
+				stop()
+				delete(running, s)
+			}
+		}
+		for _, def := range defs {
+			if s := (share{def, place, len(ready)}); place >= 0 && running[s] == nil {
+				running[s] = m.start(ctx, s)
+			}
+		}
+	}
+	for _, stop := range running {
+		stop()
+	}
+}
+
+func (m *Manager) start(ctx context.Context, s share) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done, report := make(chan struct{}), reporter{m.Board, s.def.Id, m.Node}
+	go func() {
+		defer close(done)
+		defer report.clear(true)
+		for ctx.Err() == nil {
+			err := m.consume(ctx, s, report)
+			report.clear(false)
+			pause := lookEvery
+			if ctx.Err() == nil && !errors.Is(err, errRepartitioned) && !meta.Duplicate(err) {
+				report.state(partition{}, 0, 0, err)
+				pause = retryAfter
+			}
+			watched.Receive(ctx, time.After(pause))
+		}
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}
+
+// consume reads from the catalog's offsets on, until that has to begin anew.
+func (m *Manager) consume(ctx context.Context, s share, report reporter) error {
+	cfg, err := ReadConfig(s.def.Kafka.Settings)
+	if err != nil {
+		return err
+	}
+	broker, err := Dial(cfg)
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	group, partitions, missing, err := broker.describe(ctx)
+	if err != nil {
+		return err
+	}
+	dealt := s.mine(partitions, cfg.consumers)
+	offsets, err := m.offsets(ctx, s.def, broker, group, slices.Concat(dealt...))
+	if err != nil {
+		return err
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	for _, mine := range dealt {
+		w := &worker{Batch: Batch{Table: s.def, Config: cfg, Group: group}, sink: m.Sink, broker: broker, report: report}
+		for _, p := range mine {
+			w.queues = append(w.queues, &queue{partition: p, next: offsets[p]})
+		}
+		g.Go(func() error { return w.run(ctx) })
+	}
+	g.Go(func() error {
+		for report.state(partition{}, 0, 0, missing); watched.Receive(ctx, time.After(describeEvery)); {
+			key, now, missing, err := broker.describe(ctx)
+			if err == nil && (key != group || !slices.Equal(now, partitions)) {
+				return errRepartitioned
+			}
+			if ctx.Err() == nil {
+				report.state(partition{}, 0, 0, errors.Join(err, missing))
+			}
+		}
+		return nil
+	})
+	return g.Wait()
+}
+
+// offsets returns the catalog's, after committing the first ones of any partitions that have none.
+func (m *Manager) offsets(ctx context.Context, def *storev1.Table, broker *Broker, group string, partitions []partition) (map[partition]int64, error) {
+	hold := m.Meta.Hold()
+	defer hold.Release()
+	stored, err := m.Meta.Offsets(ctx, group)
+	offsets := map[partition]int64{}
+	for _, o := range stored {
+		offsets[partition{o.Topic, o.Partition}] = o.Next
+	}
+	partitions = slices.DeleteFunc(partitions, func(p partition) bool { _, known := offsets[p]; return known })
+	if err != nil || len(partitions) == 0 {
+		return offsets, err
+	}
+	advances, err := broker.adopt(ctx, partitions)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range advances {
+		offsets[partition{a.Topic, a.Partition}] = a.To
+	}
+	head, err := m.Meta.Current(ctx)
+	if err == nil {
+		err = m.Meta.Commit(ctx, head, Batch{Table: def, Group: group}.Op(advances))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot commit the first offsets: %w", err)
+	}
+	return offsets, nil
+}

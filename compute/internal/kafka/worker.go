@@ -1,0 +1,267 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tidehouse/tidehouse/compute/internal/activity"
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	// batchBytes bounds a batch, apart from its last poll. Each message counts for messageBytes more than its size.
+	batchBytes, messageBytes = 64 << 20, 200
+	// pollMessages is the most that one poll takes.
+	pollMessages = 10_000
+)
+
+// Batch is messages to be committed at once.
+type Batch struct {
+	Table *storev1.Table
+	Config
+	// Group is the key of the offsets in the catalog.
+	Group string
+	Spans []Span
+}
+
+// Op returns the step that moves the batch's offsets.
+func (b Batch) Op(advances []*storev1.Advance) *storev1.Op {
+	return &storev1.Op{Kind: &storev1.Op_Consume{Consume: &storev1.Consume{TableId: b.Table.Id, SchemaVersion: b.Table.SchemaVersion, Group: b.Group, Advances: advances}}}
+}
+
+// Advances returns the moves past so many of each span's messages.
+func (b Batch) Advances(taken []int) (advances []*storev1.Advance) {
+	for i, s := range b.Spans {
+		if taken[i] > 0 {
+			advances = append(advances, &storev1.Advance{Topic: s.Topic, Partition: s.Partition, From: new(s.From), To: s.Messages[taken[i]-1].Offset + 1})
+		}
+	}
+	return advances
+}
+
+// Outcome is what came of a batch.
+type Outcome struct {
+	// Taken is how many of each span's messages were committed.
+	Taken []int
+	Bad   Bad
+	Rows  uint64
+}
+
+// Sink commits batches. After an error nothing is committed, unless its code says that this is unknown.
+type Sink interface {
+	Ingest(ctx context.Context, b Batch) (Outcome, error)
+}
+
+// queue is what has been fetched from a partition and not committed.
+type queue struct {
+	partition
+	next, end int64
+	messages  []*Message
+	// failure is why its first messages could not be committed. Nothing more is fetched until they are, after retryAt.
+	failure error
+	retryAt time.Time
+	// limit is how many of them to try then.
+	limit int
+	// fault is the last error in fetching. One that is final needs an operator.
+	fault error
+	final bool
+}
+
+// worker is one consumer.
+type worker struct {
+	Batch
+	sink   Sink
+	broker *Broker
+	report reporter
+	client *kgo.Client
+	queues []*queue
+	mirror chan []*storev1.Advance
+}
+
+func (w *worker) run(ctx context.Context) (err error) {
+	start := map[string]map[int32]kgo.Offset{}
+	for _, q := range w.queues {
+		if q.next < 0 {
+			q.fault, q.final = errors.New("its offset is not known, since it was restored from the backup of a past version: use SYSTEM SEEK CONSUME"), true
+		} else if start[q.topic] == nil {
+			start[q.topic] = map[int32]kgo.Offset{q.number: kgo.NewOffset().At(q.next)}
+		} else {
+			start[q.topic][q.number] = kgo.NewOffset().At(q.next)
+		}
+	}
+	w.client, err = kgo.NewClient(append(slices.Clip(w.connection), kgo.ConsumePartitions(start), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(500*time.Millisecond), kgo.FetchMaxBytes(16<<20))...)
+	if err != nil {
+		return err
+	}
+	defer w.client.Close()
+	w.mirror = make(chan []*storev1.Advance, 1)
+	defer close(w.mirror)
+	go w.mirrorLoop(context.WithoutCancel(ctx))
+	for w.tellGroup(); err == nil; {
+		for _, q := range w.queues {
+			w.report.state(q.partition, q.next, q.end, cmp.Or(q.failure, q.fault))
+		}
+		w.poll(ctx)
+		if err = ctx.Err(); err == nil {
+			err = w.flush(ctx)
+		}
+	}
+	return err
+}
+
+// poll gathers messages until the batch is full or its first has waited for the flush interval.
+func (w *worker) poll(ctx context.Context) {
+	began, event := time.Now(), &clusterv1.Consumption{Event: "POLL"}
+	deadline := began.Add(retryAfter)
+	if slices.ContainsFunc(w.queues, func(q *queue) bool { return len(q.messages) > 0 && (q.failure == nil || !began.Before(q.retryAt)) }) {
+		return // The last batch left some.
+	}
+	for ctx.Err() == nil && time.Now().Before(deadline) && int(event.Messages) < w.batchSize && event.Bytes+event.Messages*messageBytes < batchBytes {
+		polling, cancel := context.WithDeadline(ctx, deadline)
+		fetches := w.client.PollRecords(polling, min(pollMessages, w.batchSize-int(event.Messages)))
+		cancel()
+		if event.Messages == 0 && fetches.NumRecords() > 0 {
+			began = time.Now()
+			deadline = began.Add(w.flushEvery)
+		}
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+			if i := slices.IndexFunc(w.queues, func(q *queue) bool { return q.partition == partition{p.Topic, p.Partition} }); i >= 0 {
+				w.take(w.queues[i], p.FetchPartition)
+			}
+			for _, m := range p.Records {
+				event.Messages, event.Bytes = event.Messages+1, event.Bytes+uint64(len(m.Value))
+			}
+		})
+	}
+	if event.Messages > 0 {
+		w.report.event(event, began)
+	}
+}
+
+func (w *worker) take(q *queue, p kgo.FetchPartition) {
+	var loss *kgo.ErrDataLoss
+	switch {
+	case q.final:
+	case errors.Is(p.Err, kerr.OffsetOutOfRange), errors.Is(p.Err, kerr.UnknownTopicID), errors.As(p.Err, &loss):
+		q.fault, q.final = fmt.Errorf("the next messages are gone, by retention or because the topic was cut or made anew: use SYSTEM SEEK CONSUME (%w)", p.Err), true
+		w.client.RemoveConsumePartitions(map[string][]int32{q.topic: {q.number}})
+	default:
+		q.messages, q.end, q.fault = append(q.messages, p.Records...), max(q.end, p.HighWatermark), p.Err
+	}
+}
+
+// flush commits all partitions together. If that fails it tries each alone, so that one cannot hold up the rest.
+func (w *worker) flush(ctx context.Context) error {
+	var healthy, failing []*queue
+	for _, q := range w.queues {
+		if len(q.messages) > 0 && q.failure == nil {
+			healthy = append(healthy, q)
+		} else if len(q.messages) > 0 && !time.Now().Before(q.retryAt) {
+			failing = append(failing, q)
+		}
+	}
+	if len(healthy) < 2 {
+		failing = append(healthy, failing...)
+	} else if err := w.commit(ctx, healthy); ends(ctx, err) {
+		return err
+	} else if err != nil {
+		failing = append(healthy, failing...)
+	}
+	for _, q := range failing {
+		if err := w.commit(ctx, []*queue{q}); ends(ctx, err) {
+			return err
+		} else if err != nil {
+			w.fail(q, err, len(q.tried())/2) // Halving finds the one that a view throws at, and lets those before it in.
+		}
+	}
+	return nil
+}
+
+// ends reports whether, after an error, the catalog's offsets may not be those that the worker has.
+func ends(ctx context.Context, err error) bool {
+	return err != nil && (ctx.Err() != nil || meta.Duplicate(err) || cherr.Has(err, cherr.UnknownStatusOfInsert))
+}
+
+// tried returns the messages for the next commit.
+func (q *queue) tried() []*Message {
+	if q.failure != nil {
+		return q.messages[:q.limit]
+	}
+	return q.messages
+}
+
+// fail sets or clears a queue's failure. With fewer messages to try it is tried again at once.
+func (w *worker) fail(q *queue, err error, fewer int) {
+	if q.failure, q.retryAt, q.limit = err, time.Now(), max(1, fewer); fewer == 0 {
+		q.retryAt = q.retryAt.Add(retryAfter)
+	}
+	if partitions := map[string][]int32{q.topic: {q.number}}; err != nil {
+		w.client.PauseFetchPartitions(partitions)
+	} else {
+		w.client.ResumeFetchPartitions(partitions)
+	}
+}
+
+func (w *worker) commit(ctx context.Context, queues []*queue) error {
+	began, batch := time.Now(), w.Batch
+	for _, q := range queues {
+		batch.Spans = append(batch.Spans, Span{Topic: q.topic, Partition: q.number, From: q.next, Messages: q.tried()})
+	}
+	outcome, err := w.sink.Ingest(ctx, batch)
+	if err != nil {
+		return err
+	}
+	event := &clusterv1.Consumption{Event: "WRITE", Rows: outcome.Rows}
+	for i, q := range queues {
+		for _, m := range q.messages[:outcome.Taken[i]] {
+			q.next, event.Messages, event.Bytes = m.Offset+1, event.Messages+1, event.Bytes+uint64(len(m.Value))
+			if problem := outcome.Bad[m]; problem != "" && w.Mode == Pause {
+				w.report.event(&clusterv1.Consumption{Event: "EXCEPTION", Topic: q.topic, Partition: q.number, Next: m.Offset, Error: activity.Text("Skipped: " + problem)}, began)
+			}
+		}
+		if q.messages = slices.Clone(q.messages[outcome.Taken[i]:]); len(q.messages) > 0 && w.Mode == Pause && outcome.Bad[q.messages[0]] != "" {
+			w.fail(q, fmt.Errorf("the message at offset %d is bad: %s", q.messages[0].Offset, outcome.Bad[q.messages[0]]), 0)
+		} else if q.failure != nil {
+			w.fail(q, nil, 0)
+		}
+	}
+	if event.Messages > 0 {
+		w.report.event(event, began)
+		w.tellGroup()
+	}
+	return nil
+}
+
+// tellGroup replaces what is waiting to be mirrored with the latest offsets.
+func (w *worker) tellGroup() {
+	var offsets []*storev1.Advance
+	for _, q := range w.queues {
+		if q.next >= 0 {
+			offsets = append(offsets, &storev1.Advance{Topic: q.topic, Partition: q.number, To: q.next})
+		}
+	}
+	select {
+	case <-w.mirror:
+	default:
+	}
+	w.mirror <- offsets
+}
+
+func (w *worker) mirrorLoop(ctx context.Context) {
+	for offsets := range w.mirror {
+		if err := w.broker.Mirror(ctx, offsets); err != nil && !errors.Is(err, kgo.ErrClientClosed) {
+			w.report.event(&clusterv1.Consumption{Event: "EXCEPTION", Error: activity.Text("Cannot mirror the offsets to the group: " + err.Error())}, time.Now())
+		}
+	}
+}

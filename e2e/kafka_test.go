@@ -1,0 +1,202 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+// topic is one on a broker of the test's own. Its name is also the group's.
+type topic struct {
+	testing.TB
+	name, brokers string
+	options       []kgo.Opt
+	client        *kgo.Client
+	admin         *kadm.Client
+}
+
+// newTopic starts a broker, which with a password demands SASL.
+func newTopic(t testing.TB, name string, partitions int32, password string) *topic {
+	t.Helper()
+	k, serving := &topic{TB: t, name: name}, []kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(partitions, name)}
+	if password != "" {
+		serving = append(serving, kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "reader", password))
+		k.options = []kgo.Opt{kgo.SASL(scram.Auth{User: "reader", Pass: password}.AsSha256Mechanism())}
+	}
+	broker, err := kfake.NewCluster(serving...)
+	check(t, err)
+	t.Cleanup(broker.Close)
+	k.brokers = broker.ListenAddrs()[0]
+	k.client = k.connect()
+	k.admin = kadm.NewClient(k.client)
+	return k
+}
+
+func (k *topic) connect(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(append(options, k.options...), kgo.SeedBrokers(k.brokers), kgo.DefaultProduceTopic(k.name),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond), kgo.ProducerLinger(0))...)
+	check(k, err)
+	k.Cleanup(client.Close)
+	return client
+}
+
+func (k *topic) produce(partition int32, values ...string) {
+	k.Helper()
+	var records []*kgo.Record
+	for _, value := range values {
+		records = append(records, &kgo.Record{Partition: partition, Value: []byte(value)})
+	}
+	check(k, k.client.ProduceSync(k.Context(), records...).FirstErr())
+}
+
+// pipeline creates the Kafka table q, and a view that selects from it into t.
+func (k *topic) pipeline(e testcluster.Endpoint, columns, format, settings, selected string) {
+	k.Helper()
+	run(k, e, fmt.Sprintf("CREATE TABLE q (%s) ENGINE = Kafka('%s', '%s', '%[3]s', '%s') SETTINGS kafka_flush_interval_ms = 20%s", columns, k.brokers, k.name, format, settings),
+		"CREATE MATERIALIZED VIEW t ENGINE = MergeTree ORDER BY tuple() AS SELECT "+selected+" FROM q")
+}
+
+// withTopic returns a new database on three nodes, and a topic of its name.
+func withTopic(t *testing.T, partitions int32) (testcluster.Endpoint, *topic) {
+	t.Parallel()
+	e := inNewDatabase(t, spreadCluster(t).Endpoint)
+	t.Cleanup(func() { _, _ = e.Query(context.WithoutCancel(t.Context()), "DROP TABLE q") })
+	return e, newTopic(t, e.Database, partitions, "")
+}
+
+const (
+	allRows   = "SELECT arraySort(groupArray(n)) FROM t"
+	ownStates = " FROM system.kafka_tables WHERE database = currentDatabase()"
+	ownLetter = " FROM system.dead_letter_queue WHERE database = currentDatabase()"
+)
+
+func TestKafkaRowsLandWithTheirFactsAndBadOnesAsLetters(t *testing.T) {
+	e, k := withTopic(t, 3)
+	k.produce(0, `{"n":1}`, `{"n":2}{"n":3}`, `{"n":`, `{"n":4}`, ``, `[{"n":5}, {"n":6}]`, `{"n":"x"}`)
+	check(t, k.client.ProduceSync(t.Context(), &kgo.Record{
+		Partition: 2, Key: []byte("key"), Value: []byte(`{"n":7}`), Timestamp: time.UnixMilli(1e12 + 5), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("v")}},
+	}).FirstErr())
+	k.pipeline(e, "n UInt8", "JSONEachRow", ", kafka_handle_error_mode = 'dead_letter_queue'", "*, _partition AS p, _offset AS o, _key AS k, _timestamp_ms AS at, _headers.value AS h")
+	eventually(t, answers(e, "SELECT arraySort(groupArray((n, p, o))) FROM t", "[(1,0,0),(2,0,1),(3,0,1),(4,0,3),(5,0,5),(6,0,5),(7,2,0)]"))
+	wantResult(t, e, "SELECT k, at, h FROM t WHERE n = 7", "key\t2001-09-09 01:46:40.005\t['v']")
+	wantResult(t, e, "SELECT table, kafka_partition, kafka_offset, raw_message, error != ''"+ownLetter+" ORDER BY 3", "q\t0\t2\t{\"n\":\t1\nq\t0\t6\t{\"n\":\"x\"}\t1")
+	eventually(t, answers(e, "SELECT count(), uniqExact(node), sum(next_offset), sum(lag)"+ownStates+" AND state = 'consuming'", "3\t3\t8\t0"))
+	wantResult(t, e, "SELECT sum(rows), sum(messages) FROM system.kafka_log WHERE database = currentDatabase() AND event_type = 'WRITE'", "7\t8")
+	eventually(t, func(ctx context.Context) error {
+		offsets, err := k.admin.FetchOffsets(ctx, k.name)
+		if at, _ := offsets.Lookup(k.name, 0); err == nil && at.At != 7 {
+			err = fmt.Errorf("the group is at %d", at.At)
+		}
+		return err
+	})
+	wantError(t, do(t, e, testcluster.Request{SQL: "SELECT * FROM q"}), 620)
+	wantError(t, do(t, e, testcluster.Request{SQL: "INSERT INTO q VALUES (1)"}), codeNotImplemented)
+
+	// Under a new type one of the letters is good.
+	run(t, e, "ALTER TABLE q MODIFY COLUMN n String", "ALTER TABLE t MODIFY QUERY SELECT toUInt8OrDefault(n, 99) AS n, _offset AS o FROM q", "SYSTEM REPLAY DEAD LETTERS q")
+	wantResult(t, e, "SELECT (SELECT o FROM t WHERE n = 99), groupArray(kafka_offset)"+ownLetter, "6\t[2]")
+	_, err := k.admin.CreatePartitions(t.Context(), 1, k.name)
+	check(t, err)
+	k.client = k.connect()
+	k.produce(3, `{"n":8}`)
+	eventually(t, answers(e, allRows, "[1,2,3,4,5,6,7,8,99]"))
+
+	// The offsets are the group's, so a table that is made anew goes on from them.
+	run(t, e, "DROP TABLE q")
+	k.produce(0, `{"n":9}`)
+	run(t, e, fmt.Sprintf("CREATE TABLE q (n String) ENGINE = Kafka('%s', '%s', '%[2]s', 'JSONEachRow')", k.brokers, k.name))
+	eventually(t, answers(e, allRows, "[1,2,3,4,5,6,7,8,9,99]"))
+}
+
+func TestKafkaPartitionPausesAndSaysWhy(t *testing.T) {
+	e, k := withTopic(t, 6)
+	k.produce(0, "1", "bad", "2")
+	k.produce(3, "3", "66", "4")
+	k.pipeline(e, "n UInt8", "CSV", "", "n + throwIf(n = 66, 'no sixty-six') AS n")
+	const paused = "SELECT partition, next_offset, extract(error, 'is bad|no sixty-six|are gone')" + ownStates + " AND state = 'paused' ORDER BY 1"
+	eventually(t, answers(e, paused, "0\t1\tis bad\n3\t1\tno sixty-six"))
+	k.produce(1, "5")
+	eventually(t, answers(e, allRows, "[1,3,5]"))
+	run(t, e, "ALTER TABLE q MODIFY SETTING kafka_skip_broken_messages = 1", "SYSTEM SEEK CONSUME q PARTITION 3 TO OFFSET 2")
+	eventually(t, answers(e, allRows, "[1,2,3,4,5]"))
+
+	run(t, e, "SYSTEM STOP CONSUME q")
+	wantResult(t, e, "SELECT state"+ownStates, "stopped")
+	k.produce(1, "6", "7")
+	var cut kadm.Offsets
+	cut.AddOffset(k.name, 1, 2, -1)
+	_, err := k.admin.DeleteRecords(t.Context(), cut)
+	check(t, err)
+	run(t, e, "SYSTEM START CONSUME q")
+	eventually(t, answers(e, paused, "1\t1\tare gone"))
+	run(t, e, "SYSTEM SEEK CONSUME q PARTITION 1 TO EARLIEST")
+	eventually(t, answers(e, allRows, "[1,2,3,4,5,7]"))
+	wantError(t, do(t, e, testcluster.Request{SQL: "SYSTEM SEEK CONSUME q PARTITION 1 TO OFFSET 0"}), 36, "from 2 to 3")
+}
+
+func TestKafkaCutOverWaitsForTheGroupAndSkipsAbortedMessages(t *testing.T) {
+	t.Parallel()
+	const password = "the broker's own"
+	e, ctx := inNewDatabase(t, stockCluster(t).Endpoint), t.Context()
+	k := newTopic(t, e.Database, 1, password)
+	k.produce(0, "1", "2")
+	old := k.connect(kgo.ConsumerGroup(k.name), kgo.ConsumeTopics(k.name), kgo.DisableAutoCommit(), kgo.FetchMaxWait(50*time.Millisecond))
+	check(t, old.CommitRecords(ctx, old.PollRecords(ctx, 1).Records()...))
+	writer := k.connect(kgo.TransactionalID("writer"))
+	for value, end := range map[string]kgo.TransactionEndTry{"3": kgo.TryAbort, "4": kgo.TryCommit, "x": kgo.TryCommit} {
+		check(t, writer.BeginTransaction())
+		check(t, writer.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr())
+		check(t, writer.EndTransaction(ctx, end))
+	}
+	k.pipeline(e, "n UInt8", "TSV", ", kafka_handle_error_mode = 'stream', kafka_security_protocol = 'sasl_plaintext', kafka_sasl_mechanism = 'SCRAM-SHA-256', "+
+		"kafka_sasl_username = 'reader', kafka_sasl_password = 'the broker''s own'", "n, _raw_message AS raw, _error != '' AS bad")
+	eventually(t, answers(e, "SELECT DISTINCT state, error LIKE '%1 live members%'"+ownStates, "failing\t1"))
+	wantResult(t, e, "SELECT count() FROM t", "0")
+	old.Close()
+	eventually(t, answers(e, "SELECT * FROM t ORDER BY n", "0\tx\t1\n2\t\t0\n4\t\t0"))
+	eventually(t, answers(e, "SELECT next_offset, lag"+ownStates, "8\t0"))
+	wantError(t, do(t, e, testcluster.Request{SQL: "ALTER TABLE q MODIFY SETTING kafka_broker_list = '127.0.0.1:1'"}), 36, "again")
+	shown := run(t, e, "SHOW CREATE q") + run(t, e, "SELECT * FROM system.tables") + run(t, e, "SELECT * FROM system.query_log") + stockCluster(t).Logs()
+	if run(t, e, "DROP TABLE q"); strings.Contains(shown, "s own") || strings.Contains(run(t, e, "SELECT * FROM system.columns WHERE database = currentDatabase()"), "_offset") {
+		t.Error("the password or a virtual column shows")
+	}
+}
+
+func TestKafkaReadsBinaryFormats(t *testing.T) {
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "/ids/1") {
+			http.NotFound(w, r)
+			return
+		}
+		fmt.Fprintf(w, `{"schema": %q}`, `{"type": "record", "name": "r", "fields": [{"name": "n", "type": "long"}]}`)
+	}))
+	t.Cleanup(registry.Close)
+	const proto = `, format_schema_source = 'string', format_schema_message_name = 'M', kafka_schema = 'syntax = "proto3"; message M { int64 n = 1; }'`
+	t.Parallel()
+	for format, c := range map[string]struct {
+		settings string
+		messages []string
+	}{
+		"ProtobufSingle": {proto, []string{"\x08\x01", "\x08", "\xff\xff", "\x08\x02"}},
+		"Protobuf":       {proto, []string{"\x05\x08", "\x02\x08\x01\x02\x08\x02", "\x01\x08"}},
+		"AvroConfluent":  {", format_avro_schema_registry_url = '" + registry.URL + "'", []string{"\x00\x00\x00\x00\x01\x02", "\x00\x00\x00\x00\x01", "\x00\x00\x00\x00\x09\x02", "\x00\x00\x00\x00\x01\x04"}},
+	} {
+		t.Run(format, func(t *testing.T) {
+			e, k := withTopic(t, 1)
+			k.produce(0, c.messages...)
+			k.pipeline(e, "n Int64", format, ", kafka_handle_error_mode = 'dead_letter_queue'"+c.settings, "n")
+			eventually(t, answers(e, "SELECT ("+allRows+"), count()"+ownLetter, "[1,2]\t2"))
+		})
+	}
+}

@@ -1,0 +1,31 @@
+package catalog
+
+import (
+	"maps"
+	"slices"
+
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// consume is what makes each message count once, whichever nodes believe that they read its partition.
+func (s *step) consume(op *storev1.Consume) *clusterv1.Refusal {
+	if t := s.head.Tables[op.TableId]; op.TableId != "" && (t == nil || t.Def == nil || t.Def.SchemaVersion != op.SchemaVersion) {
+		return refuse(clusterv1.Reason_REASON_DUPLICATE, "The Kafka table was changed or dropped meanwhile")
+	}
+	offsets := slices.Clone(s.head.Groups[op.Group].GetOffsets())
+	for _, a := range op.Advances {
+		i := slices.IndexFunc(offsets, func(o *storev1.Offset) bool { return o.Partition == a.Partition && o.Topic == a.Topic })
+		if !op.Seek && ((i < 0) != (a.From == nil) || i >= 0 && offsets[i].Next != a.GetFrom()) {
+			return refuse(clusterv1.Reason_REASON_DUPLICATE, "Another consumer has moved on in partition %d of %s", a.Partition, a.Topic)
+		}
+		if i < 0 {
+			i, offsets = len(offsets), append(offsets, nil)
+		}
+		offsets[i] = &storev1.Offset{Topic: a.Topic, Partition: a.Partition, Next: a.To, Version: s.version}
+	}
+	groups := map[string]*storev1.Group{}
+	maps.Copy(groups, s.head.Groups)
+	groups[op.Group], s.head.Groups = &storev1.Group{Key: op.Group, Offsets: offsets}, groups
+	return nil
+}
