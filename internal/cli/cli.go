@@ -17,6 +17,7 @@ const usage = `Tidehouse runs ClickHouse as a stateless, elastic cluster over S3
 Usage:
   tidehouse up               Run a local cluster in the foreground
   tidehouse sql [QUERY]      Run one statement, the statements of standard input, or a prompt
+  tidehouse load FILE...     Load CSV, TSV, JSON or Parquet into the table that --table names
   tidehouse status [--json]  List the compute nodes
   tidehouse scale N          Start or stop nodes until N are ready
   tidehouse drain NODE       Move a node's buckets away and let it leave
@@ -71,8 +72,7 @@ func (a App) dispatch(name string, args []string) error {
 	case "sql":
 		return a.sql(ctx, args)
 	case "load":
-		return errors.New("load is not supported yet; create the table, then run:\n" +
-			`  tidehouse sql "INSERT INTO my_table FORMAT CSV" < file.csv`)
+		return untilSignal(a.load, args) // It has a table of its own to drop.
 	case "status":
 		return a.status(ctx, args)
 	case "scale":

@@ -148,6 +148,7 @@ func TestAdminCommands(t *testing.T) {
 	server.Stop()
 	invocation{args: []string{"status", "--admin", addr}, status: 1, err: "tidehouse up"}.check(t)
 	invocation{args: []string{"sql", "--http", addr, "SELECT 1"}, status: 1, err: "tidehouse up"}.check(t)
+	invocation{args: []string{"load", "--http", addr, "--table", "t"}, status: 1, err: "tidehouse up"}.check(t)
 }
 
 func TestMistakesAndMissingFeaturesAreExplained(t *testing.T) {
@@ -159,7 +160,9 @@ func TestMistakesAndMissingFeaturesAreExplained(t *testing.T) {
 		{args: []string{"up", "--cache-bytes", "lots"}, status: 2, err: "512MiB"},
 		{args: []string{"up", "3"}, status: 2, err: `unexpected argument "3"`},
 		{args: []string{"up", "--kafka", "9092"}, status: 1, err: "want a loopback host:port"},
-		{args: []string{"load", "f.csv", "--table", "t"}, status: 1, err: `FORMAT CSV" < file`},
+		{args: []string{"load", "f.csv"}, status: 2, err: "missing --table"},
+		{args: []string{"load", "-", "-", "--table", "t"}, status: 2, err: "only once"},
+		{args: []string{"load", "f.csv", "--table", "t", "--date-order", "us"}, status: 2, err: "dmy, mdy, ymd"},
 		{args: []string{"metad"}, status: 1, err: "metad: no storage\n"},
 	} {
 		c.check(t)

@@ -2,60 +2,29 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/cli/shell"
-	"github.com/tidehouse/tidehouse/internal/local"
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
 )
 
 func (a App) sql(ctx context.Context, args []string) error {
-	defaults := local.Defaults()
-	s := &shell.Shell{In: a.In, Out: a.Out, Err: a.Err, Client: sqlclient.Client{Password: defaults.Password}}
+	s := &shell.Shell{In: a.In, Out: a.Out, Err: a.Err}
 	f := newFlags("sql", "[QUERY]", a.Out)
-	addr := f.String("http", defaults.HTTP, "the `address` or URL of the HTTP interface")
-	f.StringVar(&s.Client.User, "user", "default", "the user's `name`")
-	f.Func("password", "the user's `password`, which other programs can then see; by default TIDEHOUSE_PASSWORD, or it is asked for", func(value string) error {
-		s.Client.Password = value
-		return nil
-	})
-	f.StringVar(&s.Client.Database, "database", "", "the `name` of the current database")
+	conn := f.connection(&s.Client)
 	f.StringVar(&s.Client.Format, "format", "", "the `name` of the output format (default PrettyCompact on a terminal, else TabSeparated)")
 	f.StringVar(&s.History, "history", defaultHistory(), "the `file` of the prompt's history; empty for none")
 	f.queryParameters(args, &s.Client)
-	tls := f.clientTLS()
 	operands, err := f.parse(args, 0, 1)
 	if err != nil {
 		return err
 	}
-	var secure bool
-	s.Client.Addr, secure = hostPort(*addr)
-	tls.on = tls.on || secure
-	if s.Client.TLS, err = tls.load(); err != nil {
+	if err := conn.apply(); err != nil {
 		return err
 	}
-	switch err = s.Run(ctx, operands...); {
-	case err == nil:
-		return nil
-	case errors.Is(err, sqlclient.ErrUnreachable):
-		return fmt.Errorf("%w: %s", err, notRunning("--http"))
-	case errors.As(err, new(*sqlclient.Error)) && !sqlclient.HasCode(err, 0):
-		return err // The server was reached, whatever connections of its own it complains of.
-	}
-	return fmt.Errorf("%w%s", err, s.Client.TLS.Advice(err.Error(), tlsOn))
-}
-
-func hostPort(addr string) (_ string, secure bool) {
-	addr, secure = strings.CutPrefix(strings.TrimSuffix(addr, "/"), "https://")
-	if _, _, err := net.SplitHostPort(addr); secure && err != nil {
-		addr += ":443"
-	}
-	return strings.TrimPrefix(addr, "http://"), secure
+	return conn.explain(s.Run(ctx, operands...))
 }
 
 func defaultHistory() string {

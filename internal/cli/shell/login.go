@@ -12,9 +12,9 @@ import (
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
 )
 
-// login asks for the password, if somebody is there and the server refuses the one that it has. Any other failure
+// Login asks for the password, if somebody is there and the server refuses the one that it has. Any other failure
 // is left for the first statement to report.
-func (s *Shell) login(ctx context.Context) error {
+func (s *Shell) Login(ctx context.Context) error {
 	keyboard := terminal(s.In)
 	if keyboard == nil && terminal(s.Err) != nil {
 		if tty, err := os.Open("/dev/tty"); err == nil {

@@ -30,7 +30,7 @@ func (s *Shell) Run(ctx context.Context, statement ...string) error {
 			s.Client.Format = "PrettyCompact"
 		}
 	}
-	if err := s.login(ctx); err != nil {
+	if err := s.Login(ctx); err != nil {
 		return err
 	}
 	switch {

@@ -1,0 +1,82 @@
+package load
+
+import (
+	"archive/zip"
+	"bufio"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
+	"github.com/pierrec/lz4/v4"
+)
+
+const maxWindow = 128 << 20
+
+var errSpreadsheet = errors.New("this is a spreadsheet; save it as CSV")
+
+// decompress goes by a file's first bytes. Brotli has none of its own, and goes by the name.
+func decompress(file io.ReaderAt, size int64, name string) (r io.Reader, err error) {
+	stored := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 64<<10)
+	head, _ := stored.Peek(10) // An error comes again with the first read.
+	starts := func(magic string) bool { return strings.HasPrefix(string(head), magic) }
+	switch {
+	case starts("\x1f\x8b"):
+		r, err = gzip.NewReader(stored)
+	case starts("\x28\xb5\x2f\xfd"), starts("\x50\x2a\x4d\x18"):
+		// Without concurrency the decoder starts no goroutine, and needs no closing.
+		r, err = zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	case starts("\xfd7zXZ\x00"):
+		r, err = xz.NewReader(stored, maxWindow)
+	case starts("BZh") && strings.HasSuffix(string(head), "1AY&SY"):
+		r = bzip2.NewReader(stored)
+	case starts("\x04\x22\x4d\x18"):
+		r = lz4.NewReader(stored)
+	case starts("PK\x03\x04"):
+		r, err = onlyMember(file, size)
+	case starts("\xd0\xcf\x11\xe0"):
+		err = errSpreadsheet
+	case strings.HasSuffix(strings.ToLower(name), ".br"):
+		r = brotli.NewReader(stored)
+	default:
+		return stored, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return unpacked{r}, nil
+}
+
+func onlyMember(file io.ReaderAt, size int64) (io.Reader, error) {
+	archive, err := zip.NewReader(file, size)
+	if err != nil {
+		return nil, err
+	}
+	members := slices.DeleteFunc(archive.File, func(f *zip.File) bool {
+		return f.FileInfo().IsDir() || strings.HasPrefix(f.Name, "__MACOSX/")
+	})
+	if slices.ContainsFunc(members, func(f *zip.File) bool { return f.Name == "[Content_Types].xml" || f.Name == "content.xml" }) {
+		return nil, errSpreadsheet
+	}
+	if len(members) != 1 {
+		return nil, fmt.Errorf("the archive holds %d files; unpack it and name those to load", len(members))
+	}
+	return members[0].Open()
+}
+
+// unpacked words a decompressor's errors so that none passes for the end of the file.
+type unpacked struct{ io.Reader }
+
+func (u unpacked) Read(p []byte) (int, error) {
+	n, err := u.Reader.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // An error that wraps EOF is a file that ended early.
+		err = errors.New("the compressed data is damaged or cut short: " + err.Error())
+	}
+	return n, err
+}

@@ -1,0 +1,179 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+)
+
+const mostKeys = 10_000
+
+// jsonReader reads objects that follow each other or stand in arrays, one at a time.
+type jsonReader struct {
+	in      *fieldReader // for its bytes and lines
+	inArray bool
+	keys    []string
+	index   map[string]int
+	object  []byte
+}
+
+func newJSONReader(file string, text *bufio.Reader) *jsonReader {
+	return &jsonReader{in: &fieldReader{file: file, text: text}, index: map[string]int{}}
+}
+
+func (j *jsonReader) names() []string { return j.keys }
+
+func (j *jsonReader) next() (row, error) {
+	for {
+		j.in.size = 0
+		b, err := j.in.readByte()
+		at := place{file: j.in.file, line: j.in.lines + 1}
+		switch {
+		case errors.Is(err, io.EOF) && j.inArray:
+			return row{}, at.errorf("the file ends within its array, so it may be cut short")
+		case errors.Is(err, io.EOF):
+			return row{}, io.EOF
+		case err != nil:
+			return row{}, at.errorf("%w", err)
+		case b == '{':
+			return j.readRow(at)
+		case b == '[' && !j.inArray, b == ']' && j.inArray:
+			j.inArray = !j.inArray
+		case !strings.Contains(" \t\r\n,\x1e", string(rune(b))):
+			rest, _ := j.in.text.Peek(40)
+			found, _, _ := strings.Cut(string(append([]byte{b}, rest...)), "\n")
+			return row{}, at.errorf("each row must be a JSON object, but here is %s", excerpt(found))
+		}
+	}
+}
+
+func (j *jsonReader) readRow(at place) (row, error) {
+	j.object = append(j.object[:0], '{')
+	for n := (nesting{depth: 1}); n.depth > 0; {
+		b, err := j.in.readByte()
+		if errors.Is(err, io.EOF) || errors.Is(err, errLongRow) {
+			return row{}, j.explain(at, err)
+		}
+		if err != nil {
+			return row{}, at.errorf("%w", err)
+		}
+		j.object = append(j.object, b)
+		n.step(b)
+	}
+	if !json.Valid(j.object) {
+		return row{}, j.explain(at, nil)
+	}
+	if !utf8.Valid(j.object) {
+		return row{}, errBadBytes(at)
+	}
+	r, parts := row{line: at.line, cells: make([]cell, len(j.keys))}, members(string(j.object))
+	for ; len(parts) > 0; parts = parts[2:] {
+		key := parts[0].text
+		i, known := j.index[key]
+		switch {
+		case !known && len(j.keys) == mostKeys:
+			return r, at.errorf("the rows have more than %d different keys, and each would be a column", mostKeys)
+		case !known:
+			key = strings.Clone(key)
+			i, j.index[key] = len(j.keys), len(j.keys)
+			j.keys, r.cells = append(j.keys, key), append(r.cells, cell{})
+		case r.cells[i].is != absent:
+			at.column = key
+			return r, at.errorf("the row has this key twice")
+		}
+		r.cells[i] = parts[1]
+	}
+	return r, nil
+}
+
+// explain finds the first mistake in the object.
+func (j *jsonReader) explain(at place, cause error) error {
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(j.object, new(struct{})))
+	if !ok || errors.Is(cause, errLongRow) && int(syntax.Offset) == len(j.object) {
+		return at.errorf("%w", errLongRow)
+	}
+	before := j.object[:max(syntax.Offset-1, 0)]
+	lines, start := bytes.Count(before, []byte("\n")), bytes.LastIndexByte(before, '\n')+1
+	return at.errorf("the row is not valid JSON: %s on line %d, after %s",
+		syntax.Error(), at.line+lines, excerpt(string(before[max(start, len(before)-30):])))
+}
+
+// nesting follows brackets and strings through JSON.
+type nesting struct {
+	depth             int
+	inString, escaped bool
+}
+
+func (n *nesting) step(b byte) {
+	switch {
+	case n.escaped:
+		n.escaped = false
+	case n.inString:
+		n.inString, n.escaped = b != '"', b == '\\'
+	case b == '"':
+		n.inString = true
+	case b == '{' || b == '[':
+		n.depth++
+	case b == '}' || b == ']':
+		n.depth--
+	}
+}
+
+// members returns the elements of a valid array, or the keys and values of a valid object in turn.
+func members(valid string) (cells []cell) {
+	var n nesting
+	for i, start := 0, 1; i < len(valid); i++ {
+		n.step(valid[i])
+		if n.depth == 0 || n.depth == 1 && !n.inString && (valid[i] == ',' || valid[i] == ':') {
+			if text := strings.TrimSpace(valid[start:i]); text != "" {
+				cells = append(cells, jsonCell(text))
+			}
+			start = i + 1
+		}
+	}
+	return cells
+}
+
+func jsonCell(valid string) cell {
+	switch valid[0] {
+	case '{':
+		return cell{valid, jsonObject}
+	case '[':
+		return cell{valid, jsonArray}
+	case 'n':
+		return cell{is: null}
+	case 't', 'f':
+		return cell{valid, jsonBool}
+	case '"':
+		text := valid[1 : len(valid)-1]
+		if strings.Contains(text, `\`) {
+			_ = json.Unmarshal([]byte(valid), &text) // It is valid.
+		}
+		return cell{text, jsonString}
+	}
+	return cell{valid, jsonNumber}
+}
+
+func appendJSONString(out []byte, text string) []byte {
+	const hex = "0123456789abcdef"
+	out = append(out, '"')
+	for i := range len(text) {
+		switch b := text[i]; {
+		case b == '"' || b == '\\':
+			out = append(out, '\\', b)
+		case b < ' ':
+			out = append(out, '\\', 'u', '0', '0', hex[b>>4], hex[b&15])
+		default:
+			out = append(out, b)
+		}
+	}
+	return append(out, '"')
+}
+
+func errBadBytes(at place) error {
+	return at.errorf("the text is damaged or in another encoding; name that with --encoding")
+}

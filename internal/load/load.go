@@ -1,0 +1,124 @@
+// Package load puts files into a table, all or nothing, and makes the table if there is none.
+//
+// A text file is surveyed whole before any of it is sent, since its last line may be the one that shows its
+// encoding, a column's type or the order of day and month. The survey keeps a few counters for each column, so
+// memory does not grow with the file. A value that the survey leaves with two meanings, or that its column
+// would change, fails the load. Whatever is left out, or read in an unusual way, is reported in a note.
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/tidehouse/tidehouse/internal/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+// Loader is one load and its surroundings.
+type Loader struct {
+	Client sqlclient.Client
+	// Table is [database.]table, with SQL's quotes where a name holds a dot.
+	Table   string
+	Options Options
+	// In is the file "-". Out gets the schema and the count of rows, and Err the notes and the progress.
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Run loads the files. Its error says what has become of the table.
+func (l *Loader) Run(ctx context.Context, files ...string) error {
+	switch err := l.run(ctx, files); {
+	case err == nil, errors.Is(err, errUnknown), errors.Is(err, sqlclient.ErrUnreachable):
+		return err
+	case ctx.Err() != nil:
+		return errors.New("interrupted; nothing was loaded")
+	default:
+		return fmt.Errorf("%w\nnothing was loaded", err)
+	}
+}
+
+func (l *Loader) run(ctx context.Context, files []string) error {
+	name := tableName(l.Table)
+	table, err := describe(ctx, l.Client, sqltext.Name(name...))
+	if err != nil && !sqlclient.HasCode(err, codeUnknownTable) {
+		return err
+	}
+	var sources []source
+	defer func() {
+		for _, s := range sources {
+			s.close()
+		}
+	}()
+	for _, file := range files {
+		in, err := newInput(ctx, file, l.In)
+		if err != nil {
+			return err
+		}
+		sources = append(sources, source{input: in})
+	}
+	err = withProgress(l.Err, "Reading", 2*totalSize(sources), func(done *atomic.Int64) (err error) {
+		for i := 0; i < len(sources) && err == nil; i++ {
+			err = l.survey(ctx, &sources[i], done)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	p, err := newPlan(sources, table)
+	l.note(p.notes...)
+	if err != nil {
+		return err
+	}
+	if p.isNew {
+		fmt.Fprintf(l.Out, "%s;\n", createStatement(sqltext.Name(name...), p.columns, "tuple()"))
+	}
+	var warnings []string
+	s := &store{plan: p, client: l.Client, table: name, warn: func(w string) { warnings = append(warnings, w) }}
+	err = withProgress(l.Err, "Loading", totalSize(sources), func(done *atomic.Int64) error {
+		s.done = done
+		return s.run(ctx)
+	})
+	if l.note(warnings...); err == nil {
+		fmt.Fprintf(l.Out, "Loaded %s into %s.\n", plural(int(s.rows), "row"), l.Table)
+	}
+	return err
+}
+
+func (l *Loader) survey(ctx context.Context, s *source, done *atomic.Int64) error {
+	start, err := s.start(ctx, sampleBytes)
+	if err != nil {
+		return err
+	}
+	if !isParquet(start) {
+		s.text, err = surveyText(ctx, s.input, start, l.Options, done)
+		return err
+	}
+	done.Add(2 * s.size)
+	plain, err := unpack(ctx, s.input)
+	if err != nil {
+		return err
+	}
+	if plain != s.input {
+		s.close()
+		s.input = plain
+	}
+	s.parquet, err = surveyParquet(ctx, l.Client, plain)
+	return err
+}
+
+func (l *Loader) note(notes ...string) {
+	for _, n := range notes {
+		fmt.Fprintln(l.Err, "Note:", n)
+	}
+}
+
+func totalSize(sources []source) (size int64) {
+	for _, s := range sources {
+		size += s.size
+	}
+	return size
+}

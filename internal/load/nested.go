@@ -1,0 +1,95 @@
+package load
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+// appendNested is appendValue for types that hold other values.
+func (t *dataType) appendNested(out []byte, c cell, s style) ([]byte, error) {
+	if c.isText() {
+		c = nestedCell(c.text)
+	}
+	switch {
+	case c.is == jsonObject && t.family == objectType:
+		return append(out, c.text...), nil
+	case c.is == jsonObject && (t.family == mapType || t.family == tupleType):
+	case c.is == jsonArray && (t.family == arrayType || t.family == tupleType):
+	default:
+		return nil, fmt.Errorf("is not a value of %s", t.name)
+	}
+	parts := members(c.text)
+	if t.family == tupleType && c.is == jsonArray && len(parts) != len(t.members) {
+		return nil, fmt.Errorf("does not have the %s of %s", plural(len(t.members), "member"), t.name)
+	}
+	if t.family == tupleType && c.is == jsonArray && len(parts) > 0 && t.members[0].label != "" {
+		// The engine reads a named tuple only from an object.
+		c, parts = cell{"{}", jsonObject}, t.labelled(parts)
+	}
+	// What the column's own values have shown says nothing about those within them.
+	inner := style{pointIsDecimal: true}
+	if s.stated {
+		inner.order, inner.stated = s.order, true
+	}
+	out = append(out, c.text[0])
+	for i, part := range parts {
+		isKey := c.is == jsonObject && i%2 == 0
+		if c.is == jsonObject && !isKey {
+			out = append(out, ':')
+		} else if i > 0 {
+			out = append(out, ',')
+		}
+		member := i % max(len(t.members), 1)
+		if t.family == tupleType && c.is == jsonObject {
+			if member = slices.IndexFunc(t.members, func(m dataType) bool { return m.label == parts[i-i%2].text }); member < 0 {
+				return nil, fmt.Errorf("has the key %s, which %s lacks", excerpt(part.text), t.name)
+			}
+			if isKey {
+				out = appendJSONString(out, part.text)
+				continue
+			}
+		}
+		var err error
+		if out, err = t.members[member].appendValue(out, part, inner); err != nil {
+			return nil, fmt.Errorf("holds %s, which %w", excerpt(part.text), err)
+		}
+	}
+	return append(out, c.text[len(c.text)-1]), nil
+}
+
+func (t *dataType) labelled(values []cell) (pairs []cell) {
+	for i, value := range values {
+		pairs = append(pairs, cell{t.members[i].label, jsonString}, value)
+	}
+	return pairs
+}
+
+// nestedCell reads an array, tuple or map within a field, as JSON or ClickHouse writes it: ["a"] or ['a'].
+func nestedCell(text string) cell {
+	if text = strings.TrimSpace(text); json.Valid([]byte(text)) {
+		return jsonCell(text)
+	}
+	var out []byte
+	for tokens, i := sqltext.Parse(text), 0; i < tokens.Len(); i++ {
+		switch token := tokens.At(i); {
+		case token.Kind == sqltext.String, tokens.At(i + 1).Is(":"):
+			out = appendJSONString(out, token.Value())
+		case token.Is("("):
+			out = append(out, '[')
+		case token.Is(")"):
+			out = append(out, ']')
+		case token.Is("-"):
+			out = append(out, '-')
+		default:
+			out = append(append(out, strings.ToLower(token.Text)...), ' ')
+		}
+	}
+	if !json.Valid(out) {
+		return cell{text, bare}
+	}
+	return jsonCell(strings.TrimSpace(string(out)))
+}

@@ -1,0 +1,131 @@
+package load
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tidehouse/tidehouse/internal/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+const (
+	parquetMagic = "PAR1"
+	// mostFooterBytes is what fits into one statement, in hexadecimal.
+	mostFooterBytes = 8<<20 - 1<<10
+)
+
+// parquetFile is left to the engine, which gets its footer to describe and then all of it to read.
+type parquetFile struct {
+	*input
+	columns []column
+}
+
+func surveyParquet(ctx context.Context, client sqlclient.Client, in *input) (*parquetFile, error) {
+	footer, err := parquetFooter(in)
+	if err != nil {
+		return nil, err
+	}
+	source := fmt.Sprintf("format(Parquet, x'%x%x')", parquetMagic, footer)
+	columns, err := describe(ctx, client.With("max_query_size", strconv.Itoa(len(source)+1<<10)), source)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.name, err)
+	}
+	return &parquetFile{in, columns}, nil
+}
+
+// isParquet tells the format from a heading that begins with the same letters.
+func isParquet(start []byte) bool {
+	return strings.HasPrefix(string(start), parquetMagic) && slices.ContainsFunc(start[:min(len(start), 64)], func(b byte) bool { return b < '\t' || b == 0x15 })
+}
+
+// unpack returns an input whose stored bytes are Parquet, whose end can then be read first.
+func unpack(ctx context.Context, in *input) (plain *input, err error) {
+	magic := make([]byte, len(parquetMagic))
+	if err := in.raw(func(r *io.SectionReader) error { _, err := r.ReadAt(magic, 0); return err }); err != nil || string(magic) == parquetMagic {
+		return in, err
+	}
+	err = in.read(ctx, new(atomic.Int64), func(r io.Reader) (err error) {
+		plain, err = spool(ctx, in.name, r)
+		return err
+	})
+	return plain, err
+}
+
+// parquetFooter returns the file's end: its metadata, their length, and the magic number.
+func parquetFooter(in *input) (footer []byte, err error) {
+	err = in.raw(func(r *io.SectionReader) error {
+		var end [8]byte
+		_, err := r.ReadAt(end[:], in.size-int64(len(end)))
+		size := int64(binary.LittleEndian.Uint32(end[:])) + int64(len(end))
+		switch {
+		case err != nil || string(end[4:]) != parquetMagic || size > in.size:
+			return fmt.Errorf("%s: the Parquet file is cut short or encrypted", in.name)
+		case size > mostFooterBytes:
+			return fmt.Errorf("%s: the Parquet file has more than 8 MiB of metadata; create the table and send it with `tidehouse sql`", in.name)
+		}
+		footer = make([]byte, size)
+		_, err = r.ReadAt(footer, in.size-size)
+		return err
+	})
+	return footer, err
+}
+
+// parquetColumns are the first file's, made Nullable where another's are.
+func parquetColumns(files []*parquetFile) []column {
+	columns := slices.Clone(files[0].columns)
+	for _, f := range files[1:] {
+		for _, c := range f.columns {
+			if i := find(c.Name, columns); i >= 0 && c.Type == "Nullable("+columns[i].Type+")" {
+				columns[i].Type = c.Type
+			}
+		}
+	}
+	return columns
+}
+
+// exactCast is an expression that gives a value another type, or fails if that would change it.
+func exactCast(value string, from, to column) string {
+	if from.Type == to.Type {
+		return value
+	}
+	source, target := parseType(from.Type), parseType(to.Type)
+	if target.family == textType && !target.nullable && source.nullable {
+		return "accurateCast(ifNull(toString(" + value + "), ''), " + sqltext.Quote(to.Type) + ")"
+	}
+	if target.family == floatType {
+		return "CAST(" + value + ", " + sqltext.Quote(to.Type) + ")"
+	}
+	cast := "accurateCast(" + value + ", " + sqltext.Quote(to.Type) + ")"
+	cuts := []family{integerType, decimalType, dateType, timeType}
+	if !slices.Contains(cuts, target.family) || !slices.Contains(append(cuts, floatType), source.family) {
+		return cast
+	}
+	// accurateCast still drops decimal places and times of day.
+	message := fmt.Sprintf("Column %s has a value that %s does not hold exactly", from.Name, to.Type)
+	return fmt.Sprintf("if(throwIf(ifNull(CAST(%s, %s) != %s, 0), %s), %[1]s, %[1]s)", cast, sqltext.Quote(from.Type), value, sqltext.Quote(message))
+}
+
+// statement is the INSERT for the file. targets has the index in table of each of its columns, and extra, if
+// not empty, is an expression for the column orderColumn.
+func (f *parquetFile) statement(into string, table []column, targets []int, extra string) string {
+	var structure, names, values []string
+	for i, c := range f.columns {
+		if targets[i] < 0 {
+			continue
+		}
+		to := table[targets[i]]
+		structure = append(structure, sqltext.Name(c.Name)+" "+c.Type)
+		names, values = append(names, sqltext.Name(to.Name)), append(values, exactCast(sqltext.Name(c.Name), c, to))
+	}
+	if extra != "" {
+		names, values = append(names, orderColumn), append(values, extra)
+	}
+	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM input(%s) FORMAT Parquet",
+		into, strings.Join(names, ", "), strings.Join(values, ", "), sqltext.Quote(strings.Join(structure, ", ")))
+}

@@ -1,0 +1,214 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidehouse/tidehouse/internal/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+const (
+	codeUnknownTable   = 60
+	codeUnknownOutcome = 319
+
+	stagingPrefix = "_load_"
+	// orderColumn keeps staged rows in the files' order, on which ReplacingMergeTree and its kin depend.
+	orderColumn = "_load_order"
+	// batchSpan is the range of orderColumn that each batch has.
+	batchSpan    = 1 << 40
+	cleanupLimit = time.Minute
+)
+
+// errUnknown marks a failure after which the rows may be in the table, all of them, or not.
+var errUnknown = errors.New("either all rows were loaded or none; look at the table before you repeat the load")
+
+// exactSettings keep the engine from reinterpreting or skipping what it is sent, whatever the user's own settings are.
+var exactSettings = map[string]string{
+	"date_time_input_format":                               "best_effort",
+	"input_format_allow_errors_num":                        "0",
+	"input_format_allow_errors_ratio":                      "0",
+	"input_format_defaults_for_omitted_fields":             "1",
+	"input_format_null_as_default":                         "1",
+	"input_format_parquet_preserve_order":                  "1",
+	"input_format_skip_unknown_fields":                     "0",
+	"input_format_try_infer_dates":                         "0",
+	"input_format_try_infer_datetimes":                     "0",
+	"input_format_json_ignore_unknown_keys_in_named_tuple": "0",
+}
+
+func describe(ctx context.Context, client sqlclient.Client, what string) (columns []column, err error) {
+	var text bytes.Buffer
+	if err := client.With("print_pretty_type_names", "0").Run(ctx, "DESCRIBE TABLE "+what+" FORMAT JSONEachRow", nil, &text); err != nil {
+		return nil, err
+	}
+	for rows := json.NewDecoder(&text); rows.More(); {
+		var c column
+		if err := rows.Decode(&c); err != nil {
+			return nil, fmt.Errorf("read the description of the table: %w", err)
+		}
+		columns = append(columns, c)
+	}
+	return columns, nil
+}
+
+// tableName returns the components of [database.]table. What is not SQL, such as my-table, is one name.
+func tableName(text string) []string {
+	cur := sqltext.NewCursor(text)
+	switch database, table, ok := cur.TableName(""); {
+	case !ok || cur.Pos != cur.Len() || cur.Slice(0, cur.Len()) != text:
+		return []string{text}
+	case database == "":
+		return []string{table}
+	default:
+		return []string{database, table}
+	}
+}
+
+// store carries out a plan. Exactly one statement changes the user's table, or makes it appear.
+type store struct {
+	plan
+	client sqlclient.Client
+	table  []string
+	done   *atomic.Int64
+	warn   func(string)
+	rows   uint64
+}
+
+func (s *store) run(ctx context.Context) error {
+	for name, value := range exactSettings {
+		s.client = s.client.With(name, value)
+	}
+	table, filled := sqltext.Name(s.table...), s.filled(slices.Concat(s.batches...)...)
+	switch {
+	case s.isNew:
+		return s.staged(ctx, s.columns, "tuple()", func(staging string) string { return "RENAME TABLE " + staging + " TO " + table })
+	case len(s.batches) > 1:
+		return s.staged(ctx, append(filled, column{Name: orderColumn, Type: "UInt64"}), orderColumn, func(staging string) string {
+			return fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s ORDER BY %s SETTINGS max_insert_threads = 1", table, nameList(filled), staging, orderColumn)
+		})
+	case len(s.batches) == 1:
+		sent, err := s.insert(ctx, table, 0, false)
+		if sent {
+			return outcome(err)
+		}
+		return err
+	}
+	return nil
+}
+
+// staged gathers the rows in a table of their own, which nobody else writes to and which is thus safe to drop.
+func (s *store) staged(ctx context.Context, columns []column, orderBy string, publish func(staging string) string) (err error) {
+	staging := sqltext.Name(append(slices.Clone(s.table[:len(s.table)-1]), stagingPrefix+strings.ToLower(rand.Text()))...)
+	// A cancelled CREATE could take effect after the DROP, and a cancelled RENAME would have no known outcome.
+	finish := func(statement string) error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+		defer cancel()
+		return s.client.Run(ctx, statement, nil, io.Discard)
+	}
+	if err = finish(createStatement(staging, columns, orderBy)); err != nil && !errors.Is(outcome(err), errUnknown) {
+		return fmt.Errorf("create a table to gather the rows in: %w", err)
+	}
+	defer func() {
+		if err == nil && s.isNew {
+			return
+		}
+		if err := finish("DROP TABLE IF EXISTS " + staging); err != nil {
+			s.warn(fmt.Sprintf("the table %s is left over, and can be dropped: %v", staging, err))
+		}
+	}()
+	for i := 0; i < len(s.batches) && err == nil; i++ {
+		_, err = s.insert(ctx, staging, i, !s.isNew)
+	}
+	switch {
+	case err != nil:
+		return err
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case s.isNew:
+		return outcome(finish(publish(staging)))
+	}
+	return outcome(s.client.Run(ctx, publish(staging), nil, io.Discard))
+}
+
+// outcome marks the error of the deciding statement, unless the server has clearly refused it or never saw it.
+func outcome(err error) error {
+	refusal, refused := errors.AsType[*sqlclient.Error](err)
+	if err == nil || errors.Is(err, sqlclient.ErrUnreachable) || refused && refusal.Code != 0 && refusal.Code != codeUnknownOutcome {
+		return err
+	}
+	return fmt.Errorf("%w\n%w", err, errUnknown)
+}
+
+// insert sends a batch, and reports whether all of it was handed over. If not, the request has broken off, and
+// the server commits nothing.
+func (s *store) insert(ctx context.Context, into string, i int, numbered bool) (sent bool, err error) {
+	batch, first := s.batches[i], uint64(i)*batchSpan
+	if f := batch[0].parquet; f != nil {
+		order := ""
+		if numbered {
+			order = fmt.Sprintf("%d + rowNumberInAllBlocks()", first)
+		}
+		summary, sent, err := s.stream(ctx, s.client.With("max_threads", "1"), f.statement(into, s.columns, batch[0].targets, order), func(w io.Writer) error {
+			return f.read(ctx, s.done, func(r io.Reader) error { _, err := io.Copy(w, r); return err })
+		})
+		if s.rows += summary.WrittenRows; errors.As(err, new(*sqlclient.Error)) {
+			err = fmt.Errorf("%s: %w", f.name, err)
+		}
+		return sent, err
+	}
+	e, names := newEncoder(s.columns), nameList(s.filled(batch...))
+	if e.numbered, e.next = numbered, first; numbered {
+		names += ", " + orderColumn
+	}
+	_, sent, err = s.stream(ctx, s.client, "INSERT INTO "+into+" ("+names+") FORMAT JSONEachRow", func(w io.Writer) error {
+		for _, source := range batch {
+			if err := e.write(ctx, w, source, s.done); err != nil {
+				return err
+			}
+			s.rows += uint64(source.text.rows)
+		}
+		return nil
+	})
+	if errors.As(err, new(*sqlclient.Error)) {
+		err = locate(ctx, batch, s.columns, err)
+	}
+	return sent, err
+}
+
+func (s *store) stream(ctx context.Context, client sqlclient.Client, statement string, write func(io.Writer) error) (_ sqlclient.Summary, sent bool, err error) {
+	body, pipe := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		w := bufio.NewWriterSize(pipe, 256<<10)
+		err := write(w)
+		if err == nil {
+			err = w.Flush()
+		}
+		written <- err
+		if err != nil {
+			err = io.ErrUnexpectedEOF // Whatever it wraps, it must not pass for the end of the data.
+		}
+		pipe.CloseWithError(err)
+	}()
+	summary, err := client.Do(ctx, statement, body, io.Discard)
+	body.Close()
+	switch failure := <-written; {
+	case failure == nil:
+		return summary, true, err
+	case errors.Is(failure, io.ErrClosedPipe) && err != nil:
+		return summary, false, err
+	default:
+		return summary, err == nil, failure
+	}
+}

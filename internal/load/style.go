@@ -1,0 +1,65 @@
+package load
+
+// style is how one column of one file spells numbers and dates. What is zero is undecided: a value is then read
+// if it has only one meaning, and refused otherwise.
+type style struct {
+	decimal byte
+	// pointIsDecimal means that 1.234 needs no evidence, though 1,234 does.
+	pointIsDecimal bool
+	order          string
+	stated         bool // The user gave the order.
+}
+
+// leaning is the evidence for each of two readings.
+type leaning [2]bool
+
+// lean favours the reading that more values fit.
+func lean(a, b tally) leaning { return leaning{a.fits > b.fits, b.fits > a.fits} }
+
+func pick[T any](l leaning, first, second T) (undecided T) {
+	switch l {
+	case leaning{true, false}:
+		return first
+	case leaning{false, true}:
+		return second
+	}
+	return undecided
+}
+
+// settle decides each column's style: by the options, else by its own values, else by the file's other columns
+// if those agree.
+func settle(columns []*profile, delimiter byte, o Options) []style {
+	var marks, orders leaning
+	for _, p := range columns {
+		for i := range 2 {
+			marks[i] = marks[i] || p.numbers[i].fits == p.values && p.numbers[1-i].fits < p.values
+			orders[i] = orders[i] || p.dates[i].fits == p.values && p.dates[1-i].fits < p.values
+		}
+	}
+	styles := make([]style, len(columns))
+	for i, p := range columns {
+		mark, order := lean(p.numbers[0].tally, p.numbers[1].tally), lean(p.dates[0].tally, p.dates[1].tally)
+		// Between commas, "1,2" may as well be a list. It decides nothing for other columns, and yields to them.
+		if delimiter == ',' && marks[0] || mark == (leaning{}) && (delimiter != ',' || !marks[1]) {
+			mark = leaning{marks[0], marks[1] && delimiter != ','}
+		}
+		if order == (leaning{}) {
+			order = orders
+		}
+		s := style{decimal: pick[byte](mark, '.', ','), pointIsDecimal: delimiter != ';' && !marks[1], order: pick(order, dayFirst, monthFirst)}
+		if s.decimal == ',' {
+			p.numbers[0] = p.numbers[1]
+		}
+		if s.order == monthFirst {
+			p.dates[0] = p.dates[1]
+		}
+		if o.decimal != 0 {
+			s.decimal = o.decimal
+		}
+		if o.dateOrder != "" {
+			s.order, s.stated = o.dateOrder, true
+		}
+		styles[i] = s
+	}
+	return styles
+}
