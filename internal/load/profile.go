@@ -28,7 +28,9 @@ func (t *tally) note(fits bool, at place, text string) bool {
 	return fits
 }
 
-func (t *tally) add(other tally) { t.fits, t.misfit = t.fits+other.fits, cmp.Or(t.misfit, other.misfit) }
+func (t *tally) add(other tally) {
+	t.fits, t.misfit = t.fits+other.fits, cmp.Or(t.misfit, other.misfit)
+}
 
 type numberTally struct {
 	tally

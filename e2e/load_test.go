@@ -1,0 +1,63 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+func TestLoadIsExactAndAllOrNothing(t *testing.T) {
+	t.Parallel()
+	e, dir := inNewDatabase(t, stockCluster(t).Endpoint), t.TempDir()
+	file := func(name, content string) string {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		return filepath.Join(dir, name)
+	}
+	parquet := func(name, query string) string {
+		return file(name, succeed(t, e, testcluster.Request{SQL: query + " FORMAT Parquet"}).Body)
+	}
+	command := func(table string, files ...string) []string {
+		return append([]string{"load", "--http", e.Addr, "--database", e.Database, "--table", table}, files...)
+	}
+	load := func(table string, files ...string) (string, error) {
+		return lab.Run(t.Context(), nil, command(table, files...)...)
+	}
+
+	terminal, err := lab.OnTerminal(nil, command("people",
+		file("excel.csv", "Members\r\n\r\nID;Full Name;Seen;Amount\r\n1;Jos\xe9;04.03.1960 10:30;1.234,5\r\n2;Bob;NA;0,1\r\n"),
+		file("more.json", `[{"id": 3, "full_name": "Zoë", "seen": "2026-03-04T00:00:00.25+01:00", "amount": 10.357019999999999, "more": {"on": "2026/01/02"}}]`))...)
+	check(t, err)
+	defer terminal.Close()
+	check(t, terminal.Expect(t.Context(), "Reading", "% [", "Windows-1252", "`amount` Float64", "Loading", "Loaded 3 rows"))
+	check(t, terminal.Wait(t.Context()))
+	wantResult(t, e, "SELECT * FROM people ORDER BY id FORMAT Values",
+		`(1,'José','1960-03-04 10:30:00.000',1234.5,NULL),(2,'Bob',NULL,0.1,NULL),(3,'Zoë','2026-03-03 23:00:00.250',10.357019999999999,'{"on":"2026\\/01\\/02"}')`)
+
+	first := parquet("1.parquet", "SELECT number AS k, 'old' AS v FROM numbers(100)")
+	second := parquet("2.parquet", "SELECT 'new' AS V, number AS k FROM numbers(10)")
+	output, err := load("both", first, second)
+	check(t, err)
+	contains(t, "the output", output, "Loaded 110 rows")
+	wantResult(t, e, "SELECT count(), sum(k), countIf(v = 'new') FROM both", "110\t4995\t10")
+
+	run(t, e, "CREATE TABLE t (k UInt8, v Enum8('old' = 1, 'new' = 2), n UInt8 DEFAULT 7) ENGINE = ReplacingMergeTree ORDER BY k SETTINGS buckets = 2")
+	for want, files := range map[string][]string{
+		"wide.csv, line 100002, column k": {file("wide.csv", "k,v\n"+strings.Repeat("1,old\n", 100_000)+"256,old\n")},
+		"enum.csv, line 4, column v":      {file("good.csv", "k,v\n1,old\n"), file("enum.csv", "k,v\n1,old\n\n2,odd\n")},
+		"wide.parquet":                    {first, parquet("wide.parquet", "SELECT 256 AS k, 'old' AS v")},
+	} {
+		output, err := load("t", files...)
+		wantFailure(t, output, err, want, "nothing was loaded")
+	}
+	output, err = load("never", file("dates.csv", "day\n03/04/2026\n"))
+	wantFailure(t, output, err, "dates.csv, line 2, column day", "--date-order")
+	wantResult(t, e, "SELECT count() FROM t", "0")
+
+	_, err = load("t", first, second, file("last.csv", "k,v\n0,old\n"))
+	check(t, err)
+	wantResult(t, e, "SELECT count(), countIf(v = 'new'), min(n) FROM t FINAL", "100\t9\t7")
+	wantResult(t, e, "SHOW TABLES", "both\npeople\nt")
+}
