@@ -37,11 +37,13 @@ func TestLoadIsExactAndAllOrNothing(t *testing.T) {
 		`(1,'José','1960-03-04 10:30:00.000',1234.5,NULL),(2,'Bob',NULL,0.1,NULL),(3,'Zoë','2026-03-03 23:00:00.250',10.357019999999999,'{"on":"2026\\/01\\/02"}')`)
 
 	first := parquet("1.parquet", "SELECT number AS k, 'old' AS v FROM numbers(100)")
+	// So many row groups are sent in pieces.
+	pieces := parquet("pieces.parquet", "SELECT number AS k, toString(k % 7) AS v FROM numbers(2500) SETTINGS output_format_parquet_row_group_size = 2")
 	second := parquet("2.parquet", "SELECT 'new' AS V, number AS k FROM numbers(10)")
-	output, err := load("both", first, second)
+	output, err := load("both", pieces, second)
 	check(t, err)
-	contains(t, "the output", output, "Loaded 110 rows")
-	wantResult(t, e, "SELECT count(), sum(k), countIf(v = 'new') FROM both", "110\t4995\t10")
+	contains(t, "the output", output, "Loaded 2510 rows")
+	wantResult(t, e, "SELECT sum(k), countIf(v = toString(k % 7)), countIf(v = 'new') FROM both", "3123795\t2500\t10")
 
 	run(t, e, "CREATE TABLE t (k UInt8, v Enum8('old' = 1, 'new' = 2), n UInt8 DEFAULT 7) ENGINE = ReplacingMergeTree ORDER BY k SETTINGS buckets = 2")
 	for want, files := range map[string][]string{

@@ -59,10 +59,10 @@ func (p *profile) inferType(cells int, dates bool) (name string, isText bool) {
 	return name, isText
 }
 
-// typeName returns "" if no type of number has enough digits.
+// typeName returns "" if the values are better kept as text.
 func (t numberTally) typeName() string {
 	switch {
-	case t.scientific && t.beyondFloat && t.whole > 15:
+	case !t.usual, t.scientific && t.beyondFloat && t.whole > 15:
 		return ""
 	case t.scientific, t.pointed && !t.beyondFloat:
 		return "Float64"
@@ -100,6 +100,9 @@ func (p *profile) doubts() (notes []string) {
 	if i := slices.IndexFunc(kinds, func(t tally) bool { return t.fits*2 >= p.values && t.misfit.line > 0 }); i >= 0 {
 		kind := []string{"a plain number", "a date from 1900 to 2299", "true or false", "an object", "an array"}[i]
 		notes = append(notes, fmt.Sprintf("%s: %s is not %s, so the column is a String", kinds[i].misfit.place, excerpt(kinds[i].misfit.text), kind))
+	}
+	if m := p.measure; m.line > 0 && notes == nil {
+		notes = append(notes, fmt.Sprintf("%s: %s is a number with a unit or in quotes, so the column is a String", m.place, excerpt(m.text)))
 	}
 	if m := p.marker; m.line > 0 {
 		notes = append(notes, fmt.Sprintf("%s: %s is kept as text in a String column; --null %[2]s makes it NULL", m.place, m.text))

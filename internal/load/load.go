@@ -34,9 +34,9 @@ func (l *Loader) Run(ctx context.Context, files ...string) error {
 	case err == nil, errors.Is(err, errUnknown), errors.Is(err, sqlclient.ErrUnreachable):
 		return err
 	case ctx.Err() != nil:
-		return errors.New("interrupted; nothing was loaded")
+		return errors.New("nothing was loaded: interrupted")
 	default:
-		return fmt.Errorf("%w\nnothing was loaded", err)
+		return fmt.Errorf("nothing was loaded: %w", err)
 	}
 }
 
@@ -83,7 +83,7 @@ func (l *Loader) run(ctx context.Context, files []string) error {
 		return s.run(ctx)
 	})
 	if l.note(warnings...); err == nil {
-		fmt.Fprintf(l.Out, "Loaded %s into %s.\n", plural(int(s.rows), "row"), l.Table)
+		fmt.Fprintf(l.Out, "Loaded %s into %s.\n", plural(p.rows, "row"), l.Table)
 	}
 	return err
 }

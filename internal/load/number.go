@@ -19,6 +19,8 @@ type number struct {
 	special bool
 	// code means that it is spelled like a postcode, a telephone number or an address, which are text.
 	code bool
+	// oddSign means +1, (1) or 1-, which are numbers among others, but labels among themselves.
+	oddSign bool
 }
 
 func (n number) String() string {
@@ -71,7 +73,8 @@ func parseNumber(text string, mark byte) (n number, ok bool) {
 	if !allDigits(fraction) || whole == "" && fraction == "" {
 		return n, false
 	}
-	n.pointed, n.code = pointed || n.exponent != "", len(whole) > 1 && whole[0] == '0' || oddSign && !pointed
+	n.pointed, n.code = pointed || n.exponent != "", len(whole) > 1 && whole[0] == '0' || oddSign && !pointed && !n.negative && len(whole) > 6
+	n.oddSign = oddSign && !pointed
 	if !allDigits(whole) {
 		groups, between := thousands(whole)
 		if groups == nil || n.exponent != "" {

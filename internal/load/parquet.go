@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -15,28 +16,34 @@ import (
 )
 
 const (
-	parquetMagic = "PAR1"
-	// mostFooterBytes is what fits into one statement, in hexadecimal.
-	mostFooterBytes = 8<<20 - 1<<10
+	parquetMagic      = "PAR1"
+	mostMetadataBytes = 1 << 30
 )
 
-// parquetFile is left to the engine, which gets its footer to describe and then all of it to read.
+// parquetFile is left to the engine, which gets a footer to describe and then the pieces to read.
 type parquetFile struct {
 	*input
 	columns []column
+	pieces  []piece
 }
 
 func surveyParquet(ctx context.Context, client sqlclient.Client, in *input) (*parquetFile, error) {
-	footer, err := parquetFooter(in)
+	metadata, err := parquetMetadata(in)
 	if err != nil {
 		return nil, err
 	}
+	footer, pieces, err := cutParquet(metadata, in.size)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.name, err)
+	}
+	const asDeclared = "3"
+	client = client.With("schema_inference_make_columns_nullable", asDeclared)
 	source := fmt.Sprintf("format(Parquet, x'%x%x')", parquetMagic, footer)
 	columns, err := describe(ctx, client.With("max_query_size", strconv.Itoa(len(source)+1<<10)), source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}
-	return &parquetFile{in, columns}, nil
+	return &parquetFile{in, columns, pieces}, nil
 }
 
 // isParquet tells the format from a heading that begins with the same letters.
@@ -57,23 +64,29 @@ func unpack(ctx context.Context, in *input) (plain *input, err error) {
 	return plain, err
 }
 
-// parquetFooter returns the file's end: its metadata, their length, and the magic number.
-func parquetFooter(in *input) (footer []byte, err error) {
+// parquetMetadata reads what stands at the file's end, before its own length and the magic number.
+func parquetMetadata(in *input) (metadata []byte, err error) {
 	err = in.raw(func(r *io.SectionReader) error {
 		var end [8]byte
-		_, err := r.ReadAt(end[:], in.size-int64(len(end)))
-		size := int64(binary.LittleEndian.Uint32(end[:])) + int64(len(end))
-		switch {
-		case err != nil || string(end[4:]) != parquetMagic || size > in.size:
-			return fmt.Errorf("%s: the Parquet file is cut short or encrypted", in.name)
-		case size > mostFooterBytes:
-			return fmt.Errorf("%s: the Parquet file has more than 8 MiB of metadata; create the table and send it with `tidehouse sql`", in.name)
+		last := in.size - int64(len(end))
+		_, err := r.ReadAt(end[:], last)
+		size := int64(binary.LittleEndian.Uint32(end[:]))
+		if err != nil || string(end[4:]) != parquetMagic || size > min(last, mostMetadataBytes) {
+			return fmt.Errorf("%s: the Parquet file is cut short or damaged", in.name)
 		}
-		footer = make([]byte, size)
-		_, err = r.ReadAt(footer, in.size-size)
+		metadata = make([]byte, size)
+		_, err = r.ReadAt(metadata, last-size)
 		return err
 	})
-	return footer, err
+	return metadata, err
+}
+
+func (f *parquetFile) write(ctx context.Context, w io.Writer, p piece, done *atomic.Int64) error {
+	return f.raw(func(r *io.SectionReader) error {
+		pages := io.NewSectionReader(watchedFile{ctx, r, done}, p.from, p.to-p.from)
+		_, err := io.Copy(w, io.MultiReader(strings.NewReader(parquetMagic), pages, bytes.NewReader(p.footer)))
+		return err
+	})
 }
 
 // parquetColumns are the first file's, made Nullable where another's are.

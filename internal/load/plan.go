@@ -16,14 +16,16 @@ type source struct {
 	parquet *parquetFile
 	// targets has the index in the table of each of the file's columns, or -1.
 	targets []int
+	piece   piece // in a batch of Parquet
 }
 
 // plan says where each file's columns go.
 type plan struct {
 	columns []column
 	isNew   bool
-	// batches take one INSERT each: a Parquet file, or text files that follow each other.
+	// batches take one INSERT each: a piece of a Parquet file, or text files that follow each other.
 	batches [][]source
+	rows    int
 	notes   []string
 }
 
@@ -56,13 +58,24 @@ func newPlan(sources []source, table []column) (p plan, err error) {
 		if s.targets, err = p.match(s, inferred); err != nil {
 			return p, err
 		}
-		if last := len(p.batches) - 1; last >= 0 && s.text != nil && p.batches[last][0].text != nil {
-			p.batches[last] = append(p.batches[last], s)
-		} else {
-			p.batches = append(p.batches, []source{s})
-		}
+		p.add(s)
 	}
 	return p, p.checkStaging()
+}
+
+func (p *plan) add(s source) {
+	switch last := len(p.batches) - 1; {
+	case s.parquet != nil:
+		for _, s.piece = range s.parquet.pieces {
+			p.batches, p.rows = append(p.batches, []source{s}), p.rows+int(s.piece.rows)
+		}
+		return
+	case last >= 0 && p.batches[last][0].text != nil:
+		p.batches[last] = append(p.batches[last], s)
+	default:
+		p.batches = append(p.batches, []source{s})
+	}
+	p.rows += s.text.rows
 }
 
 func (p *plan) match(s source, inferred bool) (_ []int, err error) {

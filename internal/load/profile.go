@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -34,7 +35,8 @@ func (t *tally) add(other tally) {
 
 type numberTally struct {
 	tally
-	whole, scale                           int // the most digits before and after the mark
+	whole, scale                           int  // the most digits before and after the mark
+	usual                                  bool // Some value has no odd sign.
 	negative, pointed, scientific          bool
 	beyondInt64, beyondUint64, beyondFloat bool
 }
@@ -42,7 +44,7 @@ type numberTally struct {
 func (t *numberTally) see(n number) {
 	t.whole, t.scale = max(t.whole, len(n.whole)), max(t.scale, len(n.fraction))
 	t.negative, t.pointed = t.negative || n.negative, t.pointed || n.pointed
-	if n.special || n.exponent != "" {
+	if t.usual = t.usual || !n.oddSign; n.special || n.exponent != "" {
 		t.scientific = true
 		return
 	}
@@ -57,6 +59,7 @@ func (t *numberTally) see(n number) {
 
 func (t *numberTally) add(o numberTally) {
 	t.tally.add(o.tally)
+	t.usual = t.usual || o.usual
 	t.whole, t.scale = max(t.whole, o.whole), max(t.scale, o.scale)
 	t.negative, t.pointed, t.scientific = t.negative || o.negative, t.pointed || o.pointed, t.scientific || o.scientific
 	t.beyondInt64, t.beyondUint64, t.beyondFloat = t.beyondInt64 || o.beyondInt64, t.beyondUint64 || o.beyondUint64, t.beyondFloat || o.beyondFloat
@@ -84,6 +87,7 @@ type profile struct {
 	values, nulls int
 	blanks        int     // empty texts, and the likes of NA
 	marker        witness // the first NA or NULL that is spelled out
+	measure       witness // the first value, if it is a number with a unit or in JSON's quotes
 	bools         tally
 	objects       tally
 	arrays        tally
@@ -92,6 +96,10 @@ type profile struct {
 	numbers [2]numberTally
 	dates   [2]dateTally
 }
+
+var inQuotes = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+
+var withUnit = regexp.MustCompile(`^-?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]*(\p{Zs}?[%\p{Sc}]|\p{Zs}[\pL°/]{1,4}))$`)
 
 // see takes in a cell. What the options state holds for both readings.
 func (p *profile) see(c cell, at place, o *Options) {
@@ -108,7 +116,9 @@ func (p *profile) see(c cell, at place, o *Options) {
 		}
 		return
 	}
-	p.values++
+	if p.values++; p.values == 1 && (c.isText() && withUnit.MatchString(text) || c.is == jsonString && inQuotes.MatchString(text)) {
+		p.measure = witness{at, strings.Clone(text)}
+	}
 	typed := c.is >= jsonString // JSON says what is a number or a Boolean.
 	p.bools.note(c.is == jsonBool || !typed && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")), at, text)
 	p.objects.note(c.is == jsonObject, at, text)
@@ -149,6 +159,7 @@ func (p *profile) seeElements(array cell, at place, o *Options) {
 // add takes in the settled profile of the same column in another file.
 func (p *profile) add(o *profile) {
 	p.values, p.nulls, p.blanks, p.marker = p.values+o.values, p.nulls+o.nulls, p.blanks+o.blanks, cmp.Or(p.marker, o.marker)
+	p.measure = cmp.Or(p.measure, o.measure)
 	p.bools.add(o.bools)
 	p.objects.add(o.objects)
 	p.arrays.add(o.arrays)

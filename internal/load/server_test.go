@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -28,7 +29,7 @@ type trial struct {
 type result struct {
 	err        error
 	out, notes string
-	statements []string // those that arrived whole, other than DESCRIBE
+	statements []string // those that arrived whole, other than reads
 	rows       string   // the data of those
 }
 
@@ -87,6 +88,8 @@ func (tr trial) loadFiles(ctx context.Context, t *testing.T, files ...string) (r
 		}
 		switch {
 		case tr.intercept != nil && tr.intercept(w, statement):
+		case strings.HasPrefix(statement, "SELECT count()"):
+			fmt.Fprintln(w, strings.Count(r.rows, "\n"))
 		case !strings.HasPrefix(statement, "DESCRIBE"):
 			r.statements, r.rows = append(r.statements, statement), r.rows+data
 		case tr.table == "":

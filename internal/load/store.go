@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -82,7 +83,6 @@ type store struct {
 	table  []string
 	done   *atomic.Int64
 	warn   func(string)
-	rows   uint64
 }
 
 func (s *store) run(ctx context.Context) error {
@@ -130,6 +130,9 @@ func (s *store) staged(ctx context.Context, columns []column, orderBy string, pu
 	for i := 0; i < len(s.batches) && err == nil; i++ {
 		_, err = s.insert(ctx, staging, i, !s.isNew)
 	}
+	if err == nil {
+		err = s.checkCount(ctx, staging)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -139,6 +142,14 @@ func (s *store) staged(ctx context.Context, columns []column, orderBy string, pu
 		return outcome(finish(publish(staging)))
 	}
 	return outcome(s.client.Run(ctx, publish(staging), nil, io.Discard))
+}
+
+func (s *store) checkCount(ctx context.Context, staging string) error {
+	count, err := s.client.Value(ctx, "SELECT count() FROM "+staging)
+	if err == nil && count != strconv.Itoa(s.rows) {
+		return fmt.Errorf("the files have %s, but %s arrived", plural(s.rows, "row"), count)
+	}
+	return err
 }
 
 // outcome marks the error of the deciding statement, unless the server has clearly refused it or never saw it.
@@ -159,10 +170,10 @@ func (s *store) insert(ctx context.Context, into string, i int, numbered bool) (
 		if numbered {
 			order = fmt.Sprintf("%d + rowNumberInAllBlocks()", first)
 		}
-		summary, sent, err := s.stream(ctx, s.client.With("max_threads", "1"), f.statement(into, s.columns, batch[0].targets, order), func(w io.Writer) error {
-			return f.read(ctx, s.done, func(r io.Reader) error { _, err := io.Copy(w, r); return err })
+		sent, err = s.stream(ctx, s.client.With("max_threads", "1"), f.statement(into, s.columns, batch[0].targets, order), func(w io.Writer) error {
+			return f.write(ctx, w, batch[0].piece, s.done)
 		})
-		if s.rows += summary.WrittenRows; errors.As(err, new(*sqlclient.Error)) {
+		if errors.As(err, new(*sqlclient.Error)) {
 			err = fmt.Errorf("%s: %w", f.name, err)
 		}
 		return sent, err
@@ -171,12 +182,11 @@ func (s *store) insert(ctx context.Context, into string, i int, numbered bool) (
 	if e.numbered, e.next = numbered, first; numbered {
 		names += ", " + orderColumn
 	}
-	_, sent, err = s.stream(ctx, s.client, "INSERT INTO "+into+" ("+names+") FORMAT JSONEachRow", func(w io.Writer) error {
+	sent, err = s.stream(ctx, s.client, "INSERT INTO "+into+" ("+names+") FORMAT JSONEachRow", func(w io.Writer) error {
 		for _, source := range batch {
 			if err := e.write(ctx, w, source, s.done); err != nil {
 				return err
 			}
-			s.rows += uint64(source.text.rows)
 		}
 		return nil
 	})
@@ -186,7 +196,7 @@ func (s *store) insert(ctx context.Context, into string, i int, numbered bool) (
 	return sent, err
 }
 
-func (s *store) stream(ctx context.Context, client sqlclient.Client, statement string, write func(io.Writer) error) (_ sqlclient.Summary, sent bool, err error) {
+func (s *store) stream(ctx context.Context, client sqlclient.Client, statement string, write func(io.Writer) error) (sent bool, err error) {
 	body, pipe := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
@@ -201,14 +211,14 @@ func (s *store) stream(ctx context.Context, client sqlclient.Client, statement s
 		}
 		pipe.CloseWithError(err)
 	}()
-	summary, err := client.Do(ctx, statement, body, io.Discard)
+	err = client.Run(ctx, statement, body, io.Discard)
 	body.Close()
 	switch failure := <-written; {
 	case failure == nil:
-		return summary, true, err
+		return true, err
 	case errors.Is(failure, io.ErrClosedPipe) && err != nil:
-		return summary, false, err
+		return false, err
 	default:
-		return summary, err == nil, failure
+		return err == nil, failure
 	}
 }

@@ -39,6 +39,7 @@ func TestAFailedLoadDropsOnlyItsOwnTable(t *testing.T) {
 		do   func(http.ResponseWriter) bool
 	}{
 		"insert refused": {t.Context(), "INSERT", func(w http.ResponseWriter) bool { return refuse(w, 243, "no space") }},
+		"rows lost":      {t.Context(), "INSERT", func(http.ResponseWriter) bool { return true }},
 		"name taken":     {t.Context(), "RENAME", func(w http.ResponseWriter) bool { return refuse(w, 57, "it exists") }},
 		"interrupted":    {ctx, "INSERT", func(http.ResponseWriter) bool { interrupt(); return true }},
 	} {

@@ -59,10 +59,14 @@ func (s *strays) check(f *textFile) error {
 	return nil
 }
 
-// secondHeading returns a column that only the first row keeps from being numbers or dates, if that row has no value at all. Else it returns -1.
+// secondHeading returns a column that shows the first row to be no data, or -1. Such a row has no number or date,
+// and has either dashes alone or the one text in a column of values.
 func (s *strays) secondHeading(f *textFile) int {
 	if firstValue(s.first) >= 0 {
 		return -1
+	}
+	if !slices.ContainsFunc(s.first.cells, func(c cell) bool { return strings.Trim(c.text, "-–—") != "" }) {
+		return slices.IndexFunc(s.first.cells, func(c cell) bool { return c.text != "" })
 	}
 	return slices.IndexFunc(f.profiles, func(p *profile) bool {
 		return slices.ContainsFunc([]tally{p.numbers[0].tally, p.dates[0].tally}, func(t tally) bool {

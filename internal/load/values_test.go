@@ -16,7 +16,9 @@ func TestInferredTypesHoldEveryValue(t *testing.T) {
 		"9007199254740993|0.5":              "Decimal(38, 1)",
 		"0.123456789012345678901":           "Decimal(38, 21)",
 		"01234|94110":                       "String",
-		"+4930123456":                       "String",
+		"(1)|(2)":                           "String",
+		"(1)|+2|3":                          "Int64",
+		"+4930123456|4930123456":            "String",
 		"555 123 456":                       "String",
 		"192.168.100.200":                   "String",
 		"12E3|45E6":                         "String",
@@ -60,6 +62,8 @@ func TestInferredTypesHoldEveryValue(t *testing.T) {
 func TestAColumnThatFallsBackToTextSaysWhy(t *testing.T) {
 	r := trial{}.load(t, "n,land\n1,DE\n#DIV/0!,NA\n3,FR\n")
 	wantWords(t, r.notes, `a, line 3, column n: "#DIV/0!"`, "line 3, column land: NA is kept as text", "--null NA")
+	wantWords(t, trial{}.load(t, "price\n$12.50\n").notes, `"$12.50" is a number with a unit`)
+	wantWords(t, trial{}.load(t, `{"n":"12"}`).notes, "column n", "in quotes")
 	wantWords(t, r.rows, `{"n":"#DIV/0!","land":"NA"}`)
 }
 
