@@ -54,6 +54,14 @@ func TestLoadIsExactAndAllOrNothing(t *testing.T) {
 		output, err := load("t", files...)
 		wantFailure(t, output, err, want, "nothing was loaded")
 	}
+	run(t, e, "CREATE TABLE exact (price Decimal(9, 2), day Date, pair Tuple(a Int8)) ENGINE = MergeTree ORDER BY ()")
+	for column, value := range map[string]string{"price": "1.239", "day": "'2026-03-04 10:00:00'", "pair": "(1, 2)::Tuple(a Int64, b Int64)"} {
+		output, err := load("exact", parquet("cut.parquet", "SELECT "+value+" AS "+column))
+		wantFailure(t, output, err, "Column "+column+" has a value")
+	}
+	_, err = load("exact", parquet("exact.parquet", "SELECT 19.99 AS price, '2026-03-04' AS day, tuple(1)::Tuple(a Int64) AS pair"))
+	check(t, err)
+	wantResult(t, e, "SELECT * FROM exact", "19.99\t2026-03-04\t(1)")
 	output, err = load("never", file("dates.csv", "day\n03/04/2026\n"))
 	wantFailure(t, output, err, "dates.csv, line 2, column day", "--date-order")
 	wantResult(t, e, "SELECT count() FROM t", "0")
@@ -61,5 +69,5 @@ func TestLoadIsExactAndAllOrNothing(t *testing.T) {
 	_, err = load("t", first, second, file("last.csv", "k,v\n0,old\n"))
 	check(t, err)
 	wantResult(t, e, "SELECT count(), countIf(v = 'new'), min(n) FROM t FINAL", "100\t9\t7")
-	wantResult(t, e, "SHOW TABLES", "both\npeople\nt")
+	wantResult(t, e, "SHOW TABLES", "both\nexact\npeople\nt")
 }

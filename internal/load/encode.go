@@ -49,7 +49,8 @@ func (e *encoder) write(ctx context.Context, w io.Writer, s source, done *atomic
 }
 
 func (e *encoder) encode(r row, s source) (err error) {
-	out := append(e.line[:0], '{')
+	out := e.line[:0]
+	out = append(out, '{')
 	for i, to := range s.targets {
 		var c cell
 		if i < len(r.cells) {
@@ -76,7 +77,8 @@ func (e *encoder) encode(r row, s source) (err error) {
 		out = strconv.AppendUint(append(out, `,"`+orderColumn+`":`...), e.next, 10)
 		e.next++
 	}
-	e.line = append(out, '}', '\n')
+	out = append(out, '}', '\n')
+	e.line = out
 	return nil
 }
 

@@ -59,11 +59,12 @@ func utf8OrWindows(r io.Reader, file string) (encoding.Encoding, error) {
 	line, firstInvalid, run, anyUTF8, foreign := 1, 0, 0, false, false
 	for {
 		chunk, err := text.Peek(text.Size())
-		if err != nil && !errors.Is(err, io.EOF) {
+		atEnd := errors.Is(err, io.EOF)
+		if err != nil && !atEnd {
 			return nil, place{file: file}.errorf("%w", err)
 		}
 		i := 0
-		for i < len(chunk) && (err != nil || utf8.FullRune(chunk[i:])) {
+		for i < len(chunk) && (atEnd || utf8.FullRune(chunk[i:])) {
 			if chunk[i] < utf8.RuneSelf {
 				i, run = i+1, 0
 				continue
@@ -80,9 +81,9 @@ func utf8OrWindows(r io.Reader, file string) (encoding.Encoding, error) {
 		switch {
 		case firstInvalid > 0 && (anyUTF8 || foreign):
 			return nil, place{file: file, line: firstInvalid}.errorf("the text is not UTF-8, and does not look like Windows-1252 throughout; name its encoding with --encoding")
-		case err != nil && firstInvalid > 0:
+		case atEnd && firstInvalid > 0:
 			return charmap.Windows1252, nil
-		case err != nil:
+		case atEnd:
 			return unicode.UTF8, nil
 		}
 	}

@@ -43,7 +43,7 @@ func (j *jsonReader) next() (row, error) {
 			return j.readRow(at)
 		case b == '[' && !j.inArray, b == ']' && j.inArray:
 			j.inArray = !j.inArray
-		case !strings.Contains(" \t\r\n,\x1e", string(rune(b))):
+		case strings.IndexByte(" \t\r\n,\x1e", b) < 0:
 			rest, _ := j.in.text.Peek(40)
 			found, _, _ := strings.Cut(string(append([]byte{b}, rest...)), "\n")
 			return row{}, at.errorf("each row must be a JSON object, but here is %s", excerpt(found))

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -114,14 +115,44 @@ func exactCast(value string, from, to column) string {
 	if target.family == floatType {
 		return "CAST(" + value + ", " + sqltext.Quote(to.Type) + ")"
 	}
+	if target.family == decimalType && source.family == floatType {
+		value, source.family = "toString("+value+")", textType // Directly, 19.99 would become 19.98.
+	}
 	cast := "accurateCast(" + value + ", " + sqltext.Quote(to.Type) + ")"
-	cuts := []family{integerType, decimalType, dateType, timeType}
-	if !slices.Contains(cuts, target.family) || !slices.Contains(append(cuts, floatType), source.family) {
+	// accurateCast still drops decimal places, times of day and a tuple's unknown members.
+	var changed string
+	switch wide := finest(target); {
+	case target.members != nil && mayCut.MatchString(to.Type):
+		changed = fmt.Sprintf("toString(CAST(%s, %s)) != toString(%s)", cast, sqltext.Quote(from.Type), value)
+	case wide != "" && source.family == textType:
+		changed = fmt.Sprintf("CAST(%s, %s) != CAST(%s, %[2]s)", cast, sqltext.Quote("Nullable("+wide+")"), value)
+	case wide != "" || target.family == integerType && finest(source) != "":
+		changed = fmt.Sprintf("CAST(%s, %s) != %s", cast, sqltext.Quote(from.Type), value)
+	default:
 		return cast
 	}
-	// accurateCast still drops decimal places and times of day.
 	message := fmt.Sprintf("Column %s has a value that %s does not hold exactly", from.Name, to.Type)
-	return fmt.Sprintf("if(throwIf(ifNull(CAST(%s, %s) != %s, 0), %s), %[1]s, %[1]s)", cast, sqltext.Quote(from.Type), value, sqltext.Quote(message))
+	return fmt.Sprintf("if(throwIf(ifNull(%s, 0), %s), %s, %[3]s)", changed, sqltext.Quote(message), cast)
+}
+
+var (
+	mayCut   = regexp.MustCompile(`Decimal|Date|Tuple`)
+	timeZone = regexp.MustCompile(`'.*'`)
+)
+
+// finest returns a type like t that has room for what t would cut off, or "" if t cuts nothing off.
+func finest(t dataType) string {
+	switch t.family {
+	case decimalType:
+		return fmt.Sprintf("Decimal(76, %d)", 76-(t.precision-t.scale))
+	case dateType, timeType:
+		args := strconv.Itoa(max(t.scale, 7)) // With more digits it has fewer years.
+		if zone := timeZone.FindString(t.name); zone != "" {
+			args += ", " + zone
+		}
+		return "DateTime64(" + args + ")"
+	}
+	return ""
 }
 
 // statement is the INSERT for the file. targets has the index in table of each of its columns, and extra, if

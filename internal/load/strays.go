@@ -38,7 +38,7 @@ func (s *strays) see(r row, f *textFile) {
 // labelOfTotals returns the index of a row's first word if that is the likes of "Total", or -1.
 func labelOfTotals(r row) int {
 	i := slices.IndexFunc(r.cells, func(c cell) bool { return c.text != "" && !isDigit(c.text[0]) && c.text[0] != '-' })
-	if i < 0 || len(r.cells[i].text) > 16 || !strings.Contains("tTsSgG", r.cells[i].text[:1]) || !totalsLabel.MatchString(r.cells[i].text) {
+	if i < 0 || len(r.cells[i].text) > 16 || !totalsLabel.MatchString(r.cells[i].text) {
 		return -1
 	}
 	return i

@@ -9,7 +9,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
-// The years that Date32 and DateTime64 hold.
+// The years that Date32 holds.
 const firstYear, lastYear = 1900, 2299
 
 // family groups the types whose values are checked alike.
@@ -57,7 +57,6 @@ func parseType(name string) dataType {
 	}
 	arg := func(i int) string { return append(args[:len(args):len(args)], "", "")[i] }
 	t := dataType{name: name}
-	wideFrom, wideUntil := time.Date(firstYear, 1, 1, 0, 0, 0, 0, time.UTC).Unix(), time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 	switch head := text.At(0).Text; head {
 	case "Nullable", "LowCardinality":
 		t = parseType(arg(0))
@@ -77,12 +76,12 @@ func parseType(name string) dataType {
 	case "Date":
 		t.family, t.until = dateType, (math.MaxUint16+1)*24*60*60
 	case "Date32":
-		t.family, t.from, t.until = dateType, wideFrom, wideUntil
+		t.family, t.from, t.until = dateType, startOf(firstYear), startOf(lastYear+1)
 	case "DateTime":
 		t.family, t.until = timeType, math.MaxUint32+1
 	case "DateTime64":
-		if t.family, t.scale, t.from, t.until = timeType, atoi(arg(0)), wideFrom, wideUntil; t.scale == 9 {
-			t.until = math.MaxInt64 / int64(time.Second)
+		if t.family, t.scale, t.from, t.until = timeType, atoi(arg(0)), startOf(1), startOf(10_000); t.scale > 7 {
+			t.from, t.until = startOf(firstYear), math.MaxInt64/int64(time.Second)
 		}
 	case "JSON":
 		t.family = objectType
@@ -105,6 +104,8 @@ func parseType(name string) dataType {
 	}
 	return t
 }
+
+func startOf(year int) int64 { return time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC).Unix() }
 
 func parseMember(definition string) dataType {
 	text := sqltext.Parse(definition)

@@ -107,6 +107,8 @@ func TestValuesAreSentExactlyOrRefused(t *testing.T) {
 		{kind: "DateTime", value: "2026-03-04 24:30:00", refusal: "not a date"},
 		{kind: "DateTime", value: "2026-03-04 00:00:00.5", refusal: "fraction"},
 		{kind: "DateTime64(3, 'UTC')", value: "1772582400250", want: `"2026-03-04T00:00:00.25Z"`},
+		{kind: "DateTime64(3)", value: "9999-12-31", want: `"9999-12-31 00:00:00"`},
+		{kind: "DateTime64(9)", value: "2263-01-01", refusal: "range"},
 		{kind: "Array(Nullable(Int8))", value: "[-1, NULL]", want: `["-1",null]`},
 		{kind: "Array(Int8)", value: "[1,300]", refusal: `holds "300", which is beyond`},
 		{kind: "Array(Int8)", value: "[1 2]", refusal: "not a value of"},
