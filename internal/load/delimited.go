@@ -22,11 +22,8 @@ type delimitedReader struct {
 
 func newDelimitedReader(file string, text *bufio.Reader, l layout, footer int) (*delimitedReader, error) {
 	d := &delimitedReader{fields: &fieldReader{file: file, text: text, delimiter: l.delimiter, escapes: l.escapes}, layout: l, footer: footer}
-	if l.header == 0 {
-		return d, nil
-	}
-	if err := d.fields.skipTo(l.header); err != nil {
-		return nil, err
+	if err := d.fields.skipTo(l.first); err != nil || l.header == 0 {
+		return d, err
 	}
 	r, err := d.fields.next()
 	if err != nil {

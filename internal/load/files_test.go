@@ -114,17 +114,19 @@ func TestFilesAsPeopleSaveThemGiveTheCleanRows(t *testing.T) {
 
 func TestWhatIsAmbiguousNamesTheFlagThatSettlesIt(t *testing.T) {
 	for name, c := range map[string]struct{ file, place, flags, rows string }{
-		"date":          {"d\n2026-01-01\n03/04/2026\n", "line 3, column d", "--date-order dmy", `{"d":"2026-01-01"}` + "\n" + `{"d":"2026-04-03"}`},
-		"short year":    {"d\n13/04/69\n", "line 2, column d", "--date-order dmy", `{"d":"1969-04-13"}`},
-		"comma":         {"k,n\nx,\"1,234\"\n", "line 2, column n", "--decimal point", `{"k":"x","n":"1234"}`},
-		"point":         {"k;n\nx;1.234\n", "line 2, column n", "--decimal comma", `{"k":"x","n":"1234"}`},
-		"no header":     {"x,1\n", "line 1, column 2", "--header 0", `{"c1":"x","c2":"1"}`},
-		"escapes":       {"k\tp\nx\ta\\tb\n", "line 2, column p", "--format tsv", `{"k":"x","p":"a\u0009b"}`},
-		"paths":         {"k\tp\nx\tC:\\new\n", "line 2, column p", "--format csv", `{"k":"x","p":"C:\\new"}`},
-		"quotes":        {"k\tp\nx\t\"Hi\" there\n", "line 2, column 2", "--format tsv", `{"k":"x","p":"\"Hi\" there"}`},
-		"totals":        {"k,n\nx,1\ny,2\nTotal,3\n", "line 4, column k", "--footer 1", `{"k":"x","n":"1"}` + "\n" + `{"k":"y","n":"2"}`},
-		"two headers":   {"Who,What\nk,n\nx,1\ny,2\n", "line 2, column What", "--header 2", `{"k":"x","n":"1"}` + "\n" + `{"k":"y","n":"2"}`},
-		"Cyrillic text": {encoded(charmap.Windows1251, "k\nМосква\n"), "line 2", "--encoding cp1251", `{"k":"Москва"}`},
+		"date":              {"d\n2026-01-01\n03/04/2026\n", "line 3, column d", "--date-order dmy", `{"d":"2026-01-01"}` + "\n" + `{"d":"2026-04-03"}`},
+		"short year":        {"d\n13/04/69\n", "line 2, column d", "--date-order dmy", `{"d":"1969-04-13"}`},
+		"comma":             {"k,n\nx,\"1,234\"\n", "line 2, column n", "--decimal point", `{"k":"x","n":"1234"}`},
+		"point":             {"k;n\nx;1.234\n", "line 2, column n", "--decimal comma", `{"k":"x","n":"1234"}`},
+		"no header":         {"x,1\n", "line 1, column 2", "--header 0", `{"c1":"x","c2":"1"}`},
+		"escapes":           {"k\tp\nx\ta\\tb\n", "line 2, column p", "--format tsv", `{"k":"x","p":"a\u0009b"}`},
+		"paths":             {"k\tp\nx\tC:\\new\n", "line 2, column p", "--format csv", `{"k":"x","p":"C:\\new"}`},
+		"quotes":            {"k\tp\nx\t\"Hi\" there\n", "line 2, column 2", "--format tsv", `{"k":"x","p":"\"Hi\" there"}`},
+		"totals":            {"k,n\nx,1\ny,2\nTotal,3\n", "line 4, column k", "--footer 1", `{"k":"x","n":"1"}` + "\n" + `{"k":"y","n":"2"}`},
+		"remarks":           {"k,m,n\nx,1,2\n,,\nSource: our own,,\nAs of May,,\n", "line 5", "--footer 2", `{"k":"x","m":"1","n":"2"}`},
+		"sep and no header": {"sep=;\nx;1\n", "line 2, column 2", "--header 0", `{"c1":"x","c2":"1"}`},
+		"two headers":       {"Who,What\nk,n\nx,1\ny,2\n", "line 2, column What", "--header 2", `{"k":"x","n":"1"}` + "\n" + `{"k":"y","n":"2"}`},
+		"Cyrillic text":     {encoded(charmap.Windows1251, "k\nМосква\n"), "line 2", "--encoding cp1251", `{"k":"Москва"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			trial{}.load(t, c.file).wantRefusal(t, "a, "+c.place, strings.Fields(c.flags)[0])

@@ -20,6 +20,7 @@ type layout struct {
 	delimiter byte
 	escapes   bool
 	header    int // its line, or 0
+	first     int // the line at which reading starts
 	titled    bool
 	// width is the number of fields in a data row if that is not the header's, as when only rows end with a delimiter.
 	width int
@@ -34,7 +35,7 @@ func findLayout(file, start string, whole bool, o Options) (layout, error) {
 		l.delimiter, from = cmp.Or(l.delimiter, m[1][0]), 2
 	}
 	if o.header != nil {
-		from = max(*o.header, 1)
+		from = cmp.Or(*o.header, from)
 	}
 	sample := func(delimiter byte) (records []row, err error) {
 		f := &fieldReader{file: file, text: bufio.NewReader(strings.NewReader(start)), delimiter: delimiter, escapes: l.escapes}
@@ -58,6 +59,7 @@ func findLayout(file, start string, whole bool, o Options) (layout, error) {
 	}
 	switch {
 	case o.header != nil && *o.header == 0:
+		l.first = from
 		return l, nil
 	case o.header != nil && records[0].line != from:
 		return l, place{file: file, line: from}.errorf("--header names an empty line")
@@ -69,7 +71,7 @@ func findLayout(file, start string, whole bool, o Options) (layout, error) {
 				"%s looks like data, not a column's name; give the line of the names with --header N, or --header 0 if there are none", excerpt(records[0].cells[i].text))
 		}
 	}
-	l.header = records[0].line
+	l.header, l.first = records[0].line, records[0].line
 	if width, n := usualWidth(records[1:]); n == len(records)-1 {
 		l.width = width
 	}

@@ -7,12 +7,13 @@ import (
 )
 
 // strays watches a delimited file for what parses well but may not mean what it seems to: a second row of
-// headings, a row of totals, and backslashes between tabs. Only the user can tell, so each is a refusal.
+// headings, totals or remarks at the end, and backslashes between tabs. Only the user can tell, so each is a refusal.
 type strays struct {
-	first, last row
-	totals      int // rows that are labelled as such
-	escape      witness
-	literal     bool // Some backslash is no escape.
+	first, last       row
+	totals            int // rows that are labelled as such
+	remarks, trailing int // rows with words in the first field alone, and those of them at the end
+	escape            witness
+	literal           bool // Some backslash is no escape.
 }
 
 var totalsLabel = regexp.MustCompile(`^(?i)((grand |sub)?totals?|sum|summe|gesamt|totale|totaal)\s*:?$`)
@@ -24,6 +25,11 @@ func (s *strays) see(r row, f *textFile) {
 	if labelOfTotals(r) >= 0 {
 		s.totals++
 	}
+	if isRemark(r) {
+		s.remarks, s.trailing = s.remarks+1, s.trailing+1
+	} else {
+		s.trailing = 0
+	}
 	if f.layout.delimiter != '\t' || f.options.format != "" {
 		return
 	}
@@ -33,6 +39,10 @@ func (s *strays) see(r row, f *textFile) {
 			s.escape = witness{place{f.name, r.line, label(f.names, i)}, c.text}
 		}
 	}
+}
+
+func isRemark(r row) bool {
+	return len(r.cells) > 2 && !slices.ContainsFunc(r.cells[1:], hasText) && strings.Contains(r.cells[0].text, " ") && !isValue(r.cells[0])
 }
 
 // labelOfTotals returns the index of a row's first word if that is the likes of "Total", or -1.
@@ -50,6 +60,10 @@ func (s *strays) check(f *textFile) error {
 	}
 	if i := labelOfTotals(s.last); i >= 0 && s.totals == 1 && f.rows > 2 && firstValue(s.last) >= 0 && f.options.footer == nil {
 		return place{f.name, s.last.line, label(f.names, i)}.errorf("the last row looks like totals; --footer 1 leaves it out, and --footer 0 loads it")
+	}
+	if s.trailing > 0 && s.trailing == s.remarks && f.rows > s.trailing && f.options.footer == nil {
+		return place{file: f.name, line: s.last.line}.errorf("the file seems to end with remarks, such as %s; --footer %d leaves them out, and --footer 0 loads them",
+			excerpt(s.last.cells[0].text), s.trailing)
 	}
 	if i := s.secondHeading(f); i >= 0 && f.options.header == nil {
 		return place{f.name, s.first.line, label(f.names, i)}.errorf(
