@@ -21,6 +21,7 @@ Usage:
   tidehouse status [--json]  List the compute nodes
   tidehouse scale N          Start or stop nodes until N are ready
   tidehouse drain NODE       Move a node's buckets away and let it leave
+  tidehouse kafka add        Print or run the statements that ingest a Kafka topic
   tidehouse fsck             Check the catalog against the bucket
   tidehouse backup           Copy a version to another bucket or prefix, or list the copies
   tidehouse restore          Bring tables back from a backup
@@ -79,6 +80,8 @@ func (a App) dispatch(name string, args []string) error {
 		return a.scale(ctx, args)
 	case "drain":
 		return a.drain(ctx, args)
+	case "kafka":
+		return untilSignal(a.kafka, args)
 	case "fsck":
 		return a.fsck(ctx, args)
 	case "backup":

@@ -1,0 +1,155 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	sampleMessages = 1000
+	sampleBytes    = 2 << 20
+	brokerWait     = 10 * time.Second // for the offsets, and again for the messages
+)
+
+type sample struct {
+	values  [][]byte
+	resumes bool // the group has committed offsets in the topic
+}
+
+// span is the offsets [from, to) of one partition.
+type span struct{ from, to int64 }
+
+// takeSample reads the newest committed messages of each partition. It joins no group and creates no topic.
+func takeSample(ctx context.Context, req Request) (s sample, err error) {
+	options, err := req.Kafka.Options()
+	if err != nil {
+		return s, err
+	}
+	client, err := kgo.NewClient(append(options,
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), // A partition may end with one.
+		kgo.FetchMaxWait(time.Second),
+		kgo.RequestRetries(2),
+	)...)
+	if err != nil {
+		return s, fmt.Errorf("--brokers: %w", err)
+	}
+	defer client.Close()
+
+	asking, cancel := context.WithTimeout(ctx, brokerWait)
+	defer cancel()
+	admin := kadm.NewClient(client)
+	spans, err := newest(asking, admin, req.Topic)
+	if err == nil {
+		s.resumes = hasOffsets(asking, admin, req)
+		s.values, err = read(ctx, client, req.Topic, spans)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return s, ctx.Err()
+	case err != nil:
+		return s, explain(err, req)
+	case len(s.values) == 0:
+		return s, fmt.Errorf("topic %s has no messages to infer columns from: produce a few, then try again", req.Topic)
+	}
+	return s, nil
+}
+
+// newest shares the sample among the partitions that hold anything.
+func newest(ctx context.Context, admin *kadm.Client, topic string) (map[int32]span, error) {
+	topics, err := admin.ListTopics(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	if err := topics[topic].Err; err != nil {
+		return nil, err
+	}
+	starts, err := admin.ListStartOffsets(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := admin.ListCommittedOffsets(ctx, topic)
+	if err := errors.Join(err, starts.Error(), ends.Error()); err != nil {
+		return nil, err
+	}
+	spans := map[int32]span{}
+	for partition, end := range ends[topic] {
+		if start := starts[topic][partition]; start.Offset < end.Offset {
+			spans[partition] = span{start.Offset, end.Offset}
+		}
+	}
+	for partition, s := range spans {
+		share := max(sampleMessages/len(spans), 10)
+		spans[partition] = span{max(s.from, s.to-int64(share)), s.to}
+	}
+	return spans, nil
+}
+
+// hasOffsets only decides a note, so a failure counts as no.
+func hasOffsets(ctx context.Context, admin *kadm.Client, req Request) bool {
+	offsets, _ := admin.FetchOffsets(ctx, req.Group)
+	for _, o := range offsets[req.Topic] {
+		if o.Err == nil && o.At > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// read skips empty messages, and settles for what has arrived when the brokers are slow.
+func read(ctx context.Context, client *kgo.Client, topic string, spans map[int32]span) (values [][]byte, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, brokerWait)
+	defer cancel()
+	from := map[int32]kgo.Offset{}
+	for partition, s := range spans {
+		from[partition] = kgo.NewOffset().At(s.from)
+	}
+	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: from})
+	for size := 0; len(spans) > 0; {
+		fetches := client.PollFetches(ctx)
+		for r := range fetches.RecordsAll() {
+			s, wanted := spans[r.Partition]
+			if r.Offset >= s.to-1 {
+				delete(spans, r.Partition)
+			}
+			if !wanted || r.Attrs.IsControl() || len(r.Value) == 0 {
+				continue
+			}
+			values = append(values, r.Value)
+			if size += len(r.Value); size >= sampleBytes {
+				return values, nil
+			}
+		}
+		if err := fetches.Err(); err != nil && len(values) == 0 {
+			return nil, err
+		} else if err != nil {
+			break
+		}
+	}
+	return values, nil
+}
+
+func explain(err error, req Request) error {
+	brokers := strings.Join(req.Kafka.Brokers, ",")
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return fmt.Errorf("there is no topic %s at %s", req.Topic, brokers)
+	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return fmt.Errorf("%s refused the login: check --sasl-user, --sasl-mechanism and %s (%w)", brokers, PasswordEnv, err)
+	case errors.As(err, new(*kerr.Error)), errors.As(err, new(*kadm.AuthError)):
+		return fmt.Errorf("read topic %s at %s: %w", req.Topic, brokers, err)
+	case errors.Is(err, io.EOF), errors.As(err, new(*kgo.ErrFirstReadEOF)):
+		return fmt.Errorf("%s closed the connection: check --broker-tls, --sasl-user, --sasl-mechanism and %s (%w)", brokers, PasswordEnv, err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no Kafka broker answered at %s within %v: check --brokers and --broker-tls", brokers, brokerWait)
+	}
+	return fmt.Errorf("cannot reach a Kafka broker at %s: %w", brokers, err)
+}

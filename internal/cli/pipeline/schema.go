@@ -1,0 +1,164 @@
+package pipeline
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+const (
+	maxCategories = 50 // values of a dimension
+	maxDimensions = 3
+
+	// Unix times are recognized from the year 2001 to 2096.
+	firstSecond, lastSecond = 1e9, 4e9
+)
+
+var (
+	eventTimeName = regexp.MustCompile(`(?i)^[@_]?(event_?)?(ts|time|timestamp|datetime)(_?ms)?$`)
+	timeName      = regexp.MustCompile(`(?i:(^|[_@])(ts|time|timestamp|at|created)(_?ms)?)$|[a-z](At|Time|Timestamp)$`)
+	idName        = regexp.MustCompile(`(?i:(^|_)id)$|[a-z]I[dD]$`)
+)
+
+// column is one column's way from the topic to the table.
+type column struct {
+	name       string
+	read       string // its type in the Kafka table; empty if it is not in the messages
+	stored     string
+	expression string // how the view computes it; empty if it is copied
+}
+
+// schema is the columns, and the parts that some of them play in the key and the rollup.
+type schema struct {
+	format     format
+	columns    []column
+	time       string
+	dimensions []string // those with the fewest values first
+	measures   []string
+}
+
+func arrange(f format, fields []field, messages []message) schema {
+	var rows []row
+	for _, m := range messages {
+		rows = append(rows, m.rows...)
+	}
+	s := schema{format: f}
+	var times []column
+	categories := map[string]int{}
+	for _, field := range fields {
+		values := valuesOf(field.Name, rows)
+		c, base := column{name: field.Name, read: field.Type}, notNullable(field.Type)
+		if len(values) < len(rows) && isScalar(base) {
+			c.read = "Nullable(" + base + ")" // A missing value must not count as 0.
+		}
+		c.stored = c.read
+		t, isTime := asTime(c, values)
+		switch {
+		case isTime:
+			c = t
+			if rare(len(rows)-len(values), len(rows)) {
+				times = append(times, c)
+			}
+		case (c.read == "String" || c.read == "Bool") && !slices.ContainsFunc(values, isNested):
+			if n := distinct(values); n > 1 && n <= maxCategories && n*4 <= len(rows) {
+				s.dimensions, categories[c.name] = append(s.dimensions, c.name), n
+				c.stored = strings.Replace(c.read, "String", "LowCardinality(String)", 1)
+			}
+		case (base == "Int64" || base == "UInt64" || base == "Float64") && !idName.MatchString(c.name):
+			s.measures = append(s.measures, c.name)
+		}
+		s.columns = append(s.columns, c)
+	}
+	slices.SortStableFunc(s.dimensions, func(a, b string) int { return categories[a] - categories[b] })
+	s.dimensions = s.dimensions[:min(len(s.dimensions), maxDimensions)]
+	s.chooseTime(times)
+	return s
+}
+
+// chooseTime picks the time of the key. Kafka's own stands in where the messages have none.
+func (s *schema) chooseTime(candidates []column) {
+	const fallback = "assumeNotNull(_timestamp)"
+	if len(candidates) == 0 {
+		for s.time = "kafka_time"; s.index(s.time) >= 0; {
+			s.time += "_"
+		}
+		s.columns = slices.Insert(s.columns, 0, column{name: s.time, stored: "DateTime", expression: fallback})
+		return
+	}
+	s.time = candidates[max(0, slices.IndexFunc(candidates, func(c column) bool { return eventTimeName.MatchString(c.name) }))].name
+	if c := &s.columns[s.index(s.time)]; c.stored != notNullable(c.stored) {
+		c.stored = notNullable(c.stored)
+		c.expression = fmt.Sprintf("ifNull(%s, %s)", cmp.Or(c.expression, sqltext.Name(c.name)), fallback)
+	}
+}
+
+func (s *schema) index(name string) int {
+	return slices.IndexFunc(s.columns, func(c column) bool { return c.name == name })
+}
+
+// asTime accepts a column of times, and converts one whose name and values both suggest Unix time.
+func asTime(c column, values []any) (column, bool) {
+	base := notNullable(c.read)
+	if base != "Int64" || !timeName.MatchString(c.name) {
+		return c, strings.HasPrefix(base, "DateTime")
+	}
+	for _, unit := range []struct {
+		perSecond        int64
+		stored, function string
+	}{
+		{1, "DateTime", "toDateTime"},
+		{1e3, "DateTime64(3)", "fromUnixTimestamp64Milli"},
+		{1e6, "DateTime64(6)", "fromUnixTimestamp64Micro"},
+		{1e9, "DateTime64(9)", "fromUnixTimestamp64Nano"},
+	} {
+		outside := 0
+		for _, v := range values {
+			digits, _ := v.(json.Number)
+			if n, _ := digits.Int64(); n/unit.perSecond < firstSecond || n/unit.perSecond > lastSecond {
+				outside++
+			}
+		}
+		if rare(outside, len(values)) {
+			c.stored = strings.Replace(c.read, base, unit.stored, 1)
+			c.expression = unit.function + "(" + sqltext.Name(c.name) + ")"
+			return c, true
+		}
+	}
+	return c, false
+}
+
+func valuesOf(name string, rows []row) (values []any) {
+	for _, r := range rows {
+		if r[name] != nil {
+			values = append(values, r[name])
+		}
+	}
+	return values
+}
+
+func distinct(values []any) int {
+	seen := map[string]bool{}
+	for _, v := range values {
+		seen[fmt.Sprint(v)] = true
+	}
+	return len(seen)
+}
+
+func notNullable(typ string) string {
+	if inner, ok := strings.CutPrefix(typ, "Nullable("); ok {
+		return strings.TrimSuffix(inner, ")")
+	}
+	return typ
+}
+
+func isScalar(typ string) bool {
+	family, _, _ := strings.Cut(typ, "(")
+	return !slices.Contains([]string{"Array", "Tuple", "Map", "JSON", "Dynamic", "Variant"}, family)
+}
+
+func isNested(value any) bool { return kindOf(value) > text }
