@@ -89,8 +89,7 @@ func TestNoRouteLeadsToATableWithoutAGrant(t *testing.T) {
 		wantDenied(t, user, fill.Replace(sql))
 	}
 	wantDenied(t, user.In(admin.Database), "SELECT * FROM hidden", "SELECT dictGet('dict', 's', 1)")
-	run(t, user, fill.Replace("CREATE TABLE alias AS t ENGINE = Buffer($DB, hidden, 1, 1, 1, 1, 1, 1, 1)"))
-	wantDenied(t, user, "SELECT * FROM alias")
+	wantDenied(t, user, fill.Replace("CREATE TABLE alias AS t ENGINE = Buffer($DB, hidden, 1, 1, 1, 1, 1, 1, 1)"), "CREATE TABLE alias AS distributed", "CREATE TABLE alias AS merged")
 
 	// These answer, or fail in other ways, and say nothing of the table.
 	for _, sql := range []string{

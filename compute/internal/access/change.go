@@ -112,7 +112,7 @@ func (c *change) define() error {
 		case verb.Is("CREATE") && (a == nil || same && replace):
 			spare.Id, c.after[name] = cmp.Or(a.GetId(), spare.Id), spare
 			err = c.options(spare)
-		case verb.Is("CREATE") && !(same && lenient):
+		case verb.Is("CREATE") && (!same || !lenient):
 			return errTaken(name)
 		case !same && !lenient:
 			return noSuch(name, role)

@@ -51,6 +51,9 @@ func (c *call) define(ctx context.Context, database, name string, spec *tableSpe
 
 func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 	own, spare := spec.own, sqltext.Name(d.scratch, spareName)
+	if err := d.mayAlias(spec); err != nil {
+		return err
+	}
 	if spec.like != "" {
 		like, err := statement.NeedTable(d.catalog(), d.Caller, access.Show, spec.likeDatabase, spec.like)
 		if cherr.Has(err, cherr.UnknownTable) {
@@ -73,6 +76,9 @@ func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 		}
 		if !spec.hasEngine {
 			d.def.Schema.DeclaredEngine, d.def.Target = like.Def.Schema.DeclaredEngine, like.Def.Target
+			if err := d.mayAlias(&tableSpec{alias: like.Def.Schema.DeclaredEngine, target: like.Def.Target}); err != nil {
+				return err
+			}
 			own = append(own, schema.OwnSettings(like.Def.Schema)...)
 		}
 	}

@@ -34,6 +34,8 @@ type Door struct {
 	Writer   *write.Writer
 	Worker   *compact.Worker
 	Sessions *session.Keeper
+
+	lanes lanes
 }
 
 // Request is a statement and what comes with it.

@@ -44,7 +44,7 @@ func (c *call) insert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	header, err := c.fill(ctx, c.Statement, table)
+	header, err := c.fillShared(ctx, q, table)
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,18 @@ func readAlias(s *statement.Statement, t *sqltext.Text, at int) (declared string
 	return schema.Escape(name + "(" + strings.Join(arguments, ", ") + ")"), target, cmp.Or(checkName(target.Database), checkName(target.Name))
 }
 
+// mayAlias refuses another name for tables that the user cannot use. Put in place of a table that a definer's view
+// reads or fills, it would lead that view to them.
+func (c *call) mayAlias(spec *tableSpec) error {
+	switch {
+	case spec.target == nil:
+		return nil
+	case strings.HasPrefix(spec.alias, "Merge("):
+		return c.Caller.Need(access.Select, spec.target.Database, "")
+	}
+	return c.Caller.Need(access.Select|access.Insert, spec.target.Database, spec.target.Name)
+}
+
 // holder returns the table whose rows a statement changes when it names t, if the user has privileges on each on the way.
 func (c *call) holder(t *meta.Table, p access.Privilege) (*meta.Table, error) {
 	for hops := 0; t.Def.Target != nil && !rules.IsMerge(t.Def) && hops < maxFlowDepth; hops++ {

@@ -92,3 +92,14 @@ func TypedColumns(def *storev1.Table) string {
 	}
 	return "(" + strings.Join(columns, ", ") + ")"
 }
+
+// CheckedColumns is ReadColumns with the table's constraints.
+func CheckedColumns(def *storev1.Table) string {
+	columns, t := strings.TrimSuffix(ReadColumns(def), ")"), sqltext.Parse(def.Schema.Elements)
+	for _, element := range t.List(0, t.Len()) {
+		if strings.HasPrefix(element, "CONSTRAINT ") { // A column's name is always quoted.
+			columns += ", " + element
+		}
+	}
+	return columns + ")"
+}

@@ -184,6 +184,9 @@ func (s Settings) Uint(name string, otherwise uint64) uint64 {
 	return otherwise
 }
 
+// Harmless reports whether no setting changes which rows a query gives.
+func (s Settings) Harmless() bool { return s.obstacle() == "" }
+
 // obstacle returns a setting that is not harmless, if there is any.
 func (s Settings) obstacle() string {
 	for name := range s {

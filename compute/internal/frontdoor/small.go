@@ -1,0 +1,110 @@
+package frontdoor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// maxSmallBytes is the most data that an insert may have to share its parts.
+const maxSmallBytes = statement.DefaultMaxSize
+
+// fillShared is fill for a client's INSERT. A small one shares its parts and its commit with others that run at the same time.
+func (c *call) fillShared(ctx context.Context, q *statement.Query, table *meta.Table) (http.Header, error) {
+	data, whole := c.Data.(*strings.Reader)
+	// A pool is read by a SELECT, which a setting such as limit would cut short.
+	alone := !c.Settings.Harmless() || c.Settings["insert_deduplication_token"] != ""
+	if alone || !whole || data.Len() > maxSmallBytes || slices.ContainsFunc(sqltext.Lex(c.SQL), func(t sqltext.Token) bool { return t.Is("SELECT") }) {
+		return c.fill(ctx, c.Statement, table)
+	}
+	params := maps.Clone(c.Params)
+	for _, s := range c.Clauses() {
+		params.Set(s.Name, s.Value)
+	}
+	maps.DeleteFunc(params, func(name string, _ []string) bool {
+		return name == "log_comment" || slices.Contains(requestParams, name)
+	})
+	key := fmt.Sprintf("%s %d %q %q %s", table.Def.Id, table.Def.SchemaVersion, c.Client.User, c.Caller.Rights.Roles(), params.Encode())
+	p, leave := c.lanes.join(key, data.Len(), func() *pool { return c.newPool(context.WithoutCancel(ctx), table.Def, params) })
+	if p == nil {
+		defer leave()
+		return c.fill(ctx, c.Statement, table)
+	}
+	header, err := p.share(ctx, func(ctx context.Context, gathering string) (header http.Header, err error) {
+		// A Memory table takes all of an insert or nothing.
+		err = c.Runner.Run(ctx, c.source, q, query.Once, func(ctx context.Context, b *query.Bound) (err error) {
+			c.noteStart(q, b.Nodes)
+			req := b.Request(gathering)
+			req.Data = io.NewSectionReader(data, 0, data.Size())
+			req.Params.Del("query_id") // KILL QUERY could not tell whether its rows were in.
+			header, err = c.Writer.Export(ctx, nil, req)
+			return err
+		})
+		return header, err
+	})
+	if errors.Is(err, errAlone) {
+		return c.fill(ctx, c.Statement, table)
+	}
+	c.noteSummary(engine.SummaryOf(header))
+	return header, err
+}
+
+// newPool returns a pool whose inserts gather in a Memory table with the defaults and constraints of their own.
+func (c *call) newPool(ctx context.Context, def *storev1.Table, params url.Values) *pool {
+	var drop atomic.Pointer[func()]
+	p := &pool{open: sync.OnceValues(func() (string, error) {
+		scratch, dropScratch, err := c.Engine.NewScratch(ctx)
+		if drop.Store(&dropScratch); err != nil {
+			return "", err
+		}
+		table := sqltext.Name(scratch, def.Name)
+		return table, c.Engine.Exec(ctx, "CREATE TABLE "+table+" "+schema.CheckedColumns(def)+" ENGINE = Memory")
+	})}
+	s := &statement.Statement{Database: c.Database, Caller: c.Caller, Params: params, Settings: c.Settings}
+	shared := &call{Door: c.Door, Request: Request{Client: c.Client}, Statement: s.WithParam("insert_allow_materialized_columns", "1").WithParam("max_threads", "1")}
+	p.commit = func() (http.Header, error) {
+		table, err := p.open()
+		defer (*drop.Load())()
+		if err != nil {
+			return nil, errAlone
+		}
+		header, err := shared.commitPool(ctx, def, table)
+		if err != nil && !cherr.Has(err, cherr.UnknownStatusOfInsert, cherr.S3Error, cherr.TooManyParts, cherr.NetworkError) {
+			return nil, errAlone // It may be the fault of one of them.
+		}
+		return header, unmasked(err, def.Database)
+	}
+	return p
+}
+
+// commitPool inserts what has gathered, at a version that is no older than any of its inserts.
+func (c *call) commitPool(ctx context.Context, def *storev1.Table, gathering string) (_ http.Header, err error) {
+	c.hold = c.Meta.Hold()
+	defer c.hold.Release()
+	if c.head, err = c.Meta.Current(ctx); err != nil {
+		return nil, err
+	}
+	table := c.head.ByID(def.Id)
+	if c.source = c.head; table == nil || table.Def.SchemaVersion != def.SchemaVersion {
+		return nil, errAlone
+	}
+	stored := names(slices.DeleteFunc(slices.Clone(def.Columns), func(c *storev1.Column) bool { return c.DefaultKind == "ALIAS" || c.DefaultKind == "EPHEMERAL" }))
+	return c.fill(ctx, c.WithSQL("INSERT INTO "+sqltext.Name(def.Name)+" ("+stored+") SELECT "+stored+" FROM "+gathering), table)
+}
