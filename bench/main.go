@@ -3,7 +3,7 @@
 //
 //	go run ./bench [--rows N] [--runs N] [--nodes N] [--only REGEXP]
 //
-// With --indexes it times inserts with and without skip indexes instead.
+// With --indexes it times inserts with and without skip indexes instead, and with --streams Kafka and single rows.
 package main
 
 import (
@@ -22,10 +22,10 @@ import (
 )
 
 type options struct {
-	rows        int64
-	runs, nodes int
-	only        string
-	indexes     bool
+	rows             int64
+	runs, nodes      int
+	only             string
+	indexes, streams bool
 }
 
 func main() {
@@ -36,6 +36,7 @@ func main() {
 	flag.IntVar(&opts.nodes, "nodes", 1, "the `number` of Tidehouse's compute nodes")
 	flag.StringVar(&opts.only, "only", "", "run only the queries whose names match this `regexp`")
 	flag.BoolVar(&opts.indexes, "indexes", false, "time inserts with and without skip indexes, instead of queries")
+	flag.BoolVar(&opts.streams, "streams", false, "time ingestion from Kafka and by single rows, instead of queries")
 	flag.Parse()
 	if flag.NArg() > 0 || opts.rows < 1 || opts.runs < 1 || opts.nodes < 1 {
 		fmt.Fprintln(os.Stderr, "bench takes only flags, and their numbers must be at least 1")
@@ -66,7 +67,10 @@ func run(ctx context.Context, opts options, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, lab.Close()) }()
-	systems, stop, err := startSystems(ctx, lab, opts.nodes)
+	if opts.streams {
+		return compareStreams(ctx, lab, int(opts.rows), out)
+	}
+	systems, stop, err := startSystems(ctx, lab, testcluster.Options{Nodes: opts.nodes})
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,8 @@ type system struct {
 }
 
 // startSystems starts each system with its default settings. stop ends those that closing the lab does not.
-func startSystems(ctx context.Context, lab *testcluster.Lab, nodes int) (systems []system, stop func(), err error) {
-	cluster, err := lab.Up(ctx, testcluster.Options{Nodes: nodes})
+func startSystems(ctx context.Context, lab *testcluster.Lab, opts testcluster.Options) (systems []system, stop func(), err error) {
+	cluster, err := lab.Up(ctx, opts)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // S3Request is one request that reached a Proxy.
@@ -65,6 +67,7 @@ type Proxy struct {
 	target    string
 	server    *http.Server
 	transport *http.Transport
+	delay     atomic.Int64
 
 	mu       sync.Mutex
 	requests []*S3Request
@@ -101,6 +104,9 @@ func (p *Proxy) Requests(match func(S3Request) bool) (found []S3Request) {
 	}
 	return found
 }
+
+// Delay holds every later request back for so long.
+func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
 
 // Reset forgets the requests so far.
 func (p *Proxy) Reset() {
@@ -148,6 +154,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
+	time.Sleep(time.Duration(p.delay.Load()))
 	switch rule.fault {
 	case Refuse:
 		s3Error(w, http.StatusServiceUnavailable, "ServiceUnavailable")
