@@ -127,7 +127,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		Limits: compact.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
 		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Lost: b.lostTo, Log: n.log,
 	})
-	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions}
+	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Transactions: n.transactions}
 	var working sync.WaitGroup
 	working.Go(func() { worker.Run(b.alive) })
 	working.Go(func() { (&kafka.Manager{Node: n.cfg.ID, Meta: n.meta, Board: &n.consumers, Sink: b.door}).Run(b.alive) })

@@ -17,6 +17,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/session"
+	"github.com/tidehouse/tidehouse/compute/internal/txn"
 	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/engineproc"
 	"github.com/tidehouse/tidehouse/internal/objstore"
@@ -105,6 +106,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer n.meta.Close()
 	defer n.peers.Keep(nil)
 	n.sessions = &session.Keeper{Meta: n.meta, Node: n.cfg.ID}
+	n.transactions = &txn.Keeper{Meta: n.meta, Node: n.cfg.ID}
 	n.logins = frontdoor.NewLogins(n.meta, n.sessions, cfg.Password)
 	return n.run(ctx)
 }

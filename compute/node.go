@@ -22,6 +22,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/session"
 	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
+	"github.com/tidehouse/tidehouse/compute/internal/txn"
 	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/internal/rpc"
@@ -50,6 +51,7 @@ type node struct {
 	meta               *meta.Client
 	peers              *query.Peers
 	sessions           *session.Keeper
+	transactions       *txn.Keeper
 	logins             *frontdoor.Logins
 	activity           activity.Log
 	consumers          kafka.Board
@@ -72,6 +74,7 @@ func (n *node) run(stop context.Context) error {
 		n.heartbeatLoop, n.placementLoop,
 		func(ctx context.Context) error { n.meta.Follow(ctx); return nil },
 		func(ctx context.Context) error { n.sessions.Run(ctx); return nil },
+		func(ctx context.Context) error { n.transactions.Run(ctx); return nil },
 		func(ctx context.Context) error { return n.backendLoop(ctx, key) },
 	} {
 		workers.Go(func() { end(loop(alive)) })
@@ -170,6 +173,11 @@ func (n *node) Queries(ctx context.Context, req *clusterv1.QueriesRequest) (*clu
 // Kill serves another node's KILL QUERY.
 func (n *node) Kill(ctx context.Context, req *clusterv1.KillRequest) (*clusterv1.KillResponse, error) {
 	return &clusterv1.KillResponse{}, n.activity.Kill(ctx, req)
+}
+
+// Transact serves a statement that has reached another node than its transaction's.
+func (n *node) Transact(ctx context.Context, req *clusterv1.TransactRequest) (*clusterv1.TransactResponse, error) {
+	return n.transactions.Transact(ctx, req), nil
 }
 
 // Consumers tells another node what this one reads from Kafka.

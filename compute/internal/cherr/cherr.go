@@ -76,6 +76,7 @@ const (
 	ColumnInUse                  Code = 524
 	FunctionExists               Code = 609
 	HasDependents                Code = 630
+	InvalidTransaction           Code = 649
 	Unknown                      Code = 1002
 )
 
@@ -138,6 +139,7 @@ var codes = map[Code]struct {
 	ColumnInUse:                  {"ALTER_OF_COLUMN_IS_FORBIDDEN", http.StatusInternalServerError},
 	FunctionExists:               {"FUNCTION_ALREADY_EXISTS", http.StatusInternalServerError},
 	HasDependents:                {"HAVE_DEPENDENT_OBJECTS", http.StatusInternalServerError},
+	InvalidTransaction:           {"INVALID_TRANSACTION", http.StatusInternalServerError},
 	UnknownFunction:              {"UNKNOWN_FUNCTION", http.StatusNotFound},
 	UnknownSetting:               {"UNKNOWN_SETTING", http.StatusNotFound},
 	DuplicateQueryID:             {"QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING", http.StatusInternalServerError},

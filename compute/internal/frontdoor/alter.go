@@ -124,6 +124,9 @@ func (c *call) alter(ctx context.Context) error {
 	if len(commands) == 0 {
 		return errUnparsed
 	}
+	if c.visit != nil && slices.ContainsFunc(commands, func(command string) bool { return !movesParts(command) }) {
+		return errNotStageable()
+	}
 	if t := sqltext.Parse(commands[0]); len(commands) == 1 && t.Has(0, "MODIFY", "QUERY") {
 		if err := a.need(access.AlterDefinition, false); err != nil {
 			return err

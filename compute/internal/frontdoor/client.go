@@ -34,6 +34,9 @@ type Client struct {
 	params  map[string][]byte
 	key     string
 	release func()
+	// A connection's open transaction, and what rolls it back.
+	transaction *storev1.Transaction
+	abandon     func()
 }
 
 // Logins checks passwords. It is safe for concurrent use.
@@ -95,6 +98,9 @@ func (l *Logins) matches(a *storev1.Account, password string) bool {
 
 // Logout ends a connection's session. One that cannot be deleted now expires.
 func (l *Logins) Logout(ctx context.Context, c *Client) {
+	if c.transaction != nil {
+		c.abandon()
+	}
 	if c.release != nil {
 		c.release()
 		_ = l.sessions.Close(context.WithoutCancel(ctx), c.key)

@@ -20,6 +20,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/session"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/compute/internal/txn"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -34,6 +35,8 @@ type Door struct {
 	Writer   *write.Writer
 	Worker   *compact.Worker
 	Sessions *session.Keeper
+	// Transactions has those that began on this node.
+	Transactions *txn.Keeper
 
 	lanes lanes
 }
@@ -56,6 +59,9 @@ type Request struct {
 	ReadOnly bool
 	// Reply takes the result, once, unless there is an error first. body may be nil, and may break off.
 	Reply func(header http.Header, body io.Reader) error
+
+	// visit is the statement's part in its session's transaction, or nil outside one.
+	visit *visit
 }
 
 // fed reports whether the request comes with data that can be read only once.
@@ -99,8 +105,12 @@ func (d *Door) retry(ctx context.Context, req Request, entry *activity.Entry) er
 	for tries := 1; ; tries++ {
 		c := &call{Door: d, Request: req, hold: d.Meta.Hold(), entry: entry}
 		err := c.try(ctx)
+		req.visit = c.visit
 		// These come before anything is sent or changed. An INSERT's data can be read only once.
 		again := !req.fed() && (errors.Is(err, errRace) || meta.Outdated(err) || errors.Is(err, meta.ErrGone))
+		if !again || tries == maxTries {
+			c.leaveTransaction(ctx, err)
+		}
 		if (!again || tries == maxTries) && c.Statement == nil {
 			return err
 		} else if !again || tries == maxTries {
@@ -112,6 +122,9 @@ func (d *Door) retry(ctx context.Context, req Request, entry *activity.Entry) er
 func (c *call) try(ctx context.Context) (err error) {
 	defer c.hold.Release()
 	if c.head, err = c.Meta.Current(ctx); err != nil {
+		return err
+	}
+	if err := c.joinTransaction(ctx); err != nil {
 		return err
 	}
 	if err := c.prepare(); err != nil {
@@ -151,8 +164,12 @@ func (c *call) dispatch(ctx context.Context) error {
 		return c.set(ctx)
 	case first.Is("USE"):
 		return c.use(ctx)
+	case first.Is("BEGIN", "START", "COMMIT", "ROLLBACK"):
+		return c.controlTransaction(ctx)
 	case sqltext.IsRead([]byte(c.SQL)):
 		return c.read(ctx, c.Statement)
+	case c.visit != nil && !stageable(c.SQL):
+		return errNotStageable()
 	}
 	change := map[string]func(context.Context) error{
 		"INSERT": c.insert, "WITH": c.insert, "CREATE": c.create, "REPLACE": c.create, "DROP": c.drop, "UNDROP": c.undrop,
@@ -233,7 +250,11 @@ func (c *call) formatted(ctx context.Context, keyword string) (*sqltext.Cursor, 
 func (c *call) catalog() statement.Catalog { return c.Runner.Catalog(c.source) }
 
 func (c *call) analyze(s *statement.Statement) (*statement.Query, error) {
-	return statement.Analyze(s, c.catalog())
+	q, err := statement.Analyze(s, c.catalog())
+	if err == nil && c.AsOf == "" {
+		err = c.visit.mayRead(q)
+	}
+	return q, err
 }
 
 // tableName reads the name of an existing table, which may be a temporary one.

@@ -37,12 +37,17 @@ func (c *call) insert(ctx context.Context) error {
 		return c.errReadOnly()
 	case c.External != nil:
 		return cherr.Unsupported("INSERT with external tables")
+	case q.Target.Function && c.visit != nil:
+		return errNotStageable()
 	case q.Target.Function:
 		return c.export(ctx, q)
 	}
 	table, err := c.table(access.Insert, q.Target.Database, q.Target.Table)
 	if err != nil {
 		return err
+	}
+	if c.visit != nil {
+		return c.stageInsert(ctx, table)
 	}
 	header, err := c.fillShared(ctx, q, table)
 	if err != nil {
@@ -127,6 +132,9 @@ func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.St
 	mode := query.Repeatable
 	if q.Feeds = f.queries(); c.fed() {
 		mode = query.Once
+	}
+	if err := c.visit.mayRead(q.Feeds...); err != nil {
+		return production{}, err
 	}
 	var result write.Inserted
 	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) (err error) {

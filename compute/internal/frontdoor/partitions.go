@@ -45,7 +45,7 @@ func (a *alteration) moveParts(ctx context.Context, commands []string) error {
 	if len(ops) == 0 {
 		return nil
 	}
-	return a.Meta.Commit(ctx, a.head, ops...)
+	return a.commitMoves(ctx, ops...)
 }
 
 func moveOp(move *storev1.MoveParts) *storev1.Op {
@@ -111,6 +111,9 @@ func (a *alteration) planMove(ctx context.Context, cur *sqltext.Cursor) ([]*stor
 
 // planCopy plans ATTACH or REPLACE PARTITION from another table.
 func (a *alteration) planCopy(ctx context.Context, source *meta.Table, partition *string, replace bool) ([]*storev1.MoveParts, error) {
+	if err := a.visit.mayReadTable(source); err != nil {
+		return nil, err
+	}
 	copied := into(partsOf(source.Def, partition), a.table.Def)
 	if copied.Keep = true; !replace {
 		return []*storev1.MoveParts{copied}, nil
@@ -182,6 +185,11 @@ func (d *draft) partitionID(ctx context.Context, partition string) (*string, err
 		}
 		expression = schema.PartitionID(values)
 	}
+	if d.visit != nil { // The expression may read a table.
+		if _, err := d.analyze(d.WithSQL("SELECT " + expression)); err != nil {
+			return nil, err
+		}
+	}
 	rows, err := d.Runner.Rows(ctx, d.head, d.WithSQL("SELECT "+expression))
 	if err != nil || len(rows) != 1 {
 		return nil, cherr.New(cherr.BadArguments, "Cannot tell which partition %s is: %v", t.Source, err)
@@ -225,5 +233,5 @@ func (c *call) truncate(ctx context.Context) error {
 	if err := c.checkDropSize(t); err != nil {
 		return err
 	}
-	return c.done(c.Meta.Commit(ctx, c.head, moveOp(partsOf(t.Def, nil))))
+	return c.done(c.commitMoves(ctx, moveOp(partsOf(t.Def, nil))))
 }

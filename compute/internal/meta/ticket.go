@@ -51,6 +51,15 @@ func (t *Ticket) NextPack() string {
 	return name
 }
 
+// Packs returns the names of the packs that Close would delete.
+func (t *Ticket) Packs() []string { return slices.Clone(t.unused) }
+
+// Disown keeps Close from deleting any pack, since another ticket may have adopted them.
+func (t *Ticket) Disown() { t.unused = nil }
+
+// Adopt takes over the packs that another ticket has disowned. The caller's Hold is from before that one began.
+func (t *Ticket) Adopt(packs []string) { t.unused = append(t.unused, packs...) }
+
 // Commit applies ops atomically, once. An error means that nothing changed, unless its code is
 // UnknownStatusOfInsert. Once begun, it carries on even if ctx ends, so as to know which.
 //
@@ -94,7 +103,7 @@ func (t *Ticket) settle(ctx context.Context, ops []*storev1.Op) error {
 		if !ok {
 			code = cherr.Aborted
 		}
-		return refused{refusal.Reason, cherr.New(code, "%s", refusal.Message)}
+		return refused{refusal.Reason, refusal.Step, cherr.New(code, "%s", refusal.Message)}
 	}
 }
 
@@ -113,6 +122,7 @@ var refusalCodes = map[clusterv1.Reason]cherr.Code{
 // refused is metad's refusal of an edit.
 type refused struct {
 	reason clusterv1.Reason
+	step   uint32
 	error
 }
 
@@ -122,6 +132,13 @@ func (r refused) Unwrap() error { return r.error }
 func Duplicate(err error) bool {
 	var r refused
 	return errors.As(err, &r) && r.reason == clusterv1.Reason_REASON_DUPLICATE
+}
+
+// RefusedStep returns the index of the step for which a commit was refused, or -1.
+func RefusedStep(err error) int {
+	var r refused
+	errors.As(err, &r)
+	return int(r.step) - 1
 }
 
 // Conflict reports whether a commit was refused because a part or record that it names has changed.

@@ -48,6 +48,15 @@ func (p *Peers) conn(addr string) (*grpc.ClientConn, error) {
 	return conn, nil
 }
 
+// Client returns the way to call a member.
+func (p *Peers) Client(m *storev1.Member) (clusterv1.PeerServiceClient, error) {
+	conn, err := p.conn(m.Peer)
+	if err != nil {
+		return nil, err
+	}
+	return clusterv1.NewPeerServiceClient(conn), nil
+}
+
 // Keep closes the connections to all but these members.
 func (p *Peers) Keep(members []*storev1.Member) {
 	wanted := map[string]bool{}

@@ -18,6 +18,9 @@ const (
 	tendEvery = time.Second
 	// margin is what a session is given beyond its timeout, so that it is renewed before any node would delete it.
 	margin = 5 * time.Second
+	// abandonedFor is how long a session that has expired within a transaction is kept. Its next statements then
+	// fail, where in a new session each would commit by itself.
+	abandonedFor = time.Hour
 )
 
 // Keeper is safe for concurrent use.
@@ -110,7 +113,11 @@ func chores(records *meta.Records, uses map[string]use, now time.Time, sweep boo
 		}
 	}
 	for key, s := range records.Sessions {
-		if _, used := uses[key]; sweep && !used && s.ExpiresUnixMillis < now.UnixMilli() {
+		end := s.ExpiresUnixMillis
+		if s.Transaction != nil {
+			end += abandonedFor.Milliseconds()
+		}
+		if _, used := uses[key]; sweep && !used && end < now.UnixMilli() {
 			edits = append(edits, deletion(records, key))
 		}
 	}

@@ -96,8 +96,9 @@ func (c *Catalog) settled(t *storev1.Ticket) *clusterv1.CommitResponse {
 // apply changes nothing if it returns a refusal.
 func (c *Catalog) apply(edit *storev1.Edit, entry *storev1.LogEntry) *clusterv1.Refusal {
 	s, before := step{Catalog: c, version: entry.Version, millis: entry.UnixMillis}, c.head
-	for _, op := range edit.Ops {
+	for i, op := range edit.Ops {
 		if refusal := s.do(op); refusal != nil {
+			refusal.Step = uint32(i + 1)
 			for _, undo := range slices.Backward(s.undo) {
 				undo()
 			}

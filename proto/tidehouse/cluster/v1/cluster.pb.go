@@ -113,6 +113,72 @@ func (Reason) EnumDescriptor() ([]byte, []int) {
 	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{0}
 }
 
+// Action is what a statement does to its transaction.
+type Action int32
+
+const (
+	Action_ACTION_UNSPECIFIED Action = 0
+	// It begins, and changes nothing.
+	Action_ACTION_READ Action = 1
+	// It begins, and the transaction cannot commit before it has finished.
+	Action_ACTION_WRITE Action = 2
+	// It has succeeded. Unless the reply has an exception, its packs are now the transaction's.
+	Action_ACTION_FINISH Action = 3
+	// It has failed, and so has the transaction.
+	Action_ACTION_FAIL     Action = 4
+	Action_ACTION_COMMIT   Action = 5
+	Action_ACTION_ROLLBACK Action = 6
+)
+
+// Enum value maps for Action.
+var (
+	Action_name = map[int32]string{
+		0: "ACTION_UNSPECIFIED",
+		1: "ACTION_READ",
+		2: "ACTION_WRITE",
+		3: "ACTION_FINISH",
+		4: "ACTION_FAIL",
+		5: "ACTION_COMMIT",
+		6: "ACTION_ROLLBACK",
+	}
+	Action_value = map[string]int32{
+		"ACTION_UNSPECIFIED": 0,
+		"ACTION_READ":        1,
+		"ACTION_WRITE":       2,
+		"ACTION_FINISH":      3,
+		"ACTION_FAIL":        4,
+		"ACTION_COMMIT":      5,
+		"ACTION_ROLLBACK":    6,
+	}
+)
+
+func (x Action) Enum() *Action {
+	p := new(Action)
+	*p = x
+	return p
+}
+
+func (x Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_tidehouse_cluster_v1_cluster_proto_enumTypes[1].Descriptor()
+}
+
+func (Action) Type() protoreflect.EnumType {
+	return &file_tidehouse_cluster_v1_cluster_proto_enumTypes[1]
+}
+
+func (x Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Action.Descriptor instead.
+func (Action) EnumDescriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{1}
+}
+
 type OffsetsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -1435,9 +1501,11 @@ func (*CommitResponse_Refused) isCommitResponse_Outcome() {}
 
 // Refusal says why an edit was not applied.
 type Refusal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reason        Reason                 `protobuf:"varint,1,opt,name=reason,proto3,enum=tidehouse.cluster.v1.Reason" json:"reason,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Reason  Reason                 `protobuf:"varint,1,opt,name=reason,proto3,enum=tidehouse.cluster.v1.Reason" json:"reason,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// Which of the edit's steps was refused, counted from 1; 0 if none in particular.
+	Step          uint32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1486,6 +1554,222 @@ func (x *Refusal) GetMessage() string {
 	return ""
 }
 
+func (x *Refusal) GetStep() uint32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+// Exception is an error for a client, in ClickHouse's form.
+type Exception struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Code          int32                  `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
+	HttpStatus    int32                  `protobuf:"varint,2,opt,name=http_status,json=httpStatus,proto3" json:"http_status,omitempty"`
+	Text          []byte                 `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exception) Reset() {
+	*x = Exception{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exception) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exception) ProtoMessage() {}
+
+func (x *Exception) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exception.ProtoReflect.Descriptor instead.
+func (*Exception) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Exception) GetCode() int32 {
+	if x != nil {
+		return x.Code
+	}
+	return 0
+}
+
+func (x *Exception) GetHttpStatus() int32 {
+	if x != nil {
+		return x.HttpStatus
+	}
+	return 0
+}
+
+func (x *Exception) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
+type TransactRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Transaction string                 `protobuf:"bytes,1,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	// Names one run of a statement.
+	Statement string `protobuf:"bytes,2,opt,name=statement,proto3" json:"statement,omitempty"`
+	Action    Action `protobuf:"varint,3,opt,name=action,proto3,enum=tidehouse.cluster.v1.Action" json:"action,omitempty"`
+	// For ACTION_FINISH: what the statement changes, and the packs that it has uploaded.
+	Steps         []*v1.Op `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty"`
+	Packs         []string `protobuf:"bytes,5,rep,name=packs,proto3" json:"packs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransactRequest) Reset() {
+	*x = TransactRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransactRequest) ProtoMessage() {}
+
+func (x *TransactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
+func (*TransactRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *TransactRequest) GetTransaction() string {
+	if x != nil {
+		return x.Transaction
+	}
+	return ""
+}
+
+func (x *TransactRequest) GetStatement() string {
+	if x != nil {
+		return x.Statement
+	}
+	return ""
+}
+
+func (x *TransactRequest) GetAction() Action {
+	if x != nil {
+		return x.Action
+	}
+	return Action_ACTION_UNSPECIFIED
+}
+
+func (x *TransactRequest) GetSteps() []*v1.Op {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *TransactRequest) GetPacks() []string {
+	if x != nil {
+		return x.Packs
+	}
+	return nil
+}
+
+type TransactResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Exception *Exception             `protobuf:"bytes,1,opt,name=exception,proto3" json:"exception,omitempty"`
+	// For a statement that begins: the ids of the tables that the transaction has written.
+	Written []string `protobuf:"bytes,2,rep,name=written,proto3" json:"written,omitempty"`
+	// For a commit: its version, and how many inserts it left out because their tokens had been used.
+	Version       uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	Duplicates    uint32 `protobuf:"varint,4,opt,name=duplicates,proto3" json:"duplicates,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransactResponse) Reset() {
+	*x = TransactResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransactResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransactResponse) ProtoMessage() {}
+
+func (x *TransactResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
+func (*TransactResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *TransactResponse) GetException() *Exception {
+	if x != nil {
+		return x.Exception
+	}
+	return nil
+}
+
+func (x *TransactResponse) GetWritten() []string {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
+func (x *TransactResponse) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *TransactResponse) GetDuplicates() uint32 {
+	if x != nil {
+		return x.Duplicates
+	}
+	return 0
+}
+
 type ConsumersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its latest events, in place of its partitions.
@@ -1496,7 +1780,7 @@ type ConsumersRequest struct {
 
 func (x *ConsumersRequest) Reset() {
 	*x = ConsumersRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1792,7 @@ func (x *ConsumersRequest) String() string {
 func (*ConsumersRequest) ProtoMessage() {}
 
 func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1805,7 @@ func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersRequest.ProtoReflect.Descriptor instead.
 func (*ConsumersRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ConsumersRequest) GetEvents() bool {
@@ -1540,7 +1824,7 @@ type ConsumersResponse struct {
 
 func (x *ConsumersResponse) Reset() {
 	*x = ConsumersResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1552,7 +1836,7 @@ func (x *ConsumersResponse) String() string {
 func (*ConsumersResponse) ProtoMessage() {}
 
 func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1565,7 +1849,7 @@ func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersResponse.ProtoReflect.Descriptor instead.
 func (*ConsumersResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ConsumersResponse) GetList() []*Consumption {
@@ -1599,7 +1883,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1895,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1908,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Consumption) GetTableId() string {
@@ -1730,7 +2014,7 @@ type QueriesRequest struct {
 
 func (x *QueriesRequest) Reset() {
 	*x = QueriesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +2026,7 @@ func (x *QueriesRequest) String() string {
 func (*QueriesRequest) ProtoMessage() {}
 
 func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +2039,7 @@ func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesRequest.ProtoReflect.Descriptor instead.
 func (*QueriesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *QueriesRequest) GetEnded() bool {
@@ -1781,7 +2065,7 @@ type QueriesResponse struct {
 
 func (x *QueriesResponse) Reset() {
 	*x = QueriesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +2077,7 @@ func (x *QueriesResponse) String() string {
 func (*QueriesResponse) ProtoMessage() {}
 
 func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +2090,7 @@ func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesResponse.ProtoReflect.Descriptor instead.
 func (*QueriesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *QueriesResponse) GetQueries() []*Query {
@@ -1852,7 +2136,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1864,7 +2148,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1877,7 +2161,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Query) GetId() string {
@@ -2066,7 +2350,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2078,7 +2362,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2091,7 +2375,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *KillRequest) GetIds() []string {
@@ -2116,7 +2400,7 @@ type KillResponse struct {
 
 func (x *KillResponse) Reset() {
 	*x = KillResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2128,7 +2412,7 @@ func (x *KillResponse) String() string {
 func (*KillResponse) ProtoMessage() {}
 
 func (x *KillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2141,7 +2425,7 @@ func (x *KillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillResponse.ProtoReflect.Descriptor instead.
 func (*KillResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 type PinRequest struct {
@@ -2155,7 +2439,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2167,7 +2451,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2180,7 +2464,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *PinRequest) GetEngine() string {
@@ -2205,7 +2489,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2217,7 +2501,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2230,7 +2514,7 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 // Snapshot is the tables of one database that a query reads, at one version.
@@ -2249,7 +2533,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2261,7 +2545,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2274,7 +2558,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -2319,7 +2603,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2615,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2628,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Derived) GetKind() string {
@@ -2389,7 +2673,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2401,7 +2685,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2414,7 +2698,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -2449,7 +2733,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2461,7 +2745,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2474,7 +2758,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{35}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Share) GetEngine() string {
@@ -2500,7 +2784,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2512,7 +2796,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2525,7 +2809,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{36}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -2543,7 +2827,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2555,7 +2839,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2568,7 +2852,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{37}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{40}
 }
 
 type RetireRequest struct {
@@ -2580,7 +2864,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2592,7 +2876,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2605,7 +2889,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{38}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -2623,7 +2907,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2635,7 +2919,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2648,7 +2932,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{39}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
@@ -2753,10 +3037,29 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x0eCommitResponse\x12\x1e\n" +
 	"\tcommitted\x18\x01 \x01(\x04H\x00R\tcommitted\x129\n" +
 	"\arefused\x18\x02 \x01(\v2\x1d.tidehouse.cluster.v1.RefusalH\x00R\arefusedB\t\n" +
-	"\aoutcome\"Y\n" +
+	"\aoutcome\"m\n" +
 	"\aRefusal\x124\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1c.tidehouse.cluster.v1.ReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"*\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\rR\x04step\"T\n" +
+	"\tException\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x1f\n" +
+	"\vhttp_status\x18\x02 \x01(\x05R\n" +
+	"httpStatus\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\"\xcb\x01\n" +
+	"\x0fTransactRequest\x12 \n" +
+	"\vtransaction\x18\x01 \x01(\tR\vtransaction\x12\x1c\n" +
+	"\tstatement\x18\x02 \x01(\tR\tstatement\x124\n" +
+	"\x06action\x18\x03 \x01(\x0e2\x1c.tidehouse.cluster.v1.ActionR\x06action\x12,\n" +
+	"\x05steps\x18\x04 \x03(\v2\x16.tidehouse.store.v1.OpR\x05steps\x12\x14\n" +
+	"\x05packs\x18\x05 \x03(\tR\x05packs\"\xa5\x01\n" +
+	"\x10TransactResponse\x12=\n" +
+	"\texception\x18\x01 \x01(\v2\x1f.tidehouse.cluster.v1.ExceptionR\texception\x12\x18\n" +
+	"\awritten\x18\x02 \x03(\tR\awritten\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x1e\n" +
+	"\n" +
+	"duplicates\x18\x04 \x01(\rR\n" +
+	"duplicates\"*\n" +
 	"\x10ConsumersRequest\x12\x16\n" +
 	"\x06events\x18\x01 \x01(\bR\x06events\"J\n" +
 	"\x11ConsumersResponse\x125\n" +
@@ -2863,7 +3166,15 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x12\x0f\n" +
 	"\vREASON_BUSY\x10\v\x12\x12\n" +
 	"\x0eREASON_TOO_OLD\x10\f\x12\x14\n" +
-	"\x10REASON_DUPLICATE\x10\r2\xe3\x04\n" +
+	"\x10REASON_DUPLICATE\x10\r*\x8f\x01\n" +
+	"\x06Action\x12\x16\n" +
+	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vACTION_READ\x10\x01\x12\x10\n" +
+	"\fACTION_WRITE\x10\x02\x12\x11\n" +
+	"\rACTION_FINISH\x10\x03\x12\x0f\n" +
+	"\vACTION_FAIL\x10\x04\x12\x11\n" +
+	"\rACTION_COMMIT\x10\x05\x12\x13\n" +
+	"\x0fACTION_ROLLBACK\x10\x062\xe3\x04\n" +
 	"\vMetaService\x12\\\n" +
 	"\tHeartbeat\x12&.tidehouse.cluster.v1.HeartbeatRequest\x1a'.tidehouse.cluster.v1.HeartbeatResponse\x12V\n" +
 	"\aCurrent\x12$.tidehouse.cluster.v1.CurrentRequest\x1a%.tidehouse.cluster.v1.CurrentResponse\x12M\n" +
@@ -2871,12 +3182,13 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x06Merges\x12#.tidehouse.cluster.v1.MergesRequest\x1a$.tidehouse.cluster.v1.MergesResponse\x12M\n" +
 	"\x04Tail\x12!.tidehouse.cluster.v1.TailRequest\x1a\".tidehouse.cluster.v1.TailResponse\x12V\n" +
 	"\aOffsets\x12$.tidehouse.cluster.v1.OffsetsRequest\x1a%.tidehouse.cluster.v1.OffsetsResponse\x12S\n" +
-	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2\xe2\x02\n" +
+	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2\xbd\x03\n" +
 	"\vPeerService\x12N\n" +
 	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x01\x12V\n" +
 	"\aQueries\x12$.tidehouse.cluster.v1.QueriesRequest\x1a%.tidehouse.cluster.v1.QueriesResponse\x12M\n" +
 	"\x04Kill\x12!.tidehouse.cluster.v1.KillRequest\x1a\".tidehouse.cluster.v1.KillResponse\x12\\\n" +
-	"\tConsumers\x12&.tidehouse.cluster.v1.ConsumersRequest\x1a'.tidehouse.cluster.v1.ConsumersResponse2\xb9\x01\n" +
+	"\tConsumers\x12&.tidehouse.cluster.v1.ConsumersRequest\x1a'.tidehouse.cluster.v1.ConsumersResponse\x12Y\n" +
+	"\bTransact\x12%.tidehouse.cluster.v1.TransactRequest\x1a&.tidehouse.cluster.v1.TransactResponse2\xb9\x01\n" +
 	"\rScalerService\x12S\n" +
 	"\x06Resize\x12#.tidehouse.cluster.v1.ResizeRequest\x1a$.tidehouse.cluster.v1.ResizeResponse\x12S\n" +
 	"\x06Retire\x12#.tidehouse.cluster.v1.RetireRequest\x1a$.tidehouse.cluster.v1.RetireResponseBEZCgithub.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1;clusterv1b\x06proto3"
@@ -2893,129 +3205,139 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_tidehouse_cluster_v1_cluster_proto_rawDescData
 }
 
-var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),               // 0: tidehouse.cluster.v1.Reason
-	(*OffsetsRequest)(nil),    // 1: tidehouse.cluster.v1.OffsetsRequest
-	(*OffsetsResponse)(nil),   // 2: tidehouse.cluster.v1.OffsetsResponse
-	(*HeartbeatRequest)(nil),  // 3: tidehouse.cluster.v1.HeartbeatRequest
-	(*HeartbeatResponse)(nil), // 4: tidehouse.cluster.v1.HeartbeatResponse
-	(*Merge)(nil),             // 5: tidehouse.cluster.v1.Merge
-	(*MergesRequest)(nil),     // 6: tidehouse.cluster.v1.MergesRequest
-	(*MergesResponse)(nil),    // 7: tidehouse.cluster.v1.MergesResponse
-	(*PastRequest)(nil),       // 8: tidehouse.cluster.v1.PastRequest
-	(*TableName)(nil),         // 9: tidehouse.cluster.v1.TableName
-	(*PastResponse)(nil),      // 10: tidehouse.cluster.v1.PastResponse
-	(*CurrentRequest)(nil),    // 11: tidehouse.cluster.v1.CurrentRequest
-	(*CurrentResponse)(nil),   // 12: tidehouse.cluster.v1.CurrentResponse
-	(*Listing)(nil),           // 13: tidehouse.cluster.v1.Listing
-	(*TableChange)(nil),       // 14: tidehouse.cluster.v1.TableChange
-	(*BucketSummary)(nil),     // 15: tidehouse.cluster.v1.BucketSummary
-	(*TailRequest)(nil),       // 16: tidehouse.cluster.v1.TailRequest
-	(*BucketSpan)(nil),        // 17: tidehouse.cluster.v1.BucketSpan
-	(*TailResponse)(nil),      // 18: tidehouse.cluster.v1.TailResponse
-	(*BucketTail)(nil),        // 19: tidehouse.cluster.v1.BucketTail
-	(*CommitRequest)(nil),     // 20: tidehouse.cluster.v1.CommitRequest
-	(*CommitResponse)(nil),    // 21: tidehouse.cluster.v1.CommitResponse
-	(*Refusal)(nil),           // 22: tidehouse.cluster.v1.Refusal
-	(*ConsumersRequest)(nil),  // 23: tidehouse.cluster.v1.ConsumersRequest
-	(*ConsumersResponse)(nil), // 24: tidehouse.cluster.v1.ConsumersResponse
-	(*Consumption)(nil),       // 25: tidehouse.cluster.v1.Consumption
-	(*QueriesRequest)(nil),    // 26: tidehouse.cluster.v1.QueriesRequest
-	(*QueriesResponse)(nil),   // 27: tidehouse.cluster.v1.QueriesResponse
-	(*Query)(nil),             // 28: tidehouse.cluster.v1.Query
-	(*KillRequest)(nil),       // 29: tidehouse.cluster.v1.KillRequest
-	(*KillResponse)(nil),      // 30: tidehouse.cluster.v1.KillResponse
-	(*PinRequest)(nil),        // 31: tidehouse.cluster.v1.PinRequest
-	(*PinResponse)(nil),       // 32: tidehouse.cluster.v1.PinResponse
-	(*Snapshot)(nil),          // 33: tidehouse.cluster.v1.Snapshot
-	(*Derived)(nil),           // 34: tidehouse.cluster.v1.Derived
-	(*SnapshotTable)(nil),     // 35: tidehouse.cluster.v1.SnapshotTable
-	(*Share)(nil),             // 36: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),     // 37: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),    // 38: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),     // 39: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),    // 40: tidehouse.cluster.v1.RetireResponse
-	nil,                       // 41: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                       // 42: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	(*v1.Offset)(nil),         // 43: tidehouse.store.v1.Offset
-	(*v1.Member)(nil),         // 44: tidehouse.store.v1.Member
-	(*v1.Placement)(nil),      // 45: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),       // 46: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),  // 47: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),       // 48: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),         // 49: tidehouse.store.v1.Record
-	(*v1.Table)(nil),          // 50: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),     // 51: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),           // 52: tidehouse.store.v1.Part
-	(*v1.Edit)(nil),           // 53: tidehouse.store.v1.Edit
+	(Action)(0),               // 1: tidehouse.cluster.v1.Action
+	(*OffsetsRequest)(nil),    // 2: tidehouse.cluster.v1.OffsetsRequest
+	(*OffsetsResponse)(nil),   // 3: tidehouse.cluster.v1.OffsetsResponse
+	(*HeartbeatRequest)(nil),  // 4: tidehouse.cluster.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil), // 5: tidehouse.cluster.v1.HeartbeatResponse
+	(*Merge)(nil),             // 6: tidehouse.cluster.v1.Merge
+	(*MergesRequest)(nil),     // 7: tidehouse.cluster.v1.MergesRequest
+	(*MergesResponse)(nil),    // 8: tidehouse.cluster.v1.MergesResponse
+	(*PastRequest)(nil),       // 9: tidehouse.cluster.v1.PastRequest
+	(*TableName)(nil),         // 10: tidehouse.cluster.v1.TableName
+	(*PastResponse)(nil),      // 11: tidehouse.cluster.v1.PastResponse
+	(*CurrentRequest)(nil),    // 12: tidehouse.cluster.v1.CurrentRequest
+	(*CurrentResponse)(nil),   // 13: tidehouse.cluster.v1.CurrentResponse
+	(*Listing)(nil),           // 14: tidehouse.cluster.v1.Listing
+	(*TableChange)(nil),       // 15: tidehouse.cluster.v1.TableChange
+	(*BucketSummary)(nil),     // 16: tidehouse.cluster.v1.BucketSummary
+	(*TailRequest)(nil),       // 17: tidehouse.cluster.v1.TailRequest
+	(*BucketSpan)(nil),        // 18: tidehouse.cluster.v1.BucketSpan
+	(*TailResponse)(nil),      // 19: tidehouse.cluster.v1.TailResponse
+	(*BucketTail)(nil),        // 20: tidehouse.cluster.v1.BucketTail
+	(*CommitRequest)(nil),     // 21: tidehouse.cluster.v1.CommitRequest
+	(*CommitResponse)(nil),    // 22: tidehouse.cluster.v1.CommitResponse
+	(*Refusal)(nil),           // 23: tidehouse.cluster.v1.Refusal
+	(*Exception)(nil),         // 24: tidehouse.cluster.v1.Exception
+	(*TransactRequest)(nil),   // 25: tidehouse.cluster.v1.TransactRequest
+	(*TransactResponse)(nil),  // 26: tidehouse.cluster.v1.TransactResponse
+	(*ConsumersRequest)(nil),  // 27: tidehouse.cluster.v1.ConsumersRequest
+	(*ConsumersResponse)(nil), // 28: tidehouse.cluster.v1.ConsumersResponse
+	(*Consumption)(nil),       // 29: tidehouse.cluster.v1.Consumption
+	(*QueriesRequest)(nil),    // 30: tidehouse.cluster.v1.QueriesRequest
+	(*QueriesResponse)(nil),   // 31: tidehouse.cluster.v1.QueriesResponse
+	(*Query)(nil),             // 32: tidehouse.cluster.v1.Query
+	(*KillRequest)(nil),       // 33: tidehouse.cluster.v1.KillRequest
+	(*KillResponse)(nil),      // 34: tidehouse.cluster.v1.KillResponse
+	(*PinRequest)(nil),        // 35: tidehouse.cluster.v1.PinRequest
+	(*PinResponse)(nil),       // 36: tidehouse.cluster.v1.PinResponse
+	(*Snapshot)(nil),          // 37: tidehouse.cluster.v1.Snapshot
+	(*Derived)(nil),           // 38: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),     // 39: tidehouse.cluster.v1.SnapshotTable
+	(*Share)(nil),             // 40: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),     // 41: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),    // 42: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),     // 43: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),    // 44: tidehouse.cluster.v1.RetireResponse
+	nil,                       // 45: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                       // 46: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	(*v1.Offset)(nil),         // 47: tidehouse.store.v1.Offset
+	(*v1.Member)(nil),         // 48: tidehouse.store.v1.Member
+	(*v1.Placement)(nil),      // 49: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),       // 50: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),  // 51: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),       // 52: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),         // 53: tidehouse.store.v1.Record
+	(*v1.Table)(nil),          // 54: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),     // 55: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),           // 56: tidehouse.store.v1.Part
+	(*v1.Edit)(nil),           // 57: tidehouse.store.v1.Edit
+	(*v1.Op)(nil),             // 58: tidehouse.store.v1.Op
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	43, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
-	44, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
-	5,  // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
-	45, // 3: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	5,  // 4: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
-	9,  // 5: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
-	12, // 6: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	13, // 7: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
-	14, // 8: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	45, // 9: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	46, // 10: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	47, // 11: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	48, // 12: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	49, // 13: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	50, // 14: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
-	15, // 15: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	51, // 16: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	41, // 17: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	42, // 18: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	52, // 19: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	53, // 20: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
-	22, // 21: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
+	47, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
+	48, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	6,  // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
+	49, // 3: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	6,  // 4: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
+	10, // 5: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
+	13, // 6: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
+	14, // 7: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
+	15, // 8: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
+	49, // 9: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	50, // 10: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	51, // 11: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	52, // 12: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	53, // 13: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	54, // 14: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	16, // 15: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	55, // 16: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	45, // 17: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	46, // 18: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	56, // 19: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	57, // 20: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	23, // 21: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
 	0,  // 22: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	25, // 23: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
-	28, // 24: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	33, // 25: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	35, // 26: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	34, // 27: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	50, // 28: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	36, // 29: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	15, // 30: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	17, // 31: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	19, // 32: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	3,  // 33: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	11, // 34: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	8,  // 35: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	6,  // 36: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	16, // 37: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	1,  // 38: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	20, // 39: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	31, // 40: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	26, // 41: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	29, // 42: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	23, // 43: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	37, // 44: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	39, // 45: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	4,  // 46: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	12, // 47: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	10, // 48: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	7,  // 49: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	18, // 50: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	2,  // 51: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	21, // 52: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	32, // 53: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	27, // 54: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	30, // 55: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	24, // 56: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	38, // 57: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	40, // 58: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	46, // [46:59] is the sub-list for method output_type
-	33, // [33:46] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	1,  // 23: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
+	58, // 24: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	24, // 25: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	29, // 26: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	32, // 27: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	37, // 28: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	39, // 29: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	38, // 30: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	54, // 31: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	40, // 32: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	16, // 33: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	18, // 34: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	20, // 35: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	4,  // 36: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	12, // 37: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	9,  // 38: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	7,  // 39: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	17, // 40: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	2,  // 41: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	21, // 42: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	35, // 43: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	30, // 44: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	33, // 45: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	27, // 46: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	25, // 47: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41, // 48: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	43, // 49: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	5,  // 50: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	13, // 51: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	11, // 52: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	8,  // 53: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	19, // 54: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	3,  // 55: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	22, // 56: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	36, // 57: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	31, // 58: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	34, // 59: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	28, // 60: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	26, // 61: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42, // 62: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	44, // 63: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	50, // [50:64] is the sub-list for method output_type
+	36, // [36:50] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -3037,8 +3359,8 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   42,
+			NumEnums:      2,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -373,6 +373,7 @@ const (
 	PeerService_Queries_FullMethodName   = "/tidehouse.cluster.v1.PeerService/Queries"
 	PeerService_Kill_FullMethodName      = "/tidehouse.cluster.v1.PeerService/Kill"
 	PeerService_Consumers_FullMethodName = "/tidehouse.cluster.v1.PeerService/Consumers"
+	PeerService_Transact_FullMethodName  = "/tidehouse.cluster.v1.PeerService/Transact"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -390,6 +391,8 @@ type PeerServiceClient interface {
 	Kill(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillResponse, error)
 	// Consumers tells what the node reads from Kafka.
 	Consumers(ctx context.Context, in *ConsumersRequest, opts ...grpc.CallOption) (*ConsumersResponse, error)
+	// Transact acts on a transaction that the node keeps.
+	Transact(ctx context.Context, in *TransactRequest, opts ...grpc.CallOption) (*TransactResponse, error)
 }
 
 type peerServiceClient struct {
@@ -443,6 +446,16 @@ func (c *peerServiceClient) Consumers(ctx context.Context, in *ConsumersRequest,
 	return out, nil
 }
 
+func (c *peerServiceClient) Transact(ctx context.Context, in *TransactRequest, opts ...grpc.CallOption) (*TransactResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TransactResponse)
+	err := c.cc.Invoke(ctx, PeerService_Transact_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
@@ -458,6 +471,8 @@ type PeerServiceServer interface {
 	Kill(context.Context, *KillRequest) (*KillResponse, error)
 	// Consumers tells what the node reads from Kafka.
 	Consumers(context.Context, *ConsumersRequest) (*ConsumersResponse, error)
+	// Transact acts on a transaction that the node keeps.
+	Transact(context.Context, *TransactRequest) (*TransactResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -479,6 +494,9 @@ func (UnimplementedPeerServiceServer) Kill(context.Context, *KillRequest) (*Kill
 }
 func (UnimplementedPeerServiceServer) Consumers(context.Context, *ConsumersRequest) (*ConsumersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Consumers not implemented")
+}
+func (UnimplementedPeerServiceServer) Transact(context.Context, *TransactRequest) (*TransactResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Transact not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -562,6 +580,24 @@ func _PeerService_Consumers_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Transact_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TransactRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Transact(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Transact_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Transact(ctx, req.(*TransactRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -580,6 +616,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Consumers",
 			Handler:    _PeerService_Consumers_Handler,
+		},
+		{
+			MethodName: "Transact",
+			Handler:    _PeerService_Transact_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

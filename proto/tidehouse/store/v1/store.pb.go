@@ -3007,8 +3007,10 @@ type Session struct {
 	ExpiresUnixMillis int64             `protobuf:"varint,2,opt,name=expires_unix_millis,json=expiresUnixMillis,proto3" json:"expires_unix_millis,omitempty"`
 	Database          string            `protobuf:"bytes,3,opt,name=database,proto3" json:"database,omitempty"`
 	Params            map[string][]byte `protobuf:"bytes,4,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Set from BEGIN TRANSACTION until ROLLBACK, or until the edit that commits it.
+	Transaction   *Transaction `protobuf:"bytes,5,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
@@ -3069,6 +3071,75 @@ func (x *Session) GetParams() map[string][]byte {
 	return nil
 }
 
+func (x *Session) GetTransaction() *Transaction {
+	if x != nil {
+		return x.Transaction
+	}
+	return nil
+}
+
+// Transaction names an open transaction, and the node that keeps its steps.
+type Transaction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Node  string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// One of its statements has failed, and that node could not be told.
+	Failed        bool `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transaction) Reset() {
+	*x = Transaction{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transaction) ProtoMessage() {}
+
+func (x *Transaction) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transaction.ProtoReflect.Descriptor instead.
+func (*Transaction) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Transaction) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Transaction) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Transaction) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
 // DropDatabase removes a database and its tables.
 type DropDatabase struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3080,7 +3151,7 @@ type DropDatabase struct {
 
 func (x *DropDatabase) Reset() {
 	*x = DropDatabase{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3092,7 +3163,7 @@ func (x *DropDatabase) String() string {
 func (*DropDatabase) ProtoMessage() {}
 
 func (x *DropDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3105,7 +3176,7 @@ func (x *DropDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropDatabase.ProtoReflect.Descriptor instead.
 func (*DropDatabase) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *DropDatabase) GetName() string {
@@ -3133,7 +3204,7 @@ type DropTable struct {
 
 func (x *DropTable) Reset() {
 	*x = DropTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3145,7 +3216,7 @@ func (x *DropTable) String() string {
 func (*DropTable) ProtoMessage() {}
 
 func (x *DropTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3158,7 +3229,7 @@ func (x *DropTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropTable.ProtoReflect.Descriptor instead.
 func (*DropTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *DropTable) GetTableId() string {
@@ -3191,7 +3262,7 @@ type AddParts struct {
 
 func (x *AddParts) Reset() {
 	*x = AddParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3203,7 +3274,7 @@ func (x *AddParts) String() string {
 func (*AddParts) ProtoMessage() {}
 
 func (x *AddParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3216,7 +3287,7 @@ func (x *AddParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddParts.ProtoReflect.Descriptor instead.
 func (*AddParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *AddParts) GetTableId() string {
@@ -3260,7 +3331,7 @@ type UseToken struct {
 
 func (x *UseToken) Reset() {
 	*x = UseToken{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3272,7 +3343,7 @@ func (x *UseToken) String() string {
 func (*UseToken) ProtoMessage() {}
 
 func (x *UseToken) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3285,7 +3356,7 @@ func (x *UseToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseToken.ProtoReflect.Descriptor instead.
 func (*UseToken) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *UseToken) GetTableId() string {
@@ -3322,7 +3393,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3334,7 +3405,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3347,7 +3418,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Token) GetHash() []byte {
@@ -3373,7 +3444,7 @@ type Revoke struct {
 
 func (x *Revoke) Reset() {
 	*x = Revoke{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3385,7 +3456,7 @@ func (x *Revoke) String() string {
 func (*Revoke) ProtoMessage() {}
 
 func (x *Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3398,7 +3469,7 @@ func (x *Revoke) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoke.ProtoReflect.Descriptor instead.
 func (*Revoke) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
 }
 
 // Collect forgets history.
@@ -3414,7 +3485,7 @@ type Collect struct {
 
 func (x *Collect) Reset() {
 	*x = Collect{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3426,7 +3497,7 @@ func (x *Collect) String() string {
 func (*Collect) ProtoMessage() {}
 
 func (x *Collect) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3439,7 +3510,7 @@ func (x *Collect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collect.ProtoReflect.Descriptor instead.
 func (*Collect) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Collect) GetHorizon() uint64 {
@@ -3467,7 +3538,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3479,7 +3550,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3492,7 +3563,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *AlterTable) GetTable() *Table {
@@ -3512,7 +3583,7 @@ type RenameTables struct {
 
 func (x *RenameTables) Reset() {
 	*x = RenameTables{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3524,7 +3595,7 @@ func (x *RenameTables) String() string {
 func (*RenameTables) ProtoMessage() {}
 
 func (x *RenameTables) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3537,7 +3608,7 @@ func (x *RenameTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameTables.ProtoReflect.Descriptor instead.
 func (*RenameTables) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *RenameTables) GetRenames() []*Rename {
@@ -3560,7 +3631,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3572,7 +3643,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3585,7 +3656,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Rename) GetTableId() string {
@@ -3636,7 +3707,7 @@ type SwapParts struct {
 
 func (x *SwapParts) Reset() {
 	*x = SwapParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3648,7 +3719,7 @@ func (x *SwapParts) String() string {
 func (*SwapParts) ProtoMessage() {}
 
 func (x *SwapParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3661,7 +3732,7 @@ func (x *SwapParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapParts.ProtoReflect.Descriptor instead.
 func (*SwapParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SwapParts) GetTableId() string {
@@ -3737,7 +3808,7 @@ type MoveParts struct {
 
 func (x *MoveParts) Reset() {
 	*x = MoveParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3749,7 +3820,7 @@ func (x *MoveParts) String() string {
 func (*MoveParts) ProtoMessage() {}
 
 func (x *MoveParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3762,7 +3833,7 @@ func (x *MoveParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveParts.ProtoReflect.Descriptor instead.
 func (*MoveParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *MoveParts) GetTableId() string {
@@ -3867,7 +3938,7 @@ type Mutation struct {
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3879,7 +3950,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3892,7 +3963,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Mutation) GetId() string {
@@ -4019,7 +4090,7 @@ type BeginMutation struct {
 
 func (x *BeginMutation) Reset() {
 	*x = BeginMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4031,7 +4102,7 @@ func (x *BeginMutation) String() string {
 func (*BeginMutation) ProtoMessage() {}
 
 func (x *BeginMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4044,7 +4115,7 @@ func (x *BeginMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMutation.ProtoReflect.Descriptor instead.
 func (*BeginMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *BeginMutation) GetTableId() string {
@@ -4082,7 +4153,7 @@ type UpdateMutation struct {
 
 func (x *UpdateMutation) Reset() {
 	*x = UpdateMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4094,7 +4165,7 @@ func (x *UpdateMutation) String() string {
 func (*UpdateMutation) ProtoMessage() {}
 
 func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4107,7 +4178,7 @@ func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateMutation.ProtoReflect.Descriptor instead.
 func (*UpdateMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *UpdateMutation) GetTableId() string {
@@ -4159,7 +4230,7 @@ type SetSwitch struct {
 
 func (x *SetSwitch) Reset() {
 	*x = SetSwitch{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4171,7 +4242,7 @@ func (x *SetSwitch) String() string {
 func (*SetSwitch) ProtoMessage() {}
 
 func (x *SetSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4184,7 +4255,7 @@ func (x *SetSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSwitch.ProtoReflect.Descriptor instead.
 func (*SetSwitch) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SetSwitch) GetCollection() bool {
@@ -4222,7 +4293,7 @@ type NamedSnapshot struct {
 
 func (x *NamedSnapshot) Reset() {
 	*x = NamedSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4234,7 +4305,7 @@ func (x *NamedSnapshot) String() string {
 func (*NamedSnapshot) ProtoMessage() {}
 
 func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4247,7 +4318,7 @@ func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedSnapshot.ProtoReflect.Descriptor instead.
 func (*NamedSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *NamedSnapshot) GetName() string {
@@ -4288,7 +4359,7 @@ type DropSnapshot struct {
 
 func (x *DropSnapshot) Reset() {
 	*x = DropSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4300,7 +4371,7 @@ func (x *DropSnapshot) String() string {
 func (*DropSnapshot) ProtoMessage() {}
 
 func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4313,7 +4384,7 @@ func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSnapshot.ProtoReflect.Descriptor instead.
 func (*DropSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *DropSnapshot) GetName() string {
@@ -4340,7 +4411,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4352,7 +4423,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4365,7 +4436,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *LogEntry) GetVersion() uint64 {
@@ -4414,7 +4485,7 @@ type LogSegment struct {
 
 func (x *LogSegment) Reset() {
 	*x = LogSegment{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4426,7 +4497,7 @@ func (x *LogSegment) String() string {
 func (*LogSegment) ProtoMessage() {}
 
 func (x *LogSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4439,7 +4510,7 @@ func (x *LogSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSegment.ProtoReflect.Descriptor instead.
 func (*LogSegment) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *LogSegment) GetClusterId() string {
@@ -4475,7 +4546,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4487,7 +4558,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4500,7 +4571,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Manifest) GetTableId() string {
@@ -4566,7 +4637,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4578,7 +4649,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4591,7 +4662,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Checkpoint) GetClusterId() string {
@@ -4691,7 +4762,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4703,7 +4774,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4716,7 +4787,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Mark) GetVersion() uint64 {
@@ -4751,7 +4822,7 @@ type Switches struct {
 
 func (x *Switches) Reset() {
 	*x = Switches{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4763,7 +4834,7 @@ func (x *Switches) String() string {
 func (*Switches) ProtoMessage() {}
 
 func (x *Switches) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4776,7 +4847,7 @@ func (x *Switches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Switches.ProtoReflect.Descriptor instead.
 func (*Switches) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Switches) GetMergesStopped() bool {
@@ -4808,7 +4879,7 @@ type TableState struct {
 
 func (x *TableState) Reset() {
 	*x = TableState{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4820,7 +4891,7 @@ func (x *TableState) String() string {
 func (*TableState) ProtoMessage() {}
 
 func (x *TableState) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4833,7 +4904,7 @@ func (x *TableState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableState.ProtoReflect.Descriptor instead.
 func (*TableState) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *TableState) GetVersion() uint64 {
@@ -4868,7 +4939,7 @@ type PastDefinition struct {
 
 func (x *PastDefinition) Reset() {
 	*x = PastDefinition{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4880,7 +4951,7 @@ func (x *PastDefinition) String() string {
 func (*PastDefinition) ProtoMessage() {}
 
 func (x *PastDefinition) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4893,7 +4964,7 @@ func (x *PastDefinition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastDefinition.ProtoReflect.Descriptor instead.
 func (*PastDefinition) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *PastDefinition) GetTable() *Table {
@@ -4930,7 +5001,7 @@ type CheckpointTable struct {
 
 func (x *CheckpointTable) Reset() {
 	*x = CheckpointTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4942,7 +5013,7 @@ func (x *CheckpointTable) String() string {
 func (*CheckpointTable) ProtoMessage() {}
 
 func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4955,7 +5026,7 @@ func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointTable.ProtoReflect.Descriptor instead.
 func (*CheckpointTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *CheckpointTable) GetTable() *Table {
@@ -5026,7 +5097,7 @@ type EndedTicket struct {
 
 func (x *EndedTicket) Reset() {
 	*x = EndedTicket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5038,7 +5109,7 @@ func (x *EndedTicket) String() string {
 func (*EndedTicket) ProtoMessage() {}
 
 func (x *EndedTicket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5051,7 +5122,7 @@ func (x *EndedTicket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedTicket.ProtoReflect.Descriptor instead.
 func (*EndedTicket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *EndedTicket) GetTicket() *Ticket {
@@ -5081,7 +5152,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5093,7 +5164,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5106,7 +5177,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Progress) GetArchived() uint64 {
@@ -5137,7 +5208,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5149,7 +5220,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5162,7 +5233,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Placement) GetEpoch() uint64 {
@@ -5206,7 +5277,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5218,7 +5289,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5231,7 +5302,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Member) GetId() string {
@@ -5300,7 +5371,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5312,7 +5383,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5325,7 +5396,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Owners) GetOwners() []string {
@@ -5580,15 +5651,20 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x06_value\"6\n" +
 	"\bFunction\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06lambda\x18\x02 \x01(\tR\x06lambda\"\xef\x01\n" +
+	"\x06lambda\x18\x02 \x01(\tR\x06lambda\"\xb2\x02\n" +
 	"\aSession\x12\x1c\n" +
 	"\ttemporary\x18\x01 \x01(\tR\ttemporary\x12.\n" +
 	"\x13expires_unix_millis\x18\x02 \x01(\x03R\x11expiresUnixMillis\x12\x1a\n" +
 	"\bdatabase\x18\x03 \x01(\tR\bdatabase\x12?\n" +
-	"\x06params\x18\x04 \x03(\v2'.tidehouse.store.v1.Session.ParamsEntryR\x06params\x1a9\n" +
+	"\x06params\x18\x04 \x03(\v2'.tidehouse.store.v1.Session.ParamsEntryR\x06params\x12A\n" +
+	"\vtransaction\x18\x05 \x01(\v2\x1f.tidehouse.store.v1.TransactionR\vtransaction\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"=\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"I\n" +
+	"\vTransaction\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\"=\n" +
 	"\fDropDatabase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bif_empty\x18\x02 \x01(\bR\aifEmpty\"A\n" +
@@ -5820,7 +5896,7 @@ func file_tidehouse_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
+var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 68)
 var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(MutationKind)(0),       // 0: tidehouse.store.v1.MutationKind
 	(MutationState)(0),      // 1: tidehouse.store.v1.MutationState
@@ -5857,41 +5933,42 @@ var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(*ProfileSetting)(nil),  // 32: tidehouse.store.v1.ProfileSetting
 	(*Function)(nil),        // 33: tidehouse.store.v1.Function
 	(*Session)(nil),         // 34: tidehouse.store.v1.Session
-	(*DropDatabase)(nil),    // 35: tidehouse.store.v1.DropDatabase
-	(*DropTable)(nil),       // 36: tidehouse.store.v1.DropTable
-	(*AddParts)(nil),        // 37: tidehouse.store.v1.AddParts
-	(*UseToken)(nil),        // 38: tidehouse.store.v1.UseToken
-	(*Token)(nil),           // 39: tidehouse.store.v1.Token
-	(*Revoke)(nil),          // 40: tidehouse.store.v1.Revoke
-	(*Collect)(nil),         // 41: tidehouse.store.v1.Collect
-	(*AlterTable)(nil),      // 42: tidehouse.store.v1.AlterTable
-	(*RenameTables)(nil),    // 43: tidehouse.store.v1.RenameTables
-	(*Rename)(nil),          // 44: tidehouse.store.v1.Rename
-	(*SwapParts)(nil),       // 45: tidehouse.store.v1.SwapParts
-	(*MoveParts)(nil),       // 46: tidehouse.store.v1.MoveParts
-	(*Mutation)(nil),        // 47: tidehouse.store.v1.Mutation
-	(*BeginMutation)(nil),   // 48: tidehouse.store.v1.BeginMutation
-	(*UpdateMutation)(nil),  // 49: tidehouse.store.v1.UpdateMutation
-	(*SetSwitch)(nil),       // 50: tidehouse.store.v1.SetSwitch
-	(*NamedSnapshot)(nil),   // 51: tidehouse.store.v1.NamedSnapshot
-	(*DropSnapshot)(nil),    // 52: tidehouse.store.v1.DropSnapshot
-	(*LogEntry)(nil),        // 53: tidehouse.store.v1.LogEntry
-	(*LogSegment)(nil),      // 54: tidehouse.store.v1.LogSegment
-	(*Manifest)(nil),        // 55: tidehouse.store.v1.Manifest
-	(*Checkpoint)(nil),      // 56: tidehouse.store.v1.Checkpoint
-	(*Mark)(nil),            // 57: tidehouse.store.v1.Mark
-	(*Switches)(nil),        // 58: tidehouse.store.v1.Switches
-	(*TableState)(nil),      // 59: tidehouse.store.v1.TableState
-	(*PastDefinition)(nil),  // 60: tidehouse.store.v1.PastDefinition
-	(*CheckpointTable)(nil), // 61: tidehouse.store.v1.CheckpointTable
-	(*EndedTicket)(nil),     // 62: tidehouse.store.v1.EndedTicket
-	(*Progress)(nil),        // 63: tidehouse.store.v1.Progress
-	(*Placement)(nil),       // 64: tidehouse.store.v1.Placement
-	(*Member)(nil),          // 65: tidehouse.store.v1.Member
-	(*Owners)(nil),          // 66: tidehouse.store.v1.Owners
-	nil,                     // 67: tidehouse.store.v1.Kafka.SettingsEntry
-	nil,                     // 68: tidehouse.store.v1.Commands.ParamsEntry
-	nil,                     // 69: tidehouse.store.v1.Session.ParamsEntry
+	(*Transaction)(nil),     // 35: tidehouse.store.v1.Transaction
+	(*DropDatabase)(nil),    // 36: tidehouse.store.v1.DropDatabase
+	(*DropTable)(nil),       // 37: tidehouse.store.v1.DropTable
+	(*AddParts)(nil),        // 38: tidehouse.store.v1.AddParts
+	(*UseToken)(nil),        // 39: tidehouse.store.v1.UseToken
+	(*Token)(nil),           // 40: tidehouse.store.v1.Token
+	(*Revoke)(nil),          // 41: tidehouse.store.v1.Revoke
+	(*Collect)(nil),         // 42: tidehouse.store.v1.Collect
+	(*AlterTable)(nil),      // 43: tidehouse.store.v1.AlterTable
+	(*RenameTables)(nil),    // 44: tidehouse.store.v1.RenameTables
+	(*Rename)(nil),          // 45: tidehouse.store.v1.Rename
+	(*SwapParts)(nil),       // 46: tidehouse.store.v1.SwapParts
+	(*MoveParts)(nil),       // 47: tidehouse.store.v1.MoveParts
+	(*Mutation)(nil),        // 48: tidehouse.store.v1.Mutation
+	(*BeginMutation)(nil),   // 49: tidehouse.store.v1.BeginMutation
+	(*UpdateMutation)(nil),  // 50: tidehouse.store.v1.UpdateMutation
+	(*SetSwitch)(nil),       // 51: tidehouse.store.v1.SetSwitch
+	(*NamedSnapshot)(nil),   // 52: tidehouse.store.v1.NamedSnapshot
+	(*DropSnapshot)(nil),    // 53: tidehouse.store.v1.DropSnapshot
+	(*LogEntry)(nil),        // 54: tidehouse.store.v1.LogEntry
+	(*LogSegment)(nil),      // 55: tidehouse.store.v1.LogSegment
+	(*Manifest)(nil),        // 56: tidehouse.store.v1.Manifest
+	(*Checkpoint)(nil),      // 57: tidehouse.store.v1.Checkpoint
+	(*Mark)(nil),            // 58: tidehouse.store.v1.Mark
+	(*Switches)(nil),        // 59: tidehouse.store.v1.Switches
+	(*TableState)(nil),      // 60: tidehouse.store.v1.TableState
+	(*PastDefinition)(nil),  // 61: tidehouse.store.v1.PastDefinition
+	(*CheckpointTable)(nil), // 62: tidehouse.store.v1.CheckpointTable
+	(*EndedTicket)(nil),     // 63: tidehouse.store.v1.EndedTicket
+	(*Progress)(nil),        // 64: tidehouse.store.v1.Progress
+	(*Placement)(nil),       // 65: tidehouse.store.v1.Placement
+	(*Member)(nil),          // 66: tidehouse.store.v1.Member
+	(*Owners)(nil),          // 67: tidehouse.store.v1.Owners
+	nil,                     // 68: tidehouse.store.v1.Kafka.SettingsEntry
+	nil,                     // 69: tidehouse.store.v1.Commands.ParamsEntry
+	nil,                     // 70: tidehouse.store.v1.Session.ParamsEntry
 }
 var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	15, // 0: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
@@ -5900,13 +5977,13 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	12, // 3: tidehouse.store.v1.Table.view:type_name -> tidehouse.store.v1.View
 	11, // 4: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
 	6,  // 5: tidehouse.store.v1.Table.kafka:type_name -> tidehouse.store.v1.Kafka
-	67, // 6: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
+	68, // 6: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
 	8,  // 7: tidehouse.store.v1.Group.offsets:type_name -> tidehouse.store.v1.Offset
 	10, // 8: tidehouse.store.v1.Consume.advances:type_name -> tidehouse.store.v1.Advance
 	11, // 9: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
 	13, // 10: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
 	11, // 11: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
-	68, // 12: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
+	69, // 12: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
 	16, // 13: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
 	21, // 14: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
 	20, // 15: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
@@ -5916,23 +5993,23 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	25, // 19: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
 	27, // 20: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
 	4,  // 21: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
-	35, // 22: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
+	36, // 22: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
 	5,  // 23: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
-	36, // 24: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
-	37, // 25: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
-	40, // 26: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
-	41, // 27: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
-	42, // 28: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
-	43, // 29: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
-	45, // 30: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
-	46, // 31: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
-	48, // 32: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
-	49, // 33: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
-	50, // 34: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
-	51, // 35: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
-	52, // 36: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
+	37, // 24: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
+	38, // 25: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
+	41, // 26: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
+	42, // 27: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
+	43, // 28: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
+	44, // 29: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
+	46, // 30: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
+	47, // 31: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
+	49, // 32: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
+	50, // 33: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
+	51, // 34: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
+	52, // 35: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
+	53, // 36: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
 	28, // 37: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
-	38, // 38: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
+	39, // 38: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
 	9,  // 39: tidehouse.store.v1.Op.consume:type_name -> tidehouse.store.v1.Consume
 	29, // 40: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
 	33, // 41: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
@@ -5940,44 +6017,45 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	30, // 43: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
 	31, // 44: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
 	32, // 45: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
-	69, // 46: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
-	18, // 47: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	39, // 48: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
-	5,  // 49: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
-	44, // 50: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
-	18, // 51: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
-	0,  // 52: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
-	14, // 53: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
-	5,  // 54: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
-	1,  // 55: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
-	47, // 56: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
-	1,  // 57: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
-	26, // 58: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	53, // 59: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	18, // 60: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	4,  // 61: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	61, // 62: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	62, // 63: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	58, // 64: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
-	51, // 65: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	57, // 66: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
-	28, // 67: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
-	7,  // 68: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
-	47, // 69: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
-	5,  // 70: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
-	5,  // 71: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	60, // 72: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
-	59, // 73: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
-	39, // 74: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
-	25, // 75: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	65, // 76: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	66, // 77: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	2,  // 78: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	79, // [79:79] is the sub-list for method output_type
-	79, // [79:79] is the sub-list for method input_type
-	79, // [79:79] is the sub-list for extension type_name
-	79, // [79:79] is the sub-list for extension extendee
-	0,  // [0:79] is the sub-list for field type_name
+	70, // 46: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
+	35, // 47: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
+	18, // 48: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	40, // 49: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
+	5,  // 50: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	45, // 51: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	18, // 52: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	0,  // 53: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	14, // 54: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	5,  // 55: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	1,  // 56: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	48, // 57: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	1,  // 58: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	26, // 59: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	54, // 60: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	18, // 61: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	4,  // 62: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	62, // 63: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	63, // 64: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	59, // 65: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	52, // 66: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	58, // 67: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	28, // 68: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
+	7,  // 69: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
+	48, // 70: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	5,  // 71: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	5,  // 72: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	61, // 73: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	60, // 74: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	40, // 75: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
+	25, // 76: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	66, // 77: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	67, // 78: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	2,  // 79: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	80, // [80:80] is the sub-list for method output_type
+	80, // [80:80] is the sub-list for method input_type
+	80, // [80:80] is the sub-list for extension type_name
+	80, // [80:80] is the sub-list for extension extendee
+	0,  // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
@@ -6013,20 +6091,20 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Record_Session)(nil),
 	}
 	file_tidehouse_store_v1_store_proto_msgTypes[29].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[34].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[42].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[35].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[43].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[44].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[50].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[54].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[56].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[45].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[51].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[55].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[57].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_store_v1_store_proto_rawDesc), len(file_tidehouse_store_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   67,
+			NumMessages:   68,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
