@@ -154,6 +154,8 @@ func (c *call) dispatch(ctx context.Context) error {
 	switch {
 	case first.Kind == sqltext.End:
 		return cherr.New(cherr.SyntaxError, "Empty query")
+	case c.ReadBuckets != "" && (!first.Is("SELECT", "WITH", "FROM") || !sqltext.IsRead([]byte(c.SQL))):
+		return statement.ErrReadBuckets()
 	case first.Is("SHOW"):
 		return c.show(ctx)
 	case first.Is("EXISTS"):

@@ -45,6 +45,11 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 	if c.External != nil || c.fed() {
 		mode = query.Once
 	}
+	if s.ReadBuckets != "" { // Its caller does the spreading.
+		if mode, err = query.Once, q.KeepBuckets(); err != nil {
+			return err
+		}
+	}
 	if q.Describes() {
 		mode = query.ShapeOnly
 	}

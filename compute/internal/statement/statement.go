@@ -36,6 +36,8 @@ type Statement struct {
 	Defining bool
 	// AsOf is the value of the setting as_of, which is in neither SQL, Params nor Settings.
 	AsOf string
+	// ReadBuckets is the same for read_buckets.
+	ReadBuckets string
 }
 
 // Caller is whom a statement runs for. The zero value may do anything.
@@ -120,6 +122,9 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 	if s.AsOf = settings[AsOfSetting]; s.AsOf != "" {
 		s = s.replace(AsOfSetting, NoSetting, "1")
 		delete(settings, AsOfSetting)
+	}
+	if s, err = s.takeReadBuckets(clauses); err != nil {
+		return nil, err
 	}
 	if _, asked := settings["async_insert"]; asked {
 		s = s.Force("async_insert", "0") // Every insert is durable when acknowledged, which is more than was asked.
