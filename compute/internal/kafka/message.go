@@ -28,6 +28,15 @@ type Span struct {
 // HasData tells a message from a tombstone and from the marker of a transaction.
 func HasData(m *Message) bool { return len(m.Value) > 0 && !m.Attrs.IsControl() }
 
+// sizeOf returns the bytes of a message's key, value and headers.
+func sizeOf(m *Message) uint64 {
+	size := len(m.Key) + len(m.Value)
+	for _, h := range m.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return uint64(size)
+}
+
 // AppendFacts appends, in RowBinary, a message's values for the columns of schema.KafkaFacts. problem is empty unless it is bad.
 func AppendFacts(to []byte, m *Message, problem string) []byte {
 	to = binary.LittleEndian.AppendUint64(appendBytes(to, m.Topic), uint64(m.Partition))

@@ -124,8 +124,8 @@ func (w *worker) run(ctx context.Context) (err error) {
 func (w *worker) poll(ctx context.Context) {
 	began, event := time.Now(), &clusterv1.Consumption{Event: "POLL"}
 	deadline := began.Add(retryAfter)
-	if slices.ContainsFunc(w.queues, func(q *queue) bool { return len(q.messages) > 0 && (q.failure == nil || !began.Before(q.retryAt)) }) {
-		return // The last batch left some.
+	if slices.ContainsFunc(w.queues, func(q *queue) bool { return len(q.messages) > 0 && (q.failure == nil || q.retryAt.IsZero()) }) {
+		return // The last batch left some. Those of a paused partition wait, or many such would leave no time to poll.
 	}
 	for ctx.Err() == nil && time.Now().Before(deadline) && int(event.Messages) < w.batchSize && event.Bytes+event.Messages*messageBytes < batchBytes {
 		polling, cancel := context.WithDeadline(ctx, deadline)
@@ -140,7 +140,7 @@ func (w *worker) poll(ctx context.Context) {
 				w.take(w.queues[i], p.FetchPartition)
 			}
 			for _, m := range p.Records {
-				event.Messages, event.Bytes = event.Messages+1, event.Bytes+uint64(len(m.Value))
+				event.Messages, event.Bytes = event.Messages+1, event.Bytes+sizeOf(m)
 			}
 		})
 	}
@@ -203,8 +203,9 @@ func (q *queue) tried() []*Message {
 
 // fail sets or clears a queue's failure. With fewer messages to try it is tried again at once.
 func (w *worker) fail(q *queue, err error, fewer int) {
-	if q.failure, q.retryAt, q.limit = err, time.Now(), max(1, fewer); fewer == 0 {
-		q.retryAt = q.retryAt.Add(retryAfter)
+	q.failure, q.retryAt, q.limit = err, time.Time{}, max(1, fewer)
+	if fewer == 0 {
+		q.retryAt = time.Now().Add(retryAfter)
 	}
 	if partitions := map[string][]int32{q.topic: {q.number}}; err != nil {
 		w.client.PauseFetchPartitions(partitions)
@@ -225,7 +226,7 @@ func (w *worker) commit(ctx context.Context, queues []*queue) error {
 	event := &clusterv1.Consumption{Event: "WRITE", Rows: outcome.Rows}
 	for i, q := range queues {
 		for _, m := range q.messages[:outcome.Taken[i]] {
-			q.next, event.Messages, event.Bytes = m.Offset+1, event.Messages+1, event.Bytes+uint64(len(m.Value))
+			q.next, event.Messages, event.Bytes = m.Offset+1, event.Messages+1, event.Bytes+sizeOf(m)
 			if problem := outcome.Bad[m]; problem != "" && w.Mode == Pause {
 				w.report.event(&clusterv1.Consumption{Event: "EXCEPTION", Topic: q.topic, Partition: q.number, Next: m.Offset, Error: activity.Text("Skipped: " + problem)}, began)
 			}
