@@ -83,14 +83,14 @@ const (
 
 func TestKafkaRowsLandWithTheirFactsAndBadOnesAsLetters(t *testing.T) {
 	e, k := withTopic(t, 3)
-	k.produce(0, `{"n":1}`, `{"n":2}{"n":3}`, `{"n":`, `{"n":4}`, ``, `[{"n":5}, {"n":6}]`, `{"n":"x"}`)
+	k.produce(0, `{"n":1}`, `{"n":2}{"n":3}`, `{"n":`, `{"n":4}`, ``, `[{"n":5}, {"n":6}]`, `{"n":"x, fetching schema"}`)
 	check(t, k.client.ProduceSync(t.Context(), &kgo.Record{
 		Partition: 2, Key: []byte("key"), Value: []byte(`{"n":7}`), Timestamp: time.UnixMilli(1e12 + 5), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("v")}},
 	}).FirstErr())
 	k.pipeline(e, "n UInt8", "JSONEachRow", ", kafka_handle_error_mode = 'dead_letter_queue'", "*, _partition AS p, _offset AS o, _key AS k, _timestamp_ms AS at, _headers.value AS h")
 	eventually(t, answers(e, "SELECT arraySort(groupArray((n, p, o))) FROM t", "[(1,0,0),(2,0,1),(3,0,1),(4,0,3),(5,0,5),(6,0,5),(7,2,0)]"))
 	wantResult(t, e, "SELECT k, at, h FROM t WHERE n = 7", "key\t2001-09-09 01:46:40.005\t['v']")
-	wantResult(t, e, "SELECT table, kafka_partition, kafka_offset, raw_message, error != ''"+ownLetter+" ORDER BY 3", "q\t0\t2\t{\"n\":\t1\nq\t0\t6\t{\"n\":\"x\"}\t1")
+	wantResult(t, e, "SELECT table, kafka_partition, kafka_offset, raw_message, error != ''"+ownLetter+" ORDER BY 3", "q\t0\t2\t{\"n\":\t1\nq\t0\t6\t{\"n\":\"x, fetching schema\"}\t1")
 	eventually(t, answers(e, "SELECT count(), uniqExact(node), sum(next_offset), sum(lag)"+ownStates+" AND state = 'consuming'", "3\t3\t8\t0"))
 	wantResult(t, e, "SELECT sum(rows), sum(messages) FROM system.kafka_log WHERE database = currentDatabase() AND event_type = 'WRITE'", "7\t8")
 	eventually(t, func(ctx context.Context) error {
@@ -101,6 +101,7 @@ func TestKafkaRowsLandWithTheirFactsAndBadOnesAsLetters(t *testing.T) {
 		return err
 	})
 	wantError(t, do(t, e, testcluster.Request{SQL: "SELECT * FROM q"}), 620)
+	wantError(t, do(t, e, testcluster.Request{SQL: "ALTER TABLE q MODIFY SETTING kafka_format = 'RawBLOB'"}), 36, "single column")
 	wantError(t, do(t, e, testcluster.Request{SQL: "INSERT INTO q VALUES (1)"}), codeNotImplemented)
 
 	// Under a new type one of the letters is good.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -62,6 +63,9 @@ func (c *call) checkKafka(ctx context.Context, def *storev1.Table) error {
 		return err
 	}
 	p := &parser{call: c, cfg: cfg, def: def}
+	if filled := p.columns(); strings.EqualFold(def.Kafka.Settings["kafka_format"], "RawBLOB") && (len(filled) != 1 || filled[0].Type != "String" && filled[0].Type != "LowCardinality(String)") {
+		return cherr.New(cherr.BadArguments, "Format RawBLOB needs a single column of type String")
+	}
 	_, err = p.count(ctx, nil)
 	return err
 }

@@ -71,7 +71,7 @@ func (p *parser) parse(ctx context.Context, messages []*kafka.Message, run func(
 		return rows, "", nil
 	}
 	switch parsed, err := run(ctx, stream); {
-	case blamesData(err):
+	case p.blamesData(err):
 		return nil, engine.Unmask(err.Error(), nil, p.def.Database), nil
 	case err == nil && parsed != uint64(total):
 		return nil, fmt.Sprintf("Cannot parse input: it gives %d rows, but looks like %d", parsed, total), nil
@@ -82,13 +82,13 @@ func (p *parser) parse(ctx context.Context, messages []*kafka.Message, run func(
 
 // blamesData reports whether an error in parsing is the data's fault, and so would happen again. The table's
 // settings were tried when it was defined.
-func blamesData(err error) bool {
+func (p *parser) blamesData(err error) bool {
 	const httpError, dnsError, tooManyQueries, socketTimeout, cannotAllocate, cannotSchedule, poco = 86, 198, 202, 209, 173, 439, 1000
 	var exception *cherr.Error
 	if !errors.As(err, &exception) || exception.Header == nil {
 		return false
 	}
-	if strings.Contains(exception.Text, "fetching schema") { // The registry may be down, unless it says that there is none.
+	if strings.EqualFold(p.cfg.Format.Name, "AvroConfluent") && strings.Contains(exception.Text, "fetching schema") { // The registry may be down, unless it says that there is none.
 		return strings.Contains(exception.Text, "code: 404")
 	}
 	return !cherr.Has(err, cherr.MemoryLimitExceeded, cherr.TimeoutExceeded, cherr.QueryWasCancelled, cherr.NetworkError, cherr.Aborted, cherr.NotEnoughSpace,

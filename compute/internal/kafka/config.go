@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,9 @@ var idle = []string{
 	"kafka_client_id", "kafka_commit_every_batch", "kafka_commit_on_select", "kafka_consumer_reschedule_ms", "kafka_keeper_path", "kafka_max_rows_per_message",
 	"kafka_poll_max_batch_size", "kafka_poll_timeout_ms", "kafka_replica_name", "kafka_thread_per_consumer", "kafka_compression_codec", "kafka_compression_level",
 }
+
+// recounting settings would make the engine find other rows in a batch's stream than Format counts in each message.
+var recounting = regexp.MustCompile(`^input_format_(allow_errors_(num|ratio)|[ct]sv_(skip_first_lines|skip_trailing_empty_lines|detect_header|allow_cr_end_of_line))$`)
 
 // Mode is kafka_handle_error_mode.
 type Mode string
@@ -100,6 +104,9 @@ func ReadConfig(settings map[string]string) (c Config, err error) {
 		c.Params.Set("format_schema", schema)
 	}
 	for name, value := range rest {
+		if recounting.MatchString(name) && value != "0" && !strings.EqualFold(value, "false") {
+			return c, cherr.Unsupported("Setting %s in a Kafka table", name)
+		}
 		if !strings.HasPrefix(name, "kafka_") {
 			c.Params.Set(name, value)
 		} else if !slices.Contains(idle, name) {

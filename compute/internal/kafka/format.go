@@ -28,7 +28,9 @@ func formatNamed(name string, csvDelimiter byte) (Format, error) {
 		return Format{name, jsonRows('[')}, nil
 	case "csv":
 		return Format{name, csvRows(csvDelimiter)}, nil
-	case "tsv", "tabseparated", "tsvraw", "tabseparatedraw", "tskv", "lineasstring":
+	case "tsv", "tabseparated", "tskv":
+		return Format{name, escapedLines}, nil
+	case "tsvraw", "tabseparatedraw", "lineasstring":
 		return Format{name, lines}, nil
 	case "rawblob":
 		return Format{"RowBinary", withLength}, nil
@@ -94,6 +96,25 @@ func csvRows(delimiter byte) func(stream, message []byte) ([]byte, int, error) {
 		}
 		stream, rows, err := lines(stream, message)
 		return stream, rows - inQuotes, err
+	}
+}
+
+// escapedLines is lines for formats in which a newline after a backslash belongs to a value.
+func escapedLines(stream, message []byte) ([]byte, int, error) {
+	escaped := 0
+	for rest := bytes.TrimSuffix(message, []byte("\n")); ; {
+		switch i := bytes.IndexByte(rest, '\\'); {
+		case i < 0:
+			stream, rows, err := lines(stream, message)
+			return stream, rows - escaped, err
+		case i == len(rest)-1:
+			return stream, 0, errCutShort
+		default:
+			if rest[i+1] == '\n' {
+				escaped++
+			}
+			rest = rest[i+2:]
+		}
 	}
 }
 

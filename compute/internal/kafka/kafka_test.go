@@ -15,6 +15,8 @@ func TestFormatsCountRowsAndRefuseWhatWouldRunOn(t *testing.T) {
 		"JSONEachRow":        {`{"a":"}\"{"}`: 1, "{},\n{\"a\":[{}]}": 2, `[{}, {}]`: 2, " ": 0, `{"a":1`: refused, `{"a":"}`: refused, `{}}`: refused, `1`: refused, `"x"`: refused},
 		"JSONCompactEachRow": {`[1,[2]][3]`: 2, `{}`: refused},
 		"CSV":                {"1,2": 1, "1\r\n2\r\n": 2, "\"a\nb\",\"c\"\"\n\"": 1, `5" pipe,2`: 1, `1, "open`: refused, `"a""`: refused},
+		"TSV":                {"a\\\nb": 1, "a\\\\\nb\n": 2, `a\\`: 1, `a\`: refused},
+		"TSVRaw":             {"a\\\nb\\": 2},
 		"Protobuf":           {"\x01a\x00\x02bc": 3, "\x02a": refused, "\xff": refused},
 	} {
 		format, _ := formatNamed(name, ',')
@@ -25,6 +27,17 @@ func TestFormatsCountRowsAndRefuseWhatWouldRunOn(t *testing.T) {
 			}
 			if rows != want || err != nil && string(stream) != "before" {
 				t.Errorf("%s %q: %d rows in %q, want %d", name, message, rows, stream, want)
+			}
+		}
+	}
+}
+
+func TestSettingsThatChangeWhatARowIsAreRefused(t *testing.T) {
+	for _, name := range []string{"csv_skip_first_lines", "tsv_skip_trailing_empty_lines", "csv_detect_header", "csv_allow_cr_end_of_line", "allow_errors_num"} {
+		for _, value := range []string{"0", "1"} {
+			_, err := ReadConfig(map[string]string{"kafka_broker_list": "b", "kafka_topic_list": "t", "kafka_group_name": "g", "kafka_format": "CSV", "input_format_" + name: value})
+			if (err == nil) != (value == "0") {
+				t.Errorf("%s = %s: %v", name, value, err)
 			}
 		}
 	}
