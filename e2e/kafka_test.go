@@ -168,6 +168,9 @@ func TestKafkaCutOverWaitsForTheGroupAndSkipsAbortedMessages(t *testing.T) {
 	eventually(t, answers(e, "SELECT * FROM t ORDER BY n", "0\tx\t1\n2\t\t0\n4\t\t0"))
 	eventually(t, answers(e, "SELECT next_offset, lag"+ownStates, "8\t0"))
 	wantError(t, do(t, e, testcluster.Request{SQL: "ALTER TABLE q MODIFY SETTING kafka_broker_list = '127.0.0.1:1'"}), 36, "again")
+	for _, change := range []string{"kafka_sasl_mechanism = 'PLAIN'", "kafka_security_protocol = 'sasl_ssl', param_secret = 'x'"} {
+		wantError(t, do(t, e, testcluster.Request{SQL: "ALTER TABLE q MODIFY SETTING " + change}), 36, "again")
+	}
 	shown := run(t, e, "SHOW CREATE q") + run(t, e, "SELECT * FROM system.tables") + run(t, e, "SELECT * FROM system.query_log") + stockCluster(t).Logs()
 	if run(t, e, "DROP TABLE q"); strings.Contains(shown, "s own") || strings.Contains(run(t, e, "SELECT * FROM system.columns WHERE database = currentDatabase()"), "_offset") {
 		t.Error("the password or a virtual column shows")

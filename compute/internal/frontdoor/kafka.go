@@ -72,21 +72,21 @@ func (c *call) checkKafka(ctx context.Context, def *storev1.Table) error {
 
 // modifyKafka changes a Kafka table's settings. Its consumers start again from their offsets.
 func (a *alteration) modifyKafka(ctx context.Context, commands []string) error {
-	def := proto.CloneOf(a.table.Def)
+	def, given := proto.CloneOf(a.table.Def), false
 	for _, command := range commands {
 		t := sqltext.Parse(command)
 		if !t.At(1).Is("SETTING") {
 			return cherr.Unsupported("An ALTER of both a Kafka table's settings and its columns")
 		}
 		for _, s := range statement.SettingsAt(t, 1) {
+			given = given || s.Name == "kafka_sasl_password"
 			if def.Kafka.Settings[s.Name] = s.Value; t.At(0).Is("RESET") {
 				delete(def.Kafka.Settings, s.Name)
 			}
 		}
 	}
-	if sends := []string{"kafka_broker_list", "kafka_security_protocol", "kafka_ssl_ca_pem"}; def.Kafka.Settings["kafka_sasl_password"] != "" &&
-		slices.ContainsFunc(sends, func(name string) bool { return def.Kafka.Settings[name] != a.table.Def.Kafka.Settings[name] }) &&
-		!slices.ContainsFunc(commands, func(command string) bool { return statement.Mask(command) != command }) {
+	if sends := []string{"kafka_broker_list", "kafka_security_protocol", "kafka_sasl_mechanism", "kafka_ssl_ca_pem"}; !given && def.Kafka.Settings["kafka_sasl_password"] != "" &&
+		slices.ContainsFunc(sends, func(name string) bool { return def.Kafka.Settings[name] != a.table.Def.Kafka.Settings[name] }) {
 		return cherr.New(cherr.BadArguments, "To send kafka_sasl_password to other brokers, or in another way, give it again")
 	}
 	if err := cmp.Or(a.need(access.AlterDefinition, false), a.checkKafka(ctx, def)); err != nil {

@@ -39,7 +39,7 @@ func mask(sql string, byWords bool) string {
 			return t.Apply(append(edits, sqltext.Edit{From: i + 1, To: t.Len(), With: hidden}))
 		case token.Is("IDENTIFIED"), token.Is("ENGINE") && t.At(i+2).Is("S3", "URL", "MySQL", "PostgreSQL", "Kafka", "MongoDB", "AzureBlobStorage"):
 			until = t.Len()
-		case token.Kind == sqltext.Word && (strings.Contains(name, "password") || strings.Contains(name, "secret")):
+		case token.IsName() && (strings.Contains(name, "password") || strings.Contains(name, "secret")):
 			until = max(until, i+3)
 		}
 	}

@@ -17,6 +17,7 @@ func TestMaskHidesSecrets(t *testing.T) {
 		"CREATE USER u IDENTIFIED BY 'unclosed":                  "CREATE USER u IDENTIFIED BY '[HIDDEN]'",
 		`CREATE USER u IDENTIFIED BY "p"`:                        "CREATE USER u IDENTIFIED BY '[HIDDEN]'",
 		"ALTER USER u IDENTIFIED BY p-1 2":                       "ALTER USER u IDENTIFIED BY '[HIDDEN]'",
+		"MODIFY SETTING `kafka_sasl_password` = 'p'":             "MODIFY SETTING `kafka_sasl_password` = '[HIDDEN]'",
 		"SOURCE(CLICKHOUSE(PASSWORD 'p' TABLE 't'))":             "SOURCE(CLICKHOUSE(PASSWORD '[HIDDEN]' TABLE 't'))",
 	} {
 		if want == "" {
