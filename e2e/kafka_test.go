@@ -144,6 +144,19 @@ func TestKafkaPartitionPausesAndSaysWhy(t *testing.T) {
 	run(t, e, "SYSTEM SEEK CONSUME q PARTITION 1 TO EARLIEST")
 	eventually(t, answers(e, allRows, "[1,2,3,4,5,7]"))
 	wantError(t, do(t, e, testcluster.Request{SQL: "SYSTEM SEEK CONSUME q PARTITION 1 TO OFFSET 0"}), 36, "from 2 to 3")
+
+	// A new topic of the same name has other messages at the old offsets.
+	run(t, e, "SYSTEM STOP CONSUME q")
+	_, err = k.admin.DeleteTopic(t.Context(), k.name)
+	check(t, err)
+	_, err = k.admin.CreateTopic(t.Context(), 1, 1, nil, k.name)
+	check(t, err)
+	k.client = k.connect()
+	k.produce(0, "8", "9", "10", "11")
+	run(t, e, "SYSTEM START CONSUME q")
+	eventually(t, answers(e, paused, "0\t3\tare gone"))
+	run(t, e, "SYSTEM SEEK CONSUME q TO EARLIEST")
+	eventually(t, answers(e, allRows, "[1,2,3,4,5,7,8,9,10,11]"))
 }
 
 func TestKafkaCutOverWaitsForTheGroupAndSkipsAbortedMessages(t *testing.T) {

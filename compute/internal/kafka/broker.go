@@ -42,24 +42,37 @@ func Dial(cfg Config) (*Broker, error) {
 // Close ends the connections.
 func (b *Broker) Close() { b.admin.Close() }
 
-// describe returns the group's key in the catalog, the partitions of the topics that exist, and why any other does not.
-func (b *Broker) describe(ctx context.Context) (group string, partitions []partition, missing, err error) {
+// layout is what the brokers have of a table's topics.
+type layout struct {
+	// group is the key of the offsets in the catalog.
+	group      string
+	partitions []partition
+	// ids tell a topic from an earlier one of its name. Old brokers have none.
+	ids map[string][]byte
+}
+
+// describe returns the topics that exist, and why any other does not.
+func (b *Broker) describe(ctx context.Context) (l layout, missing, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	metadata, err := b.admin.Metadata(ctx, b.cfg.Topics...)
 	if err != nil {
-		return "", nil, nil, fmt.Errorf("cannot ask the brokers for the topics: %w", err)
+		return l, nil, fmt.Errorf("cannot ask the brokers for the topics: %w", err)
 	}
+	l.group, l.ids = metadata.Cluster+"/"+b.cfg.Group, map[string][]byte{}
 	for _, name := range b.cfg.Topics {
 		topic := metadata.Topics[name]
 		if len(topic.Partitions) == 0 {
 			missing = fmt.Errorf("topic %s: %w", name, cmp.Or(topic.Err, error(kerr.UnknownTopicOrPartition)))
 		}
+		if topic.ID != (kadm.TopicID{}) {
+			l.ids[name] = topic.ID[:]
+		}
 		for _, number := range slices.Sorted(slices.Values(topic.Partitions.Numbers())) {
-			partitions = append(partitions, partition{name, number})
+			l.partitions = append(l.partitions, partition{name, number})
 		}
 	}
-	return metadata.Cluster + "/" + b.cfg.Group, partitions, missing, nil
+	return l, missing, nil
 }
 
 // adopt returns where to begin in partitions that the catalog does not know: at the group's offset, or else at the first message.
@@ -112,7 +125,7 @@ type Position struct {
 
 // Seek returns the step that moves the group to a position.
 func (b *Broker) Seek(ctx context.Context, to Position) (*storev1.Consume, error) {
-	group, partitions, _, err := b.describe(ctx)
+	l, _, err := b.describe(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -124,8 +137,8 @@ func (b *Broker) Seek(ctx context.Context, to Position) (*storev1.Consume, error
 	if to.Time != nil && err == nil {
 		found, err = b.admin.ListOffsetsAfterMilli(ctx, to.Time.UnixMilli(), b.cfg.Topics...)
 	}
-	step := &storev1.Consume{Group: group, Seek: true}
-	for _, p := range partitions {
+	step := &storev1.Consume{Group: l.group, Seek: true}
+	for _, p := range l.partitions {
 		if to.Topic != "" && to.Topic != p.topic || to.Partition != nil && *to.Partition != p.number {
 			continue
 		}
@@ -140,7 +153,7 @@ func (b *Broker) Seek(ctx context.Context, to Position) (*storev1.Consume, error
 		if at.Offset < start.Offset || at.Offset > end.Offset {
 			return nil, fmt.Errorf("partition %d of %s has the offsets from %d to %d, not %d", p.number, p.topic, start.Offset, end.Offset, at.Offset)
 		}
-		step.Advances = append(step.Advances, &storev1.Advance{Topic: p.topic, Partition: p.number, To: at.Offset})
+		step.Advances = append(step.Advances, &storev1.Advance{Topic: p.topic, Partition: p.number, To: at.Offset, TopicId: l.ids[p.topic]})
 	}
 	if len(step.Advances) == 0 {
 		return nil, errors.New("the table reads no such partition")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"reflect"
 	"slices"
 	"time"
 
@@ -117,27 +118,27 @@ func (m *Manager) consume(ctx context.Context, s share, report reporter) error {
 		return err
 	}
 	defer broker.Close()
-	group, partitions, missing, err := broker.describe(ctx)
+	l, missing, err := broker.describe(ctx)
 	if err != nil {
 		return err
 	}
-	dealt := s.mine(partitions, cfg.consumers)
-	offsets, err := m.offsets(ctx, s.def, broker, group, slices.Concat(dealt...))
+	dealt := s.mine(l.partitions, cfg.consumers)
+	offsets, err := m.offsets(ctx, s.def, broker, l, slices.Concat(dealt...))
 	if err != nil {
 		return err
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	for _, mine := range dealt {
-		w := &worker{Batch: Batch{Table: s.def, Config: cfg, Group: group}, sink: m.Sink, broker: broker, report: report}
+		w := &worker{Batch: Batch{Table: s.def, Config: cfg, Group: l.group}, sink: m.Sink, broker: broker, report: report}
 		for _, p := range mine {
-			w.queues = append(w.queues, &queue{partition: p, next: offsets[p]})
+			w.queues = append(w.queues, newQueue(p, offsets[p], l.ids[p.topic]))
 		}
 		g.Go(func() error { return w.run(ctx) })
 	}
 	g.Go(func() error {
 		for report.state(partition{}, 0, 0, missing); watched.Receive(ctx, time.After(describeEvery)); {
-			key, now, missing, err := broker.describe(ctx)
-			if err == nil && (key != group || !slices.Equal(now, partitions)) {
+			now, missing, err := broker.describe(ctx)
+			if err == nil && !reflect.DeepEqual(now, l) {
 				return errRepartitioned
 			}
 			if ctx.Err() == nil {
@@ -150,13 +151,13 @@ func (m *Manager) consume(ctx context.Context, s share, report reporter) error {
 }
 
 // offsets returns the catalog's, after committing the first ones of any partitions that have none.
-func (m *Manager) offsets(ctx context.Context, def *storev1.Table, broker *Broker, group string, partitions []partition) (map[partition]int64, error) {
+func (m *Manager) offsets(ctx context.Context, def *storev1.Table, broker *Broker, l layout, partitions []partition) (map[partition]*storev1.Offset, error) {
 	hold := m.Meta.Hold()
 	defer hold.Release()
-	stored, err := m.Meta.Offsets(ctx, group)
-	offsets := map[partition]int64{}
+	stored, err := m.Meta.Offsets(ctx, l.group)
+	offsets := map[partition]*storev1.Offset{}
 	for _, o := range stored {
-		offsets[partition{o.Topic, o.Partition}] = o.Next
+		offsets[partition{o.Topic, o.Partition}] = o
 	}
 	partitions = slices.DeleteFunc(partitions, func(p partition) bool { _, known := offsets[p]; return known })
 	if err != nil || len(partitions) == 0 {
@@ -167,11 +168,12 @@ func (m *Manager) offsets(ctx context.Context, def *storev1.Table, broker *Broke
 		return nil, err
 	}
 	for _, a := range advances {
-		offsets[partition{a.Topic, a.Partition}] = a.To
+		a.TopicId = l.ids[a.Topic]
+		offsets[partition{a.Topic, a.Partition}] = &storev1.Offset{Next: a.To}
 	}
 	head, err := m.Meta.Current(ctx)
 	if err == nil {
-		err = m.Meta.Commit(ctx, head, Batch{Table: def, Group: group}.Op(advances))
+		err = m.Meta.Commit(ctx, head, Batch{Table: def, Group: l.group}.Op(advances))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot commit the first offsets: %w", err)

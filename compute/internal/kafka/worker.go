@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -77,6 +78,18 @@ type queue struct {
 	final bool
 }
 
+// newQueue starts at the catalog's offset, unless that says nothing about the topic with this id.
+func newQueue(p partition, at *storev1.Offset, topicID []byte) *queue {
+	q := &queue{partition: p, next: at.Next}
+	if at.Next < 0 {
+		q.fault = errors.New("its offset is not known, since it was restored from the backup of a past version: use SYSTEM SEEK CONSUME")
+	} else if len(at.TopicId) > 0 && len(topicID) > 0 && !bytes.Equal(at.TopicId, topicID) {
+		q.fault = errors.New("the next messages are gone, because the topic was made anew: use SYSTEM SEEK CONSUME")
+	}
+	q.final = q.fault != nil
+	return q
+}
+
 // worker is one consumer.
 type worker struct {
 	Batch
@@ -91,9 +104,10 @@ type worker struct {
 func (w *worker) run(ctx context.Context) (err error) {
 	start := map[string]map[int32]kgo.Offset{}
 	for _, q := range w.queues {
-		if q.next < 0 {
-			q.fault, q.final = errors.New("its offset is not known, since it was restored from the backup of a past version: use SYSTEM SEEK CONSUME"), true
-		} else if start[q.topic] == nil {
+		if q.final {
+			continue
+		}
+		if start[q.topic] == nil {
 			start[q.topic] = map[int32]kgo.Offset{q.number: kgo.NewOffset().At(q.next)}
 		} else {
 			start[q.topic][q.number] = kgo.NewOffset().At(q.next)
@@ -248,7 +262,7 @@ func (w *worker) commit(ctx context.Context, queues []*queue) error {
 func (w *worker) tellGroup() {
 	var offsets []*storev1.Advance
 	for _, q := range w.queues {
-		if q.next >= 0 {
+		if !q.final {
 			offsets = append(offsets, &storev1.Advance{Topic: q.topic, Partition: q.number, To: q.next})
 		}
 	}

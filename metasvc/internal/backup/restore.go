@@ -110,7 +110,7 @@ func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 	for _, g := range r.contents.Groups {
 		seek := &storev1.Consume{Group: g.Key, Seek: true}
 		for _, o := range g.Offsets {
-			seek.Advances = append(seek.Advances, &storev1.Advance{Topic: o.Topic, Partition: o.Partition, To: o.Next})
+			seek.Advances = append(seek.Advances, &storev1.Advance{Topic: o.Topic, Partition: o.Partition, To: o.Next, TopicId: o.TopicId})
 		}
 		if v.Groups[g.Key] == nil {
 			ops = append(ops, &storev1.Op{Kind: &storev1.Op_Consume{Consume: seek}})

@@ -22,7 +22,11 @@ func (s *step) consume(op *storev1.Consume) *clusterv1.Refusal {
 		if i < 0 {
 			i, offsets = len(offsets), append(offsets, nil)
 		}
-		offsets[i] = &storev1.Offset{Topic: a.Topic, Partition: a.Partition, Next: a.To, Version: s.version}
+		id := a.TopicId
+		if a.From != nil {
+			id = offsets[i].GetTopicId()
+		}
+		offsets[i] = &storev1.Offset{Topic: a.Topic, Partition: a.Partition, Next: a.To, Version: s.version, TopicId: id}
 	}
 	groups := map[string]*storev1.Group{}
 	maps.Copy(groups, s.head.Groups)

@@ -601,7 +601,9 @@ type Offset struct {
 	// Negative if it is not known, as in the backup of a past version. Nothing is read until an operator seeks.
 	Next int64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
 	// The catalog version that set it.
-	Version       uint64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	// The id that the brokers gave the topic, if any. The offset means nothing in another topic of the same name.
+	TopicId       []byte `protobuf:"bytes,5,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,6 +664,13 @@ func (x *Offset) GetVersion() uint64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Offset) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
 }
 
 // Consume moves a group's offsets.
@@ -749,8 +758,10 @@ type Advance struct {
 	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
 	// Absent if the partition must have none yet.
-	From          *int64 `protobuf:"varint,3,opt,name=from,proto3,oneof" json:"from,omitempty"`
-	To            int64  `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
+	From *int64 `protobuf:"varint,3,opt,name=from,proto3,oneof" json:"from,omitempty"`
+	To   int64  `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
+	// Taken only where there is no from.
+	TopicId       []byte `protobuf:"bytes,5,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -811,6 +822,13 @@ func (x *Advance) GetTo() int64 {
 		return x.To
 	}
 	return 0
+}
+
+func (x *Advance) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
 }
 
 // Reference is a table by its name, whichever table has that at the time.
@@ -5450,23 +5468,25 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
 	"\x05Group\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
-	"\aoffsets\x18\x02 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"j\n" +
+	"\aoffsets\x18\x02 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"\x85\x01\n" +
 	"\x06Offset\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x12\n" +
 	"\x04next\x18\x03 \x01(\x03R\x04next\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x04R\aversion\"\xae\x01\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\x12\x19\n" +
+	"\btopic_id\x18\x05 \x01(\fR\atopicId\"\xae\x01\n" +
 	"\aConsume\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
 	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\tR\x05group\x127\n" +
 	"\badvances\x18\x04 \x03(\v2\x1b.tidehouse.store.v1.AdvanceR\badvances\x12\x12\n" +
-	"\x04seek\x18\x05 \x01(\bR\x04seek\"o\n" +
+	"\x04seek\x18\x05 \x01(\bR\x04seek\"\x8a\x01\n" +
 	"\aAdvance\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x17\n" +
 	"\x04from\x18\x03 \x01(\x03H\x00R\x04from\x88\x01\x01\x12\x0e\n" +
-	"\x02to\x18\x04 \x01(\x03R\x02toB\a\n" +
+	"\x02to\x18\x04 \x01(\x03R\x02to\x12\x19\n" +
+	"\btopic_id\x18\x05 \x01(\fR\atopicIdB\a\n" +
 	"\x05_from\";\n" +
 	"\tReference\x12\x1a\n" +
 	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
