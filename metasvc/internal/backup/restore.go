@@ -112,7 +112,12 @@ func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 		for _, o := range g.Offsets {
 			seek.Advances = append(seek.Advances, &storev1.Advance{Topic: o.Topic, Partition: o.Partition, To: o.Next, TopicId: o.TopicId})
 		}
-		if v.Groups[g.Key] == nil {
+		for _, o := range v.Groups[g.Key].GetOffsets() {
+			if !slices.ContainsFunc(g.Offsets, func(old *storev1.Offset) bool { return old.Topic == o.Topic && old.Partition == o.Partition }) {
+				seek.Advances = append(seek.Advances, &storev1.Advance{Topic: o.Topic, Partition: o.Partition, To: -1})
+			}
+		}
+		if v.Groups[g.Key] == nil || r.takesOver(g, v) {
 			ops = append(ops, &storev1.Op{Kind: &storev1.Op_Consume{Consume: seek}})
 		}
 	}
@@ -127,4 +132,17 @@ func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 			&storev1.Op{Kind: &storev1.Op_AddParts{AddParts: &storev1.AddParts{TableId: t.Table.Id, Parts: t.Parts}}})
 	}
 	return ops
+}
+
+// takesOver reports whether a restored table reads with a group, and none of v's does. Its offsets then go back with the rows.
+func (r *Restoration) takesOver(g *storev1.Group, v *catalog.Version) bool {
+	reads := func(def *storev1.Table) bool {
+		return def.GetKafka() != nil && strings.HasSuffix(g.Key, "/"+def.Kafka.Settings["kafka_group_name"])
+	}
+	for _, t := range v.Tables {
+		if reads(t.Def) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(r.contents.Tables, func(t *storev1.BackupTable) bool { return reads(t.Table) })
 }
