@@ -3,6 +3,7 @@ package frontdoor
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -126,25 +127,28 @@ func (p *parser) load(ctx context.Context, good, broken []*kafka.Message, bad ka
 	}
 	var ofGood, ofBroken []byte
 	for i, m := range good {
-		for range rows[i] {
-			ofGood = kafka.AppendFacts(ofGood, m, "")
-		}
+		ofGood = binary.LittleEndian.AppendUint32(kafka.AppendFacts(ofGood, m, ""), uint32(rows[i]))
 	}
 	for _, m := range broken {
 		ofBroken = kafka.AppendFacts(ofBroken, m, bad[m])
 	}
 	result.columns = names(slices.Concat(columns, schema.KafkaFacts))
-	result.query = "SELECT " + result.columns + " FROM " + scratch + ".data AS d PASTE JOIN " + scratch + ".facts AS f"
-	fill := func(name, columns string, data []byte) error {
-		err := create(name, columns)
+	// The engine repeats a message's facts for its rows, a block at a time.
+	perRow := "SELECT " + names(schema.KafkaFacts) + " FROM " + scratch + ".facts"
+	if slices.ContainsFunc(rows, func(n int) bool { return n != 1 }) {
+		perRow += " ARRAY JOIN range(rows) AS i"
+	}
+	result.query = "SELECT " + result.columns + " FROM " + scratch + ".data AS d PASTE JOIN (" + perRow + ") AS f"
+	fill := func(name string, unset, given []*storev1.Column, data []byte) error {
+		err := create(name, typed(unset, given))
 		if err == nil {
-			_, err = p.send(ctx, "INSERT INTO "+scratch+"."+name+" ("+names(schema.KafkaFacts)+") FORMAT RowBinary", nil, data)
+			_, err = p.send(ctx, "INSERT INTO "+scratch+"."+name+" ("+names(given)+") FORMAT RowBinary", nil, data)
 		}
 		return err
 	}
-	if err = fill("facts", typed(schema.KafkaFacts), ofGood); err == nil && len(broken) > 0 {
+	if err = fill("facts", nil, slices.Concat(schema.KafkaFacts, schema.PlainColumns("rows UInt32")), ofGood); err == nil && len(broken) > 0 {
 		result.query += " UNION ALL SELECT * FROM " + scratch + ".broken"
-		err = fill("broken", typed(columns, schema.KafkaFacts), ofBroken)
+		err = fill("broken", columns, schema.KafkaFacts, ofBroken)
 	}
 	return result, "", err
 }
