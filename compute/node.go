@@ -180,6 +180,15 @@ func (n *node) Transact(ctx context.Context, req *clusterv1.TransactRequest) (*c
 	return n.transactions.Transact(ctx, req), nil
 }
 
+// Produce does this node's share of another's insert from files.
+func (n *node) Produce(ctx context.Context, req *clusterv1.ProduceRequest) (*clusterv1.ProduceResponse, error) {
+	b := n.backend.Get()
+	if b == nil || !b.healthy() {
+		return nil, status.Error(codes.Unavailable, "its engine is not running")
+	}
+	return b.door.Produce(ctx, req), nil
+}
+
 // Consumers tells another node what this one reads from Kafka.
 func (n *node) Consumers(_ context.Context, req *clusterv1.ConsumersRequest) (*clusterv1.ConsumersResponse, error) {
 	return &clusterv1.ConsumersResponse{List: n.consumers.List(req)}, nil

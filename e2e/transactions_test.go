@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/url"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/tidehouse/tidehouse/internal/testcluster"
@@ -121,7 +120,7 @@ func TestFailedStatementDoomsItsTransaction(t *testing.T) {
 func TestAbandonedTransactionLeavesNothing(t *testing.T) {
 	t.Parallel()
 	storage := newStorage(t)
-	c := up(t, testcluster.Options{Nodes: 2, Storage: &storage})
+	c := up(t, testcluster.Options{Nodes: 2, Storage: &storage, Flags: splitAll})
 	nodes := nodesOf(t, c.Admin, 2)
 	run(t, c.Endpoint, "CREATE TABLE t (n UInt8) ENGINE = MergeTree ORDER BY n")
 	packs := func(want int) func(context.Context) error {
@@ -152,7 +151,7 @@ func TestAbandonedTransactionLeavesNothing(t *testing.T) {
 
 	s = newRoaming(t, nodes, "default")
 	s.run("BEGIN TRANSACTION", "INSERT INTO t VALUES (6)")
-	check(t, syscall.Kill(nodes[0].PID, syscall.SIGKILL))
+	killDuringInsertFromFiles(t, nodes[1].Endpoint, nodes[0])
 	s.nodes = nodes[1:]
 	wantError(t, s.do("INSERT INTO t VALUES (7)"), codeInvalidTransaction)
 	wantError(t, s.do("COMMIT"), codeInvalidTransaction)

@@ -82,7 +82,7 @@ func (c *call) insertRequest(b *query.Bound, table string) engine.Request {
 func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Table, first ...*storev1.Op) (http.Header, error) {
 	ticket := c.Meta.Begin(c.head)
 	defer ticket.Close()
-	made, err := c.produce(ctx, ticket, s, &flow{lenient: s.Settings.On("ignore_materialized_views_with_dropped_target_table")}, table)
+	made, err := c.produceSpread(ctx, ticket, s, table)
 	if err != nil {
 		return nil, err
 	}

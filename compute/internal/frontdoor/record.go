@@ -39,10 +39,8 @@ func (d *Door) recorded(ctx context.Context, req Request, run func(context.Conte
 	if err = run(ctx, req, entry); err == nil {
 		return nil
 	}
-	if ctx.Err() != nil { // The engine notices a closed connection only in some statements.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
-		defer cancel()
-		_ = d.Engine.Exec(ctx, "KILL QUERY WHERE query_id = "+sqltext.Quote(id)+" ASYNC")
+	if ctx.Err() != nil {
+		d.stopInEngine(ctx, id)
 	}
 	entry.Note(func(q *clusterv1.Query) {
 		exception := cherr.From(err)
@@ -51,6 +49,13 @@ func (d *Door) recorded(ctx context.Context, req Request, run func(context.Conte
 		}
 	})
 	return err
+}
+
+// stopInEngine ends a cancelled statement. The engine notices a closed connection only in some.
+func (d *Door) stopInEngine(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	_ = d.Engine.Exec(ctx, "KILL QUERY WHERE query_id = "+sqltext.Quote(id)+" ASYNC")
 }
 
 // noteStart records what a statement is about to read, and on how many nodes.

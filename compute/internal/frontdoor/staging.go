@@ -28,7 +28,7 @@ func errNotStageable() error {
 func (c *call) stageInsert(ctx context.Context, table *meta.Table) error {
 	ticket := c.Meta.Begin(c.head)
 	defer ticket.Close()
-	made, err := c.produce(ctx, ticket, c.Statement, &flow{lenient: c.Settings.On("ignore_materialized_views_with_dropped_target_table")}, table)
+	made, err := c.produceSpread(ctx, ticket, c.Statement, table)
 	if err != nil {
 		return err
 	}

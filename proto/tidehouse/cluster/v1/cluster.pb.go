@@ -1622,6 +1622,180 @@ func (x *Exception) GetText() []byte {
 	return nil
 }
 
+type ProduceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who has logged in. The default user has no account.
+	User      string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	AccountId string `protobuf:"bytes,2,opt,name=account_id,json=accountId,proto3" json:"account_id,omitempty"`
+	// The statement as the client sent it, its current database, its parameters in a URL's form, and its session's settings.
+	Sql           []byte            `protobuf:"bytes,3,opt,name=sql,proto3" json:"sql,omitempty"`
+	Database      string            `protobuf:"bytes,4,opt,name=database,proto3" json:"database,omitempty"`
+	Params        string            `protobuf:"bytes,5,opt,name=params,proto3" json:"params,omitempty"`
+	SessionParams map[string][]byte `protobuf:"bytes,6,rep,name=session_params,json=sessionParams,proto3" json:"session_params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The files are those whose paths are from the first up to the second. An empty one is no bound.
+	FromPath      []byte `protobuf:"bytes,7,opt,name=from_path,json=fromPath,proto3" json:"from_path,omitempty"`
+	ToPath        []byte `protobuf:"bytes,8,opt,name=to_path,json=toPath,proto3" json:"to_path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProduceRequest) Reset() {
+	*x = ProduceRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProduceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProduceRequest) ProtoMessage() {}
+
+func (x *ProduceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProduceRequest.ProtoReflect.Descriptor instead.
+func (*ProduceRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ProduceRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ProduceRequest) GetAccountId() string {
+	if x != nil {
+		return x.AccountId
+	}
+	return ""
+}
+
+func (x *ProduceRequest) GetSql() []byte {
+	if x != nil {
+		return x.Sql
+	}
+	return nil
+}
+
+func (x *ProduceRequest) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *ProduceRequest) GetParams() string {
+	if x != nil {
+		return x.Params
+	}
+	return ""
+}
+
+func (x *ProduceRequest) GetSessionParams() map[string][]byte {
+	if x != nil {
+		return x.SessionParams
+	}
+	return nil
+}
+
+func (x *ProduceRequest) GetFromPath() []byte {
+	if x != nil {
+		return x.FromPath
+	}
+	return nil
+}
+
+func (x *ProduceRequest) GetToPath() []byte {
+	if x != nil {
+		return x.ToPath
+	}
+	return nil
+}
+
+type ProduceResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Exception *Exception             `protobuf:"bytes,1,opt,name=exception,proto3" json:"exception,omitempty"`
+	// One for each table that the insert leads to, even without parts.
+	Tables []*v1.AddParts `protobuf:"bytes,2,rep,name=tables,proto3" json:"tables,omitempty"`
+	// They are the caller's now.
+	Packs []string `protobuf:"bytes,3,rep,name=packs,proto3" json:"packs,omitempty"`
+	// The engine's X-ClickHouse-Summary.
+	Summary       string `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProduceResponse) Reset() {
+	*x = ProduceResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProduceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProduceResponse) ProtoMessage() {}
+
+func (x *ProduceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProduceResponse.ProtoReflect.Descriptor instead.
+func (*ProduceResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ProduceResponse) GetException() *Exception {
+	if x != nil {
+		return x.Exception
+	}
+	return nil
+}
+
+func (x *ProduceResponse) GetTables() []*v1.AddParts {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+func (x *ProduceResponse) GetPacks() []string {
+	if x != nil {
+		return x.Packs
+	}
+	return nil
+}
+
+func (x *ProduceResponse) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
 type TransactRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Transaction string                 `protobuf:"bytes,1,opt,name=transaction,proto3" json:"transaction,omitempty"`
@@ -1637,7 +1811,7 @@ type TransactRequest struct {
 
 func (x *TransactRequest) Reset() {
 	*x = TransactRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1823,7 @@ func (x *TransactRequest) String() string {
 func (*TransactRequest) ProtoMessage() {}
 
 func (x *TransactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1836,7 @@ func (x *TransactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
 func (*TransactRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *TransactRequest) GetTransaction() string {
@@ -1714,7 +1888,7 @@ type TransactResponse struct {
 
 func (x *TransactResponse) Reset() {
 	*x = TransactResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +1900,7 @@ func (x *TransactResponse) String() string {
 func (*TransactResponse) ProtoMessage() {}
 
 func (x *TransactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +1913,7 @@ func (x *TransactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
 func (*TransactResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TransactResponse) GetException() *Exception {
@@ -1780,7 +1954,7 @@ type ConsumersRequest struct {
 
 func (x *ConsumersRequest) Reset() {
 	*x = ConsumersRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1966,7 @@ func (x *ConsumersRequest) String() string {
 func (*ConsumersRequest) ProtoMessage() {}
 
 func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1979,7 @@ func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersRequest.ProtoReflect.Descriptor instead.
 func (*ConsumersRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ConsumersRequest) GetEvents() bool {
@@ -1824,7 +1998,7 @@ type ConsumersResponse struct {
 
 func (x *ConsumersResponse) Reset() {
 	*x = ConsumersResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +2010,7 @@ func (x *ConsumersResponse) String() string {
 func (*ConsumersResponse) ProtoMessage() {}
 
 func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +2023,7 @@ func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersResponse.ProtoReflect.Descriptor instead.
 func (*ConsumersResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ConsumersResponse) GetList() []*Consumption {
@@ -1883,7 +2057,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1895,7 +2069,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1908,7 +2082,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Consumption) GetTableId() string {
@@ -2014,7 +2188,7 @@ type QueriesRequest struct {
 
 func (x *QueriesRequest) Reset() {
 	*x = QueriesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2200,7 @@ func (x *QueriesRequest) String() string {
 func (*QueriesRequest) ProtoMessage() {}
 
 func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,7 +2213,7 @@ func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesRequest.ProtoReflect.Descriptor instead.
 func (*QueriesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *QueriesRequest) GetEnded() bool {
@@ -2065,7 +2239,7 @@ type QueriesResponse struct {
 
 func (x *QueriesResponse) Reset() {
 	*x = QueriesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2251,7 @@ func (x *QueriesResponse) String() string {
 func (*QueriesResponse) ProtoMessage() {}
 
 func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2264,7 @@ func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesResponse.ProtoReflect.Descriptor instead.
 func (*QueriesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *QueriesResponse) GetQueries() []*Query {
@@ -2136,7 +2310,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2148,7 +2322,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2161,7 +2335,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Query) GetId() string {
@@ -2350,7 +2524,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2362,7 +2536,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2375,7 +2549,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *KillRequest) GetIds() []string {
@@ -2400,7 +2574,7 @@ type KillResponse struct {
 
 func (x *KillResponse) Reset() {
 	*x = KillResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2412,7 +2586,7 @@ func (x *KillResponse) String() string {
 func (*KillResponse) ProtoMessage() {}
 
 func (x *KillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2425,7 +2599,7 @@ func (x *KillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillResponse.ProtoReflect.Descriptor instead.
 func (*KillResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 type PinRequest struct {
@@ -2439,7 +2613,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2451,7 +2625,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2464,7 +2638,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *PinRequest) GetEngine() string {
@@ -2489,7 +2663,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2501,7 +2675,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2514,7 +2688,7 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 // Snapshot is the tables of one database that a query reads, at one version.
@@ -2533,7 +2707,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2545,7 +2719,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2558,7 +2732,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{35}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -2603,7 +2777,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2615,7 +2789,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2628,7 +2802,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{36}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Derived) GetKind() string {
@@ -2673,7 +2847,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2685,7 +2859,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2698,7 +2872,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{37}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -2733,7 +2907,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2745,7 +2919,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2758,7 +2932,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{38}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Share) GetEngine() string {
@@ -2784,7 +2958,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2796,7 +2970,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2809,7 +2983,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{39}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -2827,7 +3001,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2839,7 +3013,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2852,7 +3026,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{40}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
 }
 
 type RetireRequest struct {
@@ -2864,7 +3038,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2876,7 +3050,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2889,7 +3063,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -2907,7 +3081,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2919,7 +3093,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2932,7 +3106,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{44}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
@@ -3046,7 +3220,25 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x1f\n" +
 	"\vhttp_status\x18\x02 \x01(\x05R\n" +
 	"httpStatus\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\fR\x04text\"\xcb\x01\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\"\xe1\x02\n" +
+	"\x0eProduceRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1d\n" +
+	"\n" +
+	"account_id\x18\x02 \x01(\tR\taccountId\x12\x10\n" +
+	"\x03sql\x18\x03 \x01(\fR\x03sql\x12\x1a\n" +
+	"\bdatabase\x18\x04 \x01(\tR\bdatabase\x12\x16\n" +
+	"\x06params\x18\x05 \x01(\tR\x06params\x12^\n" +
+	"\x0esession_params\x18\x06 \x03(\v27.tidehouse.cluster.v1.ProduceRequest.SessionParamsEntryR\rsessionParams\x12\x1b\n" +
+	"\tfrom_path\x18\a \x01(\fR\bfromPath\x12\x17\n" +
+	"\ato_path\x18\b \x01(\fR\x06toPath\x1a@\n" +
+	"\x12SessionParamsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xb6\x01\n" +
+	"\x0fProduceResponse\x12=\n" +
+	"\texception\x18\x01 \x01(\v2\x1f.tidehouse.cluster.v1.ExceptionR\texception\x124\n" +
+	"\x06tables\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.AddPartsR\x06tables\x12\x14\n" +
+	"\x05packs\x18\x03 \x03(\tR\x05packs\x12\x18\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\"\xcb\x01\n" +
 	"\x0fTransactRequest\x12 \n" +
 	"\vtransaction\x18\x01 \x01(\tR\vtransaction\x12\x1c\n" +
 	"\tstatement\x18\x02 \x01(\tR\tstatement\x124\n" +
@@ -3182,13 +3374,14 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x06Merges\x12#.tidehouse.cluster.v1.MergesRequest\x1a$.tidehouse.cluster.v1.MergesResponse\x12M\n" +
 	"\x04Tail\x12!.tidehouse.cluster.v1.TailRequest\x1a\".tidehouse.cluster.v1.TailResponse\x12V\n" +
 	"\aOffsets\x12$.tidehouse.cluster.v1.OffsetsRequest\x1a%.tidehouse.cluster.v1.OffsetsResponse\x12S\n" +
-	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2\xbd\x03\n" +
+	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2\x95\x04\n" +
 	"\vPeerService\x12N\n" +
 	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x01\x12V\n" +
 	"\aQueries\x12$.tidehouse.cluster.v1.QueriesRequest\x1a%.tidehouse.cluster.v1.QueriesResponse\x12M\n" +
 	"\x04Kill\x12!.tidehouse.cluster.v1.KillRequest\x1a\".tidehouse.cluster.v1.KillResponse\x12\\\n" +
 	"\tConsumers\x12&.tidehouse.cluster.v1.ConsumersRequest\x1a'.tidehouse.cluster.v1.ConsumersResponse\x12Y\n" +
-	"\bTransact\x12%.tidehouse.cluster.v1.TransactRequest\x1a&.tidehouse.cluster.v1.TransactResponse2\xb9\x01\n" +
+	"\bTransact\x12%.tidehouse.cluster.v1.TransactRequest\x1a&.tidehouse.cluster.v1.TransactResponse\x12V\n" +
+	"\aProduce\x12$.tidehouse.cluster.v1.ProduceRequest\x1a%.tidehouse.cluster.v1.ProduceResponse2\xb9\x01\n" +
 	"\rScalerService\x12S\n" +
 	"\x06Resize\x12#.tidehouse.cluster.v1.ResizeRequest\x1a$.tidehouse.cluster.v1.ResizeResponse\x12S\n" +
 	"\x06Retire\x12#.tidehouse.cluster.v1.RetireRequest\x1a$.tidehouse.cluster.v1.RetireResponseBEZCgithub.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1;clusterv1b\x06proto3"
@@ -3206,7 +3399,7 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),               // 0: tidehouse.cluster.v1.Reason
 	(Action)(0),               // 1: tidehouse.cluster.v1.Action
@@ -3233,111 +3426,120 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*CommitResponse)(nil),    // 22: tidehouse.cluster.v1.CommitResponse
 	(*Refusal)(nil),           // 23: tidehouse.cluster.v1.Refusal
 	(*Exception)(nil),         // 24: tidehouse.cluster.v1.Exception
-	(*TransactRequest)(nil),   // 25: tidehouse.cluster.v1.TransactRequest
-	(*TransactResponse)(nil),  // 26: tidehouse.cluster.v1.TransactResponse
-	(*ConsumersRequest)(nil),  // 27: tidehouse.cluster.v1.ConsumersRequest
-	(*ConsumersResponse)(nil), // 28: tidehouse.cluster.v1.ConsumersResponse
-	(*Consumption)(nil),       // 29: tidehouse.cluster.v1.Consumption
-	(*QueriesRequest)(nil),    // 30: tidehouse.cluster.v1.QueriesRequest
-	(*QueriesResponse)(nil),   // 31: tidehouse.cluster.v1.QueriesResponse
-	(*Query)(nil),             // 32: tidehouse.cluster.v1.Query
-	(*KillRequest)(nil),       // 33: tidehouse.cluster.v1.KillRequest
-	(*KillResponse)(nil),      // 34: tidehouse.cluster.v1.KillResponse
-	(*PinRequest)(nil),        // 35: tidehouse.cluster.v1.PinRequest
-	(*PinResponse)(nil),       // 36: tidehouse.cluster.v1.PinResponse
-	(*Snapshot)(nil),          // 37: tidehouse.cluster.v1.Snapshot
-	(*Derived)(nil),           // 38: tidehouse.cluster.v1.Derived
-	(*SnapshotTable)(nil),     // 39: tidehouse.cluster.v1.SnapshotTable
-	(*Share)(nil),             // 40: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),     // 41: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),    // 42: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),     // 43: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),    // 44: tidehouse.cluster.v1.RetireResponse
-	nil,                       // 45: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                       // 46: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	(*v1.Offset)(nil),         // 47: tidehouse.store.v1.Offset
-	(*v1.Member)(nil),         // 48: tidehouse.store.v1.Member
-	(*v1.Placement)(nil),      // 49: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),       // 50: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),  // 51: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),       // 52: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),         // 53: tidehouse.store.v1.Record
-	(*v1.Table)(nil),          // 54: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),     // 55: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),           // 56: tidehouse.store.v1.Part
-	(*v1.Edit)(nil),           // 57: tidehouse.store.v1.Edit
-	(*v1.Op)(nil),             // 58: tidehouse.store.v1.Op
+	(*ProduceRequest)(nil),    // 25: tidehouse.cluster.v1.ProduceRequest
+	(*ProduceResponse)(nil),   // 26: tidehouse.cluster.v1.ProduceResponse
+	(*TransactRequest)(nil),   // 27: tidehouse.cluster.v1.TransactRequest
+	(*TransactResponse)(nil),  // 28: tidehouse.cluster.v1.TransactResponse
+	(*ConsumersRequest)(nil),  // 29: tidehouse.cluster.v1.ConsumersRequest
+	(*ConsumersResponse)(nil), // 30: tidehouse.cluster.v1.ConsumersResponse
+	(*Consumption)(nil),       // 31: tidehouse.cluster.v1.Consumption
+	(*QueriesRequest)(nil),    // 32: tidehouse.cluster.v1.QueriesRequest
+	(*QueriesResponse)(nil),   // 33: tidehouse.cluster.v1.QueriesResponse
+	(*Query)(nil),             // 34: tidehouse.cluster.v1.Query
+	(*KillRequest)(nil),       // 35: tidehouse.cluster.v1.KillRequest
+	(*KillResponse)(nil),      // 36: tidehouse.cluster.v1.KillResponse
+	(*PinRequest)(nil),        // 37: tidehouse.cluster.v1.PinRequest
+	(*PinResponse)(nil),       // 38: tidehouse.cluster.v1.PinResponse
+	(*Snapshot)(nil),          // 39: tidehouse.cluster.v1.Snapshot
+	(*Derived)(nil),           // 40: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),     // 41: tidehouse.cluster.v1.SnapshotTable
+	(*Share)(nil),             // 42: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),     // 43: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),    // 44: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),     // 45: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),    // 46: tidehouse.cluster.v1.RetireResponse
+	nil,                       // 47: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                       // 48: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	nil,                       // 49: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	(*v1.Offset)(nil),         // 50: tidehouse.store.v1.Offset
+	(*v1.Member)(nil),         // 51: tidehouse.store.v1.Member
+	(*v1.Placement)(nil),      // 52: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),       // 53: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),  // 54: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),       // 55: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),         // 56: tidehouse.store.v1.Record
+	(*v1.Table)(nil),          // 57: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),     // 58: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),           // 59: tidehouse.store.v1.Part
+	(*v1.Edit)(nil),           // 60: tidehouse.store.v1.Edit
+	(*v1.AddParts)(nil),       // 61: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),             // 62: tidehouse.store.v1.Op
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	47, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
-	48, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	50, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
+	51, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
 	6,  // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
-	49, // 3: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	52, // 3: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
 	6,  // 4: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
 	10, // 5: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
 	13, // 6: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
 	14, // 7: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
 	15, // 8: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	49, // 9: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	50, // 10: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	51, // 11: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	52, // 12: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	53, // 13: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	54, // 14: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	52, // 9: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	53, // 10: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	54, // 11: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	55, // 12: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	56, // 13: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	57, // 14: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
 	16, // 15: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	55, // 16: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	45, // 17: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	46, // 18: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	56, // 19: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	57, // 20: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	58, // 16: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	47, // 17: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	48, // 18: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	59, // 19: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	60, // 20: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
 	23, // 21: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
 	0,  // 22: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	1,  // 23: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	58, // 24: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
-	24, // 25: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	29, // 26: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
-	32, // 27: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	37, // 28: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	39, // 29: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	38, // 30: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	54, // 31: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	40, // 32: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	16, // 33: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	18, // 34: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	20, // 35: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	4,  // 36: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	12, // 37: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	9,  // 38: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	7,  // 39: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	17, // 40: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	2,  // 41: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	21, // 42: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	35, // 43: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	30, // 44: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	33, // 45: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	27, // 46: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	25, // 47: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	41, // 48: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	43, // 49: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	5,  // 50: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	13, // 51: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	11, // 52: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	8,  // 53: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	19, // 54: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	3,  // 55: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	22, // 56: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	36, // 57: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	31, // 58: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	34, // 59: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	28, // 60: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	26, // 61: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42, // 62: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	44, // 63: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	50, // [50:64] is the sub-list for method output_type
-	36, // [36:50] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	49, // 23: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	24, // 24: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	61, // 25: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	1,  // 26: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
+	62, // 27: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	24, // 28: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	31, // 29: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	34, // 30: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	39, // 31: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	41, // 32: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	40, // 33: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	57, // 34: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	42, // 35: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	16, // 36: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	18, // 37: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	20, // 38: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	4,  // 39: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	12, // 40: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	9,  // 41: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	7,  // 42: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	17, // 43: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	2,  // 44: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	21, // 45: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	37, // 46: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	32, // 47: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	35, // 48: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	29, // 49: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	27, // 50: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	25, // 51: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	43, // 52: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	45, // 53: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	5,  // 54: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	13, // 55: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	11, // 56: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	8,  // 57: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	19, // 58: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	3,  // 59: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	22, // 60: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	38, // 61: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	33, // 62: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	36, // 63: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	30, // 64: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	28, // 65: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	26, // 66: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	44, // 67: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	46, // 68: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	54, // [54:69] is the sub-list for method output_type
+	39, // [39:54] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -3360,7 +3562,7 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   45,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -374,6 +374,7 @@ const (
 	PeerService_Kill_FullMethodName      = "/tidehouse.cluster.v1.PeerService/Kill"
 	PeerService_Consumers_FullMethodName = "/tidehouse.cluster.v1.PeerService/Consumers"
 	PeerService_Transact_FullMethodName  = "/tidehouse.cluster.v1.PeerService/Transact"
+	PeerService_Produce_FullMethodName   = "/tidehouse.cluster.v1.PeerService/Produce"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -393,6 +394,8 @@ type PeerServiceClient interface {
 	Consumers(ctx context.Context, in *ConsumersRequest, opts ...grpc.CallOption) (*ConsumersResponse, error)
 	// Transact acts on a transaction that the node keeps.
 	Transact(ctx context.Context, in *TransactRequest, opts ...grpc.CallOption) (*TransactResponse, error)
+	// Produce runs an INSERT … SELECT FROM s3() for some of its files, and uploads the parts without committing them.
+	Produce(ctx context.Context, in *ProduceRequest, opts ...grpc.CallOption) (*ProduceResponse, error)
 }
 
 type peerServiceClient struct {
@@ -456,6 +459,16 @@ func (c *peerServiceClient) Transact(ctx context.Context, in *TransactRequest, o
 	return out, nil
 }
 
+func (c *peerServiceClient) Produce(ctx context.Context, in *ProduceRequest, opts ...grpc.CallOption) (*ProduceResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ProduceResponse)
+	err := c.cc.Invoke(ctx, PeerService_Produce_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
@@ -473,6 +486,8 @@ type PeerServiceServer interface {
 	Consumers(context.Context, *ConsumersRequest) (*ConsumersResponse, error)
 	// Transact acts on a transaction that the node keeps.
 	Transact(context.Context, *TransactRequest) (*TransactResponse, error)
+	// Produce runs an INSERT … SELECT FROM s3() for some of its files, and uploads the parts without committing them.
+	Produce(context.Context, *ProduceRequest) (*ProduceResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -497,6 +512,9 @@ func (UnimplementedPeerServiceServer) Consumers(context.Context, *ConsumersReque
 }
 func (UnimplementedPeerServiceServer) Transact(context.Context, *TransactRequest) (*TransactResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Transact not implemented")
+}
+func (UnimplementedPeerServiceServer) Produce(context.Context, *ProduceRequest) (*ProduceResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Produce not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -598,6 +616,24 @@ func _PeerService_Transact_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Produce_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ProduceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Produce(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Produce_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Produce(ctx, req.(*ProduceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -620,6 +656,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Transact",
 			Handler:    _PeerService_Transact_Handler,
+		},
+		{
+			MethodName: "Produce",
+			Handler:    _PeerService_Produce_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
