@@ -103,6 +103,7 @@ func (s *step) finishMutation(t *Table, op *storev1.SwapParts) *clusterv1.Refusa
 	}
 	def := proto.CloneOf(m.Table)
 	def.Id, def.Database, def.Name, def.PartsFrom, def.Conversion = t.Def.Id, t.Def.Database, t.Def.Name, s.version, m.Commands
+	def.FedFrom = t.Def.FedFrom
 	s.undefine(t)
 	return s.define(t, def)
 }
