@@ -23,6 +23,9 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	if os.Getenv("TIDEHOUSE_LONG") != "1" { // Those measure disks, and fill them.
+		lab.UseMemory()
+	}
 	code := m.Run()
 	if err := lab.Close(); err != nil {
 		fmt.Fprintln(os.Stderr, err)

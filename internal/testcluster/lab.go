@@ -31,6 +31,7 @@ const BinaryEnv = "TIDEHOUSE_BINARY"
 type Lab struct {
 	Dir, Binary, Library string
 
+	first     string // the folder that it had before UseMemory
 	mu        sync.Mutex
 	processes []*Process
 }
@@ -75,7 +76,7 @@ func (l *Lab) Close() error {
 	for _, p := range slices.Backward(l.processes) {
 		p.Kill()
 	}
-	return removeAll(l.Dir)
+	return errors.Join(removeAll(l.Dir), os.RemoveAll(l.first))
 }
 
 // Folder makes a new, empty folder whose name begins with name.

@@ -64,7 +64,7 @@ func (p *parser) parse(ctx context.Context, messages []*kafka.Message, run func(
 	stream, rows := make([]byte, 0, size), make([]int, len(messages))
 	for i, m := range messages {
 		if stream, rows[i], err = p.cfg.Format.Append(stream, m.Value); err != nil {
-			return nil, "Cannot parse input: " + err.Error(), nil
+			return nil, "Cannot parse input: " + err.Error(), nil //nolint:nilerr // The message's problem is no failure to parse the rest.
 		}
 		total += rows[i]
 	}
