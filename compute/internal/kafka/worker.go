@@ -99,6 +99,7 @@ type worker struct {
 	client *kgo.Client
 	queues []*queue
 	mirror chan []*storev1.Advance
+	polled time.Time // when the last batch ended
 }
 
 func (w *worker) run(ctx context.Context) (err error) {
@@ -134,7 +135,8 @@ func (w *worker) run(ctx context.Context) (err error) {
 	return err
 }
 
-// poll gathers messages until the batch is full or its first has waited for the flush interval.
+// poll gathers messages until the batch is full or the flush interval has passed since the last. Messages
+// have been waiting in the client while that one was committed.
 func (w *worker) poll(ctx context.Context) {
 	began, event := time.Now(), &clusterv1.Consumption{Event: "POLL"}
 	deadline := began.Add(retryAfter)
@@ -147,7 +149,7 @@ func (w *worker) poll(ctx context.Context) {
 		cancel()
 		if event.Messages == 0 && fetches.NumRecords() > 0 {
 			began = time.Now()
-			deadline = began.Add(w.flushEvery)
+			deadline = began.Add(max(w.flushEvery/5, w.flushEvery-began.Sub(w.polled)))
 		}
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 			if i := slices.IndexFunc(w.queues, func(q *queue) bool { return q.partition == partition{p.Topic, p.Partition} }); i >= 0 {
@@ -160,6 +162,7 @@ func (w *worker) poll(ctx context.Context) {
 	}
 	if event.Messages > 0 {
 		w.report.event(event, began)
+		w.polled = time.Now()
 	}
 }
 

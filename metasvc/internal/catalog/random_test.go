@@ -79,7 +79,16 @@ func TestRandomEditsAgreeWithAModel(t *testing.T) {
 	}
 	t.Logf("TIDEHOUSE_SEED=%d", seed)
 	outcomes := map[string]int{}
-	for run := range uint64(8) {
+	uncommitted := func() (names []string) {
+		for fields, i := (&storev1.Op{}).ProtoReflect().Descriptor().Fields(), 0; i < fields.Len(); i++ {
+			if name := fields.Get(i).Name(); outcomes[fmt.Sprint(name, true)] == 0 {
+				names = append(names, string(name))
+			}
+		}
+		return names
+	}
+	// Some steps seldom commit, so a few seeds need more runs.
+	for run := uint64(0); run < 8 || run < 64 && uncommitted() != nil; run++ {
 		x := &trial{T: t, r: rand.New(rand.NewPCG(seed, run)), live: New(), follower: New(), model: newModel(), outcomes: outcomes}
 		x.publish()
 		for range 200 {
@@ -93,10 +102,8 @@ func TestRandomEditsAgreeWithAModel(t *testing.T) {
 			}
 		}
 	}
-	for fields, i := (&storev1.Op{}).ProtoReflect().Descriptor().Fields(), 0; i < fields.Len(); i++ {
-		if name := fields.Get(i).Name(); outcomes[fmt.Sprint(name, true)] == 0 {
-			t.Errorf("no %s was ever committed", name)
-		}
+	if names := uncommitted(); names != nil {
+		t.Errorf("these steps were never committed: %v", names)
 	}
 }
 
