@@ -6,7 +6,7 @@ build:
 test:
 	go test ./...
 
-# A 2 GB insert, 10,000 small ones, a longer random test, and `go install` of the last commit.
+# A 2 GB insert, 10,000 small ones, a longer random test, Kafka through faults (with kcat), and `go install` of the last commit.
 test-long:
 	TIDEHOUSE_LONG=1 go test ./e2e -run '^TestLong|^TestRandomLife' -count 1 -timeout 60m -v
 

@@ -117,7 +117,8 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	defer e.Stop()
 	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
 	runner := &query.Runner{
-		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log, Activity: &n.activity, Consumers: &n.consumers,
+		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log,
+		CacheBytes: uint64(n.cfg.CacheBytes - indexBytes), Activity: &n.activity, Consumers: &n.consumers,
 	}
 	if err := runner.Init(ctx); err != nil {
 		return false, err

@@ -15,10 +15,10 @@ type Bound struct {
 	// Feeds has one for each of the query's.
 	Feeds []*Bound
 
-	query *statement.Query
-	names map[string]string // the engine's names for the user's databases
-	users map[string]string // the other way round, for all that the run pins
-	again bool
+	query       *statement.Query
+	names       map[string]string // the engine's names for the user's databases
+	users       map[string]string // the other way round, for all that the run pins
+	again, warm bool
 }
 
 // Current returns the engine's name for the current database.
@@ -46,6 +46,11 @@ func (b *Bound) Request(target string) engine.Request {
 		params.Set("distributed_product_mode", "global")
 		if b.query.Subquery() {
 			params.Set("prefer_global_in_and_join", "1")
+		}
+	}
+	for name, value := range warmSettings {
+		if b.warm && !params.Has(name) {
+			params.Set(name, value)
 		}
 	}
 	if b.again && params.Has("query_id") {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/tidehouse/tidehouse/compute/internal/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
@@ -28,13 +30,17 @@ type Runner struct {
 	Mounts        *mount.Manager
 	Peers         *Peers
 	SplitMinBytes uint64
-	Log           *slog.Logger
+	// CacheBytes is what the engine may cache.
+	CacheBytes uint64
+	Log        *slog.Logger
 
 	// Activity is the node's record of its clients' statements.
 	Activity *activity.Log
 	// Consumers is its record of what it reads from Kafka.
 	Consumers *kafka.Board
 
+	// read is the columns of this node's latest queries.
+	read      *lru.Cache[column, bool]
 	builtin   builtin
 	functions functions
 }
@@ -97,15 +103,19 @@ func (r *Runner) Run(ctx context.Context, head *meta.Head, q *statement.Query, m
 	if err != nil {
 		return err
 	}
+	columns, bytes := columnsOf(q)
 	for again := false; ; again = true {
 		pl.placement = r.Meta.Placement.Get()
 		p := pl.plan(q)
 		b := p.root
-		b.again = again
+		b.again, b.warm = again, r.warm(columns, bytes, b.Nodes)
 		err := r.attempt(ctx, p, run)
 		var peer *peerError
 		switch {
 		case err == nil:
+			for i := 0; mode != ShapeOnly && i < len(columns); i++ {
+				r.read.Add(columns[i], true)
+			}
 			return nil
 		case len(p.peers) == 0, ctx.Err() != nil, errors.As(err, &Delivered{}), errors.Is(err, engine.ErrUnreachable), errors.Is(err, meta.ErrGone),
 			cherr.Has(err, cherr.SyntaxError, cherr.UnknownFunction, cherr.UnknownFormat, cherr.UnknownSetting, cherr.TimeoutExceeded,

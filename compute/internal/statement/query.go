@@ -2,6 +2,7 @@ package statement
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -143,6 +144,21 @@ func (q *Query) Qualified() string {
 		edits = append(edits, sqltext.Edit{From: at, To: at, With: sqltext.Name(q.Database) + "."})
 	}
 	return q.text.Apply(edits)
+}
+
+// Mentions returns a test for whether the query names a column, or may mean it by a star or a pattern.
+func (q *Query) Mentions() func(column string) bool {
+	names, all := map[string]bool{}, false
+	for i, t := 0, q.text; i < t.Len(); i++ {
+		all = all || t.At(i).Is("COLUMNS") || t.At(i).Is("*") && !t.At(i-2).Is("count") && t.At(i-1).Is("SELECT", "DISTINCT", ",", ".", "(")
+		if t.At(i).IsName() {
+			names[t.At(i).Value()] = true
+		}
+	}
+	return func(column string) bool {
+		nested, _, _ := strings.Cut(column, ".")
+		return all || names[column] || names[nested]
+	}
 }
 
 // Temporary reports whether the query reads a temporary table.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -195,16 +194,10 @@ func (q *Query) resolve(t *meta.Table, caller Caller, hops int) (Source, error) 
 
 // lacking returns a column of t that the query may read and that its target lacks. A Merge table would give defaults for it.
 func (q *Query) lacking(t, target *meta.Table) string {
+	mentions := q.Mentions()
 	for _, c := range t.Def.Columns {
-		if target.HasColumn(c.Name) || c.DefaultKind == "ALIAS" {
-			continue
-		}
-		name, _, _ := strings.Cut(c.Name, ".")
-		for i, text := 0, q.text; i < text.Len(); i++ {
-			all := text.At(i).Is("COLUMNS") || text.At(i).Is("*") && !text.At(i-2).Is("count") && (text.At(i-1).Is("SELECT", "DISTINCT", ",", ".", "("))
-			if value := text.At(i).Value(); all || value == name || value == c.Name || q.depth > 0 && q.merges {
-				return c.Name
-			}
+		if !target.HasColumn(c.Name) && c.DefaultKind != "ALIAS" && (mentions(c.Name) || q.depth > 0 && q.merges) {
+			return c.Name
 		}
 	}
 	return ""

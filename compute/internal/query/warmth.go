@@ -1,0 +1,47 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
+)
+
+// rememberedColumns bounds those that a node takes to be in its cache.
+const rememberedColumns = 1 << 16
+
+// warmSettings make the engine read in the query's own threads, without looking ahead. That is faster from its
+// cache and slower from S3. No answer depends on them.
+var warmSettings = map[string]string{
+	"remote_filesystem_read_method": "read", "remote_filesystem_read_prefetch": "0", "allow_prefetched_read_pool_for_remote_filesystem": "0",
+}
+
+// column is one of a table's.
+type column struct{ table, name string }
+
+// columnsOf returns the columns that a query and those inside it may read, and the size of their tables.
+func columnsOf(q *statement.Query) (columns []column, bytes uint64) {
+	if len(q.Sources) == 0 {
+		return nil, 0
+	}
+	mentions := q.Mentions()
+	for _, s := range q.Sources {
+		if s.Inner != nil {
+			more, size := columnsOf(s.Inner)
+			columns, bytes = append(columns, more...), bytes+size
+			continue
+		}
+		_, _, size := s.Table.Totals()
+		bytes += size
+		for _, c := range s.Table.Def.Columns {
+			if mentions(c.Name) {
+				columns = append(columns, column{s.Table.Def.Id, c.Name})
+			}
+		}
+	}
+	return columns, bytes
+}
+
+// warm guesses whether a query's columns are cached: they have all been read before, and their tables fit.
+func (r *Runner) warm(columns []column, bytes uint64, nodes int) bool {
+	return len(columns) > 0 && bytes <= r.CacheBytes*uint64(nodes) && !slices.ContainsFunc(columns, func(c column) bool { return !r.read.Contains(c) })
+}
