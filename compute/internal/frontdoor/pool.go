@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -35,6 +36,8 @@ type pool struct {
 	open    func() (table string, err error)
 	commit  func() (http.Header, error)
 	members sync.WaitGroup // those that are still adding their rows
+	// spoiled says that the table may hold rows of an insert that has failed.
+	spoiled atomic.Bool
 
 	done   chan struct{}
 	header http.Header
@@ -104,6 +107,10 @@ func (p *pool) share(ctx context.Context, add func(ctx context.Context, table st
 		return nil, errAlone
 	}
 	header, err := add(context.WithoutCancel(ctx), table)
+	// These can come after the rows are in.
+	if err != nil && cherr.Has(cherr.From(err), cherr.TimeoutExceeded, cherr.MemoryLimitExceeded, cherr.QueryWasCancelled, cherr.Unknown) {
+		p.spoiled.Store(true)
+	}
 	if p.members.Done(); err != nil {
 		return nil, err
 	}

@@ -82,7 +82,7 @@ func (c *call) newPool(ctx context.Context, def *storev1.Table, params url.Value
 	p.commit = func() (http.Header, error) {
 		table, err := p.open()
 		defer (*drop.Load())()
-		if err != nil {
+		if err != nil || p.spoiled.Load() {
 			return nil, errAlone
 		}
 		header, err := shared.commitPool(ctx, def, table)
