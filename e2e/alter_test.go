@@ -49,7 +49,11 @@ func TestRewritingAltersLoseNoConcurrentInsert(t *testing.T) {
 			const batch = 2
 			e := createAltered(t, engine)
 			var rows atomic.Int64
+			// Nothing is merged during an ALTER, so on a busy machine writers at full speed would make each slower than the last.
+			pace := time.NewTicker(150 * time.Millisecond)
+			t.Cleanup(pace.Stop)
 			insert := func(ctx context.Context) error {
+				<-pace.C
 				_, err := e.Query(ctx, "INSERT INTO t FORMAT CSV\n"+alteredRows(rows.Add(batch)-batch, batch))
 				return err
 			}

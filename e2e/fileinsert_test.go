@@ -75,9 +75,10 @@ func TestInsertFromFilesIsSpreadAndCommitsOnce(t *testing.T) {
 		wantResult(t, e, fmt.Sprint(all, " SETTINGS as_of = ", reply.Version()-1), "[]\t0")
 	}
 
+	run(t, e, "TRUNCATE t", "INSERT INTO t VALUES (200, 'old')")
 	s := newRoaming(t, nodes, e.Database)
 	equal(t, "nodes in a transaction", s.run("BEGIN TRANSACTION", "TRUNCATE t", "INSERT INTO t SELECT * FROM "+files).Nodes(), 3)
-	wantResult(t, e, "SELECT count() = 12 FROM t", "0")
+	wantResult(t, e, "SELECT * FROM t", "200\told")
 	s.run("COMMIT")
 	check(t, openNative(t, nodes[1].Native, e.Database).Exec(t.Context(), "INSERT INTO t SELECT * FROM "+files))
 	wantResult(t, e, "SELECT count(), sum(n) FROM t", "24\t180")
