@@ -108,14 +108,13 @@ func (d *Door) retry(ctx context.Context, req Request, entry *activity.Entry) er
 		req.visit = c.visit
 		// These come before anything is sent or changed. An INSERT's data can be read only once.
 		again := !req.fed() && (errors.Is(err, errRace) || meta.Outdated(err) || errors.Is(err, meta.ErrGone))
-		if !again || tries == maxTries {
-			c.leaveTransaction(ctx, err)
+		if again && tries < maxTries {
+			continue
 		}
-		if (!again || tries == maxTries) && c.Statement == nil {
+		if c.leaveTransaction(ctx, err); c.Statement == nil {
 			return err
-		} else if !again || tries == maxTries {
-			return unmasked(err, c.Database)
 		}
+		return unmasked(err, c.Database)
 	}
 }
 

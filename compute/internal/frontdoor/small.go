@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
@@ -68,10 +67,10 @@ func (c *call) fillShared(ctx context.Context, q *statement.Query, table *meta.T
 
 // newPool returns a pool whose inserts gather in a Memory table with the defaults and constraints of their own.
 func (c *call) newPool(ctx context.Context, def *storev1.Table, params url.Values) *pool {
-	var drop atomic.Pointer[func()]
+	var drop func() // set by open
 	p := &pool{open: sync.OnceValues(func() (string, error) {
 		scratch, dropScratch, err := c.Engine.NewScratch(ctx)
-		if drop.Store(&dropScratch); err != nil {
+		if drop = dropScratch; err != nil {
 			return "", err
 		}
 		table := sqltext.Name(scratch, def.Name)
@@ -81,7 +80,7 @@ func (c *call) newPool(ctx context.Context, def *storev1.Table, params url.Value
 	shared := &call{Door: c.Door, Request: Request{Client: c.Client}, Statement: s.WithParam("insert_allow_materialized_columns", "1").WithParam("max_threads", "1")}
 	p.commit = func() (http.Header, error) {
 		table, err := p.open()
-		defer (*drop.Load())()
+		defer drop()
 		if err != nil || p.spoiled.Load() {
 			return nil, errAlone
 		}

@@ -85,9 +85,9 @@ func (r *Runner) eachPeer(ctx context.Context, ask func(ctx context.Context, nod
 			continue
 		}
 		g.Go(func() error {
-			conn, err := r.Peers.conn(m.Peer)
+			peer, err := r.Peers.Client(m)
 			if err == nil {
-				err = ask(ctx, m.Id, clusterv1.NewPeerServiceClient(conn))
+				err = ask(ctx, m.Id, peer)
 			}
 			if err != nil {
 				return cherr.New(cherr.NetworkError, "Node %s does not answer: %s", m.Id, status.Convert(err).Message())
