@@ -37,7 +37,7 @@ func (c *call) system(ctx context.Context) error {
 	}
 	switch {
 	case cur.Len() == 4 && cur.At(1).Is("DROP", "CLEAR") && cur.Has(2, "FILESYSTEM", "CACHE"):
-		return c.done(c.Runner.DropCache(ctx))
+		return c.done(c.Runner.DropCache())
 	case cur.Len() == 4 && cur.Has(1, "UNLOAD", "PRIMARY", "KEY"):
 		return c.done(c.Engine.Exec(ctx, "SYSTEM UNLOAD PRIMARY KEY"))
 	case cur.Accept("SYSTEM", "PREWARM"):

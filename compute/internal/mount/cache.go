@@ -1,7 +1,6 @@
 package mount
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -53,9 +52,13 @@ func (m *Manager) Cached(keys []string) (pieces []*clusterv1.CachedPiece) {
 }
 
 // DropCache empties the engine's cache of column data, and the gateway's.
-func (m *Manager) DropCache(ctx context.Context) error {
-	m.damages.Add(1) // A load that is under way can no longer check what it has read.
-	defer m.damages.Add(1)
+func (m *Manager) DropCache() error {
 	m.gateway.Forget()
-	return m.engine.Exec(ctx, "SYSTEM DROP FILESYSTEM CACHE")
+	return m.dropCached("")
+}
+
+// dropCached drops some of the engine's cache, or all. It cannot be cancelled, since the engine would go on unwatched.
+func (m *Manager) dropCached(which string) error {
+	defer m.doubts.raise()()
+	return m.engine.Exec(m.alive, "SYSTEM DROP FILESYSTEM CACHE "+which)
 }

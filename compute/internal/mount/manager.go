@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -42,9 +41,8 @@ type Manager struct {
 	cacheBytes int64
 	stubs      *stubs
 	scrubbing  *semaphore.Weighted
-	// damages counts the files in the engine's cache that have failed a check.
-	damages   atomic.Uint64
-	lakeCache lakeCache
+	doubts     doubts
+	lakeCache  lakeCache
 
 	mu        sync.Mutex
 	snapshots map[string]*snapshot

@@ -92,10 +92,10 @@ func (m *Manager) diskSQL(mt *mount) string {
 // load makes the mount hold parts, reading only those that it lacks. Nothing may be querying it.
 //
 // A part costs ten requests to the gateway, so the files that describe it go through the engine's cache. The engine checks no
-// sums in them, and a damaged copy could make it skip rows. So the copies are checked afterwards, and if any load or scrub has
-// found damage meanwhile, the mount is made again from the gateway alone.
+// sums in them, and a damaged copy could make it skip rows. So the copies are checked afterwards, and if any of the cache
+// was dropped meanwhile, the mount is made again from the gateway alone.
 func (m *Manager) load(ctx context.Context, mt *mount, parts map[string]*storev1.Part) error {
-	before := m.damages.Load()
+	doubted := m.doubts.watch()
 	added, err := m.link(ctx, mt, parts)
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (m *Manager) load(ctx context.Context, mt *mount, parts map[string]*storev1
 		locations[i] = st.at
 	}
 	suspect := func(f *storev1.PartFile) bool { return loaded != nil || gateway.Describes(f) }
-	if err := m.dropDamaged(ctx, mt.diskName(), locations, suspect); err != nil || m.damages.Load() == before {
+	if err := m.dropDamaged(ctx, mt.diskName(), locations, suspect); err != nil || !doubted() {
 		return cmp.Or(loaded, err)
 	}
 	if err := m.empty(ctx, mt); err != nil {

@@ -35,12 +35,11 @@ func (m *Manager) Scrub(ctx context.Context, tableIDs []string) error {
 	return m.dropDamaged(ctx, disk, locations, func(*storev1.PartFile) bool { return true })
 }
 
-// dropDamaged checks some of the files of parts, and counts each that it drops in m.damages.
+// dropDamaged checks some of the files of parts, and drops those that are damaged.
 func (m *Manager) dropDamaged(ctx context.Context, disk string, parts []*storev1.Location, which func(*storev1.PartFile) bool) error {
 	for _, key := range m.damaged(ctx, parts, which) {
-		m.damages.Add(1)
 		m.log.Warn("dropping a damaged file from the cache; the disk may be failing", "key", key)
-		if err := m.engine.Exec(ctx, "SYSTEM DROP FILESYSTEM CACHE "+sqltext.Quote(disk)+" KEY "+sqltext.Name(key)); err != nil {
+		if err := m.dropCached(sqltext.Quote(disk) + " KEY " + sqltext.Name(key)); err != nil {
 			m.log.Warn("cannot drop it yet", "error", err) // It is in use, or gone. If it is met again, so is this.
 		}
 	}
@@ -53,7 +52,7 @@ func (m *Manager) damaged(ctx context.Context, parts []*storev1.Location, which 
 	for _, at := range parts {
 		part, err := m.gateway.Index(ctx, at) // An idle mount may have parts whose packs are gone.
 		if err != nil {
-			m.damages.Add(1) // Nothing vouches for its files.
+			m.doubts.raise()() // Nothing vouches for its files.
 		}
 		for n, f := range part.Index.GetFiles() {
 			if !which(f) {

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
@@ -45,7 +44,7 @@ func (r *Runner) warm(columns []column, bytes uint64, nodes int) bool {
 }
 
 // DropCache empties the node's caches of table data.
-func (r *Runner) DropCache(ctx context.Context) error {
+func (r *Runner) DropCache() error {
 	r.read.Purge()
-	return r.Mounts.DropCache(ctx)
+	return r.Mounts.DropCache()
 }
