@@ -141,6 +141,35 @@ func TestWritePathAtS3(t *testing.T) {
 		sent.verify(t, e)
 	})
 
+	t.Run("a large pack goes in pieces, each of which may fail", func(t *testing.T) {
+		e := inNewDatabase(t, c.Endpoint)
+		run(t, e, "CREATE TABLE t (n UInt64, sum UInt64, s String CODEC(NONE)) ENGINE = MergeTree ORDER BY n", "SYSTEM STOP MERGES t")
+		const insert = "INSERT INTO t SELECT number, cityHash64(s), randomString(1000) AS s FROM numbers(20000)"
+		inserts := 0
+		for _, step := range []string{"uploads", "partNumber=2", "uploadId"} { // By how its query begins.
+			for _, fault := range []testcluster.Fault{testcluster.Refuse, testcluster.LoseReply} {
+				hits := 0
+				lift := s3.Inject(fault, func(r testcluster.S3Request) bool {
+					if testcluster.Writes(layout.Packs)(r) && strings.HasPrefix(r.Query, step) {
+						hits++
+						return hits == 1
+					}
+					return false
+				})
+				run(t, e, insert)
+				lift()
+				if inserts++; hits < 2 {
+					t.Errorf("%s was asked for %d times", step, hits)
+				}
+			}
+		}
+		lift := s3.Inject(testcluster.Deny, func(r testcluster.S3Request) bool { return strings.HasPrefix(r.Query, "partNumber=2") })
+		wantError(t, do(t, e, testcluster.Request{SQL: insert}), 499, layout.Packs)
+		lift()
+		wantResult(t, e, "SELECT count(), countIf(sum != cityHash64(s)) FROM t", fmt.Sprint(20000*inserts, "\t0"))
+		run(t, e, "DROP TABLE t")
+	})
+
 	t.Run("a denied upload is an error", func(t *testing.T) {
 		e := inNewDatabase(t, c.Endpoint)
 		run(t, e, batchTable)

@@ -29,10 +29,12 @@ var (
 )
 
 const (
-	// Up to this size an object is one PUT. Above it, a failed request costs one piece only.
-	pieceBytes = 128 << 20
-	// streamPieceBytes is the same for a source that can be read only once, and so is held in memory.
-	streamPieceBytes = 16 << 20
+	// Up to pieceBytes an object is one PUT. Above it, a failed request costs one piece only, and piecesAtOnce go side by
+	// side, since one connection to S3 is slow. A source that can be read only once is held in memory, a piece at a time.
+	pieceBytes   = 16 << 20
+	piecesAtOnce = 4
+	// recordPieceBytes is pieceBytes for records, whose unfinished uploads no sweep looks for.
+	recordPieceBytes = 128 << 20
 	// recordTimeout bounds a read or write that is held in memory, retries included.
 	recordTimeout = time.Minute
 	// maxConflicts is how often in a row a conditional write may meet another request for its key.
@@ -59,7 +61,7 @@ func (s *Store) String() string { return s.url }
 func (s *Store) Upload(ctx context.Context, key string, r io.ReaderAt, size int64) error {
 	w := watch(ctx)
 	defer w.stop()
-	return w.explain(s.put(w.ctx, key, io.NewSectionReader(watchedSource{r, w}, 0, size), size, pieceBytes, minio.PutObjectOptions{}))
+	return s.transfer(w, key, io.NewSectionReader(watchedSource{r, w}, 0, size), size, minio.PutObjectOptions{})
 }
 
 // Stream is Upload for a source that can be read only once. If r fails, no object appears.
@@ -67,18 +69,23 @@ func (s *Store) Stream(ctx context.Context, key string, r io.Reader, size int64)
 	w := watch(ctx)
 	defer w.stop()
 	// With a digest to send, each piece is read whole first, so a failed request can be repeated.
-	err := s.put(w.ctx, key, watchedStream{r, w}, size, streamPieceBytes, minio.PutObjectOptions{SendContentMd5: true})
-	if err != nil && size >= streamPieceBytes { // The client cannot abort an upload whose id it has not heard.
-		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	return s.transfer(w, key, watchedStream{r, w}, size, minio.PutObjectOptions{SendContentMd5: true})
+}
+
+func (s *Store) transfer(w *watchdog, key string, r io.Reader, size int64, opts minio.PutObjectOptions) error {
+	err := w.explain(s.put(w.ctx, key, r, size, pieceBytes, opts))
+	if err != nil && size >= pieceBytes { // The client cannot abort an upload whose id it has not heard.
+		w.stop() // Other pieces may still be on their way.
+		tidy, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), 5*time.Second)
 		defer cancel()
 		_ = s.abortUploads(tidy, s.prefix+key, key, func(k string) bool { return k == key })
 	}
-	return w.explain(err)
+	return err
 }
 
 func (s *Store) put(ctx context.Context, key string, r io.Reader, size, piece int64, opts minio.PutObjectOptions) error {
 	piece = max(piece, size/9000) // S3 allows 10,000 pieces.
-	opts.PartSize, opts.NumThreads = uint64(piece), 2
+	opts.PartSize, opts.NumThreads = uint64(piece), piecesAtOnce
 	if size > piece && !opts.DisableMultipart {
 		opts.UserMetadata = map[string]string{uploadMark: rand.Text()}
 	}
@@ -113,7 +120,7 @@ func (s *Store) write(ctx context.Context, key string, m proto.Message, opts min
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
 	for conflicts := 0; ; conflicts++ {
-		err := s.put(ctx, key, bytes.NewReader(b), int64(len(b)), pieceBytes, opts)
+		err := s.put(ctx, key, bytes.NewReader(b), int64(len(b)), recordPieceBytes, opts)
 		// S3 asks for such a write to be repeated, and the client does not do that.
 		if reply, _ := errors.AsType[minio.ErrorResponse](err); reply.StatusCode != http.StatusConflict || conflicts == maxConflicts ||
 			!watched.Receive(ctx, time.After(5*time.Millisecond<<conflicts)) {

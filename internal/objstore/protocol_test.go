@@ -165,7 +165,7 @@ func TestCompletingAnUpload(t *testing.T) {
 				resp.Header.Set("X-Amz-Meta-"+uploadMark, mark)
 				return resp
 			}).store(t, nil)
-			const size = streamPieceBytes + 1
+			const size = pieceBytes + 1
 			if err := s.Stream(t.Context(), "key", bytes.NewReader(make([]byte, size)), size); (err == nil) != c.want {
 				t.Errorf("if it %s: got %v", name, err)
 			}

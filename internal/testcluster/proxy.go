@@ -163,8 +163,8 @@ func (p *Proxy) admit(r *http.Request) (*S3Request, *rule) {
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	seen, rule := p.admit(r)
 	// The server notices that a client has gone only once the body has been read.
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
+	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
+	if _, err := body.ReadFrom(r.Body); err != nil {
 		panic(http.ErrAbortHandler)
 	}
 	time.Sleep(time.Duration(p.delay.Load()))
@@ -188,8 +188,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	out := r.Clone(ctx) // It keeps its Host, which is signed.
 	out.RequestURI, out.URL.Scheme, out.URL.Host = "", "http", p.target
-	if len(body) > 0 {
-		out.Body = io.NopCloser(bytes.NewReader(body))
+	if body.Len() > 0 {
+		out.Body = io.NopCloser(bytes.NewReader(body.Bytes()))
 	}
 	resp, err := p.transport.RoundTrip(out)
 	if err != nil {
