@@ -46,7 +46,7 @@ func TestFsckNamesThePartsThatDamageReaches(t *testing.T) {
 	r.bucket.Flip(key, 0)
 	r.wantFindings(false, found("CORRUPT", "all_1_1_0")...)
 	r.wantFindings(true)
-	r.bucket.Set(key, whole[:parts[1].Location.Offset])
+	r.bucket.Set(key, whole[:parts[1].Location.Offset+1])
 	r.wantFindings(true, found("CORRUPT", "all_2_2_2")...)
 	r.bucket.Set(key, whole)
 	r.bucket.Flip(key, uint64(len(whole)-1))

@@ -1,8 +1,8 @@
 // Package pack lays the files of MergeTree parts out in one immutable object, and reads them back checked.
 //
-// For each part a pack holds its large files and then its sealed PartIndex, which has the small files
-// inline, so that one GET brings all that the engine needs to load the part. A sealed PackIndex and its
-// length, as a big-endian uint32, end the pack.
+// A pack holds each part's large files, and then each part's sealed PartIndex, which has the small files
+// inline, so that one GET brings all that the engine needs to load the parts. A sealed PackIndex and its
+// length, as a big-endian uint32, end the pack. Readers go by offsets, and assume no place for an index.
 package pack
 
 import (
@@ -32,7 +32,6 @@ const (
 
 // Builder is a pack that is ready to upload. It reads large files in place, so they must stay until then.
 type Builder struct {
-	name    string
 	format  *seal.Format
 	size    int64
 	extents []extent
@@ -55,13 +54,18 @@ type Packed struct {
 
 // Build lays out a pack of the parts in these folders, and returns each one's place in it.
 func Build(name string, dirs []string, format *seal.Format) (*Builder, []Packed, error) {
-	b := &Builder{name: name, format: format}
+	b := &Builder{format: format}
 	packed := make([]Packed, len(dirs))
 	for i, dir := range dirs {
 		var err error
 		if packed[i], err = b.add(dir); err != nil {
 			return nil, nil, fmt.Errorf("pack part %s: %w", filepath.Base(dir), err)
 		}
+	}
+	for i, p := range packed {
+		packed[i].Location = &storev1.Location{Pack: name, Offset: uint64(b.size), Length: uint64(len(p.Sealed))}
+		b.index.Parts = append(b.index.Parts, packed[i].Location)
+		b.appendBytes(p.Sealed)
 	}
 	trailer, err := b.format.Marshal(&b.index)
 	if err != nil {
@@ -71,6 +75,7 @@ func Build(name string, dirs []string, format *seal.Format) (*Builder, []Packed,
 	return b, packed, nil
 }
 
+// add appends a part's large files, and returns its index, which has no location yet.
 func (b *Builder) add(dir string) (Packed, error) {
 	files, err := list(dir)
 	if err != nil {
@@ -94,13 +99,8 @@ func (b *Builder) add(dir string) (Packed, error) {
 		}
 	}
 	p := Packed{Index: &storev1.PartIndex{Files: files, BlockSize: blockSize}}
-	if p.Sealed, err = b.format.Marshal(p.Index); err != nil {
-		return Packed{}, err
-	}
-	p.Location = &storev1.Location{Pack: b.name, Offset: uint64(b.size), Length: uint64(len(p.Sealed))}
-	b.index.Parts = append(b.index.Parts, p.Location)
-	b.appendBytes(p.Sealed)
-	return p, nil
+	p.Sealed, err = b.format.Marshal(p.Index)
+	return p, err
 }
 
 func inlineLimit(name string) uint64 {

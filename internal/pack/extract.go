@@ -11,7 +11,12 @@ import (
 
 // Extract writes the part's files into dir, checked, with at most one request.
 func (p Packed) Extract(ctx context.Context, src Source, dir string) error {
-	run := &fileRun{src: src, end: int64(p.Location.Offset)}
+	run := &fileRun{src: src}
+	for _, f := range p.Index.Files {
+		if len(f.Checksums) > 0 {
+			run.end = max(run.end, int64(f.Offset+f.Size))
+		}
+	}
 	defer run.Close()
 	for n, f := range p.Index.Files {
 		if !filepath.IsLocal(f.Name) {

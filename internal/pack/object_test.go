@@ -20,7 +20,8 @@ func TestAFlippedByteAnywhereFailsJustOneCheckAndStopsACopy(t *testing.T) {
 		second, _ := writePart(t, r, map[string]int{"a.bin": 2 * blockSize, "b.bin": 40_000, "a.cmrk2": 900})
 		stored, packed := build(t, first, second)
 		a, b := packed[0].Location, packed[1].Location
-		ends := []uint64{a.Offset + a.Length, b.Offset + b.Length, uint64(len(stored.data))}
+		// The files of each part, the index of each, and the trailer, with the check that each belongs to.
+		ends, owners := []uint64{uint64(large), a.Offset, b.Offset, b.Offset + b.Length, uint64(len(stored.data))}, []int{0, 1, 0, 1, 2}
 		examine := func() (checks [3]error, copied []byte, err error) {
 			o, err := OpenObject(t.Context(), stored, "key", int64(len(stored.data)))
 			if err != nil {
@@ -46,17 +47,17 @@ func TestAFlippedByteAnywhereFailsJustOneCheckAndStopsACopy(t *testing.T) {
 				checks, copied, err := examine()
 				stored.data[at] ^= 0x10
 				for i, err := range checks {
-					if damaged := errors.Is(err, seal.ErrCorrupt) || errors.Is(err, seal.ErrNewer); damaged != (i == region) {
+					if damaged := errors.Is(err, seal.ErrCorrupt) || errors.Is(err, seal.ErrNewer); damaged != (i == owners[region]) {
 						t.Errorf("byte %d is in region %d, but check %d gave %v", at, region, i, err)
 					}
 				}
-				if region < 2 && (err == nil || uint64(len(copied)) > at) {
+				if owners[region] < 2 && (err == nil || uint64(len(copied)) > at) {
 					t.Errorf("byte %d is damaged, but %d were copied, then %v", at, len(copied), err)
 				}
 			}
 			start = end
 		}
-		stored.data = stored.data[:ends[1]-1]
+		stored.data = stored.data[:b.Offset+b.Length-1]
 		if checks, _, err := examine(); checks[0] != nil || !errors.Is(checks[1], seal.ErrCorrupt) || !errors.Is(err, seal.ErrCorrupt) {
 			t.Errorf("a pack cut short: checks %v, copy %v", checks, err)
 		}

@@ -15,12 +15,13 @@ import (
 )
 
 type object struct {
-	data []byte
-	gets int
+	data  []byte
+	gets  int
+	asked int64
 }
 
 func (o *object) Range(_ context.Context, _ string, offset, length int64) (io.ReadCloser, error) {
-	o.gets++
+	o.gets, o.asked = o.gets+1, o.asked+length
 	return io.NopCloser(bytes.NewReader(o.data[offset : offset+length])), nil
 }
 

@@ -19,16 +19,24 @@ type Source interface {
 
 // Fetch reads a part's index with one request.
 func Fetch(ctx context.Context, src Source, at *storev1.Location) (Packed, error) {
-	body, err := src.Range(ctx, layout.Pack(at.Pack), int64(at.Offset), int64(at.Length))
+	sealed, err := fetchSealed(ctx, src, at)
 	if err != nil {
 		return Packed{}, err
+	}
+	return Open(at, sealed)
+}
+
+func fetchSealed(ctx context.Context, src Source, at *storev1.Location) ([]byte, error) {
+	body, err := src.Range(ctx, layout.Pack(at.Pack), int64(at.Offset), int64(at.Length))
+	if err != nil {
+		return nil, err
 	}
 	defer body.Close()
 	sealed := make([]byte, at.Length)
 	if _, err := io.ReadFull(body, sealed); err != nil {
-		return Packed{}, fmt.Errorf("read %s: %w", layout.Pack(at.Pack), err)
+		return nil, fmt.Errorf("read %s: %w", layout.Pack(at.Pack), err)
 	}
-	return Open(at, sealed)
+	return sealed, nil
 }
 
 // Open checks and decodes the bytes at a part's location.

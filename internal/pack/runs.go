@@ -3,6 +3,7 @@ package pack
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"slices"
 )
@@ -50,8 +51,8 @@ func (r *fileRun) Range(ctx context.Context, key string, offset, length int64) (
 	if r.body == nil || offset < r.at {
 		r.Close()
 		r.body, err = r.src.Range(ctx, key, offset, max(length, r.end-offset))
-	} else {
-		_, err = io.CopyN(io.Discard, r.body, offset-r.at)
+	} else if _, err = io.CopyN(io.Discard, r.body, offset-r.at); err != nil {
+		err = fmt.Errorf("read %s: %w", key, err)
 	}
 	if err != nil {
 		return nil, err

@@ -216,5 +216,10 @@ func TestAMissedIndexBringsTheNextOnes(t *testing.T) {
 	tb := newTable(t, 5, map[string]int{"a.cmrk2": 100})
 	tb.gateway.Forget()
 	tb.read(1, "a.cmrk2")
-	tb.await("three more are fetched", func() bool { return tb.gateway.disk.Has(Key(tb.parts[4].Location)) && tb.count() == 4 })
+	tb.await("three more are fetched", func() bool {
+		return !slices.ContainsFunc(tb.parts[1:], func(p pack.Packed) bool { return !tb.gateway.disk.Has(Key(p.Location)) })
+	})
+	if misses := tb.gateway.Misses.Load(); misses > 4 || tb.gateway.disk.Has(Key(tb.parts[0].Location)) {
+		t.Errorf("%d indexes were fetched, or one before the missed one", misses)
+	}
 }

@@ -50,15 +50,16 @@ type Gateway struct {
 
 // Start serves the packs of source, and caches up to budget bytes in memory and dir.
 func Start(source pack.Source, dir string, budget int64, log *slog.Logger) (*Gateway, error) {
-	x, err := newIndexes(source, dir, budget)
-	if err != nil {
-		return nil, err
-	}
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
 	alive, stop := context.WithCancel(context.Background())
+	x, err := newIndexes(alive, source, dir, budget)
+	var ln net.Listener
+	if err == nil {
+		ln, err = net.Listen("tcp", "127.0.0.1:0")
+	}
+	if err != nil {
+		stop()
+		return nil, err
+	}
 	g := &Gateway{lookahead: newLookahead(alive, x), stop: stop, log: log, AccessKey: rand.Text(), Endpoint: fmt.Sprintf("http://%s/%s/%s", ln.Addr(), bucket, prefix)}
 	g.suspects, _ = lru.New[string, bool](1024) // Fails only for a size below one.
 	g.server = &http.Server{Handler: g, ReadHeaderTimeout: time.Minute}

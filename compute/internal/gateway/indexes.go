@@ -17,19 +17,20 @@ const indexesAhead = 64
 // indexes caches parts' indexes, with their marks and other small files, in memory and behind that on disk.
 type indexes struct {
 	source pack.Source
+	remote *gatherer
 	memory *cache.Memory[string, pack.Packed]
 	disk   *cache.Disk
 	budget uint64
 	mounts watched.Value[Mounts]
-	// Hits and Misses count the calls of Index. A miss costs a GET.
+	// Hits and Misses count the calls of Index. A miss costs a GET, or shares one.
 	Hits, Misses atomic.Uint64
 }
 
-func newIndexes(source pack.Source, dir string, budget int64) (*indexes, error) {
+func newIndexes(alive context.Context, source pack.Source, dir string, budget int64) (*indexes, error) {
 	inMemory := min(budget/2, 32<<20)
 	disk, err := cache.NewDisk(dir, budget-inMemory)
 	size := func(p pack.Packed) int64 { return int64(2*len(p.Sealed) + 700*len(p.Index.Files)) }
-	return &indexes{source: source, memory: cache.NewMemory[string](inMemory, size), disk: disk, budget: uint64(budget)}, err
+	return &indexes{source: source, remote: newGatherer(alive, source), memory: cache.NewMemory[string](inMemory, size), disk: disk, budget: uint64(budget)}, err
 }
 
 // Key names a part by where it is stored. It is safe as a file name.
@@ -50,7 +51,7 @@ func (x *indexes) index(ctx context.Context, at *storev1.Location, ahead bool) (
 		if outcome = &x.Misses; ahead {
 			x.fetchNext(ctx, key)
 		}
-		p, err := pack.Fetch(ctx, x.source, at)
+		p, err := x.remote.fetch(ctx, at)
 		if err == nil {
 			x.disk.Put(key, p.Sealed)
 		}
