@@ -3,6 +3,7 @@ package objstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -74,7 +75,7 @@ func (s *Store) Stream(ctx context.Context, key string, r io.Reader, size int64)
 
 func (s *Store) transfer(w *watchdog, key string, r io.Reader, size int64, opts minio.PutObjectOptions) error {
 	err := w.explain(s.put(w.ctx, key, r, size, pieceBytes, opts))
-	if err != nil && size >= pieceBytes { // The client cannot abort an upload whose id it has not heard.
+	if err != nil && size > pieceBytes { // The client cannot abort an upload whose id it has not heard.
 		w.stop() // Other pieces may still be on their way.
 		tidy, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), 5*time.Second)
 		defer cancel()
@@ -86,14 +87,20 @@ func (s *Store) transfer(w *watchdog, key string, r io.Reader, size int64, opts 
 func (s *Store) put(ctx context.Context, key string, r io.Reader, size, piece int64, opts minio.PutObjectOptions) error {
 	piece = max(piece, size/9000) // S3 allows 10,000 pieces.
 	opts.PartSize, opts.NumThreads = uint64(piece), piecesAtOnce
-	if size > piece && !opts.DisableMultipart {
-		opts.UserMetadata = map[string]string{uploadMark: rand.Text()}
+	mark := rand.Text()
+	if opts.DisableMultipart = opts.DisableMultipart || size <= piece; !opts.DisableMultipart {
+		opts.UserMetadata = map[string]string{uploadMark: mark}
 	}
 	_, err := s.client.Client.PutObject(ctx, s.bucket, s.prefix+key, r, size, opts)
-	// The reply to its completion was lost or cut short. Asked again, a server may have forgotten the upload.
-	if mark := opts.UserMetadata[uploadMark]; mark != "" && (minio.ToErrorResponse(err).Code == minio.NoSuchUpload || errors.Is(err, io.ErrUnexpectedEOF)) {
-		if found, _ := s.client.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{}); found.UserMetadata[uploadMark] == mark {
+	// Only the object tells whether an upload was completed. The reply may be lost or cut short, and a server that is asked
+	// again may have forgotten the upload, or report success for a completion that has not ended.
+	if !opts.DisableMultipart && (err == nil || minio.ToErrorResponse(err).Code == minio.NoSuchUpload || errors.Is(err, io.ErrUnexpectedEOF)) {
+		found, failure := s.client.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
+		if found.UserMetadata[uploadMark] == mark {
 			return nil
+		}
+		if err == nil { // Not wrapped, since it must not pass for ErrNotFound.
+			err = errors.New("S3 has reported the upload complete, but does not show it: " + cmp.Or(failure, errors.New("another object is there")).Error())
 		}
 	}
 	return s.wrap("write", key, err)

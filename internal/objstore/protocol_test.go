@@ -145,6 +145,7 @@ func TestCompletingAnUpload(t *testing.T) {
 			resp.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))
 			return resp
 		}, true, true},
+		"is claimed but not done":                {func(*http.Request, int) *http.Response { return reply(http.StatusOK, done) }, false, false},
 		"was done by a try whose reply was lost": {forgotten, true, true},
 		"was aborted, over an earlier object":    {forgotten, false, false},
 	} {

@@ -9,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/versity/versitygw/backend/meta"
 	"github.com/versity/versitygw/backend/posix"
+	"github.com/versity/versitygw/s3err"
 	"github.com/versity/versitygw/s3response"
 )
 
@@ -35,7 +37,11 @@ func (m syncedMeta) StoreAttribute(f *os.File, bucket, object, attribute string,
 }
 
 // durable syncs an object's attributes and name before the reply. versitygw itself never calls fsync.
-type durable struct{ *posix.Posix }
+type durable struct {
+	*posix.Posix
+	// completing makes a repeated completion wait for the first.
+	completing *sync.Mutex
+}
 
 func (d durable) PutObject(ctx context.Context, in s3response.PutObjectInput) (s3response.PutObjectOutput, error) {
 	out, err := d.PutObjectWithPostFunc(ctx, in, func(staged *os.File) error {
@@ -57,9 +63,15 @@ func (d durable) PutObject(ctx context.Context, in s3response.PutObjectInput) (s
 }
 
 func (d durable) CompleteMultipartUpload(ctx context.Context, in *s3.CompleteMultipartUploadInput) (s3response.CompleteMultipartUploadResult, string, error) {
+	d.completing.Lock()
+	defer d.completing.Unlock()
 	out, version, err := d.Posix.CompleteMultipartUpload(ctx, in)
 	if err != nil {
 		return out, version, err
+	}
+	// versitygw reports success for an upload that is being assembled, or was when the server died.
+	if etag, err := (meta.XattrMeta{}).RetrieveAttribute(nil, *in.Bucket, *in.Key, "etag"); err != nil || string(etag) != *out.ETag {
+		return out, version, s3err.GetAPIError(s3err.ErrNoSuchUpload)
 	}
 	return out, version, syncObject(*in.Bucket, *in.Key)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/gofiber/fiber/v3"
 	"github.com/versity/versitygw/backend/meta"
@@ -52,7 +53,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	return embedgw.RunVersityGW(ctx, durable{files}, &embedgw.Config{
+	return embedgw.RunVersityGW(ctx, durable{files, &sync.Mutex{}}, &embedgw.Config{
 		RootUserAccess:    cfg.AccessKey,
 		RootUserSecret:    cfg.SecretKey,
 		Region:            Region,

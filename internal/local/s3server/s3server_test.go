@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -139,6 +140,41 @@ func TestUploadsAreSyncedBeforeTheReply(t *testing.T) {
 		if err := put(t.Context(), client, kind+"/y", data, opts); err == nil {
 			t.Errorf("%s upload was acknowledged though it could not be synced", kind)
 		}
+	}
+}
+
+func TestCompletionThatACrashCutShortIsNotAcknowledged(t *testing.T) {
+	var claimed atomic.Value // the upload's folder while it is being assembled
+	t.Cleanup(func() { syncFile = (*os.File).Sync })
+	core := minio.Core{Client: serve(t)}
+	syncFile = func(*os.File) error {
+		if found, _ := filepath.Glob(Bucket + "/.*/*/*/*.inprogress"); len(found) == 1 {
+			claimed.Store(found[0])
+			return errors.New("crash")
+		}
+		return nil
+	}
+	id, err := core.NewMultipartUpload(t.Context(), Bucket, "key", minio.PutObjectOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	part, err := core.PutObjectPart(t.Context(), Bucket, "key", id, 1, strings.NewReader("data"), 4, minio.PutObjectPartOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	complete := func() error {
+		_, err := core.CompleteMultipartUpload(t.Context(), Bucket, "key", id, []minio.CompletePart{{PartNumber: 1, ETag: part.ETag}}, minio.PutObjectOptions{})
+		return err
+	}
+	if complete() == nil || claimed.Load() == nil {
+		t.Fatal("the completion was not interrupted")
+	}
+	folder := claimed.Load().(string)
+	if err := os.Rename(filepath.Join(filepath.Dir(folder), id), folder); err != nil { // A crash would not have given it back.
+		t.Fatal(err)
+	}
+	if err := complete(); minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
+		t.Errorf("completing it again gave %v", err)
 	}
 }
 
