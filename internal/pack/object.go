@@ -49,16 +49,7 @@ func (o *Object) Range(ctx context.Context, _ string, offset, length int64) (io.
 }
 
 func (o *Object) read(ctx context.Context, offset, length int64) ([]byte, error) {
-	body, err := o.Range(ctx, "", offset, length)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	data := make([]byte, length)
-	if _, err := io.ReadFull(body, data); err != nil {
-		return nil, fmt.Errorf("read %s: %w", o.key, err)
-	}
-	return data, nil
+	return readRange(ctx, o, o.key, offset, length)
 }
 
 // CheckPart reads a part's index and every block of its files.

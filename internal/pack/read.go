@@ -27,16 +27,20 @@ func Fetch(ctx context.Context, src Source, at *storev1.Location) (Packed, error
 }
 
 func fetchSealed(ctx context.Context, src Source, at *storev1.Location) ([]byte, error) {
-	body, err := src.Range(ctx, layout.Pack(at.Pack), int64(at.Offset), int64(at.Length))
+	return readRange(ctx, src, layout.Pack(at.Pack), int64(at.Offset), int64(at.Length))
+}
+
+func readRange(ctx context.Context, src Source, key string, offset, length int64) ([]byte, error) {
+	body, err := src.Range(ctx, key, offset, length)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	sealed := make([]byte, at.Length)
-	if _, err := io.ReadFull(body, sealed); err != nil {
-		return nil, fmt.Errorf("read %s: %w", layout.Pack(at.Pack), err)
+	data := make([]byte, length)
+	if _, err := io.ReadFull(body, data); err != nil {
+		return nil, fmt.Errorf("read %s: %w", key, err)
 	}
-	return sealed, nil
+	return data, nil
 }
 
 // Open checks and decodes the bytes at a part's location.
