@@ -219,7 +219,7 @@ func TestAMissedIndexBringsTheNextOnes(t *testing.T) {
 	tb.await("three more are fetched", func() bool {
 		return !slices.ContainsFunc(tb.parts[1:], func(p pack.Packed) bool { return !tb.gateway.disk.Has(Key(p.Location)) })
 	})
-	if misses := tb.gateway.Misses.Load(); misses > 4 || tb.gateway.disk.Has(Key(tb.parts[0].Location)) {
-		t.Errorf("%d indexes were fetched, or one before the missed one", misses)
+	if misses := tb.gateway.Misses.Load(); misses > 4 || tb.count() > 4 || tb.gateway.disk.Has(Key(tb.parts[0].Location)) {
+		t.Errorf("%d indexes were fetched with %d GETs, or one before the missed one", misses, tb.count())
 	}
 }
