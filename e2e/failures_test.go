@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/testcluster"
@@ -88,6 +89,38 @@ func TestQueriesOutliveFailingNodes(t *testing.T) {
 			run(t, nodes[1].Endpoint, "INSERT INTO accounts VALUES (100000, 0)") // It has no entries, so the answer stays.
 		})
 	}
+	t.Run("stalled engine", func(t *testing.T) { wantStallOutlasted(t, c) })
+}
+
+// An engine gives up on a connection that is silent for 5 s, as an overloaded one may be. By then the other nodes' rows
+// are with the client, so the query cannot be run again.
+func wantStallOutlasted(t *testing.T, c *testcluster.Cluster) {
+	const stall, sql = 6 * time.Second, "SELECT id FROM entries"
+	for range 3 {
+		nodes := nodesOf(t, c.Admin, 3)
+		eventually(t, func(context.Context) error { // This also leaves mounts and connections ready.
+			if n := succeed(t, nodes[0].Endpoint, testcluster.Request{SQL: sql}).Nodes(); n != 3 {
+				return fmt.Errorf("the query runs on %d nodes", n)
+			}
+			return nil
+		})
+		engine := engineOf(t, nodes[1].PID)
+		thawed := make(chan struct{})
+		thaw := freeze(t, engine)
+		time.AfterFunc(stall, func() { thaw(); close(thawed) })
+		reply, err := nodes[0].Do(t.Context(), testcluster.Request{SQL: sql})
+		<-thawed
+		if engineOf(t, nodes[1].PID) != engine {
+			continue // A busy machine made the stall so long that the node replaced its engine.
+		}
+		if _, exception, _ := strings.Cut(reply.Body, "__exception__"); err != nil {
+			t.Fatalf("%v: %s", err, exception)
+		}
+		check(t, reply.Err())
+		equal(t, "rows", strings.Count(reply.Body, "\n"), 20000)
+		return
+	}
+	t.Fatal("the node replaced its engine after each short stall")
 }
 
 func TestRestartNeedsOnlyCheckpointAndLog(t *testing.T) {

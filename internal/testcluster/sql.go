@@ -120,6 +120,8 @@ func (e Endpoint) Query(ctx context.Context, sql string) (string, error) {
 	reply, err := e.Do(ctx, Request{SQL: sql})
 	if err == nil {
 		err = reply.Err()
+	} else if _, exception, found := strings.Cut(reply.Body, "\r\n__exception__\r\n"); found {
+		err = fmt.Errorf("%w, after the exception %.1000q", err, exception)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%.200s: %w", sql, err)

@@ -45,8 +45,9 @@
       <!-- computed pauses an insert's data while S3 catches up, and a slow client pauses a result. -->
       <http_receive_timeout>3600</http_receive_timeout>
       <http_send_timeout>3600</http_send_timeout>
-      <!-- A failed node is computed's to route around, at once. -->
-      <connections_with_failover_max_tries>1</connections_with_failover_max_tries>
+      <!-- A node that is only busy can miss the engine's fixed 5 s for a first answer, when other nodes' rows are out already.
+           Further tries outlast that. A node that has failed is computed's to route around, and it does not wait for them. -->
+      <connections_with_failover_max_tries>3</connections_with_failover_max_tries>
       <use_hedged_requests>0</use_hedged_requests>
       <s3_retry_attempts>2</s3_retry_attempts>
       <!-- The front door refuses these with a reason. The constraints catch what it cannot see. -->
