@@ -34,12 +34,13 @@ type membership struct {
 type view struct {
 	placement *storev1.Placement
 	unsettled []string // groups
+	listed    uint64   // the placement has maps for the tables of the catalog with this Listed
 }
 
 func newMembership(p *storev1.Placement, t *term) *membership {
 	m := &membership{term: t, roster: roster.New(p, int(silenceLimit/tickEvery))}
 	m.roster.Format = t.etcd.Format.Get()
-	m.view.Set(view{p, m.roster.Unsettled()})
+	m.view.Set(view{placement: p, unsettled: m.roster.Unsettled()})
 	return m
 }
 
@@ -66,10 +67,19 @@ func (m *membership) change(f func(*roster.Roster) error) error {
 		}
 		m.term.log.Info("placed buckets", "epoch", placement.Epoch, "members", len(placement.Members))
 	}
-	if last, next := m.view.Get(), (view{placement, m.roster.Unsettled()}); last.placement != placement || !slices.Equal(last.unsettled, next.unsettled) {
+	last, next := m.view.Get(), view{placement, m.roster.Unsettled(), m.listed}
+	if last.placement != placement || last.listed != next.listed || !slices.Equal(last.unsettled, next.unsettled) {
 		m.view.Set(next)
 	}
 	return nil
+}
+
+// cover places the buckets of a version's tables now, if no tick has yet. Nodes must not see a table without owners.
+func (m *membership) cover(v *catalog.Version) error {
+	if m.view.Get().listed >= v.Listed {
+		return nil
+	}
+	return m.change(nil)
 }
 
 func (m *membership) tickLoop(ctx context.Context) error {

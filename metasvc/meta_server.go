@@ -98,6 +98,9 @@ func (metaServer) Current(ctx context.Context, req *clusterv1.CurrentRequest) (*
 	if req.KnownVersion > v.Number {
 		return nil, status.Errorf(codes.FailedPrecondition, "the node has seen version %d, but metad is at %d: was etcd replaced?", req.KnownVersion, v.Number)
 	}
+	if err := t.cover(v); err != nil {
+		return nil, err
+	}
 	resp := v.Since(req.KnownVersion)
 	resp.ClusterId, resp.Placement, resp.Format = t.incarnation(), t.placementAfter(req.KnownEpoch), t.etcd.Format.Get()
 	return resp, nil

@@ -181,6 +181,18 @@ func TestAPlacementTooLargeForEtcdEndsNoTerm(t *testing.T) {
 	}
 }
 
+func TestATableComesWithOwnersForItsBuckets(t *testing.T) {
+	r := newRig(t)
+	r.heartbeat(1, 0)
+	known := r.view.Get().placement.Epoch
+	r.create("t") // The rig does not tick.
+	resp, err := metaServer{}.Current(context.WithValue(r.ctx, termKey{}, r.term), &clusterv1.CurrentRequest{KnownEpoch: known})
+	check(t, err)
+	if !slices.ContainsFunc(resp.GetPlacement().GetMaps(), func(m *storev1.Owners) bool { return len(m.Owners) == 2 }) {
+		t.Errorf("a table of 2 buckets came with the placement %v", resp.GetPlacement())
+	}
+}
+
 func TestEtcdIsCompactedWithoutAnyCommit(t *testing.T) {
 	r := newRig(t)
 	r.heartbeat(1, 0)
