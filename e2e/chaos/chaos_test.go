@@ -46,9 +46,7 @@ func faultsNamed(t *testing.T, pattern string) []fault {
 }
 
 func TestShortTrial(t *testing.T) {
-	if _, err := exec.LookPath("minio"); runtime.GOOS != "linux" || err != nil && os.Getenv("CI") == "" {
-		t.Skip("it needs Linux and minio")
-	}
+	skipWithoutTools(t)
 	t.Log("seed", *first)
 	trial{
 		binary: build(t), seed: *first, faults: faultsNamed(t, "^(kill a node while S3 refuses|kill the leader|S3 loses replies)$"), minFaults: 3, longest: 2 * time.Second,
@@ -102,5 +100,11 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 				t.Errorf("the judge finds no breach of %q", broken.promises)
 			}
 		})
+	}
+}
+
+func skipWithoutTools(t *testing.T) {
+	if _, err := exec.LookPath("minio"); runtime.GOOS != "linux" || err != nil && os.Getenv("CI") == "" {
+		t.Skip("it needs Linux and minio")
 	}
 }

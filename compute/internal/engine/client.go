@@ -42,7 +42,14 @@ func (r Request) user() string {
 // Do runs a request as the restricted user. The caller closes the body, which may break off if the
 // statement fails late. An exception before that is a *cherr.Error.
 func (e *Engine) Do(ctx context.Context, r Request) (*http.Response, error) {
-	return e.send(ctx, r.user(), r)
+	resp, err := e.send(ctx, r.user(), r)
+	if err == nil && awaitsEnd(r.Params) {
+		err = e.awaitEnd(ctx, resp)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return resp, nil
 }
 
 // UserRows runs a query as the restricted user and returns its whole result as text.
@@ -106,15 +113,15 @@ func (e *Engine) rows(ctx context.Context, user, sql string, params url.Values) 
 	own := url.Values{}
 	maps.Copy(own, params)
 	own.Set("default_format", "TabSeparated")
-	own.Set("wait_end_of_query", "1") // An exception must not hide behind the first rows.
+	own.Set("wait_end_of_query", "0") // All of it is read here, with any exception behind the first rows.
 	resp, err := e.send(ctx, user, Request{SQL: sql, Params: own})
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
+	text, err := io.ReadAll(Result(resp))
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+		return nil, brokenOff(ctx, err)
 	}
 	var rows [][]string
 	for line := range strings.Lines(string(text)) {
@@ -128,7 +135,7 @@ func (e *Engine) rows(ctx context.Context, user, sql string, params url.Values) 
 }
 
 func (e *Engine) send(ctx context.Context, user string, r Request) (*http.Response, error) {
-	target, body := "http://"+e.HTTP+"/?"+r.Params.Encode(), io.Reader(strings.NewReader(r.SQL))
+	target, body := "http://"+e.HTTP+"/?"+streamed(r.Params).Encode(), io.Reader(strings.NewReader(r.SQL))
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
 		target, body = target+"&query="+url.QueryEscape(r.SQL), r.Data
 	} else if r.Data != nil {

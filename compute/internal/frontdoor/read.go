@@ -3,7 +3,6 @@ package frontdoor
 import (
 	"bytes"
 	"context"
-	"io"
 	"strconv"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -82,11 +81,7 @@ func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error 
 		resp.Header.Set(staleHeader, "1")
 	}
 	c.noteSummary(engine.SummaryOf(resp.Header))
-	body := io.Reader(resp.Body)
-	if resp.Header.Get("Content-Encoding") == "" {
-		body = newResult(body, resp.Header.Get("X-ClickHouse-Exception-Tag"))
-	}
-	if err := c.Reply(resp.Header, body); err != nil {
+	if err := c.Reply(resp.Header, engine.Result(resp)); err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}

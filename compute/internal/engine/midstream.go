@@ -1,8 +1,10 @@
-package frontdoor
+package engine
 
 import (
+	"bufio"
 	"bytes"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -19,6 +21,15 @@ type result struct {
 	mark []byte
 	held []byte // may be the start of the mark
 	err  error
+}
+
+// Result returns a response's body, in which a late exception is an error. One that the engine has compressed just breaks off.
+func Result(resp *http.Response) io.Reader {
+	if resp.Header.Get("Content-Encoding") != "" {
+		return resp.Body
+	}
+	// The buffer gives each read room. Its WriteTo, which may bypass it, is hidden.
+	return struct{ io.Reader }{bufio.NewReader(newResult(resp.Body, resp.Header.Get("X-ClickHouse-Exception-Tag")))}
 }
 
 func newResult(body io.Reader, tag string) *result {

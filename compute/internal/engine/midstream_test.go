@@ -1,4 +1,4 @@
-package frontdoor
+package engine
 
 import (
 	"io"
