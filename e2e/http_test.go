@@ -132,6 +132,13 @@ func TestExceptionInMidStreamBreaksTheResponse(t *testing.T) {
 	}
 	reply := do(t, e, testcluster.Request{SQL: "SELECT number, throwIf(number = 1500000) FROM numbers(2e6)", Params: url.Values{"wait_end_of_query": {"1"}}})
 	wantError(t, reply, codeThrowIf)
+	// This one fails after more than the engine keeps in memory.
+	wantError(t, do(t, e, testcluster.Request{
+		SQL:    "SELECT repeat('x', 100), throwIf(number = 400000) FROM numbers(5e5) SETTINGS max_threads = 1 FORMAT JSON",
+		Params: url.Values{"wait_end_of_query": {"1"}, "http_write_exception_in_output_format": {"1"}},
+	}), codeThrowIf)
+	reply = succeed(t, e, testcluster.Request{SQL: "SELECT number FROM numbers(3e6)", Params: url.Values{"wait_end_of_query": {"1"}, "readonly": {"1"}}})
+	equal(t, "awaited rows", strings.Count(reply.Body, "\n"), 3_000_000)
 }
 
 func TestWrongCredentialsAreRefused(t *testing.T) {

@@ -22,9 +22,12 @@ func TestAFullDiskCutsNoResultShort(t *testing.T) {
 	node := testcluster.Endpoint{Addr: c.nodes[0].addr}
 	c.check(c.await(node.Ping))
 	defer fillDisk(c, r, c.nodes[0])()
-	for _, setting := range []string{"wait_end_of_query", "http_wait_end_of_query"} {
+	for _, setting := range []string{
+		"wait_end_of_query=1", "http_wait_end_of_query=1", "wait_end_of_query=0&http_wait_end_of_query=1", "http_wait_end_of_query=0&http_wait_end_of_query=1",
+	} {
+		params, _ := url.ParseQuery(setting)
 		ask := func(rows int) testcluster.Reply {
-			reply, err := node.Do(t.Context(), testcluster.Request{SQL: fmt.Sprintf("SELECT number FROM numbers(%d)", rows), Params: url.Values{setting: {"1"}}})
+			reply, err := node.Do(t.Context(), testcluster.Request{SQL: fmt.Sprintf("SELECT number FROM numbers(%d)", rows), Params: params})
 			c.check(err)
 			return reply
 		}

@@ -113,7 +113,6 @@ func (e *Engine) rows(ctx context.Context, user, sql string, params url.Values) 
 	own := url.Values{}
 	maps.Copy(own, params)
 	own.Set("default_format", "TabSeparated")
-	own.Set("wait_end_of_query", "0") // All of it is read here, with any exception behind the first rows.
 	resp, err := e.send(ctx, user, Request{SQL: sql, Params: own})
 	if err != nil {
 		return nil, err

@@ -28,10 +28,16 @@ const (
 	heldBytes = 256 << 10
 )
 
+// These are the two ways to ask for it. The setting wins.
+const waitParam, waitSetting = "wait_end_of_query", "http_wait_end_of_query"
+
 // awaitsEnd reports whether a request asks for no result until the query has succeeded.
 func awaitsEnd(params url.Values) bool {
-	value := cmp.Or(params.Get("wait_end_of_query"), params.Get("http_wait_end_of_query"), "0")
-	return value != "0" && !strings.EqualFold(value, "false")
+	value := params.Get(waitParam)
+	if values := params[waitSetting]; len(values) > 0 {
+		value = values[len(values)-1]
+	}
+	return value != "" && value != "0" && !strings.EqualFold(value, "false")
 }
 
 // streamed returns the parameters with which the engine keeps no result on disk.
@@ -40,8 +46,10 @@ func streamed(params url.Values) url.Values {
 	maps.Copy(own, params)
 	if awaitsEnd(params) {
 		own.Set("buffer_size", strconv.Itoa(summedBytes))
+		own.Set("http_write_exception_in_output_format", "0") // A late one would end the stream in good order.
 	}
-	own.Set("wait_end_of_query", "0") // It overrides the setting.
+	own.Del(waitSetting)
+	own.Set(waitParam, "0")
 	return own
 }
 
@@ -97,7 +105,7 @@ type firstError struct {
 
 func (f *firstError) Read(p []byte) (int, error) {
 	n, err := f.r.Read(p)
-	if err != io.EOF { //nolint:errorlint // An error that wraps EOF is a result that ended early.
+	if err != io.EOF { // An error that wraps EOF is a result that ended early.
 		f.err = cmp.Or(f.err, err)
 	}
 	return n, err

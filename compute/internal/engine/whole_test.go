@@ -17,7 +17,7 @@ import (
 // answering returns an engine whose disk is full. It streams rows, and then breaks off with the tail, if there is one.
 func answering(t *testing.T, rows, tail string) *Engine {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("wait_end_of_query") != "0" {
+		if q := r.URL.Query(); q.Has("http_wait_end_of_query") || q.Get("wait_end_of_query") != "0" {
 			return
 		}
 		w.Header().Set("X-ClickHouse-Exception-Tag", "tag")

@@ -30,7 +30,7 @@ type alteration struct {
 
 // requestParams concern the request, not the work.
 var requestParams = []string{
-	"query_id", "default_format", "wait_end_of_query", "buffer_size", "send_progress_in_http_headers",
+	"query_id", "default_format", "wait_end_of_query", "http_wait_end_of_query", "buffer_size", "send_progress_in_http_headers",
 	"enable_http_compression", "max_execution_time", "quota_key", "client_protocol_version",
 }
 

@@ -36,7 +36,7 @@ func (r *round) writeFile(ctx context.Context, req engine.Request, partition map
 		return nil, err
 	}
 	for name, value := range map[string]string{
-		"default_format": "Parquet", "wait_end_of_query": "0", "output_format_parquet_compression_method": "zstd",
+		"default_format": "Parquet", "output_format_parquet_compression_method": "zstd",
 		"output_format_parquet_string_as_string": "1", "output_format_parquet_fixed_string_as_fixed_byte_array": "1",
 	} {
 		req.Params.Set(name, value)
