@@ -7,7 +7,7 @@ import (
 
 // Newest is the last format that this build knows. It reads and writes each from 1 on. Any change that an older build
 // would misread by ignoring it needs a new one, and must not be stored until the cluster's Format has reached that.
-const Newest = 1
+const Newest = 2
 
 // Format is the one that a cluster has agreed to write. It starts at 1, only rises, and is safe for concurrent use.
 type Format struct{ n atomic.Uint32 }

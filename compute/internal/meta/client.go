@@ -136,6 +136,9 @@ func (c *Client) learn(clusterID string, p *storev1.Placement) error {
 	return nil
 }
 
+// Format is the stored format that the cluster has agreed on, as far as this node knows. It only rises.
+func (c *Client) Format() uint32 { return c.format.Get() }
+
 // adopt makes the node write the cluster's format, unless it is too old for that.
 func (c *Client) adopt(format uint32) error {
 	err := seal.Admit(seal.Newest, format)
