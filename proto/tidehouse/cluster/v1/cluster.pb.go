@@ -192,6 +192,94 @@ func (Action) EnumDescriptor() ([]byte, []int) {
 	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{1}
 }
 
+type GoneRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Packs         []string               `protobuf:"bytes,1,rep,name=packs,proto3" json:"packs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GoneRequest) Reset() {
+	*x = GoneRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GoneRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GoneRequest) ProtoMessage() {}
+
+func (x *GoneRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GoneRequest.ProtoReflect.Descriptor instead.
+func (*GoneRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *GoneRequest) GetPacks() []string {
+	if x != nil {
+		return x.Packs
+	}
+	return nil
+}
+
+type GoneResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Packs         []string               `protobuf:"bytes,1,rep,name=packs,proto3" json:"packs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GoneResponse) Reset() {
+	*x = GoneResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GoneResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GoneResponse) ProtoMessage() {}
+
+func (x *GoneResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GoneResponse.ProtoReflect.Descriptor instead.
+func (*GoneResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GoneResponse) GetPacks() []string {
+	if x != nil {
+		return x.Packs
+	}
+	return nil
+}
+
 type OffsetsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -201,7 +289,7 @@ type OffsetsRequest struct {
 
 func (x *OffsetsRequest) Reset() {
 	*x = OffsetsRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[0]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -213,7 +301,7 @@ func (x *OffsetsRequest) String() string {
 func (*OffsetsRequest) ProtoMessage() {}
 
 func (x *OffsetsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[0]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -226,7 +314,7 @@ func (x *OffsetsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OffsetsRequest.ProtoReflect.Descriptor instead.
 func (*OffsetsRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{0}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *OffsetsRequest) GetGroup() string {
@@ -245,7 +333,7 @@ type OffsetsResponse struct {
 
 func (x *OffsetsResponse) Reset() {
 	*x = OffsetsResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[1]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -257,7 +345,7 @@ func (x *OffsetsResponse) String() string {
 func (*OffsetsResponse) ProtoMessage() {}
 
 func (x *OffsetsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[1]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -270,7 +358,7 @@ func (x *OffsetsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OffsetsResponse.ProtoReflect.Descriptor instead.
 func (*OffsetsResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{1}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *OffsetsResponse) GetOffsets() []*v1.Offset {
@@ -294,13 +382,15 @@ type HeartbeatRequest struct {
 	// The epoch for whose next owners the node has done what it could to get ready.
 	PreparedEpoch uint64 `protobuf:"varint,7,opt,name=prepared_epoch,json=preparedEpoch,proto3" json:"prepared_epoch,omitempty"`
 	Load          *Load  `protobuf:"bytes,8,opt,name=load,proto3" json:"load,omitempty"`
+	// More exact than oldest_needed, which stands for all of it if this is absent.
+	Needs         *Needs `protobuf:"bytes,9,opt,name=needs,proto3" json:"needs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +402,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[2]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +415,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HeartbeatRequest) GetMember() *v1.Member {
@@ -384,6 +474,76 @@ func (x *HeartbeatRequest) GetLoad() *Load {
 	return nil
 }
 
+func (x *HeartbeatRequest) GetNeeds() *Needs {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+// Needs is what a node's work may still use, now or later, except by way of Past.
+type Needs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Any table in this version or a later one.
+	AllFrom uint64 `protobuf:"varint,1,opt,name=all_from,json=allFrom,proto3" json:"all_from,omitempty"`
+	// Tickets with this base or a later one, and their packs.
+	TicketsFrom   uint64     `protobuf:"varint,2,opt,name=tickets_from,json=ticketsFrom,proto3" json:"tickets_from,omitempty"`
+	Kept          []*v1.Kept `protobuf:"bytes,3,rep,name=kept,proto3" json:"kept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Needs) Reset() {
+	*x = Needs{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Needs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Needs) ProtoMessage() {}
+
+func (x *Needs) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Needs.ProtoReflect.Descriptor instead.
+func (*Needs) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Needs) GetAllFrom() uint64 {
+	if x != nil {
+		return x.AllFrom
+	}
+	return 0
+}
+
+func (x *Needs) GetTicketsFrom() uint64 {
+	if x != nil {
+		return x.TicketsFrom
+	}
+	return 0
+}
+
+func (x *Needs) GetKept() []*v1.Kept {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
 // Load is how busy a node is at one moment.
 type Load struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -398,7 +558,7 @@ type Load struct {
 
 func (x *Load) Reset() {
 	*x = Load{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +570,7 @@ func (x *Load) String() string {
 func (*Load) ProtoMessage() {}
 
 func (x *Load) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[3]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +583,7 @@ func (x *Load) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Load.ProtoReflect.Descriptor instead.
 func (*Load) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Load) GetRunning() uint32 {
@@ -462,7 +622,7 @@ type HeartbeatResponse struct {
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +634,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[4]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,7 +647,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HeartbeatResponse) GetClusterId() string {
@@ -534,7 +694,7 @@ type NextPlacementRequest struct {
 
 func (x *NextPlacementRequest) Reset() {
 	*x = NextPlacementRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +706,7 @@ func (x *NextPlacementRequest) String() string {
 func (*NextPlacementRequest) ProtoMessage() {}
 
 func (x *NextPlacementRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[5]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +719,7 @@ func (x *NextPlacementRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextPlacementRequest.ProtoReflect.Descriptor instead.
 func (*NextPlacementRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NextPlacementRequest) GetKnownEpoch() uint64 {
@@ -580,7 +740,7 @@ type NextPlacementResponse struct {
 
 func (x *NextPlacementResponse) Reset() {
 	*x = NextPlacementResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +752,7 @@ func (x *NextPlacementResponse) String() string {
 func (*NextPlacementResponse) ProtoMessage() {}
 
 func (x *NextPlacementResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[6]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +765,7 @@ func (x *NextPlacementResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextPlacementResponse.ProtoReflect.Descriptor instead.
 func (*NextPlacementResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NextPlacementResponse) GetClusterId() string {
@@ -639,7 +799,7 @@ type Merge struct {
 
 func (x *Merge) Reset() {
 	*x = Merge{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +811,7 @@ func (x *Merge) String() string {
 func (*Merge) ProtoMessage() {}
 
 func (x *Merge) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[7]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +824,7 @@ func (x *Merge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge.ProtoReflect.Descriptor instead.
 func (*Merge) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Merge) GetNode() string {
@@ -731,7 +891,7 @@ type MergesRequest struct {
 
 func (x *MergesRequest) Reset() {
 	*x = MergesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +903,7 @@ func (x *MergesRequest) String() string {
 func (*MergesRequest) ProtoMessage() {}
 
 func (x *MergesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[8]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +916,7 @@ func (x *MergesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergesRequest.ProtoReflect.Descriptor instead.
 func (*MergesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 type MergesResponse struct {
@@ -768,7 +928,7 @@ type MergesResponse struct {
 
 func (x *MergesResponse) Reset() {
 	*x = MergesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +940,7 @@ func (x *MergesResponse) String() string {
 func (*MergesResponse) ProtoMessage() {}
 
 func (x *MergesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[9]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +953,7 @@ func (x *MergesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergesResponse.ProtoReflect.Descriptor instead.
 func (*MergesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MergesResponse) GetMerges() []*Merge {
@@ -817,7 +977,7 @@ type PastRequest struct {
 
 func (x *PastRequest) Reset() {
 	*x = PastRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +989,7 @@ func (x *PastRequest) String() string {
 func (*PastRequest) ProtoMessage() {}
 
 func (x *PastRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[10]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +1002,7 @@ func (x *PastRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastRequest.ProtoReflect.Descriptor instead.
 func (*PastRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PastRequest) GetMoment() isPastRequest_Moment {
@@ -913,7 +1073,7 @@ type TableName struct {
 
 func (x *TableName) Reset() {
 	*x = TableName{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1085,7 @@ func (x *TableName) String() string {
 func (*TableName) ProtoMessage() {}
 
 func (x *TableName) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[11]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1098,7 @@ func (x *TableName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableName.ProtoReflect.Descriptor instead.
 func (*TableName) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TableName) GetDatabase() string {
@@ -964,7 +1124,7 @@ type PastResponse struct {
 
 func (x *PastResponse) Reset() {
 	*x = PastResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1136,7 @@ func (x *PastResponse) String() string {
 func (*PastResponse) ProtoMessage() {}
 
 func (x *PastResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[12]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1149,7 @@ func (x *PastResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastResponse.ProtoReflect.Descriptor instead.
 func (*PastResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PastResponse) GetCatalog() *CurrentResponse {
@@ -1009,7 +1169,7 @@ type CurrentRequest struct {
 
 func (x *CurrentRequest) Reset() {
 	*x = CurrentRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1181,7 @@ func (x *CurrentRequest) String() string {
 func (*CurrentRequest) ProtoMessage() {}
 
 func (x *CurrentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[13]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1194,7 @@ func (x *CurrentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurrentRequest.ProtoReflect.Descriptor instead.
 func (*CurrentRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CurrentRequest) GetKnownVersion() uint64 {
@@ -1062,14 +1222,16 @@ type CurrentResponse struct {
 	// Absent if the node knows the current epoch.
 	Placement *v1.Placement `protobuf:"bytes,5,opt,name=placement,proto3" json:"placement,omitempty"`
 	// The format to write. Past leaves it out.
-	Format        uint32 `protobuf:"varint,6,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,6,opt,name=format,proto3" json:"format,omitempty"`
+	// The last version that may have let go of a pack. Past leaves it out.
+	Collected     uint64 `protobuf:"varint,7,opt,name=collected,proto3" json:"collected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CurrentResponse) Reset() {
 	*x = CurrentResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1243,7 @@ func (x *CurrentResponse) String() string {
 func (*CurrentResponse) ProtoMessage() {}
 
 func (x *CurrentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[14]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1256,7 @@ func (x *CurrentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurrentResponse.ProtoReflect.Descriptor instead.
 func (*CurrentResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CurrentResponse) GetClusterId() string {
@@ -1139,6 +1301,13 @@ func (x *CurrentResponse) GetFormat() uint32 {
 	return 0
 }
 
+func (x *CurrentResponse) GetCollected() uint64 {
+	if x != nil {
+		return x.Collected
+	}
+	return 0
+}
+
 // Listing names all that exists.
 type Listing struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1153,7 +1322,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1334,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[15]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1347,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Listing) GetDatabases() []*v1.Database {
@@ -1232,7 +1401,7 @@ type TableChange struct {
 
 func (x *TableChange) Reset() {
 	*x = TableChange{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1413,7 @@ func (x *TableChange) String() string {
 func (*TableChange) ProtoMessage() {}
 
 func (x *TableChange) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[16]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1426,7 @@ func (x *TableChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableChange.ProtoReflect.Descriptor instead.
 func (*TableChange) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TableChange) GetTableId() string {
@@ -1300,13 +1469,15 @@ type BucketSummary struct {
 	Bytes uint64 `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// If present, it stands for the parts that were inserted after this version and up to its own, merged since or not.
 	InsertedAfter *uint64 `protobuf:"varint,6,opt,name=inserted_after,json=insertedAfter,proto3,oneof" json:"inserted_after,omitempty"`
+	// The last version that moved any of the bucket's parts to another pack. A list of them from before is out of date.
+	Moved         uint64 `protobuf:"varint,7,opt,name=moved,proto3" json:"moved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BucketSummary) Reset() {
 	*x = BucketSummary{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1489,7 @@ func (x *BucketSummary) String() string {
 func (*BucketSummary) ProtoMessage() {}
 
 func (x *BucketSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[17]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1502,7 @@ func (x *BucketSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketSummary.ProtoReflect.Descriptor instead.
 func (*BucketSummary) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BucketSummary) GetIndex() uint32 {
@@ -1376,6 +1547,13 @@ func (x *BucketSummary) GetInsertedAfter() uint64 {
 	return 0
 }
 
+func (x *BucketSummary) GetMoved() uint64 {
+	if x != nil {
+		return x.Moved
+	}
+	return 0
+}
+
 // ChangesRequest names the versions after since, up to and with until.
 type ChangesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1388,7 +1566,7 @@ type ChangesRequest struct {
 
 func (x *ChangesRequest) Reset() {
 	*x = ChangesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1578,7 @@ func (x *ChangesRequest) String() string {
 func (*ChangesRequest) ProtoMessage() {}
 
 func (x *ChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[18]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1591,7 @@ func (x *ChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangesRequest.ProtoReflect.Descriptor instead.
 func (*ChangesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ChangesRequest) GetTableId() string {
@@ -1448,7 +1626,7 @@ type ChangesResponse struct {
 
 func (x *ChangesResponse) Reset() {
 	*x = ChangesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1638,7 @@ func (x *ChangesResponse) String() string {
 func (*ChangesResponse) ProtoMessage() {}
 
 func (x *ChangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[19]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1651,7 @@ func (x *ChangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangesResponse.ProtoReflect.Descriptor instead.
 func (*ChangesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ChangesResponse) GetInserted() []*v1.Part {
@@ -1501,7 +1679,7 @@ type Disruption struct {
 
 func (x *Disruption) Reset() {
 	*x = Disruption{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1513,7 +1691,7 @@ func (x *Disruption) String() string {
 func (*Disruption) ProtoMessage() {}
 
 func (x *Disruption) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[20]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1526,7 +1704,7 @@ func (x *Disruption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Disruption.ProtoReflect.Descriptor instead.
 func (*Disruption) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Disruption) GetVersion() uint64 {
@@ -1553,7 +1731,7 @@ type TailRequest struct {
 
 func (x *TailRequest) Reset() {
 	*x = TailRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1743,7 @@ func (x *TailRequest) String() string {
 func (*TailRequest) ProtoMessage() {}
 
 func (x *TailRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[21]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1756,7 @@ func (x *TailRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailRequest.ProtoReflect.Descriptor instead.
 func (*TailRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TailRequest) GetTableId() string {
@@ -1597,16 +1775,18 @@ func (x *TailRequest) GetBuckets() map[uint32]*BucketSpan {
 
 // BucketSpan is the version of a bucket that a node has, 0 for none, and the one that it wants.
 type BucketSpan struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Known         uint64                 `protobuf:"varint,1,opt,name=known,proto3" json:"known,omitempty"`
-	Wanted        uint64                 `protobuf:"varint,2,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Known  uint64                 `protobuf:"varint,1,opt,name=known,proto3" json:"known,omitempty"`
+	Wanted uint64                 `protobuf:"varint,2,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	// The node's list has all moves up to this version.
+	KnownMoved    uint64 `protobuf:"varint,3,opt,name=known_moved,json=knownMoved,proto3" json:"known_moved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BucketSpan) Reset() {
 	*x = BucketSpan{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +1798,7 @@ func (x *BucketSpan) String() string {
 func (*BucketSpan) ProtoMessage() {}
 
 func (x *BucketSpan) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[22]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1631,7 +1811,7 @@ func (x *BucketSpan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketSpan.ProtoReflect.Descriptor instead.
 func (*BucketSpan) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *BucketSpan) GetKnown() uint64 {
@@ -1648,6 +1828,13 @@ func (x *BucketSpan) GetWanted() uint64 {
 	return 0
 }
 
+func (x *BucketSpan) GetKnownMoved() uint64 {
+	if x != nil {
+		return x.KnownMoved
+	}
+	return 0
+}
+
 type TailResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Buckets       map[uint32]*BucketTail `protobuf:"bytes,1,rep,name=buckets,proto3" json:"buckets,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1657,7 +1844,7 @@ type TailResponse struct {
 
 func (x *TailResponse) Reset() {
 	*x = TailResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1856,7 @@ func (x *TailResponse) String() string {
 func (*TailResponse) ProtoMessage() {}
 
 func (x *TailResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[23]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1869,7 @@ func (x *TailResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailResponse.ProtoReflect.Descriptor instead.
 func (*TailResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TailResponse) GetBuckets() map[uint32]*BucketTail {
@@ -1699,14 +1886,16 @@ type BucketTail struct {
 	From  uint64     `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
 	Added []*v1.Part `protobuf:"bytes,2,rep,name=added,proto3" json:"added,omitempty"`
 	// Part ids.
-	Removed       []uint64 `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	Removed []uint64 `protobuf:"varint,3,rep,packed,name=removed,proto3" json:"removed,omitempty"`
+	// By part id: where those are now that have moved to another pack.
+	Moved         map[uint64]*v1.Location `protobuf:"bytes,4,rep,name=moved,proto3" json:"moved,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BucketTail) Reset() {
 	*x = BucketTail{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1907,7 @@ func (x *BucketTail) String() string {
 func (*BucketTail) ProtoMessage() {}
 
 func (x *BucketTail) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[24]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1920,7 @@ func (x *BucketTail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketTail.ProtoReflect.Descriptor instead.
 func (*BucketTail) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *BucketTail) GetFrom() uint64 {
@@ -1755,6 +1944,13 @@ func (x *BucketTail) GetRemoved() []uint64 {
 	return nil
 }
 
+func (x *BucketTail) GetMoved() map[uint64]*v1.Location {
+	if x != nil {
+		return x.Moved
+	}
+	return nil
+}
+
 type CommitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Edit          *v1.Edit               `protobuf:"bytes,1,opt,name=edit,proto3" json:"edit,omitempty"`
@@ -1764,7 +1960,7 @@ type CommitRequest struct {
 
 func (x *CommitRequest) Reset() {
 	*x = CommitRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +1972,7 @@ func (x *CommitRequest) String() string {
 func (*CommitRequest) ProtoMessage() {}
 
 func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[25]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +1985,7 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CommitRequest) GetEdit() *v1.Edit {
@@ -1812,7 +2008,7 @@ type CommitResponse struct {
 
 func (x *CommitResponse) Reset() {
 	*x = CommitResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +2020,7 @@ func (x *CommitResponse) String() string {
 func (*CommitResponse) ProtoMessage() {}
 
 func (x *CommitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[26]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1837,7 +2033,7 @@ func (x *CommitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitResponse.ProtoReflect.Descriptor instead.
 func (*CommitResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CommitResponse) GetOutcome() isCommitResponse_Outcome {
@@ -1896,7 +2092,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1908,7 +2104,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[27]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1921,7 +2117,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Refusal) GetReason() Reason {
@@ -1954,7 +2150,7 @@ type ScrubRequest struct {
 
 func (x *ScrubRequest) Reset() {
 	*x = ScrubRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1966,7 +2162,7 @@ func (x *ScrubRequest) String() string {
 func (*ScrubRequest) ProtoMessage() {}
 
 func (x *ScrubRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[28]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1979,7 +2175,7 @@ func (x *ScrubRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScrubRequest.ProtoReflect.Descriptor instead.
 func (*ScrubRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ScrubRequest) GetTableIds() []string {
@@ -1997,7 +2193,7 @@ type ScrubResponse struct {
 
 func (x *ScrubResponse) Reset() {
 	*x = ScrubResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2009,7 +2205,7 @@ func (x *ScrubResponse) String() string {
 func (*ScrubResponse) ProtoMessage() {}
 
 func (x *ScrubResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[29]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2022,7 +2218,7 @@ func (x *ScrubResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScrubResponse.ProtoReflect.Descriptor instead.
 func (*ScrubResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{29}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
 }
 
 type HotRequest struct {
@@ -2035,7 +2231,7 @@ type HotRequest struct {
 
 func (x *HotRequest) Reset() {
 	*x = HotRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2047,7 +2243,7 @@ func (x *HotRequest) String() string {
 func (*HotRequest) ProtoMessage() {}
 
 func (x *HotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[30]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2060,7 +2256,7 @@ func (x *HotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HotRequest.ProtoReflect.Descriptor instead.
 func (*HotRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{30}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *HotRequest) GetKeys() []string {
@@ -2081,7 +2277,7 @@ type HotResponse struct {
 
 func (x *HotResponse) Reset() {
 	*x = HotResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2289,7 @@ func (x *HotResponse) String() string {
 func (*HotResponse) ProtoMessage() {}
 
 func (x *HotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[31]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2302,7 @@ func (x *HotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HotResponse.ProtoReflect.Descriptor instead.
 func (*HotResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{31}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *HotResponse) GetTableIds() []string {
@@ -2136,7 +2332,7 @@ type CachedPiece struct {
 
 func (x *CachedPiece) Reset() {
 	*x = CachedPiece{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2148,7 +2344,7 @@ func (x *CachedPiece) String() string {
 func (*CachedPiece) ProtoMessage() {}
 
 func (x *CachedPiece) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[32]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2161,7 +2357,7 @@ func (x *CachedPiece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CachedPiece.ProtoReflect.Descriptor instead.
 func (*CachedPiece) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CachedPiece) GetKey() uint32 {
@@ -2198,7 +2394,7 @@ type PrewarmRequest struct {
 
 func (x *PrewarmRequest) Reset() {
 	*x = PrewarmRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2210,7 +2406,7 @@ func (x *PrewarmRequest) String() string {
 func (*PrewarmRequest) ProtoMessage() {}
 
 func (x *PrewarmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[33]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2223,7 +2419,7 @@ func (x *PrewarmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrewarmRequest.ProtoReflect.Descriptor instead.
 func (*PrewarmRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *PrewarmRequest) GetTableId() string {
@@ -2256,7 +2452,7 @@ type PrewarmResponse struct {
 
 func (x *PrewarmResponse) Reset() {
 	*x = PrewarmResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2268,7 +2464,7 @@ func (x *PrewarmResponse) String() string {
 func (*PrewarmResponse) ProtoMessage() {}
 
 func (x *PrewarmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[34]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2281,7 +2477,7 @@ func (x *PrewarmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrewarmResponse.ProtoReflect.Descriptor instead.
 func (*PrewarmResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *PrewarmResponse) GetException() *Exception {
@@ -2303,7 +2499,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2315,7 +2511,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[35]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2328,7 +2524,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{35}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Exception) GetCode() int32 {
@@ -2371,7 +2567,7 @@ type ProduceRequest struct {
 
 func (x *ProduceRequest) Reset() {
 	*x = ProduceRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2383,7 +2579,7 @@ func (x *ProduceRequest) String() string {
 func (*ProduceRequest) ProtoMessage() {}
 
 func (x *ProduceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[36]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2396,7 +2592,7 @@ func (x *ProduceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProduceRequest.ProtoReflect.Descriptor instead.
 func (*ProduceRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{36}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ProduceRequest) GetUser() string {
@@ -2470,7 +2666,7 @@ type ProduceResponse struct {
 
 func (x *ProduceResponse) Reset() {
 	*x = ProduceResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2482,7 +2678,7 @@ func (x *ProduceResponse) String() string {
 func (*ProduceResponse) ProtoMessage() {}
 
 func (x *ProduceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[37]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2495,7 +2691,7 @@ func (x *ProduceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProduceResponse.ProtoReflect.Descriptor instead.
 func (*ProduceResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{37}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ProduceResponse) GetException() *Exception {
@@ -2541,7 +2737,7 @@ type TransactRequest struct {
 
 func (x *TransactRequest) Reset() {
 	*x = TransactRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2553,7 +2749,7 @@ func (x *TransactRequest) String() string {
 func (*TransactRequest) ProtoMessage() {}
 
 func (x *TransactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[38]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2566,7 +2762,7 @@ func (x *TransactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
 func (*TransactRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{38}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *TransactRequest) GetTransaction() string {
@@ -2618,7 +2814,7 @@ type TransactResponse struct {
 
 func (x *TransactResponse) Reset() {
 	*x = TransactResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2630,7 +2826,7 @@ func (x *TransactResponse) String() string {
 func (*TransactResponse) ProtoMessage() {}
 
 func (x *TransactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[39]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2643,7 +2839,7 @@ func (x *TransactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
 func (*TransactResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{39}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *TransactResponse) GetException() *Exception {
@@ -2684,7 +2880,7 @@ type ConsumersRequest struct {
 
 func (x *ConsumersRequest) Reset() {
 	*x = ConsumersRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2696,7 +2892,7 @@ func (x *ConsumersRequest) String() string {
 func (*ConsumersRequest) ProtoMessage() {}
 
 func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2709,7 +2905,7 @@ func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersRequest.ProtoReflect.Descriptor instead.
 func (*ConsumersRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{40}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ConsumersRequest) GetEvents() bool {
@@ -2728,7 +2924,7 @@ type ConsumersResponse struct {
 
 func (x *ConsumersResponse) Reset() {
 	*x = ConsumersResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2740,7 +2936,7 @@ func (x *ConsumersResponse) String() string {
 func (*ConsumersResponse) ProtoMessage() {}
 
 func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2753,7 +2949,7 @@ func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersResponse.ProtoReflect.Descriptor instead.
 func (*ConsumersResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ConsumersResponse) GetList() []*Consumption {
@@ -2787,7 +2983,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2799,7 +2995,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2812,7 +3008,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Consumption) GetTableId() string {
@@ -2918,7 +3114,7 @@ type QueriesRequest struct {
 
 func (x *QueriesRequest) Reset() {
 	*x = QueriesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2930,7 +3126,7 @@ func (x *QueriesRequest) String() string {
 func (*QueriesRequest) ProtoMessage() {}
 
 func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2943,7 +3139,7 @@ func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesRequest.ProtoReflect.Descriptor instead.
 func (*QueriesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *QueriesRequest) GetEnded() bool {
@@ -2971,7 +3167,7 @@ type QueriesResponse struct {
 
 func (x *QueriesResponse) Reset() {
 	*x = QueriesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2983,7 +3179,7 @@ func (x *QueriesResponse) String() string {
 func (*QueriesResponse) ProtoMessage() {}
 
 func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2996,7 +3192,7 @@ func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesResponse.ProtoReflect.Descriptor instead.
 func (*QueriesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *QueriesResponse) GetQueries() []*Query {
@@ -3055,7 +3251,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3067,7 +3263,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3080,7 +3276,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Query) GetId() string {
@@ -3290,7 +3486,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3302,7 +3498,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3315,7 +3511,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *KillRequest) GetIds() []string {
@@ -3340,7 +3536,7 @@ type KillResponse struct {
 
 func (x *KillResponse) Reset() {
 	*x = KillResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3352,7 +3548,7 @@ func (x *KillResponse) String() string {
 func (*KillResponse) ProtoMessage() {}
 
 func (x *KillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3365,7 +3561,7 @@ func (x *KillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillResponse.ProtoReflect.Descriptor instead.
 func (*KillResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{50}
 }
 
 type PinRequest struct {
@@ -3379,7 +3575,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3391,7 +3587,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3404,7 +3600,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *PinRequest) GetEngine() string {
@@ -3429,7 +3625,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3441,7 +3637,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3454,7 +3650,7 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{52}
 }
 
 // Snapshot is the tables of one database that a query reads, at one version.
@@ -3473,7 +3669,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3485,7 +3681,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3498,7 +3694,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -3543,7 +3739,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3555,7 +3751,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3568,7 +3764,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Derived) GetKind() string {
@@ -3615,7 +3811,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3627,7 +3823,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3640,7 +3836,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -3690,7 +3886,7 @@ type LakeReading struct {
 
 func (x *LakeReading) Reset() {
 	*x = LakeReading{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3702,7 +3898,7 @@ func (x *LakeReading) String() string {
 func (*LakeReading) ProtoMessage() {}
 
 func (x *LakeReading) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3715,7 +3911,7 @@ func (x *LakeReading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeReading.ProtoReflect.Descriptor instead.
 func (*LakeReading) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *LakeReading) GetEngine() string {
@@ -3771,7 +3967,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3783,7 +3979,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3796,7 +3992,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Share) GetEngine() string {
@@ -3826,7 +4022,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3838,7 +4034,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3851,7 +4047,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -3883,7 +4079,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3895,7 +4091,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3908,7 +4104,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
 }
 
 type RetireRequest struct {
@@ -3920,7 +4116,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3932,7 +4128,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3945,7 +4141,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -3963,7 +4159,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3975,7 +4171,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3988,18 +4184,22 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\"tidehouse/cluster/v1/cluster.proto\x12\x14tidehouse.cluster.v1\x1a\"tidehouse/cluster/v1/monitor.proto\x1a\x1etidehouse/store/v1/store.proto\"&\n" +
+	"\"tidehouse/cluster/v1/cluster.proto\x12\x14tidehouse.cluster.v1\x1a\"tidehouse/cluster/v1/monitor.proto\x1a\x1etidehouse/store/v1/store.proto\"#\n" +
+	"\vGoneRequest\x12\x14\n" +
+	"\x05packs\x18\x01 \x03(\tR\x05packs\"$\n" +
+	"\fGoneResponse\x12\x14\n" +
+	"\x05packs\x18\x01 \x03(\tR\x05packs\"&\n" +
 	"\x0eOffsetsRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\"G\n" +
 	"\x0fOffsetsResponse\x124\n" +
-	"\aoffsets\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"\xd5\x02\n" +
+	"\aoffsets\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"\x88\x03\n" +
 	"\x10HeartbeatRequest\x122\n" +
 	"\x06member\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.MemberR\x06member\x12\x1f\n" +
 	"\vknown_epoch\x18\x02 \x01(\x04R\n" +
@@ -4009,7 +4209,12 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\aleaving\x18\x05 \x01(\bR\aleaving\x123\n" +
 	"\x06merges\x18\x06 \x03(\v2\x1b.tidehouse.cluster.v1.MergeR\x06merges\x12%\n" +
 	"\x0eprepared_epoch\x18\a \x01(\x04R\rpreparedEpoch\x12.\n" +
-	"\x04load\x18\b \x01(\v2\x1a.tidehouse.cluster.v1.LoadR\x04load\"U\n" +
+	"\x04load\x18\b \x01(\v2\x1a.tidehouse.cluster.v1.LoadR\x04load\x121\n" +
+	"\x05needs\x18\t \x01(\v2\x1b.tidehouse.cluster.v1.NeedsR\x05needs\"s\n" +
+	"\x05Needs\x12\x19\n" +
+	"\ball_from\x18\x01 \x01(\x04R\aallFrom\x12!\n" +
+	"\ftickets_from\x18\x02 \x01(\x04R\vticketsFrom\x12,\n" +
+	"\x04kept\x18\x03 \x03(\v2\x18.tidehouse.store.v1.KeptR\x04kept\"U\n" +
 	"\x04Load\x12\x18\n" +
 	"\arunning\x18\x01 \x01(\rR\arunning\x12\x16\n" +
 	"\x06queued\x18\x02 \x01(\rR\x06queued\x12\x1b\n" +
@@ -4057,7 +4262,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x0eCurrentRequest\x12#\n" +
 	"\rknown_version\x18\x01 \x01(\x04R\fknownVersion\x12\x1f\n" +
 	"\vknown_epoch\x18\x02 \x01(\x04R\n" +
-	"knownEpoch\"\x93\x02\n" +
+	"knownEpoch\"\xb1\x02\n" +
 	"\x0fCurrentResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x18\n" +
@@ -4065,7 +4270,8 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\alisting\x18\x03 \x01(\v2\x1d.tidehouse.cluster.v1.ListingR\alisting\x129\n" +
 	"\x06tables\x18\x04 \x03(\v2!.tidehouse.cluster.v1.TableChangeR\x06tables\x12;\n" +
 	"\tplacement\x18\x05 \x01(\v2\x1d.tidehouse.store.v1.PlacementR\tplacement\x12\x16\n" +
-	"\x06format\x18\x06 \x01(\rR\x06format\"\x93\x02\n" +
+	"\x06format\x18\x06 \x01(\rR\x06format\x12\x1c\n" +
+	"\tcollected\x18\a \x01(\x04R\tcollected\"\x93\x02\n" +
 	"\aListing\x12:\n" +
 	"\tdatabases\x18\x01 \x03(\v2\x1c.tidehouse.store.v1.DatabaseR\tdatabases\x12\x1b\n" +
 	"\ttable_ids\x18\x02 \x03(\tR\btableIds\x12?\n" +
@@ -4076,14 +4282,15 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12/\n" +
 	"\x05table\x18\x02 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12=\n" +
 	"\abuckets\x18\x03 \x03(\v2#.tidehouse.cluster.v1.BucketSummaryR\abuckets\x124\n" +
-	"\x05state\x18\x04 \x01(\v2\x1e.tidehouse.store.v1.TableStateR\x05state\"\xbe\x01\n" +
+	"\x05state\x18\x04 \x01(\v2\x1e.tidehouse.store.v1.TableStateR\x05state\"\xd4\x01\n" +
 	"\rBucketSummary\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x14\n" +
 	"\x05parts\x18\x03 \x01(\x04R\x05parts\x12\x12\n" +
 	"\x04rows\x18\x04 \x01(\x04R\x04rows\x12\x14\n" +
 	"\x05bytes\x18\x05 \x01(\x04R\x05bytes\x12*\n" +
-	"\x0einserted_after\x18\x06 \x01(\x04H\x00R\rinsertedAfter\x88\x01\x01B\x11\n" +
+	"\x0einserted_after\x18\x06 \x01(\x04H\x00R\rinsertedAfter\x88\x01\x01\x12\x14\n" +
+	"\x05moved\x18\a \x01(\x04R\x05movedB\x11\n" +
 	"\x0f_inserted_after\"W\n" +
 	"\x0eChangesRequest\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x14\n" +
@@ -4101,21 +4308,28 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\abuckets\x18\x02 \x03(\v2..tidehouse.cluster.v1.TailRequest.BucketsEntryR\abuckets\x1a\\\n" +
 	"\fBucketsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x126\n" +
-	"\x05value\x18\x02 \x01(\v2 .tidehouse.cluster.v1.BucketSpanR\x05value:\x028\x01\":\n" +
+	"\x05value\x18\x02 \x01(\v2 .tidehouse.cluster.v1.BucketSpanR\x05value:\x028\x01\"[\n" +
 	"\n" +
 	"BucketSpan\x12\x14\n" +
 	"\x05known\x18\x01 \x01(\x04R\x05known\x12\x16\n" +
-	"\x06wanted\x18\x02 \x01(\x04R\x06wanted\"\xb7\x01\n" +
+	"\x06wanted\x18\x02 \x01(\x04R\x06wanted\x12\x1f\n" +
+	"\vknown_moved\x18\x03 \x01(\x04R\n" +
+	"knownMoved\"\xb7\x01\n" +
 	"\fTailResponse\x12I\n" +
 	"\abuckets\x18\x01 \x03(\v2/.tidehouse.cluster.v1.TailResponse.BucketsEntryR\abuckets\x1a\\\n" +
 	"\fBucketsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x126\n" +
-	"\x05value\x18\x02 \x01(\v2 .tidehouse.cluster.v1.BucketTailR\x05value:\x028\x01\"j\n" +
+	"\x05value\x18\x02 \x01(\v2 .tidehouse.cluster.v1.BucketTailR\x05value:\x028\x01\"\x85\x02\n" +
 	"\n" +
 	"BucketTail\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x04R\x04from\x12.\n" +
 	"\x05added\x18\x02 \x03(\v2\x18.tidehouse.store.v1.PartR\x05added\x12\x18\n" +
-	"\aremoved\x18\x03 \x03(\x04R\aremoved\"=\n" +
+	"\aremoved\x18\x03 \x03(\x04R\aremoved\x12A\n" +
+	"\x05moved\x18\x04 \x03(\v2+.tidehouse.cluster.v1.BucketTail.MovedEntryR\x05moved\x1aV\n" +
+	"\n" +
+	"MovedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.tidehouse.store.v1.LocationR\x05value:\x028\x01\"=\n" +
 	"\rCommitRequest\x12,\n" +
 	"\x04edit\x18\x01 \x01(\v2\x18.tidehouse.store.v1.EditR\x04edit\"v\n" +
 	"\x0eCommitResponse\x12\x1e\n" +
@@ -4314,7 +4528,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\rACTION_FINISH\x10\x03\x12\x0f\n" +
 	"\vACTION_FAIL\x10\x04\x12\x11\n" +
 	"\rACTION_COMMIT\x10\x05\x12\x13\n" +
-	"\x0fACTION_ROLLBACK\x10\x062\xa5\x06\n" +
+	"\x0fACTION_ROLLBACK\x10\x062\xf4\x06\n" +
 	"\vMetaService\x12\\\n" +
 	"\tHeartbeat\x12&.tidehouse.cluster.v1.HeartbeatRequest\x1a'.tidehouse.cluster.v1.HeartbeatResponse\x12h\n" +
 	"\rNextPlacement\x12*.tidehouse.cluster.v1.NextPlacementRequest\x1a+.tidehouse.cluster.v1.NextPlacementResponse\x12V\n" +
@@ -4324,7 +4538,8 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x04Tail\x12!.tidehouse.cluster.v1.TailRequest\x1a\".tidehouse.cluster.v1.TailResponse\x12V\n" +
 	"\aChanges\x12$.tidehouse.cluster.v1.ChangesRequest\x1a%.tidehouse.cluster.v1.ChangesResponse\x12V\n" +
 	"\aOffsets\x12$.tidehouse.cluster.v1.OffsetsRequest\x1a%.tidehouse.cluster.v1.OffsetsResponse\x12S\n" +
-	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse2\xe3\x06\n" +
+	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse\x12M\n" +
+	"\x04Gone\x12!.tidehouse.cluster.v1.GoneRequest\x1a\".tidehouse.cluster.v1.GoneResponse2\xe3\x06\n" +
 	"\vPeerService\x12N\n" +
 	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x01\x12V\n" +
 	"\aQueries\x12$.tidehouse.cluster.v1.QueriesRequest\x1a%.tidehouse.cluster.v1.QueriesResponse\x12M\n" +
@@ -4353,187 +4568,199 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),                   // 0: tidehouse.cluster.v1.Reason
 	(Action)(0),                   // 1: tidehouse.cluster.v1.Action
-	(*OffsetsRequest)(nil),        // 2: tidehouse.cluster.v1.OffsetsRequest
-	(*OffsetsResponse)(nil),       // 3: tidehouse.cluster.v1.OffsetsResponse
-	(*HeartbeatRequest)(nil),      // 4: tidehouse.cluster.v1.HeartbeatRequest
-	(*Load)(nil),                  // 5: tidehouse.cluster.v1.Load
-	(*HeartbeatResponse)(nil),     // 6: tidehouse.cluster.v1.HeartbeatResponse
-	(*NextPlacementRequest)(nil),  // 7: tidehouse.cluster.v1.NextPlacementRequest
-	(*NextPlacementResponse)(nil), // 8: tidehouse.cluster.v1.NextPlacementResponse
-	(*Merge)(nil),                 // 9: tidehouse.cluster.v1.Merge
-	(*MergesRequest)(nil),         // 10: tidehouse.cluster.v1.MergesRequest
-	(*MergesResponse)(nil),        // 11: tidehouse.cluster.v1.MergesResponse
-	(*PastRequest)(nil),           // 12: tidehouse.cluster.v1.PastRequest
-	(*TableName)(nil),             // 13: tidehouse.cluster.v1.TableName
-	(*PastResponse)(nil),          // 14: tidehouse.cluster.v1.PastResponse
-	(*CurrentRequest)(nil),        // 15: tidehouse.cluster.v1.CurrentRequest
-	(*CurrentResponse)(nil),       // 16: tidehouse.cluster.v1.CurrentResponse
-	(*Listing)(nil),               // 17: tidehouse.cluster.v1.Listing
-	(*TableChange)(nil),           // 18: tidehouse.cluster.v1.TableChange
-	(*BucketSummary)(nil),         // 19: tidehouse.cluster.v1.BucketSummary
-	(*ChangesRequest)(nil),        // 20: tidehouse.cluster.v1.ChangesRequest
-	(*ChangesResponse)(nil),       // 21: tidehouse.cluster.v1.ChangesResponse
-	(*Disruption)(nil),            // 22: tidehouse.cluster.v1.Disruption
-	(*TailRequest)(nil),           // 23: tidehouse.cluster.v1.TailRequest
-	(*BucketSpan)(nil),            // 24: tidehouse.cluster.v1.BucketSpan
-	(*TailResponse)(nil),          // 25: tidehouse.cluster.v1.TailResponse
-	(*BucketTail)(nil),            // 26: tidehouse.cluster.v1.BucketTail
-	(*CommitRequest)(nil),         // 27: tidehouse.cluster.v1.CommitRequest
-	(*CommitResponse)(nil),        // 28: tidehouse.cluster.v1.CommitResponse
-	(*Refusal)(nil),               // 29: tidehouse.cluster.v1.Refusal
-	(*ScrubRequest)(nil),          // 30: tidehouse.cluster.v1.ScrubRequest
-	(*ScrubResponse)(nil),         // 31: tidehouse.cluster.v1.ScrubResponse
-	(*HotRequest)(nil),            // 32: tidehouse.cluster.v1.HotRequest
-	(*HotResponse)(nil),           // 33: tidehouse.cluster.v1.HotResponse
-	(*CachedPiece)(nil),           // 34: tidehouse.cluster.v1.CachedPiece
-	(*PrewarmRequest)(nil),        // 35: tidehouse.cluster.v1.PrewarmRequest
-	(*PrewarmResponse)(nil),       // 36: tidehouse.cluster.v1.PrewarmResponse
-	(*Exception)(nil),             // 37: tidehouse.cluster.v1.Exception
-	(*ProduceRequest)(nil),        // 38: tidehouse.cluster.v1.ProduceRequest
-	(*ProduceResponse)(nil),       // 39: tidehouse.cluster.v1.ProduceResponse
-	(*TransactRequest)(nil),       // 40: tidehouse.cluster.v1.TransactRequest
-	(*TransactResponse)(nil),      // 41: tidehouse.cluster.v1.TransactResponse
-	(*ConsumersRequest)(nil),      // 42: tidehouse.cluster.v1.ConsumersRequest
-	(*ConsumersResponse)(nil),     // 43: tidehouse.cluster.v1.ConsumersResponse
-	(*Consumption)(nil),           // 44: tidehouse.cluster.v1.Consumption
-	(*QueriesRequest)(nil),        // 45: tidehouse.cluster.v1.QueriesRequest
-	(*QueriesResponse)(nil),       // 46: tidehouse.cluster.v1.QueriesResponse
-	(*Query)(nil),                 // 47: tidehouse.cluster.v1.Query
-	(*KillRequest)(nil),           // 48: tidehouse.cluster.v1.KillRequest
-	(*KillResponse)(nil),          // 49: tidehouse.cluster.v1.KillResponse
-	(*PinRequest)(nil),            // 50: tidehouse.cluster.v1.PinRequest
-	(*PinResponse)(nil),           // 51: tidehouse.cluster.v1.PinResponse
-	(*Snapshot)(nil),              // 52: tidehouse.cluster.v1.Snapshot
-	(*Derived)(nil),               // 53: tidehouse.cluster.v1.Derived
-	(*SnapshotTable)(nil),         // 54: tidehouse.cluster.v1.SnapshotTable
-	(*LakeReading)(nil),           // 55: tidehouse.cluster.v1.LakeReading
-	(*Share)(nil),                 // 56: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),         // 57: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),        // 58: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),         // 59: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),        // 60: tidehouse.cluster.v1.RetireResponse
-	nil,                           // 61: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                           // 62: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	nil,                           // 63: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	(*v1.Offset)(nil),             // 64: tidehouse.store.v1.Offset
-	(*v1.Member)(nil),             // 65: tidehouse.store.v1.Member
-	(*v1.Placement)(nil),          // 66: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),           // 67: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),      // 68: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),           // 69: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),             // 70: tidehouse.store.v1.Record
-	(*v1.Table)(nil),              // 71: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),         // 72: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),               // 73: tidehouse.store.v1.Part
-	(v1.Cause)(0),                 // 74: tidehouse.store.v1.Cause
-	(*v1.Edit)(nil),               // 75: tidehouse.store.v1.Edit
-	(*v1.AddParts)(nil),           // 76: tidehouse.store.v1.AddParts
-	(*v1.Op)(nil),                 // 77: tidehouse.store.v1.Op
-	(*Scan)(nil),                  // 78: tidehouse.cluster.v1.Scan
-	(*HistoryRequest)(nil),        // 79: tidehouse.cluster.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 80: tidehouse.cluster.v1.HistoryResponse
+	(*GoneRequest)(nil),           // 2: tidehouse.cluster.v1.GoneRequest
+	(*GoneResponse)(nil),          // 3: tidehouse.cluster.v1.GoneResponse
+	(*OffsetsRequest)(nil),        // 4: tidehouse.cluster.v1.OffsetsRequest
+	(*OffsetsResponse)(nil),       // 5: tidehouse.cluster.v1.OffsetsResponse
+	(*HeartbeatRequest)(nil),      // 6: tidehouse.cluster.v1.HeartbeatRequest
+	(*Needs)(nil),                 // 7: tidehouse.cluster.v1.Needs
+	(*Load)(nil),                  // 8: tidehouse.cluster.v1.Load
+	(*HeartbeatResponse)(nil),     // 9: tidehouse.cluster.v1.HeartbeatResponse
+	(*NextPlacementRequest)(nil),  // 10: tidehouse.cluster.v1.NextPlacementRequest
+	(*NextPlacementResponse)(nil), // 11: tidehouse.cluster.v1.NextPlacementResponse
+	(*Merge)(nil),                 // 12: tidehouse.cluster.v1.Merge
+	(*MergesRequest)(nil),         // 13: tidehouse.cluster.v1.MergesRequest
+	(*MergesResponse)(nil),        // 14: tidehouse.cluster.v1.MergesResponse
+	(*PastRequest)(nil),           // 15: tidehouse.cluster.v1.PastRequest
+	(*TableName)(nil),             // 16: tidehouse.cluster.v1.TableName
+	(*PastResponse)(nil),          // 17: tidehouse.cluster.v1.PastResponse
+	(*CurrentRequest)(nil),        // 18: tidehouse.cluster.v1.CurrentRequest
+	(*CurrentResponse)(nil),       // 19: tidehouse.cluster.v1.CurrentResponse
+	(*Listing)(nil),               // 20: tidehouse.cluster.v1.Listing
+	(*TableChange)(nil),           // 21: tidehouse.cluster.v1.TableChange
+	(*BucketSummary)(nil),         // 22: tidehouse.cluster.v1.BucketSummary
+	(*ChangesRequest)(nil),        // 23: tidehouse.cluster.v1.ChangesRequest
+	(*ChangesResponse)(nil),       // 24: tidehouse.cluster.v1.ChangesResponse
+	(*Disruption)(nil),            // 25: tidehouse.cluster.v1.Disruption
+	(*TailRequest)(nil),           // 26: tidehouse.cluster.v1.TailRequest
+	(*BucketSpan)(nil),            // 27: tidehouse.cluster.v1.BucketSpan
+	(*TailResponse)(nil),          // 28: tidehouse.cluster.v1.TailResponse
+	(*BucketTail)(nil),            // 29: tidehouse.cluster.v1.BucketTail
+	(*CommitRequest)(nil),         // 30: tidehouse.cluster.v1.CommitRequest
+	(*CommitResponse)(nil),        // 31: tidehouse.cluster.v1.CommitResponse
+	(*Refusal)(nil),               // 32: tidehouse.cluster.v1.Refusal
+	(*ScrubRequest)(nil),          // 33: tidehouse.cluster.v1.ScrubRequest
+	(*ScrubResponse)(nil),         // 34: tidehouse.cluster.v1.ScrubResponse
+	(*HotRequest)(nil),            // 35: tidehouse.cluster.v1.HotRequest
+	(*HotResponse)(nil),           // 36: tidehouse.cluster.v1.HotResponse
+	(*CachedPiece)(nil),           // 37: tidehouse.cluster.v1.CachedPiece
+	(*PrewarmRequest)(nil),        // 38: tidehouse.cluster.v1.PrewarmRequest
+	(*PrewarmResponse)(nil),       // 39: tidehouse.cluster.v1.PrewarmResponse
+	(*Exception)(nil),             // 40: tidehouse.cluster.v1.Exception
+	(*ProduceRequest)(nil),        // 41: tidehouse.cluster.v1.ProduceRequest
+	(*ProduceResponse)(nil),       // 42: tidehouse.cluster.v1.ProduceResponse
+	(*TransactRequest)(nil),       // 43: tidehouse.cluster.v1.TransactRequest
+	(*TransactResponse)(nil),      // 44: tidehouse.cluster.v1.TransactResponse
+	(*ConsumersRequest)(nil),      // 45: tidehouse.cluster.v1.ConsumersRequest
+	(*ConsumersResponse)(nil),     // 46: tidehouse.cluster.v1.ConsumersResponse
+	(*Consumption)(nil),           // 47: tidehouse.cluster.v1.Consumption
+	(*QueriesRequest)(nil),        // 48: tidehouse.cluster.v1.QueriesRequest
+	(*QueriesResponse)(nil),       // 49: tidehouse.cluster.v1.QueriesResponse
+	(*Query)(nil),                 // 50: tidehouse.cluster.v1.Query
+	(*KillRequest)(nil),           // 51: tidehouse.cluster.v1.KillRequest
+	(*KillResponse)(nil),          // 52: tidehouse.cluster.v1.KillResponse
+	(*PinRequest)(nil),            // 53: tidehouse.cluster.v1.PinRequest
+	(*PinResponse)(nil),           // 54: tidehouse.cluster.v1.PinResponse
+	(*Snapshot)(nil),              // 55: tidehouse.cluster.v1.Snapshot
+	(*Derived)(nil),               // 56: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),         // 57: tidehouse.cluster.v1.SnapshotTable
+	(*LakeReading)(nil),           // 58: tidehouse.cluster.v1.LakeReading
+	(*Share)(nil),                 // 59: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),         // 60: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),        // 61: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),         // 62: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),        // 63: tidehouse.cluster.v1.RetireResponse
+	nil,                           // 64: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                           // 65: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	nil,                           // 66: tidehouse.cluster.v1.BucketTail.MovedEntry
+	nil,                           // 67: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	(*v1.Offset)(nil),             // 68: tidehouse.store.v1.Offset
+	(*v1.Member)(nil),             // 69: tidehouse.store.v1.Member
+	(*v1.Kept)(nil),               // 70: tidehouse.store.v1.Kept
+	(*v1.Placement)(nil),          // 71: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),           // 72: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),      // 73: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),           // 74: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),             // 75: tidehouse.store.v1.Record
+	(*v1.Table)(nil),              // 76: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),         // 77: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),               // 78: tidehouse.store.v1.Part
+	(v1.Cause)(0),                 // 79: tidehouse.store.v1.Cause
+	(*v1.Edit)(nil),               // 80: tidehouse.store.v1.Edit
+	(*v1.AddParts)(nil),           // 81: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),                 // 82: tidehouse.store.v1.Op
+	(*Scan)(nil),                  // 83: tidehouse.cluster.v1.Scan
+	(*v1.Location)(nil),           // 84: tidehouse.store.v1.Location
+	(*HistoryRequest)(nil),        // 85: tidehouse.cluster.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 86: tidehouse.cluster.v1.HistoryResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	64, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
-	65, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
-	9,  // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
-	5,  // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
-	66, // 4: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	66, // 5: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
-	9,  // 6: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
-	13, // 7: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
-	16, // 8: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	17, // 9: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
-	18, // 10: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	66, // 11: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	67, // 12: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	68, // 13: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	69, // 14: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	70, // 15: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	71, // 16: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
-	19, // 17: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	72, // 18: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	73, // 19: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
-	22, // 20: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
-	74, // 21: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
-	61, // 22: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	62, // 23: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	73, // 24: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	75, // 25: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
-	29, // 26: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
-	0,  // 27: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	34, // 28: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
-	37, // 29: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	63, // 30: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	37, // 31: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	76, // 32: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
-	1,  // 33: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	77, // 34: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
-	37, // 35: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	44, // 36: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
-	47, // 37: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	78, // 38: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
-	78, // 39: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
-	52, // 40: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	54, // 41: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	53, // 42: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	71, // 43: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	56, // 44: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	55, // 45: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
-	19, // 46: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	24, // 47: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	26, // 48: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	4,  // 49: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	7,  // 50: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
-	15, // 51: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	12, // 52: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	10, // 53: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	23, // 54: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	20, // 55: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
-	2,  // 56: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	27, // 57: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	50, // 58: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	45, // 59: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	48, // 60: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	42, // 61: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	79, // 62: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
-	40, // 63: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	38, // 64: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
-	32, // 65: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	35, // 66: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	30, // 67: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	57, // 68: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	59, // 69: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	6,  // 70: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	8,  // 71: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	16, // 72: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	14, // 73: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	11, // 74: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	25, // 75: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	21, // 76: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	3,  // 77: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	28, // 78: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	51, // 79: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	46, // 80: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	49, // 81: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	43, // 82: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	80, // 83: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	41, // 84: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	39, // 85: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	33, // 86: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	36, // 87: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	31, // 88: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	58, // 89: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	60, // 90: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	70, // [70:91] is the sub-list for method output_type
-	49, // [49:70] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	68, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
+	69, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	12, // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
+	8,  // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
+	7,  // 4: tidehouse.cluster.v1.HeartbeatRequest.needs:type_name -> tidehouse.cluster.v1.Needs
+	70, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
+	71, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	71, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
+	12, // 8: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
+	16, // 9: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
+	19, // 10: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
+	20, // 11: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
+	21, // 12: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
+	71, // 13: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	72, // 14: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	73, // 15: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	74, // 16: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	75, // 17: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	76, // 18: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	22, // 19: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	77, // 20: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	78, // 21: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
+	25, // 22: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
+	79, // 23: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
+	64, // 24: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	65, // 25: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	78, // 26: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	66, // 27: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
+	80, // 28: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	32, // 29: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
+	0,  // 30: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
+	37, // 31: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
+	40, // 32: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	67, // 33: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	40, // 34: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	81, // 35: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	1,  // 36: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
+	82, // 37: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	40, // 38: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	47, // 39: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	50, // 40: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	83, // 41: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
+	83, // 42: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
+	55, // 43: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	57, // 44: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	56, // 45: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	76, // 46: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	59, // 47: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	58, // 48: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
+	22, // 49: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	27, // 50: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	29, // 51: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	84, // 52: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
+	6,  // 53: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	10, // 54: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
+	18, // 55: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	15, // 56: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	13, // 57: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	26, // 58: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	23, // 59: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
+	4,  // 60: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	30, // 61: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	2,  // 62: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
+	53, // 63: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	48, // 64: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	51, // 65: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	45, // 66: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	85, // 67: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
+	43, // 68: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41, // 69: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	35, // 70: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38, // 71: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33, // 72: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	60, // 73: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	62, // 74: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,  // 75: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11, // 76: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19, // 77: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17, // 78: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14, // 79: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28, // 80: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24, // 81: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,  // 82: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31, // 83: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,  // 84: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	54, // 85: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	49, // 86: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	52, // 87: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	46, // 88: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	86, // 89: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	44, // 90: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42, // 91: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	36, // 92: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39, // 93: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34, // 94: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	61, // 95: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	63, // 96: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	75, // [75:97] is the sub-list for method output_type
+	53, // [53:75] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -4542,24 +4769,24 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 		return
 	}
 	file_tidehouse_cluster_v1_monitor_proto_init()
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[10].OneofWrappers = []any{
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[13].OneofWrappers = []any{
 		(*PastRequest_Version)(nil),
 		(*PastRequest_UnixMillis)(nil),
 		(*PastRequest_BeforeDrop)(nil),
 	}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[17].OneofWrappers = []any{}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[26].OneofWrappers = []any{
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[20].OneofWrappers = []any{}
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[29].OneofWrappers = []any{
 		(*CommitResponse_Committed)(nil),
 		(*CommitResponse_Refused)(nil),
 	}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[33].OneofWrappers = []any{}
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[36].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   62,
+			NumMessages:   66,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -30,6 +30,7 @@ const (
 	MetaService_Changes_FullMethodName       = "/tidehouse.cluster.v1.MetaService/Changes"
 	MetaService_Offsets_FullMethodName       = "/tidehouse.cluster.v1.MetaService/Offsets"
 	MetaService_Commit_FullMethodName        = "/tidehouse.cluster.v1.MetaService/Commit"
+	MetaService_Gone_FullMethodName          = "/tidehouse.cluster.v1.MetaService/Gone"
 )
 
 // MetaServiceClient is the client API for MetaService service.
@@ -56,6 +57,8 @@ type MetaServiceClient interface {
 	Offsets(ctx context.Context, in *OffsetsRequest, opts ...grpc.CallOption) (*OffsetsResponse, error)
 	// Commit applies an edit, or tells how its ticket has already ended.
 	Commit(ctx context.Context, in *CommitRequest, opts ...grpc.CallOption) (*CommitResponse, error)
+	// Gone tells which of some packs the catalog does not name.
+	Gone(ctx context.Context, in *GoneRequest, opts ...grpc.CallOption) (*GoneResponse, error)
 }
 
 type metaServiceClient struct {
@@ -156,6 +159,16 @@ func (c *metaServiceClient) Commit(ctx context.Context, in *CommitRequest, opts 
 	return out, nil
 }
 
+func (c *metaServiceClient) Gone(ctx context.Context, in *GoneRequest, opts ...grpc.CallOption) (*GoneResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GoneResponse)
+	err := c.cc.Invoke(ctx, MetaService_Gone_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MetaServiceServer is the server API for MetaService service.
 // All implementations must embed UnimplementedMetaServiceServer
 // for forward compatibility.
@@ -180,6 +193,8 @@ type MetaServiceServer interface {
 	Offsets(context.Context, *OffsetsRequest) (*OffsetsResponse, error)
 	// Commit applies an edit, or tells how its ticket has already ended.
 	Commit(context.Context, *CommitRequest) (*CommitResponse, error)
+	// Gone tells which of some packs the catalog does not name.
+	Gone(context.Context, *GoneRequest) (*GoneResponse, error)
 	mustEmbedUnimplementedMetaServiceServer()
 }
 
@@ -216,6 +231,9 @@ func (UnimplementedMetaServiceServer) Offsets(context.Context, *OffsetsRequest) 
 }
 func (UnimplementedMetaServiceServer) Commit(context.Context, *CommitRequest) (*CommitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Commit not implemented")
+}
+func (UnimplementedMetaServiceServer) Gone(context.Context, *GoneRequest) (*GoneResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Gone not implemented")
 }
 func (UnimplementedMetaServiceServer) mustEmbedUnimplementedMetaServiceServer() {}
 func (UnimplementedMetaServiceServer) testEmbeddedByValue()                     {}
@@ -400,6 +418,24 @@ func _MetaService_Commit_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MetaService_Gone_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GoneRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MetaServiceServer).Gone(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MetaService_Gone_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MetaServiceServer).Gone(ctx, req.(*GoneRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // MetaService_ServiceDesc is the grpc.ServiceDesc for MetaService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -442,6 +478,10 @@ var MetaService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Commit",
 			Handler:    _MetaService_Commit_Handler,
+		},
+		{
+			MethodName: "Gone",
+			Handler:    _MetaService_Gone_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

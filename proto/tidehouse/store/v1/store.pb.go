@@ -2083,9 +2083,15 @@ func (x *PartTTL) GetApplied() int64 {
 type Location struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The pack's name below "packs/".
-	Pack          string `protobuf:"bytes,1,opt,name=pack,proto3" json:"pack,omitempty"`
-	Offset        uint64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
-	Length        uint64 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
+	Pack   string `protobuf:"bytes,1,opt,name=pack,proto3" json:"pack,omitempty"`
+	Offset uint64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Length uint64 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
+	// How many parts the pack holds, and its size; 0 if the build that wrote it did not say. A PackIndex has neither.
+	PackParts uint32 `protobuf:"varint,4,opt,name=pack_parts,json=packParts,proto3" json:"pack_parts,omitempty"`
+	PackBytes uint64 `protobuf:"varint,5,opt,name=pack_bytes,json=packBytes,proto3" json:"pack_bytes,omitempty"`
+	// Set once the part has been copied to another pack: "<pack>@<offset>" of its first place, and the version that last moved it.
+	Origin        string `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
+	Moved         uint64 `protobuf:"varint,7,opt,name=moved,proto3" json:"moved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2137,6 +2143,34 @@ func (x *Location) GetOffset() uint64 {
 func (x *Location) GetLength() uint64 {
 	if x != nil {
 		return x.Length
+	}
+	return 0
+}
+
+func (x *Location) GetPackParts() uint32 {
+	if x != nil {
+		return x.PackParts
+	}
+	return 0
+}
+
+func (x *Location) GetPackBytes() uint64 {
+	if x != nil {
+		return x.PackBytes
+	}
+	return 0
+}
+
+func (x *Location) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *Location) GetMoved() uint64 {
+	if x != nil {
+		return x.Moved
 	}
 	return 0
 }
@@ -2453,6 +2487,7 @@ type Op struct {
 	//	*Op_PutRecord
 	//	*Op_UseToken
 	//	*Op_Consume
+	//	*Op_Repack
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2666,6 +2701,15 @@ func (x *Op) GetConsume() *Consume {
 	return nil
 }
 
+func (x *Op) GetRepack() *Repack {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_Repack); ok {
+			return x.Repack
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -2746,6 +2790,10 @@ type Op_Consume struct {
 	Consume *Consume `protobuf:"bytes,19,opt,name=consume,proto3,oneof"`
 }
 
+type Op_Repack struct {
+	Repack *Repack `protobuf:"bytes,20,opt,name=repack,proto3,oneof"`
+}
+
 func (*Op_CreateDatabase) isOp_Kind() {}
 
 func (*Op_DropDatabase) isOp_Kind() {}
@@ -2783,6 +2831,8 @@ func (*Op_PutRecord) isOp_Kind() {}
 func (*Op_UseToken) isOp_Kind() {}
 
 func (*Op_Consume) isOp_Kind() {}
+
+func (*Op_Repack) isOp_Kind() {}
 
 // Record is something in the catalog that belongs to no database and has no history.
 type Record struct {
@@ -3976,8 +4026,15 @@ type Collect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Versions below it can no longer be read, unless a snapshot names them.
 	Horizon uint64 `protobuf:"varint,1,opt,name=horizon,proto3" json:"horizon,omitempty"`
-	// Every open ticket whose base is lower is revoked, and the ended ones are forgotten. Never below the horizon.
-	TicketFloor   uint64 `protobuf:"varint,2,opt,name=ticket_floor,json=ticketFloor,proto3" json:"ticket_floor,omitempty"`
+	// Every open ticket whose base is lower is revoked, and the ended ones are forgotten. Never below settled.
+	TicketFloor uint64 `protobuf:"varint,2,opt,name=ticket_floor,json=ticketFloor,proto3" json:"ticket_floor,omitempty"`
+	// The rest is from format 2 on.
+	// Packs with a lower base that no part names may be deleted. Never above the horizon, for which it stands if absent.
+	Settled *uint64 `protobuf:"varint,3,opt,name=settled,proto3,oneof" json:"settled,omitempty"`
+	// What running work still reads below the horizon. It replaces the last such list.
+	Kept []*Kept `protobuf:"bytes,4,rep,name=kept,proto3" json:"kept,omitempty"`
+	// The retired packs that nothing reads any more.
+	Released      []string `protobuf:"bytes,5,rep,name=released,proto3" json:"released,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4026,6 +4083,269 @@ func (x *Collect) GetTicketFloor() uint64 {
 	return 0
 }
 
+func (x *Collect) GetSettled() uint64 {
+	if x != nil && x.Settled != nil {
+		return *x.Settled
+	}
+	return 0
+}
+
+func (x *Collect) GetKept() []*Kept {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *Collect) GetReleased() []string {
+	if x != nil {
+		return x.Released
+	}
+	return nil
+}
+
+// Kept is versions of a table that running work reads.
+type Kept struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for all tables.
+	TableId string `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	// The first and the last.
+	First uint64 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
+	Last  uint64 `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	// In a heartbeat: the work knows of every move of a part up to this version.
+	Seen uint64 `protobuf:"varint,4,opt,name=seen,proto3" json:"seen,omitempty"`
+	// Given at commit: nothing of these versions had been collected when they came to be kept.
+	Whole         bool `protobuf:"varint,5,opt,name=whole,proto3" json:"whole,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Kept) Reset() {
+	*x = Kept{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Kept) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Kept) ProtoMessage() {}
+
+func (x *Kept) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Kept.ProtoReflect.Descriptor instead.
+func (*Kept) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *Kept) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *Kept) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Kept) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *Kept) GetSeen() uint64 {
+	if x != nil {
+		return x.Seen
+	}
+	return 0
+}
+
+func (x *Kept) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+// Repack gives parts new locations, in every table and version that has them. No row changes. From format 2 on.
+type Repack struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Packs         []*PackMove            `protobuf:"bytes,1,rep,name=packs,proto3" json:"packs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Repack) Reset() {
+	*x = Repack{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Repack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Repack) ProtoMessage() {}
+
+func (x *Repack) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Repack.ProtoReflect.Descriptor instead.
+func (*Repack) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *Repack) GetPacks() []*PackMove {
+	if x != nil {
+		return x.Packs
+	}
+	return nil
+}
+
+// PackMove is where a pack's parts now are. If that is the same pack, only its figures are new.
+type PackMove struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pack  string                 `protobuf:"bytes,1,opt,name=pack,proto3" json:"pack,omitempty"`
+	// By the offset that each had.
+	Parts         map[uint64]*Location `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PackMove) Reset() {
+	*x = PackMove{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PackMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PackMove) ProtoMessage() {}
+
+func (x *PackMove) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PackMove.ProtoReflect.Descriptor instead.
+func (*PackMove) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *PackMove) GetPack() string {
+	if x != nil {
+		return x.Pack
+	}
+	return ""
+}
+
+func (x *PackMove) GetParts() map[uint64]*Location {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+// RetiredPack is one whose parts have moved. It stays for the work that knows only their old locations.
+type RetiredPack struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pack  string                 `protobuf:"bytes,1,opt,name=pack,proto3" json:"pack,omitempty"`
+	// The version that moved them, and the tables that had them.
+	Version       uint64   `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	TableIds      []string `protobuf:"bytes,3,rep,name=table_ids,json=tableIds,proto3" json:"table_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetiredPack) Reset() {
+	*x = RetiredPack{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetiredPack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetiredPack) ProtoMessage() {}
+
+func (x *RetiredPack) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetiredPack.ProtoReflect.Descriptor instead.
+func (*RetiredPack) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *RetiredPack) GetPack() string {
+	if x != nil {
+		return x.Pack
+	}
+	return ""
+}
+
+func (x *RetiredPack) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *RetiredPack) GetTableIds() []string {
+	if x != nil {
+		return x.TableIds
+	}
+	return nil
+}
+
 // AlterTable gives a table a definition under which its parts are still right.
 type AlterTable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4037,7 +4357,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4049,7 +4369,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4062,7 +4382,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *AlterTable) GetTable() *Table {
@@ -4082,7 +4402,7 @@ type RenameTables struct {
 
 func (x *RenameTables) Reset() {
 	*x = RenameTables{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4094,7 +4414,7 @@ func (x *RenameTables) String() string {
 func (*RenameTables) ProtoMessage() {}
 
 func (x *RenameTables) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4107,7 +4427,7 @@ func (x *RenameTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameTables.ProtoReflect.Descriptor instead.
 func (*RenameTables) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *RenameTables) GetRenames() []*Rename {
@@ -4130,7 +4450,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4142,7 +4462,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4155,7 +4475,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Rename) GetTableId() string {
@@ -4206,7 +4526,7 @@ type SwapParts struct {
 
 func (x *SwapParts) Reset() {
 	*x = SwapParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4218,7 +4538,7 @@ func (x *SwapParts) String() string {
 func (*SwapParts) ProtoMessage() {}
 
 func (x *SwapParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4231,7 +4551,7 @@ func (x *SwapParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapParts.ProtoReflect.Descriptor instead.
 func (*SwapParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SwapParts) GetTableId() string {
@@ -4307,7 +4627,7 @@ type MoveParts struct {
 
 func (x *MoveParts) Reset() {
 	*x = MoveParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4319,7 +4639,7 @@ func (x *MoveParts) String() string {
 func (*MoveParts) ProtoMessage() {}
 
 func (x *MoveParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4332,7 +4652,7 @@ func (x *MoveParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveParts.ProtoReflect.Descriptor instead.
 func (*MoveParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *MoveParts) GetTableId() string {
@@ -4437,7 +4757,7 @@ type Mutation struct {
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4449,7 +4769,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4462,7 +4782,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Mutation) GetId() string {
@@ -4589,7 +4909,7 @@ type BeginMutation struct {
 
 func (x *BeginMutation) Reset() {
 	*x = BeginMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4601,7 +4921,7 @@ func (x *BeginMutation) String() string {
 func (*BeginMutation) ProtoMessage() {}
 
 func (x *BeginMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4614,7 +4934,7 @@ func (x *BeginMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMutation.ProtoReflect.Descriptor instead.
 func (*BeginMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *BeginMutation) GetTableId() string {
@@ -4652,7 +4972,7 @@ type UpdateMutation struct {
 
 func (x *UpdateMutation) Reset() {
 	*x = UpdateMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4664,7 +4984,7 @@ func (x *UpdateMutation) String() string {
 func (*UpdateMutation) ProtoMessage() {}
 
 func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4677,7 +4997,7 @@ func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateMutation.ProtoReflect.Descriptor instead.
 func (*UpdateMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *UpdateMutation) GetTableId() string {
@@ -4729,7 +5049,7 @@ type SetSwitch struct {
 
 func (x *SetSwitch) Reset() {
 	*x = SetSwitch{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4741,7 +5061,7 @@ func (x *SetSwitch) String() string {
 func (*SetSwitch) ProtoMessage() {}
 
 func (x *SetSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4754,7 +5074,7 @@ func (x *SetSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSwitch.ProtoReflect.Descriptor instead.
 func (*SetSwitch) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *SetSwitch) GetCollection() bool {
@@ -4792,7 +5112,7 @@ type NamedSnapshot struct {
 
 func (x *NamedSnapshot) Reset() {
 	*x = NamedSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4804,7 +5124,7 @@ func (x *NamedSnapshot) String() string {
 func (*NamedSnapshot) ProtoMessage() {}
 
 func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4817,7 +5137,7 @@ func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedSnapshot.ProtoReflect.Descriptor instead.
 func (*NamedSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *NamedSnapshot) GetName() string {
@@ -4858,7 +5178,7 @@ type DropSnapshot struct {
 
 func (x *DropSnapshot) Reset() {
 	*x = DropSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4870,7 +5190,7 @@ func (x *DropSnapshot) String() string {
 func (*DropSnapshot) ProtoMessage() {}
 
 func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4883,7 +5203,7 @@ func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSnapshot.ProtoReflect.Descriptor instead.
 func (*DropSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *DropSnapshot) GetName() string {
@@ -4910,7 +5230,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4922,7 +5242,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4935,7 +5255,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *LogEntry) GetVersion() uint64 {
@@ -4984,7 +5304,7 @@ type LogSegment struct {
 
 func (x *LogSegment) Reset() {
 	*x = LogSegment{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4996,7 +5316,7 @@ func (x *LogSegment) String() string {
 func (*LogSegment) ProtoMessage() {}
 
 func (x *LogSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5009,7 +5329,7 @@ func (x *LogSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSegment.ProtoReflect.Descriptor instead.
 func (*LogSegment) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *LogSegment) GetClusterId() string {
@@ -5038,14 +5358,16 @@ type Manifest struct {
 	// The version that last added or removed a part.
 	Changed uint64 `protobuf:"varint,5,opt,name=changed,proto3" json:"changed,omitempty"`
 	// The highest version that removed a part which is no longer listed.
-	Forgotten     uint64 `protobuf:"varint,6,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Forgotten uint64 `protobuf:"varint,6,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// The version that last moved a part to another pack.
+	Moved         uint64 `protobuf:"varint,7,opt,name=moved,proto3" json:"moved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5057,7 +5379,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5070,7 +5392,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Manifest) GetTableId() string {
@@ -5115,28 +5437,39 @@ func (x *Manifest) GetForgotten() uint64 {
 	return 0
 }
 
+func (x *Manifest) GetMoved() uint64 {
+	if x != nil {
+		return x.Moved
+	}
+	return 0
+}
+
 // Checkpoint is the whole catalog at one version, less the parts, which are in manifests.
 type Checkpoint struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ClusterId     string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	Version       uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	Databases     []*Database            `protobuf:"bytes,3,rep,name=databases,proto3" json:"databases,omitempty"`
-	Tables        []*CheckpointTable     `protobuf:"bytes,4,rep,name=tables,proto3" json:"tables,omitempty"`
-	TicketFloor   uint64                 `protobuf:"varint,5,opt,name=ticket_floor,json=ticketFloor,proto3" json:"ticket_floor,omitempty"`
-	Tickets       []*EndedTicket         `protobuf:"bytes,6,rep,name=tickets,proto3" json:"tickets,omitempty"`
-	Horizon       uint64                 `protobuf:"varint,7,opt,name=horizon,proto3" json:"horizon,omitempty"`
-	Switches      *Switches              `protobuf:"bytes,8,opt,name=switches,proto3" json:"switches,omitempty"`
-	Snapshots     []*NamedSnapshot       `protobuf:"bytes,9,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
-	Marks         []*Mark                `protobuf:"bytes,10,rep,name=marks,proto3" json:"marks,omitempty"`
-	Records       []*Record              `protobuf:"bytes,11,rep,name=records,proto3" json:"records,omitempty"`
-	Groups        []*Group               `protobuf:"bytes,12,rep,name=groups,proto3" json:"groups,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ClusterId   string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	Version     uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Databases   []*Database            `protobuf:"bytes,3,rep,name=databases,proto3" json:"databases,omitempty"`
+	Tables      []*CheckpointTable     `protobuf:"bytes,4,rep,name=tables,proto3" json:"tables,omitempty"`
+	TicketFloor uint64                 `protobuf:"varint,5,opt,name=ticket_floor,json=ticketFloor,proto3" json:"ticket_floor,omitempty"`
+	Tickets     []*EndedTicket         `protobuf:"bytes,6,rep,name=tickets,proto3" json:"tickets,omitempty"`
+	Horizon     uint64                 `protobuf:"varint,7,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	Switches    *Switches              `protobuf:"bytes,8,opt,name=switches,proto3" json:"switches,omitempty"`
+	Snapshots   []*NamedSnapshot       `protobuf:"bytes,9,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
+	Marks       []*Mark                `protobuf:"bytes,10,rep,name=marks,proto3" json:"marks,omitempty"`
+	Records     []*Record              `protobuf:"bytes,11,rep,name=records,proto3" json:"records,omitempty"`
+	Groups      []*Group               `protobuf:"bytes,12,rep,name=groups,proto3" json:"groups,omitempty"`
+	// As in Collect.
+	Settled       *uint64        `protobuf:"varint,13,opt,name=settled,proto3,oneof" json:"settled,omitempty"`
+	Kept          []*Kept        `protobuf:"bytes,14,rep,name=kept,proto3" json:"kept,omitempty"`
+	Retired       []*RetiredPack `protobuf:"bytes,15,rep,name=retired,proto3" json:"retired,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5148,7 +5481,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5161,7 +5494,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Checkpoint) GetClusterId() string {
@@ -5248,6 +5581,27 @@ func (x *Checkpoint) GetGroups() []*Group {
 	return nil
 }
 
+func (x *Checkpoint) GetSettled() uint64 {
+	if x != nil && x.Settled != nil {
+		return *x.Settled
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetKept() []*Kept {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetRetired() []*RetiredPack {
+	if x != nil {
+		return x.Retired
+	}
+	return nil
+}
+
 // Mark tells when a version was made.
 type Mark struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -5261,7 +5615,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5273,7 +5627,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5286,7 +5640,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Mark) GetVersion() uint64 {
@@ -5321,7 +5675,7 @@ type Switches struct {
 
 func (x *Switches) Reset() {
 	*x = Switches{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5333,7 +5687,7 @@ func (x *Switches) String() string {
 func (*Switches) ProtoMessage() {}
 
 func (x *Switches) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5346,7 +5700,7 @@ func (x *Switches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Switches.ProtoReflect.Descriptor instead.
 func (*Switches) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Switches) GetMergesStopped() bool {
@@ -5378,7 +5732,7 @@ type TableState struct {
 
 func (x *TableState) Reset() {
 	*x = TableState{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5390,7 +5744,7 @@ func (x *TableState) String() string {
 func (*TableState) ProtoMessage() {}
 
 func (x *TableState) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5403,7 +5757,7 @@ func (x *TableState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableState.ProtoReflect.Descriptor instead.
 func (*TableState) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *TableState) GetVersion() uint64 {
@@ -5438,7 +5792,7 @@ type PastDefinition struct {
 
 func (x *PastDefinition) Reset() {
 	*x = PastDefinition{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5450,7 +5804,7 @@ func (x *PastDefinition) String() string {
 func (*PastDefinition) ProtoMessage() {}
 
 func (x *PastDefinition) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5463,7 +5817,7 @@ func (x *PastDefinition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastDefinition.ProtoReflect.Descriptor instead.
 func (*PastDefinition) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *PastDefinition) GetTable() *Table {
@@ -5500,7 +5854,7 @@ type CheckpointTable struct {
 
 func (x *CheckpointTable) Reset() {
 	*x = CheckpointTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5512,7 +5866,7 @@ func (x *CheckpointTable) String() string {
 func (*CheckpointTable) ProtoMessage() {}
 
 func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5525,7 +5879,7 @@ func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointTable.ProtoReflect.Descriptor instead.
 func (*CheckpointTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *CheckpointTable) GetTable() *Table {
@@ -5596,7 +5950,7 @@ type EndedTicket struct {
 
 func (x *EndedTicket) Reset() {
 	*x = EndedTicket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5608,7 +5962,7 @@ func (x *EndedTicket) String() string {
 func (*EndedTicket) ProtoMessage() {}
 
 func (x *EndedTicket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5621,7 +5975,7 @@ func (x *EndedTicket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedTicket.ProtoReflect.Descriptor instead.
 func (*EndedTicket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{64}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *EndedTicket) GetTicket() *Ticket {
@@ -5651,7 +6005,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5663,7 +6017,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5676,7 +6030,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{65}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *Progress) GetArchived() uint64 {
@@ -5707,7 +6061,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5719,7 +6073,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5732,7 +6086,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{66}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *Placement) GetEpoch() uint64 {
@@ -5784,7 +6138,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5796,7 +6150,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5809,7 +6163,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{67}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *Member) GetId() string {
@@ -5917,7 +6271,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5929,7 +6283,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5942,7 +6296,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{68}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *Owners) GetOwners() []string {
@@ -5979,7 +6333,7 @@ type Metad struct {
 
 func (x *Metad) Reset() {
 	*x = Metad{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5991,7 +6345,7 @@ func (x *Metad) String() string {
 func (*Metad) ProtoMessage() {}
 
 func (x *Metad) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6004,7 +6358,7 @@ func (x *Metad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metad.ProtoReflect.Descriptor instead.
 func (*Metad) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{69}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *Metad) GetAddress() string {
@@ -6212,11 +6566,17 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\x03R\x03all\x12\x16\n" +
 	"\x06clause\x18\x03 \x01(\aR\x06clause\x12\x18\n" +
-	"\aapplied\x18\x04 \x01(\x03R\aapplied\"N\n" +
+	"\aapplied\x18\x04 \x01(\x03R\aapplied\"\xba\x01\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04pack\x18\x01 \x01(\tR\x04pack\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
-	"\x06length\x18\x03 \x01(\x04R\x06length\"^\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x1d\n" +
+	"\n" +
+	"pack_parts\x18\x04 \x01(\rR\tpackParts\x12\x1d\n" +
+	"\n" +
+	"pack_bytes\x18\x05 \x01(\x04R\tpackBytes\x12\x16\n" +
+	"\x06origin\x18\x06 \x01(\tR\x06origin\x12\x14\n" +
+	"\x05moved\x18\a \x01(\x04R\x05moved\"^\n" +
 	"\tPartIndex\x122\n" +
 	"\x05files\x18\x01 \x03(\v2\x1c.tidehouse.store.v1.PartFileR\x05files\x12\x1d\n" +
 	"\n" +
@@ -6234,7 +6594,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\"d\n" +
 	"\x04Edit\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12(\n" +
-	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xfb\t\n" +
+	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xb1\n" +
+	"\n" +
 	"\x02Op\x12G\n" +
 	"\x0fcreate_database\x18\x01 \x01(\v2\x1c.tidehouse.store.v1.DatabaseH\x00R\x0ecreateDatabase\x12G\n" +
 	"\rdrop_database\x18\x02 \x01(\v2 .tidehouse.store.v1.DropDatabaseH\x00R\fdropDatabase\x12>\n" +
@@ -6261,7 +6622,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"put_record\x18\x11 \x01(\v2\x1a.tidehouse.store.v1.RecordH\x00R\tputRecord\x12;\n" +
 	"\tuse_token\x18\x12 \x01(\v2\x1c.tidehouse.store.v1.UseTokenH\x00R\buseToken\x127\n" +
-	"\aconsume\x18\x13 \x01(\v2\x1b.tidehouse.store.v1.ConsumeH\x00R\aconsumeB\x06\n" +
+	"\aconsume\x18\x13 \x01(\v2\x1b.tidehouse.store.v1.ConsumeH\x00R\aconsume\x124\n" +
+	"\x06repack\x18\x14 \x01(\v2\x1a.tidehouse.store.v1.RepackH\x00R\x06repackB\x06\n" +
 	"\x04kind\"\xaf\x02\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
@@ -6360,10 +6722,34 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x02 \x03(\tR\n" +
 	"partitions\"\b\n" +
-	"\x06Revoke\"F\n" +
+	"\x06Revoke\"\xbb\x01\n" +
 	"\aCollect\x12\x18\n" +
 	"\ahorizon\x18\x01 \x01(\x04R\ahorizon\x12!\n" +
-	"\fticket_floor\x18\x02 \x01(\x04R\vticketFloor\"=\n" +
+	"\fticket_floor\x18\x02 \x01(\x04R\vticketFloor\x12\x1d\n" +
+	"\asettled\x18\x03 \x01(\x04H\x00R\asettled\x88\x01\x01\x12,\n" +
+	"\x04kept\x18\x04 \x03(\v2\x18.tidehouse.store.v1.KeptR\x04kept\x12\x1a\n" +
+	"\breleased\x18\x05 \x03(\tR\breleasedB\n" +
+	"\n" +
+	"\b_settled\"u\n" +
+	"\x04Kept\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x14\n" +
+	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x12\n" +
+	"\x04last\x18\x03 \x01(\x04R\x04last\x12\x12\n" +
+	"\x04seen\x18\x04 \x01(\x04R\x04seen\x12\x14\n" +
+	"\x05whole\x18\x05 \x01(\bR\x05whole\"<\n" +
+	"\x06Repack\x122\n" +
+	"\x05packs\x18\x01 \x03(\v2\x1c.tidehouse.store.v1.PackMoveR\x05packs\"\xb5\x01\n" +
+	"\bPackMove\x12\x12\n" +
+	"\x04pack\x18\x01 \x01(\tR\x04pack\x12=\n" +
+	"\x05parts\x18\x02 \x03(\v2'.tidehouse.store.v1.PackMove.PartsEntryR\x05parts\x1aV\n" +
+	"\n" +
+	"PartsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.tidehouse.store.v1.LocationR\x05value:\x028\x01\"X\n" +
+	"\vRetiredPack\x12\x12\n" +
+	"\x04pack\x18\x01 \x01(\tR\x04pack\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x1b\n" +
+	"\ttable_ids\x18\x03 \x03(\tR\btableIds\"=\n" +
 	"\n" +
 	"AlterTable\x12/\n" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\"D\n" +
@@ -6464,14 +6850,15 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"LogSegment\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x126\n" +
-	"\aentries\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.LogEntryR\aentries\"\xbf\x01\n" +
+	"\aentries\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.LogEntryR\aentries\"\xd5\x01\n" +
 	"\bManifest\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x16\n" +
 	"\x06bucket\x18\x02 \x01(\rR\x06bucket\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x04R\aversion\x12.\n" +
 	"\x05parts\x18\x04 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\x12\x18\n" +
 	"\achanged\x18\x05 \x01(\x04R\achanged\x12\x1c\n" +
-	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\"\xca\x04\n" +
+	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\x12\x14\n" +
+	"\x05moved\x18\a \x01(\x04R\x05moved\"\xde\x05\n" +
 	"\n" +
 	"Checkpoint\x12\x1d\n" +
 	"\n" +
@@ -6487,7 +6874,12 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05marks\x18\n" +
 	" \x03(\v2\x18.tidehouse.store.v1.MarkR\x05marks\x124\n" +
 	"\arecords\x18\v \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x121\n" +
-	"\x06groups\x18\f \x03(\v2\x19.tidehouse.store.v1.GroupR\x06groups\"}\n" +
+	"\x06groups\x18\f \x03(\v2\x19.tidehouse.store.v1.GroupR\x06groups\x12\x1d\n" +
+	"\asettled\x18\r \x01(\x04H\x00R\asettled\x88\x01\x01\x12,\n" +
+	"\x04kept\x18\x0e \x03(\v2\x18.tidehouse.store.v1.KeptR\x04kept\x129\n" +
+	"\aretired\x18\x0f \x03(\v2\x1f.tidehouse.store.v1.RetiredPackR\aretiredB\n" +
+	"\n" +
+	"\b_settled\"}\n" +
 	"\x04Mark\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1f\n" +
 	"\vunix_millis\x18\x02 \x01(\x03R\n" +
@@ -6590,7 +6982,7 @@ func file_tidehouse_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 75)
+var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 80)
 var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(Cause)(0),              // 0: tidehouse.store.v1.Cause
 	(MutationKind)(0),       // 1: tidehouse.store.v1.MutationKind
@@ -6640,37 +7032,42 @@ var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(*Token)(nil),           // 45: tidehouse.store.v1.Token
 	(*Revoke)(nil),          // 46: tidehouse.store.v1.Revoke
 	(*Collect)(nil),         // 47: tidehouse.store.v1.Collect
-	(*AlterTable)(nil),      // 48: tidehouse.store.v1.AlterTable
-	(*RenameTables)(nil),    // 49: tidehouse.store.v1.RenameTables
-	(*Rename)(nil),          // 50: tidehouse.store.v1.Rename
-	(*SwapParts)(nil),       // 51: tidehouse.store.v1.SwapParts
-	(*MoveParts)(nil),       // 52: tidehouse.store.v1.MoveParts
-	(*Mutation)(nil),        // 53: tidehouse.store.v1.Mutation
-	(*BeginMutation)(nil),   // 54: tidehouse.store.v1.BeginMutation
-	(*UpdateMutation)(nil),  // 55: tidehouse.store.v1.UpdateMutation
-	(*SetSwitch)(nil),       // 56: tidehouse.store.v1.SetSwitch
-	(*NamedSnapshot)(nil),   // 57: tidehouse.store.v1.NamedSnapshot
-	(*DropSnapshot)(nil),    // 58: tidehouse.store.v1.DropSnapshot
-	(*LogEntry)(nil),        // 59: tidehouse.store.v1.LogEntry
-	(*LogSegment)(nil),      // 60: tidehouse.store.v1.LogSegment
-	(*Manifest)(nil),        // 61: tidehouse.store.v1.Manifest
-	(*Checkpoint)(nil),      // 62: tidehouse.store.v1.Checkpoint
-	(*Mark)(nil),            // 63: tidehouse.store.v1.Mark
-	(*Switches)(nil),        // 64: tidehouse.store.v1.Switches
-	(*TableState)(nil),      // 65: tidehouse.store.v1.TableState
-	(*PastDefinition)(nil),  // 66: tidehouse.store.v1.PastDefinition
-	(*CheckpointTable)(nil), // 67: tidehouse.store.v1.CheckpointTable
-	(*EndedTicket)(nil),     // 68: tidehouse.store.v1.EndedTicket
-	(*Progress)(nil),        // 69: tidehouse.store.v1.Progress
-	(*Placement)(nil),       // 70: tidehouse.store.v1.Placement
-	(*Member)(nil),          // 71: tidehouse.store.v1.Member
-	(*Owners)(nil),          // 72: tidehouse.store.v1.Owners
-	(*Metad)(nil),           // 73: tidehouse.store.v1.Metad
-	nil,                     // 74: tidehouse.store.v1.Lake.SettingsEntry
-	nil,                     // 75: tidehouse.store.v1.Kafka.SettingsEntry
-	nil,                     // 76: tidehouse.store.v1.Commands.ParamsEntry
-	nil,                     // 77: tidehouse.store.v1.Publication.SettingsEntry
-	nil,                     // 78: tidehouse.store.v1.Session.ParamsEntry
+	(*Kept)(nil),            // 48: tidehouse.store.v1.Kept
+	(*Repack)(nil),          // 49: tidehouse.store.v1.Repack
+	(*PackMove)(nil),        // 50: tidehouse.store.v1.PackMove
+	(*RetiredPack)(nil),     // 51: tidehouse.store.v1.RetiredPack
+	(*AlterTable)(nil),      // 52: tidehouse.store.v1.AlterTable
+	(*RenameTables)(nil),    // 53: tidehouse.store.v1.RenameTables
+	(*Rename)(nil),          // 54: tidehouse.store.v1.Rename
+	(*SwapParts)(nil),       // 55: tidehouse.store.v1.SwapParts
+	(*MoveParts)(nil),       // 56: tidehouse.store.v1.MoveParts
+	(*Mutation)(nil),        // 57: tidehouse.store.v1.Mutation
+	(*BeginMutation)(nil),   // 58: tidehouse.store.v1.BeginMutation
+	(*UpdateMutation)(nil),  // 59: tidehouse.store.v1.UpdateMutation
+	(*SetSwitch)(nil),       // 60: tidehouse.store.v1.SetSwitch
+	(*NamedSnapshot)(nil),   // 61: tidehouse.store.v1.NamedSnapshot
+	(*DropSnapshot)(nil),    // 62: tidehouse.store.v1.DropSnapshot
+	(*LogEntry)(nil),        // 63: tidehouse.store.v1.LogEntry
+	(*LogSegment)(nil),      // 64: tidehouse.store.v1.LogSegment
+	(*Manifest)(nil),        // 65: tidehouse.store.v1.Manifest
+	(*Checkpoint)(nil),      // 66: tidehouse.store.v1.Checkpoint
+	(*Mark)(nil),            // 67: tidehouse.store.v1.Mark
+	(*Switches)(nil),        // 68: tidehouse.store.v1.Switches
+	(*TableState)(nil),      // 69: tidehouse.store.v1.TableState
+	(*PastDefinition)(nil),  // 70: tidehouse.store.v1.PastDefinition
+	(*CheckpointTable)(nil), // 71: tidehouse.store.v1.CheckpointTable
+	(*EndedTicket)(nil),     // 72: tidehouse.store.v1.EndedTicket
+	(*Progress)(nil),        // 73: tidehouse.store.v1.Progress
+	(*Placement)(nil),       // 74: tidehouse.store.v1.Placement
+	(*Member)(nil),          // 75: tidehouse.store.v1.Member
+	(*Owners)(nil),          // 76: tidehouse.store.v1.Owners
+	(*Metad)(nil),           // 77: tidehouse.store.v1.Metad
+	nil,                     // 78: tidehouse.store.v1.Lake.SettingsEntry
+	nil,                     // 79: tidehouse.store.v1.Kafka.SettingsEntry
+	nil,                     // 80: tidehouse.store.v1.Commands.ParamsEntry
+	nil,                     // 81: tidehouse.store.v1.Publication.SettingsEntry
+	nil,                     // 82: tidehouse.store.v1.Session.ParamsEntry
+	nil,                     // 83: tidehouse.store.v1.PackMove.PartsEntry
 }
 var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	7,  // 0: tidehouse.store.v1.Database.lake:type_name -> tidehouse.store.v1.Lake
@@ -6681,15 +7078,15 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	14, // 5: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
 	9,  // 6: tidehouse.store.v1.Table.kafka:type_name -> tidehouse.store.v1.Kafka
 	7,  // 7: tidehouse.store.v1.Table.lake:type_name -> tidehouse.store.v1.Lake
-	74, // 8: tidehouse.store.v1.Lake.settings:type_name -> tidehouse.store.v1.Lake.SettingsEntry
+	78, // 8: tidehouse.store.v1.Lake.settings:type_name -> tidehouse.store.v1.Lake.SettingsEntry
 	8,  // 9: tidehouse.store.v1.Lake.following:type_name -> tidehouse.store.v1.Following
-	75, // 10: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
+	79, // 10: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
 	11, // 11: tidehouse.store.v1.Group.offsets:type_name -> tidehouse.store.v1.Offset
 	13, // 12: tidehouse.store.v1.Consume.advances:type_name -> tidehouse.store.v1.Advance
 	14, // 13: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
 	16, // 14: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
 	14, // 15: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
-	76, // 16: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
+	80, // 16: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
 	19, // 17: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
 	24, // 18: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
 	23, // 19: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
@@ -6707,67 +7104,74 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	43, // 31: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
 	46, // 32: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
 	47, // 33: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
-	48, // 34: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
-	49, // 35: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
-	51, // 36: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
-	52, // 37: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
-	54, // 38: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
-	55, // 39: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
-	56, // 40: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
-	57, // 41: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
-	58, // 42: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
+	52, // 34: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
+	53, // 35: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
+	55, // 36: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
+	56, // 37: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
+	58, // 38: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
+	59, // 39: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
+	60, // 40: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
+	61, // 41: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
+	62, // 42: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
 	31, // 43: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
 	44, // 44: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
 	12, // 45: tidehouse.store.v1.Op.consume:type_name -> tidehouse.store.v1.Consume
-	34, // 46: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
-	38, // 47: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
-	39, // 48: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
-	32, // 49: tidehouse.store.v1.Record.publication:type_name -> tidehouse.store.v1.Publication
-	14, // 50: tidehouse.store.v1.Publication.source:type_name -> tidehouse.store.v1.Reference
-	77, // 51: tidehouse.store.v1.Publication.settings:type_name -> tidehouse.store.v1.Publication.SettingsEntry
-	33, // 52: tidehouse.store.v1.Publication.published:type_name -> tidehouse.store.v1.Published
-	35, // 53: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
-	36, // 54: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
-	37, // 55: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
-	78, // 56: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
-	40, // 57: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
-	21, // 58: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	45, // 59: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
-	6,  // 60: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
-	50, // 61: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
-	21, // 62: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
-	1,  // 63: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
-	17, // 64: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
-	6,  // 65: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
-	2,  // 66: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
-	53, // 67: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
-	2,  // 68: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
-	29, // 69: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	59, // 70: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	21, // 71: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	5,  // 72: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	67, // 73: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	68, // 74: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	64, // 75: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
-	57, // 76: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	63, // 77: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
-	31, // 78: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
-	10, // 79: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
-	53, // 80: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
-	6,  // 81: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
-	6,  // 82: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	66, // 83: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
-	65, // 84: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
-	45, // 85: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
-	28, // 86: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	71, // 87: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	72, // 88: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	3,  // 89: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	90, // [90:90] is the sub-list for method output_type
-	90, // [90:90] is the sub-list for method input_type
-	90, // [90:90] is the sub-list for extension type_name
-	90, // [90:90] is the sub-list for extension extendee
-	0,  // [0:90] is the sub-list for field type_name
+	49, // 46: tidehouse.store.v1.Op.repack:type_name -> tidehouse.store.v1.Repack
+	34, // 47: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
+	38, // 48: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
+	39, // 49: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
+	32, // 50: tidehouse.store.v1.Record.publication:type_name -> tidehouse.store.v1.Publication
+	14, // 51: tidehouse.store.v1.Publication.source:type_name -> tidehouse.store.v1.Reference
+	81, // 52: tidehouse.store.v1.Publication.settings:type_name -> tidehouse.store.v1.Publication.SettingsEntry
+	33, // 53: tidehouse.store.v1.Publication.published:type_name -> tidehouse.store.v1.Published
+	35, // 54: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
+	36, // 55: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
+	37, // 56: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
+	82, // 57: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
+	40, // 58: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
+	21, // 59: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	45, // 60: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
+	48, // 61: tidehouse.store.v1.Collect.kept:type_name -> tidehouse.store.v1.Kept
+	50, // 62: tidehouse.store.v1.Repack.packs:type_name -> tidehouse.store.v1.PackMove
+	83, // 63: tidehouse.store.v1.PackMove.parts:type_name -> tidehouse.store.v1.PackMove.PartsEntry
+	6,  // 64: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	54, // 65: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	21, // 66: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	1,  // 67: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	17, // 68: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	6,  // 69: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	2,  // 70: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	57, // 71: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	2,  // 72: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	29, // 73: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	63, // 74: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	21, // 75: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	5,  // 76: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	71, // 77: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	72, // 78: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	68, // 79: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	61, // 80: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	67, // 81: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	31, // 82: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
+	10, // 83: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
+	48, // 84: tidehouse.store.v1.Checkpoint.kept:type_name -> tidehouse.store.v1.Kept
+	51, // 85: tidehouse.store.v1.Checkpoint.retired:type_name -> tidehouse.store.v1.RetiredPack
+	57, // 86: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	6,  // 87: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	6,  // 88: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	70, // 89: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	69, // 90: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	45, // 91: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
+	28, // 92: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	75, // 93: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	76, // 94: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	3,  // 95: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	24, // 96: tidehouse.store.v1.PackMove.PartsEntry.value:type_name -> tidehouse.store.v1.Location
+	97, // [97:97] is the sub-list for method output_type
+	97, // [97:97] is the sub-list for method input_type
+	97, // [97:97] is the sub-list for extension type_name
+	97, // [97:97] is the sub-list for extension extendee
+	0,  // [0:97] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
@@ -6798,6 +7202,7 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Op_PutRecord)(nil),
 		(*Op_UseToken)(nil),
 		(*Op_Consume)(nil),
+		(*Op_Repack)(nil),
 	}
 	file_tidehouse_store_v1_store_proto_msgTypes[27].OneofWrappers = []any{
 		(*Record_Account)(nil),
@@ -6808,19 +7213,21 @@ func file_tidehouse_store_v1_store_proto_init() {
 	file_tidehouse_store_v1_store_proto_msgTypes[33].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[35].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[39].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[47].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[48].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[49].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[55].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[43].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[51].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[52].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[53].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[59].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[61].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[62].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[63].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[65].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_store_v1_store_proto_rawDesc), len(file_tidehouse_store_v1_store_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   75,
+			NumMessages:   80,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
