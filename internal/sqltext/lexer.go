@@ -4,7 +4,7 @@
 // takes for a string is neither checked nor rewritten.
 //
 // It sets no limit on size or nesting, and needs none: nothing here recurses, and time and memory are linear in
-// the text. A Text takes 40 bytes a token, so callers bound what they Parse.
+// the text. A Text takes 5 bytes a token and Lex 32, so callers bound what they Parse, and Lex only what is short.
 package sqltext
 
 import (
@@ -43,7 +43,7 @@ func (t Token) Is(texts ...string) bool {
 		return false
 	}
 	for _, s := range texts {
-		if strings.EqualFold(t.Text, s) {
+		if len(t.Text) == len(s) && (t.Text == s || t.Kind == Word && strings.EqualFold(t.Text, s)) {
 			return true
 		}
 	}

@@ -4,7 +4,7 @@ import "strings"
 
 // IsRead reports whether the statement that starts with prefix changes nothing, and so may be run twice.
 // It errs towards false: WITH may lead into an INSERT, so the word INSERT anywhere after it counts.
-func IsRead(prefix []byte) bool {
+func IsRead[T string | []byte](prefix T) bool {
 	l := NewLexer(string(prefix))
 	first := l.Next()
 	for first.Is("(") {

@@ -7,38 +7,31 @@ import (
 )
 
 // Text is SQL with its tokens, and with its brackets paired. Positions are token indexes, and ranges are half open.
+// A Text never changes, and may be shared.
 type Text struct {
 	Source string
-	tokens []Token
-	closer []int // for an opening bracket its partner, or the last token if it has none; otherwise itself
+	tokens tokenList
 }
 
-// Parse lexes source.
+// Parse lexes source, which must have less than 4 GiB. All who parse the same long source at one time share its tokens.
 func Parse(source string) *Text {
-	t := &Text{Source: source, tokens: Lex(source)}
-	t.closer = make([]int, len(t.tokens))
-	var open []int
-	for i, token := range t.tokens {
-		t.closer[i] = i
-		switch {
-		case token.Is("(", "[", "{"):
-			open, t.closer[i] = append(open, i), len(t.tokens)-1
-		case token.Is(")", "]", "}") && len(open) > 0:
-			t.closer[open[len(open)-1]], open = i, open[:len(open)-1]
-		}
+	if len(source) < longText {
+		return &Text{Source: source, tokens: lexAll(source, len(source)/4+1)}
 	}
-	return t
+	return parseLong(source)
 }
 
 // Len counts the tokens.
-func (t *Text) Len() int { return len(t.tokens) }
+func (t *Text) Len() int { return len(t.tokens.starts) }
 
 // At returns a token. Out of range it is of kind End.
 func (t *Text) At(i int) Token {
-	if i < 0 || i >= len(t.tokens) {
+	if i < 0 || i >= t.Len() {
 		return Token{Start: len(t.Source)}
 	}
-	return t.tokens[i]
+	start := int(t.tokens.starts[i])
+	kind, size := t.tokens.shape(i)
+	return Token{Kind: kind, Text: t.Source[start : start+size], Start: start}
 }
 
 // Has reports whether these keywords or marks stand in a row at i.
@@ -53,10 +46,10 @@ func (t *Text) Has(i int, texts ...string) bool {
 
 // Skip returns the position after the token at i, or after the bracketed group that it opens.
 func (t *Text) Skip(i int) int {
-	if i >= len(t.closer) {
+	if i >= t.Len() {
 		return i + 1
 	}
-	return t.closer[i] + 1
+	return t.tokens.closer(i) + 1
 }
 
 // Find returns the first position in a range, outside brackets, at which Has holds, or else the range's end.
@@ -69,10 +62,10 @@ func (t *Text) Find(from, to int, texts ...string) int {
 
 // Slice returns the source of a range.
 func (t *Text) Slice(from, to int) string {
-	if to = min(to, len(t.tokens)); from >= to {
+	if to = min(to, t.Len()); from >= to {
 		return ""
 	}
-	return t.Source[t.tokens[from].Start:t.tokens[to-1].Stop()]
+	return t.Source[t.tokens.starts[from]:t.At(to-1).Stop()]
 }
 
 // List returns the source of each comma-separated item in a range.
@@ -93,7 +86,15 @@ type Edit struct {
 
 // Apply returns the source with edits made. Of two that overlap, the one that starts first is made.
 func (t *Text) Apply(edits []Edit) string {
+	if len(edits) == 0 {
+		return t.Source
+	}
 	var b strings.Builder
+	size := len(t.Source)
+	for _, e := range edits {
+		size += len(e.With)
+	}
+	b.Grow(size)
 	done := 0
 	for _, e := range slices.SortedStableFunc(slices.Values(edits), func(a, b Edit) int { return cmp.Compare(a.From, b.From) }) {
 		if start := t.At(e.From).Start; start >= done {
@@ -102,7 +103,8 @@ func (t *Text) Apply(edits []Edit) string {
 			done = start + len(t.Slice(e.From, e.To))
 		}
 	}
-	return b.String() + t.Source[done:]
+	b.WriteString(t.Source[done:])
+	return b.String()
 }
 
 // Cursor reads a Text from left to right.
