@@ -29,9 +29,6 @@ func parseDefinition(sql string) (d definition, err error) {
 	if name := t.At(at + 2).Text; !strings.HasSuffix(name, "MergeTree") {
 		return d, fmt.Errorf("its engine is %s, and only the MergeTree family has parts", name)
 	}
-	if strings.Contains(t.Slice(open, at), "'[HIDDEN]'") {
-		return d, errors.New("a key in it is hidden, so its columns would be computed wrongly")
-	}
 	keys := at + 3
 	if t.At(keys).Is("(") {
 		keys = t.Skip(keys)
@@ -43,6 +40,9 @@ func parseDefinition(sql string) (d definition, err error) {
 	settings := findClause(t, keys, end, "SETTINGS")
 	ttl := findClause(t, keys, settings, "TTL")
 	d.elements, d.engine, d.keys, d.ttl = t.Slice(open, at), t.Slice(at+2, keys), t.Slice(keys, ttl), t.Slice(ttl, settings)
+	if strings.Contains(t.Slice(open, settings), "'[HIDDEN]'") {
+		return d, errors.New("a key in it is hidden, so its columns would be computed wrongly")
+	}
 	d.settings = t.List(settings+1, end)
 	// Where another server kept the parts means nothing here.
 	return d.without("storage_policy", "disk", "table_disk"), nil

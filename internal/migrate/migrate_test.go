@@ -13,6 +13,7 @@ func TestDefinitionLosesOnlyWhatIsLocal(t *testing.T) {
 		"CREATE MATERIALIZED VIEW d.v (`k` Int8) ENGINE = SummingMergeTree ORDER BY k SETTINGS buckets = 2 DEFINER = u SQL SECURITY DEFINER AS SELECT 1":                  "(`k` Int8) ENGINE = SummingMergeTree ORDER BY k",
 		"CREATE MATERIALIZED VIEW d.v TO d.t (`k` Int8) AS SELECT 1":                  "",
 		"CREATE TABLE t (k DEFAULT encrypt('m', 'x', '[HIDDEN]')) ENGINE = MergeTree": "",
+		"CREATE TABLE t (k) ENGINE = MergeTree ORDER BY HMAC('m', k, '[HIDDEN]')":     "",
 		"CREATE TABLE t (`k` Int8) ENGINE = Memory":                                   "",
 		"CREATE TABLE t (k Int8) ENGINE = MergeTree ORDER BY k; DROP x":               "",
 	} {

@@ -54,6 +54,11 @@ func (c *call) dispatch(ctx context.Context) error {
 	if c.Settings.Off("allow_ddl") && !first.Is("INSERT", "WITH", "KILL", "SYSTEM", "OPTIMIZE") && !changesAccounts(c.SQL) && !c.cursor().At(1).Is("TEMPORARY") {
 		return cherr.New(cherr.QueryIsProhibited, "Cannot execute query. DDL queries are prohibited for the user %s", c.Client.User)
 	}
+	if first.Is("CREATE", "REPLACE", "ALTER") {
+		if err := statement.CheckUnmasked(c.SQL); err != nil {
+			return err
+		}
+	}
 	return change(ctx)
 }
 

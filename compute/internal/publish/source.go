@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -89,8 +90,9 @@ func newSource(def *storev1.Table, o options) (*source, error) {
 		s.shape.Engine = fmt.Sprint(def.Schema.Engine, def.Schema.EngineArgs, schema.KeyElements(def.Schema.OrderBy), s.across)
 	}
 	var refused []string
-	for _, c := range def.Columns {
-		form := columnShape{Definition: strings.TrimSpace(c.Type + " " + c.DefaultKind + " " + c.DefaultExpression)}
+	defaults := statement.Defaults(def)
+	for i, c := range def.Columns {
+		form := columnShape{Definition: strings.TrimSpace(c.Type + " " + c.DefaultKind + " " + defaults[i])}
 		if c.DefaultKind != "ALIAS" && c.DefaultKind != "EPHEMERAL" && !slices.Contains(o.except, c.Name) {
 			k, ok := kindOf(c.Type, slices.Contains(o.binary, c.Name))
 			if !ok {

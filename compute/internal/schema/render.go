@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -77,9 +78,9 @@ func EngineFull(s *storev1.Schema) string {
 
 // ReadColumns returns the column list for a table that only passes reads on.
 func ReadColumns(def *storev1.Table) string {
-	columns := make([]string, len(def.Columns))
+	columns, defaults := make([]string, len(def.Columns)), statement.Defaults(def)
 	for i, c := range def.Columns {
-		columns[i] = strings.TrimSpace(sqltext.Name(c.Name) + " " + c.Type + " " + c.DefaultKind + " " + c.DefaultExpression)
+		columns[i] = strings.TrimSpace(sqltext.Name(c.Name) + " " + c.Type + " " + c.DefaultKind + " " + defaults[i])
 	}
 	return "(" + strings.Join(columns, ", ") + ")"
 }

@@ -86,6 +86,6 @@ func Behind(catalog Catalog, caller Caller, def *storev1.Table) (Caller, error) 
 // SameColumns reports whether one table can be read or written in place of another.
 func SameColumns(a, b *storev1.Table) bool {
 	return slices.EqualFunc(a.Columns, b.Columns, func(x, y *storev1.Column) bool {
-		return x.Name == y.Name && x.Type == y.Type && x.DefaultKind == y.DefaultKind && x.DefaultExpression == y.DefaultExpression
-	})
+		return x.Name == y.Name && x.Type == y.Type && x.DefaultKind == y.DefaultKind
+	}) && (a.Schema.GetElements() == b.Schema.GetElements() || slices.Equal(Defaults(a), Defaults(b)))
 }
