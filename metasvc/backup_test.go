@@ -3,6 +3,7 @@ package metasvc
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/pack"
 	"github.com/tidehouse/tidehouse/internal/seal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
 	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
@@ -52,15 +54,15 @@ func TestARestoredTableHasTheSamePartsInTheSameOrder(t *testing.T) {
 	}
 	for i, p := range got {
 		from, to := layout.Pack(want[i].Location.Pack), layout.Pack(p.Location.Pack)
-		if from == to || !bytes.Equal(r.bucket.Get(from), r.bucket.Get(to)) {
-			t.Errorf("%s is not a new copy of %s", to, from)
+		if from == to || !bytes.Equal(r.content(p), r.content(want[i])) {
+			t.Errorf("%s has no new copy of the part in %s", to, from)
 		}
 		if p.AddedBy != storev1.Cause_CAUSE_INSERT {
 			t.Errorf("part %d was added by %s, so the new table's change feed would lack it", i, p.AddedBy)
 		}
 		p = proto.CloneOf(p)
 		p.AddedBy = want[i].AddedBy
-		p.Id, p.Added, p.SchemaVersion, p.Location.Pack = want[i].Id, want[i].Added, want[i].SchemaVersion, want[i].Location.Pack
+		p.Id, p.Added, p.SchemaVersion, p.Location = want[i].Id, want[i].Added, want[i].SchemaVersion, want[i].Location
 		if !proto.Equal(p, want[i]) {
 			t.Errorf("part %d is %v, want %v", i, p, want[i])
 		}
@@ -173,4 +175,60 @@ func TestARestoreOutlastsRetention(t *testing.T) {
 	check(t, err)
 	r.collect()
 	r.wantPacks(layout.Pack(r.partsOf("default.t")[0].Location.Pack))
+}
+
+// content returns the first bytes of a part that rig.upload has made, which no other has.
+func (r *rig) content(p *storev1.Part) []byte {
+	r.t.Helper()
+	packed, err := pack.Fetch(r.ctx, r.bucket, p.Location)
+	check(r.t, err)
+	var b bytes.Buffer
+	check(r.t, packed.Copy(r.ctx, &b, r.bucket, 0, 0, 32))
+	return b.Bytes()
+}
+
+func stores(s *testbed.Store, content []byte) bool {
+	return slices.ContainsFunc(s.Keys(""), func(key string) bool { return bytes.Contains(s.Get(key), content) })
+}
+
+// share commits one pack with a part for each table, and returns the parts' contents. counted is whether their
+// locations say how many they are, as those of format 1's first builds do not.
+func (r *rig) share(counted bool, tables ...string) (contents [][]byte) {
+	r.t.Helper()
+	ticket, parts := r.ticket(), make([]*storev1.Part, len(tables))
+	var ops []*storev1.Op
+	for i, table := range tables {
+		parts[i] = &storev1.Part{Rows: 1, Bytes: 96_000}
+		ops = append(ops, addOp(table, parts[i]))
+	}
+	r.upload(ticket, parts...)
+	for _, p := range parts {
+		if contents = append(contents, r.content(p)); !counted {
+			p.Location.PackParts, p.Location.PackBytes = 0, 0
+		}
+	}
+	r.must(ticket, ops...)
+	return contents
+}
+
+func TestABackupAndARestoreCopyOnlyTheirOwnParts(t *testing.T) {
+	for _, counted := range []bool{true, false} {
+		r, vault := newRig(t), testbed.NewStore()
+		dropped := r.create("dropped")
+		contents := r.share(counted, r.create("t"), dropped, r.create("u"))
+		r.do(dropOp(dropped))
+		first := r.mustBackUp(vault, "")
+		if !stores(vault, contents[0]) || stores(vault, contents[1]) || first.CopiedBytes > 200_000 {
+			t.Errorf("the backup has the dropped part, or lacks another: %v", first)
+		}
+		if again := r.mustBackUp(vault, ""); again.CopiedPacks != 0 || again.Backup.Bytes != first.Backup.Bytes {
+			t.Errorf("the same parts again: %v", again)
+		}
+		other := newRig(t)
+		_, err := other.restore(other.ctx, vault, &adminv1.RestoreRequest{Table: "u"})
+		check(t, err)
+		if other.wantFindings(false); !bytes.Equal(other.content(other.partsOf("default.u")[0]), contents[2]) || stores(other.bucket, contents[0]) {
+			t.Error("the restored table has another part, or has brought one with it")
+		}
+	}
 }

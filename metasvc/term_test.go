@@ -141,7 +141,7 @@ func snapshotOp() *storev1.Op {
 func (r *rig) heartbeat(started int64, needs uint64) {
 	r.t.Helper()
 	check(r.t, r.change(func(roster *roster.Roster) error {
-		return roster.Heartbeat(&clusterv1.HeartbeatRequest{Member: &storev1.Member{Id: "node", Started: started}, OldestNeeded: needs})
+		return roster.Heartbeat(&clusterv1.HeartbeatRequest{Member: &storev1.Member{Id: "node", Started: started, NewestFormat: seal.Newest}, OldestNeeded: needs})
 	}))
 }
 
@@ -171,7 +171,7 @@ func TestAPlacementTooLargeForEtcdEndsNoTerm(t *testing.T) {
 		ops = append(ops, &storev1.Op{Kind: &storev1.Op_CreateTable{CreateTable: def}})
 	}
 	r.do(ops...)
-	node := &storev1.Member{Id: layout.NewID(), Engine: "engine", State: storev1.MemberState_MEMBER_STATE_READY}
+	node := &storev1.Member{Id: layout.NewID(), Engine: "engine", State: storev1.MemberState_MEMBER_STATE_READY, NewestFormat: seal.Newest}
 	check(t, r.change(func(roster *roster.Roster) error {
 		return roster.Heartbeat(&clusterv1.HeartbeatRequest{Member: node, LoadedEpoch: 100})
 	}))

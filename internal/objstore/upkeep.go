@@ -11,13 +11,19 @@ import (
 
 // Exists reports whether there is an object at key.
 func (s *Store) Exists(ctx context.Context, key string) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
-	defer cancel()
-	_, err := s.client.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
-	if err = s.wrap("look for", key, err); errors.Is(err, ErrNotFound) {
+	_, err := s.Size(ctx, key)
+	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Size returns an object's length in bytes.
+func (s *Store) Size(ctx context.Context, key string) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
+	defer cancel()
+	info, err := s.client.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
+	return info.Size, s.wrap("look for", key, err)
 }
 
 // Outer returns the store whose prefix is one folder shorter, and that folder. At the top of the bucket it returns nil.

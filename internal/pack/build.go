@@ -62,6 +62,14 @@ func Build(name string, dirs []string, format *seal.Format) (*Builder, []Packed,
 			return nil, nil, fmt.Errorf("pack part %s: %w", filepath.Base(dir), err)
 		}
 	}
+	if err := b.finish(name, packed); err != nil {
+		return nil, nil, err
+	}
+	return b, packed, nil
+}
+
+// finish appends the parts' indexes and the trailer, and gives each part its location.
+func (b *Builder) finish(name string, packed []Packed) error {
 	for i, p := range packed {
 		packed[i].Location = &storev1.Location{Pack: name, Offset: uint64(b.size), Length: uint64(len(p.Sealed))}
 		b.index.Parts = append(b.index.Parts, packed[i].Location)
@@ -69,10 +77,18 @@ func Build(name string, dirs []string, format *seal.Format) (*Builder, []Packed,
 	}
 	trailer, err := b.format.Marshal(&b.index)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	b.appendBytes(binary.BigEndian.AppendUint32(trailer, uint32(len(trailer))))
-	return b, packed, nil
+	describe(b.index.Parts, b.size)
+	return nil
+}
+
+// describe tells all the parts of a pack how many they are, and its size.
+func describe(parts []*storev1.Location, size int64) {
+	for _, at := range parts {
+		at.PackParts, at.PackBytes = uint32(len(parts)), uint64(size)
+	}
 }
 
 // add appends a part's large files, and returns its index, which has no location yet.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 
@@ -65,20 +66,36 @@ func (o *Object) CheckPart(ctx context.Context, at *storev1.Location) error {
 
 // CheckTrailer reads the PackIndex that ends the pack.
 func (o *Object) CheckTrailer(ctx context.Context) error {
+	_, err := o.Parts(ctx)
+	return err
+}
+
+// Parts returns the places of all the pack's parts in their order, as its trailer has them.
+func (o *Object) Parts(ctx context.Context) ([]*storev1.Location, error) {
 	end := o.size - 4
 	b, err := o.read(ctx, end, 4)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	length := int64(binary.BigEndian.Uint32(b))
 	if length == 0 || length > min(end, maxTrailer) {
-		return fmt.Errorf("%w: %s does not end in a PackIndex", seal.ErrCorrupt, o.key)
+		return nil, fmt.Errorf("%w: %s does not end in a PackIndex", seal.ErrCorrupt, o.key)
 	}
 	if b, err = o.read(ctx, end-length, length); err != nil {
-		return err
+		return nil, err
 	}
-	if err := seal.Unmarshal(b, &storev1.PackIndex{}); err != nil {
-		return fmt.Errorf("read %s: %w", o.key, err)
+	index := &storev1.PackIndex{}
+	if err := seal.Unmarshal(b, index); err != nil {
+		return nil, fmt.Errorf("read %s: %w", o.key, err)
 	}
-	return nil
+	describe(index.Parts, o.size)
+	return index.Parts, nil
 }
+
+// ReadParts is Object.Parts for a pack of which nothing else is wanted.
+func ReadParts(ctx context.Context, src Source, key string, size int64) ([]*storev1.Location, error) {
+	return (&Object{src: src, key: key, size: size}).Parts(ctx)
+}
+
+// Damaged reports whether an error is about a pack's stored bytes, and not about reaching them.
+func Damaged(err error) bool { return errors.Is(err, seal.ErrCorrupt) || errors.Is(err, seal.ErrNewer) }

@@ -3,20 +3,34 @@ package backup
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/internal/pack"
+	"github.com/tidehouse/tidehouse/internal/seal"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// transfer is a pack to copy.
+// transfer is the parts of one pack that are to be copied.
 type transfer struct {
-	name     string // the pack's, at the source
-	from, to string // keys
-	size     uint64
-	parts    []*storev1.Location // those that are needed
-	table    *storev1.Table      // one that needs it
+	name  string              // the pack's, at the source
+	from  string              // its key
+	size  uint64              // and its size
+	parts []*storev1.Location // those that are needed, each once and in order
+	table *storev1.Table      // one that needs it
+
+	// The rest is about the copy.
+	result result
+	copied bool
+}
+
+// result is a copy of a pack, or of some of its parts.
+type result struct {
+	name   string
+	size   uint64
+	places map[uint64]*storev1.Location // by each part's offset at the source
 }
 
 // Volume is an amount of packs.
@@ -24,7 +38,7 @@ type Volume struct{ Packs, Bytes uint64 }
 
 func volumeOf(transfers []*transfer) (v Volume) {
 	for _, t := range transfers {
-		v.Packs, v.Bytes = v.Packs+1, v.Bytes+t.size
+		v.Packs, v.Bytes = v.Packs+1, v.Bytes+t.result.size
 	}
 	return v
 }
@@ -43,16 +57,35 @@ func transfersOf(tables []*storev1.BackupTable) []*transfer {
 			t.parts = append(t.parts, p.Location)
 		}
 	}
+	for _, t := range all {
+		t.parts = pack.Distinct(t.parts)
+	}
 	return all
 }
 
-// copyAll returns once no copy is under way. Each pack arrives whole and checked, or not at all.
-func copyAll(ctx context.Context, from, to Store, transfers []*transfer) error {
+// relocated returns copies of the tables whose parts are where the transfers have put them.
+func relocated(tables []*storev1.BackupTable, transfers []*transfer) []*storev1.BackupTable {
+	results := make(map[string]result, len(transfers))
+	for _, t := range transfers {
+		results[t.name] = t.result
+	}
+	moved := make([]*storev1.BackupTable, len(tables))
+	for i, table := range tables {
+		moved[i] = proto.CloneOf(table)
+		for _, p := range moved[i].Parts {
+			p.Location = proto.CloneOf(results[p.Location.Pack].places[p.Location.Offset])
+		}
+	}
+	return moved
+}
+
+// each returns once no work is under way.
+func each(ctx context.Context, transfers []*transfer, work func(context.Context, *transfer) error) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(parallelCopies)
 	for _, t := range transfers {
 		g.Go(func() error {
-			if err := t.run(ctx, from, to); err != nil {
+			if err := work(ctx, t); err != nil {
 				return fmt.Errorf("copy table %s.%s: %w", t.table.Database, t.table.Name, err)
 			}
 			return nil
@@ -61,15 +94,56 @@ func copyAll(ctx context.Context, from, to Store, transfers []*transfer) error {
 	return g.Wait()
 }
 
-func (t *transfer) run(ctx context.Context, from, to Store) error {
+// whole reports whether all of the pack's parts are needed. If a damaged trailer leaves that open, they are not.
+func (t *transfer) whole(ctx context.Context, from Store) (bool, error) {
+	if n := t.parts[0].PackParts; n != 0 {
+		return int(n) == len(t.parts), nil
+	}
+	all, err := pack.ReadParts(ctx, from, t.from, int64(t.size))
+	if pack.Damaged(err) {
+		return false, nil
+	}
+	return len(all) == len(t.parts), err
+}
+
+// same describes a copy that is the pack byte for byte.
+func (t *transfer) same(name string, size uint64) result {
+	r := result{name, size, map[uint64]*storev1.Location{}}
+	for _, at := range t.parts {
+		r.places[at.Offset] = &storev1.Location{Pack: name, Offset: at.Offset, Length: at.Length, PackParts: uint32(len(t.parts)), PackBytes: size}
+	}
+	return r
+}
+
+// destination is a folder for packs, and the format of those that are laid out anew there.
+type destination struct {
+	store  Store
+	folder string
+	format uint32
+}
+
+// run makes a pack of this name that has just the needed parts. It arrives complete and checked, or not at all.
+func (t *transfer) run(ctx context.Context, from Store, to destination, name string, whole bool) error {
 	o, err := pack.OpenObject(ctx, from, t.from, int64(t.size))
 	if err != nil {
 		return err
 	}
-	body, err := o.Stream(ctx, t.parts)
-	if err != nil {
-		return err
+	var body io.ReadCloser
+	if whole {
+		if body, err = o.Stream(ctx, t.parts); err != nil {
+			return err
+		}
+		t.result = t.same(name, t.size)
+	} else {
+		format := &seal.Format{}
+		format.Raise(to.format)
+		subset, err := o.Subset(ctx, name, t.parts, format)
+		if err != nil {
+			return err
+		}
+		body, t.result = subset.Stream(ctx), result{name, uint64(subset.Size), subset.Locations}
 	}
 	defer body.Close()
-	return to.Stream(ctx, t.to, body, int64(t.size))
+	t.copied = true
+	return to.store.Stream(ctx, to.folder+name, body, int64(t.result.size))
 }

@@ -71,26 +71,32 @@ func Plan(c *storev1.BackupContents, v *catalog.Version, ticket *storev1.Ticket)
 	r := &Restoration{contents: c, transfers: transfersOf(c.Tables), names: map[string]string{}}
 	for i, t := range r.transfers {
 		r.names[t.name] = layout.PackName(ticket, i+1)
-		t.from, t.to, t.size = packFolder+t.name, layout.Pack(r.names[t.name]), c.PackBytes[t.name]
+		t.from, t.size = packFolder+t.name, c.PackBytes[t.name]
 	}
 	return r, nil
 }
 
-// Volume is what Copy copies.
+// Volume is what Copy has copied.
 func (r *Restoration) Volume() Volume { return volumeOf(r.transfers) }
 
 // Keys returns all that Copy may write.
 func (r *Restoration) Keys() []string {
 	keys := make([]string, len(r.transfers))
 	for i, t := range r.transfers {
-		keys[i] = t.to
+		keys[i] = layout.Pack(r.names[t.name])
 	}
 	return keys
 }
 
-// Copy brings the packs into the cluster's store.
+// Copy brings the tables' parts into the cluster's store, and none that only share their packs.
 func (r *Restoration) Copy(ctx context.Context, from, cluster Store) error {
-	return copyAll(ctx, from, cluster, r.transfers)
+	return each(ctx, r.transfers, func(ctx context.Context, t *transfer) error {
+		whole, err := t.whole(ctx, from)
+		if err != nil {
+			return err
+		}
+		return t.run(ctx, from, destination{cluster, layout.Packs, r.contents.Format}, r.names[t.name], whole)
+	})
 }
 
 // Ops returns the edit that adds the tables, and the databases, accounts and functions that v lacks. The
@@ -121,12 +127,8 @@ func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 			ops = append(ops, &storev1.Op{Kind: &storev1.Op_Consume{Consume: seek}})
 		}
 	}
-	for _, t := range r.contents.Tables {
-		t = proto.CloneOf(t)
+	for _, t := range relocated(r.contents.Tables, r.transfers) {
 		t.Table.Id = layout.NewID()
-		for _, p := range t.Parts {
-			p.Location.Pack = r.names[p.Location.Pack]
-		}
 		ops = append(ops,
 			&storev1.Op{Kind: &storev1.Op_CreateTable{CreateTable: t.Table}},
 			&storev1.Op{Kind: &storev1.Op_AddParts{AddParts: &storev1.AddParts{TableId: t.Table.Id, Parts: t.Parts}}})

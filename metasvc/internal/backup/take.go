@@ -3,6 +3,7 @@ package backup
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/pack"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -40,23 +42,23 @@ func Take(ctx context.Context, src Source, to Store, now time.Time) (*storev1.Ba
 		return nil, Volume{}, err
 	}
 	all := transfersOf(contents.Tables)
+	err = each(ctx, all, func(ctx context.Context, t *transfer) error {
+		var found bool
+		t.from = layout.Pack(t.name)
+		if t.size, found = here[t.from]; !found {
+			return fmt.Errorf("%s/%s: %w", src.Store, t.from, objstore.ErrNotFound)
+		}
+		return t.save(ctx, src.Store, destination{to, packFolder, src.Format}, there)
+	})
+	if err != nil {
+		return nil, Volume{}, err
+	}
+	contents.Tables = relocated(contents.Tables, all)
 	var lacking []*transfer
 	for _, t := range all {
-		t.from, t.to = layout.Pack(t.name), packFolder+t.name
-		size, found := here[t.from]
-		if !found {
-			return nil, Volume{}, fmt.Errorf("copy table %s.%s: %s/%s: %w", t.table.Database, t.table.Name, src.Store, t.from, objstore.ErrNotFound)
-		}
-		// No cluster uses a pack's name twice. If the sizes differ, one was cut short, and must not replace the other.
-		kept, found := there[t.to]
-		if !found || kept < size {
+		if contents.PackBytes[t.result.name] = t.result.size; t.copied {
 			lacking = append(lacking, t)
 		}
-		t.size = max(size, kept)
-		contents.PackBytes[t.name] = t.size
-	}
-	if err := copyAll(ctx, src.Store, to, lacking); err != nil {
-		return nil, Volume{}, err
 	}
 	if err := to.Write(ctx, contentsFolder+contents.Id, contents); err != nil {
 		return nil, Volume{}, err
@@ -67,6 +69,47 @@ func Take(ctx context.Context, src Source, to Store, now time.Time) (*storev1.Ba
 		Tables: uint64(len(contents.Tables)), Packs: whole.Packs, Bytes: whole.Bytes,
 	}
 	return index, volumeOf(lacking), to.Write(ctx, indexFolder+index.Id, index)
+}
+
+// save gives a store of backups the needed parts of a pack, unless it has them. there has the sizes of its packs, by key.
+func (t *transfer) save(ctx context.Context, from Store, to destination, there map[string]uint64) error {
+	whole, err := t.whole(ctx, from)
+	if err != nil {
+		return err
+	}
+	if whole {
+		// No cluster uses a pack's name twice. If the sizes differ, one was cut short, and must not replace the other.
+		if kept, found := there[packFolder+t.name]; found && kept >= t.size {
+			t.result = t.same(t.name, kept)
+			return nil
+		}
+		return t.run(ctx, from, to, t.name, true)
+	}
+	name := t.subsetName(to.format)
+	if kept, found := there[packFolder+name]; found {
+		places, err := pack.ReadParts(ctx, to.store, packFolder+name, int64(kept))
+		if err != nil && !pack.Damaged(err) {
+			return err
+		}
+		if len(places) == len(t.parts) {
+			t.result = result{name, kept, map[uint64]*storev1.Location{}}
+			for i, at := range t.parts {
+				t.result.places[at.Offset] = places[i]
+			}
+			return nil
+		}
+	}
+	return t.run(ctx, from, to, name, false)
+}
+
+// subsetName is the same for all backups of one format that need the same parts of a pack, so that they share the copy.
+func (t *transfer) subsetName(format uint32) string {
+	sum := sha256.New()
+	fmt.Fprint(sum, format)
+	for _, at := range t.parts {
+		fmt.Fprint(sum, " ", at.Offset)
+	}
+	return fmt.Sprintf("%s-%x", t.name, sum.Sum(nil)[:16])
 }
 
 func contentsOf(v *catalog.Version, version uint64) *storev1.BackupContents {

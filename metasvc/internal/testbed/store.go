@@ -185,6 +185,12 @@ func (s *Store) Exists(ctx context.Context, key string) (bool, error) {
 	return err == nil, err
 }
 
+// Size returns an object's length.
+func (s *Store) Size(ctx context.Context, key string) (int64, error) {
+	data, err := s.get(ctx, "HEAD", key)
+	return int64(len(data)), err
+}
+
 // Write stores a sealed record.
 func (s *Store) Write(ctx context.Context, key string, m proto.Message) error {
 	data, err := seal.Marshal(m)
