@@ -1,7 +1,5 @@
 package sqltext
 
-import "strings"
-
 // IsRead reports whether the statement that starts with prefix changes nothing, and so may be run twice.
 // It errs towards false: WITH may lead into an INSERT, so the word INSERT anywhere after it counts.
 func IsRead[T string | []byte](prefix T) bool {
@@ -21,21 +19,14 @@ func IsRead[T string | []byte](prefix T) bool {
 	return true
 }
 
-// Split returns the statements of text that end with a semicolon, without it, and the rest.
-// Statements that hold only comments are dropped, and so is such a rest.
+// Split returns the statements of text that are ended, and the rest, as SplitTyped does. Text that it refuses is all rest.
 func Split(text string) (statements []string, rest string) {
-	start := -1
-	for _, t := range Lex(text) {
-		switch {
-		case t.Is(";") && start >= 0:
-			statements = append(statements, strings.TrimSpace(text[start:t.Start]))
-			start = -1
-		case !t.Is(";") && start < 0:
-			start = t.Start
-		}
+	pieces, rest, err := SplitTyped(text)
+	if err != nil {
+		return nil, text
 	}
-	if start >= 0 {
-		rest = text[start:]
+	for _, p := range pieces {
+		statements = append(statements, p.SQL)
 	}
 	return statements, rest
 }

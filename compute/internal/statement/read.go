@@ -25,7 +25,7 @@ func Read(r io.Reader, limit int) (sql string, data io.Reader, err error) {
 		return "", nil, cherr.New(cherr.CannotReadAllData, "Cannot read the request: %v", err)
 	}
 	text, whole := head.String(), head.Len() <= limit
-	end, values := dataStart(text)
+	end, values := sqltext.DataStart(text)
 	switch {
 	case end < 0 && whole:
 		return text, nil, nil
@@ -42,61 +42,6 @@ func Read(r io.Reader, limit int) (sql string, data io.Reader, err error) {
 		}
 	}
 	return text[:end], data, nil
-}
-
-// dataStart returns the offset at which an INSERT's data begins, or -1, and whether that data is SQL values.
-func dataStart(text string) (offset int, values bool) {
-	l := sqltext.NewLexer(text)
-	before, last := sqltext.Token{}, l.Next()
-	if !last.Is("INSERT", "WITH") {
-		return -1, false
-	}
-	t := l.Next()
-	next := func() { before, last, t = last, t, l.Next() }
-	for t.Kind != sqltext.End && (!last.Is("INSERT") || !t.Is("INTO")) {
-		next()
-	}
-	// The table's name may be spelled like any keyword.
-	next()
-	if next(); last.Is("TABLE") {
-		next()
-	}
-	if t.Is(".") {
-		next()
-		next()
-	}
-	before, last = sqltext.Token{}, sqltext.Token{}
-	selecting, input, depth := false, false, 0
-	for ; t.Kind != sqltext.End; next() {
-		switch {
-		case t.Is("("):
-			input = input || last.Is("input")
-			depth++
-		case t.Is(")"):
-			depth--
-		case depth > 0 || last.Is("."):
-		case last.Is("FORMAT") && t.IsName() && (!selecting || input && !continuesQuery(t) && !wantsOperand(before)):
-			return t.Stop(), strings.EqualFold(t.Value(), "Values")
-		case t.Is("SELECT", "FROM", "WITH"):
-			selecting = true
-		case t.Is("VALUES") && !selecting:
-			return t.Stop(), true
-		}
-	}
-	return -1, false
-}
-
-// continuesQuery reports whether t may follow a column named "format", and so is no format's name.
-func continuesQuery(t sqltext.Token) bool {
-	return t.Is("FROM", "AS", "AND", "OR", "NOT", "IS", "IN", "GLOBAL", "LIKE", "ILIKE", "REGEXP", "BETWEEN", "DIV", "MOD", "WHEN", "THEN", "ELSE", "END",
-		"WHERE", "PREWHERE", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "ASC", "DESC", "LIMIT", "SETTINGS", "FORMAT", "UNION", "EXCEPT", "INTERSECT")
-}
-
-// wantsOperand reports whether a query cannot end with t, so that a "format" after it is a name.
-func wantsOperand(t sqltext.Token) bool {
-	return t.Kind == sqltext.Punct && !t.Is(")", "]", "}", "*") ||
-		t.Is("SELECT", "DISTINCT", "WITH", "FROM", "JOIN", "ON", "USING", "WHERE", "PREWHERE", "HAVING", "QUALIFY", "BY", "AS", "AND", "OR", "NOT", "IN",
-			"LIKE", "ILIKE", "REGEXP", "BETWEEN", "DIV", "MOD", "CASE", "WHEN", "THEN", "ELSE", "INTERVAL", "LIMIT", "OFFSET")
 }
 
 var heredocTag = regexp.MustCompile(`^\$\w*\$`)

@@ -23,7 +23,7 @@ func FuzzReadCutsAlikeUnderAnyLimit(f *testing.F) {
 		if taken := len(request) - source.Len(); taken > int(limit)+1 {
 			t.Fatalf("took %d bytes", taken)
 		}
-		end, _ := dataStart(request)
+		end, _ := sqltext.DataStart(request)
 		switch {
 		case err != nil && (len(request) <= int(limit) || codeOf(err) != cherr.SyntaxError):
 			t.Fatalf("refused with %v", err)

@@ -38,7 +38,7 @@ func (s *Shell) newEditor(interrupts <-chan os.Signal, pending func() string) ed
 
 // tab returns what the Tab key adds after text: spaces, whose width the editor knows, unless it may be data.
 func tab(text string) string {
-	_, rest := split(text)
+	_, rest := sqltext.Split(text)
 	if tokens := sqltext.Lex(rest); len(tokens) > 0 && (tokens[0].Is("INSERT") || tokens[len(tokens)-1].Kind == sqltext.Unclosed) {
 		return "\t"
 	}

@@ -94,14 +94,16 @@ func (p *prompter) take(ctx context.Context, line string) {
 	default:
 	}
 	p.entered += line
-	if p.pending != "" && !strings.ContainsAny(line, `;\/`) { // A long paste is not lexed again for each line.
+	// A long paste is not lexed again for each line.
+	if p.pending != "" && !strings.ContainsAny(line, `;\/`) && strings.TrimSpace(line) != "" {
 		p.pending += line
 		return
 	}
-	var statements []statement
-	if statements, p.pending = split(p.pending + line); p.pending == "" {
+	statements, rest, err := sqltext.SplitTyped(p.pending + line)
+	if p.pending = rest; rest == "" {
 		p.remember()
 	}
+	p.report(err)
 	for _, st := range statements {
 		if err := p.run(ctx, st); err != nil {
 			p.report(err)
@@ -123,7 +125,7 @@ func (p *prompter) report(err error) {
 	}
 }
 
-func (p *prompter) run(ctx context.Context, st statement) error {
+func (p *prompter) run(ctx context.Context, st sqltext.Piece) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -131,21 +133,23 @@ func (p *prompter) run(ctx context.Context, st statement) error {
 		cancel()
 	}()
 	id, began := uuid.NewString(), time.Now()
-	c := st.over(p.session.client).With("query_id", id)
+	c := clientFor(st, p.session.client).With("query_id", id)
 	// A table is small whatever the query, and only the header of a finished one counts its rows.
-	table := showsTable(st.sql, c.Format)
+	table := showsTable(st.SQL, c.Format)
 	if table {
 		c = c.With("wait_end_of_query", "1")
 	}
 	out := p.showProgress(ctx, id, began)
-	summary, err := p.session.run(ctx, c, st.sql, out)
+	summary, err := p.session.run(ctx, c, st.SQL, out)
 	elapsed := time.Since(began)
 	out.finish()
-	switch read := sqltext.IsRead([]byte(st.sql)); {
-	case err != nil && ctx.Err() != nil:
+	switch read := sqltext.IsRead([]byte(st.SQL)); {
+	case err != nil && ctx.Err() != nil && !mayMutate(st.SQL):
 		return cancelled(read)
 	case err != nil:
 		return err
+	case ctx.Err() != nil && !read:
+		fmt.Fprintf(p.Err, "It had already finished. %s\n\n", outcome(summary, elapsed))
 	case table && (summary.ResultRows > 0 || !out.written):
 		fmt.Fprintf(p.Err, "%s\n\n", tableOutcome(summary, elapsed))
 	default:

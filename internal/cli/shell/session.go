@@ -47,7 +47,7 @@ func (s *session) run(ctx context.Context, c sqlclient.Client, sql string, out i
 	}
 	var summary sqlclient.Summary
 	err := whenFree(ctx, func() (err error) {
-		summary, err = c.Do(ctx, sql, nil, out)
+		summary, err = send(ctx, c, sql, out)
 		return err
 	})
 	switch {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
 // Shell is a client and its surroundings.
@@ -46,10 +47,11 @@ func (s *Shell) one(ctx context.Context, text string) error {
 	if head, ok := awaitsData(text); ok && terminal(s.In) == nil {
 		return s.Client.Run(ctx, head, s.In, s.Out)
 	}
-	if statements, rest := split(text); len(statements) == 1 && rest == "" && statements[0].vertical {
-		return statements[0].over(s.Client).Run(ctx, statements[0].sql, nil, s.Out)
+	c := s.Client
+	if statements, _ := sqltext.SplitScript(text); len(statements) == 1 && statements[0].Vertical {
+		c, text = clientFor(statements[0], c), statements[0].SQL
 	}
-	return s.Client.Run(ctx, text, nil, s.Out)
+	return c.Run(ctx, text, nil, s.Out)
 }
 
 // script runs the statements of standard input in order, up to the first that fails.
@@ -58,14 +60,14 @@ func (s *Shell) script(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read standard input: %w", err)
 	}
-	statements, last := split(string(text))
-	if last != "" {
-		statements = append(statements, statement{sql: last})
+	statements, err := sqltext.SplitScript(string(text))
+	if err != nil {
+		return fmt.Errorf("nothing was run: %w", err)
 	}
 	ses := newSession(s.Client)
 	defer ses.close(ctx)
 	for i, st := range statements {
-		if _, err := ses.run(ctx, st.over(ses.client), st.sql, s.Out); err != nil {
+		if _, err := ses.run(ctx, clientFor(st, ses.client), st.SQL, s.Out); err != nil {
 			return fmt.Errorf("statement %d of %d: %w", i+1, len(statements), err)
 		}
 	}

@@ -9,22 +9,6 @@ import (
 	"testing"
 )
 
-func TestSplit(t *testing.T) {
-	for text, want := range map[string]string{
-		"a; b":                          `[{a false}] "b"`,
-		"a ';' /* ; */ -- ;\n":          `[] "a ';' /* ; */ -- ;\n"`,
-		"-- only\n; ;":                  `[] ""`,
-		`a\G b\G; c \ G`:                `[{a true} {b true}] "c \\ G"`,
-		`INSERT INTO t FORMAT TSV a\G;`: `[{INSERT INTO t FORMAT TSV a\G false}] ""`,
-		"a 'open;\n":                    `[] "a 'open;\n"`,
-	} {
-		statements, rest := split(text)
-		if got := fmt.Sprintf("%v %q", statements, rest); got != want {
-			t.Errorf("%q: got %s, want %s", text, got, want)
-		}
-	}
-}
-
 func TestOnlyTablesWaitForTheEndOfTheirQuery(t *testing.T) {
 	for sql, want := range map[string]bool{
 		"SELECT 1":                           true,

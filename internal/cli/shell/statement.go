@@ -8,43 +8,12 @@ import (
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
-// statement is SQL without the ; or \G that ended it.
-type statement struct {
-	sql      string
-	vertical bool
-}
-
-// over returns the client that runs the statement.
-func (st statement) over(c sqlclient.Client) sqlclient.Client {
-	if st.vertical {
+// clientFor returns the client that runs a statement.
+func clientFor(st sqltext.Piece, c sqlclient.Client) sqlclient.Client {
+	if st.Vertical {
 		c.Format = "Vertical"
 	}
 	return c
-}
-
-// split returns the statements of text that are ended, and the rest. What holds only comments is dropped.
-func split(text string) (statements []statement, rest string) {
-	tokens := sqltext.Lex(text)
-	first := 0
-	for i := 0; i < len(tokens); i++ {
-		t := tokens[i]
-		// In an INSERT's rows, a backslash is data.
-		vertical := t.Is(`\`) && i+1 < len(tokens) && tokens[i+1].Text == "G" && tokens[i+1].Start == t.Stop() && !tokens[first].Is("INSERT")
-		if !vertical && !t.Is(";") {
-			continue
-		}
-		if first < i {
-			statements = append(statements, statement{strings.TrimSpace(text[tokens[first].Start:t.Start]), vertical})
-		}
-		if vertical {
-			i++
-		}
-		first = i + 1
-	}
-	if first < len(tokens) {
-		rest = text[tokens[first].Start:]
-	}
-	return statements, rest
 }
 
 // begins reports whether these keywords are the first of sql.
