@@ -36,6 +36,8 @@ func confine(library string) error {
 		read: {
 			library, "/proc/self/exe", "/dev/urandom", "/dev/random", "/etc/ld.so.cache", "/etc/localtime",
 			"/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/gai.conf", "/etc/host.conf",
+			// A rule holds for a file, not for its name. /etc/resolv.conf often leads here, to one that gets replaced.
+			"/run/systemd/resolve", "/run/resolvconf",
 		},
 	} {
 		for _, path := range paths {

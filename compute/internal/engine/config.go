@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/tuning"
 )
 
@@ -88,6 +89,7 @@ func (c Config) write() error {
 		return err
 	}
 	files := map[string]string{"config.xml": config.String(), "data/user_defined/function_file.sql": fileShadow}
+	files["authorities.pem"] = string(certs.SystemAuthorities())
 	if c.Extra != "" {
 		extra, err := os.ReadFile(c.Extra)
 		if err != nil {

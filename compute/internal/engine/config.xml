@@ -23,6 +23,16 @@
   <users_to_ignore_early_memory_limit_check>{{.Admin}}</users_to_ignore_early_memory_limit_check>
   <!-- s3() must never borrow the node's own access to the cluster's bucket. -->
   <s3><use_environment_credentials>false</use_environment_credentials></s3>
+  <!-- The engine may not read the system's authorities, so it has a copy. It checks a server's name only if told to,
+       and on loopback only if strict. -->
+  <openSSL><client>
+    <caConfig>{{html .Dir}}/authorities.pem</caConfig>
+    <loadDefaultCAFile>false</loadDefaultCAFile>
+    <verificationMode>strict</verificationMode>
+    <extendedVerification>true</extendedVerification>
+    <invalidCertificateHandler><name>RejectCertificateHandler</name></invalidCertificateHandler>
+    <disableProtocols>sslv2,sslv3,tlsv1,tlsv1_1</disableProtocols>
+  </client></openSSL>
   <access_control_improvements>
     <select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
     <select_from_information_schema_requires_grant>true</select_from_information_schema_requires_grant>
