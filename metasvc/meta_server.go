@@ -86,7 +86,7 @@ func (metaServer) Past(ctx context.Context, req *clusterv1.PastRequest) (*cluste
 	time.AfterFunc(2*silenceLimit, h.release) // By then the node's heartbeats hold it, or the node is no member.
 	past := h.catalog.Past(h.version)
 	past.ClusterId = t.incarnation()
-	return &clusterv1.PastResponse{Catalog: past}, nil
+	return &clusterv1.PastResponse{Catalog: past, LastNames: h.catalog.LastNames(h.version)}, nil
 }
 
 func (metaServer) Current(ctx context.Context, req *clusterv1.CurrentRequest) (*clusterv1.CurrentResponse, error) {

@@ -19,9 +19,14 @@ type Head struct {
 	Records   *Records
 	Snapshots []*storev1.NamedSnapshot
 	Switches  *storev1.Switches
-	tables    map[string]*Table      // by id
-	ids       map[[2]string]string   // by database and name
-	views     map[[2]string][]string // the ids of materialized views, by their source's database and name
+	// Today is set for an earlier version that a user reads, to the one whose access rules hold.
+	Today *Head
+	// LastNames has, by id, those of an earlier version's tables that have had another since. An empty one is not known.
+	LastNames map[string]*clusterv1.TableName
+
+	tables map[string]*Table      // by id
+	ids    map[[2]string]string   // by database and name
+	views  map[[2]string][]string // the ids of materialized views, by their source's database and name
 }
 
 // Table is a table at one version.

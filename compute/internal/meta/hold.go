@@ -58,7 +58,9 @@ func (h *Hold) Past(ctx context.Context, req *clusterv1.PastRequest) (*Head, err
 	c.holdsMu.Lock()
 	h.version = min(h.version, resp.Catalog.Version)
 	c.holdsMu.Unlock()
-	return (&Head{}).apply(resp.Catalog), c.learn(resp.Catalog.ClusterId, nil)
+	past := (&Head{}).apply(resp.Catalog)
+	past.LastNames = resp.LastNames
+	return past, c.learn(resp.Catalog.ClusterId, nil)
 }
 
 // At is Past for a version's number.

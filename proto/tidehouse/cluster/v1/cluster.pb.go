@@ -1116,8 +1116,10 @@ func (x *TableName) GetName() string {
 }
 
 type PastResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Catalog       *CurrentResponse       `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Catalog *CurrentResponse       `protobuf:"bytes,1,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// By id, the last names of the version's tables that have had another since. An empty one is no longer known.
+	LastNames     map[string]*TableName `protobuf:"bytes,2,rep,name=last_names,json=lastNames,proto3" json:"last_names,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1155,6 +1157,13 @@ func (*PastResponse) Descriptor() ([]byte, []int) {
 func (x *PastResponse) GetCatalog() *CurrentResponse {
 	if x != nil {
 		return x.Catalog
+	}
+	return nil
+}
+
+func (x *PastResponse) GetLastNames() map[string]*TableName {
+	if x != nil {
+		return x.LastNames
 	}
 	return nil
 }
@@ -4256,9 +4265,14 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x06moment\";\n" +
 	"\tTableName\x12\x1a\n" +
 	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"O\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x80\x02\n" +
 	"\fPastResponse\x12?\n" +
-	"\acatalog\x18\x01 \x01(\v2%.tidehouse.cluster.v1.CurrentResponseR\acatalog\"V\n" +
+	"\acatalog\x18\x01 \x01(\v2%.tidehouse.cluster.v1.CurrentResponseR\acatalog\x12P\n" +
+	"\n" +
+	"last_names\x18\x02 \x03(\v21.tidehouse.cluster.v1.PastResponse.LastNamesEntryR\tlastNames\x1a]\n" +
+	"\x0eLastNamesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.tidehouse.cluster.v1.TableNameR\x05value:\x028\x01\"V\n" +
 	"\x0eCurrentRequest\x12#\n" +
 	"\rknown_version\x18\x01 \x01(\x04R\fknownVersion\x12\x1f\n" +
 	"\vknown_epoch\x18\x02 \x01(\x04R\n" +
@@ -4568,7 +4582,7 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),                   // 0: tidehouse.cluster.v1.Reason
 	(Action)(0),                   // 1: tidehouse.cluster.v1.Action
@@ -4634,133 +4648,136 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*ResizeResponse)(nil),        // 61: tidehouse.cluster.v1.ResizeResponse
 	(*RetireRequest)(nil),         // 62: tidehouse.cluster.v1.RetireRequest
 	(*RetireResponse)(nil),        // 63: tidehouse.cluster.v1.RetireResponse
-	nil,                           // 64: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                           // 65: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	nil,                           // 66: tidehouse.cluster.v1.BucketTail.MovedEntry
-	nil,                           // 67: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	(*v1.Offset)(nil),             // 68: tidehouse.store.v1.Offset
-	(*v1.Member)(nil),             // 69: tidehouse.store.v1.Member
-	(*v1.Kept)(nil),               // 70: tidehouse.store.v1.Kept
-	(*v1.Placement)(nil),          // 71: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),           // 72: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),      // 73: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),           // 74: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),             // 75: tidehouse.store.v1.Record
-	(*v1.Table)(nil),              // 76: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),         // 77: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),               // 78: tidehouse.store.v1.Part
-	(v1.Cause)(0),                 // 79: tidehouse.store.v1.Cause
-	(*v1.Edit)(nil),               // 80: tidehouse.store.v1.Edit
-	(*v1.AddParts)(nil),           // 81: tidehouse.store.v1.AddParts
-	(*v1.Op)(nil),                 // 82: tidehouse.store.v1.Op
-	(*Scan)(nil),                  // 83: tidehouse.cluster.v1.Scan
-	(*v1.Location)(nil),           // 84: tidehouse.store.v1.Location
-	(*HistoryRequest)(nil),        // 85: tidehouse.cluster.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 86: tidehouse.cluster.v1.HistoryResponse
+	nil,                           // 64: tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	nil,                           // 65: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                           // 66: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	nil,                           // 67: tidehouse.cluster.v1.BucketTail.MovedEntry
+	nil,                           // 68: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	(*v1.Offset)(nil),             // 69: tidehouse.store.v1.Offset
+	(*v1.Member)(nil),             // 70: tidehouse.store.v1.Member
+	(*v1.Kept)(nil),               // 71: tidehouse.store.v1.Kept
+	(*v1.Placement)(nil),          // 72: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),           // 73: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),      // 74: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),           // 75: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),             // 76: tidehouse.store.v1.Record
+	(*v1.Table)(nil),              // 77: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),         // 78: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),               // 79: tidehouse.store.v1.Part
+	(v1.Cause)(0),                 // 80: tidehouse.store.v1.Cause
+	(*v1.Edit)(nil),               // 81: tidehouse.store.v1.Edit
+	(*v1.AddParts)(nil),           // 82: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),                 // 83: tidehouse.store.v1.Op
+	(*Scan)(nil),                  // 84: tidehouse.cluster.v1.Scan
+	(*v1.Location)(nil),           // 85: tidehouse.store.v1.Location
+	(*HistoryRequest)(nil),        // 86: tidehouse.cluster.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 87: tidehouse.cluster.v1.HistoryResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	68, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
-	69, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	69, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
+	70, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
 	12, // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
 	8,  // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
 	7,  // 4: tidehouse.cluster.v1.HeartbeatRequest.needs:type_name -> tidehouse.cluster.v1.Needs
-	70, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
-	71, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	71, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
+	71, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
+	72, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	72, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
 	12, // 8: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
 	16, // 9: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
 	19, // 10: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	20, // 11: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
-	21, // 12: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	71, // 13: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	72, // 14: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	73, // 15: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	74, // 16: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	75, // 17: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	76, // 18: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
-	22, // 19: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	77, // 20: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	78, // 21: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
-	25, // 22: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
-	79, // 23: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
-	64, // 24: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	65, // 25: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	78, // 26: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	66, // 27: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
-	80, // 28: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
-	32, // 29: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
-	0,  // 30: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	37, // 31: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
-	40, // 32: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	67, // 33: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	40, // 34: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	81, // 35: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
-	1,  // 36: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	82, // 37: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
-	40, // 38: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	47, // 39: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
-	50, // 40: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	83, // 41: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
-	83, // 42: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
-	55, // 43: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	57, // 44: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	56, // 45: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	76, // 46: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	59, // 47: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	58, // 48: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
-	22, // 49: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	27, // 50: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	29, // 51: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	84, // 52: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
-	6,  // 53: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	10, // 54: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
-	18, // 55: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	15, // 56: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	13, // 57: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	26, // 58: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	23, // 59: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
-	4,  // 60: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	30, // 61: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	2,  // 62: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
-	53, // 63: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	48, // 64: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	51, // 65: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	45, // 66: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	85, // 67: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
-	43, // 68: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	41, // 69: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
-	35, // 70: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	38, // 71: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	33, // 72: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	60, // 73: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	62, // 74: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	9,  // 75: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	11, // 76: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	19, // 77: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	17, // 78: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	14, // 79: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	28, // 80: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	24, // 81: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	5,  // 82: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	31, // 83: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	3,  // 84: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
-	54, // 85: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	49, // 86: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	52, // 87: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	46, // 88: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	86, // 89: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	44, // 90: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42, // 91: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	36, // 92: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	39, // 93: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	34, // 94: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	61, // 95: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	63, // 96: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	75, // [75:97] is the sub-list for method output_type
-	53, // [53:75] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	64, // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	20, // 12: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
+	21, // 13: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
+	72, // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	73, // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	74, // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	75, // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	76, // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	77, // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	22, // 20: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	78, // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	79, // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
+	25, // 23: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
+	80, // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
+	65, // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	66, // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	79, // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	67, // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
+	81, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	32, // 30: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
+	0,  // 31: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
+	37, // 32: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
+	40, // 33: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	68, // 34: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	40, // 35: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	82, // 36: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	1,  // 37: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
+	83, // 38: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	40, // 39: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	47, // 40: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	50, // 41: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	84, // 42: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
+	84, // 43: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
+	55, // 44: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	57, // 45: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	56, // 46: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	77, // 47: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	59, // 48: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	58, // 49: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
+	22, // 50: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	16, // 51: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
+	27, // 52: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	29, // 53: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	85, // 54: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
+	6,  // 55: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	10, // 56: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
+	18, // 57: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	15, // 58: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	13, // 59: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	26, // 60: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	23, // 61: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
+	4,  // 62: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	30, // 63: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	2,  // 64: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
+	53, // 65: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	48, // 66: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	51, // 67: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	45, // 68: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	86, // 69: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
+	43, // 70: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41, // 71: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	35, // 72: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38, // 73: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33, // 74: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	60, // 75: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	62, // 76: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,  // 77: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11, // 78: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19, // 79: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17, // 80: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14, // 81: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28, // 82: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24, // 83: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,  // 84: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31, // 85: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,  // 86: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	54, // 87: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	49, // 88: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	52, // 89: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	46, // 90: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	87, // 91: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	44, // 92: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42, // 93: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	36, // 94: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39, // 95: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34, // 96: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	61, // 97: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	63, // 98: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	77, // [77:99] is the sub-list for method output_type
+	55, // [55:77] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -4786,7 +4803,7 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   66,
+			NumMessages:   67,
 			NumExtensions: 0,
 			NumServices:   3,
 		},
