@@ -2094,7 +2094,9 @@ type Refusal struct {
 	Reason  Reason                 `protobuf:"varint,1,opt,name=reason,proto3,enum=tidehouse.cluster.v1.Reason" json:"reason,omitempty"`
 	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// Which of the edit's steps was refused, counted from 1; 0 if none in particular.
-	Step          uint32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	Step uint32 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
+	// For a UseContent step: which of its hashes the tables remember, and in which of its partitions.
+	Repeats       []*v1.TableContent `protobuf:"bytes,4,rep,name=repeats,proto3" json:"repeats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2148,6 +2150,13 @@ func (x *Refusal) GetStep() uint32 {
 		return x.Step
 	}
 	return 0
+}
+
+func (x *Refusal) GetRepeats() []*v1.TableContent {
+	if x != nil {
+		return x.Repeats
+	}
+	return nil
 }
 
 type ScrubRequest struct {
@@ -4349,11 +4358,12 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x0eCommitResponse\x12\x1e\n" +
 	"\tcommitted\x18\x01 \x01(\x04H\x00R\tcommitted\x129\n" +
 	"\arefused\x18\x02 \x01(\v2\x1d.tidehouse.cluster.v1.RefusalH\x00R\arefusedB\t\n" +
-	"\aoutcome\"m\n" +
+	"\aoutcome\"\xa9\x01\n" +
 	"\aRefusal\x124\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1c.tidehouse.cluster.v1.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
-	"\x04step\x18\x03 \x01(\rR\x04step\"+\n" +
+	"\x04step\x18\x03 \x01(\rR\x04step\x12:\n" +
+	"\arepeats\x18\x04 \x03(\v2 .tidehouse.store.v1.TableContentR\arepeats\"+\n" +
 	"\fScrubRequest\x12\x1b\n" +
 	"\ttable_ids\x18\x01 \x03(\tR\btableIds\"\x0f\n" +
 	"\rScrubResponse\" \n" +
@@ -4666,12 +4676,13 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*v1.Part)(nil),               // 79: tidehouse.store.v1.Part
 	(v1.Cause)(0),                 // 80: tidehouse.store.v1.Cause
 	(*v1.Edit)(nil),               // 81: tidehouse.store.v1.Edit
-	(*v1.AddParts)(nil),           // 82: tidehouse.store.v1.AddParts
-	(*v1.Op)(nil),                 // 83: tidehouse.store.v1.Op
-	(*Scan)(nil),                  // 84: tidehouse.cluster.v1.Scan
-	(*v1.Location)(nil),           // 85: tidehouse.store.v1.Location
-	(*HistoryRequest)(nil),        // 86: tidehouse.cluster.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 87: tidehouse.cluster.v1.HistoryResponse
+	(*v1.TableContent)(nil),       // 82: tidehouse.store.v1.TableContent
+	(*v1.AddParts)(nil),           // 83: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),                 // 84: tidehouse.store.v1.Op
+	(*Scan)(nil),                  // 85: tidehouse.cluster.v1.Scan
+	(*v1.Location)(nil),           // 86: tidehouse.store.v1.Location
+	(*HistoryRequest)(nil),        // 87: tidehouse.cluster.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 88: tidehouse.cluster.v1.HistoryResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
 	69, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
@@ -4706,78 +4717,79 @@ var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
 	81, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
 	32, // 30: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
 	0,  // 31: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	37, // 32: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
-	40, // 33: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	68, // 34: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	40, // 35: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	82, // 36: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
-	1,  // 37: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	83, // 38: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
-	40, // 39: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	47, // 40: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
-	50, // 41: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	84, // 42: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
-	84, // 43: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
-	55, // 44: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	57, // 45: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	56, // 46: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	77, // 47: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	59, // 48: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	58, // 49: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
-	22, // 50: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	16, // 51: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
-	27, // 52: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	29, // 53: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	85, // 54: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
-	6,  // 55: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	10, // 56: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
-	18, // 57: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	15, // 58: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	13, // 59: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	26, // 60: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	23, // 61: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
-	4,  // 62: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	30, // 63: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	2,  // 64: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
-	53, // 65: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	48, // 66: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	51, // 67: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	45, // 68: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	86, // 69: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
-	43, // 70: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	41, // 71: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
-	35, // 72: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	38, // 73: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	33, // 74: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	60, // 75: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	62, // 76: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	9,  // 77: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	11, // 78: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	19, // 79: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	17, // 80: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	14, // 81: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	28, // 82: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	24, // 83: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	5,  // 84: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	31, // 85: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	3,  // 86: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
-	54, // 87: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	49, // 88: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	52, // 89: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	46, // 90: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	87, // 91: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	44, // 92: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42, // 93: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	36, // 94: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	39, // 95: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	34, // 96: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	61, // 97: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	63, // 98: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	77, // [77:99] is the sub-list for method output_type
-	55, // [55:77] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	82, // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
+	37, // 33: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
+	40, // 34: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	68, // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	40, // 36: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	83, // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	1,  // 38: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
+	84, // 39: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	40, // 40: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	47, // 41: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	50, // 42: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	85, // 43: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
+	85, // 44: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
+	55, // 45: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	57, // 46: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	56, // 47: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	77, // 48: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	59, // 49: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	58, // 50: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
+	22, // 51: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	16, // 52: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
+	27, // 53: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	29, // 54: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	86, // 55: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
+	6,  // 56: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	10, // 57: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
+	18, // 58: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	15, // 59: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	13, // 60: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	26, // 61: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	23, // 62: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
+	4,  // 63: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	30, // 64: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	2,  // 65: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
+	53, // 66: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	48, // 67: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	51, // 68: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	45, // 69: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	87, // 70: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
+	43, // 71: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41, // 72: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	35, // 73: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38, // 74: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33, // 75: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	60, // 76: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	62, // 77: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,  // 78: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11, // 79: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19, // 80: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17, // 81: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14, // 82: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28, // 83: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24, // 84: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,  // 85: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31, // 86: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,  // 87: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	54, // 88: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	49, // 89: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	52, // 90: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	46, // 91: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	88, // 92: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	44, // 93: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42, // 94: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	36, // 95: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39, // 96: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34, // 97: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	61, // 98: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	63, // 99: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	78, // [78:100] is the sub-list for method output_type
+	56, // [56:78] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }

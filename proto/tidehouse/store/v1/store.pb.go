@@ -2488,6 +2488,7 @@ type Op struct {
 	//	*Op_UseToken
 	//	*Op_Consume
 	//	*Op_Repack
+	//	*Op_UseContent
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2710,6 +2711,15 @@ func (x *Op) GetRepack() *Repack {
 	return nil
 }
 
+func (x *Op) GetUseContent() *UseContent {
+	if x != nil {
+		if x, ok := x.Kind.(*Op_UseContent); ok {
+			return x.UseContent
+		}
+	}
+	return nil
+}
+
 type isOp_Kind interface {
 	isOp_Kind()
 }
@@ -2794,6 +2804,10 @@ type Op_Repack struct {
 	Repack *Repack `protobuf:"bytes,20,opt,name=repack,proto3,oneof"`
 }
 
+type Op_UseContent struct {
+	UseContent *UseContent `protobuf:"bytes,21,opt,name=use_content,json=useContent,proto3,oneof"`
+}
+
 func (*Op_CreateDatabase) isOp_Kind() {}
 
 func (*Op_DropDatabase) isOp_Kind() {}
@@ -2833,6 +2847,8 @@ func (*Op_UseToken) isOp_Kind() {}
 func (*Op_Consume) isOp_Kind() {}
 
 func (*Op_Repack) isOp_Kind() {}
+
+func (*Op_UseContent) isOp_Kind() {}
 
 // Record is something in the catalog that belongs to no database and has no history.
 type Record struct {
@@ -3984,6 +4000,188 @@ func (x *Token) GetPartitions() []string {
 	return nil
 }
 
+// UseContent refuses its edit if a table remembers one of these inserts in one of these partitions, and otherwise makes
+// the tables remember them. From format 2 on.
+type UseContent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tables        []*TableContent        `protobuf:"bytes,1,rep,name=tables,proto3" json:"tables,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UseContent) Reset() {
+	*x = UseContent{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UseContent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UseContent) ProtoMessage() {}
+
+func (x *UseContent) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UseContent.ProtoReflect.Descriptor instead.
+func (*UseContent) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *UseContent) GetTables() []*TableContent {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+// TableContent is what inserts bring to one table.
+type TableContent struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	TableId string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	// Absent if only the window changes.
+	Content *Content `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	// How many inserts the table then remembers, the latest ones.
+	Window        uint32 `protobuf:"varint,3,opt,name=window,proto3" json:"window,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableContent) Reset() {
+	*x = TableContent{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableContent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableContent) ProtoMessage() {}
+
+func (x *TableContent) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableContent.ProtoReflect.Descriptor instead.
+func (*TableContent) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *TableContent) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *TableContent) GetContent() *Content {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *TableContent) GetWindow() uint32 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
+// Content is the inserts of one commit, known by their rows.
+type Content struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 16 bytes for each, made from the engine's hashes of its blocks and from its way to the table.
+	Hashes []byte `protobuf:"bytes,1,opt,name=hashes,proto3" json:"hashes,omitempty"`
+	// The ids of the user's partitions that the commit wrote, less those from which parts have been dropped since.
+	Partitions []string `protobuf:"bytes,2,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	// For how long they count; 0 is no limit.
+	Seconds uint32 `protobuf:"varint,3,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	// Given at commit.
+	UnixMillis    int64 `protobuf:"varint,4,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Content) Reset() {
+	*x = Content{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Content) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Content) ProtoMessage() {}
+
+func (x *Content) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Content.ProtoReflect.Descriptor instead.
+func (*Content) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *Content) GetHashes() []byte {
+	if x != nil {
+		return x.Hashes
+	}
+	return nil
+}
+
+func (x *Content) GetPartitions() []string {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *Content) GetSeconds() uint32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *Content) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
+}
+
 // Revoke ends the edit's ticket without a change.
 type Revoke struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3993,7 +4191,7 @@ type Revoke struct {
 
 func (x *Revoke) Reset() {
 	*x = Revoke{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4005,7 +4203,7 @@ func (x *Revoke) String() string {
 func (*Revoke) ProtoMessage() {}
 
 func (x *Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4018,7 +4216,7 @@ func (x *Revoke) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoke.ProtoReflect.Descriptor instead.
 func (*Revoke) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
 }
 
 // Collect forgets history.
@@ -4041,7 +4239,7 @@ type Collect struct {
 
 func (x *Collect) Reset() {
 	*x = Collect{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4053,7 +4251,7 @@ func (x *Collect) String() string {
 func (*Collect) ProtoMessage() {}
 
 func (x *Collect) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4066,7 +4264,7 @@ func (x *Collect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collect.ProtoReflect.Descriptor instead.
 func (*Collect) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Collect) GetHorizon() uint64 {
@@ -4122,7 +4320,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4134,7 +4332,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4147,7 +4345,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Kept) GetTableId() string {
@@ -4195,7 +4393,7 @@ type Repack struct {
 
 func (x *Repack) Reset() {
 	*x = Repack{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4207,7 +4405,7 @@ func (x *Repack) String() string {
 func (*Repack) ProtoMessage() {}
 
 func (x *Repack) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4220,7 +4418,7 @@ func (x *Repack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repack.ProtoReflect.Descriptor instead.
 func (*Repack) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Repack) GetPacks() []*PackMove {
@@ -4242,7 +4440,7 @@ type PackMove struct {
 
 func (x *PackMove) Reset() {
 	*x = PackMove{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4254,7 +4452,7 @@ func (x *PackMove) String() string {
 func (*PackMove) ProtoMessage() {}
 
 func (x *PackMove) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4267,7 +4465,7 @@ func (x *PackMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PackMove.ProtoReflect.Descriptor instead.
 func (*PackMove) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *PackMove) GetPack() string {
@@ -4297,7 +4495,7 @@ type RetiredPack struct {
 
 func (x *RetiredPack) Reset() {
 	*x = RetiredPack{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4309,7 +4507,7 @@ func (x *RetiredPack) String() string {
 func (*RetiredPack) ProtoMessage() {}
 
 func (x *RetiredPack) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4322,7 +4520,7 @@ func (x *RetiredPack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetiredPack.ProtoReflect.Descriptor instead.
 func (*RetiredPack) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RetiredPack) GetPack() string {
@@ -4357,7 +4555,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4369,7 +4567,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4382,7 +4580,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *AlterTable) GetTable() *Table {
@@ -4402,7 +4600,7 @@ type RenameTables struct {
 
 func (x *RenameTables) Reset() {
 	*x = RenameTables{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4414,7 +4612,7 @@ func (x *RenameTables) String() string {
 func (*RenameTables) ProtoMessage() {}
 
 func (x *RenameTables) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4427,7 +4625,7 @@ func (x *RenameTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameTables.ProtoReflect.Descriptor instead.
 func (*RenameTables) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RenameTables) GetRenames() []*Rename {
@@ -4450,7 +4648,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4462,7 +4660,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4475,7 +4673,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Rename) GetTableId() string {
@@ -4526,7 +4724,7 @@ type SwapParts struct {
 
 func (x *SwapParts) Reset() {
 	*x = SwapParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4538,7 +4736,7 @@ func (x *SwapParts) String() string {
 func (*SwapParts) ProtoMessage() {}
 
 func (x *SwapParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4551,7 +4749,7 @@ func (x *SwapParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapParts.ProtoReflect.Descriptor instead.
 func (*SwapParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SwapParts) GetTableId() string {
@@ -4627,7 +4825,7 @@ type MoveParts struct {
 
 func (x *MoveParts) Reset() {
 	*x = MoveParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4639,7 +4837,7 @@ func (x *MoveParts) String() string {
 func (*MoveParts) ProtoMessage() {}
 
 func (x *MoveParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4652,7 +4850,7 @@ func (x *MoveParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveParts.ProtoReflect.Descriptor instead.
 func (*MoveParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *MoveParts) GetTableId() string {
@@ -4757,7 +4955,7 @@ type Mutation struct {
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4769,7 +4967,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4782,7 +4980,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Mutation) GetId() string {
@@ -4909,7 +5107,7 @@ type BeginMutation struct {
 
 func (x *BeginMutation) Reset() {
 	*x = BeginMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4921,7 +5119,7 @@ func (x *BeginMutation) String() string {
 func (*BeginMutation) ProtoMessage() {}
 
 func (x *BeginMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4934,7 +5132,7 @@ func (x *BeginMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMutation.ProtoReflect.Descriptor instead.
 func (*BeginMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *BeginMutation) GetTableId() string {
@@ -4972,7 +5170,7 @@ type UpdateMutation struct {
 
 func (x *UpdateMutation) Reset() {
 	*x = UpdateMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4984,7 +5182,7 @@ func (x *UpdateMutation) String() string {
 func (*UpdateMutation) ProtoMessage() {}
 
 func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4997,7 +5195,7 @@ func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateMutation.ProtoReflect.Descriptor instead.
 func (*UpdateMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *UpdateMutation) GetTableId() string {
@@ -5049,7 +5247,7 @@ type SetSwitch struct {
 
 func (x *SetSwitch) Reset() {
 	*x = SetSwitch{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5061,7 +5259,7 @@ func (x *SetSwitch) String() string {
 func (*SetSwitch) ProtoMessage() {}
 
 func (x *SetSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5074,7 +5272,7 @@ func (x *SetSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSwitch.ProtoReflect.Descriptor instead.
 func (*SetSwitch) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *SetSwitch) GetCollection() bool {
@@ -5112,7 +5310,7 @@ type NamedSnapshot struct {
 
 func (x *NamedSnapshot) Reset() {
 	*x = NamedSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5124,7 +5322,7 @@ func (x *NamedSnapshot) String() string {
 func (*NamedSnapshot) ProtoMessage() {}
 
 func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5137,7 +5335,7 @@ func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedSnapshot.ProtoReflect.Descriptor instead.
 func (*NamedSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *NamedSnapshot) GetName() string {
@@ -5178,7 +5376,7 @@ type DropSnapshot struct {
 
 func (x *DropSnapshot) Reset() {
 	*x = DropSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5190,7 +5388,7 @@ func (x *DropSnapshot) String() string {
 func (*DropSnapshot) ProtoMessage() {}
 
 func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5203,7 +5401,7 @@ func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSnapshot.ProtoReflect.Descriptor instead.
 func (*DropSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *DropSnapshot) GetName() string {
@@ -5230,7 +5428,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5242,7 +5440,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5255,7 +5453,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *LogEntry) GetVersion() uint64 {
@@ -5304,7 +5502,7 @@ type LogSegment struct {
 
 func (x *LogSegment) Reset() {
 	*x = LogSegment{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5316,7 +5514,7 @@ func (x *LogSegment) String() string {
 func (*LogSegment) ProtoMessage() {}
 
 func (x *LogSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5329,7 +5527,7 @@ func (x *LogSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSegment.ProtoReflect.Descriptor instead.
 func (*LogSegment) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *LogSegment) GetClusterId() string {
@@ -5367,7 +5565,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5379,7 +5577,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5392,7 +5590,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Manifest) GetTableId() string {
@@ -5469,7 +5667,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5481,7 +5679,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5494,7 +5692,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *Checkpoint) GetClusterId() string {
@@ -5615,7 +5813,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5627,7 +5825,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5640,7 +5838,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *Mark) GetVersion() uint64 {
@@ -5675,7 +5873,7 @@ type Switches struct {
 
 func (x *Switches) Reset() {
 	*x = Switches{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5687,7 +5885,7 @@ func (x *Switches) String() string {
 func (*Switches) ProtoMessage() {}
 
 func (x *Switches) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5700,7 +5898,7 @@ func (x *Switches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Switches.ProtoReflect.Descriptor instead.
 func (*Switches) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{64}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *Switches) GetMergesStopped() bool {
@@ -5732,7 +5930,7 @@ type TableState struct {
 
 func (x *TableState) Reset() {
 	*x = TableState{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5744,7 +5942,7 @@ func (x *TableState) String() string {
 func (*TableState) ProtoMessage() {}
 
 func (x *TableState) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5757,7 +5955,7 @@ func (x *TableState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableState.ProtoReflect.Descriptor instead.
 func (*TableState) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{65}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *TableState) GetVersion() uint64 {
@@ -5792,7 +5990,7 @@ type PastDefinition struct {
 
 func (x *PastDefinition) Reset() {
 	*x = PastDefinition{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5804,7 +6002,7 @@ func (x *PastDefinition) String() string {
 func (*PastDefinition) ProtoMessage() {}
 
 func (x *PastDefinition) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5817,7 +6015,7 @@ func (x *PastDefinition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastDefinition.ProtoReflect.Descriptor instead.
 func (*PastDefinition) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{66}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *PastDefinition) GetTable() *Table {
@@ -5847,14 +6045,16 @@ type CheckpointTable struct {
 	Past      []*PastDefinition `protobuf:"bytes,6,rep,name=past,proto3" json:"past,omitempty"`
 	State     *TableState       `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
 	// The oldest first.
-	Tokens        []*Token `protobuf:"bytes,8,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	Tokens []*Token `protobuf:"bytes,8,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// The oldest first. From format 2 on.
+	Contents      []*Content `protobuf:"bytes,9,rep,name=contents,proto3" json:"contents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckpointTable) Reset() {
 	*x = CheckpointTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5866,7 +6066,7 @@ func (x *CheckpointTable) String() string {
 func (*CheckpointTable) ProtoMessage() {}
 
 func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5879,7 +6079,7 @@ func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointTable.ProtoReflect.Descriptor instead.
 func (*CheckpointTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{67}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *CheckpointTable) GetTable() *Table {
@@ -5938,6 +6138,13 @@ func (x *CheckpointTable) GetTokens() []*Token {
 	return nil
 }
 
+func (x *CheckpointTable) GetContents() []*Content {
+	if x != nil {
+		return x.Contents
+	}
+	return nil
+}
+
 // EndedTicket records how a ticket ended.
 type EndedTicket struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -5950,7 +6157,7 @@ type EndedTicket struct {
 
 func (x *EndedTicket) Reset() {
 	*x = EndedTicket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5962,7 +6169,7 @@ func (x *EndedTicket) String() string {
 func (*EndedTicket) ProtoMessage() {}
 
 func (x *EndedTicket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5975,7 +6182,7 @@ func (x *EndedTicket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedTicket.ProtoReflect.Descriptor instead.
 func (*EndedTicket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{68}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *EndedTicket) GetTicket() *Ticket {
@@ -6005,7 +6212,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6017,7 +6224,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6030,7 +6237,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{69}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *Progress) GetArchived() uint64 {
@@ -6061,7 +6268,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6073,7 +6280,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6086,7 +6293,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{70}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *Placement) GetEpoch() uint64 {
@@ -6138,7 +6345,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6150,7 +6357,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6163,7 +6370,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{71}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *Member) GetId() string {
@@ -6271,7 +6478,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6283,7 +6490,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6296,7 +6503,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{72}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *Owners) GetOwners() []string {
@@ -6333,7 +6540,7 @@ type Metad struct {
 
 func (x *Metad) Reset() {
 	*x = Metad{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6345,7 +6552,7 @@ func (x *Metad) String() string {
 func (*Metad) ProtoMessage() {}
 
 func (x *Metad) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6358,7 +6565,7 @@ func (x *Metad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metad.ProtoReflect.Descriptor instead.
 func (*Metad) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{73}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *Metad) GetAddress() string {
@@ -6594,7 +6801,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\"d\n" +
 	"\x04Edit\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12(\n" +
-	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xb1\n" +
+	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xf4\n" +
 	"\n" +
 	"\x02Op\x12G\n" +
 	"\x0fcreate_database\x18\x01 \x01(\v2\x1c.tidehouse.store.v1.DatabaseH\x00R\x0ecreateDatabase\x12G\n" +
@@ -6623,7 +6830,9 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"put_record\x18\x11 \x01(\v2\x1a.tidehouse.store.v1.RecordH\x00R\tputRecord\x12;\n" +
 	"\tuse_token\x18\x12 \x01(\v2\x1c.tidehouse.store.v1.UseTokenH\x00R\buseToken\x127\n" +
 	"\aconsume\x18\x13 \x01(\v2\x1b.tidehouse.store.v1.ConsumeH\x00R\aconsume\x124\n" +
-	"\x06repack\x18\x14 \x01(\v2\x1a.tidehouse.store.v1.RepackH\x00R\x06repackB\x06\n" +
+	"\x06repack\x18\x14 \x01(\v2\x1a.tidehouse.store.v1.RepackH\x00R\x06repack\x12A\n" +
+	"\vuse_content\x18\x15 \x01(\v2\x1e.tidehouse.store.v1.UseContentH\x00R\n" +
+	"useContentB\x06\n" +
 	"\x04kind\"\xaf\x02\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
@@ -6721,7 +6930,22 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x04hash\x18\x01 \x01(\fR\x04hash\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x02 \x03(\tR\n" +
-	"partitions\"\b\n" +
+	"partitions\"F\n" +
+	"\n" +
+	"UseContent\x128\n" +
+	"\x06tables\x18\x01 \x03(\v2 .tidehouse.store.v1.TableContentR\x06tables\"x\n" +
+	"\fTableContent\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x125\n" +
+	"\acontent\x18\x02 \x01(\v2\x1b.tidehouse.store.v1.ContentR\acontent\x12\x16\n" +
+	"\x06window\x18\x03 \x01(\rR\x06window\"|\n" +
+	"\aContent\x12\x16\n" +
+	"\x06hashes\x18\x01 \x01(\fR\x06hashes\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x03(\tR\n" +
+	"partitions\x12\x18\n" +
+	"\aseconds\x18\x03 \x01(\rR\aseconds\x12\x1f\n" +
+	"\vunix_millis\x18\x04 \x01(\x03R\n" +
+	"unixMillis\"\b\n" +
 	"\x06Revoke\"\xbb\x01\n" +
 	"\aCollect\x12\x18\n" +
 	"\ahorizon\x18\x01 \x01(\x04R\ahorizon\x12!\n" +
@@ -6897,7 +7121,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x0f_merges_stopped\"W\n" +
 	"\x0ePastDefinition\x12/\n" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12\x14\n" +
-	"\x05until\x18\x02 \x01(\x04R\x05until\"\xd3\x02\n" +
+	"\x05until\x18\x02 \x01(\x04R\x05until\"\x8c\x03\n" +
 	"\x0fCheckpointTable\x12/\n" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12#\n" +
 	"\rlast_sequence\x18\x02 \x01(\x04R\flastSequence\x12\x1c\n" +
@@ -6906,7 +7130,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\tlast_part\x18\x05 \x01(\x04R\blastPart\x126\n" +
 	"\x04past\x18\x06 \x03(\v2\".tidehouse.store.v1.PastDefinitionR\x04past\x124\n" +
 	"\x05state\x18\a \x01(\v2\x1e.tidehouse.store.v1.TableStateR\x05state\x121\n" +
-	"\x06tokens\x18\b \x03(\v2\x19.tidehouse.store.v1.TokenR\x06tokens\"_\n" +
+	"\x06tokens\x18\b \x03(\v2\x19.tidehouse.store.v1.TokenR\x06tokens\x127\n" +
+	"\bcontents\x18\t \x03(\v2\x1b.tidehouse.store.v1.ContentR\bcontents\"_\n" +
 	"\vEndedTicket\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\x04R\tcommitted\"F\n" +
@@ -6982,7 +7207,7 @@ func file_tidehouse_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 80)
+var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 83)
 var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(Cause)(0),              // 0: tidehouse.store.v1.Cause
 	(MutationKind)(0),       // 1: tidehouse.store.v1.MutationKind
@@ -7030,148 +7255,155 @@ var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(*AddParts)(nil),        // 43: tidehouse.store.v1.AddParts
 	(*UseToken)(nil),        // 44: tidehouse.store.v1.UseToken
 	(*Token)(nil),           // 45: tidehouse.store.v1.Token
-	(*Revoke)(nil),          // 46: tidehouse.store.v1.Revoke
-	(*Collect)(nil),         // 47: tidehouse.store.v1.Collect
-	(*Kept)(nil),            // 48: tidehouse.store.v1.Kept
-	(*Repack)(nil),          // 49: tidehouse.store.v1.Repack
-	(*PackMove)(nil),        // 50: tidehouse.store.v1.PackMove
-	(*RetiredPack)(nil),     // 51: tidehouse.store.v1.RetiredPack
-	(*AlterTable)(nil),      // 52: tidehouse.store.v1.AlterTable
-	(*RenameTables)(nil),    // 53: tidehouse.store.v1.RenameTables
-	(*Rename)(nil),          // 54: tidehouse.store.v1.Rename
-	(*SwapParts)(nil),       // 55: tidehouse.store.v1.SwapParts
-	(*MoveParts)(nil),       // 56: tidehouse.store.v1.MoveParts
-	(*Mutation)(nil),        // 57: tidehouse.store.v1.Mutation
-	(*BeginMutation)(nil),   // 58: tidehouse.store.v1.BeginMutation
-	(*UpdateMutation)(nil),  // 59: tidehouse.store.v1.UpdateMutation
-	(*SetSwitch)(nil),       // 60: tidehouse.store.v1.SetSwitch
-	(*NamedSnapshot)(nil),   // 61: tidehouse.store.v1.NamedSnapshot
-	(*DropSnapshot)(nil),    // 62: tidehouse.store.v1.DropSnapshot
-	(*LogEntry)(nil),        // 63: tidehouse.store.v1.LogEntry
-	(*LogSegment)(nil),      // 64: tidehouse.store.v1.LogSegment
-	(*Manifest)(nil),        // 65: tidehouse.store.v1.Manifest
-	(*Checkpoint)(nil),      // 66: tidehouse.store.v1.Checkpoint
-	(*Mark)(nil),            // 67: tidehouse.store.v1.Mark
-	(*Switches)(nil),        // 68: tidehouse.store.v1.Switches
-	(*TableState)(nil),      // 69: tidehouse.store.v1.TableState
-	(*PastDefinition)(nil),  // 70: tidehouse.store.v1.PastDefinition
-	(*CheckpointTable)(nil), // 71: tidehouse.store.v1.CheckpointTable
-	(*EndedTicket)(nil),     // 72: tidehouse.store.v1.EndedTicket
-	(*Progress)(nil),        // 73: tidehouse.store.v1.Progress
-	(*Placement)(nil),       // 74: tidehouse.store.v1.Placement
-	(*Member)(nil),          // 75: tidehouse.store.v1.Member
-	(*Owners)(nil),          // 76: tidehouse.store.v1.Owners
-	(*Metad)(nil),           // 77: tidehouse.store.v1.Metad
-	nil,                     // 78: tidehouse.store.v1.Lake.SettingsEntry
-	nil,                     // 79: tidehouse.store.v1.Kafka.SettingsEntry
-	nil,                     // 80: tidehouse.store.v1.Commands.ParamsEntry
-	nil,                     // 81: tidehouse.store.v1.Publication.SettingsEntry
-	nil,                     // 82: tidehouse.store.v1.Session.ParamsEntry
-	nil,                     // 83: tidehouse.store.v1.PackMove.PartsEntry
+	(*UseContent)(nil),      // 46: tidehouse.store.v1.UseContent
+	(*TableContent)(nil),    // 47: tidehouse.store.v1.TableContent
+	(*Content)(nil),         // 48: tidehouse.store.v1.Content
+	(*Revoke)(nil),          // 49: tidehouse.store.v1.Revoke
+	(*Collect)(nil),         // 50: tidehouse.store.v1.Collect
+	(*Kept)(nil),            // 51: tidehouse.store.v1.Kept
+	(*Repack)(nil),          // 52: tidehouse.store.v1.Repack
+	(*PackMove)(nil),        // 53: tidehouse.store.v1.PackMove
+	(*RetiredPack)(nil),     // 54: tidehouse.store.v1.RetiredPack
+	(*AlterTable)(nil),      // 55: tidehouse.store.v1.AlterTable
+	(*RenameTables)(nil),    // 56: tidehouse.store.v1.RenameTables
+	(*Rename)(nil),          // 57: tidehouse.store.v1.Rename
+	(*SwapParts)(nil),       // 58: tidehouse.store.v1.SwapParts
+	(*MoveParts)(nil),       // 59: tidehouse.store.v1.MoveParts
+	(*Mutation)(nil),        // 60: tidehouse.store.v1.Mutation
+	(*BeginMutation)(nil),   // 61: tidehouse.store.v1.BeginMutation
+	(*UpdateMutation)(nil),  // 62: tidehouse.store.v1.UpdateMutation
+	(*SetSwitch)(nil),       // 63: tidehouse.store.v1.SetSwitch
+	(*NamedSnapshot)(nil),   // 64: tidehouse.store.v1.NamedSnapshot
+	(*DropSnapshot)(nil),    // 65: tidehouse.store.v1.DropSnapshot
+	(*LogEntry)(nil),        // 66: tidehouse.store.v1.LogEntry
+	(*LogSegment)(nil),      // 67: tidehouse.store.v1.LogSegment
+	(*Manifest)(nil),        // 68: tidehouse.store.v1.Manifest
+	(*Checkpoint)(nil),      // 69: tidehouse.store.v1.Checkpoint
+	(*Mark)(nil),            // 70: tidehouse.store.v1.Mark
+	(*Switches)(nil),        // 71: tidehouse.store.v1.Switches
+	(*TableState)(nil),      // 72: tidehouse.store.v1.TableState
+	(*PastDefinition)(nil),  // 73: tidehouse.store.v1.PastDefinition
+	(*CheckpointTable)(nil), // 74: tidehouse.store.v1.CheckpointTable
+	(*EndedTicket)(nil),     // 75: tidehouse.store.v1.EndedTicket
+	(*Progress)(nil),        // 76: tidehouse.store.v1.Progress
+	(*Placement)(nil),       // 77: tidehouse.store.v1.Placement
+	(*Member)(nil),          // 78: tidehouse.store.v1.Member
+	(*Owners)(nil),          // 79: tidehouse.store.v1.Owners
+	(*Metad)(nil),           // 80: tidehouse.store.v1.Metad
+	nil,                     // 81: tidehouse.store.v1.Lake.SettingsEntry
+	nil,                     // 82: tidehouse.store.v1.Kafka.SettingsEntry
+	nil,                     // 83: tidehouse.store.v1.Commands.ParamsEntry
+	nil,                     // 84: tidehouse.store.v1.Publication.SettingsEntry
+	nil,                     // 85: tidehouse.store.v1.Session.ParamsEntry
+	nil,                     // 86: tidehouse.store.v1.PackMove.PartsEntry
 }
 var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
-	7,  // 0: tidehouse.store.v1.Database.lake:type_name -> tidehouse.store.v1.Lake
-	18, // 1: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
-	20, // 2: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
-	17, // 3: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
-	15, // 4: tidehouse.store.v1.Table.view:type_name -> tidehouse.store.v1.View
-	14, // 5: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
-	9,  // 6: tidehouse.store.v1.Table.kafka:type_name -> tidehouse.store.v1.Kafka
-	7,  // 7: tidehouse.store.v1.Table.lake:type_name -> tidehouse.store.v1.Lake
-	78, // 8: tidehouse.store.v1.Lake.settings:type_name -> tidehouse.store.v1.Lake.SettingsEntry
-	8,  // 9: tidehouse.store.v1.Lake.following:type_name -> tidehouse.store.v1.Following
-	79, // 10: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
-	11, // 11: tidehouse.store.v1.Group.offsets:type_name -> tidehouse.store.v1.Offset
-	13, // 12: tidehouse.store.v1.Consume.advances:type_name -> tidehouse.store.v1.Advance
-	14, // 13: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
-	16, // 14: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
-	14, // 15: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
-	80, // 16: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
-	19, // 17: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
-	24, // 18: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
-	23, // 19: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
-	22, // 20: tidehouse.store.v1.Part.figures:type_name -> tidehouse.store.v1.PartFigures
-	0,  // 21: tidehouse.store.v1.Part.added_by:type_name -> tidehouse.store.v1.Cause
-	0,  // 22: tidehouse.store.v1.Part.removed_by:type_name -> tidehouse.store.v1.Cause
-	26, // 23: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
-	24, // 24: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
-	28, // 25: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
-	30, // 26: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
-	5,  // 27: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
-	41, // 28: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
-	6,  // 29: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
-	42, // 30: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
-	43, // 31: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
-	46, // 32: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
-	47, // 33: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
-	52, // 34: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
-	53, // 35: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
-	55, // 36: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
-	56, // 37: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
-	58, // 38: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
-	59, // 39: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
-	60, // 40: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
-	61, // 41: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
-	62, // 42: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
-	31, // 43: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
-	44, // 44: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
-	12, // 45: tidehouse.store.v1.Op.consume:type_name -> tidehouse.store.v1.Consume
-	49, // 46: tidehouse.store.v1.Op.repack:type_name -> tidehouse.store.v1.Repack
-	34, // 47: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
-	38, // 48: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
-	39, // 49: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
-	32, // 50: tidehouse.store.v1.Record.publication:type_name -> tidehouse.store.v1.Publication
-	14, // 51: tidehouse.store.v1.Publication.source:type_name -> tidehouse.store.v1.Reference
-	81, // 52: tidehouse.store.v1.Publication.settings:type_name -> tidehouse.store.v1.Publication.SettingsEntry
-	33, // 53: tidehouse.store.v1.Publication.published:type_name -> tidehouse.store.v1.Published
-	35, // 54: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
-	36, // 55: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
-	37, // 56: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
-	82, // 57: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
-	40, // 58: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
-	21, // 59: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	45, // 60: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
-	48, // 61: tidehouse.store.v1.Collect.kept:type_name -> tidehouse.store.v1.Kept
-	50, // 62: tidehouse.store.v1.Repack.packs:type_name -> tidehouse.store.v1.PackMove
-	83, // 63: tidehouse.store.v1.PackMove.parts:type_name -> tidehouse.store.v1.PackMove.PartsEntry
-	6,  // 64: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
-	54, // 65: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
-	21, // 66: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
-	1,  // 67: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
-	17, // 68: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
-	6,  // 69: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
-	2,  // 70: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
-	57, // 71: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
-	2,  // 72: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
-	29, // 73: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	63, // 74: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	21, // 75: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	5,  // 76: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	71, // 77: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	72, // 78: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	68, // 79: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
-	61, // 80: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	67, // 81: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
-	31, // 82: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
-	10, // 83: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
-	48, // 84: tidehouse.store.v1.Checkpoint.kept:type_name -> tidehouse.store.v1.Kept
-	51, // 85: tidehouse.store.v1.Checkpoint.retired:type_name -> tidehouse.store.v1.RetiredPack
-	57, // 86: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
-	6,  // 87: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
-	6,  // 88: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	70, // 89: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
-	69, // 90: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
-	45, // 91: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
-	28, // 92: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	75, // 93: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	76, // 94: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	3,  // 95: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	24, // 96: tidehouse.store.v1.PackMove.PartsEntry.value:type_name -> tidehouse.store.v1.Location
-	97, // [97:97] is the sub-list for method output_type
-	97, // [97:97] is the sub-list for method input_type
-	97, // [97:97] is the sub-list for extension type_name
-	97, // [97:97] is the sub-list for extension extendee
-	0,  // [0:97] is the sub-list for field type_name
+	7,   // 0: tidehouse.store.v1.Database.lake:type_name -> tidehouse.store.v1.Lake
+	18,  // 1: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
+	20,  // 2: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
+	17,  // 3: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
+	15,  // 4: tidehouse.store.v1.Table.view:type_name -> tidehouse.store.v1.View
+	14,  // 5: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
+	9,   // 6: tidehouse.store.v1.Table.kafka:type_name -> tidehouse.store.v1.Kafka
+	7,   // 7: tidehouse.store.v1.Table.lake:type_name -> tidehouse.store.v1.Lake
+	81,  // 8: tidehouse.store.v1.Lake.settings:type_name -> tidehouse.store.v1.Lake.SettingsEntry
+	8,   // 9: tidehouse.store.v1.Lake.following:type_name -> tidehouse.store.v1.Following
+	82,  // 10: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
+	11,  // 11: tidehouse.store.v1.Group.offsets:type_name -> tidehouse.store.v1.Offset
+	13,  // 12: tidehouse.store.v1.Consume.advances:type_name -> tidehouse.store.v1.Advance
+	14,  // 13: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
+	16,  // 14: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
+	14,  // 15: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
+	83,  // 16: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
+	19,  // 17: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
+	24,  // 18: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
+	23,  // 19: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
+	22,  // 20: tidehouse.store.v1.Part.figures:type_name -> tidehouse.store.v1.PartFigures
+	0,   // 21: tidehouse.store.v1.Part.added_by:type_name -> tidehouse.store.v1.Cause
+	0,   // 22: tidehouse.store.v1.Part.removed_by:type_name -> tidehouse.store.v1.Cause
+	26,  // 23: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
+	24,  // 24: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
+	28,  // 25: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
+	30,  // 26: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
+	5,   // 27: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
+	41,  // 28: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
+	6,   // 29: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
+	42,  // 30: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
+	43,  // 31: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
+	49,  // 32: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
+	50,  // 33: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
+	55,  // 34: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
+	56,  // 35: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
+	58,  // 36: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
+	59,  // 37: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
+	61,  // 38: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
+	62,  // 39: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
+	63,  // 40: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
+	64,  // 41: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
+	65,  // 42: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
+	31,  // 43: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
+	44,  // 44: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
+	12,  // 45: tidehouse.store.v1.Op.consume:type_name -> tidehouse.store.v1.Consume
+	52,  // 46: tidehouse.store.v1.Op.repack:type_name -> tidehouse.store.v1.Repack
+	46,  // 47: tidehouse.store.v1.Op.use_content:type_name -> tidehouse.store.v1.UseContent
+	34,  // 48: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
+	38,  // 49: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
+	39,  // 50: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
+	32,  // 51: tidehouse.store.v1.Record.publication:type_name -> tidehouse.store.v1.Publication
+	14,  // 52: tidehouse.store.v1.Publication.source:type_name -> tidehouse.store.v1.Reference
+	84,  // 53: tidehouse.store.v1.Publication.settings:type_name -> tidehouse.store.v1.Publication.SettingsEntry
+	33,  // 54: tidehouse.store.v1.Publication.published:type_name -> tidehouse.store.v1.Published
+	35,  // 55: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
+	36,  // 56: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
+	37,  // 57: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
+	85,  // 58: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
+	40,  // 59: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
+	21,  // 60: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	45,  // 61: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
+	47,  // 62: tidehouse.store.v1.UseContent.tables:type_name -> tidehouse.store.v1.TableContent
+	48,  // 63: tidehouse.store.v1.TableContent.content:type_name -> tidehouse.store.v1.Content
+	51,  // 64: tidehouse.store.v1.Collect.kept:type_name -> tidehouse.store.v1.Kept
+	53,  // 65: tidehouse.store.v1.Repack.packs:type_name -> tidehouse.store.v1.PackMove
+	86,  // 66: tidehouse.store.v1.PackMove.parts:type_name -> tidehouse.store.v1.PackMove.PartsEntry
+	6,   // 67: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	57,  // 68: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	21,  // 69: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	1,   // 70: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	17,  // 71: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	6,   // 72: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	2,   // 73: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	60,  // 74: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	2,   // 75: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	29,  // 76: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	66,  // 77: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	21,  // 78: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	5,   // 79: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	74,  // 80: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	75,  // 81: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	71,  // 82: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	64,  // 83: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	70,  // 84: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	31,  // 85: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
+	10,  // 86: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
+	51,  // 87: tidehouse.store.v1.Checkpoint.kept:type_name -> tidehouse.store.v1.Kept
+	54,  // 88: tidehouse.store.v1.Checkpoint.retired:type_name -> tidehouse.store.v1.RetiredPack
+	60,  // 89: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	6,   // 90: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	6,   // 91: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	73,  // 92: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	72,  // 93: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	45,  // 94: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
+	48,  // 95: tidehouse.store.v1.CheckpointTable.contents:type_name -> tidehouse.store.v1.Content
+	28,  // 96: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	78,  // 97: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	79,  // 98: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	3,   // 99: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	24,  // 100: tidehouse.store.v1.PackMove.PartsEntry.value:type_name -> tidehouse.store.v1.Location
+	101, // [101:101] is the sub-list for method output_type
+	101, // [101:101] is the sub-list for method input_type
+	101, // [101:101] is the sub-list for extension type_name
+	101, // [101:101] is the sub-list for extension extendee
+	0,   // [0:101] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
@@ -7203,6 +7435,7 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Op_UseToken)(nil),
 		(*Op_Consume)(nil),
 		(*Op_Repack)(nil),
+		(*Op_UseContent)(nil),
 	}
 	file_tidehouse_store_v1_store_proto_msgTypes[27].OneofWrappers = []any{
 		(*Record_Account)(nil),
@@ -7213,21 +7446,21 @@ func file_tidehouse_store_v1_store_proto_init() {
 	file_tidehouse_store_v1_store_proto_msgTypes[33].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[35].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[39].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[43].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[51].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[52].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[53].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[59].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[46].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[54].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[55].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[56].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[62].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[63].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[65].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[66].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[68].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_store_v1_store_proto_rawDesc), len(file_tidehouse_store_v1_store_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   80,
+			NumMessages:   83,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
