@@ -1732,12 +1732,14 @@ type RestoreResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	BackupId string                 `protobuf:"bytes,1,opt,name=backup_id,json=backupId,proto3" json:"backup_id,omitempty"`
 	// The version that added the tables.
-	Version       uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	Tables        uint64 `protobuf:"varint,3,opt,name=tables,proto3" json:"tables,omitempty"`
-	Packs         uint64 `protobuf:"varint,4,opt,name=packs,proto3" json:"packs,omitempty"`
-	Bytes         uint64 `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Version uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Tables  uint64 `protobuf:"varint,3,opt,name=tables,proto3" json:"tables,omitempty"`
+	Packs   uint64 `protobuf:"varint,4,opt,name=packs,proto3" json:"packs,omitempty"`
+	Bytes   uint64 `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// All that the cluster now lacks.
+	MissingSecrets []*MissingSecret `protobuf:"bytes,6,rep,name=missing_secrets,json=missingSecrets,proto3" json:"missing_secrets,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RestoreResponse) Reset() {
@@ -1803,6 +1805,13 @@ func (x *RestoreResponse) GetBytes() uint64 {
 		return x.Bytes
 	}
 	return 0
+}
+
+func (x *RestoreResponse) GetMissingSecrets() []*MissingSecret {
+	if x != nil {
+		return x.MissingSecrets
+	}
+	return nil
 }
 
 type UpgradeRequest struct {
@@ -1892,6 +1901,195 @@ func (x *UpgradeResponse) GetStatus() *ClusterStatus {
 		return x.Status
 	}
 	return nil
+}
+
+type SecretsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ask for the generated key too.
+	WithKey       bool `protobuf:"varint,1,opt,name=with_key,json=withKey,proto3" json:"with_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SecretsRequest) Reset() {
+	*x = SecretsRequest{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SecretsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SecretsRequest) ProtoMessage() {}
+
+func (x *SecretsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SecretsRequest.ProtoReflect.Descriptor instead.
+func (*SecretsRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *SecretsRequest) GetWithKey() bool {
+	if x != nil {
+		return x.WithKey
+	}
+	return false
+}
+
+type SecretsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False while the cluster writes format 1.
+	Encrypted bool `protobuf:"varint,1,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
+	// The key that encrypts is an operator's, not the generated one.
+	Supplied bool `protobuf:"varint,2,opt,name=supplied,proto3" json:"supplied,omitempty"`
+	// All stored secrets are encrypted with that key, apart from the missing ones.
+	Settled bool `protobuf:"varint,3,opt,name=settled,proto3" json:"settled,omitempty"`
+	// The key that the cluster has made, if it was asked for and etcd has one.
+	GeneratedKey  string           `protobuf:"bytes,4,opt,name=generated_key,json=generatedKey,proto3" json:"generated_key,omitempty"`
+	Missing       []*MissingSecret `protobuf:"bytes,5,rep,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SecretsResponse) Reset() {
+	*x = SecretsResponse{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SecretsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SecretsResponse) ProtoMessage() {}
+
+func (x *SecretsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SecretsResponse.ProtoReflect.Descriptor instead.
+func (*SecretsResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *SecretsResponse) GetEncrypted() bool {
+	if x != nil {
+		return x.Encrypted
+	}
+	return false
+}
+
+func (x *SecretsResponse) GetSupplied() bool {
+	if x != nil {
+		return x.Supplied
+	}
+	return false
+}
+
+func (x *SecretsResponse) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+func (x *SecretsResponse) GetGeneratedKey() string {
+	if x != nil {
+		return x.GeneratedKey
+	}
+	return ""
+}
+
+func (x *SecretsResponse) GetMissing() []*MissingSecret {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
+// MissingSecret is what must be given again for one table, database, publication or mutation.
+type MissingSecret struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "Kafka table shop.queue".
+	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Such as "kafka_sasl_password".
+	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	// The SQL that gives them, with "[ENCRYPTED]" where each belongs.
+	Statement     string `protobuf:"bytes,3,opt,name=statement,proto3" json:"statement,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MissingSecret) Reset() {
+	*x = MissingSecret{}
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MissingSecret) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MissingSecret) ProtoMessage() {}
+
+func (x *MissingSecret) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_admin_v1_admin_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MissingSecret.ProtoReflect.Descriptor instead.
+func (*MissingSecret) Descriptor() ([]byte, []int) {
+	return file_tidehouse_admin_v1_admin_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *MissingSecret) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *MissingSecret) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *MissingSecret) GetStatement() string {
+	if x != nil {
+		return x.Statement
+	}
+	return ""
 }
 
 var File_tidehouse_admin_v1_admin_proto protoreflect.FileDescriptor
@@ -2009,17 +2207,30 @@ const file_tidehouse_admin_v1_admin_proto_rawDesc = "" +
 	"\x04from\x18\x01 \x01(\v2\x1f.tidehouse.admin.v1.BackupStoreR\x04from\x12\x1b\n" +
 	"\tbackup_id\x18\x02 \x01(\tR\bbackupId\x12\x14\n" +
 	"\x05table\x18\x03 \x01(\tR\x05table\x12\x0e\n" +
-	"\x02as\x18\x04 \x01(\tR\x02as\"\x8c\x01\n" +
+	"\x02as\x18\x04 \x01(\tR\x02as\"\xd8\x01\n" +
 	"\x0fRestoreResponse\x12\x1b\n" +
 	"\tbackup_id\x18\x01 \x01(\tR\bbackupId\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x16\n" +
 	"\x06tables\x18\x03 \x01(\x04R\x06tables\x12\x14\n" +
 	"\x05packs\x18\x04 \x01(\x04R\x05packs\x12\x14\n" +
-	"\x05bytes\x18\x05 \x01(\x04R\x05bytes\"(\n" +
+	"\x05bytes\x18\x05 \x01(\x04R\x05bytes\x12J\n" +
+	"\x0fmissing_secrets\x18\x06 \x03(\v2!.tidehouse.admin.v1.MissingSecretR\x0emissingSecrets\"(\n" +
 	"\x0eUpgradeRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\"L\n" +
 	"\x0fUpgradeResponse\x129\n" +
-	"\x06status\x18\x01 \x01(\v2!.tidehouse.admin.v1.ClusterStatusR\x06status*n\n" +
+	"\x06status\x18\x01 \x01(\v2!.tidehouse.admin.v1.ClusterStatusR\x06status\"+\n" +
+	"\x0eSecretsRequest\x12\x19\n" +
+	"\bwith_key\x18\x01 \x01(\bR\awithKey\"\xc7\x01\n" +
+	"\x0fSecretsResponse\x12\x1c\n" +
+	"\tencrypted\x18\x01 \x01(\bR\tencrypted\x12\x1a\n" +
+	"\bsupplied\x18\x02 \x01(\bR\bsupplied\x12\x18\n" +
+	"\asettled\x18\x03 \x01(\bR\asettled\x12#\n" +
+	"\rgenerated_key\x18\x04 \x01(\tR\fgeneratedKey\x12;\n" +
+	"\amissing\x18\x05 \x03(\v2!.tidehouse.admin.v1.MissingSecretR\amissing\"Y\n" +
+	"\rMissingSecret\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\x12\x1c\n" +
+	"\tstatement\x18\x03 \x01(\tR\tstatement*n\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12NODE_STATE_JOINING\x10\x01\x12\x14\n" +
@@ -2030,7 +2241,7 @@ const file_tidehouse_admin_v1_admin_proto_rawDesc = "" +
 	"\x0fPROBLEM_MISSING\x10\x01\x12\x13\n" +
 	"\x0fPROBLEM_CORRUPT\x10\x02\x12\x14\n" +
 	"\x10PROBLEM_ORPHANED\x10\x03\x12\x13\n" +
-	"\x0fPROBLEM_PENDING\x10\x042\xc9\x06\n" +
+	"\x0fPROBLEM_PENDING\x10\x042\x9d\a\n" +
 	"\fAdminService\x12O\n" +
 	"\x06Status\x12!.tidehouse.admin.v1.StatusRequest\x1a\".tidehouse.admin.v1.StatusResponse\x12X\n" +
 	"\tBucketMap\x12$.tidehouse.admin.v1.BucketMapRequest\x1a%.tidehouse.admin.v1.BucketMapResponse\x12L\n" +
@@ -2041,7 +2252,8 @@ const file_tidehouse_admin_v1_admin_proto_rawDesc = "" +
 	"\x06Backup\x12!.tidehouse.admin.v1.BackupRequest\x1a\".tidehouse.admin.v1.BackupResponse\x12^\n" +
 	"\vListBackups\x12&.tidehouse.admin.v1.ListBackupsRequest\x1a'.tidehouse.admin.v1.ListBackupsResponse\x12R\n" +
 	"\aRestore\x12\".tidehouse.admin.v1.RestoreRequest\x1a#.tidehouse.admin.v1.RestoreResponse\x12R\n" +
-	"\aUpgrade\x12\".tidehouse.admin.v1.UpgradeRequest\x1a#.tidehouse.admin.v1.UpgradeResponseBAZ?github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1;adminv1b\x06proto3"
+	"\aUpgrade\x12\".tidehouse.admin.v1.UpgradeRequest\x1a#.tidehouse.admin.v1.UpgradeResponse\x12R\n" +
+	"\aSecrets\x12\".tidehouse.admin.v1.SecretsRequest\x1a#.tidehouse.admin.v1.SecretsResponseBAZ?github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1;adminv1b\x06proto3"
 
 var (
 	file_tidehouse_admin_v1_admin_proto_rawDescOnce sync.Once
@@ -2056,7 +2268,7 @@ func file_tidehouse_admin_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_admin_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_tidehouse_admin_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_tidehouse_admin_v1_admin_proto_goTypes = []any{
 	(NodeState)(0),              // 0: tidehouse.admin.v1.NodeState
 	(Problem)(0),                // 1: tidehouse.admin.v1.Problem
@@ -2088,6 +2300,9 @@ var file_tidehouse_admin_v1_admin_proto_goTypes = []any{
 	(*RestoreResponse)(nil),     // 27: tidehouse.admin.v1.RestoreResponse
 	(*UpgradeRequest)(nil),      // 28: tidehouse.admin.v1.UpgradeRequest
 	(*UpgradeResponse)(nil),     // 29: tidehouse.admin.v1.UpgradeResponse
+	(*SecretsRequest)(nil),      // 30: tidehouse.admin.v1.SecretsRequest
+	(*SecretsResponse)(nil),     // 31: tidehouse.admin.v1.SecretsResponse
+	(*MissingSecret)(nil),       // 32: tidehouse.admin.v1.MissingSecret
 }
 var file_tidehouse_admin_v1_admin_proto_depIdxs = []int32{
 	0,  // 0: tidehouse.admin.v1.Node.state:type_name -> tidehouse.admin.v1.NodeState
@@ -2106,32 +2321,36 @@ var file_tidehouse_admin_v1_admin_proto_depIdxs = []int32{
 	20, // 13: tidehouse.admin.v1.ListBackupsRequest.store:type_name -> tidehouse.admin.v1.BackupStore
 	21, // 14: tidehouse.admin.v1.ListBackupsResponse.backups:type_name -> tidehouse.admin.v1.Backup
 	20, // 15: tidehouse.admin.v1.RestoreRequest.from:type_name -> tidehouse.admin.v1.BackupStore
-	5,  // 16: tidehouse.admin.v1.UpgradeResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
-	6,  // 17: tidehouse.admin.v1.AdminService.Status:input_type -> tidehouse.admin.v1.StatusRequest
-	8,  // 18: tidehouse.admin.v1.AdminService.BucketMap:input_type -> tidehouse.admin.v1.BucketMapRequest
-	11, // 19: tidehouse.admin.v1.AdminService.Scale:input_type -> tidehouse.admin.v1.ScaleRequest
-	13, // 20: tidehouse.admin.v1.AdminService.Drain:input_type -> tidehouse.admin.v1.DrainRequest
-	15, // 21: tidehouse.admin.v1.AdminService.Watch:input_type -> tidehouse.admin.v1.WatchRequest
-	17, // 22: tidehouse.admin.v1.AdminService.Fsck:input_type -> tidehouse.admin.v1.FsckRequest
-	22, // 23: tidehouse.admin.v1.AdminService.Backup:input_type -> tidehouse.admin.v1.BackupRequest
-	24, // 24: tidehouse.admin.v1.AdminService.ListBackups:input_type -> tidehouse.admin.v1.ListBackupsRequest
-	26, // 25: tidehouse.admin.v1.AdminService.Restore:input_type -> tidehouse.admin.v1.RestoreRequest
-	28, // 26: tidehouse.admin.v1.AdminService.Upgrade:input_type -> tidehouse.admin.v1.UpgradeRequest
-	7,  // 27: tidehouse.admin.v1.AdminService.Status:output_type -> tidehouse.admin.v1.StatusResponse
-	9,  // 28: tidehouse.admin.v1.AdminService.BucketMap:output_type -> tidehouse.admin.v1.BucketMapResponse
-	12, // 29: tidehouse.admin.v1.AdminService.Scale:output_type -> tidehouse.admin.v1.ScaleResponse
-	14, // 30: tidehouse.admin.v1.AdminService.Drain:output_type -> tidehouse.admin.v1.DrainResponse
-	16, // 31: tidehouse.admin.v1.AdminService.Watch:output_type -> tidehouse.admin.v1.WatchResponse
-	18, // 32: tidehouse.admin.v1.AdminService.Fsck:output_type -> tidehouse.admin.v1.FsckResponse
-	23, // 33: tidehouse.admin.v1.AdminService.Backup:output_type -> tidehouse.admin.v1.BackupResponse
-	25, // 34: tidehouse.admin.v1.AdminService.ListBackups:output_type -> tidehouse.admin.v1.ListBackupsResponse
-	27, // 35: tidehouse.admin.v1.AdminService.Restore:output_type -> tidehouse.admin.v1.RestoreResponse
-	29, // 36: tidehouse.admin.v1.AdminService.Upgrade:output_type -> tidehouse.admin.v1.UpgradeResponse
-	27, // [27:37] is the sub-list for method output_type
-	17, // [17:27] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	32, // 16: tidehouse.admin.v1.RestoreResponse.missing_secrets:type_name -> tidehouse.admin.v1.MissingSecret
+	5,  // 17: tidehouse.admin.v1.UpgradeResponse.status:type_name -> tidehouse.admin.v1.ClusterStatus
+	32, // 18: tidehouse.admin.v1.SecretsResponse.missing:type_name -> tidehouse.admin.v1.MissingSecret
+	6,  // 19: tidehouse.admin.v1.AdminService.Status:input_type -> tidehouse.admin.v1.StatusRequest
+	8,  // 20: tidehouse.admin.v1.AdminService.BucketMap:input_type -> tidehouse.admin.v1.BucketMapRequest
+	11, // 21: tidehouse.admin.v1.AdminService.Scale:input_type -> tidehouse.admin.v1.ScaleRequest
+	13, // 22: tidehouse.admin.v1.AdminService.Drain:input_type -> tidehouse.admin.v1.DrainRequest
+	15, // 23: tidehouse.admin.v1.AdminService.Watch:input_type -> tidehouse.admin.v1.WatchRequest
+	17, // 24: tidehouse.admin.v1.AdminService.Fsck:input_type -> tidehouse.admin.v1.FsckRequest
+	22, // 25: tidehouse.admin.v1.AdminService.Backup:input_type -> tidehouse.admin.v1.BackupRequest
+	24, // 26: tidehouse.admin.v1.AdminService.ListBackups:input_type -> tidehouse.admin.v1.ListBackupsRequest
+	26, // 27: tidehouse.admin.v1.AdminService.Restore:input_type -> tidehouse.admin.v1.RestoreRequest
+	28, // 28: tidehouse.admin.v1.AdminService.Upgrade:input_type -> tidehouse.admin.v1.UpgradeRequest
+	30, // 29: tidehouse.admin.v1.AdminService.Secrets:input_type -> tidehouse.admin.v1.SecretsRequest
+	7,  // 30: tidehouse.admin.v1.AdminService.Status:output_type -> tidehouse.admin.v1.StatusResponse
+	9,  // 31: tidehouse.admin.v1.AdminService.BucketMap:output_type -> tidehouse.admin.v1.BucketMapResponse
+	12, // 32: tidehouse.admin.v1.AdminService.Scale:output_type -> tidehouse.admin.v1.ScaleResponse
+	14, // 33: tidehouse.admin.v1.AdminService.Drain:output_type -> tidehouse.admin.v1.DrainResponse
+	16, // 34: tidehouse.admin.v1.AdminService.Watch:output_type -> tidehouse.admin.v1.WatchResponse
+	18, // 35: tidehouse.admin.v1.AdminService.Fsck:output_type -> tidehouse.admin.v1.FsckResponse
+	23, // 36: tidehouse.admin.v1.AdminService.Backup:output_type -> tidehouse.admin.v1.BackupResponse
+	25, // 37: tidehouse.admin.v1.AdminService.ListBackups:output_type -> tidehouse.admin.v1.ListBackupsResponse
+	27, // 38: tidehouse.admin.v1.AdminService.Restore:output_type -> tidehouse.admin.v1.RestoreResponse
+	29, // 39: tidehouse.admin.v1.AdminService.Upgrade:output_type -> tidehouse.admin.v1.UpgradeResponse
+	31, // 40: tidehouse.admin.v1.AdminService.Secrets:output_type -> tidehouse.admin.v1.SecretsResponse
+	30, // [30:41] is the sub-list for method output_type
+	19, // [19:30] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_admin_v1_admin_proto_init() }
@@ -2145,7 +2364,7 @@ func file_tidehouse_admin_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_admin_v1_admin_proto_rawDesc), len(file_tidehouse_admin_v1_admin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   28,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

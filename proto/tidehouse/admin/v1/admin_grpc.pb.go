@@ -31,6 +31,7 @@ const (
 	AdminService_ListBackups_FullMethodName = "/tidehouse.admin.v1.AdminService/ListBackups"
 	AdminService_Restore_FullMethodName     = "/tidehouse.admin.v1.AdminService/Restore"
 	AdminService_Upgrade_FullMethodName     = "/tidehouse.admin.v1.AdminService/Upgrade"
+	AdminService_Secrets_FullMethodName     = "/tidehouse.admin.v1.AdminService/Secrets"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -61,6 +62,8 @@ type AdminServiceClient interface {
 	// Upgrade makes the cluster write a newer format, for good. It fails with FAILED_PRECONDITION, and names them,
 	// while any metad or node cannot read that.
 	Upgrade(ctx context.Context, in *UpgradeRequest, opts ...grpc.CallOption) (*UpgradeResponse, error)
+	// Secrets tells how the catalog's secrets are encrypted, and names those that no key opens.
+	Secrets(ctx context.Context, in *SecretsRequest, opts ...grpc.CallOption) (*SecretsResponse, error)
 }
 
 type adminServiceClient struct {
@@ -180,6 +183,16 @@ func (c *adminServiceClient) Upgrade(ctx context.Context, in *UpgradeRequest, op
 	return out, nil
 }
 
+func (c *adminServiceClient) Secrets(ctx context.Context, in *SecretsRequest, opts ...grpc.CallOption) (*SecretsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SecretsResponse)
+	err := c.cc.Invoke(ctx, AdminService_Secrets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -208,6 +221,8 @@ type AdminServiceServer interface {
 	// Upgrade makes the cluster write a newer format, for good. It fails with FAILED_PRECONDITION, and names them,
 	// while any metad or node cannot read that.
 	Upgrade(context.Context, *UpgradeRequest) (*UpgradeResponse, error)
+	// Secrets tells how the catalog's secrets are encrypted, and names those that no key opens.
+	Secrets(context.Context, *SecretsRequest) (*SecretsResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -247,6 +262,9 @@ func (UnimplementedAdminServiceServer) Restore(context.Context, *RestoreRequest)
 }
 func (UnimplementedAdminServiceServer) Upgrade(context.Context, *UpgradeRequest) (*UpgradeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Upgrade not implemented")
+}
+func (UnimplementedAdminServiceServer) Secrets(context.Context, *SecretsRequest) (*SecretsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Secrets not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -442,6 +460,24 @@ func _AdminService_Upgrade_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_Secrets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SecretsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).Secrets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_Secrets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).Secrets(ctx, req.(*SecretsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -484,6 +520,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Upgrade",
 			Handler:    _AdminService_Upgrade_Handler,
+		},
+		{
+			MethodName: "Secrets",
+			Handler:    _AdminService_Secrets_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -339,6 +339,117 @@ func (x *Identity) GetFormat() uint32 {
 	return 0
 }
 
+// SecretKeys is in etcd only.
+type SecretKeys struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key that the cluster has made, if no operator had supplied one.
+	Generated string `protobuf:"bytes,1,opt,name=generated,proto3" json:"generated,omitempty"`
+	// Identifies the keys at a time when all stored secrets were encrypted with the first, and the nodes had all that they open.
+	Settled       []byte `protobuf:"bytes,2,opt,name=settled,proto3" json:"settled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SecretKeys) Reset() {
+	*x = SecretKeys{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SecretKeys) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SecretKeys) ProtoMessage() {}
+
+func (x *SecretKeys) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SecretKeys.ProtoReflect.Descriptor instead.
+func (*SecretKeys) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SecretKeys) GetGenerated() string {
+	if x != nil {
+		return x.Generated
+	}
+	return ""
+}
+
+func (x *SecretKeys) GetSettled() []byte {
+	if x != nil {
+		return x.Settled
+	}
+	return nil
+}
+
+// Secret is an encrypted value of the message that holds it, from format 2 on. The value's own place has "[ENCRYPTED]" for
+// each secret part. metad decrypts what it reads, so a node gets only those for which the key is missing.
+type Secret struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A field's name, or that of an entry in the message's map.
+	Place string `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	// AES-256-GCM: the nonce, the ciphertext and the tag.
+	Encrypted     []byte `protobuf:"bytes,2,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Secret) Reset() {
+	*x = Secret{}
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Secret) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Secret) ProtoMessage() {}
+
+func (x *Secret) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Secret.ProtoReflect.Descriptor instead.
+func (*Secret) Descriptor() ([]byte, []int) {
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Secret) GetPlace() string {
+	if x != nil {
+		return x.Place
+	}
+	return ""
+}
+
+func (x *Secret) GetEncrypted() []byte {
+	if x != nil {
+		return x.Encrypted
+	}
+	return nil
+}
+
 // Database is a namespace of tables.
 type Database struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -352,7 +463,7 @@ type Database struct {
 
 func (x *Database) Reset() {
 	*x = Database{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[1]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +475,7 @@ func (x *Database) String() string {
 func (*Database) ProtoMessage() {}
 
 func (x *Database) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[1]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +488,7 @@ func (x *Database) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Database.ProtoReflect.Descriptor instead.
 func (*Database) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{1}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Database) GetName() string {
@@ -440,7 +551,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[2]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +563,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[2]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +576,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Table) GetId() string {
@@ -586,13 +697,14 @@ type Lake struct {
 	// By name, as plain text. The engine's arguments are among them.
 	Settings      map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Following     *Following        `protobuf:"bytes,2,opt,name=following,proto3" json:"following,omitempty"`
+	Secrets       []*Secret         `protobuf:"bytes,3,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lake) Reset() {
 	*x = Lake{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +716,7 @@ func (x *Lake) String() string {
 func (*Lake) ProtoMessage() {}
 
 func (x *Lake) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[3]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +729,7 @@ func (x *Lake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lake.ProtoReflect.Descriptor instead.
 func (*Lake) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Lake) GetSettings() map[string]string {
@@ -634,6 +746,13 @@ func (x *Lake) GetFollowing() *Following {
 	return nil
 }
 
+func (x *Lake) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // Following is how far a table's materialized views have got. It changes in the edit that adds their rows, so the
 // table's schema version keeps two nodes from adding the same ones.
 type Following struct {
@@ -644,14 +763,15 @@ type Following struct {
 	UnixMillis int64 `protobuf:"varint,2,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
 	Stopped    bool  `protobuf:"varint,3,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// Why it has stopped, or why the last try failed.
-	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Error         string    `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Secrets       []*Secret `protobuf:"bytes,5,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Following) Reset() {
 	*x = Following{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +783,7 @@ func (x *Following) String() string {
 func (*Following) ProtoMessage() {}
 
 func (x *Following) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[4]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +796,7 @@ func (x *Following) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Following.ProtoReflect.Descriptor instead.
 func (*Following) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Following) GetSnapshotId() int64 {
@@ -707,19 +827,27 @@ func (x *Following) GetError() string {
 	return ""
 }
 
+func (x *Following) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // Kafka is what a Kafka table reads, and how.
 type Kafka struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By name, as plain text. The engine's arguments are among them.
 	Settings      map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Stopped       bool              `protobuf:"varint,2,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Secrets       []*Secret         `protobuf:"bytes,3,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Kafka) Reset() {
 	*x = Kafka{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +859,7 @@ func (x *Kafka) String() string {
 func (*Kafka) ProtoMessage() {}
 
 func (x *Kafka) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[5]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +872,7 @@ func (x *Kafka) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kafka.ProtoReflect.Descriptor instead.
 func (*Kafka) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Kafka) GetSettings() map[string]string {
@@ -761,6 +889,13 @@ func (x *Kafka) GetStopped() bool {
 	return false
 }
 
+func (x *Kafka) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // Group is how far a Kafka consumer group has read. It outlives the tables that read for it, and has no history.
 type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -773,7 +908,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -785,7 +920,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[6]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -798,7 +933,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Group) GetKey() string {
@@ -834,7 +969,7 @@ type Offset struct {
 
 func (x *Offset) Reset() {
 	*x = Offset{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +981,7 @@ func (x *Offset) String() string {
 func (*Offset) ProtoMessage() {}
 
 func (x *Offset) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[7]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +994,7 @@ func (x *Offset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offset.ProtoReflect.Descriptor instead.
 func (*Offset) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Offset) GetTopic() string {
@@ -920,7 +1055,7 @@ type Consume struct {
 
 func (x *Consume) Reset() {
 	*x = Consume{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1067,7 @@ func (x *Consume) String() string {
 func (*Consume) ProtoMessage() {}
 
 func (x *Consume) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1080,7 @@ func (x *Consume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consume.ProtoReflect.Descriptor instead.
 func (*Consume) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Consume) GetTableId() string {
@@ -1000,7 +1135,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1147,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1160,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Advance) GetTopic() string {
@@ -1081,7 +1216,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1228,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1241,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reference) GetDatabase() string {
@@ -1137,14 +1272,15 @@ type View struct {
 	Filling    bool        `protobuf:"varint,5,opt,name=filling,proto3" json:"filling,omitempty"`
 	Dictionary *Dictionary `protobuf:"bytes,6,opt,name=dictionary,proto3" json:"dictionary,omitempty"`
 	// "DEFINER" or "INVOKER", if the user wrote either.
-	Security      string `protobuf:"bytes,7,opt,name=security,proto3" json:"security,omitempty"`
+	Security      string    `protobuf:"bytes,7,opt,name=security,proto3" json:"security,omitempty"`
+	Secrets       []*Secret `protobuf:"bytes,8,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1292,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1305,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *View) GetQuery() string {
@@ -1221,6 +1357,13 @@ func (x *View) GetSecurity() string {
 	return ""
 }
 
+func (x *View) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // Dictionary is the clauses of CREATE DICTIONARY.
 type Dictionary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1236,7 +1379,7 @@ type Dictionary struct {
 
 func (x *Dictionary) Reset() {
 	*x = Dictionary{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1248,7 +1391,7 @@ func (x *Dictionary) String() string {
 func (*Dictionary) ProtoMessage() {}
 
 func (x *Dictionary) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[12]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1404,7 @@ func (x *Dictionary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dictionary.ProtoReflect.Descriptor instead.
 func (*Dictionary) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Dictionary) GetDeclared() string {
@@ -1293,14 +1436,15 @@ type Commands struct {
 	// The settings and parameters of the statement that they came from.
 	Params map[string]string `protobuf:"bytes,2,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The user whose grants count for the tables that they read. Empty for the cluster's own work.
-	User          string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	User          string    `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Secrets       []*Secret `protobuf:"bytes,4,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Commands) Reset() {
 	*x = Commands{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1456,7 @@ func (x *Commands) String() string {
 func (*Commands) ProtoMessage() {}
 
 func (x *Commands) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[13]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1469,7 @@ func (x *Commands) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commands.ProtoReflect.Descriptor instead.
 func (*Commands) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Commands) GetSql() string {
@@ -1347,6 +1491,13 @@ func (x *Commands) GetUser() string {
 		return x.User
 	}
 	return ""
+}
+
+func (x *Commands) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
 }
 
 // Schema holds the clauses of CREATE TABLE, without their keywords.
@@ -1373,7 +1524,7 @@ type Schema struct {
 
 func (x *Schema) Reset() {
 	*x = Schema{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1536,7 @@ func (x *Schema) String() string {
 func (*Schema) ProtoMessage() {}
 
 func (x *Schema) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[14]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1549,7 @@ func (x *Schema) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schema.ProtoReflect.Descriptor instead.
 func (*Schema) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Schema) GetElements() string {
@@ -1490,7 +1641,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1653,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[15]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1666,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Setting) GetName() string {
@@ -1551,7 +1702,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1563,7 +1714,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[16]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1576,7 +1727,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Column) GetName() string {
@@ -1691,7 +1842,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1703,7 +1854,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[17]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1716,7 +1867,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Part) GetBucket() uint32 {
@@ -1895,7 +2046,7 @@ type PartFigures struct {
 
 func (x *PartFigures) Reset() {
 	*x = PartFigures{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +2058,7 @@ func (x *PartFigures) String() string {
 func (*PartFigures) ProtoMessage() {}
 
 func (x *PartFigures) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[18]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +2071,7 @@ func (x *PartFigures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartFigures.ProtoReflect.Descriptor instead.
 func (*PartFigures) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PartFigures) GetMarks() uint64 {
@@ -2023,7 +2174,7 @@ type PartTTL struct {
 
 func (x *PartTTL) Reset() {
 	*x = PartTTL{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2035,7 +2186,7 @@ func (x *PartTTL) String() string {
 func (*PartTTL) ProtoMessage() {}
 
 func (x *PartTTL) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[19]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2048,7 +2199,7 @@ func (x *PartTTL) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartTTL.ProtoReflect.Descriptor instead.
 func (*PartTTL) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PartTTL) GetFirst() int64 {
@@ -2098,7 +2249,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2110,7 +2261,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[20]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2123,7 +2274,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Location) GetPack() string {
@@ -2187,7 +2338,7 @@ type PartIndex struct {
 
 func (x *PartIndex) Reset() {
 	*x = PartIndex{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2199,7 +2350,7 @@ func (x *PartIndex) String() string {
 func (*PartIndex) ProtoMessage() {}
 
 func (x *PartIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[21]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2212,7 +2363,7 @@ func (x *PartIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartIndex.ProtoReflect.Descriptor instead.
 func (*PartIndex) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PartIndex) GetFiles() []*PartFile {
@@ -2245,7 +2396,7 @@ type PartFile struct {
 
 func (x *PartFile) Reset() {
 	*x = PartFile{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2257,7 +2408,7 @@ func (x *PartFile) String() string {
 func (*PartFile) ProtoMessage() {}
 
 func (x *PartFile) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[22]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2270,7 +2421,7 @@ func (x *PartFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartFile.ProtoReflect.Descriptor instead.
 func (*PartFile) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PartFile) GetName() string {
@@ -2318,7 +2469,7 @@ type PackIndex struct {
 
 func (x *PackIndex) Reset() {
 	*x = PackIndex{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2330,7 +2481,7 @@ func (x *PackIndex) String() string {
 func (*PackIndex) ProtoMessage() {}
 
 func (x *PackIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[23]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2343,7 +2494,7 @@ func (x *PackIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PackIndex.ProtoReflect.Descriptor instead.
 func (*PackIndex) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PackIndex) GetParts() []*Location {
@@ -2367,7 +2518,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2379,7 +2530,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[24]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2392,7 +2543,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Ticket) GetBase() uint64 {
@@ -2421,7 +2572,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2584,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[25]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2597,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Edit) GetTicket() *Ticket {
@@ -2496,7 +2647,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2508,7 +2659,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[26]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2521,7 +2672,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Op) GetKind() isOp_Kind {
@@ -2872,7 +3023,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2884,7 +3035,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[27]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2897,7 +3048,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Record) GetKey() string {
@@ -3001,14 +3152,15 @@ type Publication struct {
 	Stopped   bool       `protobuf:"varint,7,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	Published *Published `protobuf:"bytes,8,opt,name=published,proto3" json:"published,omitempty"`
 	// Why the last try failed.
-	Error         string `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
+	Error         string    `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
+	Secrets       []*Secret `protobuf:"bytes,10,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Publication) Reset() {
 	*x = Publication{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3020,7 +3172,7 @@ func (x *Publication) String() string {
 func (*Publication) ProtoMessage() {}
 
 func (x *Publication) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[28]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3033,7 +3185,7 @@ func (x *Publication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Publication.ProtoReflect.Descriptor instead.
 func (*Publication) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Publication) GetId() string {
@@ -3099,6 +3251,13 @@ func (x *Publication) GetError() string {
 	return ""
 }
 
+func (x *Publication) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // Published is where a publication was last seen to stand. It is for people to read; no row depends on it.
 type Published struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3115,7 +3274,7 @@ type Published struct {
 
 func (x *Published) Reset() {
 	*x = Published{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3127,7 +3286,7 @@ func (x *Published) String() string {
 func (*Published) ProtoMessage() {}
 
 func (x *Published) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[29]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3140,7 +3299,7 @@ func (x *Published) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Published.ProtoReflect.Descriptor instead.
 func (*Published) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{29}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Published) GetVersion() uint64 {
@@ -3205,7 +3364,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3217,7 +3376,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[30]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3230,7 +3389,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{30}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Account) GetId() string {
@@ -3295,7 +3454,7 @@ type Password struct {
 
 func (x *Password) Reset() {
 	*x = Password{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3307,7 +3466,7 @@ func (x *Password) String() string {
 func (*Password) ProtoMessage() {}
 
 func (x *Password) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[31]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3320,7 +3479,7 @@ func (x *Password) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Password.ProtoReflect.Descriptor instead.
 func (*Password) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{31}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Password) GetSalt() []byte {
@@ -3359,7 +3518,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3371,7 +3530,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[32]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3384,7 +3543,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{32}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Grant) GetDatabase() string {
@@ -3430,7 +3589,7 @@ type ProfileSetting struct {
 
 func (x *ProfileSetting) Reset() {
 	*x = ProfileSetting{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3442,7 +3601,7 @@ func (x *ProfileSetting) String() string {
 func (*ProfileSetting) ProtoMessage() {}
 
 func (x *ProfileSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[33]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3455,7 +3614,7 @@ func (x *ProfileSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProfileSetting.ProtoReflect.Descriptor instead.
 func (*ProfileSetting) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{33}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ProfileSetting) GetName() string {
@@ -3512,7 +3671,7 @@ type Function struct {
 
 func (x *Function) Reset() {
 	*x = Function{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3524,7 +3683,7 @@ func (x *Function) String() string {
 func (*Function) ProtoMessage() {}
 
 func (x *Function) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[34]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3537,7 +3696,7 @@ func (x *Function) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Function.ProtoReflect.Descriptor instead.
 func (*Function) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{34}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Function) GetName() string {
@@ -3566,14 +3725,15 @@ type Session struct {
 	// Set from BEGIN TRANSACTION until ROLLBACK, or until the edit that commits it.
 	Transaction *Transaction `protobuf:"bytes,5,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	// Whether the last one to end was committed. Absent if none has ended.
-	LastCommitted *bool `protobuf:"varint,6,opt,name=last_committed,json=lastCommitted,proto3,oneof" json:"last_committed,omitempty"`
+	LastCommitted *bool     `protobuf:"varint,6,opt,name=last_committed,json=lastCommitted,proto3,oneof" json:"last_committed,omitempty"`
+	Secrets       []*Secret `protobuf:"bytes,7,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3585,7 +3745,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[35]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3598,7 +3758,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{35}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Session) GetTemporary() string {
@@ -3643,6 +3803,13 @@ func (x *Session) GetLastCommitted() bool {
 	return false
 }
 
+func (x *Session) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // Transaction names an open transaction, and the node that keeps its steps.
 type Transaction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3656,7 +3823,7 @@ type Transaction struct {
 
 func (x *Transaction) Reset() {
 	*x = Transaction{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3668,7 +3835,7 @@ func (x *Transaction) String() string {
 func (*Transaction) ProtoMessage() {}
 
 func (x *Transaction) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[36]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3681,7 +3848,7 @@ func (x *Transaction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transaction.ProtoReflect.Descriptor instead.
 func (*Transaction) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{36}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Transaction) GetId() string {
@@ -3716,7 +3883,7 @@ type DropDatabase struct {
 
 func (x *DropDatabase) Reset() {
 	*x = DropDatabase{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3728,7 +3895,7 @@ func (x *DropDatabase) String() string {
 func (*DropDatabase) ProtoMessage() {}
 
 func (x *DropDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[37]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3741,7 +3908,7 @@ func (x *DropDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropDatabase.ProtoReflect.Descriptor instead.
 func (*DropDatabase) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{37}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *DropDatabase) GetName() string {
@@ -3769,7 +3936,7 @@ type DropTable struct {
 
 func (x *DropTable) Reset() {
 	*x = DropTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3781,7 +3948,7 @@ func (x *DropTable) String() string {
 func (*DropTable) ProtoMessage() {}
 
 func (x *DropTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[38]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3794,7 +3961,7 @@ func (x *DropTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropTable.ProtoReflect.Descriptor instead.
 func (*DropTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{38}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DropTable) GetTableId() string {
@@ -3827,7 +3994,7 @@ type AddParts struct {
 
 func (x *AddParts) Reset() {
 	*x = AddParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3839,7 +4006,7 @@ func (x *AddParts) String() string {
 func (*AddParts) ProtoMessage() {}
 
 func (x *AddParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[39]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3852,7 +4019,7 @@ func (x *AddParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddParts.ProtoReflect.Descriptor instead.
 func (*AddParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{39}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *AddParts) GetTableId() string {
@@ -3896,7 +4063,7 @@ type UseToken struct {
 
 func (x *UseToken) Reset() {
 	*x = UseToken{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3908,7 +4075,7 @@ func (x *UseToken) String() string {
 func (*UseToken) ProtoMessage() {}
 
 func (x *UseToken) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[40]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3921,7 +4088,7 @@ func (x *UseToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseToken.ProtoReflect.Descriptor instead.
 func (*UseToken) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{40}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *UseToken) GetTableId() string {
@@ -3958,7 +4125,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3970,7 +4137,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[41]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3983,7 +4150,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Token) GetHash() []byte {
@@ -4011,7 +4178,7 @@ type UseContent struct {
 
 func (x *UseContent) Reset() {
 	*x = UseContent{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4023,7 +4190,7 @@ func (x *UseContent) String() string {
 func (*UseContent) ProtoMessage() {}
 
 func (x *UseContent) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[42]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4036,7 +4203,7 @@ func (x *UseContent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseContent.ProtoReflect.Descriptor instead.
 func (*UseContent) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *UseContent) GetTables() []*TableContent {
@@ -4060,7 +4227,7 @@ type TableContent struct {
 
 func (x *TableContent) Reset() {
 	*x = TableContent{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4072,7 +4239,7 @@ func (x *TableContent) String() string {
 func (*TableContent) ProtoMessage() {}
 
 func (x *TableContent) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[43]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4085,7 +4252,7 @@ func (x *TableContent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableContent.ProtoReflect.Descriptor instead.
 func (*TableContent) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *TableContent) GetTableId() string {
@@ -4126,7 +4293,7 @@ type Content struct {
 
 func (x *Content) Reset() {
 	*x = Content{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4138,7 +4305,7 @@ func (x *Content) String() string {
 func (*Content) ProtoMessage() {}
 
 func (x *Content) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[44]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4151,7 +4318,7 @@ func (x *Content) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Content.ProtoReflect.Descriptor instead.
 func (*Content) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Content) GetHashes() []byte {
@@ -4191,7 +4358,7 @@ type Revoke struct {
 
 func (x *Revoke) Reset() {
 	*x = Revoke{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4203,7 +4370,7 @@ func (x *Revoke) String() string {
 func (*Revoke) ProtoMessage() {}
 
 func (x *Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[45]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4216,7 +4383,7 @@ func (x *Revoke) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoke.ProtoReflect.Descriptor instead.
 func (*Revoke) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
 }
 
 // Collect forgets history.
@@ -4239,7 +4406,7 @@ type Collect struct {
 
 func (x *Collect) Reset() {
 	*x = Collect{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4251,7 +4418,7 @@ func (x *Collect) String() string {
 func (*Collect) ProtoMessage() {}
 
 func (x *Collect) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[46]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4264,7 +4431,7 @@ func (x *Collect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Collect.ProtoReflect.Descriptor instead.
 func (*Collect) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Collect) GetHorizon() uint64 {
@@ -4320,7 +4487,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4332,7 +4499,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[47]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4345,7 +4512,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Kept) GetTableId() string {
@@ -4393,7 +4560,7 @@ type Repack struct {
 
 func (x *Repack) Reset() {
 	*x = Repack{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4405,7 +4572,7 @@ func (x *Repack) String() string {
 func (*Repack) ProtoMessage() {}
 
 func (x *Repack) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[48]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4418,7 +4585,7 @@ func (x *Repack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repack.ProtoReflect.Descriptor instead.
 func (*Repack) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Repack) GetPacks() []*PackMove {
@@ -4440,7 +4607,7 @@ type PackMove struct {
 
 func (x *PackMove) Reset() {
 	*x = PackMove{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4452,7 +4619,7 @@ func (x *PackMove) String() string {
 func (*PackMove) ProtoMessage() {}
 
 func (x *PackMove) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[49]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4465,7 +4632,7 @@ func (x *PackMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PackMove.ProtoReflect.Descriptor instead.
 func (*PackMove) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *PackMove) GetPack() string {
@@ -4495,7 +4662,7 @@ type RetiredPack struct {
 
 func (x *RetiredPack) Reset() {
 	*x = RetiredPack{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4507,7 +4674,7 @@ func (x *RetiredPack) String() string {
 func (*RetiredPack) ProtoMessage() {}
 
 func (x *RetiredPack) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[50]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4520,7 +4687,7 @@ func (x *RetiredPack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetiredPack.ProtoReflect.Descriptor instead.
 func (*RetiredPack) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RetiredPack) GetPack() string {
@@ -4555,7 +4722,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4567,7 +4734,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[51]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4580,7 +4747,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *AlterTable) GetTable() *Table {
@@ -4600,7 +4767,7 @@ type RenameTables struct {
 
 func (x *RenameTables) Reset() {
 	*x = RenameTables{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4612,7 +4779,7 @@ func (x *RenameTables) String() string {
 func (*RenameTables) ProtoMessage() {}
 
 func (x *RenameTables) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[52]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4625,7 +4792,7 @@ func (x *RenameTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameTables.ProtoReflect.Descriptor instead.
 func (*RenameTables) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RenameTables) GetRenames() []*Rename {
@@ -4648,7 +4815,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4660,7 +4827,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[53]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4673,7 +4840,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Rename) GetTableId() string {
@@ -4724,7 +4891,7 @@ type SwapParts struct {
 
 func (x *SwapParts) Reset() {
 	*x = SwapParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4736,7 +4903,7 @@ func (x *SwapParts) String() string {
 func (*SwapParts) ProtoMessage() {}
 
 func (x *SwapParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[54]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4749,7 +4916,7 @@ func (x *SwapParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwapParts.ProtoReflect.Descriptor instead.
 func (*SwapParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *SwapParts) GetTableId() string {
@@ -4825,7 +4992,7 @@ type MoveParts struct {
 
 func (x *MoveParts) Reset() {
 	*x = MoveParts{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4837,7 +5004,7 @@ func (x *MoveParts) String() string {
 func (*MoveParts) ProtoMessage() {}
 
 func (x *MoveParts) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[55]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4850,7 +5017,7 @@ func (x *MoveParts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveParts.ProtoReflect.Descriptor instead.
 func (*MoveParts) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *MoveParts) GetTableId() string {
@@ -4947,15 +5114,16 @@ type Mutation struct {
 	LastSequence uint64        `protobuf:"varint,13,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
 	State        MutationState `protobuf:"varint,14,opt,name=state,proto3,enum=tidehouse.store.v1.MutationState" json:"state,omitempty"`
 	// ClickHouse's code and message, if it failed.
-	ErrorCode     int32  `protobuf:"varint,15,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
-	Error         string `protobuf:"bytes,16,opt,name=error,proto3" json:"error,omitempty"`
+	ErrorCode     int32     `protobuf:"varint,15,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
+	Error         string    `protobuf:"bytes,16,opt,name=error,proto3" json:"error,omitempty"`
+	Secrets       []*Secret `protobuf:"bytes,17,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4967,7 +5135,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[56]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4980,7 +5148,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Mutation) GetId() string {
@@ -5095,6 +5263,13 @@ func (x *Mutation) GetError() string {
 	return ""
 }
 
+func (x *Mutation) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // BeginMutation queues a mutation.
 type BeginMutation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -5107,7 +5282,7 @@ type BeginMutation struct {
 
 func (x *BeginMutation) Reset() {
 	*x = BeginMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5119,7 +5294,7 @@ func (x *BeginMutation) String() string {
 func (*BeginMutation) ProtoMessage() {}
 
 func (x *BeginMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[57]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5132,7 +5307,7 @@ func (x *BeginMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginMutation.ProtoReflect.Descriptor instead.
 func (*BeginMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *BeginMutation) GetTableId() string {
@@ -5164,13 +5339,14 @@ type UpdateMutation struct {
 	State         MutationState          `protobuf:"varint,3,opt,name=state,proto3,enum=tidehouse.store.v1.MutationState" json:"state,omitempty"`
 	ErrorCode     int32                  `protobuf:"varint,4,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"`
 	Error         string                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	Secrets       []*Secret              `protobuf:"bytes,6,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateMutation) Reset() {
 	*x = UpdateMutation{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5182,7 +5358,7 @@ func (x *UpdateMutation) String() string {
 func (*UpdateMutation) ProtoMessage() {}
 
 func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[58]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5195,7 +5371,7 @@ func (x *UpdateMutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateMutation.ProtoReflect.Descriptor instead.
 func (*UpdateMutation) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *UpdateMutation) GetTableId() string {
@@ -5233,6 +5409,13 @@ func (x *UpdateMutation) GetError() string {
 	return ""
 }
 
+func (x *UpdateMutation) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // SetSwitch stops or starts background work.
 type SetSwitch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -5247,7 +5430,7 @@ type SetSwitch struct {
 
 func (x *SetSwitch) Reset() {
 	*x = SetSwitch{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5259,7 +5442,7 @@ func (x *SetSwitch) String() string {
 func (*SetSwitch) ProtoMessage() {}
 
 func (x *SetSwitch) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[59]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5272,7 +5455,7 @@ func (x *SetSwitch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSwitch.ProtoReflect.Descriptor instead.
 func (*SetSwitch) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *SetSwitch) GetCollection() bool {
@@ -5310,7 +5493,7 @@ type NamedSnapshot struct {
 
 func (x *NamedSnapshot) Reset() {
 	*x = NamedSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5322,7 +5505,7 @@ func (x *NamedSnapshot) String() string {
 func (*NamedSnapshot) ProtoMessage() {}
 
 func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[60]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5335,7 +5518,7 @@ func (x *NamedSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamedSnapshot.ProtoReflect.Descriptor instead.
 func (*NamedSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *NamedSnapshot) GetName() string {
@@ -5376,7 +5559,7 @@ type DropSnapshot struct {
 
 func (x *DropSnapshot) Reset() {
 	*x = DropSnapshot{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5388,7 +5571,7 @@ func (x *DropSnapshot) String() string {
 func (*DropSnapshot) ProtoMessage() {}
 
 func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[61]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5401,7 +5584,7 @@ func (x *DropSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSnapshot.ProtoReflect.Descriptor instead.
 func (*DropSnapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *DropSnapshot) GetName() string {
@@ -5428,7 +5611,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5440,7 +5623,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[62]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5453,7 +5636,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{62}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *LogEntry) GetVersion() uint64 {
@@ -5502,7 +5685,7 @@ type LogSegment struct {
 
 func (x *LogSegment) Reset() {
 	*x = LogSegment{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5514,7 +5697,7 @@ func (x *LogSegment) String() string {
 func (*LogSegment) ProtoMessage() {}
 
 func (x *LogSegment) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[63]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5527,7 +5710,7 @@ func (x *LogSegment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogSegment.ProtoReflect.Descriptor instead.
 func (*LogSegment) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{63}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *LogSegment) GetClusterId() string {
@@ -5565,7 +5748,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5577,7 +5760,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[64]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5590,7 +5773,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{64}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *Manifest) GetTableId() string {
@@ -5667,7 +5850,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5679,7 +5862,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[65]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5692,7 +5875,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{65}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *Checkpoint) GetClusterId() string {
@@ -5813,7 +5996,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5825,7 +6008,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[66]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5838,7 +6021,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{66}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *Mark) GetVersion() uint64 {
@@ -5873,7 +6056,7 @@ type Switches struct {
 
 func (x *Switches) Reset() {
 	*x = Switches{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5885,7 +6068,7 @@ func (x *Switches) String() string {
 func (*Switches) ProtoMessage() {}
 
 func (x *Switches) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[67]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5898,7 +6081,7 @@ func (x *Switches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Switches.ProtoReflect.Descriptor instead.
 func (*Switches) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{67}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *Switches) GetMergesStopped() bool {
@@ -5930,7 +6113,7 @@ type TableState struct {
 
 func (x *TableState) Reset() {
 	*x = TableState{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5942,7 +6125,7 @@ func (x *TableState) String() string {
 func (*TableState) ProtoMessage() {}
 
 func (x *TableState) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[68]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5955,7 +6138,7 @@ func (x *TableState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableState.ProtoReflect.Descriptor instead.
 func (*TableState) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{68}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *TableState) GetVersion() uint64 {
@@ -5990,7 +6173,7 @@ type PastDefinition struct {
 
 func (x *PastDefinition) Reset() {
 	*x = PastDefinition{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6002,7 +6185,7 @@ func (x *PastDefinition) String() string {
 func (*PastDefinition) ProtoMessage() {}
 
 func (x *PastDefinition) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[69]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6015,7 +6198,7 @@ func (x *PastDefinition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PastDefinition.ProtoReflect.Descriptor instead.
 func (*PastDefinition) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{69}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *PastDefinition) GetTable() *Table {
@@ -6054,7 +6237,7 @@ type CheckpointTable struct {
 
 func (x *CheckpointTable) Reset() {
 	*x = CheckpointTable{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6066,7 +6249,7 @@ func (x *CheckpointTable) String() string {
 func (*CheckpointTable) ProtoMessage() {}
 
 func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[70]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6079,7 +6262,7 @@ func (x *CheckpointTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointTable.ProtoReflect.Descriptor instead.
 func (*CheckpointTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{70}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *CheckpointTable) GetTable() *Table {
@@ -6157,7 +6340,7 @@ type EndedTicket struct {
 
 func (x *EndedTicket) Reset() {
 	*x = EndedTicket{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6169,7 +6352,7 @@ func (x *EndedTicket) String() string {
 func (*EndedTicket) ProtoMessage() {}
 
 func (x *EndedTicket) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[71]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6182,7 +6365,7 @@ func (x *EndedTicket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedTicket.ProtoReflect.Descriptor instead.
 func (*EndedTicket) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{71}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *EndedTicket) GetTicket() *Ticket {
@@ -6212,7 +6395,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6224,7 +6407,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[72]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6237,7 +6420,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{72}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *Progress) GetArchived() uint64 {
@@ -6268,7 +6451,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6280,7 +6463,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[73]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6293,7 +6476,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{73}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *Placement) GetEpoch() uint64 {
@@ -6345,7 +6528,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[74]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6357,7 +6540,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[74]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6370,7 +6553,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{74}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *Member) GetId() string {
@@ -6478,7 +6661,7 @@ type Owners struct {
 
 func (x *Owners) Reset() {
 	*x = Owners{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[75]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6490,7 +6673,7 @@ func (x *Owners) String() string {
 func (*Owners) ProtoMessage() {}
 
 func (x *Owners) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[75]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6503,7 +6686,7 @@ func (x *Owners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owners.ProtoReflect.Descriptor instead.
 func (*Owners) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{75}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *Owners) GetOwners() []string {
@@ -6540,7 +6723,7 @@ type Metad struct {
 
 func (x *Metad) Reset() {
 	*x = Metad{}
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[76]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6552,7 +6735,7 @@ func (x *Metad) String() string {
 func (*Metad) ProtoMessage() {}
 
 func (x *Metad) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_store_v1_store_proto_msgTypes[76]
+	mi := &file_tidehouse_store_v1_store_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6565,7 +6748,7 @@ func (x *Metad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metad.ProtoReflect.Descriptor instead.
 func (*Metad) Descriptor() ([]byte, []int) {
-	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{76}
+	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *Metad) GetAddress() string {
@@ -6601,7 +6784,14 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"engine_key\x18\x03 \x01(\fR\tengineKey\x12\x1a\n" +
 	"\brestored\x18\x04 \x01(\x04R\brestored\x12\x16\n" +
-	"\x06format\x18\x05 \x01(\rR\x06format\"f\n" +
+	"\x06format\x18\x05 \x01(\rR\x06format\"D\n" +
+	"\n" +
+	"SecretKeys\x12\x1c\n" +
+	"\tgenerated\x18\x01 \x01(\tR\tgenerated\x12\x18\n" +
+	"\asettled\x18\x02 \x01(\fR\asettled\"<\n" +
+	"\x06Secret\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\tR\x05place\x12\x1c\n" +
+	"\tencrypted\x18\x02 \x01(\fR\tencrypted\"f\n" +
 	"\bDatabase\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acomment\x18\x02 \x01(\tR\acomment\x12,\n" +
@@ -6627,24 +6817,27 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\bfed_from\x18\r \x01(\x04R\afedFrom\x12\x1a\n" +
 	"\bdetached\x18\x0e \x01(\bR\bdetached\x12/\n" +
 	"\x05kafka\x18\x0f \x01(\v2\x19.tidehouse.store.v1.KafkaR\x05kafka\x12,\n" +
-	"\x04lake\x18\x10 \x01(\v2\x18.tidehouse.store.v1.LakeR\x04lake\"\xc4\x01\n" +
+	"\x04lake\x18\x10 \x01(\v2\x18.tidehouse.store.v1.LakeR\x04lake\"\xfa\x01\n" +
 	"\x04Lake\x12B\n" +
 	"\bsettings\x18\x01 \x03(\v2&.tidehouse.store.v1.Lake.SettingsEntryR\bsettings\x12;\n" +
-	"\tfollowing\x18\x02 \x01(\v2\x1d.tidehouse.store.v1.FollowingR\tfollowing\x1a;\n" +
+	"\tfollowing\x18\x02 \x01(\v2\x1d.tidehouse.store.v1.FollowingR\tfollowing\x124\n" +
+	"\asecrets\x18\x03 \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecrets\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x92\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x01\n" +
 	"\tFollowing\x12$\n" +
 	"\vsnapshot_id\x18\x01 \x01(\x03H\x00R\n" +
 	"snapshotId\x88\x01\x01\x12\x1f\n" +
 	"\vunix_millis\x18\x02 \x01(\x03R\n" +
 	"unixMillis\x12\x18\n" +
 	"\astopped\x18\x03 \x01(\bR\astopped\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05errorB\x0e\n" +
-	"\f_snapshot_id\"\xa3\x01\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x124\n" +
+	"\asecrets\x18\x05 \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecretsB\x0e\n" +
+	"\f_snapshot_id\"\xd9\x01\n" +
 	"\x05Kafka\x12C\n" +
 	"\bsettings\x18\x01 \x03(\v2'.tidehouse.store.v1.Kafka.SettingsEntryR\bsettings\x12\x18\n" +
-	"\astopped\x18\x02 \x01(\bR\astopped\x1a;\n" +
+	"\astopped\x18\x02 \x01(\bR\astopped\x124\n" +
+	"\asecrets\x18\x03 \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecrets\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
@@ -6676,7 +6869,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\r_leader_epoch\";\n" +
 	"\tReference\x12\x1a\n" +
 	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xff\x01\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xb5\x02\n" +
 	"\x04View\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\tR\x05query\x12\x1a\n" +
 	"\bdatabase\x18\x02 \x01(\tR\bdatabase\x12\x18\n" +
@@ -6686,16 +6879,18 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"dictionary\x18\x06 \x01(\v2\x1e.tidehouse.store.v1.DictionaryR\n" +
 	"dictionary\x12\x1a\n" +
-	"\bsecurity\x18\a \x01(\tR\bsecurity\"w\n" +
+	"\bsecurity\x18\a \x01(\tR\bsecurity\x124\n" +
+	"\asecrets\x18\b \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecrets\"w\n" +
 	"\n" +
 	"Dictionary\x12\x1a\n" +
 	"\bdeclared\x18\x01 \x01(\tR\bdeclared\x12\x18\n" +
 	"\aclauses\x18\x02 \x01(\tR\aclauses\x123\n" +
-	"\x05table\x18\x03 \x01(\v2\x1d.tidehouse.store.v1.ReferenceR\x05table\"\xad\x01\n" +
+	"\x05table\x18\x03 \x01(\v2\x1d.tidehouse.store.v1.ReferenceR\x05table\"\xe3\x01\n" +
 	"\bCommands\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12@\n" +
 	"\x06params\x18\x02 \x03(\v2(.tidehouse.store.v1.Commands.ParamsEntryR\x06params\x12\x12\n" +
-	"\x04user\x18\x03 \x01(\tR\x04user\x1a9\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x124\n" +
+	"\asecrets\x18\x04 \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecrets\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
@@ -6841,7 +7036,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\bfunction\x18\x04 \x01(\v2\x1c.tidehouse.store.v1.FunctionH\x00R\bfunction\x127\n" +
 	"\asession\x18\x05 \x01(\v2\x1b.tidehouse.store.v1.SessionH\x00R\asession\x12C\n" +
 	"\vpublication\x18\x06 \x01(\v2\x1f.tidehouse.store.v1.PublicationH\x00R\vpublicationB\x06\n" +
-	"\x04kind\"\x89\x03\n" +
+	"\x04kind\"\xbf\x03\n" +
 	"\vPublication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x125\n" +
@@ -6851,7 +7046,9 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x12\x18\n" +
 	"\astopped\x18\a \x01(\bR\astopped\x12;\n" +
 	"\tpublished\x18\b \x01(\v2\x1d.tidehouse.store.v1.PublishedR\tpublished\x12\x14\n" +
-	"\x05error\x18\t \x01(\tR\x05error\x1a;\n" +
+	"\x05error\x18\t \x01(\tR\x05error\x124\n" +
+	"\asecrets\x18\n" +
+	" \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecrets\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa7\x01\n" +
@@ -6893,14 +7090,15 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x06_value\"6\n" +
 	"\bFunction\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06lambda\x18\x02 \x01(\tR\x06lambda\"\xf1\x02\n" +
+	"\x06lambda\x18\x02 \x01(\tR\x06lambda\"\xa7\x03\n" +
 	"\aSession\x12\x1c\n" +
 	"\ttemporary\x18\x01 \x01(\tR\ttemporary\x12.\n" +
 	"\x13expires_unix_millis\x18\x02 \x01(\x03R\x11expiresUnixMillis\x12\x1a\n" +
 	"\bdatabase\x18\x03 \x01(\tR\bdatabase\x12?\n" +
 	"\x06params\x18\x04 \x03(\v2'.tidehouse.store.v1.Session.ParamsEntryR\x06params\x12A\n" +
 	"\vtransaction\x18\x05 \x01(\v2\x1f.tidehouse.store.v1.TransactionR\vtransaction\x12*\n" +
-	"\x0elast_committed\x18\x06 \x01(\bH\x00R\rlastCommitted\x88\x01\x01\x1a9\n" +
+	"\x0elast_committed\x18\x06 \x01(\bH\x00R\rlastCommitted\x88\x01\x01\x124\n" +
+	"\asecrets\x18\a \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecrets\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\x11\n" +
@@ -7011,7 +7209,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x03_atB\x0f\n" +
 	"\r_partition_idB\n" +
 	"\n" +
-	"\b_part_id\"\xd1\x04\n" +
+	"\b_part_id\"\x87\x05\n" +
 	"\bMutation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\x04kind\x18\x02 \x01(\x0e2 .tidehouse.store.v1.MutationKindR\x04kind\x128\n" +
@@ -7033,12 +7231,13 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05state\x18\x0e \x01(\x0e2!.tidehouse.store.v1.MutationStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"error_code\x18\x0f \x01(\x05R\terrorCode\x12\x14\n" +
-	"\x05error\x18\x10 \x01(\tR\x05errorB\x0f\n" +
+	"\x05error\x18\x10 \x01(\tR\x05error\x124\n" +
+	"\asecrets\x18\x11 \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecretsB\x0f\n" +
 	"\r_partition_id\"\x8b\x01\n" +
 	"\rBeginMutation\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
 	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x128\n" +
-	"\bmutation\x18\x03 \x01(\v2\x1c.tidehouse.store.v1.MutationR\bmutation\"\xba\x01\n" +
+	"\bmutation\x18\x03 \x01(\v2\x1c.tidehouse.store.v1.MutationR\bmutation\"\xf0\x01\n" +
 	"\x0eUpdateMutation\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x1f\n" +
 	"\vmutation_id\x18\x02 \x01(\tR\n" +
@@ -7046,7 +7245,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\x0e2!.tidehouse.store.v1.MutationStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"error_code\x18\x04 \x01(\x05R\terrorCode\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"`\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\x124\n" +
+	"\asecrets\x18\x06 \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecrets\"`\n" +
 	"\tSetSwitch\x12\x1e\n" +
 	"\n" +
 	"collection\x18\x01 \x01(\bR\n" +
@@ -7207,203 +7407,214 @@ func file_tidehouse_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 83)
+var file_tidehouse_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 85)
 var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(Cause)(0),              // 0: tidehouse.store.v1.Cause
 	(MutationKind)(0),       // 1: tidehouse.store.v1.MutationKind
 	(MutationState)(0),      // 2: tidehouse.store.v1.MutationState
 	(MemberState)(0),        // 3: tidehouse.store.v1.MemberState
 	(*Identity)(nil),        // 4: tidehouse.store.v1.Identity
-	(*Database)(nil),        // 5: tidehouse.store.v1.Database
-	(*Table)(nil),           // 6: tidehouse.store.v1.Table
-	(*Lake)(nil),            // 7: tidehouse.store.v1.Lake
-	(*Following)(nil),       // 8: tidehouse.store.v1.Following
-	(*Kafka)(nil),           // 9: tidehouse.store.v1.Kafka
-	(*Group)(nil),           // 10: tidehouse.store.v1.Group
-	(*Offset)(nil),          // 11: tidehouse.store.v1.Offset
-	(*Consume)(nil),         // 12: tidehouse.store.v1.Consume
-	(*Advance)(nil),         // 13: tidehouse.store.v1.Advance
-	(*Reference)(nil),       // 14: tidehouse.store.v1.Reference
-	(*View)(nil),            // 15: tidehouse.store.v1.View
-	(*Dictionary)(nil),      // 16: tidehouse.store.v1.Dictionary
-	(*Commands)(nil),        // 17: tidehouse.store.v1.Commands
-	(*Schema)(nil),          // 18: tidehouse.store.v1.Schema
-	(*Setting)(nil),         // 19: tidehouse.store.v1.Setting
-	(*Column)(nil),          // 20: tidehouse.store.v1.Column
-	(*Part)(nil),            // 21: tidehouse.store.v1.Part
-	(*PartFigures)(nil),     // 22: tidehouse.store.v1.PartFigures
-	(*PartTTL)(nil),         // 23: tidehouse.store.v1.PartTTL
-	(*Location)(nil),        // 24: tidehouse.store.v1.Location
-	(*PartIndex)(nil),       // 25: tidehouse.store.v1.PartIndex
-	(*PartFile)(nil),        // 26: tidehouse.store.v1.PartFile
-	(*PackIndex)(nil),       // 27: tidehouse.store.v1.PackIndex
-	(*Ticket)(nil),          // 28: tidehouse.store.v1.Ticket
-	(*Edit)(nil),            // 29: tidehouse.store.v1.Edit
-	(*Op)(nil),              // 30: tidehouse.store.v1.Op
-	(*Record)(nil),          // 31: tidehouse.store.v1.Record
-	(*Publication)(nil),     // 32: tidehouse.store.v1.Publication
-	(*Published)(nil),       // 33: tidehouse.store.v1.Published
-	(*Account)(nil),         // 34: tidehouse.store.v1.Account
-	(*Password)(nil),        // 35: tidehouse.store.v1.Password
-	(*Grant)(nil),           // 36: tidehouse.store.v1.Grant
-	(*ProfileSetting)(nil),  // 37: tidehouse.store.v1.ProfileSetting
-	(*Function)(nil),        // 38: tidehouse.store.v1.Function
-	(*Session)(nil),         // 39: tidehouse.store.v1.Session
-	(*Transaction)(nil),     // 40: tidehouse.store.v1.Transaction
-	(*DropDatabase)(nil),    // 41: tidehouse.store.v1.DropDatabase
-	(*DropTable)(nil),       // 42: tidehouse.store.v1.DropTable
-	(*AddParts)(nil),        // 43: tidehouse.store.v1.AddParts
-	(*UseToken)(nil),        // 44: tidehouse.store.v1.UseToken
-	(*Token)(nil),           // 45: tidehouse.store.v1.Token
-	(*UseContent)(nil),      // 46: tidehouse.store.v1.UseContent
-	(*TableContent)(nil),    // 47: tidehouse.store.v1.TableContent
-	(*Content)(nil),         // 48: tidehouse.store.v1.Content
-	(*Revoke)(nil),          // 49: tidehouse.store.v1.Revoke
-	(*Collect)(nil),         // 50: tidehouse.store.v1.Collect
-	(*Kept)(nil),            // 51: tidehouse.store.v1.Kept
-	(*Repack)(nil),          // 52: tidehouse.store.v1.Repack
-	(*PackMove)(nil),        // 53: tidehouse.store.v1.PackMove
-	(*RetiredPack)(nil),     // 54: tidehouse.store.v1.RetiredPack
-	(*AlterTable)(nil),      // 55: tidehouse.store.v1.AlterTable
-	(*RenameTables)(nil),    // 56: tidehouse.store.v1.RenameTables
-	(*Rename)(nil),          // 57: tidehouse.store.v1.Rename
-	(*SwapParts)(nil),       // 58: tidehouse.store.v1.SwapParts
-	(*MoveParts)(nil),       // 59: tidehouse.store.v1.MoveParts
-	(*Mutation)(nil),        // 60: tidehouse.store.v1.Mutation
-	(*BeginMutation)(nil),   // 61: tidehouse.store.v1.BeginMutation
-	(*UpdateMutation)(nil),  // 62: tidehouse.store.v1.UpdateMutation
-	(*SetSwitch)(nil),       // 63: tidehouse.store.v1.SetSwitch
-	(*NamedSnapshot)(nil),   // 64: tidehouse.store.v1.NamedSnapshot
-	(*DropSnapshot)(nil),    // 65: tidehouse.store.v1.DropSnapshot
-	(*LogEntry)(nil),        // 66: tidehouse.store.v1.LogEntry
-	(*LogSegment)(nil),      // 67: tidehouse.store.v1.LogSegment
-	(*Manifest)(nil),        // 68: tidehouse.store.v1.Manifest
-	(*Checkpoint)(nil),      // 69: tidehouse.store.v1.Checkpoint
-	(*Mark)(nil),            // 70: tidehouse.store.v1.Mark
-	(*Switches)(nil),        // 71: tidehouse.store.v1.Switches
-	(*TableState)(nil),      // 72: tidehouse.store.v1.TableState
-	(*PastDefinition)(nil),  // 73: tidehouse.store.v1.PastDefinition
-	(*CheckpointTable)(nil), // 74: tidehouse.store.v1.CheckpointTable
-	(*EndedTicket)(nil),     // 75: tidehouse.store.v1.EndedTicket
-	(*Progress)(nil),        // 76: tidehouse.store.v1.Progress
-	(*Placement)(nil),       // 77: tidehouse.store.v1.Placement
-	(*Member)(nil),          // 78: tidehouse.store.v1.Member
-	(*Owners)(nil),          // 79: tidehouse.store.v1.Owners
-	(*Metad)(nil),           // 80: tidehouse.store.v1.Metad
-	nil,                     // 81: tidehouse.store.v1.Lake.SettingsEntry
-	nil,                     // 82: tidehouse.store.v1.Kafka.SettingsEntry
-	nil,                     // 83: tidehouse.store.v1.Commands.ParamsEntry
-	nil,                     // 84: tidehouse.store.v1.Publication.SettingsEntry
-	nil,                     // 85: tidehouse.store.v1.Session.ParamsEntry
-	nil,                     // 86: tidehouse.store.v1.PackMove.PartsEntry
+	(*SecretKeys)(nil),      // 5: tidehouse.store.v1.SecretKeys
+	(*Secret)(nil),          // 6: tidehouse.store.v1.Secret
+	(*Database)(nil),        // 7: tidehouse.store.v1.Database
+	(*Table)(nil),           // 8: tidehouse.store.v1.Table
+	(*Lake)(nil),            // 9: tidehouse.store.v1.Lake
+	(*Following)(nil),       // 10: tidehouse.store.v1.Following
+	(*Kafka)(nil),           // 11: tidehouse.store.v1.Kafka
+	(*Group)(nil),           // 12: tidehouse.store.v1.Group
+	(*Offset)(nil),          // 13: tidehouse.store.v1.Offset
+	(*Consume)(nil),         // 14: tidehouse.store.v1.Consume
+	(*Advance)(nil),         // 15: tidehouse.store.v1.Advance
+	(*Reference)(nil),       // 16: tidehouse.store.v1.Reference
+	(*View)(nil),            // 17: tidehouse.store.v1.View
+	(*Dictionary)(nil),      // 18: tidehouse.store.v1.Dictionary
+	(*Commands)(nil),        // 19: tidehouse.store.v1.Commands
+	(*Schema)(nil),          // 20: tidehouse.store.v1.Schema
+	(*Setting)(nil),         // 21: tidehouse.store.v1.Setting
+	(*Column)(nil),          // 22: tidehouse.store.v1.Column
+	(*Part)(nil),            // 23: tidehouse.store.v1.Part
+	(*PartFigures)(nil),     // 24: tidehouse.store.v1.PartFigures
+	(*PartTTL)(nil),         // 25: tidehouse.store.v1.PartTTL
+	(*Location)(nil),        // 26: tidehouse.store.v1.Location
+	(*PartIndex)(nil),       // 27: tidehouse.store.v1.PartIndex
+	(*PartFile)(nil),        // 28: tidehouse.store.v1.PartFile
+	(*PackIndex)(nil),       // 29: tidehouse.store.v1.PackIndex
+	(*Ticket)(nil),          // 30: tidehouse.store.v1.Ticket
+	(*Edit)(nil),            // 31: tidehouse.store.v1.Edit
+	(*Op)(nil),              // 32: tidehouse.store.v1.Op
+	(*Record)(nil),          // 33: tidehouse.store.v1.Record
+	(*Publication)(nil),     // 34: tidehouse.store.v1.Publication
+	(*Published)(nil),       // 35: tidehouse.store.v1.Published
+	(*Account)(nil),         // 36: tidehouse.store.v1.Account
+	(*Password)(nil),        // 37: tidehouse.store.v1.Password
+	(*Grant)(nil),           // 38: tidehouse.store.v1.Grant
+	(*ProfileSetting)(nil),  // 39: tidehouse.store.v1.ProfileSetting
+	(*Function)(nil),        // 40: tidehouse.store.v1.Function
+	(*Session)(nil),         // 41: tidehouse.store.v1.Session
+	(*Transaction)(nil),     // 42: tidehouse.store.v1.Transaction
+	(*DropDatabase)(nil),    // 43: tidehouse.store.v1.DropDatabase
+	(*DropTable)(nil),       // 44: tidehouse.store.v1.DropTable
+	(*AddParts)(nil),        // 45: tidehouse.store.v1.AddParts
+	(*UseToken)(nil),        // 46: tidehouse.store.v1.UseToken
+	(*Token)(nil),           // 47: tidehouse.store.v1.Token
+	(*UseContent)(nil),      // 48: tidehouse.store.v1.UseContent
+	(*TableContent)(nil),    // 49: tidehouse.store.v1.TableContent
+	(*Content)(nil),         // 50: tidehouse.store.v1.Content
+	(*Revoke)(nil),          // 51: tidehouse.store.v1.Revoke
+	(*Collect)(nil),         // 52: tidehouse.store.v1.Collect
+	(*Kept)(nil),            // 53: tidehouse.store.v1.Kept
+	(*Repack)(nil),          // 54: tidehouse.store.v1.Repack
+	(*PackMove)(nil),        // 55: tidehouse.store.v1.PackMove
+	(*RetiredPack)(nil),     // 56: tidehouse.store.v1.RetiredPack
+	(*AlterTable)(nil),      // 57: tidehouse.store.v1.AlterTable
+	(*RenameTables)(nil),    // 58: tidehouse.store.v1.RenameTables
+	(*Rename)(nil),          // 59: tidehouse.store.v1.Rename
+	(*SwapParts)(nil),       // 60: tidehouse.store.v1.SwapParts
+	(*MoveParts)(nil),       // 61: tidehouse.store.v1.MoveParts
+	(*Mutation)(nil),        // 62: tidehouse.store.v1.Mutation
+	(*BeginMutation)(nil),   // 63: tidehouse.store.v1.BeginMutation
+	(*UpdateMutation)(nil),  // 64: tidehouse.store.v1.UpdateMutation
+	(*SetSwitch)(nil),       // 65: tidehouse.store.v1.SetSwitch
+	(*NamedSnapshot)(nil),   // 66: tidehouse.store.v1.NamedSnapshot
+	(*DropSnapshot)(nil),    // 67: tidehouse.store.v1.DropSnapshot
+	(*LogEntry)(nil),        // 68: tidehouse.store.v1.LogEntry
+	(*LogSegment)(nil),      // 69: tidehouse.store.v1.LogSegment
+	(*Manifest)(nil),        // 70: tidehouse.store.v1.Manifest
+	(*Checkpoint)(nil),      // 71: tidehouse.store.v1.Checkpoint
+	(*Mark)(nil),            // 72: tidehouse.store.v1.Mark
+	(*Switches)(nil),        // 73: tidehouse.store.v1.Switches
+	(*TableState)(nil),      // 74: tidehouse.store.v1.TableState
+	(*PastDefinition)(nil),  // 75: tidehouse.store.v1.PastDefinition
+	(*CheckpointTable)(nil), // 76: tidehouse.store.v1.CheckpointTable
+	(*EndedTicket)(nil),     // 77: tidehouse.store.v1.EndedTicket
+	(*Progress)(nil),        // 78: tidehouse.store.v1.Progress
+	(*Placement)(nil),       // 79: tidehouse.store.v1.Placement
+	(*Member)(nil),          // 80: tidehouse.store.v1.Member
+	(*Owners)(nil),          // 81: tidehouse.store.v1.Owners
+	(*Metad)(nil),           // 82: tidehouse.store.v1.Metad
+	nil,                     // 83: tidehouse.store.v1.Lake.SettingsEntry
+	nil,                     // 84: tidehouse.store.v1.Kafka.SettingsEntry
+	nil,                     // 85: tidehouse.store.v1.Commands.ParamsEntry
+	nil,                     // 86: tidehouse.store.v1.Publication.SettingsEntry
+	nil,                     // 87: tidehouse.store.v1.Session.ParamsEntry
+	nil,                     // 88: tidehouse.store.v1.PackMove.PartsEntry
 }
 var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
-	7,   // 0: tidehouse.store.v1.Database.lake:type_name -> tidehouse.store.v1.Lake
-	18,  // 1: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
-	20,  // 2: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
-	17,  // 3: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
-	15,  // 4: tidehouse.store.v1.Table.view:type_name -> tidehouse.store.v1.View
-	14,  // 5: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
-	9,   // 6: tidehouse.store.v1.Table.kafka:type_name -> tidehouse.store.v1.Kafka
-	7,   // 7: tidehouse.store.v1.Table.lake:type_name -> tidehouse.store.v1.Lake
-	81,  // 8: tidehouse.store.v1.Lake.settings:type_name -> tidehouse.store.v1.Lake.SettingsEntry
-	8,   // 9: tidehouse.store.v1.Lake.following:type_name -> tidehouse.store.v1.Following
-	82,  // 10: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
-	11,  // 11: tidehouse.store.v1.Group.offsets:type_name -> tidehouse.store.v1.Offset
-	13,  // 12: tidehouse.store.v1.Consume.advances:type_name -> tidehouse.store.v1.Advance
-	14,  // 13: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
-	16,  // 14: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
-	14,  // 15: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
-	83,  // 16: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
-	19,  // 17: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
-	24,  // 18: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
-	23,  // 19: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
-	22,  // 20: tidehouse.store.v1.Part.figures:type_name -> tidehouse.store.v1.PartFigures
-	0,   // 21: tidehouse.store.v1.Part.added_by:type_name -> tidehouse.store.v1.Cause
-	0,   // 22: tidehouse.store.v1.Part.removed_by:type_name -> tidehouse.store.v1.Cause
-	26,  // 23: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
-	24,  // 24: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
-	28,  // 25: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
-	30,  // 26: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
-	5,   // 27: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
-	41,  // 28: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
-	6,   // 29: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
-	42,  // 30: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
-	43,  // 31: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
-	49,  // 32: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
-	50,  // 33: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
-	55,  // 34: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
-	56,  // 35: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
-	58,  // 36: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
-	59,  // 37: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
-	61,  // 38: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
-	62,  // 39: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
-	63,  // 40: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
-	64,  // 41: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
-	65,  // 42: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
-	31,  // 43: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
-	44,  // 44: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
-	12,  // 45: tidehouse.store.v1.Op.consume:type_name -> tidehouse.store.v1.Consume
-	52,  // 46: tidehouse.store.v1.Op.repack:type_name -> tidehouse.store.v1.Repack
-	46,  // 47: tidehouse.store.v1.Op.use_content:type_name -> tidehouse.store.v1.UseContent
-	34,  // 48: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
-	38,  // 49: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
-	39,  // 50: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
-	32,  // 51: tidehouse.store.v1.Record.publication:type_name -> tidehouse.store.v1.Publication
-	14,  // 52: tidehouse.store.v1.Publication.source:type_name -> tidehouse.store.v1.Reference
-	84,  // 53: tidehouse.store.v1.Publication.settings:type_name -> tidehouse.store.v1.Publication.SettingsEntry
-	33,  // 54: tidehouse.store.v1.Publication.published:type_name -> tidehouse.store.v1.Published
-	35,  // 55: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
-	36,  // 56: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
-	37,  // 57: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
-	85,  // 58: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
-	40,  // 59: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
-	21,  // 60: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	45,  // 61: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
-	47,  // 62: tidehouse.store.v1.UseContent.tables:type_name -> tidehouse.store.v1.TableContent
-	48,  // 63: tidehouse.store.v1.TableContent.content:type_name -> tidehouse.store.v1.Content
-	51,  // 64: tidehouse.store.v1.Collect.kept:type_name -> tidehouse.store.v1.Kept
-	53,  // 65: tidehouse.store.v1.Repack.packs:type_name -> tidehouse.store.v1.PackMove
-	86,  // 66: tidehouse.store.v1.PackMove.parts:type_name -> tidehouse.store.v1.PackMove.PartsEntry
-	6,   // 67: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
-	57,  // 68: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
-	21,  // 69: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
-	1,   // 70: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
-	17,  // 71: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
-	6,   // 72: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
-	2,   // 73: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
-	60,  // 74: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
-	2,   // 75: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
-	29,  // 76: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	66,  // 77: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	21,  // 78: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	5,   // 79: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	74,  // 80: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	75,  // 81: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	71,  // 82: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
-	64,  // 83: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	70,  // 84: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
-	31,  // 85: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
-	10,  // 86: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
-	51,  // 87: tidehouse.store.v1.Checkpoint.kept:type_name -> tidehouse.store.v1.Kept
-	54,  // 88: tidehouse.store.v1.Checkpoint.retired:type_name -> tidehouse.store.v1.RetiredPack
-	60,  // 89: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
-	6,   // 90: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
-	6,   // 91: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	73,  // 92: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
-	72,  // 93: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
-	45,  // 94: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
-	48,  // 95: tidehouse.store.v1.CheckpointTable.contents:type_name -> tidehouse.store.v1.Content
-	28,  // 96: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	78,  // 97: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	79,  // 98: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	3,   // 99: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	24,  // 100: tidehouse.store.v1.PackMove.PartsEntry.value:type_name -> tidehouse.store.v1.Location
-	101, // [101:101] is the sub-list for method output_type
-	101, // [101:101] is the sub-list for method input_type
-	101, // [101:101] is the sub-list for extension type_name
-	101, // [101:101] is the sub-list for extension extendee
-	0,   // [0:101] is the sub-list for field type_name
+	9,   // 0: tidehouse.store.v1.Database.lake:type_name -> tidehouse.store.v1.Lake
+	20,  // 1: tidehouse.store.v1.Table.schema:type_name -> tidehouse.store.v1.Schema
+	22,  // 2: tidehouse.store.v1.Table.columns:type_name -> tidehouse.store.v1.Column
+	19,  // 3: tidehouse.store.v1.Table.conversion:type_name -> tidehouse.store.v1.Commands
+	17,  // 4: tidehouse.store.v1.Table.view:type_name -> tidehouse.store.v1.View
+	16,  // 5: tidehouse.store.v1.Table.target:type_name -> tidehouse.store.v1.Reference
+	11,  // 6: tidehouse.store.v1.Table.kafka:type_name -> tidehouse.store.v1.Kafka
+	9,   // 7: tidehouse.store.v1.Table.lake:type_name -> tidehouse.store.v1.Lake
+	83,  // 8: tidehouse.store.v1.Lake.settings:type_name -> tidehouse.store.v1.Lake.SettingsEntry
+	10,  // 9: tidehouse.store.v1.Lake.following:type_name -> tidehouse.store.v1.Following
+	6,   // 10: tidehouse.store.v1.Lake.secrets:type_name -> tidehouse.store.v1.Secret
+	6,   // 11: tidehouse.store.v1.Following.secrets:type_name -> tidehouse.store.v1.Secret
+	84,  // 12: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
+	6,   // 13: tidehouse.store.v1.Kafka.secrets:type_name -> tidehouse.store.v1.Secret
+	13,  // 14: tidehouse.store.v1.Group.offsets:type_name -> tidehouse.store.v1.Offset
+	15,  // 15: tidehouse.store.v1.Consume.advances:type_name -> tidehouse.store.v1.Advance
+	16,  // 16: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
+	18,  // 17: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
+	6,   // 18: tidehouse.store.v1.View.secrets:type_name -> tidehouse.store.v1.Secret
+	16,  // 19: tidehouse.store.v1.Dictionary.table:type_name -> tidehouse.store.v1.Reference
+	85,  // 20: tidehouse.store.v1.Commands.params:type_name -> tidehouse.store.v1.Commands.ParamsEntry
+	6,   // 21: tidehouse.store.v1.Commands.secrets:type_name -> tidehouse.store.v1.Secret
+	21,  // 22: tidehouse.store.v1.Schema.settings:type_name -> tidehouse.store.v1.Setting
+	26,  // 23: tidehouse.store.v1.Part.location:type_name -> tidehouse.store.v1.Location
+	25,  // 24: tidehouse.store.v1.Part.ttl:type_name -> tidehouse.store.v1.PartTTL
+	24,  // 25: tidehouse.store.v1.Part.figures:type_name -> tidehouse.store.v1.PartFigures
+	0,   // 26: tidehouse.store.v1.Part.added_by:type_name -> tidehouse.store.v1.Cause
+	0,   // 27: tidehouse.store.v1.Part.removed_by:type_name -> tidehouse.store.v1.Cause
+	28,  // 28: tidehouse.store.v1.PartIndex.files:type_name -> tidehouse.store.v1.PartFile
+	26,  // 29: tidehouse.store.v1.PackIndex.parts:type_name -> tidehouse.store.v1.Location
+	30,  // 30: tidehouse.store.v1.Edit.ticket:type_name -> tidehouse.store.v1.Ticket
+	32,  // 31: tidehouse.store.v1.Edit.ops:type_name -> tidehouse.store.v1.Op
+	7,   // 32: tidehouse.store.v1.Op.create_database:type_name -> tidehouse.store.v1.Database
+	43,  // 33: tidehouse.store.v1.Op.drop_database:type_name -> tidehouse.store.v1.DropDatabase
+	8,   // 34: tidehouse.store.v1.Op.create_table:type_name -> tidehouse.store.v1.Table
+	44,  // 35: tidehouse.store.v1.Op.drop_table:type_name -> tidehouse.store.v1.DropTable
+	45,  // 36: tidehouse.store.v1.Op.add_parts:type_name -> tidehouse.store.v1.AddParts
+	51,  // 37: tidehouse.store.v1.Op.revoke:type_name -> tidehouse.store.v1.Revoke
+	52,  // 38: tidehouse.store.v1.Op.collect:type_name -> tidehouse.store.v1.Collect
+	57,  // 39: tidehouse.store.v1.Op.alter_table:type_name -> tidehouse.store.v1.AlterTable
+	58,  // 40: tidehouse.store.v1.Op.rename_tables:type_name -> tidehouse.store.v1.RenameTables
+	60,  // 41: tidehouse.store.v1.Op.swap_parts:type_name -> tidehouse.store.v1.SwapParts
+	61,  // 42: tidehouse.store.v1.Op.move_parts:type_name -> tidehouse.store.v1.MoveParts
+	63,  // 43: tidehouse.store.v1.Op.begin_mutation:type_name -> tidehouse.store.v1.BeginMutation
+	64,  // 44: tidehouse.store.v1.Op.update_mutation:type_name -> tidehouse.store.v1.UpdateMutation
+	65,  // 45: tidehouse.store.v1.Op.set_switch:type_name -> tidehouse.store.v1.SetSwitch
+	66,  // 46: tidehouse.store.v1.Op.create_snapshot:type_name -> tidehouse.store.v1.NamedSnapshot
+	67,  // 47: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
+	33,  // 48: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
+	46,  // 49: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
+	14,  // 50: tidehouse.store.v1.Op.consume:type_name -> tidehouse.store.v1.Consume
+	54,  // 51: tidehouse.store.v1.Op.repack:type_name -> tidehouse.store.v1.Repack
+	48,  // 52: tidehouse.store.v1.Op.use_content:type_name -> tidehouse.store.v1.UseContent
+	36,  // 53: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
+	40,  // 54: tidehouse.store.v1.Record.function:type_name -> tidehouse.store.v1.Function
+	41,  // 55: tidehouse.store.v1.Record.session:type_name -> tidehouse.store.v1.Session
+	34,  // 56: tidehouse.store.v1.Record.publication:type_name -> tidehouse.store.v1.Publication
+	16,  // 57: tidehouse.store.v1.Publication.source:type_name -> tidehouse.store.v1.Reference
+	86,  // 58: tidehouse.store.v1.Publication.settings:type_name -> tidehouse.store.v1.Publication.SettingsEntry
+	35,  // 59: tidehouse.store.v1.Publication.published:type_name -> tidehouse.store.v1.Published
+	6,   // 60: tidehouse.store.v1.Publication.secrets:type_name -> tidehouse.store.v1.Secret
+	37,  // 61: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
+	38,  // 62: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
+	39,  // 63: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
+	87,  // 64: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
+	42,  // 65: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
+	6,   // 66: tidehouse.store.v1.Session.secrets:type_name -> tidehouse.store.v1.Secret
+	23,  // 67: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	47,  // 68: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
+	49,  // 69: tidehouse.store.v1.UseContent.tables:type_name -> tidehouse.store.v1.TableContent
+	50,  // 70: tidehouse.store.v1.TableContent.content:type_name -> tidehouse.store.v1.Content
+	53,  // 71: tidehouse.store.v1.Collect.kept:type_name -> tidehouse.store.v1.Kept
+	55,  // 72: tidehouse.store.v1.Repack.packs:type_name -> tidehouse.store.v1.PackMove
+	88,  // 73: tidehouse.store.v1.PackMove.parts:type_name -> tidehouse.store.v1.PackMove.PartsEntry
+	8,   // 74: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	59,  // 75: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	23,  // 76: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	1,   // 77: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	19,  // 78: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	8,   // 79: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	2,   // 80: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	6,   // 81: tidehouse.store.v1.Mutation.secrets:type_name -> tidehouse.store.v1.Secret
+	62,  // 82: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	2,   // 83: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	6,   // 84: tidehouse.store.v1.UpdateMutation.secrets:type_name -> tidehouse.store.v1.Secret
+	31,  // 85: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	68,  // 86: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	23,  // 87: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	7,   // 88: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	76,  // 89: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	77,  // 90: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	73,  // 91: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	66,  // 92: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	72,  // 93: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	33,  // 94: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
+	12,  // 95: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
+	53,  // 96: tidehouse.store.v1.Checkpoint.kept:type_name -> tidehouse.store.v1.Kept
+	56,  // 97: tidehouse.store.v1.Checkpoint.retired:type_name -> tidehouse.store.v1.RetiredPack
+	62,  // 98: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	8,   // 99: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	8,   // 100: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	75,  // 101: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	74,  // 102: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	47,  // 103: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
+	50,  // 104: tidehouse.store.v1.CheckpointTable.contents:type_name -> tidehouse.store.v1.Content
+	30,  // 105: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	80,  // 106: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	81,  // 107: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	3,   // 108: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	26,  // 109: tidehouse.store.v1.PackMove.PartsEntry.value:type_name -> tidehouse.store.v1.Location
+	110, // [110:110] is the sub-list for method output_type
+	110, // [110:110] is the sub-list for method input_type
+	110, // [110:110] is the sub-list for extension type_name
+	110, // [110:110] is the sub-list for extension extendee
+	0,   // [0:110] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
@@ -7411,10 +7622,10 @@ func file_tidehouse_store_v1_store_proto_init() {
 	if File_tidehouse_store_v1_store_proto != nil {
 		return
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[4].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[7].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[6].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[9].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[26].OneofWrappers = []any{
+	file_tidehouse_store_v1_store_proto_msgTypes[11].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[28].OneofWrappers = []any{
 		(*Op_CreateDatabase)(nil),
 		(*Op_DropDatabase)(nil),
 		(*Op_CreateTable)(nil),
@@ -7437,30 +7648,30 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Op_Repack)(nil),
 		(*Op_UseContent)(nil),
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[27].OneofWrappers = []any{
+	file_tidehouse_store_v1_store_proto_msgTypes[29].OneofWrappers = []any{
 		(*Record_Account)(nil),
 		(*Record_Function)(nil),
 		(*Record_Session)(nil),
 		(*Record_Publication)(nil),
 	}
-	file_tidehouse_store_v1_store_proto_msgTypes[33].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[35].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[39].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[46].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[54].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[55].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[37].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[41].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[48].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[56].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[62].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[65].OneofWrappers = []any{}
-	file_tidehouse_store_v1_store_proto_msgTypes[66].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[57].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[58].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[64].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[67].OneofWrappers = []any{}
 	file_tidehouse_store_v1_store_proto_msgTypes[68].OneofWrappers = []any{}
+	file_tidehouse_store_v1_store_proto_msgTypes[70].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_store_v1_store_proto_rawDesc), len(file_tidehouse_store_v1_store_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   83,
+			NumMessages:   85,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
