@@ -91,25 +91,30 @@ func statementOf(head *meta.Head, def *storev1.Table, commands *storev1.Commands
 func (w *Worker) matching(ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands, parts []*storev1.Part) ([]*storev1.Part, error) {
 	condition := statement.Condition(commands.Sql)
 	hidden := slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == "_part" })
-	if condition == "" || hidden || !w.Runner.Deterministic(condition) {
+	if condition == "" || hidden || settingsRewrite(commands, condition) || !w.Runner.Deterministic(condition) {
 		return parts, nil
 	}
-	s, err := statementOf(head, def, commands, "SELECT DISTINCT _part FROM "+sqltext.Name(def.Name)+" WHERE "+condition)
+	s, err := statementOf(head, def, commands, "SELECT groupUniqArray(_part) FROM "+sqltext.Name(def.Name)+" WHERE "+condition)
 	if err != nil || s.Caller.Need(access.Select, def.Database, def.Name) != nil {
 		return parts, err
 	}
-	// Settings that shape a SELECT's result mean nothing to a mutation, and here would hide parts from it.
-	for name := range s.Params {
-		if slices.Contains([]string{"limit", "offset", "final", "additional_result_filter", "extremes"}, name) || strings.HasSuffix(name, "_overflow_mode") || strings.HasSuffix(name, "_overflow_mode_leaf") {
-			s.Params.Del(name)
-		}
+	names, err := engine.One(query.Select[[]string](ctx, w.Runner, head, s))
+	if err != nil {
+		return nil, err
 	}
-	rows, err := w.Runner.Rows(ctx, head, s)
-	found := make(map[string]bool, len(rows))
-	for _, row := range rows {
-		found[row[0]] = true
+	found := make(map[string]bool, len(names))
+	for _, name := range names {
+		found[name] = true
 	}
-	return slices.DeleteFunc(parts, func(p *storev1.Part) bool { return !found[rules.PartName(p)] }), err
+	return slices.DeleteFunc(parts, func(p *storev1.Part) bool { return !found[rules.PartName(p)] }), nil
+}
+
+// settingsRewrite reports whether a statement's settings may change what its condition means. The engine runs a mutation without
+// them, but first uses these to put a time zone on literals and to replace subqueries by their values.
+func settingsRewrite(commands *storev1.Commands, condition string) bool {
+	settings := statement.Settings(commands.Params)
+	return settings["session_timezone"] != "" && strings.ContainsAny(condition, "'{$") ||
+		settings.On("mutations_execute_subqueries_on_initiator")
 }
 
 // alter takes parts from one definition to another, or to the same, by running commands on them. Any

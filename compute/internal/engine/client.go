@@ -52,37 +52,24 @@ func (e *Engine) Do(ctx context.Context, r Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// UserRows runs a query as the restricted user and returns its whole result as text.
-func (e *Engine) UserRows(ctx context.Context, sql string, params url.Values) ([][]string, error) {
-	return e.rows(ctx, restrictedUser, sql, params)
-}
-
-// Ask is UserRows for a request without data.
-func (e *Engine) Ask(ctx context.Context, r Request) ([][]string, error) {
-	return e.rows(ctx, r.user(), r.SQL, r.Params)
-}
+// Run is Do for a user's statement that has no result.
+func (e *Engine) Run(ctx context.Context, r Request) error { return e.run(ctx, r.user(), r) }
 
 // ExecIn runs a statement with all rights, in a database.
 func (e *Engine) ExecIn(ctx context.Context, database, sql string) error {
-	_, err := e.rows(ctx, adminUser, sql, url.Values{"database": {database}})
-	return err
+	return e.ExecWith(ctx, url.Values{"database": {database}}, sql)
 }
 
-// Rows runs a query with all rights and returns its whole result as text. Whatever the SQL holds of users'
+// Exec runs statements in turn, with all rights, and stops at the first error. Whatever the SQL holds of users'
 // must be quoted, or must already have run as the restricted user.
-func (e *Engine) Rows(ctx context.Context, sql string) ([][]string, error) {
-	return e.rows(ctx, adminUser, sql, nil)
-}
-
-// Exec runs statements in turn, as Rows does, and stops at the first error.
 func (e *Engine) Exec(ctx context.Context, statements ...string) error {
 	return e.ExecWith(ctx, nil, statements...)
 }
 
-// ExecWith is Exec with settings.
+// ExecWith is Exec with settings, which must not be a user's.
 func (e *Engine) ExecWith(ctx context.Context, settings url.Values, statements ...string) error {
 	for _, sql := range statements {
-		if _, err := e.rows(ctx, adminUser, sql, settings); err != nil {
+		if err := e.run(ctx, adminUser, Request{SQL: sql, Params: settings}); err != nil {
 			return err
 		}
 	}
@@ -107,30 +94,21 @@ func (e *Engine) DictionarySource(arguments string) string {
 // Dir is the engine's folder, the only one that it can read.
 func (e *Engine) Dir() string { return e.cfg.Dir }
 
-var tsvEscapes = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `\n`, "\n", `\t`, "\t", `\r`, "\r", `\0`, "\x00", `\b`, "\b", `\f`, "\f")
-
-func (e *Engine) rows(ctx context.Context, user, sql string, params url.Values) ([][]string, error) {
-	own := url.Values{}
-	maps.Copy(own, params)
-	own.Set("default_format", "TabSeparated")
-	resp, err := e.send(ctx, user, Request{SQL: sql, Params: own})
+func (e *Engine) run(ctx context.Context, user string, r Request) error {
+	// With another format, a user's settings could have an exception written as a result.
+	params := url.Values{}
+	maps.Copy(params, r.Params)
+	params.Set("default_format", "TabSeparated")
+	r.Params = params
+	resp, err := e.send(ctx, user, r)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer resp.Body.Close()
-	text, err := io.ReadAll(Result(resp))
-	if err != nil {
-		return nil, brokenOff(ctx, err)
+	if _, err := io.Copy(io.Discard, Result(resp)); err != nil {
+		return brokenOff(ctx, err)
 	}
-	var rows [][]string
-	for line := range strings.Lines(string(text)) {
-		row := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
-		for i := range row {
-			row[i] = tsvEscapes.Replace(row[i])
-		}
-		rows = append(rows, row)
-	}
-	return rows, nil
+	return nil
 }
 
 func (e *Engine) send(ctx context.Context, user string, r Request) (*http.Response, error) {

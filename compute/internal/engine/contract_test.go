@@ -84,7 +84,7 @@ func TestErrorsOnNativeConnectionsDoNotAbortTheEngine(t *testing.T) {
 	remote, err := e.Remote([]string{e.ID()}, EmptyDatabase, "missing")
 	check(t, err)
 	check(t, e.Exec(ctx, "CREATE TABLE "+EmptyDatabase+".r (n UInt8) ENGINE = "+remote))
-	if _, err := e.UserRows(ctx, "SELECT * FROM "+EmptyDatabase+".r SETTINGS prefer_localhost_replica = 0", nil); !cherr.Has(err, cherr.UnknownTable, 279) {
+	if err := e.Run(ctx, Request{SQL: "SELECT * FROM " + EmptyDatabase + ".r SETTINGS prefer_localhost_replica = 0"}); !cherr.Has(err, cherr.UnknownTable, 279) {
 		t.Errorf("a query over a name that a node lacks: %v", err)
 	}
 	check(t, overNative(ctx, e, restrictedUser, password, "SELECT 1"))
@@ -128,7 +128,7 @@ func TestRestrictedUserIsHeldByTheEngine(t *testing.T) {
 		"DROP DATABASE " + EmptyDatabase:                                               cherr.AccessDenied,
 		"SYSTEM STOP MERGES " + scratch + ".t":                                         cherr.AccessDenied,
 	} {
-		if _, err := e.UserRows(ctx, sql, nil); want == 0 && err != nil || want != 0 && !cherr.Has(err, want) {
+		if err := e.Run(ctx, Request{SQL: sql}); want == 0 && err != nil || want != 0 && !cherr.Has(err, want) {
 			t.Errorf("%s: got %v, want code %d", sql, err, want)
 		}
 	}
@@ -139,7 +139,7 @@ func TestRestrictedUserIsHeldByTheEngine(t *testing.T) {
 
 func TestNoUsersDatabaseNameExists(t *testing.T) {
 	ctx, e := start(t)
-	_, err := e.UserRows(ctx, "SELECT 1", url.Values{"database": {"default"}})
+	err := e.Run(ctx, Request{SQL: "SELECT 1", Params: url.Values{"database": {"default"}}})
 	if !cherr.Has(err, cherr.UnknownDatabase) {
 		t.Errorf("the database default: %v", err)
 	}
@@ -148,14 +148,11 @@ func TestNoUsersDatabaseNameExists(t *testing.T) {
 // Queries that call these are kept on one node, on the engine's word.
 func TestEngineMarksFunctionsOfPlaceAndOrder(t *testing.T) {
 	ctx, e := start(t)
-	rows, err := e.Rows(ctx, "SELECT name FROM system.functions WHERE NOT ifNull(deterministic, 0) AND name IN "+
+	names, err := Select[string](ctx, e, "SELECT name FROM system.functions WHERE NOT ifNull(deterministic, 0) AND name IN "+
 		"('rand', 'hostName', 'rowNumberInAllBlocks', 'blockNumber', 'shardNum', 'generateUUIDv4', 'plus', 'toDate') ORDER BY name")
 	check(t, err)
-	var got string
-	for _, row := range rows {
-		got += row[0] + " "
-	}
-	if want := "blockNumber generateUUIDv4 hostName rand rowNumberInAllBlocks shardNum "; got != want {
+	got := strings.Join(names, " ")
+	if want := "blockNumber generateUUIDv4 hostName rand rowNumberInAllBlocks shardNum"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -163,9 +160,10 @@ func TestEngineMarksFunctionsOfPlaceAndOrder(t *testing.T) {
 // Stored rows were dealt to buckets by this hash. If it changed, equal keys would no longer meet.
 func TestBucketHashIsStable(t *testing.T) {
 	ctx, e := start(t)
-	rows, err := e.Rows(ctx, "SELECT cityHash64(toUInt32(1)), cityHash64('key', toDate('2024-01-01')), cityHash64(toLowCardinality('key')) = cityHash64('key')")
+	got, err := One(Select[string](ctx, e, "SELECT concatWithSeparator(' ', cityHash64(toUInt32(1)), cityHash64('key', toDate('2024-01-01')), "+
+		"cityHash64(toLowCardinality('key')) = cityHash64('key'))"))
 	check(t, err)
-	if got, want := strings.Join(rows[0], " "), "10577349846663553072 16286598014659910993 1"; got != want {
+	if want := "10577349846663553072 16286598014659910993 1"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

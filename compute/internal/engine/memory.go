@@ -74,10 +74,10 @@ func number(n int64) string { return strconv.FormatInt(n, 10) }
 
 // MemoryByQuery returns the bytes that each running statement has, by its id.
 func (e *Engine) MemoryByQuery(ctx context.Context) (map[string]uint64, error) {
-	rows, err := e.Rows(ctx, "SELECT query_id, greatest(memory_usage, 0) FROM system.processes")
+	rows, err := Select[counter](ctx, e, "SELECT query_id AS name, toUInt64(greatest(memory_usage, 0)) AS value FROM system.processes")
 	used := map[string]uint64{}
 	for _, row := range rows {
-		used[row[0]], _ = strconv.ParseUint(row[1], 10, 64)
+		used[row.Name] = row.Value
 	}
 	return used, err
 }

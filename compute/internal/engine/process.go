@@ -1,4 +1,4 @@
-// Package engine configures a node's ClickHouse, and talks to it over HTTP.
+// Package engine configures a node's ClickHouse, and talks to it: over HTTP for users' statements, and in typed rows for our own queries.
 package engine
 
 import (
@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/internal/engineproc"
 )
 
@@ -16,6 +19,10 @@ type Engine struct {
 	*engineproc.Process
 	cfg    Config
 	client *http.Client
+	// admin is the pool for Select.
+	admin     clickhouse.Conn
+	codeNames map[cherr.Code]string
+	timeZone  string
 }
 
 // Ping fails if the engine does not answer before ctx ends.
@@ -46,9 +53,34 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 		MaxIdleConnsPerHost: 256, DisableCompression: true, WriteBufferSize: 64 << 10, ReadBufferSize: 64 << 10,
 		IdleConnTimeout: 10 * time.Second, // Below the engine's, so that it never closes a connection that is being reused.
 	}}}
-	if err := e.Exec(ctx, "CREATE DATABASE "+EmptyDatabase+" ENGINE = Memory", flushLog, keepScans); err != nil {
+	if e.admin, err = e.connect(adminUser, "", idleConnections); err != nil {
+		p.Stop()
+		return nil, err
+	}
+	if err := e.prepare(ctx); err != nil {
 		e.Stop()
 		return nil, err
 	}
 	return e, nil
+}
+
+// prepare makes what every engine has, and reads what never changes in one.
+func (e *Engine) prepare(ctx context.Context) (err error) {
+	if err = e.Exec(ctx, "CREATE DATABASE "+EmptyDatabase+" ENGINE = Memory", flushLog, keepScans); err != nil {
+		return err
+	}
+	if e.codeNames, err = readCodeNames(ctx, e); err != nil {
+		return err
+	}
+	e.timeZone, err = One(Ask[string](ctx, e, Request{SQL: "SELECT timezone()"}))
+	return err
+}
+
+// TimeZone is that of a user's statement that sets none.
+func (e *Engine) TimeZone() string { return e.timeZone }
+
+// Stop ends the engine at once.
+func (e *Engine) Stop() {
+	e.Process.Stop()
+	_ = e.admin.Close() // Its connections have nobody to talk to.
 }

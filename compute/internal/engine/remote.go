@@ -25,6 +25,6 @@ func (e *Engine) addresses(engines []string) (_ string, err error) {
 
 // Remotes returns text that holds every address in the engine's Remote tables.
 func (e *Engine) Remotes(ctx context.Context) (string, error) {
-	rows, err := e.Rows(ctx, `SELECT DISTINCT extract(engine_full, '^Remote\\(([^ ]*)') FROM system.tables WHERE engine IN ('Remote', 'Distributed')`)
-	return strings.Join(slices.Concat(rows...), " "), err
+	rows, err := Select[string](ctx, e, `SELECT DISTINCT extract(engine_full, '^Remote\\(([^ ]*)') FROM system.tables WHERE engine IN ('Remote', 'Distributed')`)
+	return strings.Join(rows, " "), err
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"strconv"
 
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
@@ -22,15 +21,22 @@ func (e *Engine) Scans(ctx context.Context) ([]*clusterv1.Scan, error) {
 	if err := e.Exec(ctx, flushLog); err != nil {
 		return nil, err
 	}
-	rows, err := e.Rows(ctx, "SELECT * FROM system.scans")
+	rows, err := Select[struct {
+		QueryID     string `ch:"initial_query_id"`
+		Started     int64  `ch:"started"`
+		ReadRows    uint64 `ch:"read_rows"`
+		ReadBytes   uint64 `ch:"read_bytes"`
+		Parts       uint64 `ch:"parts"`
+		TotalParts  uint64 `ch:"total_parts"`
+		Marks       uint64 `ch:"marks"`
+		KeySearches uint64 `ch:"key_searches"`
+	}](ctx, e, "SELECT * FROM system.scans")
 	scans := make([]*clusterv1.Scan, len(rows))
 	for i, row := range rows {
-		s := &clusterv1.Scan{QueryId: row[0]}
-		s.StartedUnixMicros, _ = strconv.ParseInt(row[1], 10, 64)
-		for n, field := range []*uint64{&s.ReadRows, &s.ReadBytes, &s.Parts, &s.TotalParts, &s.Marks, &s.KeySearches} {
-			*field, _ = strconv.ParseUint(row[2+n], 10, 64)
+		scans[i] = &clusterv1.Scan{
+			QueryId: row.QueryID, StartedUnixMicros: row.Started, ReadRows: row.ReadRows, ReadBytes: row.ReadBytes,
+			Parts: row.Parts, TotalParts: row.TotalParts, Marks: row.Marks, KeySearches: row.KeySearches,
 		}
-		scans[i] = s
 	}
 	return scans, err
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"strconv"
 )
 
 // Usage is what an engine has used since it started, and uses now.
@@ -13,10 +12,16 @@ type Usage struct {
 	MemoryBytes, MemoryLimitBytes uint64
 }
 
+type counter struct {
+	Name  string `ch:"name"`
+	Value uint64 `ch:"value"`
+}
+
 // Usage asks the engine.
 func (e *Engine) Usage(ctx context.Context) (u Usage, err error) {
-	rows, err := e.Rows(ctx, "SELECT event, toString(value) FROM system.events UNION ALL SELECT metric, toString(value) FROM system.metrics WHERE value > 0 "+
-		"UNION ALL SELECT 'MemoryLimit', toString(getServerSetting('max_server_memory_usage'))")
+	rows, err := Select[counter](ctx, e, "SELECT event AS name, value FROM system.events "+
+		"UNION ALL SELECT metric, toUInt64(value) FROM system.metrics WHERE value > 0 "+
+		"UNION ALL SELECT 'MemoryLimit', toUInt64(getServerSetting('max_server_memory_usage'))")
 	fields := map[string]*uint64{
 		"UserTimeMicroseconds": &u.CPUMicroseconds, "SystemTimeMicroseconds": &u.CPUMicroseconds,
 		"CachedReadBufferReadFromCacheBytes": &u.CacheHitBytes, "CachedReadBufferReadFromSourceBytes": &u.CacheMissBytes,
@@ -24,9 +29,8 @@ func (e *Engine) Usage(ctx context.Context) (u Usage, err error) {
 		"MemoryTracking": &u.MemoryBytes, "MemoryLimit": &u.MemoryLimitBytes,
 	}
 	for _, row := range rows {
-		if field := fields[row[0]]; field != nil {
-			n, _ := strconv.ParseUint(row[1], 10, 64)
-			*field += n
+		if field := fields[row.Name]; field != nil {
+			*field += row.Value
 		}
 	}
 	return u, err

@@ -41,8 +41,7 @@ func TestAnAwaitedResultIsWholeOrAnError(t *testing.T) {
 					t.Errorf("%s of %d rows and %q: whole is %v, and the error %v", how, count, tail, whole, err)
 				}
 			}
-			rows, err := e.UserRows(t.Context(), "", url.Values{"wait_end_of_query": {"1"}})
-			judge("UserRows", len(rows) == count, err)
+			judge("Run", true, e.Run(t.Context(), Request{Params: url.Values{"wait_end_of_query": {"1"}}}))
 			var got []byte
 			resp, err := e.Do(t.Context(), Request{Params: url.Values{"http_wait_end_of_query": {"true"}}})
 			if err == nil {

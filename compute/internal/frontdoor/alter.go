@@ -2,6 +2,7 @@ package frontdoor
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
@@ -106,6 +108,15 @@ func (a *alteration) settingsAt() int {
 	return at
 }
 
+// withClause returns the statement with the settings of its own SETTINGS clause among its parameters.
+func (a *alteration) withClause() *statement.Statement {
+	s := a.Statement
+	for _, setting := range statement.SettingsAt(a.Text, a.settingsAt()) {
+		s = s.WithParam(setting.Name, setting.Value)
+	}
+	return s
+}
+
 // body returns what is left of the statement before its SETTINGS or FORMAT.
 func (a *alteration) body() string {
 	end := a.settingsAt()
@@ -173,6 +184,7 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 	old, m := a.table.Def, &storev1.Mutation{Description: bracketed(commands)}
 	background := a.params["mutations_sync"] == "0" && !a.Settings.On("apply_mutations_on_fly")
 	delete(a.params, "mutations_sync")
+	delete(a.params, "alter_update_mode") // A patch part would be no mutation, and no rewritten part.
 	plan, err := planAlter(commands, old)
 	if err != nil {
 		return err
@@ -190,7 +202,8 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 		return err
 	}
 	if plan.partition != "" {
-		if m.PartitionId, err = d.partitionID(ctx, plan.partition); err != nil {
+		// One server reads a mutation's partition in the background, without the statement's settings.
+		if m.PartitionId, err = d.partitionID(ctx, plan.partition, a.WithoutSettings()); err != nil {
 			return err
 		}
 	}
@@ -227,6 +240,10 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 
 func alterOp(def *storev1.Table) *storev1.Op {
 	return &storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: &storev1.AlterTable{Table: def}}}
+}
+
+func updatesOrDeletes(command string) bool {
+	return sqltext.NewLexer(command).Next().Is("UPDATE", "DELETE")
 }
 
 func bracketed(commands []string) string {
@@ -267,8 +284,7 @@ func (d *draft) try(ctx context.Context, keyword, rest string, params map[string
 			return err
 		}
 		req := b.Request("")
-		_, err := d.Engine.UserRows(ctx, keyword+" TABLE "+d.table()+" "+req.SQL, req.Params)
-		return err
+		return d.Engine.Run(ctx, engine.Request{SQL: keyword + " TABLE " + d.table() + " " + req.SQL, Params: req.Params})
 	})
 }
 
@@ -280,18 +296,22 @@ func (d *draft) alter(ctx context.Context, plan alterPlan, params map[string]str
 			return false, err
 		}
 	}
-	mutations, err := d.Engine.Rows(ctx, "SELECT 1 FROM system.mutations WHERE database = '"+d.scratch+"'")
+	mutations, err := engine.One(engine.Select[uint64](ctx, d.Engine, "SELECT count() FROM system.mutations WHERE database = '"+d.scratch+"'"))
 	if err != nil {
 		return false, err
 	}
+	mutates := mutations > 0
+	if !mutates && slices.ContainsFunc(plan.forParts, updatesOrDeletes) {
+		return false, errors.New("the engine began no mutation for an UPDATE or DELETE")
+	}
 	if err := d.readBack(ctx, plan.own); err != nil || proto.Equal(d.def.Schema, old.Schema) {
-		return len(mutations) > 0, err
+		return mutates, err
 	}
 	// A longer sorting key leaves equal keys where they are, so it is no reason to move rows.
 	_, chosen := schema.Setting(d.def.Schema, schema.BucketBySetting)
 	allowed := schema.KeyColumns(d.def)
 	if chosen || plan.ownChanged || slices.ContainsFunc(old.BucketKey, func(e string) bool { return !slices.Contains(allowed, e) }) {
-		return len(mutations) > 0, d.chooseBuckets(ctx)
+		return mutates, d.chooseBuckets(ctx)
 	}
-	return len(mutations) > 0, d.checkPhysical(ctx)
+	return mutates, d.checkPhysical(ctx)
 }

@@ -4,16 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"encoding/hex"
 	"math"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/rules"
@@ -104,17 +102,26 @@ func (c *call) replay(ctx context.Context, cur *sqltext.Cursor) error {
 }
 
 func (c *call) readLetters(ctx context.Context, def *storev1.Table, p *storev1.Part) (messages []*kafka.Message, err error) {
-	rows, err := c.Runner.Rows(ctx, c.head, c.WithSQL("SELECT kafka_topic_name, kafka_partition, kafka_offset, ifNull(toUnixTimestamp64Milli(kafka_timestamp_ms), -1), kafka_key, raw_message, "+
-		"arrayStringConcat(arrayMap((name, value) -> hex(name) || '=' || hex(value), kafka_header_names, kafka_header_values), ' ') FROM system.dead_letter_queue "+
-		"WHERE _part = "+sqltext.Quote(rules.PartName(p))+" AND (database, table) = ("+sqltext.Quote(def.Database)+", "+sqltext.Quote(def.Name)+") ORDER BY 1, 2, 3"))
-	// The engine wrote these, so they parse.
-	number := func(text string) int64 { n, _ := strconv.ParseInt(text, 10, 64); return n }
-	unhex := func(text string) []byte { b, _ := hex.DecodeString(text); return b }
+	rows, err := query.Select[struct {
+		Topic        string   `ch:"kafka_topic_name"`
+		Partition    uint64   `ch:"kafka_partition"`
+		Offset       uint64   `ch:"kafka_offset"`
+		UnixMillis   int64    `ch:"millis"`
+		Key          string   `ch:"kafka_key"`
+		Value        string   `ch:"raw_message"`
+		HeaderNames  []string `ch:"kafka_header_names"`
+		HeaderValues []string `ch:"kafka_header_values"`
+	}](ctx, c.Runner, c.head, c.WithSQL("SELECT kafka_topic_name, kafka_partition, kafka_offset, "+
+		"ifNull(toUnixTimestamp64Milli(kafka_timestamp_ms), -1) AS millis, kafka_key, raw_message, kafka_header_names, kafka_header_values "+
+		"FROM system.dead_letter_queue WHERE _part = "+sqltext.Quote(rules.PartName(p))+
+		" AND (database, table) = ("+sqltext.Quote(def.Database)+", "+sqltext.Quote(def.Name)+") ORDER BY 1, 2, 3"))
 	for _, row := range rows {
-		m := &kafka.Message{Topic: row[0], Partition: int32(number(row[1])), Offset: number(row[2]), Timestamp: time.UnixMilli(number(row[3])), Key: []byte(row[4]), Value: []byte(row[5])}
-		for header := range strings.FieldsSeq(row[6]) {
-			name, value, _ := strings.Cut(header, "=")
-			m.Headers = append(m.Headers, kafka.Header{Key: string(unhex(name)), Value: unhex(value)})
+		m := &kafka.Message{
+			Topic: row.Topic, Partition: int32(row.Partition), Offset: int64(row.Offset), Timestamp: time.UnixMilli(row.UnixMillis),
+			Key: []byte(row.Key), Value: []byte(row.Value),
+		}
+		for i := range min(len(row.HeaderNames), len(row.HeaderValues)) {
+			m.Headers = append(m.Headers, kafka.Header{Key: row.HeaderNames[i], Value: []byte(row.HeaderValues[i])})
 		}
 		messages = append(messages, m)
 	}

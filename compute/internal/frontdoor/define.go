@@ -3,7 +3,6 @@ package frontdoor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -92,7 +91,7 @@ func (d *draft) create(ctx context.Context, spec *tableSpec) error {
 			own = append(own, schema.OwnSettings(like.Def.Schema)...)
 		}
 	}
-	if _, err := d.Runner.Rows(ctx, d.source, d.WithSQL("CREATE TABLE "+d.table()+" "+spec.sql(spare))); err != nil {
+	if err := d.Runner.Exec(ctx, d.source, d.WithSQL("CREATE TABLE "+d.table()+" "+spec.sql(spare))); err != nil {
 		return err
 	}
 	if err := d.readBack(ctx, own); err != nil {
@@ -113,14 +112,7 @@ func (d *draft) where() string {
 
 // createQuery returns the draft's definition as the engine has it.
 func (d *draft) createQuery(ctx context.Context) (string, error) {
-	rows, err := d.Engine.Rows(ctx, "SELECT create_table_query FROM system.tables WHERE "+d.where())
-	if err != nil {
-		return "", err
-	}
-	if len(rows) != 1 {
-		return "", fmt.Errorf("the engine made %d tables of one definition", len(rows))
-	}
-	return rows[0][0], nil
+	return engine.One(engine.Select[string](ctx, d.Engine, "SELECT create_table_query FROM system.tables WHERE "+d.where()))
 }
 
 // readBack takes the schema and columns from the engine's table.
@@ -164,18 +156,31 @@ func (d *draft) readBack(ctx context.Context, own []*storev1.Setting) error {
 func (d *draft) readColumns(ctx context.Context) error {
 	most := max(maxColumns, len(d.def.Columns)) // A table from before the limit may still be altered.
 	d.def.Columns = nil
-	rows, err := d.Engine.Rows(ctx, "SELECT name, type, default_kind, default_expression, comment, compression_codec, "+
+	rows, err := engine.Select[struct {
+		Name           string `ch:"name"`
+		Type           string `ch:"type"`
+		DefaultKind    string `ch:"default_kind"`
+		Default        string `ch:"default_expression"`
+		Comment        string `ch:"comment"`
+		Codec          string `ch:"compression_codec"`
+		InPartitionKey uint8  `ch:"is_in_partition_key"`
+		InSortingKey   uint8  `ch:"is_in_sorting_key"`
+		InPrimaryKey   uint8  `ch:"is_in_primary_key"`
+		InSamplingKey  uint8  `ch:"is_in_sampling_key"`
+	}](ctx, d.Engine, "SELECT name, type, default_kind, default_expression, comment, compression_codec, "+
 		"is_in_partition_key, is_in_sorting_key, is_in_primary_key, is_in_sampling_key FROM system.columns WHERE "+d.where()+" ORDER BY position")
 	for _, r := range rows {
-		if d.def.Kafka != nil && rules.IsKafkaFact(r[0]) {
+		if d.def.Kafka != nil && rules.IsKafkaFact(r.Name) {
 			continue
 		}
-		if schema.Escape(r[0]) != r[0] {
+		if schema.Escape(r.Name) != r.Name {
 			return cherr.New(cherr.BadArguments, "A column's name must be UTF-8")
 		}
 		d.def.Columns = append(d.def.Columns, &storev1.Column{
-			Name: r[0], Type: schema.Escape(r[1]), DefaultKind: r[2], DefaultExpression: schema.Escape(r[3]), Comment: schema.Escape(r[4]),
-			CompressionCodec: r[5], InPartitionKey: r[6] == "1", InSortingKey: r[7] == "1", InPrimaryKey: r[8] == "1", InSamplingKey: r[9] == "1",
+			Name: r.Name, Type: schema.Escape(r.Type), DefaultKind: r.DefaultKind, DefaultExpression: schema.Escape(r.Default),
+			Comment: schema.Escape(r.Comment), CompressionCodec: r.Codec,
+			InPartitionKey: r.InPartitionKey == 1, InSortingKey: r.InSortingKey == 1,
+			InPrimaryKey: r.InPrimaryKey == 1, InSamplingKey: r.InSamplingKey == 1,
 		})
 	}
 	if len(d.def.Columns) > most {
@@ -231,11 +236,11 @@ func (d *draft) chosenKey(ctx context.Context, by string, allowed []string) ([]s
 		return nil, cherr.New(cherr.BadArguments, "Setting bucket_by must be an expression over the table's columns")
 	}
 	key := schema.KeyElements(t.Slice(3, t.Len()-1))
-	types, err := d.Engine.UserRows(ctx, "DESCRIBE (SELECT "+strings.Join(key, ", ")+" FROM "+d.table()+")", nil)
+	types, err := engine.Ask[engine.Described](ctx, d.Engine, engine.Request{SQL: "DESCRIBE (SELECT " + strings.Join(key, ", ") + " FROM " + d.table() + ")"})
 	if err != nil {
 		return nil, err
 	}
-	if len(types) != len(key) || slices.ContainsFunc(types, func(row []string) bool { return !schema.Hashable(row[1]) }) {
+	if len(types) != len(key) || slices.ContainsFunc(types, func(c engine.Described) bool { return !schema.Hashable(c.Type) }) {
 		return nil, cherr.New(cherr.BadArguments, "Setting bucket_by cannot hash floats or values of varying type")
 	}
 	rest := slices.DeleteFunc(slices.Clone(key), func(e string) bool { return slices.Contains(allowed, e) })
@@ -243,7 +248,7 @@ func (d *draft) chosenKey(ctx context.Context, by string, allowed []string) ([]s
 		return key, nil
 	}
 	sql := "DESCRIBE (SELECT " + strings.Join(rest, ", ") + " FROM (SELECT " + strings.Join(append(allowed, "0"), ", ") + " FROM " + d.table() + "))"
-	if _, err := d.Engine.UserRows(ctx, sql, nil); err != nil {
+	if err := d.Engine.Run(ctx, engine.Request{SQL: sql}); err != nil {
 		return nil, cherr.New(cherr.BadArguments, "For a %s, bucket_by may use only these columns of the sorting key: %s", d.def.Schema.Engine, strings.Join(allowed, ", "))
 	}
 	return key, nil

@@ -3,6 +3,7 @@ package frontdoor
 import (
 	"context"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
@@ -25,9 +26,9 @@ func (c *call) explain(ctx context.Context) error {
 	}
 	var lines []string
 	err = c.Runner.Run(ctx, c.source, q, query.Once, func(ctx context.Context, b *query.Bound) error {
-		rows, err := c.Engine.Ask(ctx, b.Request(""))
-		for _, row := range rows {
-			lines = append(lines, b.Unmask(row[0]))
+		plan, err := engine.Ask[string](ctx, c.Engine, b.Request(""))
+		for _, line := range plan {
+			lines = append(lines, b.Unmask(line))
 		}
 		return err
 	})

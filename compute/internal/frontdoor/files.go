@@ -15,6 +15,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -89,14 +90,16 @@ func (c *call) listFiles(ctx context.Context, files *statement.FileInsert) (list
 	if !c.rowWise(ctx, files.Functions) {
 		return nil
 	}
-	formats, err := c.Engine.Rows(ctx, "SELECT name FROM system.formats")
+	formats, err := engine.Select[string](ctx, c.Engine, "SELECT name FROM system.formats")
 	if err != nil {
 		return nil
 	}
-	rows, _ := c.Runner.Rows(ctx, c.head, c.WithSQL(files.Listing(slices.Concat(formats...))))
+	rows, _ := query.Select[struct {
+		Path  string `ch:"_path"`
+		Bytes uint64 `ch:"bytes"`
+	}](ctx, c.Runner, c.head, c.WithSQL(files.Listing(formats)))
 	for _, row := range rows {
-		bytes, _ := strconv.ParseUint(row[len(row)-1], 10, 64)
-		list = append(list, file{row[0], bytes})
+		list = append(list, file{row.Path, row.Bytes})
 	}
 	return list
 }
@@ -106,9 +109,14 @@ func (c *call) rowWise(ctx context.Context, functions []string) bool {
 	if len(functions) == 0 {
 		return true
 	}
-	rows, err := c.Engine.Rows(ctx, "SELECT name, case_insensitive FROM system.functions WHERE origin = 'System' AND NOT is_aggregate AND (deterministic OR name = 'arrayJoin')")
+	type function struct {
+		Name    string `ch:"name"`
+		AnyCase bool   `ch:"any_case"`
+	}
+	known, err := engine.Select[function](ctx, c.Engine, "SELECT name, toBool(case_insensitive) AS any_case FROM system.functions "+
+		"WHERE origin = 'System' AND NOT is_aggregate AND (deterministic OR name = 'arrayJoin')")
 	return err == nil && !slices.ContainsFunc(functions, func(name string) bool {
-		return !slices.ContainsFunc(rows, func(row []string) bool { return row[0] == name || row[1] == "1" && strings.EqualFold(row[0], name) })
+		return !slices.ContainsFunc(known, func(f function) bool { return f.Name == name || f.AnyCase && strings.EqualFold(f.Name, name) })
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/lakes"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
@@ -20,7 +21,7 @@ import (
 )
 
 // askLake runs SQL that ends in the name of an Iceberg table, which need not be committed. r is nil for its present.
-func (d *Door) askLake(ctx context.Context, sql string, def *storev1.Table, r *clusterv1.LakeReading, mode query.Mode) (rows [][]string, err error) {
+func askLake[T any](ctx context.Context, d *Door, sql string, def *storev1.Table, r *clusterv1.LakeReading, mode query.Mode) (rows []T, err error) {
 	head := d.Meta.Known()
 	s := &statement.Statement{SQL: sql + " " + sqltext.Name(def.Name), Database: def.Database, Followed: r}
 	q, err := statement.Analyze(s, withTable{head, &meta.Table{Def: def}})
@@ -30,7 +31,7 @@ func (d *Door) askLake(ctx context.Context, sql string, def *storev1.Table, r *c
 	err = d.Runner.Run(ctx, head, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
 		req := b.Request("")
 		req.Params.Set("print_pretty_type_names", "0")
-		rows, err = d.Engine.Ask(ctx, req)
+		rows, err = engine.Ask[T](ctx, d.Engine, req)
 		return err
 	})
 	return rows, err
@@ -46,20 +47,17 @@ func (w withTable) Table(_, _ string) *meta.Table { return w.table }
 
 // LakeColumns returns the columns that the engine gives an Iceberg table.
 func (d *Door) LakeColumns(ctx context.Context, def *storev1.Table, r *clusterv1.LakeReading) (columns []*storev1.Column, err error) {
-	rows, err := d.askLake(ctx, "DESCRIBE TABLE", def, r, query.ShapeOnly)
+	rows, err := askLake[engine.Described](ctx, d, "DESCRIBE TABLE", def, r, query.ShapeOnly)
 	for _, row := range rows {
-		columns = append(columns, &storev1.Column{Name: row[0], Type: schema.Escape(row[1])})
+		columns = append(columns, &storev1.Column{Name: row.Name, Type: schema.Escape(row.Type)})
 	}
 	return columns, err
 }
 
 // LakeRows counts the rows of an Iceberg table.
 func (d *Door) LakeRows(ctx context.Context, def *storev1.Table, r *clusterv1.LakeReading) (int64, error) {
-	rows, err := d.askLake(ctx, "SELECT count() FROM", def, r, query.Repeatable)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(rows[0][0], 10, 64)
+	rows, err := engine.One(askLake[uint64](ctx, d, "SELECT count() FROM", def, r, query.Repeatable))
+	return int64(rows), err
 }
 
 // Append commits an Iceberg table's next definition with what its views make of a batch.

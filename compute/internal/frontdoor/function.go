@@ -65,11 +65,12 @@ func (c *call) checkFunction(ctx context.Context, f *storev1.Function) error {
 	if err := statement.CheckBody(f.Lambda); err != nil {
 		return err
 	}
-	taken, err := c.Engine.Rows(ctx, "SELECT 1 FROM ("+builtInNames+") WHERE lower(name) = lower("+sqltext.Quote(f.Name)+")")
+	taken, err := engine.One(engine.Select[uint64](ctx, c.Engine,
+		"SELECT count() FROM ("+builtInNames+") WHERE lower(name) = lower("+sqltext.Quote(f.Name)+")"))
 	if err != nil {
 		return err
 	}
-	if len(taken) > 0 || slices.Contains(definitionWords, strings.ToLower(f.Name)) {
+	if taken > 0 || slices.Contains(definitionWords, strings.ToLower(f.Name)) {
 		return cherr.New(cherr.FunctionExists, "The function '%s' already exists", f.Name)
 	}
 	t := sqltext.Parse(f.Lambda)

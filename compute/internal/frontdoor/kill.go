@@ -5,11 +5,33 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/systables"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
+
+// victim is what a KILL has selected: a row of system.processes, or one of system.mutations.
+type victim struct {
+	QueryID string `ch:"query_id"`
+	User    string `ch:"user"`
+	Query   string `ch:"query"`
+	Node    string `ch:"node"`
+
+	Database   string `ch:"database"`
+	Table      string `ch:"table"`
+	MutationID string `ch:"mutation_id"`
+	Command    string `ch:"command"`
+}
+
+// shown returns what the statement's result says of it.
+func (v victim) shown(mutation bool) []string {
+	if mutation {
+		return []string{v.Database, v.Table, v.MutationID, v.Command}
+	}
+	return []string{v.QueryID, v.User, v.Query}
+}
 
 // kill ends the queries or the pending mutations that a condition over their system table selects.
 func (c *call) kill(ctx context.Context) error {
@@ -37,7 +59,7 @@ func (c *call) kill(ctx context.Context) error {
 		return err
 	}
 	sql := "SELECT " + names + " FROM " + from
-	rows, err := c.Runner.Rows(ctx, c.head, c.WithSQL(sql+" AND ("+names+") IN ("+sql+" AND ("+cur.Slice(cur.Pos, end)+"\n))"))
+	rows, err := query.Evaluate[victim](ctx, c.Runner, c.head, c.WithSQL(sql+" AND ("+names+") IN ("+sql+" AND ("+cur.Slice(cur.Pos, end)+"\n))"))
 	if err == nil && len(rows) > 0 && mode != "TEST" {
 		err = kill(ctx, rows, mode == "SYNC")
 	}
@@ -48,7 +70,7 @@ func (c *call) kill(ctx context.Context) error {
 	var values []string
 	for _, row := range rows {
 		fields := []string{sqltext.Quote(status)}
-		for _, field := range row[:1+strings.Count(columns, ",")] {
+		for _, field := range row.shown(mutations) {
 			fields = append(fields, sqltext.Quote(field))
 		}
 		values = append(values, "("+strings.Join(fields, ", ")+")")
@@ -57,30 +79,30 @@ func (c *call) kill(ctx context.Context) error {
 	return c.answer(ctx, cur, "* FROM values('kill_status String, "+columns+"', "+strings.Join(values, ", ")+")")
 }
 
-func (c *call) killQueries(ctx context.Context, rows [][]string, wait bool) error {
+func (c *call) killQueries(ctx context.Context, rows []victim, wait bool) error {
 	byNode := map[string][]string{}
 	for _, row := range rows {
-		if err := c.Caller.Need(access.KillQuery, "", ""); err != nil && row[1] != c.Client.User {
+		if err := c.Caller.Need(access.KillQuery, "", ""); err != nil && row.User != c.Client.User {
 			return err
 		}
-		byNode[row[3]] = append(byNode[row[3]], row[0])
+		byNode[row.Node] = append(byNode[row.Node], row.QueryID)
 	}
 	return c.Runner.Kill(ctx, byNode, wait)
 }
 
 // killMutations never needs to wait: once the commit is through, they can change nothing.
-func (c *call) killMutations(ctx context.Context, rows [][]string, _ bool) error {
+func (c *call) killMutations(ctx context.Context, rows []victim, _ bool) error {
 	if c.readOnly() {
 		return c.errReadOnly()
 	}
 	var ops []*storev1.Op
 	for _, row := range rows {
-		t, err := c.table(access.AlterUpdate|access.AlterDelete, row[0], row[1])
+		t, err := c.table(access.AlterUpdate|access.AlterDelete, row.Database, row.Table)
 		if err != nil {
 			return err
 		}
 		for _, m := range rules.Pending(t.State) {
-			if systables.MutationName(m) == row[2] {
+			if systables.MutationName(m) == row.MutationID {
 				kill := &storev1.UpdateMutation{TableId: t.Def.Id, MutationId: m.Id, State: storev1.MutationState_MUTATION_STATE_KILLED}
 				ops = append(ops, &storev1.Op{Kind: &storev1.Op_UpdateMutation{UpdateMutation: kill}})
 			}

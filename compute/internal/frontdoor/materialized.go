@@ -208,8 +208,7 @@ func (d *draft) checkViews(ctx context.Context, old *meta.Table) error {
 			b.SetBlock(d.scratch)
 			req := b.Request("")
 			req.SQL = "DESCRIBE (" + req.SQL + "\n)"
-			_, err := d.Engine.Ask(ctx, req)
-			return err
+			return d.Engine.Run(ctx, req)
 		})
 		if !cherr.Has(err, cherr.UnknownIdentifier) {
 			continue

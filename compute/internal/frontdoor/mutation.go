@@ -103,7 +103,7 @@ func (c *call) optimize(ctx context.Context) error {
 		if err := d.try(ctx, "OPTIMIZE", body.Source, a.params); err != nil {
 			return err
 		}
-		if m.PartitionId, err = d.partitionID(ctx, partition); err != nil {
+		if m.PartitionId, err = d.partitionID(ctx, partition, a.withClause()); err != nil {
 			return err
 		}
 	}

@@ -8,8 +8,11 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -157,11 +160,12 @@ func (a *alteration) checkMove(ctx context.Context, command, partition string, v
 	if err := d.try(ctx, "ALTER", "("+command+")", a.params); err != nil {
 		return nil, err
 	}
-	return d.partitionID(ctx, partition)
+	return d.partitionID(ctx, partition, a.withClause())
 }
 
-// partitionID returns the id of the user's partition that follows the keyword PARTITION, or nil for all.
-func (d *draft) partitionID(ctx context.Context, partition string) (*string, error) {
+// partitionID returns the id of the user's partition that follows the keyword PARTITION, or nil for all. It is worked out
+// under a statement's settings.
+func (d *draft) partitionID(ctx context.Context, partition string, under *statement.Statement) (*string, error) {
 	t, key := sqltext.Parse(partition), schema.KeyElements(d.def.Schema.PartitionBy)
 	expression := t.Slice(1, t.Len())
 	switch {
@@ -171,7 +175,7 @@ func (d *draft) partitionID(ctx context.Context, partition string) (*string, err
 	case len(key) == 0:
 		expression = "'all'"
 	default:
-		types, err := d.Engine.Rows(ctx, "DESCRIBE (SELECT "+schema.Tuple(key)+" FROM "+d.table()+")")
+		tuple, err := engine.One(engine.Select[engine.Described](ctx, d.Engine, "DESCRIBE (SELECT "+schema.Tuple(key)+" FROM "+d.table()+")"))
 		if err != nil {
 			return nil, err
 		}
@@ -181,20 +185,21 @@ func (d *draft) partitionID(ctx context.Context, partition string) (*string, err
 		}
 		values := make([]string, len(key))
 		for i := range values {
-			values[i] = fmt.Sprintf("tupleElement(CAST(%s, %s), %d)", partition, sqltext.Quote(types[0][1]), i+1)
+			values[i] = fmt.Sprintf("tupleElement(CAST(%s, %s), %d)", partition, sqltext.Quote(tuple.Type), i+1)
 		}
 		expression = schema.PartitionID(values)
 	}
+	s := under.WithSQL("SELECT " + expression)
 	if d.visit != nil { // The expression may read a table.
-		if _, err := d.analyze(d.WithSQL("SELECT " + expression)); err != nil {
+		if _, err := d.analyze(s); err != nil {
 			return nil, err
 		}
 	}
-	rows, err := d.Runner.Rows(ctx, d.head, d.WithSQL("SELECT "+expression))
-	if err != nil || len(rows) != 1 {
+	id, err := engine.One(query.Evaluate[string](ctx, d.Runner, d.head, s))
+	if err != nil {
 		return nil, cherr.New(cherr.BadArguments, "Cannot tell which partition %s is: %v", t.Source, err)
 	}
-	id := schema.Escape(rows[0][0])
+	id = schema.Escape(id)
 	return &id, nil
 }
 

@@ -59,7 +59,7 @@ func (c *call) partitionOf(ctx context.Context, def *storev1.Table, partition st
 		return nil, err
 	}
 	defer drop()
-	return d.partitionID(ctx, formatted[len(before):])
+	return d.partitionID(ctx, formatted[len(before):], d.Statement)
 }
 
 func (c *call) prewarmOn(ctx context.Context, m *storev1.Member, req *clusterv1.PrewarmRequest) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/session"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/layout"
@@ -133,7 +134,7 @@ func (c *call) checkSettings(ctx context.Context, params url.Values) error {
 	}
 	s, err := statement.New("", "", params)
 	if err == nil {
-		_, err = c.Engine.UserRows(ctx, "SET log_comment = ''", s.WithParam("readonly", "0").Params)
+		err = c.Engine.Run(ctx, engine.Request{SQL: "SET log_comment = ''", Params: s.WithParam("readonly", "0").Params})
 	}
 	return err
 }

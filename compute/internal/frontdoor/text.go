@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -46,17 +47,14 @@ func atEnd(cur *sqltext.Cursor) bool {
 
 // format returns SQL as the engine prints it, on one line.
 func (c *call) format(ctx context.Context, sql string) (string, error) {
-	rows, err := c.Engine.Rows(ctx, "SELECT formatQuerySingleLine("+sqltext.Quote(sql)+")")
+	text, err := engine.One(engine.Select[string](ctx, c.Engine, "SELECT formatQuerySingleLine("+sqltext.Quote(sql)+") AS text"))
 	var exception *cherr.Error
 	if errors.As(err, &exception) {
-		if text, _, wrapped := strings.Cut(exception.Text, ": In scope SELECT formatQuerySingleLine("); wrapped && exception.Code == cherr.SyntaxError {
-			exception.Text = text + ". (SYNTAX_ERROR)"
+		if cause, _, wrapped := strings.Cut(exception.Text, ": In scope SELECT formatQuerySingleLine("); wrapped && exception.Code == cherr.SyntaxError {
+			exception.Text = cause + ". (SYNTAX_ERROR)"
 		}
 	}
-	if err != nil {
-		return "", err
-	}
-	return rows[0][0], nil
+	return text, err
 }
 
 // formatted returns the statement as the engine prints it, from after a keyword on.

@@ -83,13 +83,16 @@ func (d *draft) tryView(ctx context.Context, create string, v schema.ViewClauses
 	err = d.Runner.Run(ctx, d.head, q, query.ShapeOnly, func(ctx context.Context, b *query.Bound) error {
 		req := b.Request("")
 		req.Params.Del("query_id")
-		if _, err := d.Engine.Ask(ctx, req); err != nil || view.Source == nil {
+		if err := d.Engine.Run(ctx, req); err != nil || view.Source == nil {
 			return err
 		}
-		sources, err := d.Engine.Rows(ctx, "SELECT database, name FROM system.tables WHERE has(dependencies_database, '"+d.scratch+"')")
+		sources, err := engine.Select[struct {
+			Database string `ch:"database"`
+			Name     string `ch:"name"`
+		}](ctx, d.Engine, "SELECT database, name FROM system.tables WHERE has(dependencies_database, '"+d.scratch+"')")
 		for _, row := range sources {
-			if database := b.UserDatabase(row[0]); d.head.Table(database, row[1]) != nil {
-				view.Source = &storev1.Reference{Database: database, Name: row[1]}
+			if database := b.UserDatabase(row.Database); d.head.Table(database, row.Name) != nil {
+				view.Source = &storev1.Reference{Database: database, Name: row.Name}
 			}
 		}
 		return err
@@ -141,7 +144,7 @@ func (c *call) defineDictionary(ctx context.Context, cur *sqltext.Cursor, databa
 		return nil, err
 	}
 	defer drop()
-	if _, err := c.Runner.Rows(ctx, c.head, c.WithSQL("CREATE DICTIONARY "+d.table()+" "+view.Dictionary.Clauses+" SOURCE(NULL())")); err != nil {
+	if err := c.Runner.Exec(ctx, c.head, c.WithSQL("CREATE DICTIONARY "+d.table()+" "+view.Dictionary.Clauses+" SOURCE(NULL())")); err != nil {
 		return nil, err
 	}
 	if err := d.readColumns(ctx); err != nil {

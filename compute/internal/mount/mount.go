@@ -169,16 +169,19 @@ func (m *Manager) link(ctx context.Context, mt *mount, parts map[string]*storev1
 
 // verify compares the engine's active parts with those wanted. The engine skips a part that does not load, silently.
 func (m *Manager) verify(ctx context.Context, mt *mount, parts map[string]*storev1.Part) error {
-	rows, err := m.engine.Rows(ctx, "SELECT name, rows FROM system.parts WHERE active AND database = '"+mt.database+"'")
+	rows, err := engine.Select[struct {
+		Name string `ch:"name"`
+		Rows uint64 `ch:"rows"`
+	}](ctx, m.engine, "SELECT name, rows FROM system.parts WHERE active AND database = '"+mt.database+"'")
 	if err != nil {
 		return err
 	}
 	missing := maps.Clone(parts)
 	for _, row := range rows {
-		if p := parts[row[0]]; p == nil || strconv.FormatUint(p.Rows, 10) != row[1] {
-			return fmt.Errorf("table %s.%s loaded part %s with %s rows, which is not in this version", mt.def.Database, mt.def.Name, row[0], row[1])
+		if p := parts[row.Name]; p == nil || p.Rows != row.Rows {
+			return fmt.Errorf("table %s.%s loaded part %s with %d rows, which is not in this version", mt.def.Database, mt.def.Name, row.Name, row.Rows)
 		}
-		delete(missing, row[0])
+		delete(missing, row.Name)
 	}
 	for name, p := range missing {
 		return fmt.Errorf("part %s of table %s.%s, in %s, %w", name, mt.def.Database, mt.def.Name, layout.Pack(p.Location.Pack), ErrNotLoaded)

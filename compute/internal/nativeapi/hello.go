@@ -41,15 +41,15 @@ type facts struct {
 }
 
 func readFacts(ctx context.Context, e *engine.Engine) (*facts, error) {
-	rows, err := e.Rows(ctx, "SELECT version(), timezone(), name, type FROM system.settings")
+	number, err := engine.One(engine.Select[string](ctx, e, "SELECT version()"))
 	if err != nil {
 		return nil, err
 	}
-	f := &facts{timezone: rows[0][1], settings: map[string]string{}}
-	for _, row := range rows {
-		f.settings[row[2]] = row[3]
+	f := &facts{timezone: e.TimeZone()}
+	if f.settings, err = engine.One(engine.Select[map[string]string](ctx, e, "SELECT anyMap(map(name, toString(type))) FROM system.settings")); err != nil {
+		return nil, err
 	}
-	_, err = fmt.Sscanf(rows[0][0], "%d.%d.%d", &f.major, &f.minor, &f.patch)
+	_, err = fmt.Sscanf(number, "%d.%d.%d", &f.major, &f.minor, &f.patch)
 	return f, err
 }
 

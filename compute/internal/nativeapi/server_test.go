@@ -286,7 +286,7 @@ func TestLargeBlocksArriveWholeAndWaitForThePace(t *testing.T) {
 	if sum := <-summary; pauses < len(block)/feedFrameBytes || sum.WrittenRows != 10000 {
 		t.Errorf("%d bytes passed with %d chances to pause, and count as %+v", len(block), pauses, sum)
 	}
-	got, err := n.engine.Rows(t.Context(), "SELECT count(), uniqExact(c), countIf(c IN ("+rows+")) FROM "+table)
+	got, err := engine.Select[[]uint64](t.Context(), n.engine, "SELECT [count(), uniqExact(c), countIf(c IN ("+rows+"))] FROM "+table)
 	if err != nil || fmt.Sprint(got) != "[[10000 10000 10000]]" {
 		t.Errorf("the table has %v, %v", got, err)
 	}
@@ -360,9 +360,9 @@ func TestNothingShowsTheEnginesNames(t *testing.T) {
 	check(t, c.run("SELECT count() FROM "+table, logs))
 	check(t, c.put(request(c.revision, "INSERT INTO "+table+" (c) VALUES", logs), dataPacket("", column(1, "UInt8", 7)), dataPacket("", emptyBlock)).until(serverEndOfStream))
 	wantCode(t, c.run("SELECT throwIf(1)"), 395, "throwIf")
-	host, err := n.engine.Rows(t.Context(), "SELECT hostName()")
+	host, err := engine.One(engine.Select[string](t.Context(), n.engine, "SELECT hostName()"))
 	check(t, err)
-	for text, want := range map[string]bool{engine.Prefix: false, "executeQuery": false, "0x0000": false, fmt.Sprintf("%c%s", len(host[0][0]), host[0][0]): false, "node-7": true, "DEFAULT": true} {
+	for text, want := range map[string]bool{engine.Prefix: false, "executeQuery": false, "0x0000": false, fmt.Sprintf("%c%s", len(host), host): false, "node-7": true, "DEFAULT": true} {
 		if bytes.Contains(c.seen, []byte(text)) != want {
 			t.Errorf("%q shows: %t", text, !want)
 		}
@@ -390,8 +390,8 @@ func TestPacketsWithinABlockDoNotReachTheEngine(t *testing.T) {
 			t.Errorf("%s was taken: %v", name, c.err)
 		}
 	}
-	rows, err := n.engine.UserRows(t.Context(), "SELECT count() FROM "+marks, url.Values{})
-	if err != nil || rows[0][0] != "0" {
+	rows, err := engine.One(engine.Select[uint64](t.Context(), n.engine, "SELECT count() FROM "+marks))
+	if err != nil || rows != 0 {
 		t.Errorf("the hidden statement left %v rows, %v", rows, err)
 	}
 }

@@ -20,20 +20,10 @@ const (
 	flagImportant = 1
 	// flagCustom says that the value is a literal, and not bare text.
 	flagCustom = 2
-
-	parameterPrefix = "param_"
 )
 
 // binaryTypes are the settings that change how a block names its types.
 var binaryTypes = []string{"input_format_native_decode_types_in_binary_format", "output_format_native_encode_types_in_binary_format"}
-
-// httpOnly are the names in the engine's URLs that are not settings. The front door keeps both kinds together,
-// so a client must not give one as a setting, and the engine must not be given one over this protocol.
-var httpOnly = []string{
-	"buffer_size", "client_protocol_version", "close_session", "compress", "database", "decompress", "default_format",
-	"password", "query", "query_id", "quota_key", "role", "session_check", "session_id", "session_timeout", "stacktrace",
-	"user", "wait_end_of_query",
-}
 
 // setting is a setting or a query's parameter, as it stands in a packet.
 type setting struct {
@@ -101,14 +91,14 @@ func (q *query) params() (url.Values, error) {
 	params := url.Values{}
 	for _, s := range q.settings {
 		switch {
-		case !slices.Contains(httpOnly, s.name):
+		case !slices.Contains(engine.HTTPOnly, s.name):
 			params.Set(s.name, s.value())
 		case s.flags&flagImportant != 0:
 			return nil, cherr.New(cherr.UnknownSetting, "Unknown setting %s", sqltext.Quote(s.name))
 		}
 	}
 	for _, p := range q.parameters {
-		params.Set(parameterPrefix+p.name, p.value())
+		params.Set(engine.ParameterPrefix+p.name, p.value())
 	}
 	if q.id != "" {
 		params.Set("query_id", q.id)
@@ -124,11 +114,11 @@ func (q *query) forEngine(params url.Values) (settings, parameters []setting) {
 		asked[s.name] = s
 	}
 	for _, name := range slices.Sorted(maps.Keys(params)) {
-		if len(params[name]) == 0 || slices.Contains(httpOnly, name) {
+		if len(params[name]) == 0 || slices.Contains(engine.HTTPOnly, name) {
 			continue
 		}
 		value := params[name][len(params[name])-1] // As in a URL.
-		if parameter, ok := strings.CutPrefix(name, parameterPrefix); ok && parameter != "" {
+		if parameter, ok := strings.CutPrefix(name, engine.ParameterPrefix); ok && parameter != "" {
 			parameters = append(parameters, setting{parameter, flagCustom, sqltext.Quote(value)})
 		} else if s, ok := asked[name]; ok && s.value() == value {
 			settings = append(settings, s)
@@ -175,7 +165,7 @@ func setStatement(revision uint64, settings, parameters []setting) (sql string, 
 	}
 	if revision < withParameters {
 		for _, p := range parameters {
-			changes = append(changes, sqltext.Name(parameterPrefix+p.name)+" = "+p.text)
+			changes = append(changes, sqltext.Name(engine.ParameterPrefix+p.name)+" = "+p.text)
 		}
 	}
 	if changes == nil {

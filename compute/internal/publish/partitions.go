@@ -11,6 +11,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
@@ -102,15 +103,23 @@ func (r *round) partitionValues(ctx context.Context, from string) (map[int]any, 
 		default:
 			value = "toInt64(" + value + ")"
 		}
-		rows, err := r.Engine.UserRows(ctx, fmt.Sprintf("SELECT min(%[1]s), max(%[1]s), count(%[1]s), count() FROM %s", value, from), settings())
+		// The aliases are reserved names, so that none hides a column.
+		sql := fmt.Sprintf("SELECT ifNull(toString(min(%[1]s)), '') AS _th_least, ifNull(toString(max(%[1]s)), '') AS _th_most, "+
+			"count(%[1]s) AS _th_filled, count() AS _th_rows FROM %s", value, from)
+		found, err := engine.One(engine.Ask[struct {
+			Least  string `ch:"_th_least"`
+			Most   string `ch:"_th_most"`
+			Filled uint64 `ch:"_th_filled"`
+			Rows   uint64 `ch:"_th_rows"`
+		}](ctx, r.Engine, engine.Request{SQL: sql, Params: settings()}))
 		if err != nil {
 			return nil, err
 		}
-		least, most, filled, all := rows[0][0], rows[0][1], rows[0][2], rows[0][3]
-		if filled == "0" {
+		if found.Filled == 0 {
 			continue
 		}
-		if values[f.FieldID] = transformed(f.Transform, c.iceberg, least); filled != all || values[f.FieldID] != transformed(f.Transform, c.iceberg, most) {
+		values[f.FieldID] = transformed(f.Transform, c.iceberg, found.Least)
+		if found.Filled != found.Rows || values[f.FieldID] != transformed(f.Transform, c.iceberg, found.Most) {
 			return nil, cherr.New(cherr.BadArguments, "Column %s has values in one partition that Iceberg's %s would part, as dates past the range of the key's function are", c.Name, f.Transform)
 		}
 	}

@@ -168,12 +168,9 @@ func (r *round) checkNames() error {
 }
 
 func (r *round) open(ctx context.Context, def *storev1.Publication) error {
-	zone, err := r.Engine.UserRows(ctx, "SELECT timezone()", settings())
-	if err != nil {
-		return err
-	}
+	var err error
 	if r.table, err = r.target.Open(ctx); errors.Is(err, lake.ErrNoTable) {
-		r.table, err = r.create(ctx, def, zone[0][0])
+		r.table, err = r.create(ctx, def, r.Engine.TimeZone())
 	}
 	if err != nil {
 		return err
@@ -186,7 +183,7 @@ func (r *round) open(ctx context.Context, def *storev1.Publication) error {
 		return err
 	}
 	r.schema = r.nextSchema()
-	if want := r.source.spec(r.schema, zone[0][0]); !sameSpec(want, r.table.Spec()) {
+	if want := r.source.spec(r.schema, r.Engine.TimeZone()); !sameSpec(want, r.table.Spec()) {
 		return cherr.New(cherr.BadArguments, "The Iceberg table at %s is not partitioned as this table now would be. Publish to a new one", root(r.table))
 	}
 	r.state, err = readState(r.table)

@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -21,13 +21,20 @@ const askTimeout = 30 * time.Second
 // Queries lists this node's statements, the running ones with the progress that the engine reports.
 func (r *Runner) Queries(ctx context.Context, req *clusterv1.QueriesRequest) (*clusterv1.QueriesResponse, error) {
 	list := r.Activity.List(req)
-	rows, err := r.Engine.Rows(ctx, "SELECT query_id, read_rows, read_bytes, written_rows, written_bytes, total_rows_approx, greatest(memory_usage, 0) FROM system.processes")
+	rows, err := engine.Select[struct {
+		ID           string `ch:"query_id"`
+		ReadRows     uint64 `ch:"read_rows"`
+		ReadBytes    uint64 `ch:"read_bytes"`
+		WrittenRows  uint64 `ch:"written_rows"`
+		WrittenBytes uint64 `ch:"written_bytes"`
+		TotalRows    uint64 `ch:"total_rows_approx"`
+		Memory       int64  `ch:"memory_usage"`
+	}](ctx, r.Engine, "SELECT query_id, read_rows, read_bytes, written_rows, written_bytes, total_rows_approx, memory_usage FROM system.processes")
 	for _, row := range rows {
-		if i := slices.IndexFunc(list, func(q *clusterv1.Query) bool { return !q.Ended && q.Id == row[0] }); i >= 0 {
+		if i := slices.IndexFunc(list, func(q *clusterv1.Query) bool { return !q.Ended && q.Id == row.ID }); i >= 0 {
 			q := list[i]
-			for n, field := range []*uint64{&q.ReadRows, &q.ReadBytes, &q.WrittenRows, &q.WrittenBytes, &q.TotalRows, &q.MemoryBytes} {
-				*field, _ = strconv.ParseUint(row[1+n], 10, 64)
-			}
+			q.ReadRows, q.ReadBytes, q.WrittenRows, q.WrittenBytes = row.ReadRows, row.ReadBytes, row.WrittenRows, row.WrittenBytes
+			q.TotalRows, q.MemoryBytes = row.TotalRows, uint64(max(row.Memory, 0))
 		}
 	}
 	resp := &clusterv1.QueriesResponse{Queries: list}

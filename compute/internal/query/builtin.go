@@ -8,6 +8,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
@@ -34,33 +35,43 @@ func (r *Runner) Init(ctx context.Context) error {
 	r.read, _ = lru.New[column, bool](rememberedColumns) // It fails only for a count below one.
 	r.trusted, _ = lru.New[uint64, time.Time](rememberedShapes)
 	r.builtin = builtin{volatile: map[string]bool{}, settings: map[string]string{}, aliases: map[string]string{}}
-	rows, err := r.Engine.Rows(ctx, "SELECT name FROM system.functions WHERE NOT is_aggregate AND NOT ifNull(deterministic, 0)")
+	volatile, err := engine.Select[string](ctx, r.Engine, "SELECT name FROM system.functions WHERE NOT is_aggregate AND NOT ifNull(deterministic, 0)")
 	if err != nil {
 		return err
 	}
-	for _, row := range rows {
-		r.builtin.volatile[strings.ToLower(row[0])] = true
+	for _, name := range volatile {
+		r.builtin.volatile[strings.ToLower(name)] = true
 	}
 	r.functions.volatile.Store(&r.builtin.volatile)
-	if rows, err = r.Engine.UserRows(ctx, "SELECT name, value, alias_for FROM system.settings", nil); err != nil {
+	settings, err := engine.Ask[struct {
+		Name     string `ch:"name"`
+		Value    string `ch:"value"`
+		AliasFor string `ch:"alias_for"`
+	}](ctx, r.Engine, engine.Request{SQL: "SELECT name, value, alias_for FROM system.settings"})
+	if err != nil {
 		return err
 	}
-	for _, row := range rows {
-		r.builtin.settings[row[0]], r.builtin.aliases[row[0]] = row[1], row[2]
+	for _, s := range settings {
+		r.builtin.settings[s.Name], r.builtin.aliases[s.Name] = s.Value, s.AliasFor
 	}
 	if r.builtin.columns, err = systables.EngineColumns(ctx, r.Engine); err != nil {
 		return err
 	}
-	rows, err = r.Engine.Rows(ctx, "SELECT database, name, create_table_query FROM system.tables WHERE database IN ('information_schema', 'INFORMATION_SCHEMA') ORDER BY database, name")
+	rows, err := engine.Select[struct {
+		Database string `ch:"database"`
+		Name     string `ch:"name"`
+		Create   string `ch:"create_table_query"`
+	}](ctx, r.Engine, "SELECT database, name, create_table_query FROM system.tables "+
+		"WHERE database IN ('information_schema', 'INFORMATION_SCHEMA') ORDER BY database, name")
 	for _, row := range rows {
-		cur := sqltext.NewCursor(row[2])
+		cur := sqltext.NewCursor(row.Create)
 		cur.Pos = cur.Find(0, cur.Len(), "(")
-		view, err := schema.ReadView(cur, row[0])
+		view, err := schema.ReadView(cur, row.Database)
 		if err != nil {
 			return err
 		}
 		r.builtin.views = append(r.builtin.views, &meta.Table{Def: &storev1.Table{
-			Database: row[0], Name: row[1], Schema: schema.StandIn(view.Columns, "View"), Columns: schema.PlainColumns(view.Columns),
+			Database: row.Database, Name: row.Name, Schema: schema.StandIn(view.Columns, "View"), Columns: schema.PlainColumns(view.Columns),
 			View: &storev1.View{Query: view.Query, Database: statement.SystemDatabase},
 		}})
 	}

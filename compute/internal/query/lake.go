@@ -20,11 +20,7 @@ func (r *Runner) readLakes(ctx context.Context, q *statement.Query) (map[*statem
 	if len(tables) == 0 {
 		return nil, nil
 	}
-	zone, err := r.Engine.UserRows(ctx, "SELECT timezone()", nil)
-	if err != nil {
-		return nil, err
-	}
-	return lakes.Read(ctx, tables, isUTC(zone[0][0]) && !leavesUTC(q))
+	return lakes.Read(ctx, tables, isUTC(r.Engine.TimeZone()) && !leavesUTC(q))
 }
 
 func isUTC(zone string) bool {

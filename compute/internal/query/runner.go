@@ -75,21 +75,6 @@ func (r *Runner) Expose(ctx context.Context, b *Bound, database, except string) 
 	return nil
 }
 
-// Rows runs a query on this node and returns its whole result as text.
-func (r *Runner) Rows(ctx context.Context, head *meta.Head, s *statement.Statement) (rows [][]string, err error) {
-	q, err := statement.Analyze(s, r.Catalog(head))
-	if err != nil {
-		return nil, err
-	}
-	err = r.Run(ctx, head, q, Once, func(ctx context.Context, b *Bound) (err error) {
-		req := b.Request("")
-		req.Params.Del("query_id")
-		rows, err = r.Engine.Ask(ctx, req)
-		return err
-	})
-	return rows, err
-}
-
 // Delivered marks an error after which a statement must not be run again, since part of its result is out.
 type Delivered struct{ Err error }
 

@@ -5,10 +5,10 @@ import (
 	"hash/maphash"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -74,20 +74,22 @@ func (r *Runner) isScan(ctx context.Context, b *Bound, columns []column) bool {
 		return true
 	}
 	maps.DeleteFunc(req.Params, func(name string, _ []string) bool {
-		return !strings.HasPrefix(name, "param_") && !slices.Contains([]string{"database", "distributed_product_mode", "prefer_global_in_and_join"}, name)
+		return !strings.HasPrefix(name, engine.ParameterPrefix) && !slices.Contains([]string{"database", "distributed_product_mode", "prefer_global_in_and_join"}, name)
 	})
 	for name, value := range map[string]string{scanSetting: "1", "use_index_for_in_with_subqueries": "0", "readonly": "2"} {
 		req.Params.Set(name, value)
 	}
 	req.SQL = "EXPLAIN ESTIMATE " + sql
-	tables, err := r.Engine.Ask(ctx, req)
+	tables, err := engine.Ask[struct {
+		Database string `ch:"database"`
+		Table    string `ch:"table"`
+		Parts    uint64 `ch:"parts"`
+		Rows     uint64 `ch:"rows"`
+		Marks    uint64 `ch:"marks"`
+	}](ctx, r.Engine, req)
 	var bytes uint64
-	for _, row := range tables { // database, table, parts, rows, marks
-		if len(row) < 4 {
-			return true
-		}
-		rows, _ := strconv.ParseUint(row[3], 10, 64)
-		bytes += r.bytesOf(ctx, row[0], rows, columns)
+	for _, t := range tables {
+		bytes += r.bytesOf(ctx, t.Database, t.Rows, columns)
 	}
 	return err != nil || bytes > r.CacheBytes
 }
@@ -99,16 +101,19 @@ func (r *Runner) bytesOf(ctx context.Context, database string, rows uint64, colu
 	if bytes < float64(r.CacheBytes/4) {
 		return uint64(bytes)
 	}
-	sizes, _ := r.Engine.Rows(ctx, "SELECT name, data_compressed_bytes FROM system.columns WHERE database = "+sqltext.Quote(database))
+	sizes, _ := engine.Select[struct {
+		Name  string `ch:"name"`
+		Bytes uint64 `ch:"data_compressed_bytes"`
+	}](ctx, r.Engine, "SELECT name, data_compressed_bytes FROM system.columns WHERE database = "+sqltext.Quote(database))
 	wanted := map[column]bool{}
 	for _, c := range columns {
 		wanted[c] = true
 	}
 	var read, all float64
 	for _, row := range sizes {
-		size, _ := strconv.ParseFloat(row[1], 64)
-		if all += size; wanted[column{table, row[0]}] {
-			read += size
+		all += float64(row.Bytes)
+		if wanted[column{table, row.Name}] {
+			read += float64(row.Bytes)
 		}
 	}
 	if all == 0 { // Compact parts do not tell.

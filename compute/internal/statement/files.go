@@ -80,7 +80,7 @@ func (f *FileInsert) Listing(formats []string) string {
 	if at := slices.IndexFunc(arguments, isFormat); at > 0 {
 		arguments = arguments[:at]
 	}
-	return "SELECT _path, ifNull(_size, 0) FROM s3(" + strings.Join(arguments, ", ") + ", 'One') ORDER BY _path"
+	return "SELECT _path, ifNull(_size, 0) AS bytes FROM s3(" + strings.Join(arguments, ", ") + ", 'One') ORDER BY _path"
 }
 
 // Between returns the statement for the files whose paths are from one up to another. An empty one is no bound.

@@ -34,7 +34,7 @@ func TestFileInsertIsRewritten(t *testing.T) {
 	f := fileInsert(t, "(n) SELECT abs(n) FROM $S AS s WHERE n = 1 OR (sum(n) = 2) -- remark\nSETTINGS max_threads = 1;")
 	for got, want := range map[string]string{
 		strings.Join(f.Functions, " "): "abs sum",
-		f.Listing([]string{"CSV"}):     "SELECT _path, ifNull(_size, 0) FROM s3('http://h/b/*', 'key', 'secret', 'One') ORDER BY _path",
+		f.Listing([]string{"CSV"}):     "SELECT _path, ifNull(_size, 0) AS bytes FROM s3('http://h/b/*', 'key', 'secret', 'One') ORDER BY _path",
 		f.Between("a", "b'"): "INSERT INTO t (n) SELECT abs(n) FROM s3('http://h/b/*', 'key', 'secret', CSV, 'n UInt8') AS s WHERE ifNull(toString(_path), '') >= 'a' " +
 			"AND ifNull(toString(_path), '') < 'b\\'' AND (n = 1 OR (sum(n) = 2)\n) SETTINGS max_threads = 1;",
 	} {

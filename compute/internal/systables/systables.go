@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 	"slices"
 	"strings"
 
@@ -90,11 +89,20 @@ func (t table) shown() (list []*storev1.Column) {
 
 // EngineColumns returns the columns of each system table that the engine serves itself.
 func EngineColumns(ctx context.Context, e *engine.Engine) (map[string][]*storev1.Column, error) {
-	rows, err := e.Rows(ctx, "SELECT table, name, type, default_kind, default_expression, comment FROM system.columns WHERE database = 'system' "+
+	rows, err := engine.Select[struct {
+		Table       string `ch:"table"`
+		Name        string `ch:"name"`
+		Type        string `ch:"type"`
+		DefaultKind string `ch:"default_kind"`
+		Default     string `ch:"default_expression"`
+		Comment     string `ch:"comment"`
+	}](ctx, e, "SELECT table, name, type, default_kind, default_expression, comment FROM system.columns WHERE database = 'system' "+
 		"AND table IN ('"+strings.Join(engine.SystemTables, "', '")+"') ORDER BY table, position")
 	all := map[string][]*storev1.Column{}
 	for _, row := range rows {
-		all[row[0]] = append(all[row[0]], &storev1.Column{Name: row[1], Type: row[2], DefaultKind: row[3], DefaultExpression: row[4], Comment: row[5]})
+		all[row.Table] = append(all[row.Table], &storev1.Column{
+			Name: row.Name, Type: row.Type, DefaultKind: row.DefaultKind, DefaultExpression: row.Default, Comment: row.Comment,
+		})
 	}
 	return all, err
 }
@@ -148,11 +156,5 @@ func fill(ctx context.Context, e *engine.Engine, c Cluster, name string, t table
 		return err
 	}
 	insert := "INSERT INTO " + name + " SELECT " + strings.Join(selected, ", ") + " FROM input(" + sqltext.Quote(strings.Join(given, ", ")) + ")"
-	resp, err := e.Do(ctx, engine.Request{SQL: insert + " FORMAT JSONCompactEachRow", Data: data})
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	_, err = io.Copy(io.Discard, resp.Body)
-	return err
+	return e.Run(ctx, engine.Request{SQL: insert + " FORMAT JSONCompactEachRow", Data: data})
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/gateway"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/mount"
@@ -157,13 +158,17 @@ func (h *handover) wants(ctx context.Context, database string, t *meta.Table, ga
 	if len(gained) == 0 {
 		return nil, nil
 	}
-	rows, err := h.Engine.Rows(ctx, "SELECT DISTINCT arrayJoin(filenames), column FROM system.parts_columns WHERE part_type = 'Wide' AND database = "+sqltext.Quote(database))
+	rows, err := engine.Select[struct {
+		File   string `ch:"file"`
+		Column string `ch:"column"`
+	}](ctx, h.Engine, "SELECT DISTINCT arrayJoin(filenames) AS file, column FROM system.parts_columns "+
+		"WHERE part_type = 'Wide' AND database = "+sqltext.Quote(database))
 	if err != nil {
 		return nil, err
 	}
 	columnOf := map[string]string{}
 	for _, row := range rows {
-		columnOf[row[0]] = row[1]
+		columnOf[row.File] = row.Column
 	}
 	for giver, buckets := range gained {
 		parts, err := h.Meta.Parts(ctx, t.Def.Id, buckets)

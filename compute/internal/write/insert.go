@@ -85,6 +85,11 @@ func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, defs []*storev
 	if err == nil {
 		err = in.move(ctx, last)
 	}
+	for i, s := range in.scratches {
+		if err == nil {
+			err = s.checkNoneLeft(in.uploaded[i])
+		}
+	}
 	result := Inserted{Header: header, Parts: make([][]*storev1.Part, len(defs))}
 	for i, parts := range in.uploaded {
 		slices.SortFunc(parts, func(a, b localPart) int { return cmp.Compare(a.block, b.block) })

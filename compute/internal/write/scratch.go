@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -22,7 +21,9 @@ type scratch struct {
 	engine         *engine.Engine
 	def            *storev1.Table
 	database, name string
-	drop           func()
+	// dir is the folder that holds its parts.
+	dir  string
+	drop func()
 }
 
 const brakeSeconds = "5"
@@ -35,6 +36,7 @@ var scratchSettings = []*storev1.Setting{
 	{Name: "max_number_of_merges_with_ttl_in_pool", Value: "0"},
 	{Name: "min_age_to_force_merge_seconds", Value: "0"},
 	{Name: "remove_empty_parts", Value: "0"},
+	{Name: "finished_mutations_to_keep", Value: "0"}, // All of them.
 	{Name: "number_of_free_entries_in_pool_to_execute_mutation", Value: "0"},
 	{Name: "non_replicated_deduplication_window", Value: "0"},
 	{Name: "parts_to_throw_insert", Value: "1000000"},
@@ -52,9 +54,9 @@ func newScratch(ctx context.Context, e *engine.Engine, def *storev1.Table, name 
 	if s.database, s.drop, err = e.NewScratch(ctx); err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(e.Dir(), "data", "store", id[:3], id)
+	s.dir = filepath.Join(e.Dir(), "data", "store", id[:3], id)
 	if fill != nil {
-		err = fill(dir)
+		err = fill(s.dir)
 	}
 	definition := "(" + def.Schema.Elements + ") ENGINE = Null"
 	if rules.Stores(def) {
@@ -65,7 +67,7 @@ func newScratch(ctx context.Context, e *engine.Engine, def *storev1.Table, name 
 	}
 	if err != nil {
 		s.drop()
-		_ = os.RemoveAll(dir)
+		_ = os.RemoveAll(s.dir)
 		return nil, err
 	}
 	return s, nil
@@ -96,32 +98,50 @@ type localPart struct {
 // list returns the parts that the table holds now, empty ones too.
 func (s *scratch) list(ctx context.Context) ([]localPart, error) { return s.listAfter(ctx, 0) }
 
+// partRow is a row of system.parts.
+type partRow struct {
+	Name            string `ch:"name"`
+	Path            string `ch:"path"`
+	PartitionID     string `ch:"partition_id"`
+	Partition       string `ch:"partition"`
+	MinBlock        int64  `ch:"min_block_number"`
+	MaxBlock        int64  `ch:"max_block_number"`
+	Level           uint32 `ch:"level"`
+	Rows            uint64 `ch:"rows"`
+	Bytes           uint64 `ch:"bytes_on_disk"`
+	Marks           uint64 `ch:"marks"`
+	Compressed      uint64 `ch:"data_compressed_bytes"`
+	Uncompressed    uint64 `ch:"data_uncompressed_bytes"`
+	KeyBytes        uint64 `ch:"primary_key_size"`
+	MarksBytes      uint64 `ch:"marks_bytes"`
+	IndexBytes      uint64 `ch:"secondary_indices_compressed_bytes"`
+	IndexMarksBytes uint64 `ch:"secondary_indices_marks_bytes"`
+	MinDay          uint64 `ch:"min_day"`
+	MaxDay          uint64 `ch:"max_day"`
+	MinSecond       uint64 `ch:"min_second"`
+	MaxSecond       uint64 `ch:"max_second"`
+	Type            string `ch:"part_type"`
+}
+
+const partColumns = `name, path, partition_id, partition, min_block_number, max_block_number, level, rows, bytes_on_disk, marks,
+	data_compressed_bytes, data_uncompressed_bytes, primary_key_size, marks_bytes, secondary_indices_compressed_bytes, secondary_indices_marks_bytes,
+	toUInt64(min_date) AS min_day, toUInt64(max_date) AS max_day, toUInt64(min_time) AS min_second, toUInt64(max_time) AS max_second, part_type`
+
 func (s *scratch) listAfter(ctx context.Context, block uint64) ([]localPart, error) {
-	rows, err := s.engine.Rows(ctx, "SELECT name, path, partition_id, partition, min_block_number, level, rows, bytes_on_disk, max_block_number, "+
-		"marks, data_compressed_bytes, data_uncompressed_bytes, primary_key_size, marks_bytes, secondary_indices_compressed_bytes, secondary_indices_marks_bytes, "+
-		"toUInt32(min_date), toUInt32(max_date), toUInt32(min_time), toUInt32(max_time), part_type = 'Wide' "+
-		"FROM system.parts WHERE active AND database = '"+s.database+"' AND min_block_number > "+fmt.Sprint(block)+" ORDER BY min_block_number")
-	if err != nil {
-		return nil, err
-	}
+	rows, err := engine.Select[partRow](ctx, s.engine, fmt.Sprintf(
+		"SELECT %s FROM system.parts WHERE active AND database = '%s' AND min_block_number > %d ORDER BY min_block_number", partColumns, s.database, block))
 	parts := make([]localPart, len(rows))
-	for i, row := range rows {
-		var n [17]uint64
-		for j := range n {
-			if n[j], err = strconv.ParseUint(row[4+j], 10, 64); err != nil {
-				return nil, fmt.Errorf("read system.parts: %w", err)
-			}
-		}
-		parts[i] = localPart{name: row[0], dir: row[1], block: n[0], lastBlock: n[4], Part: &storev1.Part{
-			PartitionId: row[2], UserPartitionId: row[2], UserPartition: row[3], Level: uint32(n[1]), Rows: n[2], Bytes: n[3],
+	for i, r := range rows {
+		parts[i] = localPart{name: r.Name, dir: r.Path, block: uint64(r.MinBlock), lastBlock: uint64(r.MaxBlock), Part: &storev1.Part{
+			PartitionId: r.PartitionID, UserPartitionId: r.PartitionID, UserPartition: r.Partition, Level: r.Level, Rows: r.Rows, Bytes: r.Bytes,
 			Figures: &storev1.PartFigures{
-				Marks: n[5], DataCompressedBytes: n[6], DataUncompressedBytes: n[7], PrimaryKeySize: n[8], MarksBytes: n[9],
-				SecondaryIndicesCompressedBytes: n[10], SecondaryIndicesMarksBytes: n[11],
-				MinDate: n[12], MaxDate: n[13], MinTime: n[14], MaxTime: n[15], Wide: n[16] == 1,
+				Marks: r.Marks, DataCompressedBytes: r.Compressed, DataUncompressedBytes: r.Uncompressed, PrimaryKeySize: r.KeyBytes,
+				MarksBytes: r.MarksBytes, SecondaryIndicesCompressedBytes: r.IndexBytes, SecondaryIndicesMarksBytes: r.IndexMarksBytes,
+				MinDate: r.MinDay, MaxDate: r.MaxDay, MinTime: r.MinSecond, MaxTime: r.MaxSecond, Wide: r.Type == "Wide",
 			},
 		}}
 	}
-	return parts, nil
+	return parts, err
 }
 
 // place fills in the bucket and the user's partition of new parts, from their partition in the engine.
@@ -148,7 +168,9 @@ func (s *scratch) place(ctx context.Context, parts []localPart) (err error) {
 					return err
 				}
 			}
-			p.UserPartitionId = computed[p.PartitionId]
+			if p.UserPartitionId = computed[p.PartitionId]; p.UserPartitionId == "" {
+				return fmt.Errorf("the engine did not tell the partition of part %s", p.name)
+			}
 		}
 	}
 	return nil
@@ -160,10 +182,13 @@ func (s *scratch) userPartitionIDs(ctx context.Context) (map[string]string, erro
 	for i := range values {
 		values[i] = fmt.Sprintf("_partition_value.%d", first+i)
 	}
-	rows, err := s.engine.Rows(ctx, fmt.Sprintf("SELECT _partition_id, any(%s) FROM %s GROUP BY _partition_id", schema.PartitionID(values), s.table()))
+	rows, err := engine.Select[struct {
+		Engine string `ch:"_partition_id"`
+		User   string `ch:"_th_id"`
+	}](ctx, s.engine, fmt.Sprintf("SELECT _partition_id, any(%s) AS _th_id FROM %s GROUP BY _partition_id", schema.PartitionID(values), s.table()))
 	ids := map[string]string{}
 	for _, row := range rows {
-		ids[row[0]] = row[1]
+		ids[row.Engine] = row.User
 	}
 	return ids, err
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/internal/rules"
@@ -123,8 +124,7 @@ func (ws *Workspace) Merge(ctx context.Context, options string, params url.Value
 	}
 	params.Set("optimize_throw_if_noop", "1")
 	params.Set("optimize_skip_merged_partitions", "0")
-	_, err := ws.engine.UserRows(ctx, "OPTIMIZE TABLE "+ws.table()+" FINAL "+options, params)
-	return err
+	return ws.engine.Run(ctx, engine.Request{SQL: "OPTIMIZE TABLE " + ws.table() + " FINAL " + options, Params: params})
 }
 
 // refreshTTL has expiry worked out anew if a part's stems from other TTL clauses. The engine would trust it,
@@ -149,14 +149,14 @@ func (ws *Workspace) evenProjections(ctx context.Context) error {
 	if !strings.Contains(ws.def.Schema.Elements, "PROJECTION ") {
 		return nil
 	}
-	rows, err := ws.engine.Rows(ctx, fmt.Sprintf("SELECT name FROM system.projection_parts WHERE active AND database = '%s' GROUP BY name HAVING count() < %d",
-		ws.database, len(ws.sources)))
+	rows, err := engine.Select[string](ctx, ws.engine, fmt.Sprintf(
+		"SELECT name FROM system.projection_parts WHERE active AND database = '%s' GROUP BY name HAVING count() < %d", ws.database, len(ws.sources)))
 	if err != nil || len(rows) == 0 {
 		return err
 	}
 	commands := make([]string, len(rows))
-	for i, row := range rows {
-		commands[i] = "MATERIALIZE PROJECTION " + sqltext.Name(row[0])
+	for i, name := range rows {
+		commands[i] = "MATERIALIZE PROJECTION " + sqltext.Name(name)
 	}
 	return ws.Alter(ctx, strings.Join(commands, ", "), url.Values{})
 }
@@ -165,19 +165,26 @@ func (ws *Workspace) evenProjections(ctx context.Context) error {
 func (ws *Workspace) Alter(ctx context.Context, commands string, params url.Values) error {
 	params.Set("mutations_sync", "0")
 	params.Set("alter_sync", "0")
-	if _, err := ws.engine.UserRows(ctx, "ALTER TABLE "+ws.table()+" "+commands, params); err != nil {
+	if err := ws.engine.Run(ctx, engine.Request{SQL: "ALTER TABLE " + ws.table() + " " + commands, Params: params}); err != nil {
 		return err
 	}
 	for pause := 2 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
 		if !watched.Receive(ctx, time.After(pause)) {
 			return context.Cause(ctx)
 		}
-		pending, err := ws.engine.Rows(ctx, "SELECT latest_fail_reason FROM system.mutations WHERE NOT is_done AND database = '"+ws.database+"' ORDER BY 1 DESC")
-		if err != nil || len(pending) == 0 {
+		state, err := engine.One(engine.Select[struct {
+			Begun   uint64 `ch:"begun"`
+			Done    uint64 `ch:"done"`
+			Failure string `ch:"failure"`
+		}](ctx, ws.engine, "SELECT uniqExact(mutation_id) AS begun, uniqExactIf(mutation_id, is_done) AS done, "+
+			"maxIf(latest_fail_reason, NOT is_done) AS failure FROM system.mutations WHERE database = '"+ws.database+"'"))
+		switch {
+		case err != nil:
 			return err
-		}
-		if reason := pending[0][0]; reason != "" {
-			return cherr.Parse(reason)
+		case state.Failure != "":
+			return cherr.Parse(state.Failure)
+		case state.Done == state.Begun:
+			return ws.checkMutations(state.Done)
 		}
 	}
 }
@@ -186,9 +193,9 @@ func (ws *Workspace) Alter(ctx context.Context, commands string, params url.Valu
 // The engine has no such limit for a merge: that of the query which began it does not apply.
 func (ws *Workspace) LimitMemory(ctx context.Context, limit uint64) error {
 	for pause := 25 * time.Millisecond; watched.Receive(ctx, time.After(pause)); pause = min(pause*5/4, 250*time.Millisecond) {
-		over, _ := ws.engine.Rows(ctx, fmt.Sprintf("SELECT sum(memory_usage) AS used FROM system.merges WHERE database = '%s' HAVING used > %d", ws.database, limit))
-		if len(over) > 0 {
-			return cherr.New(cherr.MemoryLimitExceeded, "Rewriting parts took %s bytes of memory, but --merge-memory-bytes allows %d", over[0][0], limit)
+		used, _ := engine.One(engine.Select[uint64](ctx, ws.engine, "SELECT sum(memory_usage) FROM system.merges WHERE database = '"+ws.database+"'"))
+		if used > limit {
+			return cherr.New(cherr.MemoryLimitExceeded, "Rewriting parts took %d bytes of memory, but --merge-memory-bytes allows %d", used, limit)
 		}
 	}
 	return ctx.Err()
@@ -290,7 +297,7 @@ func (ws *Workspace) Reinsert(ctx context.Context, ticket *meta.Ticket, def *sto
 	for n, p := range parts {
 		sql := fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s WHERE _part = %s SETTINGS optimize_on_insert = 0, max_threads = 1, "+
 			"max_insert_threads = 1, insert_allow_materialized_columns = 1, max_partitions_per_insert_block = 0", target.table(), columns, ws.table(), sqltext.Quote(p.name))
-		if _, err := ws.engine.UserRows(ctx, sql, url.Values{"max_query_size": {fmt.Sprint(len(sql) + 1)}}); err != nil {
+		if err := ws.engine.Run(ctx, engine.Request{SQL: sql, Params: url.Values{"max_query_size": {fmt.Sprint(len(sql) + 1)}}}); err != nil {
 			return nil, err
 		}
 		added, err := target.listAfter(ctx, lastBlock)
