@@ -42,6 +42,9 @@ func (c *call) checkAccount(ctx context.Context, name string, a *storev1.Account
 			}
 		}
 	}
+	if access.LimitsHistory(a) && !access.LimitsHistory(c.head.Records.Accounts[name]) && c.Meta.Format() < 2 {
+		return cherr.New(cherr.NotImplemented, "A constraint on %s needs stored format 2, since older nodes ignore it: run `tidehouse upgrade`", access.AsOf)
+	}
 	params := url.Values{}
 	for _, s := range a.GetSettings() {
 		value, _ := c.Runner.Setting(s.Name)

@@ -33,7 +33,7 @@ func (c *call) catalog() statement.Catalog { return c.Runner.Catalog(c.source) }
 
 func (c *call) analyze(s *statement.Statement) (*statement.Query, error) {
 	q, err := statement.Analyze(s, c.catalog())
-	if err == nil && c.AsOf == "" {
+	if err == nil {
 		err = c.visit.mayRead(q)
 	}
 	return q, err

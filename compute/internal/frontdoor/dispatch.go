@@ -45,7 +45,7 @@ func (c *call) dispatch(ctx context.Context) error {
 	if change == nil {
 		return errUnparsed
 	}
-	if c.AsOf != "" && !first.Is("INSERT", "WITH", "CREATE", "REPLACE") {
+	if c.ReadsPast() && !first.Is("INSERT", "WITH", "CREATE", "REPLACE") {
 		return cherr.New(cherr.BadArguments, "as_of is for statements that read or clone; the past cannot be changed")
 	}
 	if c.readOnly() && !first.Is("WITH", "KILL") || c.ReadOnlyGroup != "" && !first.Is("WITH", "KILL", "SYSTEM") {

@@ -129,7 +129,7 @@ func (c *call) try(ctx context.Context) (err error) {
 	if err := c.admit(ctx); err != nil {
 		return err
 	}
-	if c.source, err = c.readVersion(ctx); err != nil {
+	if err := c.chooseVersions(ctx); err != nil {
 		return err
 	}
 	if err := c.narrowToChanges(ctx); err != nil {

@@ -20,16 +20,59 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// readVersion returns the version that the statement reads: the current one, unless as_of names another.
-func (c *call) readVersion(ctx context.Context) (*meta.Head, error) {
-	if c.AsOf == "" {
-		return cmp.Or(c.stale, c.head), nil
+// chooseVersions finds and holds the versions that the statement and its subqueries read: the current one, unless as_of names another.
+func (c *call) chooseVersions(ctx context.Context) (err error) {
+	c.source = cmp.Or(c.stale, c.head)
+	if sqltext.NewLexer(c.SQL).Next().Is("SET", "COMMIT", "ROLLBACK") {
+		return nil // A session must be able to leave an as_of that has expired or is denied.
 	}
-	return c.versionAt(ctx, statement.AsOfSetting, c.AsOf)
+	if c.source, err = c.versionAsOf(ctx, c.AsOf); err != nil || len(c.InnerAsOf) == 0 {
+		return err
+	}
+	c.Moments = map[string]statement.Moment{}
+	for _, moment := range c.InnerAsOf {
+		head, err := c.versionAsOf(ctx, moment)
+		if err != nil {
+			return err
+		}
+		c.Moments[moment] = statement.Moment{Head: head, Catalog: c.Runner.Catalog(head)}
+	}
+	return nil
 }
 
-// versionAt returns and holds the version that a setting's value names.
+// versionAsOf returns the version that a value of as_of names, if the user may read it.
+func (c *call) versionAsOf(ctx context.Context, moment string) (*meta.Head, error) {
+	profile := c.Caller.Rights.Profile()
+	if err := profile.CheckAsOf(moment); err != nil {
+		return nil, err
+	}
+	if moment == "" {
+		return cmp.Or(c.stale, c.head), nil
+	}
+	if profile[access.AsOf].GetConstant() { // It is the one that the user is kept to.
+		return c.findVersion(ctx, statement.AsOfSetting, moment)
+	}
+	return c.versionAt(ctx, statement.AsOfSetting, moment)
+}
+
+// versionAt returns and holds the version that a setting's value names, if the user may read it.
 func (c *call) versionAt(ctx context.Context, setting, moment string) (*meta.Head, error) {
+	past, err := c.findVersion(ctx, setting, moment)
+	if err != nil {
+		return nil, err
+	}
+	return past, c.Caller.Rights.Profile().CheckVersion(past.Version)
+}
+
+// findVersion is versionAt for any user. The version is under today's access rules.
+func (c *call) findVersion(ctx context.Context, setting, moment string) (past *meta.Head, err error) {
+	if past, err = c.holdVersion(ctx, setting, moment); err == nil {
+		past.Today = c.head
+	}
+	return past, err
+}
+
+func (c *call) holdVersion(ctx context.Context, setting, moment string) (*meta.Head, error) {
 	if version, err := strconv.ParseUint(moment, 10, 64); err == nil {
 		return c.hold.At(ctx, version)
 	}
@@ -116,7 +159,7 @@ func (c *call) clone(cur *sqltext.Cursor, database, name string) ([]*storev1.Op,
 	if !ok || !atEnd(cur) || len(settings) > 1 || len(settings) == 1 && settings[0].Name != statement.NoSetting {
 		return nil, cherr.Unsupported("CLONE AS with an engine or settings other than as_of")
 	}
-	t, err := statement.NeedTable(c.source, c.Caller, access.Select, fromDatabase, from)
+	t, err := statement.NeedTable(c.catalog(), c.Caller, access.Select, fromDatabase, from)
 	if err != nil {
 		return nil, err
 	}
@@ -148,5 +191,26 @@ func (c *call) undrop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.done(c.Meta.Commit(ctx, c.head, cloneOps(past.Table(database, name).Def, past.Version, database, name, true)...))
+	def := past.Table(database, name).Def
+	if err := cmp.Or(c.Caller.Rights.Profile().CheckVersion(past.Version), c.mayRevive(def)); err != nil {
+		return err
+	}
+	return c.done(c.Meta.Commit(ctx, c.head, cloneOps(def, past.Version, database, name, true)...))
+}
+
+// mayRevive refuses a dropped definition that leads further than the user could make one lead today.
+func (c *call) mayRevive(def *storev1.Table) error {
+	if definer := def.View.GetDefiner(); definer != "" && definer != c.Client.User {
+		_, gone := c.head.Rights(definer)
+		return cmp.Or(c.Caller.Need(access.Manage, "", ""), gone)
+	}
+	switch {
+	case def.Kafka != nil:
+		return c.Caller.Need(access.Kafka, "", "")
+	case def.Lake != nil:
+		return c.Caller.Need(access.S3, "", "")
+	case def.View == nil:
+		return c.mayAlias(&tableSpec{alias: def.Schema.DeclaredEngine, target: def.Target})
+	}
+	return nil
 }

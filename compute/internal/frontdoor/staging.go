@@ -73,12 +73,15 @@ func (v *visit) mayRead(queries ...*statement.Query) error {
 			continue
 		}
 		for _, name := range q.System {
+			if q.InPast() {
+				break
+			}
 			if strings.Contains(name, "parts") || (name == "tables" || name == "columns") && slices.ContainsFunc(sqltext.Lex(q.SQL), maySize) {
 				return cherr.Unsupported("Reading sizes from system.%s within a transaction that has written", name)
 			}
 		}
 		for _, s := range q.Sources {
-			if err := v.mayReadTable(s.Table); err != nil {
+			if err := v.mayReadTable(s.Table); err != nil && !q.InPast() {
 				return err
 			}
 			if err := v.mayRead(s.Inner); err != nil {

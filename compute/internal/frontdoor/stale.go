@@ -25,7 +25,7 @@ func (c *call) prepareStale(outage error) error {
 	err := c.prepare()
 	c.Client.confirmed = confirmed // This version may have an old password.
 	switch {
-	case err != nil, c.stale == nil, c.AsOf != "", c.ChangesSince != "":
+	case err != nil, c.stale == nil, c.ReadsPast(), c.ChangesSince != "":
 		return outage
 	case reads && !c.AllowStale:
 		return reworded(outage, "With "+statement.StaleSetting+" = 1, a query reads the last version that this node knows")
@@ -35,7 +35,7 @@ func (c *call) prepareStale(outage error) error {
 
 // mayGoStale reports whether a read that lost metad on its way should begin anew without it.
 func (c *call) mayGoStale(err error) bool {
-	return meta.Unavailable(err) && c.source != nil && c.stale == nil && c.AllowStale && c.AsOf+c.ChangesSince == "" &&
+	return meta.Unavailable(err) && c.source != nil && c.stale == nil && c.AllowStale && !c.ReadsPast() && c.ChangesSince == "" &&
 		sqltext.IsRead([]byte(c.SQL)) && c.Meta.CutOff() && !errors.As(err, &query.Delivered{})
 }
 

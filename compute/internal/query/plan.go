@@ -72,6 +72,12 @@ func (pl planner) bind(p *plan, q *statement.Query, users map[string]string) *Bo
 	}
 	specs := map[string]*clusterv1.Snapshot{}
 	for _, s := range slices.SortedFunc(slices.Values(q.Sources), func(a, b statement.Source) int { return cmp.Compare(a.Name, b.Name) }) {
+		if s.Kind == statement.ScopeKind {
+			for database, name := range pl.bind(p, s.Inner, users).names {
+				b.names[s.Name+database] = name
+			}
+			continue
+		}
 		spec := cmp.Or(specs[s.Database], &clusterv1.Snapshot{})
 		specs[s.Database] = spec
 		switch {
@@ -90,6 +96,9 @@ func (pl planner) bind(p *plan, q *statement.Query, users map[string]string) *Bo
 		b.names[database], p.snapshots = pl.name(specs[database]), append(p.snapshots, specs[database])
 	}
 	for _, s := range q.Sources {
+		if s.Kind == statement.ScopeKind {
+			continue
+		}
 		if users[b.names[s.Database]] = s.Database; s.Dictionary != nil {
 			users[b.names[s.Database]] = s.Dictionary.Def.Database
 		}

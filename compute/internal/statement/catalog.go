@@ -62,6 +62,15 @@ func (c WithViews) Tables() []*meta.Table { return append(c.Catalog.Tables(), c.
 
 // NeedTable returns a table on which a caller has privileges, or ClickHouse's error.
 func NeedTable(catalog Catalog, caller Caller, p access.Privilege, database, name string) (*meta.Table, error) {
+	t, err := findTable(catalog, caller, p, database, name)
+	if past, is := catalog.(*past); is && err == nil {
+		return t, past.permit(caller, p, t.Def)
+	}
+	return t, err
+}
+
+// findTable is NeedTable by the name alone, which is not enough to read a table of the past.
+func findTable(catalog Catalog, caller Caller, p access.Privilege, database, name string) (*meta.Table, error) {
 	if err := caller.Need(p, database, name); err != nil {
 		return nil, err
 	}
@@ -77,7 +86,10 @@ func NeedTable(catalog Catalog, caller Caller, p access.Privilege, database, nam
 // Behind returns the caller whose grants count for what a view or the like leads to.
 func Behind(catalog Catalog, caller Caller, def *storev1.Table) (Caller, error) {
 	if def.View.GetDefiner() == "" {
-		return Caller{Rights: caller.Rights}, nil
+		return Caller{Rights: caller.Rights, standing: caller.standing}, nil
+	}
+	if p, is := catalog.(*past); is {
+		return p.definer(caller, def)
 	}
 	rights, err := catalog.Rights(def.View.Definer)
 	return Caller{Rights: rights}, err

@@ -22,7 +22,7 @@ func (q *Query) dictionaryCalls() error {
 	for i, t := 0, q.text; i < t.Len(); i++ {
 		selecting = selecting || t.At(i).Is("SELECT")
 		if t.At(i).IsName() && t.At(i+1).Is("(") && readsDictionary(t.At(i).Value()) {
-			if err := q.dictionaryArgument(i+1, selecting); err != nil {
+			if err := q.at(i).dictionaryArgument(i+1, selecting); err != nil {
 				return err
 			}
 		}
@@ -64,16 +64,29 @@ func (q *Query) useDictionary(t *meta.Table) error {
 	if q.named[[2]string{dictionaryDatabase(t), t.Def.Name}] {
 		return nil
 	}
-	definer, err := Behind(q.catalog, q.Caller, t.Def)
+	need := access.DictGet
+	if q.Caller.Need(need, t.Def.Database, t.Def.Name) != nil {
+		need = access.Select
+	}
+	source, err := q.underTodaysRules(t, q.Caller, need, q.dictionarySource)
 	if err != nil {
 		return err
 	}
-	source, err := q.derive("DICTIONARY", t.Def.View.Query, t.Def.View.Database, definer, (*Query).analyze)
-	if err != nil {
-		return err
-	}
-	source.Database, source.Name, source.Dictionary = dictionaryDatabase(t), t.Def.Name, t
+	source.Database, source.Name = dictionaryDatabase(t), t.Def.Name
 	q.Sources = append(q.Sources, source)
 	q.named.add([2]string{source.Database, source.Name})
 	return nil
+}
+
+func (q *Query) dictionarySource(t *meta.Table, caller Caller) (Source, error) {
+	if t.Def.View.GetDictionary() == nil {
+		return Source{}, cherr.New(cherr.BadArguments, "Dictionary (%s) not found", sqltext.Name(t.Def.Name))
+	}
+	definer, err := Behind(q.catalog, caller, t.Def)
+	if err != nil {
+		return Source{}, err
+	}
+	source, err := q.derive("DICTIONARY", t.Def.View.Query, t.Def.View.Database, definer, (*Query).analyze)
+	source.Dictionary = t
+	return source, err
 }

@@ -175,7 +175,7 @@ func (q *Query) merge(database, pattern string, except *meta.Table) error {
 		case table == except || !matcher.MatchString(def.Name):
 		case def.Database == q.Caller.Temporary && database == q.Database:
 			return cherr.Unsupported("merge() with a pattern that also matches a temporary table")
-		case def.Database == database && q.Caller.Need(access.Show, database, def.Name) == nil:
+		case def.Database == database && (q.Caller.standing == forDefiner || q.Caller.Need(access.Show, database, def.Name) == nil):
 			if err := q.use(table, database); err != nil {
 				return err
 			}
@@ -197,11 +197,13 @@ func (q *Query) clusterFunction(at int) error {
 	if len(names) < 2 {
 		return cherr.Unsupported("cluster() of anything but a table")
 	}
-	if names[0] == SystemDatabase {
-		q.systemTable(whole, names[1])
-		return nil
+	if err := q.noteClusterArgument(at + 1); err != nil {
+		return err
 	}
-	table, err := NeedTable(q.catalog, q.Caller, access.Select, names[0], names[1])
+	if names[0] == SystemDatabase {
+		return q.systemTable(whole, names[1])
+	}
+	table, err := findTable(q.catalog, q.Caller, access.Select, names[0], names[1])
 	if err != nil {
 		return err
 	}

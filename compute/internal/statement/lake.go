@@ -45,7 +45,8 @@ type lakes struct {
 	// outer is the past that the query's own reader asked for, and travels the one in which it reads each table.
 	outer   Travel
 	travels map[*meta.Table]Travel
-	clauses []travelClause
+	// travelAt tells the past that holds at a token.
+	travelAt func(at int) Travel
 	// named has the tables of catalogs.
 	named map[[2]string]*meta.Table
 }

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -34,6 +35,8 @@ type Query struct {
 	Outside bool
 	// Personal names what it uses that means something else to another caller, if anything does.
 	Personal string
+	// Head is the version that it reads, if that is not the statement's own.
+	Head *meta.Head
 
 	text    *sqltext.Text
 	catalog Catalog
@@ -56,6 +59,8 @@ type Query struct {
 	parses    bool // a table function reads text that may hold SQL values
 	subquery  bool
 	lakes     lakes
+	scopes    *scopes       // set if subqueries read other versions
+	cluster   *namedCluster // shared with the queries inside it
 	// These find what is in Tables, Sources, System and Databases without a search, which would be quadratic.
 	used              set[*meta.Table]
 	named             set[[2]string]
@@ -115,7 +120,9 @@ func Analyze(s *Statement, catalog Catalog) (*Query, error) {
 
 func newQuery(s *Statement, catalog Catalog) *Query {
 	budget := maxViews
-	return &Query{Statement: s, text: sqltext.Parse(s.SQL), catalog: catalog, current: s.Database, user: s.Caller.Rights, budget: &budget}
+	return &Query{
+		Statement: s, text: sqltext.Parse(s.SQL), catalog: catalog, current: s.Database, user: s.Caller.Rights, budget: &budget, cluster: &namedCluster{},
+	}
 }
 
 func (q *Query) analyze() error {
@@ -126,21 +133,19 @@ func (q *Query) analyze() error {
 		q.Databases = []string{q.Database}
 		q.databases.add(q.Database)
 	}
-	if err := q.findTarget(); err != nil {
+	if err := cmp.Or(q.findTarget(), q.noteTargetCluster(), q.openScopes()); err != nil {
 		return err
 	}
 	for _, at := range tablePositions(q.text) {
-		q.lakes.at = at.index
-		if err := q.reference(at); err != nil {
+		if err := q.scopedReference(at); err != nil {
 			return err
 		}
 	}
-	for _, step := range []func() error{q.checkFunctions, q.dictionaryCalls, q.checkVirtualColumns, q.mapFilters} {
+	for _, step := range []func() error{q.dictionaryCalls, q.qualifiedColumns, q.closeScopes, q.checkFunctions, q.checkVirtualColumns, q.mapFilters} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	q.qualifiedColumns()
 	q.sessionCalls()
 	q.maskExplains()
 	return nil

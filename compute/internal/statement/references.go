@@ -35,10 +35,9 @@ func (q *Query) reference(at position) error {
 	case called && !qualified && (table == nil || len(table.Def.Columns) > 0): // A view with parameters has none.
 		return q.tableFunction(at.index)
 	case database == SystemDatabase && (qualified || certain):
-		q.systemTable(sqltext.Edit{From: at.index, To: c.Pos}, name)
-		return nil
+		return q.systemTable(sqltext.Edit{From: at.index, To: c.Pos}, name)
 	case table == nil && qualified && at.from && q.catalog.NeedDatabase(database) == nil:
-		_, err := NeedTable(q.catalog, q.Caller, access.Select, database, name)
+		_, err := findTable(q.catalog, q.Caller, access.Select, database, name)
 		return err
 	case table == nil:
 		return nil
@@ -54,7 +53,7 @@ func (q *Query) reference(at position) error {
 	} else if !qualified && certain {
 		q.bare = append(q.bare, at.index)
 	}
-	if err := q.use(table, database); err != nil && (certain || cherr.Has(err, cherr.NotImplemented)) {
+	if err := q.use(table, database); err != nil && (certain || q.Caller.standing == forDefiner || cherr.Has(err, cherr.NotImplemented)) {
 		return err
 	}
 	if qualified && !at.from && q.text.At(0).Is("SELECT", "WITH", "(", "FROM", "AS", "CREATE", "DESC", "DESCRIBE", "SQL") {
@@ -71,13 +70,9 @@ func (q *Query) reference(at position) error {
 func (q *Query) isCTE(name string) bool {
 	if q.ctes == nil {
 		q.ctes = map[string]bool{}
-		for i, t := 0, q.text; i < t.Len(); i++ {
-			as := i + 1
-			if t.At(as).Is("(") {
-				as = t.Skip(as)
-			}
-			if t.At(i-1).Is("WITH", "RECURSIVE", ",") && t.At(i).IsName() && t.At(as).Is("AS") && t.At(as+1).Is("(", "MATERIALIZED") {
-				q.ctes[t.At(i).Value()] = true
+		for i := range q.text.Len() {
+			if cteQuery(q.text, i) >= 0 {
+				q.ctes[q.text.At(i).Value()] = true
 			}
 		}
 	}
@@ -100,12 +95,12 @@ func (q *Query) useBlock(name sqltext.Edit, certain bool) error {
 	return q.Caller.Need(access.Select, def.Database, def.Name)
 }
 
-func (q *Query) systemTable(edit sqltext.Edit, name string) {
+func (q *Query) systemTable(edit sqltext.Edit, name string) error {
 	edit.With = "." + sqltext.Name(name)
 	if slices.Contains(engine.SystemTables, name) && (name != "settings" || !q.Caller.Rights.Profile().Constrains()) {
 		edit.With = " " + SystemDatabase + edit.With
 		q.edits = append(q.edits, edit)
-		return
+		return nil
 	}
 	if q.system.add(name) {
 		q.System = append(q.System, name)
@@ -114,6 +109,10 @@ func (q *Query) systemTable(edit sqltext.Edit, name string) {
 		q.Personal = "A system table"
 	}
 	q.name(hole{Edit: edit, database: SystemDatabase})
+	if q.Caller.standing == forDefiner { // It may list less than it would for the definer.
+		return q.Caller.Need(access.Select, "", "")
+	}
+	return nil
 }
 
 // use makes a table readable under its name in a database.
@@ -152,6 +151,16 @@ func (q *Query) Describes() bool {
 
 // resolve returns what the engine needs to read a table on which the caller has a grant.
 func (q *Query) resolve(t *meta.Table, caller Caller, hops int) (Source, error) {
+	need := access.Select
+	if q.Describes() {
+		need = access.Show
+	} else if err := q.cluster.noteTable(t.Def); err != nil {
+		return Source{}, err
+	}
+	return q.underTodaysRules(t, caller, need, func(t *meta.Table, caller Caller) (Source, error) { return q.sourceOf(t, caller, hops) })
+}
+
+func (q *Query) sourceOf(t *meta.Table, caller Caller, hops int) (Source, error) {
 	def := t.Def
 	columns := ""
 	if def.Schema.GetElements() != "" {
@@ -181,7 +190,7 @@ func (q *Query) resolve(t *meta.Table, caller Caller, hops int) (Source, error) 
 	}
 	pattern, except := def.Target.Name, t
 	if !rules.IsMerge(def) {
-		target, err := NeedTable(q.catalog, behind, access.Select, def.Target.Database, def.Target.Name)
+		target, err := findTable(seenBy(q.catalog, behind), behind, access.Select, def.Target.Database, def.Target.Name)
 		if err != nil {
 			return Source{}, err
 		}
@@ -219,7 +228,8 @@ func (q *Query) derive(kind, sql, database string, caller Caller, analyze func(*
 	if *q.budget--; q.depth == maxDepth || *q.budget < 0 {
 		return Source{}, cherr.New(cherr.TooDeep, "Views refer to each other in a circle, lie more than %d deep, or are more than %d", maxDepth, maxViews)
 	}
-	if q.catalog.NeedDatabase(database) != nil && kind != "TABLE" {
+	catalog := seenBy(q.catalog, caller)
+	if catalog.NeedDatabase(database) != nil && kind != "TABLE" {
 		database = SystemDatabase // It has been dropped, and the view names its tables in full.
 	}
 	s, err := New(sql, database, nil)
@@ -227,10 +237,10 @@ func (q *Query) derive(kind, sql, database string, caller Caller, analyze func(*
 		return Source{}, err
 	}
 	s.Caller = caller
-	inner := newQuery(s.withinLimits(q.user), q.catalog)
-	inner.depth, inner.budget, inner.current = q.depth+1, q.budget, cmp.Or(q.current, database)
+	inner := newQuery(s.withinLimits(q.user), catalog)
+	inner.depth, inner.budget, inner.current, inner.Head = q.depth+1, q.budget, cmp.Or(q.current, database), q.Head
 	if kind != "DICTIONARY" { // It is loaded once for all its readers.
-		inner.user, inner.lakes.outer = q.user, q.travel()
+		inner.user, inner.lakes.outer, inner.cluster = q.user, q.travel(), q.cluster
 	}
 	if err := analyze(inner); err != nil {
 		return Source{}, err
@@ -249,19 +259,19 @@ func AnalyzeFeed(view, source *meta.Table, inserter Caller, catalog Catalog) (*Q
 		return nil, err
 	}
 	feed, err := newQuery(&Statement{Caller: inserter}, catalog).derive("", view.Def.View.Query, view.Def.View.Database, caller, func(inner *Query) error {
-		inner.block = source
+		inner.block, inner.cluster = source, nil // Its clusters were checked when it was defined.
 		return inner.analyze()
 	})
 	return feed.Inner, err
 }
 
 // qualifiedColumns rewrites database.table.column, for the tables that the query reads.
-func (q *Query) qualifiedColumns() {
+func (q *Query) qualifiedColumns() error {
 	for i, t := 0, q.text; i < t.Len(); i++ {
 		if !t.At(i+3).Is(".") || !t.At(i+1).Is(".") || !t.At(i).IsName() || t.At(i-1).Is(".") {
 			continue
 		}
-		database, name := t.At(i).Value(), t.At(i+2).Value()
+		q, database, name := q.at(i), t.At(i).Value(), t.At(i+2).Value()
 		table := q.catalog.Table(database, name)
 		if table != nil && table == q.block {
 			database = BlockDatabase
@@ -270,4 +280,5 @@ func (q *Query) qualifiedColumns() {
 			q.name(hole{Edit: sqltext.Edit{From: i, To: i + 1}, database: database})
 		}
 	}
+	return nil
 }

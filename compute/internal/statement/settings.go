@@ -140,7 +140,7 @@ var (
 )
 
 // AsOfSetting is Tidehouse's own: the version, time or snapshot that a statement reads.
-const AsOfSetting = "as_of"
+const AsOfSetting = access.AsOf
 
 // StaleSetting is another: it lets a read do without metad.
 const StaleSetting = "allow_stale_reads"
@@ -160,9 +160,6 @@ func gatherSettings(params url.Values, clauses []Setting) (Settings, error) {
 	}
 	settings := Settings{}
 	for _, s := range append(all, clauses...) {
-		if known, set := settings[AsOfSetting]; set && s.Name == AsOfSetting && s.Value != known {
-			return nil, cherr.New(cherr.BadArguments, "A statement reads one version, but %s has several values", AsOfSetting)
-		}
 		if off, refused := refusedSettings[s.Name]; refused && s.Value != "" && s.Value != off {
 			return nil, cherr.Unsupported("Setting %s", s.Name)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -37,7 +36,10 @@ type Statement struct {
 	Settings Settings
 	// Defining says that the query is only looked at for its columns, as a materialized view's is.
 	Defining bool
-	// AsOf is the value of the setting as_of, which is in neither SQL, Params nor Settings.
+	// InnerAsOf has the other values that as_of has in subqueries, with "" for the present. Moments has what each means.
+	InnerAsOf []string
+	Moments   map[string]Moment
+	// AsOf is the statement's own value of the setting as_of, which is in neither SQL, Params nor Settings.
 	AsOf string
 	// ReadBuckets is the same for read_buckets.
 	ReadBuckets string
@@ -54,6 +56,8 @@ type Caller struct {
 	Rights *access.Rights
 	// Temporary is the database of its session's temporary tables, if it has any.
 	Temporary string
+
+	standing standing
 }
 
 // Need returns ClickHouse's error unless the caller has privileges on a table, or with empty names on all.
@@ -128,15 +132,15 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 		return nil, err
 	}
 	s := &Statement{SQL: t.Source, Database: database, Params: params, Settings: settings}
-	if s.AsOf = settings[AsOfSetting]; s.AsOf != "" {
-		s = s.replace(AsOfSetting, NoSetting, "1")
-		delete(settings, AsOfSetting)
+	whole, inner := splitClauses(t, clauses)
+	s.keepScopes(whole, inner)
+	if s, err = s.takeAsOf(t, whole, inner); err != nil {
+		return nil, err
 	}
-	if value, asked := settings[StaleSetting]; asked {
-		if !slices.Contains([]string{"", "default", "0", "1", "false", "true"}, strings.ToLower(value)) {
-			return nil, cherr.New(cherr.BadArguments, "%s must be 0 or 1", StaleSetting)
+	if _, asked := settings[StaleSetting]; asked {
+		if s.AllowStale, err = s.allowsStale(t, whole, inner); err != nil {
+			return nil, err
 		}
-		s.AllowStale = value == "1" || strings.EqualFold(value, "true")
 		s = s.replace(StaleSetting, NoSetting, "1")
 		delete(settings, StaleSetting)
 	}
