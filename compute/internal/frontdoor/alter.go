@@ -229,7 +229,7 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 	case len(rules.Pending(a.table.State)) > 0:
 		return a.awaitMutations(ctx, a.table)
 	case !mutates && !rebucketed, !rules.Stores(old):
-		return a.Meta.Commit(ctx, a.head, alterOp(d.def))
+		return a.Meta.Commit(ctx, a.head, append(windowOps(old, d.def), alterOp(d.def))...)
 	}
 	if !mutates && len(d.def.BucketKey)+len(old.BucketKey) == 0 {
 		m.Commands.Sql = "" // Parts are only dealt anew.
@@ -310,7 +310,7 @@ func (d *draft) alter(ctx context.Context, plan alterPlan, params map[string]str
 	// A longer sorting key leaves equal keys where they are, so it is no reason to move rows.
 	_, chosen := schema.Setting(d.def.Schema, schema.BucketBySetting)
 	allowed := schema.KeyColumns(d.def)
-	if chosen || plan.ownChanged || slices.ContainsFunc(old.BucketKey, func(e string) bool { return !slices.Contains(allowed, e) }) {
+	if chosen || plan.bucketsChanged || slices.ContainsFunc(old.BucketKey, func(e string) bool { return !slices.Contains(allowed, e) }) {
 		return mutates, d.chooseBuckets(ctx)
 	}
 	return mutates, d.checkPhysical(ctx)

@@ -16,8 +16,8 @@ type alterPlan struct {
 	// forDraft go to the empty copy that gives the new definition, forParts to the tables that rewrite parts.
 	forDraft, forParts []string
 	// own are Tidehouse's own table settings afterwards.
-	own        []*storev1.Setting
-	ownChanged bool
+	own            []*storev1.Setting
+	bucketsChanged bool
 	// partition is what follows IN PARTITION in every command, if anything does.
 	partition string
 }
@@ -78,7 +78,8 @@ func (plan *alterPlan) addSettings(t *sqltext.Text) error {
 			kept = append(kept, t.Slice(s.From, s.To))
 		}
 		if own != nil {
-			plan.own, plan.ownChanged = slices.DeleteFunc(plan.own, func(old *storev1.Setting) bool { return old.Name == own.Name }), true
+			plan.own = slices.DeleteFunc(plan.own, func(old *storev1.Setting) bool { return old.Name == own.Name })
+			plan.bucketsChanged = plan.bucketsChanged || own.Name != schema.ReplicatedSetting
 			if t.At(0).Is("MODIFY") {
 				plan.own = append(plan.own, own)
 			}

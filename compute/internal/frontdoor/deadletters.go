@@ -60,7 +60,7 @@ func (c *call) addDeadLetters(ctx context.Context, ticket *meta.Ticket, made *pr
 			data = append(binary.AppendUvarint(data, uint64(len(name))), name...)
 		}
 	}
-	result, err := c.Writer.Insert(ctx, ticket, []*storev1.Table{letters.Def}, nil, func(databases []string) (engine.Request, error) {
+	result, err := c.Writer.Insert(ctx, ticket, []*storev1.Table{letters.Def}, false, nil, func(databases []string) (engine.Request, error) {
 		columns := names(letters.Def.Columns[:len(rules.KafkaFacts)+2])
 		return engine.Request{SQL: "INSERT INTO " + sqltext.Name(databases[0], letters.Def.Name) + " (" + columns + ") FORMAT RowBinary\n", Data: bytes.NewReader(data)}, nil
 	})

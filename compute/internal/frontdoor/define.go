@@ -149,6 +149,9 @@ func (d *draft) readBack(ctx context.Context, own []*storev1.Setting) error {
 			s.Settings = append(s.Settings, setting)
 		}
 	}
+	if err := d.checkContentFormat(s); err != nil {
+		return err
+	}
 	d.def.Schema = s
 	return d.readColumns(ctx)
 }

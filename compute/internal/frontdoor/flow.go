@@ -40,6 +40,15 @@ type feed struct {
 	query    *statement.Query
 	// columns are the view's. With them the engine takes the query as it is, and reads it under the insert's settings.
 	columns string
+	// view is the id of the view.
+	view string
+}
+
+// start fills in a flow that has only its options, for a call's insert into a table.
+func (f *flow) start(c *call, table *meta.Table) error {
+	f.head, f.names, f.inserter = c.head, c.Runner.Catalog(c.head), c.Caller
+	_, err := f.enter(table, c.Caller, false, nil)
+	return err
 }
 
 // enter adds a table and all that it feeds, and returns its place. byView says that its own query brings the rows.
@@ -90,7 +99,7 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 		if to := view.Def.Target; f.lenient && to != nil && f.head.Table(to.Database, to.Name) == nil {
 			continue
 		}
-		next := feed{from: at, columns: schema.TypedColumns(view.Def)}
+		next := feed{from: at, columns: schema.TypedColumns(view.Def), view: view.Def.Id}
 		if next.query, err = statement.AnalyzeFeed(view, t, f.inserter, f.names); err == nil {
 			next.to, err = f.enter(view, caller, true, path)
 		}

@@ -85,16 +85,21 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Tab
 	if err != nil {
 		return nil, err
 	}
+	var repeated bool
 	if c.noteSummary(engine.SummaryOf(made.Header)); len(first) > 0 {
 		err = ticket.Commit(ctx, append(first, c.addOps(made)...)...)
-	} else if len(c.addOps(made)) > 0 {
-		err = c.commitParts(ctx, ticket, made, tokenOps(c.Settings, made.defs[0], made.Parts[0])...)
+	} else {
+		repeated, err = c.commitOnce(ctx, ticket, made)
 	}
-	if meta.Duplicate(err) {
-		made.Header, err = engine.Summary{}.Header(), nil
+	version := max(c.head.Version, ticket.Committed)
+	if repeated && err == nil {
+		if ticket.Committed == 0 {
+			made.Header = engine.Summary{}.Header()
+			version, err = c.versionWithRepeats(ctx)
+		}
 		made.Header.Set(duplicateHeader, "1")
 	}
-	made.Header.Set(versionHeader, strconv.FormatUint(max(c.head.Version, ticket.Committed), 10))
+	made.Header.Set(versionHeader, strconv.FormatUint(version, 10))
 	return made.Header, err
 }
 
@@ -102,15 +107,18 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Tab
 type production struct {
 	defs []*storev1.Table
 	write.Inserted
+	// routes and id let the tables know the insert by its rows. See flow.routes.
+	routes []string
+	id     contentID
 }
 
 // produce runs an INSERT for a table and its materialized views, and uploads their parts. f has only its options.
 func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.Statement, f *flow, table *meta.Table) (production, error) {
-	f.head, f.names, f.inserter = c.head, c.Runner.Catalog(c.head), c.Caller
-	if _, err := f.enter(table, c.Caller, false, nil); err != nil {
+	if err := f.start(c, table); err != nil {
 		return production{}, err
 	}
-	defs, buckets := f.defs(), uint64(1)
+	// Only a client's own statement is known by its rows, and not one that does a part of it or some other work.
+	defs, buckets, routes, own := f.defs(), uint64(1), f.routes(table.Def, s.Settings), s == c.Statement
 	for _, t := range f.tables {
 		if err := c.awaitMerges(ctx, t); err != nil {
 			return production{}, err
@@ -136,9 +144,10 @@ func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.St
 		return production{}, err
 	}
 	var result write.Inserted
+	hash := own && routes != nil && q.MayBeHashed()
 	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
 		c.noteStart(q, b.Nodes)
-		result, err = c.Writer.Insert(ctx, ticket, defs, c.Wire, func(databases []string) (engine.Request, error) {
+		result, err = c.Writer.Insert(ctx, ticket, defs, hash, c.Wire, func(databases []string) (engine.Request, error) {
 			return c.insertRequest(b, sqltext.Name(databases[0], defs[0].Name)), f.connect(ctx, c.Engine, databases, b.Feeds)
 		})
 		return err
@@ -152,7 +161,11 @@ func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.St
 			p.Unindexed = deferred && len(schema.Indexes(defs[i].Schema)) > 0
 		}
 	}
-	return production{defs, result}, nil
+	made := production{defs: defs, Inserted: result, routes: routes}
+	if hash {
+		made.id = identify(q.InsertedColumns(table.Def), result.Hashes)
+	}
+	return made, nil
 }
 
 // addOps returns a step for each table that has parts.

@@ -33,8 +33,10 @@ type lanes struct {
 type pool struct {
 	bytes int // guarded by lanes.mu
 	// open makes the table in which they gather, once. commit is the first one's way to commit it.
-	open    func() (table string, err error)
-	commit  func() (http.Header, error)
+	open   func() (table string, err error)
+	commit func() (http.Header, error)
+	// roll is set by open if the inserts are known by their rows.
+	roll    *roll
 	members sync.WaitGroup // those that are still adding their rows
 	// spoiled says that the table may hold rows of an insert that has failed.
 	spoiled atomic.Bool

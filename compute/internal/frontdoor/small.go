@@ -29,7 +29,7 @@ const maxSmallBytes = statement.DefaultMaxSize
 func (c *call) fillShared(ctx context.Context, q *statement.Query, table *meta.Table) (http.Header, error) {
 	data, whole := c.Data.(*strings.Reader)
 	// A pool is read by a SELECT, which a setting such as limit would cut short.
-	alone := !c.Settings.Harmless() || c.Settings["insert_deduplication_token"] != ""
+	alone := !c.Settings.Harmless() || c.Settings[statement.TokenSetting] != ""
 	if alone || !whole || data.Len() > maxSmallBytes || slices.ContainsFunc(sqltext.Lex(c.SQL), func(t sqltext.Token) bool { return t.Is("SELECT") }) {
 		return c.fill(ctx, c.Statement, table)
 	}
@@ -41,11 +41,12 @@ func (c *call) fillShared(ctx context.Context, q *statement.Query, table *meta.T
 		return name == "log_comment" || slices.Contains(requestParams, name)
 	})
 	key := fmt.Sprintf("%s %d %q %q %s", table.Def.Id, table.Def.SchemaVersion, c.Client.User, c.Caller.Rights.Roles(), params.Encode())
-	p, leave := c.lanes.join(key, data.Len(), func() *pool { return c.newPool(context.WithoutCancel(ctx), table.Def, params) })
+	p, leave := c.lanes.join(key, data.Len(), func() *pool { return c.newPool(context.WithoutCancel(ctx), table, params) })
 	if p == nil {
 		defer func() { leave(c.Gate.Queued() > 0) }()
 		return c.fill(ctx, c.Statement, table)
 	}
+	var m *member // set if the tables drop repeats
 	header, err := p.share(ctx, func(ctx context.Context, gathering string) (header http.Header, err error) {
 		defer c.pass.Yield() // Others must get in while it waits for the commit.
 		// A Memory table takes all of an insert or nothing.
@@ -54,11 +55,21 @@ func (c *call) fillShared(ctx context.Context, q *statement.Query, table *meta.T
 			req := b.Request(gathering)
 			req.Data = io.NewSectionReader(data, 0, data.Size())
 			req.Params.Del("query_id") // KILL QUERY could not tell whether its rows were in.
+			if p.roll != nil {
+				m = &member{columns: q.InsertedColumns(table.Def)}
+				req.Params.Set("query_id", p.roll.enter(m))
+			}
 			header, err = c.Writer.Export(ctx, nil, req)
 			return err
 		})
+		if m != nil && err == nil {
+			m.fate = shares
+		}
 		return header, err
 	})
+	if m != nil && err == nil {
+		header, err = m.reply(header)
+	}
 	if errors.Is(err, errAlone) {
 		if err := c.pass.Resume(ctx); err != nil {
 			return nil, err
@@ -69,17 +80,29 @@ func (c *call) fillShared(ctx context.Context, q *statement.Query, table *meta.T
 	return header, err
 }
 
-// newPool returns a pool whose inserts gather in a Memory table with the defaults and constraints of their own.
-func (c *call) newPool(ctx context.Context, def *storev1.Table, params url.Values) *pool {
-	var drop func() // set by open
-	p := &pool{open: sync.OnceValues(func() (string, error) {
+// newPool returns a pool whose inserts gather in a table with the defaults and constraints of their own. That is a
+// Memory table, unless repeats must be found.
+func (c *call) newPool(ctx context.Context, table *meta.Table, params url.Values) *pool {
+	def, p := table.Def, &pool{}
+	drop := func() {} // set by open
+	p.open = sync.OnceValues(func() (string, error) {
+		if hashed, err := c.dropsRepeats(table); err != nil || hashed && c.Settings.On("insert_allow_materialized_columns") {
+			return "", errAlone // With that setting, an insert would have to give the column that numbers it.
+		} else if hashed {
+			gathering, err := c.Writer.Gather(ctx, def)
+			if err != nil {
+				return "", err
+			}
+			p.roll, drop = &roll{table: gathering}, gathering.Drop
+			return gathering.Table(), nil
+		}
 		scratch, dropScratch, err := c.Engine.NewScratch(ctx)
 		if drop = dropScratch; err != nil {
 			return "", err
 		}
 		table := sqltext.Name(scratch, def.Name)
 		return table, c.Engine.Exec(ctx, "CREATE TABLE "+table+" "+schema.CheckedColumns(def)+" ENGINE = Memory")
-	})}
+	})
 	s := &statement.Statement{Database: c.Database, Caller: c.Caller, Params: params, Settings: c.Settings}
 	shared := &call{Door: c.Door, Request: Request{Client: c.Client}, Statement: s.WithParam("insert_allow_materialized_columns", "1").WithParam("max_threads", "1")}
 	p.commit = func() (http.Header, error) {
@@ -88,7 +111,7 @@ func (c *call) newPool(ctx context.Context, def *storev1.Table, params url.Value
 		if err != nil || p.spoiled.Load() {
 			return nil, errAlone
 		}
-		header, err := shared.commitPool(ctx, def, table)
+		header, err := shared.commitPool(ctx, def, table, p.roll)
 		if err != nil && !cherr.Has(err, cherr.UnknownStatusOfInsert, cherr.S3Error, cherr.TooManyParts, cherr.NetworkError) {
 			return nil, errAlone // It may be the fault of one of them.
 		}
@@ -98,7 +121,7 @@ func (c *call) newPool(ctx context.Context, def *storev1.Table, params url.Value
 }
 
 // commitPool inserts what has gathered, at a version that is no older than any of its inserts.
-func (c *call) commitPool(ctx context.Context, def *storev1.Table, gathering string) (_ http.Header, err error) {
+func (c *call) commitPool(ctx context.Context, def *storev1.Table, gathering string, r *roll) (_ http.Header, err error) {
 	c.hold = c.Meta.Hold()
 	defer c.hold.Release()
 	if c.head, err = c.Meta.Current(ctx); err != nil {
@@ -109,5 +132,12 @@ func (c *call) commitPool(ctx context.Context, def *storev1.Table, gathering str
 		return nil, errAlone
 	}
 	stored := names(slices.DeleteFunc(slices.Clone(def.Columns), func(c *storev1.Column) bool { return c.DefaultKind == "ALIAS" || c.DefaultKind == "EPHEMERAL" }))
-	return c.fill(ctx, c.WithSQL("INSERT INTO "+sqltext.Name(def.Name)+" ("+stored+") SELECT "+stored+" FROM "+gathering), table)
+	insert := "INSERT INTO " + sqltext.Name(def.Name) + " (" + stored + ") SELECT " + stored + " FROM " + gathering
+	if r != nil {
+		return c.commitRoll(ctx, r, insert, table)
+	}
+	if hashed, err := c.dropsRepeats(table); err != nil || hashed { // A table behind it has just begun to.
+		return nil, errAlone
+	}
+	return c.fill(ctx, c.WithSQL(insert), table)
 }

@@ -111,7 +111,7 @@ func (t *Ticket) settle(ctx context.Context, ops []*storev1.Op) error {
 		if !ok {
 			code = cherr.Aborted
 		}
-		return refused{refusal.Reason, refusal.Step, cherr.New(code, "%s", refusal.Message)}
+		return refused{refusal.Reason, refusal.Step, refusal.Repeats, cherr.New(code, "%s", refusal.Message)}
 	}
 }
 
@@ -134,14 +134,15 @@ var refusalCodes = map[clusterv1.Reason]cherr.Code{
 
 // refused is metad's refusal of an edit.
 type refused struct {
-	reason clusterv1.Reason
-	step   uint32
+	reason  clusterv1.Reason
+	step    uint32
+	repeats []*storev1.TableContent
 	error
 }
 
 func (r refused) Unwrap() error { return r.error }
 
-// Duplicate reports whether a commit was refused because an earlier one had its token, or had moved its Kafka offsets.
+// Duplicate reports whether a commit was refused because an earlier one had its token or its rows, or had moved its Kafka offsets.
 func Duplicate(err error) bool {
 	var r refused
 	return errors.As(err, &r) && r.reason == clusterv1.Reason_REASON_DUPLICATE

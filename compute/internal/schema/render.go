@@ -18,7 +18,9 @@ const (
 	BucketBySetting = "bucket_by"
 )
 
-func isOwn(s *storev1.Setting) bool { return s.Name == BucketsSetting || s.Name == BucketBySetting }
+func isOwn(s *storev1.Setting) bool {
+	return s.Name == BucketsSetting || s.Name == BucketBySetting || s.Name == ReplicatedSetting
+}
 
 // OwnSettings returns those of Tidehouse's own settings that a schema sets.
 func OwnSettings(s *storev1.Schema) []*storev1.Setting {
@@ -32,6 +34,10 @@ func Logical(def *storev1.Table) string { return body(forEngine(def.Schema, nil)
 // parts. A keyed table's bucket leads its partition key. overrides replace the user's settings.
 func Physical(def *storev1.Table, overrides ...*storev1.Setting) string {
 	s := forEngine(def.Schema, overrides)
+	// The catalog remembers the inserts. The engine would log them in the table's folder, which for a mount is read-only.
+	s.Settings = slices.DeleteFunc(s.Settings, func(setting *storev1.Setting) bool {
+		return setting.Name == PlainWindowSetting && !slices.Contains(overrides, setting)
+	})
 	if len(def.BucketKey) > 0 {
 		// The hash of a NULL is NULL. Equal keys still meet, in bucket 0.
 		bucket := fmt.Sprintf("ifNull(cityHash64(%s) %% %d, 0)", strings.Join(def.BucketKey, ", "), def.Buckets)

@@ -13,10 +13,10 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// maxRaces is how often a commit is tried again for other reasons than a used token.
+// maxRaces is how often a commit is tried again for other reasons than a repeated insert.
 const maxRaces = 5
 
-// commit makes one edit of a transaction's steps, less the inserts whose tokens have been used. The same edit takes the
+// commit makes one edit of a transaction's steps, less the inserts that repeat earlier ones. The same edit takes the
 // transaction out of its session's record, so that of a COMMIT and a ROLLBACK on any two nodes only one succeeds.
 func (k *Keeper) commit(ctx context.Context, t *transaction, resp *clusterv1.TransactResponse) error {
 	defer t.hold.Release()
@@ -44,6 +44,12 @@ func (k *Keeper) commit(ctx context.Context, t *transaction, resp *clusterv1.Tra
 		case err == nil:
 			resp.Version = max(head.Version, ticket.Committed)
 			return nil
+		case meta.RepeatsOf(err) != nil && at >= 0:
+			// What earlier statements have removed is forgotten by then, so the rows that are left out are still there.
+			if t.writes[at] = meta.RepeatsOf(err).NewSteps(t.writes[at]); t.writes[at] == nil {
+				t.writes = slices.Delete(t.writes, at, at+1)
+			}
+			resp.Duplicates++
 		case meta.Duplicate(err) && at >= 0 && refills(t.writes, at):
 			return cherr.New(cherr.InvalidTransaction, "The transaction removes a partition and fills it with an insert whose token has been used, "+
 				"as when it has been committed before. It changed nothing, since leaving that insert out would lose its rows")

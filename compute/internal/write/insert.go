@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -34,6 +35,8 @@ type Inserted struct {
 	Parts [][]*storev1.Part
 	// Header is the engine's reply.
 	Header http.Header
+	// Hashes identifies the rows that the first table was given, if that was asked for.
+	Hashes Hashes
 }
 
 // insertion is one run of an INSERT.
@@ -47,12 +50,15 @@ type insertion struct {
 }
 
 // Insert makes a scratch copy of each table, alone in a database, and runs the INSERT that request returns for
-// those databases. It uploads all their parts under ticket.
-func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, defs []*storev1.Table, wire engine.Wire, request func(databases []string) (engine.Request, error)) (Inserted, error) {
+// those databases. It uploads all their parts under ticket. hash asks for the result's Hashes.
+func (w *Writer) Insert(
+	ctx context.Context, ticket *meta.Ticket, defs []*storev1.Table, hash bool, wire engine.Wire,
+	request func(databases []string) (engine.Request, error),
+) (Inserted, error) {
 	in, finished := &insertion{Writer: w, ticket: ticket, uploaded: make([][]localPart, len(defs))}, make(chan struct{})
 	var databases []string
-	for _, def := range defs {
-		s, err := w.take(ctx, def)
+	for i, def := range defs {
+		s, err := w.take(ctx, def, hash && i == 0)
 		if err != nil {
 			return Inserted{}, err
 		}
@@ -91,6 +97,9 @@ func (w *Writer) Insert(ctx context.Context, ticket *meta.Ticket, defs []*storev
 		}
 	}
 	result := Inserted{Header: header, Parts: make([][]*storev1.Part, len(defs))}
+	if hash && err == nil {
+		result.Hashes, err = in.scratches[0].hashes()
+	}
 	for i, parts := range in.uploaded {
 		slices.SortFunc(parts, func(a, b localPart) int { return cmp.Compare(a.block, b.block) })
 		for _, p := range parts {
@@ -214,6 +223,9 @@ func (in *insertion) pace(ctx context.Context, backlog uint64) error {
 
 // move uploads the parts of all the tables together, so that small ones share a pack.
 func (in *insertion) move(ctx context.Context, all [][]localPart) error {
+	if !rules.Stores(in.scratches[0].def) { // It has parts only for the sake of their hashes.
+		all = slices.Concat([][]localPart{nil}, all[1:])
+	}
 	for i, parts := range all {
 		if err := in.scratches[i].place(ctx, parts); err != nil {
 			return err

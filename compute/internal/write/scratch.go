@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -24,6 +25,8 @@ type scratch struct {
 	// dir is the folder that holds its parts.
 	dir  string
 	drop func()
+	// hashing says that the engine logs a hash of each inserted block. For that it makes parts, even if the table stores none.
+	hashing bool
 }
 
 const brakeSeconds = "5"
@@ -38,7 +41,6 @@ var scratchSettings = []*storev1.Setting{
 	{Name: "remove_empty_parts", Value: "0"},
 	{Name: "finished_mutations_to_keep", Value: "0"}, // All of them.
 	{Name: "number_of_free_entries_in_pool_to_execute_mutation", Value: "0"},
-	{Name: "non_replicated_deduplication_window", Value: "0"},
 	{Name: "parts_to_throw_insert", Value: "1000000"},
 	{Name: "parts_to_delay_insert", Value: "1000000"},
 	{Name: "max_parts_in_total", Value: "1000000"},
@@ -49,35 +51,47 @@ var scratchSettings = []*storev1.Setting{
 
 // newScratch makes the table under a name, with the parts that fill, if any, puts into its folder.
 func newScratch(ctx context.Context, e *engine.Engine, def *storev1.Table, name string, fill func(dir string) error) (*scratch, error) {
-	s, id := &scratch{engine: e, def: def, name: name}, uuid.NewString()
-	var err error
-	if s.database, s.drop, err = e.NewScratch(ctx); err != nil {
+	s := &scratch{engine: e, def: def, name: name}
+	if err := s.attach(ctx, fill); err != nil {
 		return nil, err
 	}
-	s.dir = filepath.Join(e.Dir(), "data", "store", id[:3], id)
+	return s, nil
+}
+
+func (s *scratch) attach(ctx context.Context, fill func(dir string) error) (err error) {
+	if s.database, s.drop, err = s.engine.NewScratch(ctx); err != nil {
+		return err
+	}
+	id := uuid.NewString()
+	s.dir = filepath.Join(s.engine.Dir(), "data", "store", id[:3], id)
 	if fill != nil {
 		err = fill(s.dir)
 	}
-	definition := "(" + def.Schema.Elements + ") ENGINE = Null"
-	if rules.Stores(def) {
-		definition = schema.Physical(def, scratchSettings...)
-	}
 	if err == nil {
-		err = e.Exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH TABLE %s UUID '%s' %s", s.table(), id, definition))
+		err = s.engine.Exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH TABLE %s UUID '%s' %s", s.table(), id, s.definition()))
 	}
 	if err != nil {
 		s.drop()
 		_ = os.RemoveAll(s.dir)
-		return nil, err
 	}
-	return s, nil
+	return err
+}
+
+func (s *scratch) definition() string {
+	switch {
+	case s.hashing:
+		return schema.Physical(s.def, append(slices.Clip(scratchSettings), hashingSetting)...)
+	case rules.Stores(s.def):
+		return schema.Physical(s.def, scratchSettings...)
+	}
+	return "(" + s.def.Schema.Elements + ") ENGINE = Null"
 }
 
 func (s *scratch) table() string { return sqltext.Name(s.database, s.name) }
 
 // brake makes the engine pause before each further block, or lets it run freely again.
 func (s *scratch) brake(ctx context.Context, on bool) error {
-	if !rules.Stores(s.def) {
+	if !rules.Stores(s.def) && !s.hashing {
 		return nil
 	}
 	parts := "1000000"

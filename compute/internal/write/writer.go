@@ -51,33 +51,36 @@ func New(e *engine.Engine, store *objstore.Store, g *gateway.Gateway) *Writer {
 	return &Writer{engine: e, store: store, gateway: g, spares: spares}
 }
 
-func spareKey(def *storev1.Table) string { return fmt.Sprint(def.Id, def.SchemaVersion, def.Name) }
+func (s *scratch) spareKey() string {
+	return fmt.Sprint(s.def.Id, s.def.SchemaVersion, s.hashing, s.name)
+}
 
 // take returns an unused scratch table.
-func (w *Writer) take(ctx context.Context, def *storev1.Table) (*scratch, error) {
+func (w *Writer) take(ctx context.Context, def *storev1.Table, hashing bool) (*scratch, error) {
 	var s *scratch
+	fresh := &scratch{engine: w.engine, def: def, name: def.Name, hashing: hashing}
 	w.mu.Lock()
-	if waiting, ok := w.spares.Get(spareKey(def)); ok {
+	if waiting, ok := w.spares.Get(fresh.spareKey()); ok {
 		s, waiting.scratch = waiting.scratch, nil
 	}
 	w.mu.Unlock()
 	if s != nil {
 		return s, nil
 	}
-	return newScratch(ctx, w.engine, def, def.Name, nil)
+	return fresh, fresh.attach(ctx, nil)
 }
 
 // replace drops a used scratch table and makes the next one, off any insert's path.
 func (w *Writer) replace(ctx context.Context, used *scratch) {
 	used.drop()
-	s, err := newScratch(ctx, w.engine, used.def, used.name, nil)
-	if err != nil {
+	s := &scratch{engine: w.engine, def: used.def, name: used.name, hashing: used.hashing}
+	if s.attach(ctx, nil) != nil {
 		return // The next insert will try again, and report it.
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.spares.Remove(spareKey(s.def))
-	w.spares.Add(spareKey(s.def), &spare{s})
+	w.spares.Remove(s.spareKey())
+	w.spares.Add(s.spareKey(), &spare{s})
 }
 
 // upload stores a table's parts in S3, and notes where. A crash after it leaves only orphans.
