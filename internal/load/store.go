@@ -45,6 +45,7 @@ var errNoTransaction = errors.New("a transaction cannot hold the load")
 // exactSettings keep the engine from reinterpreting or skipping what it is sent, whatever the user's own settings are.
 var exactSettings = map[string]string{
 	"date_time_input_format":                               "best_effort",
+	"deduplicate_insert":                                   "disable",
 	"input_format_allow_errors_num":                        "0",
 	"input_format_allow_errors_ratio":                      "0",
 	"input_format_defaults_for_omitted_fields":             "1",

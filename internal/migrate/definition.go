@@ -74,7 +74,32 @@ func (d definition) with(settings ...string) definition {
 }
 
 // stock leaves out the settings that only Tidehouse knows.
-func (d definition) stock() definition { return d.without("buckets", "bucket_by") }
+func (d definition) stock() definition { return d.without("buckets", "bucket_by", replicatedSetting) }
+
+// A table with replicatedSetting drops repeated inserts within replicatedWindow, and any other within plainWindow.
+const (
+	replicatedSetting = "replicated_deduplication"
+	replicatedWindow  = "replicated_deduplication_window"
+	plainWindow       = "non_replicated_deduplication_window"
+)
+
+// setting returns a setting's value, as SQL.
+func (d definition) setting(name, otherwise string) string {
+	for _, s := range d.settings {
+		if t := sqltext.Parse(s); t.At(0).Value() == name {
+			return t.Slice(2, t.Len())
+		}
+	}
+	return otherwise
+}
+
+// exported is stock for a table that goes on dropping repeated inserts, on a server that may have no Keeper.
+func (d definition) exported() definition {
+	if d.setting(replicatedSetting, "0") == "0" {
+		return d.stock()
+	}
+	return d.stock().with(plainWindow + " = " + d.setting(replicatedWindow, "10000"))
+}
 
 func (d definition) create(name string) string {
 	sql := "CREATE TABLE " + name + " " + d.elements + " ENGINE = " + d.engine + " " + d.keys

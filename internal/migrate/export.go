@@ -63,7 +63,7 @@ func (ex Export) Run(ctx context.Context) error {
 	total := number(strings.TrimSpace(count.String()))
 	parts, err := ex.write(ctx, w, t, def.stock(), total)
 	if err == nil {
-		err = ex.deliver(t, def.stock(), parts)
+		err = ex.deliver(t, def.exported(), parts)
 	}
 	if err == nil {
 		fmt.Fprintf(ex.Out, "Exported version %d of %s: %d rows in %d parts.\n", counted.Version, t, total, len(parts))

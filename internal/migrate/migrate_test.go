@@ -24,6 +24,19 @@ func TestDefinitionLosesOnlyWhatIsLocal(t *testing.T) {
 	}
 }
 
+func TestExportedTableGoesOnDroppingRepeats(t *testing.T) {
+	for given, want := range map[string]string{
+		"replicated_deduplication = 1":                                      "non_replicated_deduplication_window = 10000",
+		"replicated_deduplication = 1, replicated_deduplication_window = 5": "replicated_deduplication_window = 5, non_replicated_deduplication_window = 5",
+		"replicated_deduplication = 0, buckets = 2":                         "",
+	} {
+		def, err := parseDefinition("CREATE TABLE t (k Int8) ENGINE = MergeTree ORDER BY k SETTINGS " + given)
+		if got := strings.Join(def.exported().settings, ", "); err != nil || got != want {
+			t.Errorf("%s: got %s, %v", given, got, err)
+		}
+	}
+}
+
 func TestStoredTypeIgnoresWhatNeedsNoRewrite(t *testing.T) {
 	for pair, same := range map[[2]string]bool{
 		{"Array(Enum8('a' = 1))", "Array(Enum8('a' = 1, ')' = 2))"}:                        true,

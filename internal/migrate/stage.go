@@ -69,7 +69,7 @@ func (s *stage) open(ctx context.Context) error {
 	if err := s.checkEmpty(target); err != nil || s.id != "" {
 		return err
 	}
-	def = def.without("replicated_deduplication_window") // Resuming relies on tokens.
+	def = def.without(replicatedWindow, plainWindow) // Resuming relies on tokens.
 	def.comment = sqltext.Quote(s.comment)
 	// With no rows yet, the second statement only shows whether the last step will be allowed.
 	if err := exec(ctx, with(s.cluster, asDefined...), def.create(s.table().String()), s.attach()); err != nil {

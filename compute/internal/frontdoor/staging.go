@@ -34,7 +34,7 @@ func (c *call) stageInsert(ctx context.Context, table *meta.Table) error {
 	}
 	c.noteSummary(engine.SummaryOf(made.Header))
 	if adds := c.addOps(made); len(adds) > 0 {
-		c.visit.steps, c.visit.ticket = append(tokenOps(c.Settings, made.defs[0], made.Parts[0]), adds...), ticket
+		c.visit.steps, c.visit.ticket = append(made.onceOps(c.Settings), adds...), ticket
 	}
 	return c.Reply(made.Header, nil)
 }

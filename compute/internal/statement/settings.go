@@ -129,7 +129,8 @@ var (
 		"allow_suspicious_fixed_string_types", "allow_suspicious_indices", "allow_suspicious_low_cardinality_types", "allow_suspicious_primary_key",
 		"allow_suspicious_ttl_expressions", "allow_suspicious_variant_types", "alter_sync", "enable_dynamic_type", "enable_json_type",
 		"enable_variant_type", "joined_subquery_requires_alias", "lightweight_deletes_sync", "mutations_sync", "optimize_on_insert",
-		"optimize_throw_if_noop", "send_logs_level",
+		"optimize_throw_if_noop", "send_logs_level", "deduplicate_insert", "async_insert_deduplicate",
+		"deduplicate_blocks_in_dependent_materialized_views",
 		// They choose among ways to the same rows.
 		"enable_vertical_final", "optimize_aggregation_in_order", "optimize_distinct_in_order", "optimize_functions_to_subcolumns",
 		"optimize_move_to_prewhere", "optimize_read_in_order", "optimize_trivial_count_query", "optimize_use_implicit_projections",
