@@ -9,7 +9,6 @@ CREATE MATERIALIZED VIEW costs ENGINE = SummingMergeTree ORDER BY site POPULATE 
 CREATE MATERIALIZED VIEW named ENGINE = MergeTree ORDER BY tuple() AS
 SELECT name, visitor, (SELECT count() FROM events) AS block FROM events JOIN sites USING site WHERE $DB.events.visitor > 34 AND name != '';
 CREATE MATERIALIZED VIEW total (cost UInt64, rows UInt8 DEFAULT 1) ENGINE = Memory AS SELECT sum(cost) AS cost FROM events;
-CREATE MATERIALIZED VIEW after_view ENGINE = Memory AS SELECT site FROM to_visitors;
 CREATE MATERIALIZED VIEW after_target ENGINE = Memory AS SELECT site, note FROM visitors;
 SELECT site, sum(cost) FROM costs GROUP BY site ORDER BY site;
 SELECT count() FROM visitors;
@@ -21,7 +20,6 @@ SELECT site, uniqMerge(u) FROM to_visitors GROUP BY site ORDER BY site;
 SELECT * FROM costs FINAL ORDER BY site;
 SELECT * FROM named ORDER BY ALL;
 SELECT * FROM total ORDER BY cost;
-SELECT * FROM after_view; -- empty
 SELECT * FROM after_target ORDER BY site;
 SHOW CREATE to_visitors;
 SHOW CREATE costs;

@@ -1,6 +1,7 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -40,7 +41,7 @@ func (c *call) createMaterialized(ctx context.Context, v schema.ViewClauses, dat
 	if source := c.head.Table(view.Source.Database, view.Source.Name); v.Populate && source != nil && source.Def.Kafka != nil {
 		return cherr.Unsupported("POPULATE from a Kafka table")
 	}
-	if err := c.checkFollower(def, v.Populate); err != nil {
+	if err := cmp.Or(c.checkFollower(def, v.Populate), c.checkFires(view)); err != nil {
 		return err
 	}
 	if !v.Populate {
@@ -111,6 +112,21 @@ func (c *call) checkFeed(ctx context.Context, def *storev1.Table, v schema.ViewC
 		err = cherr.Unsupported("A materialized view whose source does not exist")
 	}
 	return d.def.Columns, err
+}
+
+// checkFires refuses a materialized view that no insert could run.
+func (c *call) checkFires(view *storev1.View) error {
+	const never = "A materialized view of %s, which would never run since %s,"
+	source := c.head.Table(view.Source.Database, view.Source.Name)
+	switch {
+	case source == nil || source.Def.Database == rules.DeadLetterDatabase:
+		return cherr.Unsupported(never, "a system table or of no table", "only an INSERT into the first table after FROM runs it")
+	case schema.KindOf(source.Def) == schema.MaterializedView:
+		return cherr.Unsupported(never, "materialized view "+source.Def.Name, "that one's rows run only the views of its TO table")
+	case source.Def.View != nil || rules.IsMerge(source.Def):
+		return cherr.Unsupported(never, source.Def.Name, "nothing is inserted into a table of engine "+schema.EngineName(source.Def))
+	}
+	return nil
 }
 
 // populate commits a view, and then the rows that its source had at that version. Later inserts feed the
@@ -191,7 +207,7 @@ func (a *alteration) modifyQuery(ctx context.Context, sql string) error {
 	if _, err := a.checkFeed(ctx, def, v); err != nil {
 		return err
 	}
-	if err := a.checkFollower(def, false); err != nil {
+	if err := cmp.Or(a.checkFollower(def, false), a.checkFires(def.View)); err != nil {
 		return err
 	}
 	return a.commitViews(ctx, alterOp(def))

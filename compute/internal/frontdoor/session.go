@@ -63,7 +63,8 @@ func (c *call) prepare() error {
 		}
 	}
 	for name, value := range c.session.Params {
-		if profile.Check(name, c.inherited.Get(name), string(value), "0") == nil { // A constraint may be newer than the session's value.
+		// A constraint may be newer than the session's value. That of as_of is then refused, since dropping it would change the rows.
+		if name == statement.AsOfSetting || profile.Check(name, c.inherited.Get(name), string(value), "0") == nil {
 			c.inherited.Set(name, string(value))
 		}
 	}
@@ -104,6 +105,11 @@ func (c *call) prepare() error {
 func (c *call) mayChange(asked []statement.Setting) error {
 	profile := c.Caller.Rights.Profile()
 	for _, s := range asked {
+		if s.Name == statement.AsOfSetting && !strings.EqualFold(s.Value, "DEFAULT") {
+			if err := profile.CheckAsOf(s.Value); err != nil {
+				return err
+			}
+		}
 		from, known := c.Runner.Setting(s.Name)
 		if !known {
 			continue

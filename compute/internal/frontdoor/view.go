@@ -32,7 +32,7 @@ func (c *call) readView(v schema.ViewClauses, materialized bool) (*storev1.View,
 			}
 		}
 	}
-	if c.AsOf != "" {
+	if c.ReadsPast() {
 		return nil, cherr.Unsupported("as_of in a view's definition")
 	}
 	q, err := c.analyze(c.WithSQL(v.Query))
@@ -127,7 +127,7 @@ func (c *call) defineDictionary(ctx context.Context, cur *sqltext.Cursor, databa
 	if err != nil {
 		return nil, err
 	}
-	if source.AsOf != "" || source.ReadBuckets != "" || source.ChangesSince != "" || !sqltext.IsRead([]byte(view.Query)) {
+	if source.ReadsPast() || source.ReadBuckets != "" || source.ChangesSince != "" || !sqltext.IsRead([]byte(view.Query)) {
 		return nil, cherr.New(cherr.BadArguments, "A dictionary's query must be a SELECT, without as_of, read_buckets or changes_since")
 	}
 	source.Caller.Rights, view.Definer = c.Caller.Rights, c.Client.User

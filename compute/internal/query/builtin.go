@@ -80,7 +80,7 @@ func (r *Runner) Init(ctx context.Context) error {
 
 // Catalog returns all the names that statements can use at a version.
 func (r *Runner) Catalog(head *meta.Head) statement.Catalog {
-	return statement.WithViews{Catalog: head, Views: r.builtin.views}
+	return statement.CatalogAt(head, r.builtin.views)
 }
 
 // Setting returns the value that a setting has unless it is set, and whether the engine knows it.

@@ -2,20 +2,23 @@ package query
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // functions is the catalog's SQL functions, as far as the engine has them.
 type functions struct {
-	// version is that of the records which they are from.
-	version atomic.Uint64
+	// records are those that they are from, or nil at first.
+	records atomic.Pointer[meta.Records]
 	// volatile has the names of all functions that are not deterministic, the engine's too, in lower case.
 	volatile atomic.Pointer[map[string]bool]
 
@@ -52,12 +55,12 @@ func calls(sql string, functions map[string]bool) bool {
 // syncFunctions gives the engine the SQL functions of the newest version that the node knows.
 func (r *Runner) syncFunctions(ctx context.Context) error {
 	f, records := &r.functions, r.Meta.Known().Records
-	if f.version.Load() >= records.Version {
+	if f.upTo(records) {
 		return nil
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.version.Load() >= records.Version {
+	if f.upTo(records) {
 		return nil
 	}
 	var statements []string
@@ -80,8 +83,44 @@ func (r *Runner) syncFunctions(ctx context.Context) error {
 		return err
 	}
 	f.lambdas = lambdas
-	f.version.Store(records.Version)
+	f.records.Store(records)
 	return nil
+}
+
+func (f *functions) upTo(records *meta.Records) bool {
+	synced := f.records.Load()
+	return synced != nil && synced.Version >= records.Version
+}
+
+// functionsMark begins the definition of a view or a dictionary that calls SQL functions.
+const functionsMark = "/* functions"
+
+// markFunctions returns a comment with the version of each SQL function that a definition calls. The engine copies
+// their bodies into it, so its snapshot needs another name once one of them changes.
+func (pl planner) markFunctions(sql string) string {
+	if pl.functions == nil {
+		return ""
+	}
+	mark := ""
+	for _, name := range pl.functions.Called(sql) {
+		mark += fmt.Sprint(" ", pl.functions.FunctionVersion(name))
+	}
+	if mark == "" {
+		return ""
+	}
+	return functionsMark + mark + " */ "
+}
+
+// catchUpFunctions gives the engine bodies no older than those that another node has named these snapshots by.
+func (r *Runner) catchUpFunctions(ctx context.Context, snapshots []*clusterv1.Snapshot) error {
+	marked := func(d *clusterv1.Derived) bool { return strings.HasPrefix(d.Definition, functionsMark) }
+	if !slices.ContainsFunc(snapshots, func(s *clusterv1.Snapshot) bool { return slices.ContainsFunc(s.Derived, marked) }) {
+		return nil
+	}
+	if _, err := r.Meta.Current(ctx); err != nil {
+		return err
+	}
+	return r.syncFunctions(ctx)
 }
 
 // withCallers returns a set of functions, and those that call any of them, directly or not.

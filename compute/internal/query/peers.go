@@ -119,6 +119,9 @@ func (r *Runner) ServePin(alive context.Context, stream grpc.BidiStreamingServer
 	if req.Engine != r.Engine.ID() {
 		return status.Error(codes.Unavailable, "its engine has been restarted")
 	}
+	if err := r.catchUpFunctions(stream.Context(), req.Snapshots); err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
 	end := mount.Pin.Release
 	for _, spec := range req.Snapshots {
 		pin, err := r.Mounts.Pin(stream.Context(), spec)

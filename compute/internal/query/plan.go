@@ -44,6 +44,8 @@ type planner struct {
 	// volatile has the functions that are not deterministic, and now is the time in Unix seconds.
 	volatile map[string]bool
 	now      int64
+	// functions has the SQL functions that the engine has, or is nil.
+	functions *meta.Records
 	// system has the engine's database of system tables for each query that reads any.
 	system map[*statement.Query]string
 	// lakes has the state of each Iceberg table.
@@ -89,7 +91,8 @@ func (pl planner) bind(p *plan, q *statement.Query, users map[string]string) *Bo
 			pl.bindDictionary(p, s, spec, users)
 		default:
 			inner := pl.bind(p, s.Inner, users)
-			spec.Derived = append(spec.Derived, &clusterv1.Derived{Kind: s.Kind, Name: s.Name, Definition: inner.Render(""), Database: inner.Current()})
+			definition := pl.markFunctions(s.Inner.SQL) + inner.Render("")
+			spec.Derived = append(spec.Derived, &clusterv1.Derived{Kind: s.Kind, Name: s.Name, Definition: definition, Database: inner.Current()})
 		}
 	}
 	for _, database := range slices.Sorted(maps.Keys(specs)) {
@@ -115,7 +118,8 @@ func (pl planner) bindDictionary(p *plan, s statement.Source, spec *clusterv1.Sn
 	if t := sqltext.Parse(sql); d.Table != nil { // SELECT 1 FROM database.table [WHERE condition]
 		arguments = "DB " + sqltext.Quote(t.At(3).Value()) + " TABLE " + sqltext.Quote(t.At(5).Value()) + " WHERE " + sqltext.Quote(t.Slice(7, t.Len()))
 	}
-	spec.Derived = []*clusterv1.Derived{{Kind: s.Kind, Name: s.Name, Definition: d.Clauses + " " + pl.source(arguments), Database: engine.EmptyDatabase}}
+	definition := pl.markFunctions(d.Clauses+"\n"+s.Inner.SQL) + d.Clauses + " " + pl.source(arguments)
+	spec.Derived = []*clusterv1.Derived{{Kind: s.Kind, Name: s.Name, Definition: definition, Database: engine.EmptyDatabase}}
 	if s.Inner.Volatile(pl.volatile) { // The comment gives it a new name after each lifetime, and each SYSTEM RELOAD.
 		spec.Derived[0].Definition += fmt.Sprintf(" COMMENT '%d %d'", s.Dictionary.Def.SchemaVersion, pl.now/cmp.Or(schema.Lifetime(d), math.MaxInt64))
 	}

@@ -2,6 +2,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -138,7 +139,8 @@ func (r *Runner) planner(q *statement.Query, mode Mode) planner {
 	return planner{
 		self: r.Node, engine: r.Engine.ID(), splitMin: r.SplitMinBytes, shapeOnly: mode == ShapeOnly, placement: r.Meta.Placement.Get(),
 		name: r.Mounts.Name, source: r.Engine.DictionarySource, system: map[*statement.Query]string{}, volatile: r.volatile(), now: time.Now().Unix(),
-		spread: mode == Repeatable && len(q.Sources) > 0 && q.Spreadable(r.volatile()),
+		functions: r.functions.records.Load(),
+		spread:    mode == Repeatable && len(q.Sources) > 0 && q.Spreadable(r.volatile()),
 	}
 }
 
@@ -169,7 +171,7 @@ func (r *Runner) createSystem(ctx context.Context, head *meta.Head, q *statement
 				queue = append(queue, s.Inner)
 			}
 		}
-		if len(q.System) > 0 {
+		if head := cmp.Or(q.Head, head); len(q.System) > 0 {
 			cluster := systables.Cluster{
 				Meta: r.Meta, Head: head, Catalog: r.Catalog(head), Caller: q.Caller, Settings: settings, Queries: r.ClusterQueries, Consumers: r.clusterConsumers, Node: r.Node,
 				EngineColumns: r.builtin.columns, History: r.clusterHistory, SplitMinBytes: r.SplitMinBytes,

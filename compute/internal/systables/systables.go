@@ -43,7 +43,8 @@ func (c Cluster) tables(p access.Privilege) []*meta.Table {
 
 // has counts a temporary table only for listing its definition.
 func (c Cluster) has(p access.Privilege, t *meta.Table) bool {
-	return t.Def.Database != rules.DeadLetterDatabase && c.Caller.Need(p, t.Def.Database, t.Def.Name) == nil && (p == access.Show || !rules.IsTemporary(t.Def.Database))
+	return t.Def.Database != rules.DeadLetterDatabase && statement.May(c.Catalog, c.Caller, p, t) == nil &&
+		(p == access.Show || !rules.IsTemporary(t.Def.Database))
 }
 
 // databaseOf is empty for a temporary table.
