@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/cli/pipeline"
 	"github.com/tidehouse/tidehouse/internal/kafkaconn"
+	"github.com/tidehouse/tidehouse/internal/load"
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
 )
 
@@ -27,6 +28,8 @@ func (a App) kafka(ctx context.Context, args []string) error {
 	f.StringVar(&req.Table, "table", "", "the `name` of the table to create (default the topic's)")
 	f.StringVar(&req.Group, "group", "", "the `name` of the consumer group (default tidehouse.DATABASE.TABLE)")
 	f.DurationVar(&req.Rollup, "rollup", 0, "also keep aggregates for each `period`, such as 5m")
+	f.StringVar(&req.DateOrder, "date-order", "", "the `order` in dates such as 03/04/2026: dmy, mdy or ymd")
+	f.StringVar(&req.Decimal, "decimal", "", "the decimal `mark`: point or comma")
 	apply := f.Bool("apply", false, "run the statements too")
 	conn := f.connection(&cluster)
 	f.Lookup("database").Usage = "the `name` of the table's database"
@@ -40,6 +43,9 @@ func (a App) kafka(ctx context.Context, args []string) error {
 		return usageError{errors.New("--topic must name one topic")}
 	case req.Rollup < 0 || req.Rollup%time.Second != 0:
 		return usageError{errors.New("--rollup must be a whole number of seconds, such as 30s, 5m or 24h")}
+	}
+	if err := (load.MessageFormat{DateOrder: req.DateOrder, Decimal: req.Decimal}).Check(); err != nil {
+		return usageError{err}
 	}
 	if req.Kafka, err = brokers.config(); err != nil {
 		return usageError{err}
@@ -57,7 +63,7 @@ func (a App) kafka(ctx context.Context, args []string) error {
 
 // addPipeline keeps standard output for the statements, so that they can be saved, edited and run.
 func (a App) addPipeline(ctx context.Context, cluster sqlclient.Client, req pipeline.Request, apply bool) error {
-	plan, err := pipeline.Design(ctx, cluster, req)
+	plan, err := pipeline.Design(ctx, req)
 	if err != nil {
 		return err
 	}

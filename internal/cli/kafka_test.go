@@ -41,7 +41,7 @@ func TestKafkaAddLogsInAndPrintsNoSecret(t *testing.T) {
 			http.Error(w, "Code: 516. DB::Exception: Authentication failed", http.StatusForbidden)
 			return
 		}
-		fmt.Fprint(w, `{"data": [{"name": "n", "type": "Int64"}]}`)
+		fmt.Fprintln(w, 0)
 	}))
 	defer cluster.Close()
 	passwords := filepath.Join(t.TempDir(), "password")
@@ -50,7 +50,7 @@ func TestKafkaAddLogsInAndPrintsNoSecret(t *testing.T) {
 	}
 	t.Setenv("TIDEHOUSE_PASSWORD", "")
 	t.Setenv("TIDEHOUSE_PASSWORD_FILE", passwords)
-	add := []string{"kafka", "add", "--brokers", addr, "--topic", "t", "--http", cluster.URL}
+	add := []string{"kafka", "add", "--brokers", addr, "--topic", "t", "--http", cluster.URL, "--apply"}
 	login := []string{"--broker-ca", ca, "--sasl-user", "ann", "--sasl-mechanism", "scram-sha-512"}
 
 	t.Setenv(pipeline.PasswordEnv, "hunter2")

@@ -68,6 +68,10 @@ func (t *dataType) numberText(c cell, s style) (string, error) {
 		return "", fmt.Errorf("%w; --null names a text that means no value, and --unit one to drop from numbers", err)
 	case err != nil:
 		return "", err
+	case s.exact && n.code && c.isText():
+		return "", errors.New("is spelled like a code, and would change as a number")
+	case s.exact && t.family == floatType && t.bits == 64 && !n.fitsFloat():
+		return "", fmt.Errorf("has more digits than %s keeps", t.name)
 	case t.family == floatType:
 		text := n.String()
 		if n.exponent == "" && len(text) < 38 { // within the range of both sizes

@@ -33,8 +33,13 @@ func (t *dataType) appendNested(out []byte, c cell, s style) ([]byte, error) {
 		// The engine reads a named tuple only from an object.
 		c, parts = cell{"{}", jsonObject}, t.labelled(parts)
 	}
+	if t.family == tupleType && c.is == jsonObject {
+		if err := t.checkAbsent(parts, s); err != nil {
+			return nil, err
+		}
+	}
 	// What the column's own values have shown says nothing about those within them.
-	inner := style{pointIsDecimal: true, clocks: s.clocks}
+	inner := style{pointIsDecimal: true, exact: s.exact, clocks: s.clocks}
 	if s.stated {
 		inner.order, inner.stated = s.order, true
 	}
@@ -62,6 +67,25 @@ func (t *dataType) appendNested(out []byte, c cell, s style) ([]byte, error) {
 		}
 	}
 	return append(out, c.text[len(c.text)-1]), nil
+}
+
+// checkAbsent refuses an object that lacks a member of a tuple for which the engine would store a zero.
+func (t *dataType) checkAbsent(pairs []cell, s style) error {
+	if len(pairs) >= 2*len(t.members) {
+		return nil // It has them all, or a key that is refused anyway.
+	}
+	given := make(map[string]bool, len(pairs)/2)
+	for i := 0; i < len(pairs); i += 2 {
+		given[pairs[i].text] = true
+	}
+	for i := range t.members {
+		if member := &t.members[i]; !given[member.label] {
+			if _, err := member.appendValue(nil, cell{}, s); err != nil {
+				return fmt.Errorf("lacks the key %s, and %s is not Nullable", excerpt(member.label), member.name)
+			}
+		}
+	}
+	return nil
 }
 
 func (t *dataType) labelled(values []cell) (pairs []cell) {

@@ -8,6 +8,9 @@ type style struct {
 	pointIsDecimal bool
 	order          string
 	stated         bool // The user gave the order.
+	// exact refuses what a load's inference would have chosen another type for: a code such as 007 as a number, and a
+	// number that a Float64 rounds. It is for columns whose types come from a sample.
+	exact bool
 	// units and currency are dropped from numbers.
 	units    []string
 	currency string

@@ -13,12 +13,15 @@ import (
 var formWords = strings.NewReplacer(
 	"--brokers", "the brokers", "--broker-tls", "the protocol", "--sasl-user", "the user", "--sasl-mechanism", "the mechanism",
 	pipeline.PasswordEnv, "the password", "--group", "consumer group", "--table", "table name",
+	"--date-order dmy or --date-order mdy", "the date order", "--date-order", "the date order",
+	"--decimal point or --decimal comma", "the decimal mark", "--decimal", "the decimal mark",
 )
 
 // pipelineForm is as much of a pipeline as the user has given yet.
 type pipelineForm struct {
 	Kafka                         kafkaconn.Config
 	Topic, Group, Database, Table string
+	DateOrder, Decimal            string
 	RollupSeconds                 uint32
 	Draft                         pipeline.Draft
 }
@@ -32,6 +35,7 @@ func readPipeline(in *call) (pipeline.Request, pipeline.Draft, error) {
 	}
 	return pipeline.Request{
 		Kafka: f.Kafka, Topic: f.Topic, Group: f.Group, Database: f.Database, Table: f.Table, Rollup: time.Duration(f.RollupSeconds) * time.Second,
+		DateOrder: f.DateOrder, Decimal: f.Decimal,
 	}, f.Draft, err
 }
 
@@ -64,7 +68,7 @@ func sample(in *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := pipeline.Design(in.Context(), in.sql, req)
+	plan, err := pipeline.Design(in.Context(), req)
 	if err != nil {
 		return nil, reworded(err)
 	}

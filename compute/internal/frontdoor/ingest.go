@@ -46,31 +46,50 @@ func (c *call) ingest(ctx context.Context, b kafka.Batch, most int, steps func(t
 		outcome.Taken = append(outcome.Taken, len(s.Messages))
 	}
 	p := &parser{call: c, cfg: b.Config, def: table.Def}
-	result, broken, err := p.sort(ctx, b, most, outcome)
+	p.makeStrict()
+	err := p.commit(ctx, b, most, &outcome, steps)
+	if b.Strict != nil && b.Mode == kafka.DeadLetters && cannotConvert(err) {
+		if err = p.siftByViews(ctx, b, most, outcome); err == nil {
+			err = p.commit(ctx, b, most, &outcome, steps)
+		}
+	}
+	return outcome, err
+}
+
+// commit commits as much of a batch as outcome has taken, or less if it finds more than most bad messages.
+func (p *parser) commit(ctx context.Context, b kafka.Batch, most int, outcome *kafka.Outcome, steps func(taken []int) []*storev1.Op) error {
+	result, broken, err := p.sort(ctx, b, most, *outcome)
 	defer result.drop()
 	if err != nil || !slices.ContainsFunc(outcome.Taken, func(n int) bool { return n > 0 }) {
-		return outcome, err
+		return err
 	}
-	ticket := c.Meta.Begin(c.head)
+	ticket := p.Meta.Begin(p.head)
 	defer ticket.Close()
-	// One thread keeps the rows in their order, and beside their facts.
-	s := &statement.Statement{Database: c.Database, SQL: "INSERT INTO " + sqltext.Name(table.Def.Name) + " (" + result.columns + ") " + result.query,
-		Params: url.Values{"max_threads": {"1"}, "insert_allow_materialized_columns": {"1"}, "joined_subquery_requires_alias": {"0"}}}
-	made, err := c.produce(ctx, ticket, s, &flow{consuming: true}, table)
+	made, err := p.runViews(ctx, ticket, result)
 	if err == nil && len(broken) > 0 && b.Mode == kafka.DeadLetters {
-		err = c.addDeadLetters(ctx, ticket, &made, table.Def, broken, outcome.Bad)
+		err = p.addDeadLetters(ctx, ticket, &made, p.def, broken, outcome.Bad)
 	}
 	if outcome.Rows = result.rows; err != nil {
-		return outcome, err
+		return err
 	}
-	return outcome, c.commitParts(ctx, ticket, made, steps(outcome.Taken)...)
+	return p.commitParts(ctx, ticket, made, steps(outcome.Taken)...)
+}
+
+// runViews uploads what the table's views make of parsed messages.
+func (p *parser) runViews(ctx context.Context, ticket *meta.Ticket, result parsed) (production, error) {
+	// One thread keeps the rows in their order, and beside their facts.
+	s := &statement.Statement{Database: p.Database, SQL: "INSERT INTO " + sqltext.Name(p.def.Name) + " (" + result.columns + ") " + result.query,
+		Params: url.Values{"max_threads": {"1"}, "insert_allow_materialized_columns": {"1"}, "joined_subquery_requires_alias": {"0"}}}
+	return p.produce(ctx, ticket, s, &flow{consuming: true}, p.head.ByID(p.def.Id))
 }
 
 // sort loads a batch. If that fails, it finds the bad messages, notes them and how far the batch goes in outcome, and
 // loads the rest. The caller drops the result in any case.
 func (p *parser) sort(ctx context.Context, b kafka.Batch, most int, outcome kafka.Outcome) (result parsed, broken []*kafka.Message, err error) {
-	for sifted := false; ; sifted = true {
+	screened, sifted := b.Strict == nil, false
+	for {
 		var good, streamed []*kafka.Message
+		broken = nil
 		for i, s := range b.Spans {
 			for _, m := range s.Messages[:outcome.Taken[i]] {
 				if outcome.Bad[m] != "" {
@@ -87,6 +106,12 @@ func (p *parser) sort(ctx context.Context, b kafka.Batch, most int, outcome kafk
 		if err != nil || problem == "" {
 			return result, broken, err
 		}
+		if !screened {
+			screened = true
+			p.screen(b, most, outcome)
+			result.drop()
+			continue
+		}
 		if sifted {
 			return result, nil, errors.New("the messages can be parsed in parts, but not together: " + problem)
 		}
@@ -99,6 +124,7 @@ func (p *parser) sort(ctx context.Context, b kafka.Batch, most int, outcome kafk
 				return result, nil, err
 			}
 		}
+		sifted = true
 		result.drop()
 	}
 }

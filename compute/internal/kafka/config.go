@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/internal/kafkaconn"
+	"github.com/tidehouse/tidehouse/internal/load"
 )
 
 // Arguments are the settings that ENGINE = Kafka(…) gives in order.
@@ -53,6 +54,8 @@ type Config struct {
 	Skip int
 	// Params are the settings that are the engine's, for parsing.
 	Params url.Values
+	// Strict is set if messages are read by the rules of `tidehouse load`. Format then needs a load.MessageEncoder for its Append.
+	Strict *load.MessageFormat
 
 	connection           []kgo.Opt
 	consumers, batchSize int
@@ -84,6 +87,7 @@ func ReadConfig(settings map[string]string) (c Config, err error) {
 	c.consumers, c.batchSize, c.Skip = number("kafka_num_consumers", 1, 64), number("kafka_max_block_size", 1<<20, 1<<30), number("kafka_skip_broken_messages", 0, 1<<40)
 	c.flushEvery = time.Duration(number("kafka_flush_interval_ms", 250, 3_600_000)) * time.Millisecond
 	format, delimiter, schema := take("kafka_format"), take("kafka_row_delimiter"), take("kafka_schema")
+	strict, spelling := take("kafka_strict"), load.MessageFormat{DateOrder: take("kafka_date_order"), Decimal: take("kafka_decimal_mark")}
 	switch {
 	case err != nil:
 		return c, err
@@ -113,6 +117,13 @@ func ReadConfig(settings map[string]string) (c Config, err error) {
 			return c, cherr.Unsupported("Setting %s", name)
 		}
 	}
-	c.Format, err = formatNamed(format, cmp.Or(c.Params.Get("format_csv_delimiter"), ",")[0])
+	if c.Format, err = formatNamed(format, c.csvDelimiter()); err != nil {
+		return c, err
+	}
+	err = c.readStrictness(strict, spelling)
 	return c, err
+}
+
+func (c *Config) csvDelimiter() byte {
+	return cmp.Or(c.Params.Get("format_csv_delimiter"), ",")[0]
 }

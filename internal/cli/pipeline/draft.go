@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"unicode/utf8"
 )
 
 // Draft is the part of a plan that a person may edit. Its types and expressions are SQL.
 type Draft struct {
 	Format    string   `json:"format"`
 	Delimiter string   `json:"delimiter"`
+	DateOrder string   `json:"dateOrder"`
+	Decimal   string   `json:"decimal"`
 	Columns   []Column `json:"columns"`
 	// Time and the first of Dimensions are the sorting key. A rollup groups by both, and aggregates Measures.
 	Time       string   `json:"time"`
@@ -19,23 +20,15 @@ type Draft struct {
 	Measures   []string `json:"measures"`
 }
 
-// Column is one column's way from the topic to the table.
-type Column struct {
-	Name string `json:"name"`
-	// Read is its type in the Kafka table, or empty if it is not in the messages.
-	Read string `json:"read"`
-	// Stored is its type in the table, or empty if it is only read.
-	Stored string `json:"stored"`
-	// Expression is how the view computes it, or empty if it is copied.
-	Expression string `json:"expression"`
-}
-
 // Draft returns what Revise takes.
 func (p *Plan) Draft() Draft {
 	s := p.schema
-	d := Draft{Format: s.format.name, Columns: s.columns, Time: s.time, Dimensions: append([]string{}, s.dimensions...), Measures: append([]string{}, s.measures...)}
-	if s.format.delimiter != 0 {
-		d.Delimiter = string(s.format.delimiter)
+	d := Draft{
+		Format: s.format.name, DateOrder: s.format.DateOrder, Decimal: s.format.Decimal,
+		Columns: s.columns, Time: s.time, Dimensions: append([]string{}, s.dimensions...), Measures: append([]string{}, s.measures...),
+	}
+	if s.format.Delimiter != 0 {
+		d.Delimiter = string(rune(s.format.Delimiter))
 	}
 	return d
 }
@@ -43,8 +36,12 @@ func (p *Plan) Draft() Draft {
 // Revise returns the plan for an edited draft, without sampling again.
 func Revise(req Request, d Draft) (*Plan, error) {
 	s := schema{format: format{name: d.Format}, time: d.Time, dimensions: d.Dimensions, measures: d.Measures}
+	s.format.DateOrder, s.format.Decimal = d.DateOrder, d.Decimal
 	if d.Delimiter != "" {
-		s.format.delimiter, _ = utf8.DecodeRuneInString(d.Delimiter)
+		s.format.Delimiter = d.Delimiter[0]
+	}
+	if err := s.format.Check(); err != nil {
+		return nil, err
 	}
 	for _, c := range d.Columns {
 		switch {
@@ -52,6 +49,8 @@ func Revise(req Request, d Draft) (*Plan, error) {
 			return nil, errors.New("a column has no name")
 		case s.index(c.Name) >= 0:
 			return nil, fmt.Errorf("two columns are named %s", c.Name)
+		case c.Read != "" && slices.ContainsFunc(s.columns, func(other Column) bool { return other.Read != "" && other.field() == c.field() }):
+			return nil, fmt.Errorf("two columns read the field %s", c.field())
 		case c.Stored == "" && (c.Read == "" || c.Expression != ""):
 			return nil, fmt.Errorf("column %s needs a type to be stored as", c.Name)
 		case c.Read == "" && c.Expression == "":

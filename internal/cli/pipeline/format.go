@@ -12,17 +12,19 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tidehouse/tidehouse/internal/load"
 )
 
 // format is how a topic's messages are written.
 type format struct {
-	name      string // the engine's
-	delimiter rune   // of CSV
+	name string // the engine's
+	load.MessageFormat
 }
 
 // message is a Kafka message that could be read.
 type message struct {
-	text string // its rows, as lines for the engine
+	text string // its rows, as lines
 	rows []row
 }
 
@@ -43,8 +45,10 @@ func recognize(values [][]byte) (format, []message, error) {
 	var f format
 	messages = nil
 	for _, delimiter := range ",;\t|" {
-		if found := readCSV(values, delimiter); len(found) > len(messages) {
-			f, messages = format{"CSV", delimiter}, found
+		// A decimal comma in every row makes as many rows fit a comma as fit their real delimiter.
+		found := readCSV(values, delimiter)
+		if len(found) > len(messages) || len(found) > 0 && len(found) == len(messages) && len(found[0].rows[0]) >= len(messages[0].rows[0]) {
+			f, messages = format{"CSV", load.MessageFormat{Delimiter: byte(delimiter)}}, found
 		}
 	}
 	switch {

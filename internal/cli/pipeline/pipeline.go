@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/internal/kafkaconn"
+	"github.com/tidehouse/tidehouse/internal/load"
 	"github.com/tidehouse/tidehouse/internal/rules"
-	"github.com/tidehouse/tidehouse/internal/sqlclient"
 )
 
 // PasswordEnv names the environment variable that holds the SASL password.
@@ -23,6 +23,8 @@ type Request struct {
 	Topic, Group    string
 	Database, Table string
 	Rollup          time.Duration // whole seconds, or 0 for none
+	// DateOrder and Decimal settle what the sample leaves open, as the flags of `tidehouse load` do.
+	DateOrder, Decimal string
 }
 
 // Plan is a pipeline that does not exist yet.
@@ -44,9 +46,12 @@ func (req Request) withDefaults() Request {
 	return req
 }
 
-// Design samples the topic and has the cluster's engine infer its columns. It changes nothing in either.
-func Design(ctx context.Context, engine sqlclient.Client, req Request) (*Plan, error) {
+// Design samples the topic and infers its columns. It changes nothing.
+func Design(ctx context.Context, req Request) (*Plan, error) {
 	req = req.withDefaults()
+	if err := (load.MessageFormat{DateOrder: req.DateOrder, Decimal: req.Decimal}).Check(); err != nil {
+		return nil, err
+	}
 	s, err := takeSample(ctx, req)
 	if err != nil {
 		return nil, err
@@ -55,16 +60,26 @@ func Design(ctx context.Context, engine sqlclient.Client, req Request) (*Plan, e
 	if err != nil {
 		return nil, fmt.Errorf("topic %s: %w", req.Topic, err)
 	}
-	columns, messages, err := infer(ctx, engine, f, withoutStrays(messages))
+	f.DateOrder, f.Decimal = req.DateOrder, req.Decimal
+	messages = withoutStrays(readable(f, messages))
+	inferred, err := infer(f, messages)
 	if err != nil {
-		return nil, fmt.Errorf("infer the columns: %w", err)
+		return nil, fmt.Errorf("topic %s: %w", req.Topic, err)
 	}
+	f.MessageFormat = inferred.Format
 	p := &Plan{req: req, Messages: s.excerpts()}
 	p.note("Inferred the columns from %d of %d sampled messages, as %s.", len(messages), len(s.values), f.name)
 	if len(messages) < len(s.values) {
 		p.note("The others are unlike the rest. Messages that do not fit the columns will go to system.dead_letter_queue.")
 	}
-	columns = slices.DeleteFunc(columns, func(c field) bool {
+	if f.DateOrder != req.DateOrder {
+		p.note("The sample shows that its dates are in the order %s, so all are read that way.", f.DateOrder)
+	}
+	if f.Decimal == "comma" && req.Decimal == "" {
+		p.note("The commas in its numbers are read as decimal marks.")
+	}
+	p.Notes = append(p.Notes, inferred.Notes...)
+	columns := slices.DeleteFunc(inferred.Columns, func(c load.MessageColumn) bool {
 		reserved := rules.IsKafkaFact(c.Name)
 		if reserved {
 			p.note("The field %s is left out, since a Kafka table has a virtual column of that name.", c.Name)

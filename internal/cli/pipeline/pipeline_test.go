@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/enginelib"
 	"github.com/tidehouse/tidehouse/internal/kafkaconn"
+	"github.com/tidehouse/tidehouse/internal/load"
 	"github.com/tidehouse/tidehouse/internal/plainengine"
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -81,7 +83,7 @@ func TestDesign(t *testing.T) {
 				`{"at": "2026`, "oops", "\xff\x00", `7`, `{}`, `{"ping": true}`, `{"n": "many"}`, `{"n": {"a": 1}}`,
 				`{"n": 1, "at": "2026-13-45"}`, `{"n": 1, "geo": {"lat": "north"}}`, `{"n": 1, "n": 2}`,
 			},
-			want: "at DateTime, site LowCardinality(String), n Int64, geo Tuple(lat Float64); key site at",
+			want: "at DateTime, site LowCardinality(String), n Int64, geo JSON; key site at",
 		},
 		"one message": {good: []string{"{\n\"n\": 1\n}"}, want: kafkaTime + "n Int64; key kafka_time"},
 		"several rows a message": {
@@ -95,7 +97,7 @@ func TestDesign(t *testing.T) {
 		"a duration is not a time": {good: many(5, `{"load_time": #}`), want: kafkaTime + "load_time Int64; key kafka_time"},
 		"true variety": {
 			good: slices.Concat(many(5, `{"v": #, "w": {"x": 1}}`), many(5, `{"v": {"a": #}, "w": {"x": [1]}}`)),
-			want: kafkaTime + "v String, w String; key kafka_time",
+			want: kafkaTime + "v String, w JSON; key kafka_time",
 		},
 		"keys that are data": {good: many(200, `{"seen": {"user#": 1}}`), want: kafkaTime + "seen JSON; key kafka_time"},
 		"awkward names": {
@@ -111,6 +113,16 @@ func TestDesign(t *testing.T) {
 			bad:  []string{"time,firm,price,code", "1,2", `a,"b`, "2026-01-02 03:04:05,a,free,001"},
 			want: "c1 DateTime, c2 LowCardinality(String), c3 Float64, c4 String; key c2 c1",
 		},
+		"decimal commas": {good: many(3, "x#;#,5"), want: kafkaTime + "c1 String, c2 Float64; key kafka_time"},
+		"numbers that need room, and text that looks like them": {
+			good: many(3, `{"big": 1844674407370955161600#, "exact": 0.1234567890123456789#1, "zip": "0123#", "id": "#"}`),
+			want: kafkaTime + "big Int128, exact Decimal(38, 21), zip String, id String; key kafka_time",
+		},
+		"columns that disagree on the order of dates": {
+			good: []string{`{"us": "03/28/2026", "uk": "28/03/2026", "de": "03.04.2026"}`, `{"us": "03/01/2026", "uk": "01/03/2026", "de": "04.04.2026"}`},
+			want: kafkaTime + "us Date, uk String, de String; key kafka_time",
+		},
+		"an amount of money":      {good: many(3, "#,$#.50"), want: kafkaTime + "c1 Int64, c2 String; key kafka_time"},
 		"semicolons":              {good: many(3, "#;x#\r\n1;y\r\n"), want: kafkaTime + "c1 Int64, c2 String; key kafka_time"},
 		"a virtual column's name": {good: many(3, `{"_key": 1, "n": #}`), want: kafkaTime + "n Int64; key kafka_time"},
 		"tabs and gaps":           {good: []string{"1\t2\tx y", "2\t\tz"}, want: kafkaTime + "c1 Int64, c2 Nullable(Int64), c3 String; key kafka_time"},
@@ -118,7 +130,7 @@ func TestDesign(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			req, _ := topicOf(t, slices.Concat(c.bad, c.good))
 			req.Table, req.Rollup = name, 5*time.Minute
-			p, err := Design(t.Context(), engine, req)
+			p, err := Design(t.Context(), req)
 			check(t, err)
 			var columns []string
 			for _, c := range p.schema.columns {
@@ -144,9 +156,16 @@ func wantRowsToFlow(t *testing.T, engine sqlclient.Client, p *Plan, value string
 	for _, s := range steps {
 		check(t, execute(engine, s.statement))
 	}
-	f := p.schema.format
-	insert := fmt.Sprintf("INSERT INTO %s SETTINGS %s FORMAT %s", steps[1].name, strings.Join(f.settings(), ", "), f.name)
-	check(t, engine.Run(t.Context(), insert, strings.NewReader(value), io.Discard))
+	var read []load.MessageColumn
+	for _, c := range p.schema.columns {
+		if c.Read != "" {
+			read = append(read, load.MessageColumn{Name: c.field(), Type: p.schema.readType(c)})
+		}
+	}
+	rows, _, err := load.NewMessageEncoder(p.schema.format.MessageFormat, "", read).Append(nil, []byte(value))
+	check(t, err)
+	insert := "INSERT INTO " + steps[1].name + " SETTINGS date_time_input_format = 'best_effort' FORMAT JSONEachRow"
+	check(t, engine.Run(t.Context(), insert, bytes.NewReader(rows), io.Discard))
 	got, err := engine.Value(t.Context(), p.rollupQuery()+" SETTINGS force_optimize_projection = 1")
 	check(t, err)
 	if !strings.HasPrefix(got, "20") {
@@ -156,15 +175,18 @@ func wantRowsToFlow(t *testing.T, engine sqlclient.Client, p *Plan, value string
 
 func TestTopicsThatCannotBeUsedAreExplained(t *testing.T) {
 	for want, values := range map[string][]string{
-		"has no messages": nil,
-		"produce a few":   {""},
-		"AvroConfluent":   many(3, "\x00\x00\x00\x00\x07a,#"),
-		"they are binary": many(3, "\x08\x96\x01,#"),
-		"with a header":   many(3, "n,word\n#,x"),
-		"other text":      {"started", "stopped, at last", `[1, 2]`},
+		"has no messages":    nil,
+		"produce a few":      {""},
+		"AvroConfluent":      many(3, "\x00\x00\x00\x00\x07a,#"),
+		"they are binary":    many(3, "\x08\x96\x01,#"),
+		"with a header":      many(3, "n,word\n#,x"),
+		"--date-order dmy":   {`{"day": "03/01/2026"}`, `{"day": "03/02/2026"}`},
+		"year of two digits": {`{"day": "03/21/26"}`},
+		"--decimal point":    {"a;1.234"},
+		"other text":         {"started", "stopped, at last", `[1, 2]`},
 	} {
 		req, _ := topicOf(t, values)
-		if _, err := Design(t.Context(), sqlclient.Client{}, req); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Design(t.Context(), req); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", values, err, want)
 		}
 	}

@@ -1,14 +1,13 @@
 package pipeline
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/load"
 )
 
 const (
@@ -34,7 +33,7 @@ type schema struct {
 	measures   []string
 }
 
-func arrange(f format, fields []field, messages []message) schema {
+func arrange(f format, fields []load.MessageColumn, messages []message) schema {
 	var rows []row
 	for _, m := range messages {
 		rows = append(rows, m.rows...)
@@ -44,11 +43,7 @@ func arrange(f format, fields []field, messages []message) schema {
 	categories := map[string]int{}
 	for _, field := range fields {
 		values := valuesOf(field.Name, rows)
-		c, base := Column{Name: field.Name, Read: field.Type}, notNullable(field.Type)
-		if len(values) < len(rows) && isScalar(base) {
-			c.Read = "Nullable(" + base + ")" // A missing value must not count as 0.
-		}
-		c.Stored = c.Read
+		c, base := Column{Name: field.Name, Field: field.Name, Read: field.Type, Stored: field.Type}, notNullable(field.Type)
 		t, isTime := asTime(c, values)
 		switch {
 		case isTime:
@@ -61,7 +56,7 @@ func arrange(f format, fields []field, messages []message) schema {
 				s.dimensions, categories[c.Name] = append(s.dimensions, c.Name), n
 				c.Stored = strings.Replace(c.Read, "String", "LowCardinality(String)", 1)
 			}
-		case (base == "Int64" || base == "UInt64" || base == "Float64") && !idName.MatchString(c.Name):
+		case (base == "Int64" || base == "UInt64" || base == "Float64" || strings.HasPrefix(base, "Decimal")) && !idName.MatchString(c.Name):
 			s.measures = append(s.measures, c.Name)
 		}
 		s.columns = append(s.columns, c)
@@ -74,40 +69,32 @@ func arrange(f format, fields []field, messages []message) schema {
 
 // chooseTime picks the time of the key. Kafka's own stands in where the messages have none.
 func (s *schema) chooseTime(candidates []Column) {
-	const fallback = "assumeNotNull(_timestamp)"
 	if len(candidates) == 0 {
 		for s.time = "kafka_time"; s.index(s.time) >= 0; {
 			s.time += "_"
 		}
-		s.columns = slices.Insert(s.columns, 0, Column{Name: s.time, Stored: "DateTime", Expression: fallback})
+		s.columns = slices.Insert(s.columns, 0, Column{Name: s.time, Stored: "DateTime", Expression: kafkaTime})
 		return
 	}
 	s.time = candidates[max(0, slices.IndexFunc(candidates, func(c Column) bool { return eventTimeName.MatchString(c.Name) }))].Name
-	if c := &s.columns[s.index(s.time)]; c.Stored != notNullable(c.Stored) {
-		c.Stored = notNullable(c.Stored)
-		c.Expression = fmt.Sprintf("ifNull(%s, %s)", cmp.Or(c.Expression, sqltext.Name(c.Name)), fallback)
-	}
+	c := &s.columns[s.index(s.time)]
+	c.Stored = notNullable(c.Stored)
 }
 
 func (s *schema) index(name string) int {
 	return slices.IndexFunc(s.columns, func(c Column) bool { return c.Name == name })
 }
 
-// asTime accepts a column of times, and converts one whose name and values both suggest Unix time.
+// asTime accepts a column of times, and one whose name and values both suggest Unix time, which a strict Kafka table reads as a time.
 func asTime(c Column, values []any) (Column, bool) {
 	base := notNullable(c.Read)
 	if base != "Int64" || !timeName.MatchString(c.Name) {
 		return c, strings.HasPrefix(base, "DateTime")
 	}
 	for _, unit := range []struct {
-		perSecond        int64
-		stored, function string
-	}{
-		{1, "DateTime", "toDateTime"},
-		{1e3, "DateTime64(3)", "fromUnixTimestamp64Milli"},
-		{1e6, "DateTime64(6)", "fromUnixTimestamp64Micro"},
-		{1e9, "DateTime64(9)", "fromUnixTimestamp64Nano"},
-	} {
+		perSecond int64
+		stored    string
+	}{{1, "DateTime"}, {1e3, "DateTime64(3)"}, {1e6, "DateTime64(6)"}, {1e9, "DateTime64(9)"}} {
 		outside := 0
 		for _, v := range values {
 			digits, _ := v.(json.Number)
@@ -117,7 +104,7 @@ func asTime(c Column, values []any) (Column, bool) {
 		}
 		if rare(outside, len(values)) {
 			c.Stored = strings.Replace(c.Read, base, unit.stored, 1)
-			c.Expression = unit.function + "(" + sqltext.Name(c.Name) + ")"
+			c.Read = c.Stored
 			return c, true
 		}
 	}
@@ -139,18 +126,6 @@ func distinct(values []any) int {
 		seen[fmt.Sprint(v)] = true
 	}
 	return len(seen)
-}
-
-func notNullable(typ string) string {
-	if inner, ok := strings.CutPrefix(typ, "Nullable("); ok {
-		return strings.TrimSuffix(inner, ")")
-	}
-	return typ
-}
-
-func isScalar(typ string) bool {
-	family, _, _ := strings.Cut(typ, "(")
-	return !slices.Contains([]string{"Array", "Tuple", "Map", "JSON", "Dynamic", "Variant"}, family)
 }
 
 func isNested(value any) bool { return kindOf(value) > text }

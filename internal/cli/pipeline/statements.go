@@ -38,18 +38,13 @@ func (p *Plan) name(suffix string) string {
 func (p *Plan) steps(password string) []step {
 	var stored, read, selected []string
 	for _, c := range p.schema.columns {
-		name := sqltext.Name(c.Name)
 		if c.Read != "" {
-			read = append(read, name+" "+c.Read)
+			read = append(read, sqltext.Name(c.field())+" "+p.schema.readType(c))
 		}
-		if c.Stored == "" {
-			continue
+		if c.Stored != "" {
+			stored = append(stored, sqltext.Name(c.Name)+" "+c.Stored)
+			selected = append(selected, p.schema.selection(c, p.req.Table+"_queue"))
 		}
-		stored = append(stored, name+" "+c.Stored)
-		if c.Expression != "" {
-			name = c.Expression + " AS " + name
-		}
-		selected = append(selected, name)
 	}
 	if p.req.Rollup > 0 {
 		stored = append(stored, p.projection())

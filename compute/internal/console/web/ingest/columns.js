@@ -2,8 +2,8 @@
 import { button, fill, h, input, select } from '../lib/dom.js';
 import { grid } from '../lib/grid.js';
 
-/** @typedef {{name: string, read: string, stored: string, expression: string}} Column */
-/** @typedef {{format: string, delimiter: string, columns: Column[], time: string, dimensions: string[], measures: string[]}} Draft */
+/** @typedef {{name: string, field: string, read: string, stored: string, expression: string}} Column field is its name in the messages. */
+/** @typedef {{format: string, delimiter: string, dateOrder: string, decimal: string, columns: Column[], time: string, dimensions: string[], measures: string[]}} Draft */
 /** @typedef {{column: Column, role: string, rank: number}} Entry rank orders the dimensions, of which the first leads the sorting key. */
 
 /** @param {Draft} inferred @param {() => void} changed */
@@ -26,9 +26,24 @@ export function columnEditor(inferred, changed) {
   /** @param {string} title @param {keyof Column} key @param {string} placeholder @returns {import('../lib/grid.js').GridColumn<Entry>} */
   const text = (title, key, placeholder) => [title, ({ column }) => {
     const box = input({ value: column[key], placeholder, 'aria-label': `${title} of ${column.name || 'the new column'}` });
-    box.addEventListener('input', () => { column[key] = box.value; changed(); });
+    box.dataset.key = key;
+    box.addEventListener('input', () => {
+      const copied = column.read && column.stored && !column.expression;
+      column[key] = box.value;
+      if (copied && box.value && (key === 'read' || key === 'stored')) follow(column, key === 'read' ? 'stored' : 'read', box);
+      changed();
+    });
     return box;
   }];
+
+  /** A column that is copied has one type, so an edit of either shows in both. @param {Column} column @param {'read' | 'stored'} key @param {HTMLInputElement} edited */
+  function follow(column, key, edited) {
+    const keepsGaps = entries.some((entry) => entry.column === column && entry.role === 'time') && inferred.columns.some((c) => c.field === column.field && c.read !== c.stored);
+    const plain = edited.value.replace(/^Nullable\((.*)\)$/, '$1');
+    column[key] = !keepsGaps ? edited.value : key === 'read' ? `Nullable(${plain})` : plain;
+    const other = edited.closest('tr')?.querySelector(`[data-key=${key}]`);
+    if (other instanceof HTMLInputElement) other.value = column[key];
+  }
 
   /** @param {Entry} entry */
   function roleChoice(entry) {
@@ -47,16 +62,17 @@ export function columnEditor(inferred, changed) {
     : inferred.format === 'CSV' && entry.column.read ? [{ ...entry, role: '', column: { ...entry.column, stored: '', expression: '' } }] : [])));
 
   const draw = () => fill(list, grid(entries, [
-    text('Name', 'name', ''), text('Type in the message', 'read', 'Not in it'), text('Stored type', 'stored', 'Not stored'), text('Expression', 'expression', 'Copied as it is'),
+    ['Field', ({ column }) => column.field], text('Name', 'name', ''),
+    text('Type in the message', 'read', 'Not in it'), text('Stored type', 'stored', 'Not stored'), text('Expression', 'expression', 'Copied as it is'),
     ['Role', roleChoice], ['', (entry) => button('Remove', () => remove(entry), 'small')],
   ]));
   draw();
-  const add = () => replace([...entries, { column: { name: '', read: '', stored: 'String', expression: '' }, role: '', rank: entries.length }]);
+  const add = () => replace([...entries, { column: { name: '', field: '', read: '', stored: 'String', expression: '' }, role: '', rank: entries.length }]);
   /** @param {string} role */
   const named = (role) => entries.filter((entry) => entry.role === role).sort((a, b) => a.rank - b.rank).map((entry) => entry.column.name);
   return {
     element: h('div', {}, list, h('div', { class: 'tools' }, button('Add a column', add, 'small'),
-      h('span', { class: 'hint' }, 'To rename a field, add a column with the field as its expression. The table is sorted by a dimension and then the time.'))),
+      h('span', { class: 'hint' }, 'A renamed column still reads its field. The table is sorted by a dimension and then the time.'))),
     /** @returns {Draft} */
     draft: () => ({ ...inferred, columns: entries.map((entry) => entry.column), time: named('time')[0] ?? '', dimensions: named('dimension'), measures: named('measure') }),
   };

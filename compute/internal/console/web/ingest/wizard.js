@@ -46,15 +46,24 @@ function topicStep(signal, kafka, topics) {
   const rest = h('div');
   const topic = select(topics);
   const [database, table, group] = [input({ value: 'default', required: true }), input({ placeholder: 'As the topic' }), input({ placeholder: 'Named after the table' })];
-  const target = () => ({ kafka, topic: topic.value, database: database.value, table: table.value, group: group.value });
-  const sample = form('Sample', [field('Topic', topic), field('Database', database), field('Table', table), field('Consumer group', group)], async () => {
+  const dateOrder = select([['', 'As the sample shows'], ['dmy', 'Day first'], ['mdy', 'Month first'], ['ymd', 'Year first']]);
+  const decimal = select([['', 'As the sample shows'], ['point', 'Point'], ['comma', 'Comma']]);
+  const target = () => ({
+    kafka, topic: topic.value, database: database.value, table: table.value, group: group.value, dateOrder: dateOrder.value, decimal: decimal.value,
+  });
+  const fields = [
+    field('Topic', topic), field('Database', database), field('Table', table), field('Consumer group', group),
+    field('Date order', dateOrder), field('Decimal mark', decimal),
+  ];
+  const sample = form('Sample', fields, async () => {
     fill(rest);
     /** @type {Plan} */
     const plan = await bridge('sample', target(), signal);
     fill(rest, designSteps(signal, plan, target, element));
     return [h('pre', { class: 'code messages', 'aria-label': 'Sample messages' }, plan.messages.join('\n')), plan.notes.map((note) => h('p', { class: 'hint' }, note))].flat();
   });
-  topic.addEventListener('change', () => topic.form?.requestSubmit());
+  topic.addEventListener('change', () => { dateOrder.value = decimal.value = ''; });
+  for (const choice of [topic, dateOrder, decimal]) choice.addEventListener('change', () => choice.form?.requestSubmit());
   const element = section('2. Topic', sample);
   return [element, rest];
 }
