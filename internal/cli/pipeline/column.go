@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,8 +10,6 @@ import (
 
 // kafkaTime is the timestamp that Kafka keeps with a message.
 const kafkaTime = "assumeNotNull(_timestamp)"
-
-var integerType = regexp.MustCompile(`^(LowCardinality\()?(Nullable\()?U?Int\d+\)*$`)
 
 // Column is one column's way from the topic to the table.
 type Column struct {
@@ -53,8 +50,6 @@ func (s *schema) selection(c Column, queue string) string {
 		value = sqltext.Name(queue, c.field()) // The other column's alias would hide the field.
 	}
 	switch {
-	case c.Expression != "" && integerType.MatchString(c.Stored):
-		value = "accurateCast(" + c.Expression + ", " + sqltext.Quote(unwrapped("LowCardinality", c.Stored)) + ")"
 	case c.Expression != "":
 		value = c.Expression
 	case s.fillsGaps(c):
