@@ -156,7 +156,7 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 					if err := w.Runner.Expose(ctx, b, ws.Database(), j.name); err != nil {
 						return nil, err
 					}
-					if err := ws.Alter(ctx, req.SQL, req.Params); err != nil {
+					if err := ws.Change(ctx, req.SQL, req.Params, after); err != nil {
 						return nil, err
 					}
 				}

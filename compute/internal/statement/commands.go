@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -33,4 +34,56 @@ func Condition(sql string) string {
 		conditions = append(conditions, "("+t.Slice(where+1, t.Len())+")")
 	}
 	return strings.Join(conditions, " OR ")
+}
+
+// Steps cuts a list of commands into lists to be run one after another. Within one ALTER, the engine works out what to do to a part's
+// files from the names and types that they had before any command. Beside another command, a RENAME, DROP, CLEAR or MODIFY can then
+// bring old values back, clear the wrong column or leave the part unreadable. So a step has only commands of one kind, each for another
+// column or index, after any that touch no data.
+func Steps(sql string) (steps []string) {
+	commands, _ := Commands(sqltext.Parse(sql), 0)
+	var kind string
+	var touched map[string]bool
+	for i, command := range commands {
+		t := sqltext.Parse(command)
+		next, names := dataCommand(t)
+		if i == 0 || kind != "" && (next != kind || slices.ContainsFunc(names, func(name string) bool { return touched[name] })) {
+			steps, touched = append(steps, "("+command+")"), map[string]bool{}
+		} else {
+			steps[len(steps)-1] += ", (" + command + ")"
+		}
+		kind = next
+		for _, name := range names {
+			touched[name] = true
+		}
+	}
+	return steps
+}
+
+// dataCommand returns the kind of a command and the columns or indexes that it is about. The kind is "" if it never touches data.
+func dataCommand(t *sqltext.Text) (kind string, names []string) {
+	switch {
+	case t.At(0).Is("UPDATE", "DELETE"): // The engine runs a row of these in order.
+		return "rows", nil
+	case t.At(0).Is("ADD", "COMMENT", "REMOVE"), t.At(0).Is("MODIFY") && !t.At(1).Is("COLUMN", "TTL", "STATISTICS"):
+		return "", nil
+	}
+	at := 2
+	if t.Has(at, "IF", "EXISTS") {
+		at += 2
+	}
+	names = []string{t.At(at).Value()}
+	if t.At(0).Is("RENAME") {
+		names = append(names, t.At(t.Len()-1).Value())
+	}
+	return t.Slice(0, 2), names
+}
+
+// ChangesValues reports whether any of a list of commands may give a column other values.
+func ChangesValues(sql string) bool {
+	commands, _ := Commands(sqltext.Parse(sql), 0)
+	return slices.ContainsFunc(commands, func(command string) bool {
+		t := sqltext.Parse(command)
+		return t.At(0).Is("UPDATE") || t.At(0).Is("MODIFY", "CLEAR", "MATERIALIZE") && t.At(1).Is("COLUMN")
+	})
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
-	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	"github.com/tidehouse/tidehouse/internal/watched"
@@ -127,22 +126,6 @@ func (ws *Workspace) Merge(ctx context.Context, options string, params url.Value
 	return ws.engine.Run(ctx, engine.Request{SQL: "OPTIMIZE TABLE " + ws.table() + " FINAL " + options, Params: params})
 }
 
-// refreshTTL has expiry worked out anew if a part's stems from other TTL clauses. The engine would trust it,
-// even in MATERIALIZE TTL, and delete rows that the present ones keep.
-func (ws *Workspace) refreshTTL(ctx context.Context) error {
-	s := ws.def.Schema
-	if !schema.HasTTL(s) || !slices.ContainsFunc(ws.sources, func(p *storev1.Part) bool { return p.Ttl != nil && p.Ttl.Clause != schema.TTLClause(s) }) {
-		return nil
-	}
-	const only = "materialize_ttl_recalculate_only"
-	for _, command := range []string{"MODIFY SETTING " + only + " = 1", "MATERIALIZE TTL", fmt.Sprintf("MODIFY SETTING %s = %d", only, schema.Number(s, only, 0))} {
-		if err := ws.Alter(ctx, command, url.Values{}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // evenProjections builds the projections that only some parts have, as after ADD PROJECTION. The engine
 // would never merge such parts with each other.
 func (ws *Workspace) evenProjections(ctx context.Context) error {
@@ -159,34 +142,6 @@ func (ws *Workspace) evenProjections(ctx context.Context) error {
 		commands[i] = "MATERIALIZE PROJECTION " + sqltext.Name(name)
 	}
 	return ws.Alter(ctx, strings.Join(commands, ", "), url.Values{})
-}
-
-// Alter runs ALTER commands and waits for their mutations. The engine would retry a failing one for ever.
-func (ws *Workspace) Alter(ctx context.Context, commands string, params url.Values) error {
-	params.Set("mutations_sync", "0")
-	params.Set("alter_sync", "0")
-	if err := ws.engine.Run(ctx, engine.Request{SQL: "ALTER TABLE " + ws.table() + " " + commands, Params: params}); err != nil {
-		return err
-	}
-	for pause := 2 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
-		if !watched.Receive(ctx, time.After(pause)) {
-			return context.Cause(ctx)
-		}
-		state, err := engine.One(engine.Select[struct {
-			Begun   uint64 `ch:"begun"`
-			Done    uint64 `ch:"done"`
-			Failure string `ch:"failure"`
-		}](ctx, ws.engine, "SELECT uniqExact(mutation_id) AS begun, uniqExactIf(mutation_id, is_done) AS done, "+
-			"maxIf(latest_fail_reason, NOT is_done) AS failure FROM system.mutations WHERE database = '"+ws.database+"'"))
-		switch {
-		case err != nil:
-			return err
-		case state.Failure != "":
-			return cherr.Parse(state.Failure)
-		case state.Done == state.Begun:
-			return ws.checkMutations(state.Done)
-		}
-	}
 }
 
 // LimitMemory returns an error once the engine's work on the table takes more than limit bytes, or ctx ends.

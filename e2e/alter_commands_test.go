@@ -1,0 +1,122 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+// One server gets several of these wrong, so the tests here know the right values themselves.
+
+var partForms = map[string]string{"wide": "min_bytes_for_wide_part = 0", "compact": "min_bytes_for_wide_part = 10000000"}
+
+func TestCommandsOfOneAlterActInOrder(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	for form, setting := range partForms {
+		for i, c := range []struct{ commands, want string }{
+			{"RENAME COLUMN a TO c, DROP COLUMN c, ADD COLUMN c UInt64 DEFAULT 3", "1\t60\t3"},
+			{"RENAME COLUMN a TO c, CLEAR COLUMN c", "1\t0\t60"},
+			{"RENAME COLUMN a TO c, ADD COLUMN a UInt64 DEFAULT 3, CLEAR COLUMN a", "1\t50\t60\t3"},
+			{"MODIFY COLUMN a Int128, RENAME COLUMN b TO c", "1\t50\t60"},
+			{"DROP COLUMN a, DROP COLUMN b, ADD COLUMN a UInt64 DEFAULT 4", "1\t4"},
+		} {
+			table := fmt.Sprint(form, i)
+			run(t, e, "CREATE TABLE "+table+" (k UInt8, a UInt64, b UInt64) ENGINE = MergeTree ORDER BY k SETTINGS "+setting,
+				"INSERT INTO "+table+" VALUES (1, 50, 60)", "ALTER TABLE "+table+" "+c.commands)
+			equal(t, form+" "+c.commands, run(t, e, "SELECT * FROM "+table), c.want)
+		}
+		// Dropping the column is valid only with the command after it.
+		run(t, e, "CREATE TABLE "+form+" (k UInt8, at Date) ENGINE = MergeTree ORDER BY k TTL at + 1 SETTINGS "+setting,
+			"INSERT INTO "+form+" VALUES (1, today())", "ALTER TABLE "+form+" (DROP COLUMN at), (REMOVE TTL)")
+		wantResult(t, e, "SELECT * FROM "+form, "1")
+	}
+}
+
+// modelColumn is a column's value in the table's one row, and its default.
+type modelColumn struct{ value, fallback int }
+
+// randomCommand returns a command that is valid for the columns, and does to them what it does, or returns "".
+func randomCommand(r *rand.Rand, columns map[string]modelColumn, fresh int) string {
+	x, y := string(rune('a'+r.IntN(3))), string(rune('a'+r.IntN(3)))
+	c, exists := columns[x]
+	_, taken := columns[y]
+	switch verb := r.IntN(6); {
+	case !exists:
+		columns[x] = modelColumn{fresh, fresh}
+		return fmt.Sprintf("ADD COLUMN %s UInt64 DEFAULT %d", x, fresh)
+	case verb < 2 && !taken:
+		columns[y] = c
+		delete(columns, x)
+		return "RENAME COLUMN " + x + " TO " + y
+	case verb == 2:
+		delete(columns, x)
+		return "DROP COLUMN " + x
+	case verb == 3:
+		columns[x] = modelColumn{c.fallback, c.fallback}
+		return "CLEAR COLUMN " + x
+	case verb == 4:
+		return fmt.Sprintf("MODIFY COLUMN %s Int128 DEFAULT %d", x, c.fallback)
+	case verb == 5:
+		columns[x] = modelColumn{100 * fresh, c.fallback}
+		return fmt.Sprintf("UPDATE %s = %d WHERE 1", x, 100*fresh)
+	}
+	return ""
+}
+
+func TestLongRandomCommandsOfOneAlterActInOrder(t *testing.T) {
+	skipUnlessLong(t)
+	e, r := inNewDatabase(t, stockCluster(t).Endpoint), rand.New(rand.NewPCG(seed(t), 0))
+	const rounds = 300
+	accepted := 0
+	for range rounds {
+		columns, commands := map[string]modelColumn{"a": {50, 0}, "b": {60, 0}}, []string{}
+		for count := 2 + r.IntN(3); len(commands) < count; {
+			if command := randomCommand(r, columns, len(commands)+1); command != "" {
+				commands = append(commands, command)
+			}
+		}
+		form, sql := []string{"wide", "compact"}[r.IntN(2)], "ALTER TABLE t ("+strings.Join(commands, "), (")+")"
+		run(t, e, "CREATE OR REPLACE TABLE t (k UInt8, a UInt64, b UInt64) ENGINE = MergeTree ORDER BY k SETTINGS "+partForms[form],
+			"INSERT INTO t VALUES (1, 50, 60)")
+		if reply := do(t, e, testcluster.Request{SQL: sql}); reply.Err() != nil {
+			// The engine refuses some lists outright. One that it accepts must not fail on the parts.
+			equal(t, "whether a mutation failed for "+form+" "+sql+": "+reply.Body, strings.Contains(reply.Body, "UNFINISHED"), false)
+			continue
+		}
+		accepted++
+		selected, want := "k", "1"
+		for _, name := range slices.Sorted(maps.Keys(columns)) {
+			selected, want = selected+", "+name, fmt.Sprint(want, "\t", columns[name].value)
+		}
+		equal(t, form+" "+sql, strings.TrimSpace(do(t, e, testcluster.Request{SQL: "SELECT " + selected + " FROM t"}).Body), want)
+	}
+	if accepted < rounds/3 {
+		t.Errorf("only %d of %d were accepted", accepted, rounds)
+	}
+}
+
+func TestExpiryFollowsChangedValues(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	const old, where = "'2020-01-01'", "TTL at + INTERVAL 1 DAY DELETE WHERE gone = 1"
+	for form, setting := range partForms {
+		for i, c := range []struct{ gone, ttl, at, change, want string }{
+			{"UInt8", where, old, "UPDATE gone = 1 WHERE k = 1", "2"},
+			{"UInt8 MATERIALIZED flag", where, old, "UPDATE flag = 1 WHERE k = 1", "2"},
+			{"UInt8 DEFAULT 0", where, old, "MODIFY COLUMN gone MATERIALIZED k = 1), (MATERIALIZE COLUMN gone", "2"},
+			{"UInt8", "TTL at + INTERVAL 1 DAY GROUP BY p SET k = max(k)", "today()", "UPDATE at = " + old + " WHERE 1", "2"},
+		} {
+			table := fmt.Sprint(form, i)
+			run(t, e, fmt.Sprintf("CREATE TABLE %s (p UInt8, k UInt8, at Date, flag UInt8, gone %s) ENGINE = MergeTree ORDER BY p %s SETTINGS %s",
+				table, c.gone, c.ttl, setting), fmt.Sprintf("INSERT INTO %s (k, at) VALUES (1, %s), (2, %[2]s)", table, c.at),
+				"OPTIMIZE TABLE "+table+" FINAL", "ALTER TABLE "+table+" ("+c.change+")", "OPTIMIZE TABLE "+table+" FINAL")
+			equal(t, form+" "+c.change, run(t, e, "SELECT k FROM "+table), c.want)
+		}
+	}
+}
