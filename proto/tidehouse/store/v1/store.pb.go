@@ -100,6 +100,8 @@ const (
 	MutationKind_MUTATION_KIND_MUTATE      MutationKind = 1
 	MutationKind_MUTATION_KIND_ALTER       MutationKind = 2
 	MutationKind_MUTATION_KIND_OPTIMIZE    MutationKind = 3
+	// Format 2. A new definition under which the parts are still right, waiting for the mutations before it.
+	MutationKind_MUTATION_KIND_REDEFINE MutationKind = 4
 )
 
 // Enum value maps for MutationKind.
@@ -109,12 +111,14 @@ var (
 		1: "MUTATION_KIND_MUTATE",
 		2: "MUTATION_KIND_ALTER",
 		3: "MUTATION_KIND_OPTIMIZE",
+		4: "MUTATION_KIND_REDEFINE",
 	}
 	MutationKind_value = map[string]int32{
 		"MUTATION_KIND_UNSPECIFIED": 0,
 		"MUTATION_KIND_MUTATE":      1,
 		"MUTATION_KIND_ALTER":       2,
 		"MUTATION_KIND_OPTIMIZE":    3,
+		"MUTATION_KIND_REDEFINE":    4,
 	}
 )
 
@@ -4715,9 +4719,11 @@ func (x *RetiredPack) GetTableIds() []string {
 type AlterTable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its schema version is that of the definition that it was made from.
-	Table         *Table `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Table *Table `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// Format 2. It changes nothing that a mutation relies on, so pending ones do not stand in its way.
+	BesideMutations bool `protobuf:"varint,2,opt,name=beside_mutations,json=besideMutations,proto3" json:"beside_mutations,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *AlterTable) Reset() {
@@ -4755,6 +4761,13 @@ func (x *AlterTable) GetTable() *Table {
 		return x.Table
 	}
 	return nil
+}
+
+func (x *AlterTable) GetBesideMutations() bool {
+	if x != nil {
+		return x.BesideMutations
+	}
+	return false
 }
 
 // RenameTables gives tables new names, all at once.
@@ -5276,6 +5289,8 @@ type BeginMutation struct {
 	TableId       string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
 	SchemaVersion uint64                 `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
 	Mutation      *Mutation              `protobuf:"bytes,3,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	// Format 2. One that brings a definition may take its place behind others, instead of being refused.
+	BehindOthers  bool `protobuf:"varint,4,opt,name=behind_others,json=behindOthers,proto3" json:"behind_others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5329,6 +5344,13 @@ func (x *BeginMutation) GetMutation() *Mutation {
 		return x.Mutation
 	}
 	return nil
+}
+
+func (x *BeginMutation) GetBehindOthers() bool {
+	if x != nil {
+		return x.BehindOthers
+	}
+	return false
 }
 
 // UpdateMutation moves a pending mutation to closing, failed or killed.
@@ -7171,10 +7193,11 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\vRetiredPack\x12\x12\n" +
 	"\x04pack\x18\x01 \x01(\tR\x04pack\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x1b\n" +
-	"\ttable_ids\x18\x03 \x03(\tR\btableIds\"=\n" +
+	"\ttable_ids\x18\x03 \x03(\tR\btableIds\"h\n" +
 	"\n" +
 	"AlterTable\x12/\n" +
-	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\"D\n" +
+	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x12)\n" +
+	"\x10beside_mutations\x18\x02 \x01(\bR\x0fbesideMutations\"D\n" +
 	"\fRenameTables\x124\n" +
 	"\arenames\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.RenameR\arenames\"z\n" +
 	"\x06Rename\x12\x19\n" +
@@ -7233,11 +7256,12 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"error_code\x18\x0f \x01(\x05R\terrorCode\x12\x14\n" +
 	"\x05error\x18\x10 \x01(\tR\x05error\x124\n" +
 	"\asecrets\x18\x11 \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecretsB\x0f\n" +
-	"\r_partition_id\"\x8b\x01\n" +
+	"\r_partition_id\"\xb0\x01\n" +
 	"\rBeginMutation\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
 	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x128\n" +
-	"\bmutation\x18\x03 \x01(\v2\x1c.tidehouse.store.v1.MutationR\bmutation\"\xf0\x01\n" +
+	"\bmutation\x18\x03 \x01(\v2\x1c.tidehouse.store.v1.MutationR\bmutation\x12#\n" +
+	"\rbehind_others\x18\x04 \x01(\bR\fbehindOthers\"\xf0\x01\n" +
 	"\x0eUpdateMutation\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x1f\n" +
 	"\vmutation_id\x18\x02 \x01(\tR\n" +
@@ -7375,12 +7399,13 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x0eCAUSE_MUTATION\x10\x04\x12\x0f\n" +
 	"\vCAUSE_ALTER\x10\x05\x12\x0e\n" +
 	"\n" +
-	"CAUSE_DROP\x10\x06*|\n" +
+	"CAUSE_DROP\x10\x06*\x98\x01\n" +
 	"\fMutationKind\x12\x1d\n" +
 	"\x19MUTATION_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14MUTATION_KIND_MUTATE\x10\x01\x12\x17\n" +
 	"\x13MUTATION_KIND_ALTER\x10\x02\x12\x1a\n" +
-	"\x16MUTATION_KIND_OPTIMIZE\x10\x03*\xb6\x01\n" +
+	"\x16MUTATION_KIND_OPTIMIZE\x10\x03\x12\x1a\n" +
+	"\x16MUTATION_KIND_REDEFINE\x10\x04*\xb6\x01\n" +
 	"\rMutationState\x12\x1e\n" +
 	"\x1aMUTATION_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16MUTATION_STATE_RUNNING\x10\x01\x12\x1a\n" +
