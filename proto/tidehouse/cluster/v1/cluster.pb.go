@@ -2995,6 +2995,12 @@ type Consumption struct {
 	Messages      uint64 `protobuf:"varint,11,opt,name=messages,proto3" json:"messages,omitempty"`
 	Bytes         uint64 `protobuf:"varint,12,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	Rows          uint64 `protobuf:"varint,13,opt,name=rows,proto3" json:"rows,omitempty"`
+	// For a partition: the messages that it holds and that are not committed. A build that leaves it out means end - next.
+	Lag *uint64 `protobuf:"varint,14,opt,name=lag,proto3,oneof" json:"lag,omitempty"`
+	// The brokers have not just told the partition's end, so end and lag are the last that were known, or 0.
+	Unmeasured bool `protobuf:"varint,15,opt,name=unmeasured,proto3" json:"unmeasured,omitempty"`
+	// No consumer of the node has the partition.
+	Idle          bool `protobuf:"varint,16,opt,name=idle,proto3" json:"idle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3118,6 +3124,27 @@ func (x *Consumption) GetRows() uint64 {
 		return x.Rows
 	}
 	return 0
+}
+
+func (x *Consumption) GetLag() uint64 {
+	if x != nil && x.Lag != nil {
+		return *x.Lag
+	}
+	return 0
+}
+
+func (x *Consumption) GetUnmeasured() bool {
+	if x != nil {
+		return x.Unmeasured
+	}
+	return false
+}
+
+func (x *Consumption) GetIdle() bool {
+	if x != nil {
+		return x.Idle
+	}
+	return false
 }
 
 type QueriesRequest struct {
@@ -3897,7 +3924,9 @@ type LakeReading struct {
 	// Differs between states that are at one address.
 	State string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
 	// The size of its data files.
-	Bytes         uint64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes uint64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// What engine names, in parts. A node caches the table's files only if this is set.
+	Files         *LakeFiles `protobuf:"bytes,7,opt,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3974,6 +4003,133 @@ func (x *LakeReading) GetBytes() uint64 {
 	return 0
 }
 
+func (x *LakeReading) GetFiles() *LakeFiles {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// LakeFiles is where the files of one state of an Iceberg table are, and who reads them.
+type LakeFiles struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Readings share cached files only if this is equal: a digest of the source and credentials that the user gave.
+	Reader       []byte `protobuf:"bytes,1,opt,name=reader,proto3" json:"reader,omitempty"`
+	Endpoint     string `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Region       string `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	AccessKey    string `protobuf:"bytes,4,opt,name=access_key,json=accessKey,proto3" json:"access_key,omitempty"`
+	SecretKey    string `protobuf:"bytes,5,opt,name=secret_key,json=secretKey,proto3" json:"secret_key,omitempty"`
+	SessionToken string `protobuf:"bytes,6,opt,name=session_token,json=sessionToken,proto3" json:"session_token,omitempty"`
+	Bucket       string `protobuf:"bytes,7,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	// The table's key in the bucket, and its metadata file below that.
+	Folder       string `protobuf:"bytes,8,opt,name=folder,proto3" json:"folder,omitempty"`
+	MetadataFile string `protobuf:"bytes,9,opt,name=metadata_file,json=metadataFile,proto3" json:"metadata_file,omitempty"`
+	// No other content ever has the metadata file's name.
+	UniqueName    bool `protobuf:"varint,10,opt,name=unique_name,json=uniqueName,proto3" json:"unique_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LakeFiles) Reset() {
+	*x = LakeFiles{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LakeFiles) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LakeFiles) ProtoMessage() {}
+
+func (x *LakeFiles) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LakeFiles.ProtoReflect.Descriptor instead.
+func (*LakeFiles) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *LakeFiles) GetReader() []byte {
+	if x != nil {
+		return x.Reader
+	}
+	return nil
+}
+
+func (x *LakeFiles) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *LakeFiles) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *LakeFiles) GetAccessKey() string {
+	if x != nil {
+		return x.AccessKey
+	}
+	return ""
+}
+
+func (x *LakeFiles) GetSecretKey() string {
+	if x != nil {
+		return x.SecretKey
+	}
+	return ""
+}
+
+func (x *LakeFiles) GetSessionToken() string {
+	if x != nil {
+		return x.SessionToken
+	}
+	return ""
+}
+
+func (x *LakeFiles) GetBucket() string {
+	if x != nil {
+		return x.Bucket
+	}
+	return ""
+}
+
+func (x *LakeFiles) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *LakeFiles) GetMetadataFile() string {
+	if x != nil {
+		return x.MetadataFile
+	}
+	return ""
+}
+
+func (x *LakeFiles) GetUniqueName() bool {
+	if x != nil {
+		return x.UniqueName
+	}
+	return false
+}
+
 // Share is the buckets of a table that one engine scans.
 type Share struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3985,7 +4141,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3997,7 +4153,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4010,7 +4166,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Share) GetEngine() string {
@@ -4040,7 +4196,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4052,7 +4208,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4065,7 +4221,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -4097,7 +4253,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4109,7 +4265,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4122,7 +4278,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
 }
 
 type RetireRequest struct {
@@ -4134,7 +4290,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4146,7 +4302,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4159,7 +4315,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -4177,7 +4333,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4189,7 +4345,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4202,7 +4358,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
@@ -4423,7 +4579,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x10ConsumersRequest\x12\x16\n" +
 	"\x06events\x18\x01 \x01(\bR\x06events\"J\n" +
 	"\x11ConsumersResponse\x125\n" +
-	"\x04list\x18\x01 \x03(\v2!.tidehouse.cluster.v1.ConsumptionR\x04list\"\xd0\x02\n" +
+	"\x04list\x18\x01 \x03(\v2!.tidehouse.cluster.v1.ConsumptionR\x04list\"\xa3\x03\n" +
 	"\vConsumption\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
@@ -4439,7 +4595,13 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	" \x01(\x03R\relapsedMicros\x12\x1a\n" +
 	"\bmessages\x18\v \x01(\x04R\bmessages\x12\x14\n" +
 	"\x05bytes\x18\f \x01(\x04R\x05bytes\x12\x12\n" +
-	"\x04rows\x18\r \x01(\x04R\x04rows\":\n" +
+	"\x04rows\x18\r \x01(\x04R\x04rows\x12\x15\n" +
+	"\x03lag\x18\x0e \x01(\x04H\x00R\x03lag\x88\x01\x01\x12\x1e\n" +
+	"\n" +
+	"unmeasured\x18\x0f \x01(\bR\n" +
+	"unmeasured\x12\x12\n" +
+	"\x04idle\x18\x10 \x01(\bR\x04idleB\x06\n" +
+	"\x04_lag\":\n" +
 	"\x0eQueriesRequest\x12\x14\n" +
 	"\x05ended\x18\x01 \x01(\bR\x05ended\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\"z\n" +
@@ -4506,14 +4668,30 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x123\n" +
 	"\x06shares\x18\x02 \x03(\v2\x1b.tidehouse.cluster.v1.ShareR\x06shares\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x125\n" +
-	"\x04lake\x18\x04 \x01(\v2!.tidehouse.cluster.v1.LakeReadingR\x04lake\"\xa1\x01\n" +
+	"\x04lake\x18\x04 \x01(\v2!.tidehouse.cluster.v1.LakeReadingR\x04lake\"\xd8\x01\n" +
 	"\vLakeReading\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12\x18\n" +
 	"\acolumns\x18\x02 \x01(\tR\acolumns\x12\x1c\n" +
 	"\tcondition\x18\x03 \x01(\tR\tcondition\x12\x16\n" +
 	"\x06ending\x18\x04 \x01(\tR\x06ending\x12\x14\n" +
 	"\x05state\x18\x05 \x01(\tR\x05state\x12\x14\n" +
-	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\"^\n" +
+	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x125\n" +
+	"\x05files\x18\a \x01(\v2\x1f.tidehouse.cluster.v1.LakeFilesR\x05files\"\xb0\x02\n" +
+	"\tLakeFiles\x12\x16\n" +
+	"\x06reader\x18\x01 \x01(\fR\x06reader\x12\x1a\n" +
+	"\bendpoint\x18\x02 \x01(\tR\bendpoint\x12\x16\n" +
+	"\x06region\x18\x03 \x01(\tR\x06region\x12\x1d\n" +
+	"\n" +
+	"access_key\x18\x04 \x01(\tR\taccessKey\x12\x1d\n" +
+	"\n" +
+	"secret_key\x18\x05 \x01(\tR\tsecretKey\x12#\n" +
+	"\rsession_token\x18\x06 \x01(\tR\fsessionToken\x12\x16\n" +
+	"\x06bucket\x18\a \x01(\tR\x06bucket\x12\x16\n" +
+	"\x06folder\x18\b \x01(\tR\x06folder\x12#\n" +
+	"\rmetadata_file\x18\t \x01(\tR\fmetadataFile\x12\x1f\n" +
+	"\vunique_name\x18\n" +
+	" \x01(\bR\n" +
+	"uniqueName\"^\n" +
 	"\x05Share\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12=\n" +
 	"\abuckets\x18\x02 \x03(\v2#.tidehouse.cluster.v1.BucketSummaryR\abuckets\"X\n" +
@@ -4592,7 +4770,7 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 68)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),                   // 0: tidehouse.cluster.v1.Reason
 	(Action)(0),                   // 1: tidehouse.cluster.v1.Action
@@ -4653,143 +4831,145 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*Derived)(nil),               // 56: tidehouse.cluster.v1.Derived
 	(*SnapshotTable)(nil),         // 57: tidehouse.cluster.v1.SnapshotTable
 	(*LakeReading)(nil),           // 58: tidehouse.cluster.v1.LakeReading
-	(*Share)(nil),                 // 59: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),         // 60: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),        // 61: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),         // 62: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),        // 63: tidehouse.cluster.v1.RetireResponse
-	nil,                           // 64: tidehouse.cluster.v1.PastResponse.LastNamesEntry
-	nil,                           // 65: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                           // 66: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	nil,                           // 67: tidehouse.cluster.v1.BucketTail.MovedEntry
-	nil,                           // 68: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	(*v1.Offset)(nil),             // 69: tidehouse.store.v1.Offset
-	(*v1.Member)(nil),             // 70: tidehouse.store.v1.Member
-	(*v1.Kept)(nil),               // 71: tidehouse.store.v1.Kept
-	(*v1.Placement)(nil),          // 72: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),           // 73: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),      // 74: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),           // 75: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),             // 76: tidehouse.store.v1.Record
-	(*v1.Table)(nil),              // 77: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),         // 78: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),               // 79: tidehouse.store.v1.Part
-	(v1.Cause)(0),                 // 80: tidehouse.store.v1.Cause
-	(*v1.Edit)(nil),               // 81: tidehouse.store.v1.Edit
-	(*v1.TableContent)(nil),       // 82: tidehouse.store.v1.TableContent
-	(*v1.AddParts)(nil),           // 83: tidehouse.store.v1.AddParts
-	(*v1.Op)(nil),                 // 84: tidehouse.store.v1.Op
-	(*Scan)(nil),                  // 85: tidehouse.cluster.v1.Scan
-	(*v1.Location)(nil),           // 86: tidehouse.store.v1.Location
-	(*HistoryRequest)(nil),        // 87: tidehouse.cluster.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 88: tidehouse.cluster.v1.HistoryResponse
+	(*LakeFiles)(nil),             // 59: tidehouse.cluster.v1.LakeFiles
+	(*Share)(nil),                 // 60: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),         // 61: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),        // 62: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),         // 63: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),        // 64: tidehouse.cluster.v1.RetireResponse
+	nil,                           // 65: tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	nil,                           // 66: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                           // 67: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	nil,                           // 68: tidehouse.cluster.v1.BucketTail.MovedEntry
+	nil,                           // 69: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	(*v1.Offset)(nil),             // 70: tidehouse.store.v1.Offset
+	(*v1.Member)(nil),             // 71: tidehouse.store.v1.Member
+	(*v1.Kept)(nil),               // 72: tidehouse.store.v1.Kept
+	(*v1.Placement)(nil),          // 73: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),           // 74: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),      // 75: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),           // 76: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),             // 77: tidehouse.store.v1.Record
+	(*v1.Table)(nil),              // 78: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),         // 79: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),               // 80: tidehouse.store.v1.Part
+	(v1.Cause)(0),                 // 81: tidehouse.store.v1.Cause
+	(*v1.Edit)(nil),               // 82: tidehouse.store.v1.Edit
+	(*v1.TableContent)(nil),       // 83: tidehouse.store.v1.TableContent
+	(*v1.AddParts)(nil),           // 84: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),                 // 85: tidehouse.store.v1.Op
+	(*Scan)(nil),                  // 86: tidehouse.cluster.v1.Scan
+	(*v1.Location)(nil),           // 87: tidehouse.store.v1.Location
+	(*HistoryRequest)(nil),        // 88: tidehouse.cluster.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 89: tidehouse.cluster.v1.HistoryResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	69, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
-	70, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	70, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
+	71, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
 	12, // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
 	8,  // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
 	7,  // 4: tidehouse.cluster.v1.HeartbeatRequest.needs:type_name -> tidehouse.cluster.v1.Needs
-	71, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
-	72, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	72, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
+	72, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
+	73, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	73, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
 	12, // 8: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
 	16, // 9: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
 	19, // 10: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	64, // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	65, // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
 	20, // 12: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
 	21, // 13: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	72, // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	73, // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	74, // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	75, // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	76, // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	77, // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	73, // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	74, // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	75, // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	76, // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	77, // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	78, // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
 	22, // 20: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	78, // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	79, // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
+	79, // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	80, // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
 	25, // 23: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
-	80, // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
-	65, // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	66, // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	79, // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	67, // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
-	81, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	81, // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
+	66, // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	67, // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	80, // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	68, // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
+	82, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
 	32, // 30: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
 	0,  // 31: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	82, // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
+	83, // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
 	37, // 33: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
 	40, // 34: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	68, // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	69, // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
 	40, // 36: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	83, // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	84, // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
 	1,  // 38: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	84, // 39: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	85, // 39: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
 	40, // 40: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
 	47, // 41: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
 	50, // 42: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	85, // 43: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
-	85, // 44: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
+	86, // 43: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
+	86, // 44: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
 	55, // 45: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
 	57, // 46: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
 	56, // 47: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	77, // 48: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	59, // 49: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	78, // 48: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	60, // 49: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
 	58, // 50: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
-	22, // 51: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	16, // 52: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
-	27, // 53: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	29, // 54: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	86, // 55: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
-	6,  // 56: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	10, // 57: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
-	18, // 58: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	15, // 59: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	13, // 60: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	26, // 61: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	23, // 62: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
-	4,  // 63: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	30, // 64: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	2,  // 65: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
-	53, // 66: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	48, // 67: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	51, // 68: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	45, // 69: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	87, // 70: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
-	43, // 71: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	41, // 72: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
-	35, // 73: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	38, // 74: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	33, // 75: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	60, // 76: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	62, // 77: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	9,  // 78: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	11, // 79: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	19, // 80: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	17, // 81: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	14, // 82: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	28, // 83: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	24, // 84: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	5,  // 85: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	31, // 86: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	3,  // 87: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
-	54, // 88: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	49, // 89: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	52, // 90: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	46, // 91: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	88, // 92: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	44, // 93: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42, // 94: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	36, // 95: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	39, // 96: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	34, // 97: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	61, // 98: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	63, // 99: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	78, // [78:100] is the sub-list for method output_type
-	56, // [56:78] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	59, // 51: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
+	22, // 52: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	16, // 53: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
+	27, // 54: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	29, // 55: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	87, // 56: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
+	6,  // 57: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	10, // 58: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
+	18, // 59: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	15, // 60: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	13, // 61: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	26, // 62: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	23, // 63: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
+	4,  // 64: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	30, // 65: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	2,  // 66: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
+	53, // 67: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	48, // 68: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	51, // 69: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	45, // 70: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	88, // 71: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
+	43, // 72: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41, // 73: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	35, // 74: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38, // 75: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33, // 76: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	61, // 77: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	63, // 78: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,  // 79: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11, // 80: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19, // 81: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17, // 82: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14, // 83: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28, // 84: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24, // 85: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,  // 86: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31, // 87: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,  // 88: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	54, // 89: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	49, // 90: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	52, // 91: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	46, // 92: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	89, // 93: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	44, // 94: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42, // 95: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	36, // 96: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39, // 97: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34, // 98: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	62, // 99: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	64, // 100: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	79, // [79:101] is the sub-list for method output_type
+	57, // [57:79] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -4809,13 +4989,14 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 		(*CommitResponse_Refused)(nil),
 	}
 	file_tidehouse_cluster_v1_cluster_proto_msgTypes[36].OneofWrappers = []any{}
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[45].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   67,
+			NumMessages:   68,
 			NumExtensions: 0,
 			NumServices:   3,
 		},
