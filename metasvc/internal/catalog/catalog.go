@@ -11,12 +11,20 @@ import (
 const DefaultDatabase = "default"
 
 // Version is the catalog at one moment, with the history that it retains: every version from Horizon on,
-// and those of Snapshots. Once published, neither it nor anything that it points to changes.
+// those of Snapshots, and what is Kept. Once published, neither it nor anything that it points to changes.
 type Version struct {
 	Number uint64
 	// Listed is the last version that changed what a Listing holds, or a later one.
-	Listed    uint64
+	Listed uint64
+	// Collected is the last version that let go of a pack, or a later one.
+	Collected uint64
 	Horizon   uint64
+	// Settled is the base below which no ticket can commit, so that a pack which nothing names is garbage. It is at most Horizon.
+	Settled uint64
+	// Kept is what running work reads below the horizon. Nothing new may begin to read it.
+	Kept []*storev1.Kept
+	// Retired has, by name, the packs whose parts have moved to others. It is replaced, never changed.
+	Retired   map[string]*storev1.RetiredPack
 	Databases map[string]*storev1.Database
 	Tables    map[string]*Table          // by id; dropped ones too
 	Records   map[string]*storev1.Record // by key; replaced, never changed
@@ -48,7 +56,9 @@ type Bucket struct {
 	Revision, changed uint64
 	// forgotten is the highest version that removed a part which is no longer in Parts.
 	forgotten uint64
-	totals    // of the present parts
+	// moved is the last version that moved a part to another pack.
+	moved  uint64
+	totals // of the present parts
 }
 
 // totals sums parts that are not detached.
@@ -87,6 +97,7 @@ func New() *Catalog {
 			Tables:    map[string]*Table{},
 			Records:   map[string]*storev1.Record{},
 			Groups:    map[string]*storev1.Group{},
+			Retired:   map[string]*storev1.RetiredPack{},
 			Switches:  &storev1.Switches{},
 		},
 		names:   map[tableName]string{},

@@ -14,8 +14,13 @@ func (c *Catalog) Checkpoint() *storev1.Checkpoint {
 		Databases:   slices.Collect(maps.Values(c.head.Databases)),
 		Records:     slices.Collect(maps.Values(c.head.Records)),
 		Groups:      slices.Collect(maps.Values(c.head.Groups)),
+		Kept:        c.head.Kept,
+		Retired:     slices.Collect(maps.Values(c.head.Retired)),
 		TicketFloor: c.floor,
 		Tickets:     slices.Collect(maps.Values(c.tickets)),
+	}
+	if c.head.Settled != c.head.Horizon {
+		cp.Settled = new(c.head.Settled)
 	}
 	for id, t := range c.head.Tables {
 		ct := &storev1.CheckpointTable{Id: id, Table: t.Def, Past: t.past, State: t.State, LastSequence: t.lastSequence, LastPart: t.lastPart, Tokens: t.tokens}
@@ -30,7 +35,9 @@ func (c *Catalog) Checkpoint() *storev1.Checkpoint {
 // Manifest lists a bucket's parts.
 func (v *Version) Manifest(tableID string, bucket uint32) *storev1.Manifest {
 	b := v.Tables[tableID].Buckets[bucket]
-	return &storev1.Manifest{TableId: tableID, Bucket: bucket, Version: b.Revision, Changed: b.changed, Forgotten: b.forgotten, Parts: b.Parts}
+	return &storev1.Manifest{
+		TableId: tableID, Bucket: bucket, Version: b.Revision, Changed: b.changed, Forgotten: b.forgotten, Moved: b.moved, Parts: b.Parts,
+	}
 }
 
 // Load rebuilds a catalog from a checkpoint and all the manifests that it names.
@@ -39,6 +46,12 @@ func Load(cp *storev1.Checkpoint, manifests []*storev1.Manifest) *Catalog {
 	h := &c.head
 	clear(h.Databases)
 	h.Number, h.Listed, h.Horizon, h.Snapshots, h.marks, c.floor = cp.Version, cp.Version, cp.Horizon, cp.Snapshots, cp.Marks, cp.TicketFloor
+	if h.Collected, h.Settled, h.Kept = cp.Version, cp.Horizon, cp.Kept; cp.Settled != nil {
+		h.Settled = cp.GetSettled()
+	}
+	for _, r := range cp.Retired {
+		h.Retired[r.Pack] = r
+	}
 	if cp.Switches != nil {
 		h.Switches = cp.Switches
 	}
@@ -64,7 +77,7 @@ func Load(cp *storev1.Checkpoint, manifests []*storev1.Manifest) *Catalog {
 		}
 	}
 	for _, m := range manifests {
-		b := Bucket{Parts: m.Parts, Revision: m.Version, changed: m.Changed, forgotten: m.Forgotten}
+		b := Bucket{Parts: m.Parts, Revision: m.Version, changed: m.Changed, forgotten: m.Forgotten, moved: m.Moved}
 		b.totals = b.totalsAt(m.Version)
 		h.Tables[m.TableId].Buckets[m.Bucket] = b
 	}

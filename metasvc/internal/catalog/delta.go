@@ -11,7 +11,7 @@ import (
 
 // Since describes what has changed after the known version.
 func (v *Version) Since(known uint64) *clusterv1.CurrentResponse {
-	delta := &clusterv1.CurrentResponse{Version: v.Number}
+	delta := &clusterv1.CurrentResponse{Version: v.Number, Collected: v.Collected}
 	if known == v.Number && known != 0 {
 		return delta
 	}
@@ -36,7 +36,7 @@ func (v *Version) Since(known uint64) *clusterv1.CurrentResponse {
 			change.State = t.State
 		}
 		for i, b := range t.Buckets[:t.Def.Buckets] {
-			if b.changed > known || change.Table != nil && b.changed > 0 {
+			if max(b.changed, b.moved) > known || change.Table != nil && b.changed > 0 {
 				change.Buckets = append(change.Buckets, b.summary(i, v.Number))
 			}
 		}
@@ -81,7 +81,9 @@ func (b Bucket) summary(index int, version uint64) *clusterv1.BucketSummary {
 	if version < b.changed {
 		sums = b.totalsAt(version)
 	}
-	return &clusterv1.BucketSummary{Index: uint32(index), Version: min(version, b.changed), Parts: sums.parts, Rows: sums.rows, Bytes: sums.bytes}
+	return &clusterv1.BucketSummary{
+		Index: uint32(index), Version: min(version, b.changed), Moved: b.moved, Parts: sums.parts, Rows: sums.rows, Bytes: sums.bytes,
+	}
 }
 
 func (b Bucket) totalsAt(version uint64) (sums totals) {
@@ -96,12 +98,16 @@ func (b Bucket) totalsAt(version uint64) (sums totals) {
 // Tail leads a node from what it knows of the bucket to the version that it wants. manifest is the version
 // of the bucket's newest manifest in S3, or 0; a node that knows nothing is sent there for the bulk.
 func (b Bucket) Tail(span *clusterv1.BucketSpan, manifest uint64) *clusterv1.BucketTail {
-	tail := &clusterv1.BucketTail{}
+	tail := &clusterv1.BucketTail{Moved: map[uint64]*storev1.Location{}}
 	// A start is of use only if every removal since is still on record.
 	for _, start := range []uint64{manifest, span.Known} {
 		if start != 0 && start >= b.forgotten {
 			tail.From = start
 		}
+	}
+	knownMoved := manifest
+	if tail.From == span.Known {
+		knownMoved = span.KnownMoved
 	}
 	for _, p := range b.Parts {
 		switch had, has := rules.Visible(p, tail.From), rules.Visible(p, span.Wanted); {
@@ -109,6 +115,8 @@ func (b Bucket) Tail(span *clusterv1.BucketSpan, manifest uint64) *clusterv1.Buc
 			tail.Added = append(tail.Added, p)
 		case had && !has:
 			tail.Removed = append(tail.Removed, p.Id)
+		case had && p.Location.Moved > knownMoved:
+			tail.Moved[p.Id] = p.Location
 		}
 	}
 	return tail

@@ -65,7 +65,7 @@ func (w *writer) part(buckets uint32) *storev1.Part {
 	partition := pick(w.Rand, "p", "q")
 	return &storev1.Part{
 		Bucket: w.Uint32N(buckets), PartitionId: partition, UserPartitionId: partition, Rows: 1 + w.Uint64N(9), Bytes: 10,
-		Location: &storev1.Location{Pack: layout.PackName(w.ticket, w.IntN(2))},
+		Location: &storev1.Location{Pack: layout.PackName(w.ticket, w.IntN(2)), Offset: w.Uint64N(1 << 40)},
 	}
 }
 
@@ -81,7 +81,7 @@ func (w *writer) edit() *storev1.Edit {
 	w.ticket = &storev1.Ticket{Base: w.sees.Number, Nonce: w.id()}
 	e := &storev1.Edit{Ticket: w.ticket}
 	if w.oneIn(10) {
-		return &storev1.Edit{Ops: []*storev1.Op{op(&storev1.Collect{Horizon: w.recent(), TicketFloor: w.recent()})}}
+		return &storev1.Edit{Ops: []*storev1.Op{op(w.collect())}}
 	}
 	for range pick(w.Rand, 1, 1, 1, 2, 3) {
 		for _, m := range w.steps() {
@@ -89,6 +89,44 @@ func (w *writer) edit() *storev1.Edit {
 		}
 	}
 	return e
+}
+
+func (w *writer) collect() proto.Message {
+	c := &storev1.Collect{Horizon: w.recent(), TicketFloor: w.recent(), Settled: pick(w.Rand, nil, new(w.recent()))}
+	for _, k := range w.sees.Kept {
+		if !w.oneIn(3) {
+			c.Kept = append(c.Kept, k)
+		}
+	}
+	if t, version := w.table(), w.recent(); t != nil && w.oneIn(2) {
+		c.Kept = append(c.Kept, &storev1.Kept{TableId: pick(w.Rand, "", t.Def.Id, t.Def.Id), First: version, Last: version})
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.sees.Retired)) {
+		if w.oneIn(2) {
+			c.Released = append(c.Released, name)
+		}
+	}
+	return c
+}
+
+// repack moves the parts of any pack to a new one. It returns nil if there is none.
+func (w *writer) repack() *storev1.Edit {
+	w.ticket = &storev1.Ticket{Base: w.sees.Number, Nonce: w.id()}
+	moves := map[string]*storev1.PackMove{}
+	for _, t := range w.sees.Tables {
+		for _, b := range t.Buckets {
+			for _, p := range b.Parts {
+				at := p.Location
+				moves[at.Pack] = cmp.Or(moves[at.Pack], &storev1.PackMove{Pack: at.Pack, Parts: map[uint64]*storev1.Location{}})
+				moves[at.Pack].Parts[at.Offset] = &storev1.Location{Pack: layout.PackName(w.ticket, 1), Offset: at.Offset + 1}
+			}
+		}
+	}
+	if len(moves) == 0 {
+		return nil
+	}
+	move := moves[pick(w.Rand, slices.Sorted(maps.Keys(moves))...)]
+	return &storev1.Edit{Ticket: w.ticket, Ops: []*storev1.Op{op(&storev1.Repack{Packs: []*storev1.PackMove{move}})}}
 }
 
 func (w *writer) steps() []proto.Message {
@@ -197,6 +235,9 @@ func (w *writer) finish(t *Table, m *storev1.Mutation) proto.Message {
 		p := w.part(cmp.Or(m.Table.GetBuckets(), t.Def.Buckets))
 		if p.Detached = old.Detached; m.Table == nil {
 			p.Bucket, p.PartitionId, p.UserPartitionId, p.MinSequence, p.MaxSequence = old.Bucket, old.PartitionId, old.PartitionId, old.MinSequence, old.MaxSequence
+		}
+		if w.oneIn(3) { // Its bytes stay as they are, though they may have moved since.
+			p.Location = old.Location
 		}
 		swap.Removed, swap.Added = append(swap.Removed, old.Id), append(swap.Added, p)
 	}

@@ -54,6 +54,14 @@ func (v *Version) RetainsUnder(horizon, version uint64) bool {
 	return version <= v.Number && !lost
 }
 
+// keeps reports whether a run of versions is whole, for one table or without an id for all. Beyond what Retains allows, that is
+// what was kept for running work before any of it was collected.
+func (v *Version) keeps(tableID string, first, last uint64) bool {
+	return v.Retains(first) && (first == last || first >= v.Horizon) || slices.ContainsFunc(v.Kept, func(k *storev1.Kept) bool {
+		return k.Whole && (k.TableId == "" || k.TableId == tableID) && k.First <= first && last <= k.Last
+	})
+}
+
 // DefAt returns the table's definition in a version, or nil. The table may be nil.
 func (t *Table) DefAt(version uint64) *storev1.Table {
 	if t == nil {
@@ -104,7 +112,7 @@ func (s *step) createSnapshot(op *storev1.NamedSnapshot) *clusterv1.Refusal {
 	if s.head.snapshot(op.Name) >= 0 {
 		return refuse(clusterv1.Reason_REASON_TABLE_EXISTS, "Snapshot %s already exists", op.Name)
 	}
-	if !s.head.Retains(op.Version) {
+	if !s.head.keeps("", op.Version, op.Version) {
 		return tooOld(op.Version)
 	}
 	s.head.Snapshots = append(slices.Clip(s.head.Snapshots), &storev1.NamedSnapshot{Name: op.Name, Version: op.Version, UnixMillis: s.millis})

@@ -5,8 +5,10 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/internal/rules"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -24,7 +26,10 @@ type state struct {
 	snapshots                        []modelSnapshot
 	records                          map[string]uint64 // their versions
 	offsets                          [2]*int64         // by partition
-	horizon, floor                   uint64
+	horizon, settled, floor          uint64
+	kept                             []*storev1.Kept
+	places                           map[string]place // where each part that has moved now is, by its first place
+	retired                          map[string]bool
 	mergesStopped, collectionStopped bool
 }
 
@@ -44,11 +49,16 @@ type modelTable struct {
 }
 
 type modelPart struct {
-	id, first, last uint64
-	bucket          uint32
-	partition, pack string
-	rows            uint64
-	detached        bool
+	id, first, last   uint64
+	bucket            uint32
+	partition, origin string
+	rows              uint64
+	detached          bool
+}
+
+type place struct {
+	pack   string
+	offset uint64
 }
 
 type modelMutation struct {
@@ -59,17 +69,20 @@ type modelMutation struct {
 }
 
 func partOf(p *storev1.Part) modelPart {
-	return modelPart{p.Id, p.MinSequence, p.MaxSequence, p.Bucket, p.PartitionId, p.Location.Pack, p.Rows, p.Detached}
+	return modelPart{p.Id, p.MinSequence, p.MaxSequence, p.Bucket, p.PartitionId, rules.Origin(p.Location), p.Rows, p.Detached}
 }
 
 func newModel() *model {
-	s := state{databases: map[string]bool{DefaultDatabase: true}, tables: map[string]modelTable{}, records: map[string]uint64{}}
+	s := state{
+		databases: map[string]bool{DefaultDatabase: true}, tables: map[string]modelTable{}, records: map[string]uint64{},
+		places: map[string]place{}, retired: map[string]bool{},
+	}
 	return &model{state: s, history: map[uint64]state{0: s.clone()}, ended: map[string]uint64{}}
 }
 
 func (s state) clone() state {
 	s.databases, s.tables, s.snapshots = maps.Clone(s.databases), maps.Clone(s.tables), slices.Clone(s.snapshots)
-	s.records = maps.Clone(s.records)
+	s.records, s.places, s.retired = maps.Clone(s.records), maps.Clone(s.places), maps.Clone(s.retired)
 	for id, t := range s.tables {
 		t.parts, t.pending, t.tokens = slices.Clone(t.parts), slices.Clone(t.pending), slices.Clone(t.tokens)
 		s.tables[id] = t
@@ -80,6 +93,55 @@ func (s state) clone() state {
 func (m *model) retains(version uint64) bool {
 	_, existed := m.history[version]
 	return existed && version >= m.horizon || slices.ContainsFunc(m.snapshots, func(s modelSnapshot) bool { return s.version == version })
+}
+
+// keeps reports whether a table, or without an id all, is whole in a version.
+func (m *model) keeps(id string, version uint64) bool {
+	return m.retains(version) || slices.ContainsFunc(m.kept, func(k *storev1.Kept) bool {
+		return k.Whole && k.First == version && (k.TableId == "" || k.TableId == id)
+	})
+}
+
+// placeOf returns where a part is now.
+func (m *model) placeOf(p modelPart) place {
+	if at, moved := m.places[p.origin]; moved {
+		return at
+	}
+	pack, offset, _ := strings.Cut(p.origin, "@")
+	n, _ := strconv.ParseUint(offset, 10, 64)
+	return place{pack, n}
+}
+
+// repack follows a Repack, which the writer makes only from the present version.
+func (m *model) repack(op *storev1.Repack) bool {
+	next := map[string]place{}
+	for _, s := range m.history {
+		for _, t := range s.tables {
+			for _, p := range t.parts {
+				at := m.placeOf(p)
+				if to := op.Packs[0].Parts[at.offset]; at.pack == op.Packs[0].Pack && to != nil {
+					next[p.origin] = place{to.Pack, to.Offset}
+				}
+			}
+		}
+	}
+	maps.Copy(m.places, next)
+	m.retired[op.Packs[0].Pack] = true
+	return !m.collectionStopped
+}
+
+func (m *model) collect(op *storev1.Collect) {
+	if !m.collectionStopped {
+		var kept []*storev1.Kept
+		for _, k := range op.Kept {
+			kept = append(kept, &storev1.Kept{TableId: k.TableId, First: k.First, Whole: m.keeps(k.TableId, k.First)})
+		}
+		m.horizon, m.kept = max(m.horizon, op.Horizon), kept
+		m.settled = max(m.settled, min(m.horizon, *cmp.Or(op.Settled, &m.horizon)))
+		maps.DeleteFunc(m.retired, func(name string, _ bool) bool { return slices.Contains(op.Released, name) })
+	}
+	m.floor = max(m.floor, m.settled, op.TicketFloor)
+	m.snapshots = slices.DeleteFunc(m.snapshots, func(s modelSnapshot) bool { return s.dropped != 0 && s.dropped <= m.horizon })
 }
 
 // apply returns the version that has committed an edit of the next version, or 0.
@@ -226,7 +288,7 @@ func (m *model) do(op *storev1.Op) bool {
 		return m.setSwitch(op.GetSetSwitch())
 	case op.GetCreateSnapshot() != nil:
 		s := op.GetCreateSnapshot()
-		ok := m.snapshot(s.Name) < 0 && m.retains(s.Version)
+		ok := m.snapshot(s.Name) < 0 && m.keeps("", s.Version)
 		m.snapshots = append(m.snapshots, modelSnapshot{name: s.Name, version: s.Version})
 		return ok
 	case op.GetDropSnapshot() != nil:
@@ -236,11 +298,9 @@ func (m *model) do(op *storev1.Op) bool {
 		}
 		return i >= 0
 	case op.GetCollect() != nil:
-		if !m.collectionStopped {
-			m.horizon = max(m.horizon, op.GetCollect().Horizon)
-		}
-		m.floor = max(m.floor, m.horizon, op.GetCollect().TicketFloor)
-		m.snapshots = slices.DeleteFunc(m.snapshots, func(s modelSnapshot) bool { return s.dropped != 0 && s.dropped <= m.horizon })
+		m.collect(op.GetCollect())
+	case op.GetRepack() != nil:
+		return m.repack(op.GetRepack())
 	}
 	return true
 }
@@ -301,7 +361,7 @@ func (m *model) move(op *storev1.MoveParts) bool {
 	source, ok := m.tables[op.TableId]
 	if ok = ok && source.schema == op.SchemaVersion; op.At != nil {
 		source, ok = m.history[op.GetAt()].tables[op.TableId]
-		ok = ok && m.retains(op.GetAt())
+		ok = ok && m.keeps(op.TableId, op.GetAt())
 	}
 	var taken, left []modelPart
 	for _, p := range source.parts {

@@ -41,14 +41,17 @@ func (s *step) add(t *Table, p *storev1.Part, fill *uint64, why storev1.Cause) *
 }
 
 // admit is add for a part that the edit describes. It refuses one whose pack may have been deleted, which is
-// what makes deleting safe at any delay: a pack below the horizon that no part names is never named again.
+// what makes deleting safe at any delay: a settled pack that no part names is never named again, nor is a retired one.
 func (s *step) admit(t *Table, p *storev1.Part, fill *uint64, why storev1.Cause) *clusterv1.Refusal {
 	name := p.Location.GetPack()
 	kind, base := layout.Parse(layout.Pack(name))
 	if kind != layout.OfPack {
 		return refuse(clusterv1.Reason_REASON_INVALID, "A part is not in a pack")
 	}
-	if base < s.head.Horizon {
+	if s.head.Retired[name] != nil {
+		return conflict("A part's place")
+	}
+	if base < s.head.Settled {
 		if s.packs == nil {
 			s.packs = s.head.Packs()
 		}
@@ -158,6 +161,7 @@ func (s *step) swapParts(op *storev1.SwapParts) *clusterv1.Refusal {
 	if op.MutationId == "" && slices.ContainsFunc(removed, func(p *storev1.Part) bool { return p.MinSequence <= reserved }) {
 		return busy(t.Def)
 	}
+	followMoves(op.Added, removed)
 	touched, partitions, earliest := map[uint32]bool{}, map[string]bool{}, uint64(math.MaxUint64)
 	for _, p := range op.Added {
 		if refusal := s.admit(t, p, op.FillBytes, why); refusal != nil {
@@ -236,7 +240,7 @@ func (s *step) takeParts(op *storev1.MoveParts) (*storev1.Table, []*storev1.Part
 		if t, refusal = s.openAt(op.TableId, op.SchemaVersion); refusal != nil {
 			return nil, nil, refusal
 		}
-	} else if at = op.GetAt(); !op.Keep || !s.head.Retains(at) || t.DefAt(at) == nil {
+	} else if at = op.GetAt(); !op.Keep || !s.head.keeps(op.TableId, at, at) || t.DefAt(at) == nil {
 		return nil, nil, tooOld(at)
 	}
 	def := t.DefAt(at)

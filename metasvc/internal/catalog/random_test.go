@@ -33,6 +33,7 @@ func stored(c *Catalog) (cp *storev1.Checkpoint, manifests []*storev1.Manifest) 
 	slices.SortFunc(cp.Databases, func(a, b *storev1.Database) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(cp.Tables, func(a, b *storev1.CheckpointTable) int { return cmp.Compare(a.Id, b.Id) })
 	slices.SortFunc(cp.Records, func(a, b *storev1.Record) int { return cmp.Compare(a.Key, b.Key) })
+	slices.SortFunc(cp.Retired, func(a, b *storev1.RetiredPack) int { return cmp.Compare(a.Pack, b.Pack) })
 	slices.SortFunc(cp.Tickets, func(a, b *storev1.EndedTicket) int { return cmp.Compare(a.Ticket.Nonce, b.Ticket.Nonce) })
 	for _, t := range cp.Tables {
 		for bucket, revision := range t.Manifests {
@@ -114,6 +115,11 @@ func (x *trial) publish() {
 
 // batch has new edits, and delayed copies and revocations of earlier ones.
 func (x *trial) batch() (edits []*storev1.Edit) {
+	if x.r.IntN(10) == 0 {
+		if e := (&writer{Rand: x.r, sees: x.live.Publish()}).repack(); e != nil {
+			edits = append(edits, e)
+		}
+	}
 	for range pick(x.r, 1, 1, 2, 4) {
 		seen := max(0, len(x.published)-1-pick(x.r, 0, 0, 0, 0, 1, 3, 20))
 		e := (&writer{Rand: x.r, sees: x.published[seen].Version, versions: x.numbers[:seen+1]}).edit()
@@ -188,21 +194,21 @@ func byID(parts []*storev1.Part) (list []modelPart) {
 
 // checkRetained reads every retained version, and checks that just their packs are kept.
 func (x *trial) checkRetained() {
-	v, needed := x.live.Publish(), map[string]bool{}
+	v, needed := x.live.Publish(), maps.Clone(x.model.retired)
 	for _, version := range x.numbers {
 		for _, n := range []uint64{version, version + 1} { // The second may have been lost in a restore.
 			if v.Retains(n) != x.model.retains(n) {
 				x.Fatalf("at version %d, Retains(%d) = %v", v.Number, n, v.Retains(n))
 			}
 		}
-		if !v.Retains(version) {
-			continue
-		}
 		want := x.model.history[version].tables
-		if got := v.Past(version).Tables; len(got) != len(want) {
+		if got := v.Past(version).Tables; v.Retains(version) && len(got) != len(want) {
 			x.Fatalf("at version %d, version %d has tables %v, want %v", v.Number, version, got, want)
 		}
 		for id, t := range want {
+			if !x.model.keeps(id, version) {
+				continue
+			}
 			def := v.Tables[id].DefAt(version)
 			if def.GetDatabase() != t.database || def.Name != t.name || def.SchemaVersion != t.schema || def.Buckets != t.buckets {
 				x.Fatalf("at version %d, version %d has %v, want %+v", v.Number, version, def, t)
@@ -210,22 +216,36 @@ func (x *trial) checkRetained() {
 			if got := byID(v.Tables[id].PartsAt(version)); !slices.Equal(got, t.parts) {
 				x.Fatalf("at version %d, version %d has parts\n%v, want\n%v", v.Number, version, got, t.parts)
 			}
+			x.checkPlaces(v.Tables[id].PartsAt(version))
 			for _, p := range t.parts {
-				needed[p.pack] = true
+				needed[x.model.placeOf(p).pack] = true
 			}
 		}
 	}
-	for _, t := range v.Tables {
+	for id, t := range v.Tables {
 		for _, b := range t.Buckets {
 			for _, p := range b.Parts {
 				if p.Added == p.Removed && p.Added > v.Horizon { // It came and went in one version, and waits for the horizon.
 					needed[p.Location.Pack] = true
 				}
+				for _, k := range x.model.kept { // What is left of a version that came to be kept too late.
+					if !k.Whole && (k.TableId == "" || k.TableId == id) && rules.Visible(p, k.First) {
+						needed[p.Location.Pack] = true
+					}
+				}
 			}
 		}
 	}
-	if !maps.Equal(v.Packs(), needed) || v.Reclaimable(v.Horizon) {
+	if !maps.Equal(v.Packs(), needed) || v.Reclaimable(v.Horizon, v.Kept) {
 		x.Fatalf("version %d keeps %d packs, and needs %d", v.Number, len(v.Packs()), len(needed))
+	}
+}
+
+func (x *trial) checkPlaces(parts []*storev1.Part) {
+	for _, p := range parts {
+		if want := x.model.placeOf(partOf(p)); want != (place{p.Location.Pack, p.Location.Offset}) {
+			x.Fatalf("part %d is at %v, want %v", p.Id, p.Location, want)
+		}
 	}
 }
 
@@ -282,7 +302,11 @@ func (x *trial) checkTails(v, known *Version, version uint64, n node) {
 				had = old.Buckets[i]
 			}
 			manifest := x.manifests[fmt.Sprint(id, uint32(i))]
-			tail := v.Tables[id].Buckets[i].Tail(&clusterv1.BucketSpan{Known: had.changed, Wanted: summary.GetVersion()}, manifest.GetVersion())
+			span := &clusterv1.BucketSpan{Known: had.changed, KnownMoved: had.moved, Wanted: summary.GetVersion()}
+			tail := v.Tables[id].Buckets[i].Tail(span, manifest.GetVersion())
+			if summary.GetMoved() != v.Tables[id].Buckets[i].moved {
+				x.Fatalf("from version %d to %d, the node has not heard that bucket %d has moved", known.Number, version, i)
+			}
 			start := manifest.GetParts()
 			if tail.From == had.changed {
 				start = had.Parts
@@ -292,6 +316,8 @@ func (x *trial) checkTails(v, known *Version, version uint64, n node) {
 			})
 			var sums totals
 			for _, p := range slices.Concat(start, tail.Added) {
+				p = proto.CloneOf(p)
+				p.Location = cmp.Or(tail.Moved[p.Id], p.Location)
 				sums.add(p)
 				parts = append(parts, p)
 			}
@@ -299,6 +325,7 @@ func (x *trial) checkTails(v, known *Version, version uint64, n node) {
 				x.Fatalf("from version %d to %d, bucket %d sums to %v, but its summary is %v", known.Number, version, i, sums, summary)
 			}
 		}
+		x.checkPlaces(parts)
 		if got := byID(parts); t.Table.SchemaVersion != want[id].schema || !slices.Equal(got, want[id].parts) {
 			x.Fatalf("from version %d to %d, the node has %v with\n%v, want\n%+v", known.Number, version, t.Table, got, want[id])
 		}
