@@ -66,6 +66,9 @@ func (d *Disk) Put(key string, b []byte) {
 	d.files.Put(key, f)
 }
 
+// Remove deletes the file for key, if there is one.
+func (d *Disk) Remove(key string) { d.files.Remove(key) }
+
 // Clear deletes every file.
 func (d *Disk) Clear() { d.files.Clear() }
 

@@ -111,6 +111,13 @@ func (m *Memory[K, V]) Lookup(key K) (V, bool) {
 	return m.lru.Get(key)
 }
 
+// Remove drops the value for key, if it is held.
+func (m *Memory[K, V]) Remove(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lru.Remove(key)
+}
+
 // Clear drops every value.
 func (m *Memory[K, V]) Clear() {
 	m.mu.Lock()

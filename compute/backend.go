@@ -143,6 +143,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	b.warmer = &warm.Warmer{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Gateway: g, Peers: n.peers, SplitMinBytes: runner.SplitMinBytes}
 	var working sync.WaitGroup
 	working.Go(func() { worker.Run(b.alive) })
+	working.Go(func() { mounts.Purge(b.alive) })
 	working.Go(func() { n.gate.LimitMemory(b.alive, e.MemoryByQuery) })
 	working.Go(func() { (&kafka.Manager{Node: n.cfg.ID, Meta: n.meta, Board: &n.consumers, Sink: b.door}).Run(b.alive) })
 	working.Go(func() { (&lakes.Follower{Node: n.cfg.ID, Meta: n.meta, Sink: b.door}).Run(b.alive) })

@@ -11,7 +11,9 @@ import (
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
+	"github.com/tidehouse/tidehouse/metasvc/internal/repack"
 	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -25,8 +27,8 @@ const (
 	sweepEvery = 24 * time.Hour
 )
 
-// collector deletes the packs that nothing needs. It follows the catalog; what a crash makes it forget, and
-// what writers abandon, it finds by listing.
+// collector deletes the packs that nothing needs, and repacks those that are needed in part. It follows the catalog;
+// what a crash makes it forget, and what writers abandon, it finds by listing.
 //
 // It deletes only by a version that is archived, so a restore from S3 never finds a part without its pack,
 // and a cluster that has lost the prefix to another stops first.
@@ -39,8 +41,11 @@ type collector struct {
 	garbage []string            // keys that an archived version no longer needs
 	swept   time.Time
 	losses  int // the roster's count at the last sweep
-	// awaited, if not 0, is the horizon that will settle the unclaimed packs that the last sweep saw.
+	// awaited, if not 0, is the base below which the unclaimed packs that the last sweep saw must be settled.
 	awaited uint64
+	planner repack.Planner
+	// behind says that the last pass has left packs that are due to be repacked.
+	behind bool
 }
 
 func newCollector(t *term) *collector { return &collector{term: t, turn: semaphore.NewWeighted(1)} }
@@ -49,7 +54,7 @@ func (c *collector) loop(ctx context.Context) error {
 	ticker := time.Tick(min(max(c.cfg.Retention/10, time.Second), time.Minute))
 	// A restart does not list S3 while its nodes load. A new cluster has nothing to list, and until its first
 	// sweep fsck could not tell an orphan from garbage.
-	for atOnce := c.version.Get().Number == 0; atOnce || watched.Receive(ctx, ticker); atOnce = false {
+	for atOnce := c.version.Get().Number == 0; atOnce || watched.Receive(ctx, ticker); atOnce = c.behind {
 		if err := c.tolerate(ctx, "collect garbage", c.pass(ctx, time.Now())); err != nil {
 			return err
 		}
@@ -63,8 +68,10 @@ func (c *collector) pass(ctx context.Context, now time.Time) error {
 		return err
 	}
 	defer c.turn.Release(1)
+	c.behind = false
 	if err := c.raiseHorizon(ctx, now); err != nil {
 		c.swept = time.Time{} // The horizon may have been raised all the same, and its garbage is not known.
+		c.planner.Missed()
 		return err
 	}
 	if c.version.Get().Switches.CollectionStopped {
@@ -74,8 +81,15 @@ func (c *collector) pass(ctx context.Context, now time.Time) error {
 		return err
 	}
 	c.garbage = nil
+	if err := c.sweepIfDue(ctx, now); err != nil {
+		return err
+	}
+	return c.repack(ctx, now)
+}
+
+func (c *collector) sweepIfDue(ctx context.Context, now time.Time) error {
 	fresh := c.sweepDue(now)
-	if !fresh && (c.awaited == 0 || c.version.Get().Horizon < c.awaited) {
+	if !fresh && (c.awaited == 0 || c.version.Get().Settled < c.awaited) {
 		return nil
 	}
 	awaited, err := c.sweep(ctx)
@@ -102,17 +116,17 @@ func (c *collector) sweepDue(now time.Time) bool {
 // raiseHorizon commits a new horizon if that frees anything, and notes the packs that it frees.
 func (c *collector) raiseHorizon(ctx context.Context, now time.Time) error {
 	before := c.version.Get()
-	expired, _ := before.At(now.Add(-c.cfg.Retention).UnixMilli())
-	floor, _ := before.At(now.Add(-min(c.cfg.Retention, ticketMemory)).UnixMilli())
-	manyTickets := c.ticketsBelow(min(floor, c.lowestHeld())) >= ticketsWorthForgetting
+	ago := func(d time.Duration) uint64 { version, _ := before.At(now.Add(-d).UnixMilli()); return version }
+	old := ages{ago(c.cfg.Retention), ago(min(c.cfg.Retention, ticketMemory)), ago(c.grace())}
+	manyTickets := c.ticketsBelow(min(old.ticketMemory, c.lowestTicket())) >= ticketsWorthForgetting
 	var op *storev1.Collect
-	c.promise(func(held uint64) uint64 {
-		horizon, worthwhile := nextHorizon(before, min(held, expired), c.awaited)
+	c.promise(func(held *clusterv1.Needs) uint64 {
+		next, worthwhile := nextCollect(before, held, old, c.awaited)
 		if !worthwhile && !manyTickets {
 			return 0
 		}
-		op = &storev1.Collect{Horizon: horizon, TicketFloor: min(held, floor)}
-		return horizon
+		op = next
+		return op.Horizon
 	})
 	if op == nil {
 		return nil
@@ -127,6 +141,7 @@ func (c *collector) raiseHorizon(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	c.planner.Collected(before, after)
 	// A pack that no version names never comes back: the catalog refuses it.
 	kept := after.Packs()
 	for name := range before.Packs() {
@@ -135,17 +150,6 @@ func (c *collector) raiseHorizon(ctx context.Context, now time.Time) error {
 		}
 	}
 	return nil
-}
-
-// nextHorizon returns the horizon to follow v's, at most limit, and whether it is worth a commit.
-func nextHorizon(v *catalog.Version, limit, awaited uint64) (horizon uint64, worthwhile bool) {
-	if v.Switches.CollectionStopped {
-		return v.Horizon, false
-	}
-	horizon = max(v.Horizon, limit)
-	// An idle cluster has to make a version before its horizon can pass the present one.
-	forSweep := awaited > v.Number || v.Horizon < awaited && awaited <= horizon
-	return horizon, forSweep || v.Reclaimable(horizon)
 }
 
 func (c *collector) ticketsBelow(floor uint64) int {
@@ -164,7 +168,7 @@ func (c *collector) archivedVersion(ctx context.Context) (*catalog.Version, erro
 }
 
 // sweep deletes the packs and unfinished uploads of tickets that can no longer commit. It returns the
-// horizon that would settle the other unclaimed ones, or 0 if there are none.
+// base below which the other unclaimed ones are, or 0 if there are none.
 func (c *collector) sweep(ctx context.Context) (awaited uint64, err error) {
 	v, err := c.archivedVersion(ctx)
 	if err != nil {
@@ -179,10 +183,10 @@ func (c *collector) sweep(ctx context.Context) (awaited uint64, err error) {
 		if kind != layout.OfPack || named[strings.TrimPrefix(key, layout.Packs)] {
 			return false
 		}
-		if base >= v.Horizon {
+		if base >= v.Settled {
 			awaited = max(awaited, min(base, v.Number)+1)
 		}
-		return base < v.Horizon
+		return base < v.Settled
 	}
 	var keys []string
 	err = c.store.List(ctx, layout.Packs, func(key string, _ int64) {

@@ -198,7 +198,7 @@ func TestASnapshotThatBeatsTheHorizonKeepsItsPacks(t *testing.T) {
 func TestNothingBelowAPromisedHorizonCanBeHeld(t *testing.T) {
 	r := newRig(t)
 	r.insert(r.create("t"))
-	r.promise(func(uint64) uint64 { return 2 })
+	r.promise(func(*clusterv1.Needs) uint64 { return 2 })
 	if _, err := r.holdAt(1); status.Code(err) != codes.OutOfRange {
 		t.Errorf("got %v", err)
 	}
@@ -208,13 +208,12 @@ func TestNothingBelowAPromisedHorizonCanBeHeld(t *testing.T) {
 
 func TestTicketsAreForgottenOnceAndNotWhileHeld(t *testing.T) {
 	r := newRig(t)
-	held, err := r.hold(newest)
-	check(t, err)
+	held := r.holdTickets()
 	var edits []*storev1.Edit
 	for range ticketsWorthForgetting {
 		edits = append(edits, &storev1.Edit{Ticket: r.ticket(), Ops: []*storev1.Op{{Kind: &storev1.Op_Revoke{Revoke: &storev1.Revoke{}}}}})
 	}
-	_, err = r.apply(r.ctx, edits)
+	_, err := r.apply(r.ctx, edits)
 	check(t, err)
 	r.do(&storev1.Op{Kind: &storev1.Op_SetSwitch{SetSwitch: &storev1.SetSwitch{Collection: true, Stopped: true}}})
 	if r.collect(); r.version.Get().Number != 2 {

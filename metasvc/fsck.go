@@ -60,9 +60,9 @@ func (c *collector) survey(ctx context.Context) (pin, prospects, error) {
 	}
 	defer c.turn.Release(1)
 	// The tickets come first: one that has ended by now is in the version, if it committed.
-	writing := min(c.version.Get().Number, c.lowestHeld())
+	writing := min(c.version.Get().Number, c.lowestTicket())
 	all := c.holdAll()
-	p := prospects{writing: max(writing, all.catalog.Horizon), garbage: map[string]bool{}, sweeping: c.awaited}
+	p := prospects{writing: max(writing, all.catalog.Settled), garbage: map[string]bool{}, sweeping: c.awaited}
 	for _, key := range c.garbage {
 		p.garbage[key] = true
 	}

@@ -150,11 +150,17 @@ func (metaServer) Changes(ctx context.Context, req *clusterv1.ChangesRequest) (*
 	return resp, nil
 }
 
+// Gone needs no confirmation: a wrong answer costs a node only some of its cache.
+func (metaServer) Gone(ctx context.Context, req *clusterv1.GoneRequest) (*clusterv1.GoneResponse, error) {
+	named := termOf(ctx).version.Get().Packs()
+	return &clusterv1.GoneResponse{Packs: slices.DeleteFunc(req.Packs, func(name string) bool { return named[name] })}, nil
+}
+
 func (metaServer) Commit(ctx context.Context, req *clusterv1.CommitRequest) (*clusterv1.CommitResponse, error) {
 	if !layout.IsID(req.Edit.GetTicket().GetNonce()) {
 		return nil, status.Error(codes.InvalidArgument, "an edit needs a ticket")
 	}
-	if slices.ContainsFunc(req.Edit.Ops, func(op *storev1.Op) bool { return op.GetCollect() != nil }) {
+	if slices.ContainsFunc(req.Edit.Ops, func(op *storev1.Op) bool { return op.GetCollect() != nil || op.GetRepack() != nil }) {
 		return nil, status.Error(codes.InvalidArgument, "only metad collects, since only it knows what is held")
 	}
 	t := termOf(ctx)

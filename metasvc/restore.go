@@ -14,7 +14,7 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// tidyTimeout bounds the deleting of a failed restore's packs. What is left, a sweep finds.
+// tidyTimeout bounds the deleting of a failed restore's or repack's packs. What is left, a sweep finds.
 const tidyTimeout = time.Minute
 
 func (a *adminServer) Restore(ctx context.Context, req *adminv1.RestoreRequest) (*adminv1.RestoreResponse, error) {
@@ -37,10 +37,7 @@ func (t *term) restore(ctx context.Context, from backup.Store, req *adminv1.Rest
 	if format := t.etcd.Format.Get(); contents.Format > format { // Its packs are copied as they are.
 		return nil, status.Errorf(codes.FailedPrecondition, "the backup has format %d, and the cluster writes %d: run `tidehouse upgrade` first", contents.Format, format)
 	}
-	base, err := t.hold(newest) // This keeps the ticket open and its packs unswept.
-	if err != nil {
-		return nil, err
-	}
+	base := t.holdTickets()
 	defer base.release()
 	ticket := &storev1.Ticket{Base: base.version, Nonce: layout.NewID()}
 	plan, err := backup.Plan(contents, base.catalog, ticket)
@@ -75,7 +72,7 @@ func (t *term) discard(keys []string) {
 	ctx, cancel := context.WithTimeout(t.alive, tidyTimeout)
 	defer cancel()
 	if err := t.store.Delete(ctx, keys...); err != nil {
-		t.log.Warn("cannot delete the packs of a failed restore yet", "error", err)
+		t.log.Warn("cannot delete the packs of a failed copy yet", "error", err)
 	}
 	t.collector.littered.Store(true) // Even after a success: an upload that was cut short may land after its deletion.
 }

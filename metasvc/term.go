@@ -22,6 +22,7 @@ type storage interface {
 	journal.Store
 	pack.Source
 	Stream(ctx context.Context, key string, r io.Reader, size int64) error
+	Size(ctx context.Context, key string) (int64, error)
 	AbortUploads(ctx context.Context, folder string, abandoned func(key string) bool) error
 }
 

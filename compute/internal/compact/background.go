@@ -46,7 +46,8 @@ func (w *Worker) mergeLoop(ctx context.Context) {
 
 // tend does one job on the node's buckets of a table, and reports whether it did. Without one it makes no request.
 func (w *Worker) tend(ctx context.Context, tableID string) (bool, error) {
-	defer w.Meta.Hold().Release()
+	hold := w.Meta.Hold()
+	defer hold.Release()
 	head := w.Meta.Known()
 	t := head.ByID(tableID)
 	if t == nil || rules.MergesStopped(head.Switches, t.State) || rules.Closed(t.State) {
@@ -60,6 +61,7 @@ func (w *Worker) tend(ctx context.Context, tableID string) (bool, error) {
 	if len(next.parts()) == 0 {
 		return false, nil
 	}
+	hold.Narrow(head, tableID)
 	ticket := w.Meta.Begin(head)
 	defer ticket.Close()
 	changes, err := w.perform(ctx, ticket, t.Def, next)

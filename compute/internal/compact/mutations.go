@@ -12,6 +12,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/internal/rules"
@@ -141,6 +142,7 @@ func (w *Worker) mutate(ctx context.Context, tableID, id string) error {
 	seen := map[uint64]bool{}
 	for round := 1; ; round++ {
 		began := time.Now()
+		hold.Widen()
 		head, err := w.Meta.Current(ctx)
 		if err != nil {
 			return err
@@ -154,6 +156,7 @@ func (w *Worker) mutate(ctx context.Context, tableID, id string) error {
 		if err != nil {
 			return err
 		}
+		w.narrow(hold, head, t.Def, m)
 		changes = stillGood(changes, parts, seen)
 		todo, lastSeen := pendingParts(t.Def, m, parts, seen)
 		more, err := w.rewrite(ctx, ticket, head, t.Def, m, todo)
@@ -176,6 +179,23 @@ func (w *Worker) mutate(ctx context.Context, tableID, id string) error {
 			}
 		}
 	}
+}
+
+// narrow makes a hold keep only a mutation's table and those that its commands read.
+func (w *Worker) narrow(hold *meta.Hold, head *meta.Head, def *storev1.Table, m *storev1.Mutation) {
+	tables := []string{def.Id}
+	if m.Commands.GetSql() != "" {
+		s, err := statementOf(head, def, m.Commands, m.Commands.Sql)
+		var q *statement.Query
+		if err == nil {
+			q, err = statement.Analyze(s, w.Runner.Catalog(head))
+		}
+		if err != nil {
+			return // Running them will report it.
+		}
+		tables = append(tables, q.TableIDs()...)
+	}
+	hold.Narrow(head, tables...)
 }
 
 // stillGood drops the changes that have lost a source, and takes their other sources out of seen.

@@ -43,6 +43,7 @@ func (c *call) narrowToChanges(ctx context.Context) error {
 	if since.Version > c.source.Version {
 		return cherr.New(cherr.BadArguments, "changes_since is version %d, but the statement reads the earlier version %d", since.Version, c.source.Version)
 	}
+	c.hold.KeepChanges(t.Def.Id, since.Version, c.source.Version)
 	narrow, others, err := c.Meta.Inserted(ctx, c.source, t, since.Version)
 	if err != nil {
 		return err

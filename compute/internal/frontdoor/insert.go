@@ -59,6 +59,7 @@ func (c *call) insert(ctx context.Context) error {
 func (c *call) export(ctx context.Context, q *statement.Query) error {
 	return c.Runner.Run(ctx, c.source, q, query.Once, func(ctx context.Context, b *query.Bound) error {
 		c.noteStart(q, b.Nodes)
+		c.hold.Narrow(c.head, q.TableIDs()...)
 		header, err := c.Writer.Export(ctx, c.Wire, c.insertRequest(b, ""))
 		if err != nil {
 			return err
@@ -147,6 +148,8 @@ func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.St
 	hash := own && routes != nil && q.MayBeHashed()
 	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
 		c.noteStart(q, b.Nodes)
+		c.hold.Fills(defs)
+		c.hold.Narrow(c.head, q.TableIDs()...)
 		result, err = c.Writer.Insert(ctx, ticket, defs, hash, c.Wire, func(databases []string) (engine.Request, error) {
 			return c.insertRequest(b, sqltext.Name(databases[0], defs[0].Name)), f.connect(ctx, c.Engine, databases, b.Feeds)
 		})

@@ -55,6 +55,8 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 	}
 	return c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) error {
 		c.noteStart(q, b.Nodes)
+		c.hold.Narrow(c.head, q.TableIDs()...)
+		c.hold.NoTickets()
 		return c.stream(ctx, b.Request(""), b.Nodes)
 	})
 }

@@ -22,6 +22,7 @@ type indexes struct {
 	disk   *cache.Disk
 	budget uint64
 	mounts watched.Value[Mounts]
+	served served
 	// Hits and Misses count the calls of Index. A miss costs a GET, or shares one.
 	Hits, Misses atomic.Uint64
 }
@@ -44,15 +45,19 @@ func (x *indexes) Index(ctx context.Context, at *storev1.Location) (pack.Packed,
 func (x *indexes) index(ctx context.Context, at *storev1.Location, ahead bool) (pack.Packed, error) {
 	key, outcome := Key(at), &x.Hits
 	defer func() { outcome.Add(1) }()
-	return x.memory.Get(ctx, key, func(ctx context.Context) (pack.Packed, error) {
+	return x.memory.Get(ctx, key, func(ctx context.Context) (p pack.Packed, err error) {
+		defer func() {
+			if err == nil {
+				x.served.note(p)
+			}
+		}()
 		if sealed, ok := x.disk.Get(key); ok {
 			return pack.Open(at, sealed)
 		}
 		if outcome = &x.Misses; ahead {
 			x.fetchNext(ctx, key)
 		}
-		p, err := x.remote.fetch(ctx, at)
-		if err == nil {
+		if p, err = x.remote.fetch(ctx, at); err == nil {
 			x.disk.Put(key, p.Sealed)
 		}
 		return p, err
@@ -60,7 +65,10 @@ func (x *indexes) index(ctx context.Context, at *storev1.Location, ahead bool) (
 }
 
 // Remember caches the index of a part that this node has just written.
-func (x *indexes) Remember(p pack.Packed) { x.memory.Put(Key(p.Location), p) }
+func (x *indexes) Remember(p pack.Packed) {
+	x.memory.Put(Key(p.Location), p)
+	x.served.note(p)
+}
 
 // fetchNext fetches the missing indexes of the parts after one that a query has missed, unless they would crowd out others.
 func (x *indexes) fetchNext(ctx context.Context, key string) {

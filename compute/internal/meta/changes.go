@@ -27,6 +27,7 @@ func (c *Client) Inserted(ctx context.Context, head *Head, t *Table, since uint6
 	for _, p := range resp.Inserted {
 		if p.Bucket < t.Def.Buckets { // Only a disruption changes their number.
 			b := narrow.Buckets[p.Bucket]
+			b.Moved = max(b.Moved, p.Location.Moved)
 			b.InsertedAfter, b.Version, b.Parts, b.Rows, b.Bytes = &since, head.Version, b.Parts+1, b.Rows+p.Rows, b.Bytes+p.Bytes
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/seal"
 	"github.com/tidehouse/tidehouse/internal/secret"
 	"github.com/tidehouse/tidehouse/internal/watched"
@@ -82,7 +83,8 @@ func (c *Client) Close() {
 
 // Heartbeat reports on the node, and returns the key that its engine shares with the others.
 func (c *Client) Heartbeat(ctx context.Context, req *clusterv1.HeartbeatRequest) ([]byte, error) {
-	req.KnownEpoch, req.OldestNeeded = c.Placement.Get().Epoch, c.oldestNeeded()
+	req.KnownEpoch, req.Needs = c.Placement.Get().Epoch, c.needs()
+	req.OldestNeeded = rules.Oldest(req.Needs)
 	resp, err := callAs(ctx, c, probing, clusterv1.MetaServiceClient.Heartbeat, req)
 	if err != nil {
 		return nil, err

@@ -19,6 +19,8 @@ type Head struct {
 	Records   *Records
 	Snapshots []*storev1.NamedSnapshot
 	Switches  *storev1.Switches
+	// Collected changes whenever a pack may have gone.
+	Collected uint64
 	// Today is set for an earlier version that a user reads, to the one whose access rules hold.
 	Today *Head
 	// LastNames has, by id, those of an earlier version's tables that have had another since. An empty one is not known.
@@ -153,6 +155,7 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	}
 	next := &Head{Version: delta.Version, Databases: h.Databases, Records: h.Records, Snapshots: h.Snapshots, Switches: h.Switches, ids: h.ids, views: h.views, tables: make(map[string]*Table, len(h.tables))}
 	maps.Copy(next.tables, h.tables)
+	next.Collected = delta.Collected
 	for _, change := range delta.Tables {
 		next.tables[change.TableId] = h.tables[change.TableId].apply(change)
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/objstore"
@@ -31,7 +32,14 @@ type bucketKey struct {
 // bucket is the parts of a bucket in one version, detached ones too. It never changes.
 type bucket struct {
 	version uint64
-	parts   []*storev1.Part
+	// moved is a version up to which the parts' locations have followed every move.
+	moved uint64
+	parts []*storev1.Part
+}
+
+// is reports whether the bucket is the one that a summary stands for.
+func (b *bucket) is(want *clusterv1.BucketSummary) bool {
+	return want.Version == 0 || b.version == want.Version && b.moved >= want.Moved
 }
 
 var noParts = &bucket{}
@@ -68,7 +76,7 @@ func (c *Client) load(ctx context.Context, tableID string, wanted []*clusterv1.B
 		key := bucketKey{tableID, w.Index}
 		if buckets[i] = kept.bucket(key); w.Version == 0 {
 			buckets[i] = noParts
-		} else if cached, ok := c.buckets.Lookup(key); ok && buckets[i].version != w.Version {
+		} else if cached, ok := c.buckets.Lookup(key); ok && !buckets[i].is(w) {
 			buckets[i] = cached
 		}
 	}
@@ -105,8 +113,8 @@ func (b *bucket) check(want *clusterv1.BucketSummary) error {
 func (c *Client) catchUp(ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary, buckets []*bucket) error {
 	req, parts := &clusterv1.TailRequest{TableId: tableID, Buckets: map[uint32]*clusterv1.BucketSpan{}}, uint64(0)
 	for i, w := range wanted {
-		if buckets[i].version != w.Version {
-			req.Buckets[w.Index], parts = &clusterv1.BucketSpan{Known: buckets[i].version, Wanted: w.Version}, parts+w.Parts
+		if b := buckets[i]; !b.is(w) {
+			req.Buckets[w.Index], parts = &clusterv1.BucketSpan{Known: b.version, KnownMoved: b.moved, Wanted: w.Version}, parts+w.Parts
 		}
 	}
 	if half := len(wanted) / 2; parts > tailParts && half > 0 {
@@ -134,8 +142,8 @@ func (c *Client) catchUp(ctx context.Context, tableID string, wanted []*clusterv
 				if err != nil {
 					return err
 				}
-				next := &bucket{version: w.Version, parts: follow(start, tail)}
-				if next.version > buckets[i].version && next.check(w) == nil {
+				next := &bucket{version: w.Version, moved: w.Moved, parts: follow(start, tail)}
+				if next.version >= buckets[i].version && next.check(w) == nil {
 					c.buckets.Put(bucketKey{tableID, w.Index}, next)
 				}
 				buckets[i] = next
@@ -164,5 +172,12 @@ func follow(start []*storev1.Part, tail *clusterv1.BucketTail) []*storev1.Part {
 	for _, id := range tail.Removed {
 		removed[id] = true
 	}
-	return slices.DeleteFunc(slices.Concat(start, tail.Added), func(p *storev1.Part) bool { return removed[p.Id] })
+	parts := slices.DeleteFunc(slices.Concat(start, tail.Added), func(p *storev1.Part) bool { return removed[p.Id] })
+	for i, p := range parts {
+		if at := tail.Moved[p.Id]; at != nil {
+			parts[i] = proto.CloneOf(p)
+			parts[i].Location = at
+		}
+	}
+	return parts
 }

@@ -170,7 +170,10 @@ func leadsTo(old, parts map[string]*storev1.Part) bool {
 	}
 	slices.SortFunc(added, compareParts)
 	for name, p := range old {
-		if parts[name] != nil {
+		if same := parts[name]; same != nil {
+			if same.Location.GetPack() != p.Location.GetPack() { // It has been repacked, and the engine would go on reading the old pack.
+				return false
+			}
 			continue
 		}
 		i, found := slices.BinarySearchFunc(added, p, compareParts)
@@ -217,6 +220,9 @@ func identify(def *storev1.Table, buckets []*clusterv1.BucketSummary) (lineage, 
 		indexes = fmt.Appendf(indexes, " %d", b.Index)
 		if versions = fmt.Appendf(versions, " %d", b.Version); b.InsertedAfter != nil {
 			indexes = fmt.Appendf(indexes, ">%d", b.GetInsertedAfter())
+		}
+		if b.Moved != 0 {
+			versions = fmt.Appendf(versions, "@%d", b.Moved)
 		}
 	}
 	return digest(indexes), digest(append(append(indexes, ':'), versions...))

@@ -110,6 +110,7 @@ func (r *round) try(ctx context.Context, def *storev1.Publication, use func(*rou
 	if err := r.open(ctx, def); err != nil {
 		return err
 	}
+	r.hold.Narrow(r.head, r.source.def.Id)
 	return use(r)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/tidehouse/tidehouse/internal/lake"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -55,7 +56,7 @@ type file struct {
 
 // keyOf names a part by its bytes and its place. A part's id would not do: a restore gives ids out again.
 func keyOf(p *storev1.Part) string {
-	return fmt.Sprint(p.Location.GetPack(), "@", p.Location.GetOffset(), "/", p.MinSequence)
+	return fmt.Sprint(rules.Origin(p.Location), "/", p.MinSequence)
 }
 
 func fieldsOf(sc *iceberg.Schema) map[string]int {

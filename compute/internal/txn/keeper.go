@@ -47,6 +47,7 @@ func (k *Keeper) Begin(session string, timeout time.Duration, record func(*store
 		t.hold.Release()
 		return err
 	}
+	t.hold.Narrow(k.Meta.Known()) // Its statements hold what they read themselves.
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.open == nil {
@@ -69,6 +70,11 @@ func (k *Keeper) Admit() error {
 // Transact does what a statement asks of its transaction.
 func (k *Keeper) Transact(ctx context.Context, req *clusterv1.TransactRequest) *clusterv1.TransactResponse {
 	resp := &clusterv1.TransactResponse{}
+	if err := k.keepSources(ctx, req); err != nil {
+		k.Rollback(req.Transaction)
+		resp.Exception = cherr.Encode(err)
+		return resp
+	}
 	ended, err := k.note(req, resp)
 	if ended != nil && err == nil && req.Action == clusterv1.Action_ACTION_COMMIT {
 		err = k.commit(context.WithoutCancel(ctx), ended, resp)
@@ -77,6 +83,21 @@ func (k *Keeper) Transact(ctx context.Context, req *clusterv1.TransactRequest) *
 	}
 	resp.Exception = cherr.Encode(err)
 	return resp
+}
+
+// keepSources holds the versions of tables that a statement's steps copy parts from, before the statement lets go of them.
+func (k *Keeper) keepSources(ctx context.Context, req *clusterv1.TransactRequest) error {
+	k.mu.Lock()
+	t := k.open[req.Transaction]
+	k.mu.Unlock()
+	for _, op := range req.Steps {
+		if move := op.GetMoveParts(); t != nil && move != nil && move.At != nil {
+			if err := t.hold.KeepForCommit(ctx, move.TableId, move.GetAt()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // note changes a transaction, and returns it if that has ended it.

@@ -15,7 +15,7 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// A transaction's limits. Its age is one since it holds garbage collection back.
+// A transaction's limits. Its age is one since it keeps its uploads, and all later ones, from being swept.
 const (
 	maxWrites = rules.MaxTransactionWrites
 	maxBytes  = 16 << 20
@@ -25,7 +25,7 @@ const (
 // transaction is what the statements since a BEGIN have staged.
 type transaction struct {
 	id   string
-	hold *meta.Hold // It keeps the packs from being swept.
+	hold *meta.Hold // It keeps the packs from being swept, and the tables that steps copy from.
 	// session is the key of its record in the catalog, or empty for a connection's.
 	session     string
 	timeout     time.Duration

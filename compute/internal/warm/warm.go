@@ -42,7 +42,8 @@ func (w *Warmer) split(t *meta.Table) bool {
 
 // Prewarm reads the node's share of a table or partition into the cache, or all of a table that is not split.
 func (w *Warmer) Prewarm(ctx context.Context, req *clusterv1.PrewarmRequest) error {
-	defer w.Meta.Hold().Release()
+	hold := w.Meta.Hold()
+	defer hold.Release()
 	head, err := w.Meta.Current(ctx)
 	if err != nil {
 		return err
@@ -51,6 +52,7 @@ func (w *Warmer) Prewarm(ctx context.Context, req *clusterv1.PrewarmRequest) err
 	if t == nil {
 		return cherr.New(cherr.UnknownTable, "The table has been dropped")
 	}
+	hold.Narrow(head, t.Def.Id)
 	buckets := t.Buckets
 	if w.split(t) {
 		buckets = t.Share(rules.Target(meta.Map(w.Meta.Placement.Get(), w.Node, len(t.Buckets))), w.Node)

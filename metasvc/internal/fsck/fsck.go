@@ -107,6 +107,8 @@ func (c Check) judgeStray(r *report, key string) {
 		if !strings.HasSuffix(key, "/") { // Some servers list folders.
 			r.reply.Foreign++
 		}
+	case c.Catalog.Retired[strings.TrimPrefix(key, layout.Packs)] != nil:
+		r.add(adminv1.Problem_PROBLEM_PENDING, key, damage{detail: "it has been repacked, and is about to be collected"})
 	case kind == layout.OfPack:
 		if why := c.Pending(key); why != "" {
 			r.add(adminv1.Problem_PROBLEM_PENDING, key, damage{detail: why})

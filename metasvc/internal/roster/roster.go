@@ -2,6 +2,7 @@
 package roster
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -36,10 +37,10 @@ type member struct {
 	*storev1.Member
 	silent           int // ticks since its last heartbeat
 	loaded, prepared uint64
-	// oldestNeeded is 0 until the member's first heartbeat of this term, which keeps every version.
-	oldestNeeded uint64
-	merges       []*clusterv1.Merge
-	load         *clusterv1.Load
+	// needs is nil until the member's first heartbeat of this term, which keeps every version.
+	needs  *clusterv1.Needs
+	merges []*clusterv1.Merge
+	load   *clusterv1.Load
 }
 
 // change edits a copy, since placements share the original.
@@ -85,7 +86,8 @@ func (r *Roster) Heartbeat(req *clusterv1.HeartbeatRequest) error {
 	m.Benched = r.flaps.benched(m.Id)
 	r.stale = r.stale || old == nil || !proto.Equal(old.Member, m)
 	r.members[m.Id] = &member{
-		Member: m, loaded: req.LoadedEpoch, prepared: max(req.PreparedEpoch, req.LoadedEpoch), oldestNeeded: req.OldestNeeded, merges: req.Merges, load: req.Load,
+		Member: m, loaded: req.LoadedEpoch, prepared: max(req.PreparedEpoch, req.LoadedEpoch), merges: req.Merges, load: req.Load,
+		needs: cmp.Or(req.Needs, rules.AllFrom(req.OldestNeeded)),
 	}
 	return nil
 }
@@ -138,13 +140,13 @@ func (r *Roster) Loads() map[string]*clusterv1.Load {
 	return loads
 }
 
-// OldestNeeded returns the lowest version that a member's queries and tickets may need.
-func (r *Roster) OldestNeeded() uint64 {
-	oldest := uint64(math.MaxUint64)
+// Needs returns all that the members' queries and tickets may need. It is the caller's to change.
+func (r *Roster) Needs() *clusterv1.Needs {
+	sum := rules.AllFrom(math.MaxUint64)
 	for _, m := range r.members {
-		oldest = min(oldest, m.oldestNeeded)
+		rules.AddNeeds(sum, m.needs)
 	}
-	return oldest
+	return sum
 }
 
 // Merges returns what the members last said that they were rewriting.

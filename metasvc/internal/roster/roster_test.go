@@ -85,7 +85,7 @@ func TestSilenceAndRestartsAreLossesButLeavingIsNot(t *testing.T) {
 
 func TestANewTermKeepsEveryVersionUntilEachMemberHasSpokenOrGone(t *testing.T) {
 	old := New(&storev1.Placement{}, 1)
-	if got := old.OldestNeeded(); got != math.MaxUint64 {
+	if got := old.Needs().AllFrom; got != math.MaxUint64 {
 		t.Errorf("nobody needs version %d", got)
 	}
 	hear(t, old, beat("a", 1, ready), beat("b", 1, ready))
@@ -96,15 +96,15 @@ func TestANewTermKeepsEveryVersionUntilEachMemberHasSpokenOrGone(t *testing.T) {
 		hear(t, r, b)
 	}
 	for range 2 {
-		if speak(1); r.OldestNeeded() != 0 || settled(r) {
-			t.Fatalf("with b silent, version %d is needed, and settled is %v", r.OldestNeeded(), settled(r))
+		if speak(1); r.Needs().AllFrom != 0 || settled(r) {
+			t.Fatalf("with b silent, version %d is needed, and settled is %v", r.Needs().AllFrom, settled(r))
 		}
 		wantOwners(t, r, 1, "a", "b")
 		r.Tick()
 	}
 	wantOwners(t, r, 2, "a", "a")
-	if r.OldestNeeded() != 7 || settled(r) {
-		t.Errorf("with b gone, version %d is needed, and settled is %v", r.OldestNeeded(), settled(r))
+	if r.Needs().AllFrom != 7 || settled(r) {
+		t.Errorf("with b gone, version %d is needed, and settled is %v", r.Needs().AllFrom, settled(r))
 	}
 	if speak(2); !settled(r) {
 		t.Error("not settled once a has loaded the placement")

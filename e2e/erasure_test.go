@@ -1,0 +1,289 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+// marker is SQL for a text that no statement spells, and so only rows hold.
+func marker(name string) string { return "concat('MARK', 'ER-" + name + ".')" }
+
+// markersIn returns the names of the markers in some bytes.
+func markersIn(data []byte) (names []string) {
+	for _, piece := range bytes.Split(data, []byte("MARKER-"))[1:] {
+		if name, _, whole := bytes.Cut(piece[:min(len(piece), 20)], []byte(".")); whole {
+			names = append(names, string(name))
+		}
+	}
+	return names
+}
+
+// markersStored returns, for each marker below a prefix of S3, an object that has it.
+func markersStored(ctx context.Context, s testcluster.Storage) (map[string]string, error) {
+	objects, err := s.List(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	client, err := s.Client()
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]string{}
+	for name := range objects {
+		object, err := client.GetObject(ctx, s.Bucket, s.Key(name), minio.GetObjectOptions{})
+		if err != nil {
+			return nil, err
+		}
+		data, err := io.ReadAll(object)
+		if object.Close(); err != nil {
+			return nil, err
+		}
+		for _, marker := range markersIn(data) {
+			found[marker] = name
+		}
+	}
+	return found, nil
+}
+
+// markersCached is markersStored for the folders of a cluster's nodes.
+func markersCached(c *testcluster.Cluster) map[string]string {
+	found := map[string]string{}
+	_ = filepath.WalkDir(filepath.Dir(c.NodeDir("any")), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() { // Files come and go meanwhile.
+			data, _ := os.ReadFile(path)
+			for _, marker := range markersIn(data) {
+				found[marker] = path
+			}
+		}
+		return nil
+	})
+	return found
+}
+
+// wantMarkers returns an error unless just these were found.
+func wantMarkers(where string, found map[string]string, want ...string) error {
+	if got := slices.Sorted(maps.Keys(found)); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		return fmt.Errorf("%s has the markers %v, want %v", where, found, want)
+	}
+	return nil
+}
+
+func storesJust(s testcluster.Storage, want ...string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		found, err := markersStored(ctx, s)
+		if err != nil {
+			return err
+		}
+		return wantMarkers("S3", found, want...)
+	}
+}
+
+// markedTable returns a table of four partitions in one pack, of which the first has a marker in every row.
+func markedTable(name, engine string, rows int) []string {
+	return []string{
+		"CREATE TABLE " + name + " (p UInt8, id UInt32, s String CODEC(NONE), at DateTime DEFAULT now()) ENGINE = " + engine +
+			" PARTITION BY p ORDER BY id SETTINGS buckets = 2",
+		fmt.Sprintf("INSERT INTO %s (p, id, s) SELECT number %% 4 AS p, number, if(p = 0, %s, 'plain') FROM numbers(%d)", name, marker(name), rows),
+	}
+}
+
+func TestDeletedRowsLeaveS3CachesAndBackups(t *testing.T) {
+	t.Parallel()
+	storage, vault := newStorage(t), newStorage(t)
+	c := up(t, testcluster.Options{Nodes: 2, Storage: &storage, Flags: forgetful.Flags, Env: forgetful.Env})
+	e, nodes := c.Endpoint, nodesOf(t, c.Admin, 2)
+	const few, many = 400, 40_000 // The columns of the first are inline in their parts' indexes.
+	run(t, e, "SYSTEM STOP COLLECTION")
+	// Each table is named for what removes its marker. What is left must read as it does right afterwards.
+	removals := map[string][]string{
+		"deleted":   {"DELETE FROM deleted WHERE p = 0 AND s != 'plain'"},
+		"updated":   {"UPDATE updated SET s = 'new' WHERE p = 0"},
+		"expired":   {"ALTER TABLE expired MODIFY TTL at - INTERVAL 1 DAY DELETE WHERE p = 0"},
+		"dropped":   {"ALTER TABLE dropped DETACH PARTITION 1", "ALTER TABLE dropped DROP PARTITION 0"},
+		"replaced":  {"INSERT INTO replaced (p, id, s) SELECT 0, id, 'new' FROM replaced WHERE p = 0", "OPTIMIZE TABLE replaced PARTITION 0 FINAL"},
+		"merged":    {"INSERT INTO merged (p, id, s) VALUES (0, 0, 'more')", "OPTIMIZE TABLE merged PARTITION 0 FINAL"},
+		"truncated": {"TRUNCATE TABLE truncated"},
+		"narrowed":  {"ALTER TABLE narrowed DROP COLUMN s"},
+		"cloned":    {"CREATE TABLE copy CLONE AS cloned", "ALTER TABLE copy DROP PARTITION 0", "DROP TABLE cloned"},
+		"kept":      nil,
+	}
+	for name := range removals {
+		engine, rows := "MergeTree", few
+		if name == "replaced" {
+			engine = "ReplacingMergeTree"
+		}
+		if name == "deleted" || name == "dropped" {
+			rows = many
+		}
+		statements := markedTable(name, engine, rows)
+		if run(t, e, statements[0]); name == "truncated" || name == "narrowed" { // A view's parts share the insert's pack.
+			run(t, e, "CREATE MATERIALIZED VIEW of_"+name+" ENGINE = MergeTree ORDER BY id AS SELECT id FROM "+name)
+		}
+		run(t, e, statements[1])
+		for _, n := range nodes {
+			run(t, n.Endpoint, "SELECT sum(cityHash64(s)) FROM "+name)
+		}
+	}
+	all := slices.Collect(maps.Keys(removals))
+	check(t, storesJust(storage, all...)(t.Context()))
+	check(t, wantMarkers("the nodes' folders", markersCached(c), all...))
+	for _, statements := range removals {
+		if statements != nil {
+			run(t, e, statements...)
+		}
+	}
+	eventually(t, answers(e, "SELECT count() FROM expired WHERE p = 0", "0"))
+	run(t, e, "CREATE SNAPSHOT after")
+	var digests []string
+	for name := range strings.FieldsSeq(run(t, e, "SHOW TABLES")) {
+		digests = append(digests, "(SELECT (count(), sum(cityHash64(*))) FROM "+name+")")
+	}
+	digest := "SELECT " + strings.Join(digests, ", ")
+	want := run(t, e, digest)
+
+	operateJSON[backupResult](t, c.Admin, vault.Env(), "backup", "--to", vault.URL())
+	check(t, storesJust(vault, "kept", "merged")(t.Context()))
+
+	run(t, e, "SYSTEM START COLLECTION")
+	eventually(t, storesJust(storage, "kept", "merged"))
+	for _, n := range nodes {
+		wantResult(t, n.Endpoint, digest, want)
+		wantResult(t, n.Endpoint, digest+" SETTINGS as_of = 'after'", want)
+	}
+	// The part that was merged away has expired long since, and its pack may still have a copy of the rows.
+	run(t, e, "DROP SNAPSHOT after", "DELETE FROM merged WHERE p = 0 AND s != 'more'")
+	eventually(t, storesJust(storage, "kept"))
+	eventually(t, func(context.Context) error {
+		found := markersCached(c)
+		delete(found, "kept")
+		return wantMarkers("the nodes' folders", found)
+	})
+	equal(t, "the rows with the part that was detached", run(t, e, "ALTER TABLE dropped ATTACH PARTITION 1", "SELECT count() FROM dropped"), fmt.Sprint(many/4*3))
+	cleanFsck(t, c.Admin)
+	operateJSON[restoreResult](t, c.Admin, vault.Env(), "restore", "--from", vault.URL(), "--table", "deleted", "--as", "restored")
+	wantResult(t, e, "SELECT count(), sum(cityHash64(*)) FROM restored", run(t, e, "SELECT count(), sum(cityHash64(*)) FROM deleted"))
+}
+
+func TestRepackingFreesSpaceAndChangesNoRows(t *testing.T) {
+	t.Parallel()
+	c, proxy := upBehindProxy(t, forgetful)
+	e := c.Endpoint
+	run(t, e, "SYSTEM STOP MERGES", "CREATE TABLE t (p UInt8, id UInt32, noise String) ENGINE = ReplacingMergeTree PARTITION BY p ORDER BY id SETTINGS buckets = 1",
+		"INSERT INTO t SELECT number % 12, number, randomString(1000) FROM numbers(24000)", "INSERT INTO t VALUES (0, 0, 'last')")
+	old := packsOf(t, e, "t")
+	run(t, e, "SYSTEM STOP COLLECTION")
+	var drops []string
+	for p := 1; p < 12; p++ {
+		drops = append(drops, fmt.Sprint("DROP PARTITION ", p))
+	}
+	run(t, e, "ALTER TABLE t "+strings.Join(drops, ", "))
+	const digest, names = "SELECT count(), sum(cityHash64(noise)), anyIf(noise, id = 0) FROM t FINAL", "SELECT groupArray(name) FROM system.parts WHERE table = 't'"
+	run(t, e, "CREATE SNAPSHOT before", "INSERT INTO t VALUES (0, 1, 'later')")
+	want, wantNames := run(t, e, digest), run(t, e, names)
+
+	// The query begins before its part is moved, and its client holds it up until long after.
+	run(t, e, "SYSTEM DROP FILESYSTEM CACHE")
+	stall := proxy.Inject(testcluster.Stall, testcluster.Writes(layout.Packs))
+	t.Cleanup(stall)
+	proxy.Reset()
+	run(t, e, "SYSTEM START COLLECTION")
+	eventually(t, func(context.Context) error {
+		if len(proxy.Requests(testcluster.Writes(layout.Packs))) == 0 {
+			return fmt.Errorf("nothing is being repacked")
+		}
+		return nil
+	})
+	slow, err := e.Open(t.Context(), testcluster.Request{
+		SQL: "SELECT repeat(hex(noise), 20) FROM t SETTINGS max_threads = 1, max_block_size = 100, enable_filesystem_cache = 0",
+	})
+	check(t, err)
+	defer slow.Body.Close()
+	stall()
+	eventually(t, func(context.Context) error {
+		if now := packsOf(t, e, "t"); slices.Contains(now, old[0]) && slices.Contains(now, old[1]) {
+			return fmt.Errorf("the parts are still in %v", now)
+		}
+		return nil
+	})
+	outlastRetention(t)
+	check(t, packsStored(proxy.Storage, old, 2)(t.Context()))
+	rows, err := io.ReadAll(slow.Body)
+	check(t, err)
+	equal(t, "the rows of the query that ran meanwhile", bytes.Count(rows, []byte("\n")), 2002)
+
+	eventually(t, packsStored(proxy.Storage, old, 1))
+	objects, err := proxy.Storage.List(t.Context(), layout.Packs)
+	check(t, err)
+	var stored int64
+	for _, size := range objects {
+		stored += size
+	}
+	if live := number(t, e, "SELECT total_bytes FROM system.tables WHERE name = 't'"); float64(stored) > 1.05*float64(live) {
+		t.Errorf("S3 has %d bytes for %d live ones", stored, live)
+	}
+	copies := map[string]bool{}
+	for _, r := range proxy.Requests(testcluster.Writes(layout.Packs)) {
+		copies[r.Key] = true
+	}
+	equal(t, "copies made", len(copies), 1)
+	wantResult(t, e, digest, want)
+	wantResult(t, e, names, wantNames)
+	wantResult(t, e, "SELECT noise FROM t SETTINGS changes_since = 'before'", "later")
+}
+
+func TestRunningWorkHoldsBackOnlyWhatItReads(t *testing.T) {
+	t.Parallel()
+	c, proxy := upBehindProxy(t, forgetful)
+	e := c.Endpoint
+	for _, name := range []string{"unrelated", "source", "scanned", "mutated"} {
+		run(t, e, "CREATE TABLE "+name+" ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)")
+	}
+	run(t, e, "CREATE TABLE t AS source", "CREATE TABLE altered (n UInt64, m UInt8) ENGINE = MergeTree ORDER BY n")
+	unrelated, held := packsOf(t, e, "unrelated"), slices.Concat(packsOf(t, e, "source"), packsOf(t, e, "scanned"))
+
+	session := newRoaming(t, nodesOf(t, c.Admin, 1), "default")
+	session.run("BEGIN TRANSACTION", "INSERT INTO t VALUES (5000)", "ALTER TABLE t ATTACH PARTITION tuple() FROM source")
+	query, err := e.Open(t.Context(), testcluster.Request{SQL: "SELECT repeat('x', 50000) FROM scanned WHERE NOT ignore(n) SETTINGS max_block_size = 10"})
+	check(t, err)
+	defer query.Body.Close()
+	run(t, e, "ALTER TABLE mutated DELETE WHERE n > sleepEachRow(0.5) SETTINGS mutations_sync = 0, function_sleep_max_microseconds_per_block = 0")
+	rows, feed := io.Pipe()
+	inserted := begin(t, e, testcluster.Request{SQL: "INSERT INTO altered FORMAT TSV", Body: rows})
+	_, err = io.WriteString(feed, strings.Repeat("1\t2\n", 500_000))
+	check(t, err)
+	eventually(t, answers(e, "SELECT count() FROM system.processes WHERE query LIKE 'INSERT INTO altered%'", "1"))
+
+	run(t, e, "TRUNCATE source", "DROP TABLE scanned", "DROP TABLE unrelated")
+	eventually(t, packsStored(proxy.Storage, unrelated, 0))
+	check(t, packsStored(proxy.Storage, held, 2)(t.Context()))
+	wantResult(t, e, "SELECT count() FROM system.mutations WHERE NOT is_done", "1")
+	run(t, e, "KILL MUTATION WHERE table = 'mutated'")
+
+	// Each ends as it would have, though the version at which it began is no longer retained.
+	run(t, e, "ALTER TABLE altered MODIFY COLUMN m String")
+	outlastRetention(t)
+	check(t, feed.Close())
+	check(t, inserted().Err())
+	wantResult(t, e, "SELECT count(), any(m) FROM altered", "500000\t2")
+	result, err := io.ReadAll(query.Body)
+	check(t, err)
+	equal(t, "the query's rows", bytes.Count(result, []byte("\n")), 1000)
+	session.run("COMMIT")
+	wantResult(t, e, "SELECT count(), sum(n) FROM t", "1001\t504500")
+	run(t, e, "DROP TABLE t")
+	eventually(t, packsStored(proxy.Storage, held, 0))
+}
