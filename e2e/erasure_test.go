@@ -260,7 +260,8 @@ func TestRunningWorkHoldsBackOnlyWhatItReads(t *testing.T) {
 	query, err := e.Open(t.Context(), testcluster.Request{SQL: "SELECT repeat('x', 50000) FROM scanned WHERE NOT ignore(n) SETTINGS max_block_size = 10"})
 	check(t, err)
 	defer query.Body.Close()
-	run(t, e, "ALTER TABLE mutated DELETE WHERE n > sleepEachRow(0.5) SETTINGS mutations_sync = 0, function_sleep_max_microseconds_per_block = 0")
+	run(t, e, "ALTER TABLE mutated DELETE WHERE n IN (SELECT number FROM numbers(1000) WHERE sleepEachRow(1) = 0 SETTINGS max_block_size = 1) "+
+		"SETTINGS mutations_sync = 0")
 	rows, feed := io.Pipe()
 	inserted := begin(t, e, testcluster.Request{SQL: "INSERT INTO altered FORMAT TSV", Body: rows})
 	_, err = io.WriteString(feed, strings.Repeat("1\t2\n", 500_000))
@@ -270,7 +271,7 @@ func TestRunningWorkHoldsBackOnlyWhatItReads(t *testing.T) {
 	run(t, e, "TRUNCATE source", "DROP TABLE scanned", "DROP TABLE unrelated")
 	eventually(t, packsStored(proxy.Storage, unrelated, 0))
 	check(t, packsStored(proxy.Storage, held, 2)(t.Context()))
-	wantResult(t, e, "SELECT count() FROM system.mutations WHERE NOT is_done", "1")
+	wantResult(t, e, "SELECT is_done, latest_fail_reason = '' FROM system.mutations WHERE table = 'mutated'", "0\t1")
 	run(t, e, "KILL MUTATION WHERE table = 'mutated'")
 
 	// Each ends as it would have, though the version at which it began is no longer retained.
