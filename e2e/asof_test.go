@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/url"
 	"strings"
 	"testing"
@@ -209,4 +211,28 @@ func TestHistoryCanBeDeniedToAUser(t *testing.T) {
 	pinned := newUser(t, s.admin, "pinned", fill.Replace("SETTINGS as_of = '$DB_s' CONST"), "SELECT ON $DB.*")
 	wantResult(t, pinned, "SELECT count() FROM t", "2")
 	wantError(t, attempt(t, pinned, "SELECT (SELECT count() FROM t SETTINGS as_of = DEFAULT)"), codeConstraint)
+}
+
+func TestLongASubquerysVersionOutlastsItsSnapshot(t *testing.T) {
+	skipUnlessLong(t)
+	const parts, rowsEach = 8, 80_000
+	c, proxy := upBehindProxy(t, forgetful)
+	fillNoise(t, c.Endpoint, "t", parts, rowsEach)
+	packs := packsOf(t, c.Endpoint, "t")
+	run(t, c.Endpoint, "CREATE SNAPSHOT whole", "TRUNCATE t")
+
+	// The client reads no further than the header, which holds the query up.
+	resp, err := c.Endpoint.Open(t.Context(), testcluster.Request{
+		SQL: "SELECT hex(noise) FROM (SELECT * FROM t SETTINGS as_of = 'whole') WHERE id NOT IN (SELECT id FROM t) SETTINGS max_threads = 1, max_block_size = 8192",
+	})
+	check(t, err)
+	defer resp.Body.Close()
+	run(t, c.Endpoint, "DROP SNAPSHOT whole")
+	outlastRetention(t)
+	check(t, packsStored(proxy.Storage, packs, parts)(t.Context()))
+
+	body, err := io.ReadAll(resp.Body)
+	check(t, err)
+	equal(t, "the rows", bytes.Count(body, []byte("\n")), parts*rowsEach)
+	eventually(t, packsStored(proxy.Storage, packs, 0))
 }
