@@ -105,6 +105,7 @@ func TestPastRowsAreReadThroughTodaysViews(t *testing.T) {
 		"CREATE MATERIALIZED VIEW fed TO $HID.raw AS SELECT * FROM $HID.source",
 		"CREATE TABLE $HID.allowed ENGINE = MergeTree ORDER BY tenant AS SELECT tenant FROM $HID.raw",
 		"CREATE VIEW listed $DEFINER"+all+" WHERE tenant IN (SELECT tenant FROM $HID.allowed)",
+		"CREATE MATERIALIZED VIEW stored ENGINE = Memory POPULATE"+all,
 		"CREATE VIEW both $DEFINER"+onlyA+" UNION ALL SELECT * FROM $HID.source")
 	reader := newUser(t, s.admin, "reader", "", "SELECT, UNDROP TABLE ON $DB.*")
 	then := s.asOfNow()
@@ -112,6 +113,7 @@ func TestPastRowsAreReadThroughTodaysViews(t *testing.T) {
 	s.run("CREATE OR REPLACE VIEW narrowed $DEFINER"+onlyA, "DROP VIEW dropped", "CREATE OR REPLACE VIEW demoted"+all,
 		"CREATE OR REPLACE"+dictionary+` WHERE 'tenant = \'a\''))`, "CREATE OR REPLACE VIEW $HID.inner"+onlyA, "EXCHANGE TABLES $HID.wide AND $HID.slim",
 		"DROP VIEW fed", "CREATE MATERIALIZED VIEW fed TO $HID.part AS SELECT * FROM $HID.source",
+		"CREATE OR REPLACE MATERIALIZED VIEW stored ENGINE = Memory POPULATE"+onlyA,
 		"DELETE FROM $HID.allowed WHERE tenant = 'b'", "INSERT INTO $HID.raw VALUES (3, 'a')")
 
 	for _, from := range []string{
@@ -121,12 +123,13 @@ func TestPastRowsAreReadThroughTodaysViews(t *testing.T) {
 	}
 	wantResult(t, reader, "SELECT (SELECT groupArray(k) FROM narrowed"+then+"), dictHas(dict, 3)", "[1]\t1")
 	wantResult(t, reader, "SELECT dictHas(dict, 1), dictHas(dict, 2), dictHas(dict, 3)"+then, "1\t0\t0")
-	wantDenied(t, reader, "SELECT * FROM dropped"+then, "SELECT * FROM demoted"+then, "SELECT * FROM listed"+then, "UNDROP TABLE dropped")
+	wantDenied(t, reader, "SELECT * FROM dropped"+then, "SELECT * FROM demoted"+then, "SELECT * FROM listed"+then,
+		"SELECT * FROM stored"+then, "UNDROP TABLE dropped")
 
 	// Those who could read the tables themselves get the definitions as they were.
 	owner := newUser(t, s.admin, "owner", "", "SELECT ON $DB.*", s.fill.Replace("SELECT ON $HID.*"))
 	for _, e := range []testcluster.Endpoint{s.admin, owner} {
-		for _, from := range []string{"narrowed", "dropped", "listed", "dict"} {
+		for _, from := range []string{"narrowed", "dropped", "listed", "dict", "stored"} {
 			wantResult(t, e, "SELECT arraySort(groupArray(k)) FROM "+from+then, "[1,2]")
 		}
 	}
@@ -208,6 +211,9 @@ func TestHistoryCanBeDeniedToAUser(t *testing.T) {
 	for _, moment := range []string{early, fill.Replace("'$DB_s'")} {
 		wantError(t, attempt(t, recent, "SELECT * FROM t SETTINGS as_of = "+moment), codeConstraint)
 	}
+	spelledOut := newUser(t, s.admin, "spelled_out", "SETTINGS as_of = '' READONLY", "SELECT ON $DB.*")
+	wantResult(t, spelledOut, "SELECT count() FROM t", "0")
+	wantError(t, attempt(t, spelledOut, fill.Replace("SELECT * FROM t @")), codeConstraint)
 	pinned := newUser(t, s.admin, "pinned", fill.Replace("SETTINGS as_of = '$DB_s' CONST"), "SELECT ON $DB.*")
 	wantResult(t, pinned, "SELECT count() FROM t", "2")
 	wantError(t, attempt(t, pinned, "SELECT (SELECT count() FROM t SETTINGS as_of = DEFAULT)"), codeConstraint)

@@ -125,6 +125,9 @@ func TestWhatEarlierBuildsStoredStillOpens(t *testing.T) {
 				for _, a := range answers {
 					equal(t, a.SQL, a.ask(t, e), a.Want)
 				}
+				if filepath.Base(path) == "1.zip" { // A node of that release would not enforce it.
+					wantError(t, attempt(t, e, "CREATE ROLE present_only SETTINGS as_of CONST"), codeNotImplemented, "tidehouse upgrade")
+				}
 				cleanFsck(t, metad.Admin)
 			})
 		}

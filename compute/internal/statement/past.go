@@ -138,6 +138,10 @@ func (p *past) permit(caller Caller, need access.Privilege, def *storev1.Table) 
 	if !caller.Rights.HasAsDatabase(need, access.Scope{Database: last.Database, Table: last.Name}) {
 		return p.denied(caller, def, "has been dropped or replaced, and it's necessary to have the grant on the whole database that it was last in")
 	}
+	// A materialized view's own rows were lent by its definer too.
+	if from := def.View.GetSource(); from != nil && need == access.Select && caller.Need(need, from.Database, from.Name) != nil {
+		return p.denied(caller, def, "has been dropped or replaced, and it's necessary to have the grant on its source")
+	}
 	return nil
 }
 

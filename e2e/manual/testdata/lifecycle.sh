@@ -6,3 +6,4 @@ block 'DETACH PART' '<the name after packs/>' "$(sql "SELECT pack FROM system.pa
 block UNDROP 1042 "$before" '2026-01-31 12:00:00' "$now"
 answers 'SELECT count() FROM t' 0
 answers 'SELECT count() FROM t_before' 1
+block EXCEPT 1042 "$before"
