@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -23,21 +22,24 @@ import (
 	"github.com/tidehouse/tidehouse/internal/testcluster"
 )
 
-// nextBuild returns the path of a tidehouse whose newest format is 2. No file of the checkout changes.
-func nextBuild(t *testing.T) string {
-	source, err := filepath.Abs("../internal/seal/format.go")
-	check(t, err)
-	text, err := os.ReadFile(source)
-	check(t, err)
-	contains(t, source, string(text), "const Newest = 1\n")
+// releaseCommit is the last release, whose newest format is 1.
+const releaseCommit = "6f518b7"
+
+// releasedBuild returns the path of that release's tidehouse, built from the checkout's history.
+func releasedBuild(t *testing.T) string {
+	if program := os.Getenv("TIDEHOUSE_RELEASE"); program != "" {
+		return program
+	}
 	dir := t.TempDir()
-	edited, overlay, program := filepath.Join(dir, "format.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "tidehouse")
-	check(t, os.WriteFile(edited, []byte(strings.Replace(string(text), "const Newest = 1\n", "const Newest = 2\n", 1)), 0o600))
-	text, err = json.Marshal(map[string]any{"Replace": map[string]string{source: edited}})
-	check(t, err)
-	check(t, os.WriteFile(overlay, text, 0o600))
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-ldflags=-w", "-buildvcs=false", "-o", program, "../cmd/tidehouse").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	archive, program := filepath.Join(dir, "source.tar"), filepath.Join(dir, "tidehouse")
+	for _, args := range [][]string{
+		{"git", "-C", "..", "archive", "-o", archive, releaseCommit},
+		{"tar", "-C", dir, "-xf", archive},
+		{"go", "-C", dir, "build", "-ldflags=-w", "-buildvcs=false", "-o", program, "./cmd/tidehouse"},
+	} {
+		if out, err := exec.CommandContext(t.Context(), args[0], args[1:]...).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", args, err, out)
+		}
 	}
 	return program
 }
@@ -157,7 +159,7 @@ func formats(t *testing.T, s testcluster.Storage, folder string) string {
 
 func TestLongRollingUpgrade(t *testing.T) {
 	skipUnlessLong(t)
-	old, next, r := lab.Binary, nextBuild(t), newRolling(t)
+	old, next, r := releasedBuild(t), lab.Binary, newRolling(t)
 	all, admin := slices.Concat(r.metads, r.nodes), testcluster.Admin{Addr: r.metads[0].addr}
 	folders := []string{layout.Packs, layout.Segments, layout.Checkpoints, layout.Manifests}
 	type member struct {
