@@ -17,7 +17,7 @@ import (
 )
 
 // mutate commits a mutation, for this node to run, and waits for it unless it is for the background.
-// It goes on if the client leaves, and on another node if this one does.
+// It goes on if the client leaves, and on another node if this one does. It ends if the statement is killed.
 func (a *alteration) mutate(ctx context.Context, m *storev1.Mutation) error {
 	def := a.table.Def
 	if rules.Altering(a.table.State) {
@@ -31,7 +31,7 @@ func (a *alteration) mutate(ctx context.Context, m *storev1.Mutation) error {
 	a.hold.Release() // Waiting needs neither a version nor a slot.
 	a.pass.Yield()
 	var ended *storev1.Mutation
-	_, err := a.Meta.Await(ctx, func(h *meta.Head) bool {
+	err := a.awaitMutation(ctx, def.Id, m, func(h *meta.Head) bool {
 		ended = nil
 		if t := h.ByID(def.Id); t != nil {
 			if i := slices.IndexFunc(t.State.GetMutations(), func(other *storev1.Mutation) bool { return other.Id == m.Id }); i >= 0 {
@@ -47,6 +47,8 @@ func (a *alteration) mutate(ctx context.Context, m *storev1.Mutation) error {
 		return &cherr.Error{Code: cherr.Code(ended.ErrorCode), Status: http.StatusInternalServerError, Text: ended.Error}
 	case ended.GetState() == storev1.MutationState_MUTATION_STATE_FAILED:
 		return cherr.New(cherr.Unfinished, "Mutation %s failed and changed nothing: '%s'", systables.MutationName(ended), ended.Error)
+	case ended.GetState() == storev1.MutationState_MUTATION_STATE_KILLED && a.wasKilled():
+		return cherr.New(cherr.QueryWasCancelled, "Query was cancelled. Mutation %s was killed and changed nothing", systables.MutationName(ended))
 	case ended.GetState() == storev1.MutationState_MUTATION_STATE_KILLED:
 		return cherr.New(cherr.Unfinished, "Mutation %s was killed and changed nothing", systables.MutationName(ended))
 	case err != nil:
