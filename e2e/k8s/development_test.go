@@ -125,7 +125,7 @@ func groupGoesToZeroAndBack(t *testing.T, c *cluster) {
 func metadHasFewRights(t *testing.T, c *cluster) {
 	for _, action := range []string{
 		"get secrets/tidehouse", "list secrets", "create secrets", "patch deployments", "create pods", "patch pods", "delete pods",
-		"patch deployments --subresource=scale --namespace=default", "patch apiservices/v1.apps",
+		"patch deployments --subresource=scale --namespace=default", "patch apiservices/v1.apps", "create apiservices",
 	} {
 		answer, _ := c.run(t.Context(), c.dir, "kubectl", slices.Concat([]string{"auth", "can-i", "--as=system:serviceaccount:tidehouse:metad"}, strings.Fields(action))...)
 		if strings.TrimSpace(answer) != "no" {

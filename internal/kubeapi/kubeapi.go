@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,6 +121,11 @@ func (c *Client) Patch(ctx context.Context, path string, patch Object) error {
 	return c.Do(ctx, http.MethodPatch, path, patch, nil)
 }
 
+// Apply creates an object, or sets fields of it in a manager's name. It fails with 409 if another manager has set one otherwise.
+func (c *Client) Apply(ctx context.Context, path, manager string, object Object) error {
+	return c.Do(ctx, http.MethodPatch, path+"?fieldManager="+url.QueryEscape(manager), object, nil)
+}
+
 // Do makes any call. in and out may be nil.
 func (c *Client) Do(ctx context.Context, method, path string, in Object, out any) error {
 	req, err := c.request(ctx, method, path, in)
@@ -165,7 +171,9 @@ func (c *Client) request(ctx context.Context, method, path string, in Object) (*
 	req.Header.Set("User-Agent", "tidehouse") // It becomes the manager of the fields that a call sets.
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("Content-Type", "application/json")
-	if method == http.MethodPatch {
+	if method == http.MethodPatch && req.URL.Query().Has("fieldManager") {
+		req.Header.Set("Content-Type", "application/apply-patch+yaml")
+	} else if method == http.MethodPatch {
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
 	return req, nil

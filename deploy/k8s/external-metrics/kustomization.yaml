@@ -1,9 +1,9 @@
-# Makes metad the Kubernetes cluster's source of external metrics. There can be only one: leave this out where KEDA,
-# prometheus-adapter or another Tidehouse already is.
+# Lets metad become the Kubernetes cluster's source of external metrics, if that has none. metad makes the APIService itself,
+# since a manifest would replace that of KEDA, prometheus-adapter or another Tidehouse.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
-  - apiservice.yaml
+  - secret.yaml
   - rbac.yaml
 patches:
   - target: {kind: Deployment, name: metad}

@@ -1,7 +1,6 @@
 package kubemetrics
 
 import (
-	"bytes"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -17,45 +16,8 @@ import (
 	"github.com/tidehouse/tidehouse/internal/kubeapi"
 )
 
-const (
-	apiServicePath = "/apis/apiregistration.k8s.io/v1/apiservices/" + apiVersion + "." + apiGroup
-	// An authority is replaced when a twelfth of its life is left.
-	authorityLife = 365 * 24 * time.Hour
-)
-
-// register makes the aggregator trust this metad: it takes a certificate from the shared authority, and puts that
-// authority in the APIService. Each write names the version that it read, so metads that race agree on the next pass.
-func (s *Server) register(ctx context.Context) error {
-	var registered struct {
-		Metadata kubeapi.Metadata
-		Spec     struct {
-			Service  struct{ Namespace, Name string }
-			CABundle []byte
-		}
-	}
-	if err := s.API.Get(ctx, apiServicePath, &registered); err != nil {
-		return err
-	}
-	service := registered.Spec.Service
-	if service.Namespace != s.API.Namespace || registered.Metadata.Labels["app.kubernetes.io/name"] != "tidehouse" {
-		return fmt.Errorf("a Kubernetes cluster has one source of external metrics, and here it is %s/%s", service.Namespace, service.Name)
-	}
-	authority, err := s.sharedAuthority(ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.certify(authority, service.Name+"."+service.Namespace+".svc"); err != nil {
-		return err
-	}
-	bundle := certificatePEM(authority)
-	if bytes.Equal(registered.Spec.CABundle, bundle) {
-		return nil
-	}
-	return unlessRaced(s.API.Patch(ctx, apiServicePath, kubeapi.Object{
-		"metadata": kubeapi.Object{"resourceVersion": registered.Metadata.ResourceVersion},
-		"spec":     kubeapi.Object{"caBundle": bundle},
-	}))
-}
+// An authority is replaced when a twelfth of its life is left.
+const authorityLife = 365 * 24 * time.Hour
 
 func unlessRaced(err error) error {
 	if kubeapi.Code(err) == http.StatusConflict {

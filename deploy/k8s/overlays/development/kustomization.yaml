@@ -8,6 +8,8 @@ resources:
   - s3.yaml
 components:
   - ../../external-metrics
+transformers:
+  - ../../external-metrics/names
 images:
   - {name: tidehouse, newTag: dev}
 configMapGenerator:
@@ -16,6 +18,8 @@ configMapGenerator:
       - TIDEHOUSE_ETCD=http://etcd:2379
       - TIDEHOUSE_S3=http://s3:9000/tidehouse/data
       - AWS_REGION=us-east-1
+      # The names under which a user without a password is served.
+      - TIDEHOUSE_ALLOWED_HOSTS=sql,sql-dashboards,*.tidehouse,*.svc,*.svc.cluster.local
       - AWS_EC2_METADATA_DISABLED=true
       - TIDEHOUSE_CACHE_BYTES=1GiB
       - TIDEHOUSE_MERGE_SCRATCH_BYTES=2GiB

@@ -8,6 +8,8 @@ resources:
   # - ../../examples/dashboards
 components:
   - ../../external-metrics
+transformers:
+  - ../../external-metrics/names
 images:
   - {name: tidehouse, newName: registry.example/tidehouse, newTag: set-me}
 configMapGenerator:
@@ -16,6 +18,8 @@ configMapGenerator:
       - TIDEHOUSE_ETCD=https://etcd-0.example:2379,https://etcd-1.example:2379,https://etcd-2.example:2379
       - TIDEHOUSE_S3=https://s3.example/bucket/prefix
       - AWS_REGION=us-east-1
+      # The names under which a user without a password is served.
+      - TIDEHOUSE_ALLOWED_HOSTS=sql,sql-dashboards,*.tidehouse,*.svc,*.svc.cluster.local
       - TIDEHOUSE_LOG_FORMAT=json
       - TIDEHOUSE_TLS_CERT=/etc/tidehouse/tls/tls.crt
       - TIDEHOUSE_TLS_KEY=/etc/tidehouse/tls/tls.key
