@@ -2,11 +2,13 @@ package compute
 
 import (
 	"context"
+	"net"
 
 	"google.golang.org/grpc"
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/console"
+	"github.com/tidehouse/tidehouse/internal/hostcheck"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
@@ -14,7 +16,13 @@ import (
 
 // openConsole makes the web console, as a client of the node's own SQL port and of the metads' admin API.
 func (n *node) openConsole() (closeAll func(), err error) {
-	cfg := console.Config{Login: n.rights, SQL: sqlclient.Client{Addr: n.http.Addr().String(), TLS: n.tls}, Dir: n.cfg.Dir, ReadOnly: n.cfg.ReadOnly}
+	cfg := console.Config{
+		Login: n.rights, SQL: sqlclient.Client{Addr: ownAddr(n.http), TLS: n.tls}, Dir: n.cfg.Dir, ReadOnly: n.cfg.ReadOnly, Hosts: n.cfg.hosts(),
+		CheckPassword: func(ctx context.Context, user, password string) error {
+			_, err := n.Login(ctx, user, password)
+			return err
+		},
+	}
 	var conns []*grpc.ClientConn
 	closeAll = func() {
 		for _, conn := range conns {
@@ -31,6 +39,18 @@ func (n *node) openConsole() (closeAll func(), err error) {
 	}
 	n.console = console.New(cfg)
 	return closeAll, nil
+}
+
+// hosts returns the names under which the HTTP port serves a user without a password.
+func (c Config) hosts() hostcheck.Names { return hostcheck.FromEnv(c.Advertise, c.HTTP) }
+
+// ownAddr returns where this process reaches one of its listeners.
+func ownAddr(ln net.Listener) string {
+	host, port, _ := net.SplitHostPort(ln.Addr().String()) // It is a TCP address.
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, port)
 }
 
 // rights checks a password, and returns what its user may do.

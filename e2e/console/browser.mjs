@@ -9,7 +9,7 @@ import { setTimeout } from 'node:timers/promises';
 const { chromium } = createRequire(import.meta.url)('playwright-core'); // Unlike import, it honours NODE_PATH.
 
 export const { CLUSTER: cluster, BROKER: broker, SCREENSHOTS: folder } = process.env;
-const patience = 45000;
+const patience = Number(process.env.PATIENCE_MILLIS ?? 45000);
 const sizes = { narrow: { width: 390, height: 800 }, wide: { width: 1280, height: 800 } };
 
 const executablePath = ['chromium', 'chromium-browser', 'google-chrome']

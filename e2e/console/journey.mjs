@@ -282,7 +282,7 @@ step('a user has only its grants', async () => {
   await page.goBack();
   await follow('Query');
   await page.getByRole('textbox', { name: 'SQL' }).waitFor();
-  assert.match(await page.getByRole('textbox', { name: 'SQL' }).inputValue(), /^SELECT mine;\s+SELECT \* FROM/);
+  assert.match(await page.getByRole('textbox', { name: 'SQL' }).inputValue(), /^SELECT \* FROM/);
   await press('Run');
   await see('100 rows');
   await sql('DROP USER reader');

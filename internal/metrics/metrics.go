@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidehouse/tidehouse/internal/certs"
+	"github.com/tidehouse/tidehouse/internal/hostcheck"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/secret"
 )
@@ -52,7 +53,9 @@ func (p Port) ServeOn(ln net.Listener, metrics prometheus.Gatherer, pattern stri
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "Ok.\n") })
 	mux.Handle(pattern, p.guard(guarded))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	server := &http.Server{
+		Handler: p.checkHost(mux), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -62,6 +65,21 @@ func (p Port) ServeOn(ln net.Listener, metrics prometheus.Gatherer, pattern stri
 		server.Close()
 		<-done
 	}
+}
+
+// checkHost keeps web pages from a port on loopback, which is private only because others cannot connect to it.
+func (p Port) checkHost(next http.Handler) http.Handler {
+	if !rpc.IsLoopback(p.Addr) {
+		return next
+	}
+	hosts := hostcheck.FromEnv()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := hosts.Check(r.Host); err != nil {
+			http.Error(w, "This port is for its own machine: "+err.Error(), http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (p Port) guard(next http.Handler) http.Handler {

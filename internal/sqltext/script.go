@@ -2,6 +2,7 @@ package sqltext
 
 import (
 	"fmt"
+	"iter"
 	"regexp"
 	"strings"
 )
@@ -18,30 +19,43 @@ type Piece struct {
 // An INSERT's rows in a format of lines, such as CSV, are not SQL: no quote, comment or semicolon counts in them.
 // As in clickhouse-client, they end at an empty line. A script in which that could run a row as a statement, or store
 // a statement as a row, is refused.
-func SplitScript(text string) ([]Piece, error) {
-	pieces, _, err := split(text, true)
-	return pieces, err
+func SplitScript(text string) (pieces []Piece, _ error) {
+	for p, err := range Statements(text) {
+		if err != nil {
+			return nil, err
+		}
+		pieces = append(pieces, p)
+	}
+	return pieces, nil
+}
+
+// Statements is SplitScript, one statement at a time. An error is the last thing that it yields.
+func Statements(text string) iter.Seq2[Piece, error] {
+	return func(yield func(Piece, error) bool) {
+		l := NewLexer(text)
+		for first := l.Next(); first.Kind != End; first = l.Next() {
+			piece, _, err := l.readStatement(first, true)
+			if (piece.SQL != "" || err != nil) && (!yield(piece, err) || err != nil) {
+				return
+			}
+		}
+	}
 }
 
 // SplitTyped is SplitScript for text to which lines may yet be added. It returns the statements that are ended, and the rest.
-func SplitTyped(text string) (pieces []Piece, rest string, err error) { return split(text, false) }
-
-func split(text string, whole bool) (pieces []Piece, rest string, err error) {
-	for l := NewLexer(text); ; {
-		first := l.Next()
-		if first.Kind == End {
-			return pieces, "", nil
-		}
-		piece, ended, err := l.readStatement(first, whole)
-		switch {
+func SplitTyped(text string) (pieces []Piece, rest string, _ error) {
+	l := NewLexer(text)
+	for first := l.Next(); first.Kind != End; first = l.Next() {
+		switch piece, ended, err := l.readStatement(first, false); {
 		case err != nil:
 			return nil, "", err
-		case !ended && !whole:
+		case !ended:
 			return pieces, text[first.Start:], nil
 		case piece.SQL != "":
 			pieces = append(pieces, piece)
 		}
 	}
+	return pieces, "", nil
 }
 
 // readStatement reads from a statement's first token to past its end, or else to the end of the text.

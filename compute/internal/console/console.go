@@ -1,6 +1,6 @@
 // Package console is the web console: its pages, and a bridge for what a browser cannot do by itself, which is to
-// speak gRPC and Kafka and to survey a file. The pages send their SQL to the public route. Nothing is kept between
-// requests, so each may reach another node.
+// speak gRPC and Kafka, to survey a file and to split a script. The pages send their SQL to the public route. Nothing is
+// kept between requests, so each may reach another node.
 package console
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/hostcheck"
 	"github.com/tidehouse/tidehouse/internal/sqlclient"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
@@ -27,6 +28,10 @@ const (
 type Config struct {
 	// Login checks a password, and returns what its user may do.
 	Login func(ctx context.Context, user, password string) (*access.Rights, error)
+	// CheckPassword is the first half of Login, and works while metad is away.
+	CheckPassword func(ctx context.Context, user, password string) error
+	// Hosts are the names under which a user without a password is served.
+	Hosts hostcheck.Names
 	// Metads present the cluster's secret.
 	Metads []adminv1.AdminServiceClient
 	// SQL leads to the node's HTTP port, and has no user.
@@ -61,8 +66,9 @@ func New(cfg Config) *Console {
 		"POST /console/api/pipeline": createPipeline,
 		"POST /console/api/load":     c.job(c.load),
 	} {
-		c.mux.Handle(pattern, c.bridge(serve))
+		c.mux.Handle(pattern, c.bridge(c.login, serve))
 	}
+	c.mux.Handle("POST /console/api/split", c.bridge(c.checkPassword, c.split))
 	return c
 }
 
@@ -91,12 +97,12 @@ type call struct {
 // route returns what is to be sent as JSON.
 type route func(*call) (any, error)
 
-func (c *Console) bridge(serve route) http.HandlerFunc {
+func (c *Console) bridge(login func(*call) error, serve route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		in := &call{Request: r, body: httpapi.Body(w, r), sql: c.cfg.SQL}
 		var answer any
-		err := c.login(in)
+		err := c.admit(in, login)
 		if err == nil {
 			if answer, err = serve(in); err != nil && r.ContentLength <= maxUploadBytes {
 				_, _ = io.CopyN(io.Discard, in.body, maxUploadBytes) // A browser looks for no reply until it has sent everything.
@@ -111,11 +117,23 @@ func (c *Console) bridge(serve route) http.HandlerFunc {
 	}
 }
 
-func (c *Console) login(in *call) (err error) {
+func (c *Console) admit(in *call, login func(*call) error) error {
 	in.sql.User, in.sql.Password, _ = in.BasicAuth()
 	if err := httpapi.CheckSite(in.Request, in.sql.Password); err != nil {
 		return err
 	}
+	if err := login(in); err != nil {
+		return err
+	}
+	return httpapi.CheckHost(in.Request, in.sql.Password, c.cfg.Hosts)
+}
+
+// checkPassword is the login for a route that needs no rights.
+func (c *Console) checkPassword(in *call) error {
+	return c.cfg.CheckPassword(in.Context(), in.sql.User, in.sql.Password)
+}
+
+func (c *Console) login(in *call) (err error) {
 	if in.rights, err = c.cfg.Login(in.Context(), in.sql.User, in.sql.Password); err != nil {
 		return err
 	}

@@ -56,12 +56,19 @@ func newConsole() (*Console, *metad) {
 		"reader":   {Name: "reader", Grants: all, Settings: []*storev1.ProfileSetting{{Name: "readonly", Value: new("1")}}},
 	}
 	m := &metad{}
-	return New(Config{Metads: []adminv1.AdminServiceClient{&metad{down: true}, m}, Login: func(_ context.Context, user, password string) (*access.Rights, error) {
-		if password != "right" {
-			return nil, cherr.New(cherr.AuthenticationFailed, "No")
+	check := func(_ context.Context, user, password string) error {
+		if password != "right" && (user != "nobody" || password != "") {
+			return cherr.New(cherr.AuthenticationFailed, "No")
+		}
+		return nil
+	}
+	login := func(ctx context.Context, user, password string) (*access.Rights, error) {
+		if err := check(ctx, user, password); err != nil {
+			return nil, err
 		}
 		return accounts.Rights(user)
-	}}), m
+	}
+	return New(Config{Metads: []adminv1.AdminServiceClient{&metad{down: true}, m}, CheckPassword: check, Login: login}), m
 }
 
 func request(user, route, body string) *http.Request {

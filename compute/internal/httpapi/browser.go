@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/hostcheck"
 )
 
 var crossOrigin = http.NewCrossOriginProtection()
@@ -32,4 +33,16 @@ func fromBrowser(r *http.Request) bool {
 func isOwnName(host string) bool {
 	name := strings.ToLower((&url.URL{Host: host}).Hostname())
 	return name == "localhost" || strings.HasSuffix(name, ".localhost") || net.ParseIP(name) != nil
+}
+
+// CheckHost refuses a login without a password under a name that another site may have pointed here, whatever the client.
+// It comes after the login, so that a client which needs a password is told that instead.
+func CheckHost(r *http.Request, password string, hosts hostcheck.Names) error {
+	if password != "" {
+		return nil
+	}
+	if err := hosts.Check(r.Host); err != nil {
+		return cherr.New(cherr.AccessDenied, "Without a password, %v", err)
+	}
+	return nil
 }

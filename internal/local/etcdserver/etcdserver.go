@@ -67,6 +67,9 @@ func (cfg Config) embedded() *embed.Config {
 	c.TickMs, c.ElectionMs = 40, 200
 	// The JSON gateway would let any web page that the user opens write to the catalog.
 	c.EnableGRPCGateway = false
+	if !cfg.Exposed { // Nor may one that has pointed its own name here read the metrics.
+		c.HostWhitelist = map[string]struct{}{"localhost": {}, client[0].Hostname(): {}}
+	}
 	c.GRPCAdditionalServerOptions = rpc.ServerWindows
 	if cfg.Token != "" {
 		c.GRPCAdditionalServerOptions = slices.Concat(rpc.ServerWindows, rpc.Guard(cfg.checkToken))

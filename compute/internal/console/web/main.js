@@ -3,8 +3,9 @@ import { clusterPage } from './cluster/page.js';
 import { ingestPage } from './ingest/page.js';
 import { acceptDrops, uploadPage } from './ingest/upload.js';
 import { wizardPage } from './ingest/wizard.js';
-import { logOut, onRefusedLogin, userName } from './lib/api.js';
+import { logOut, loggedIn, userName } from './lib/api.js';
 import { button, h, link } from './lib/dom.js';
+import { ignoreRepeats } from './lib/repeats.js';
 import { loginPage } from './login.js';
 import { sqlPage } from './sql/page.js';
 import { queriesPage } from './sql/queries.js';
@@ -31,15 +32,14 @@ const header = /** @type {HTMLElement} */ (document.querySelector('header'));
 const main = /** @type {HTMLElement} */ (document.querySelector('main'));
 const brand = h('span', { class: 'brand' }, h('img', { src: 'icon.svg', alt: '' }), 'Tidehouse');
 let visit = new AbortController();
-let loggedIn = true; // A cluster without a password asks for none.
 
 function show() {
   visit.abort();
   visit = new AbortController();
-  if (!loggedIn) {
+  if (loggedIn.aborted) {
     document.title = 'Log in · Tidehouse';
     header.replaceChildren(brand);
-    main.replaceChildren(loginPage(() => { loggedIn = true; show(); }));
+    main.replaceChildren(loginPage());
     return;
   }
   const [name, query] = location.hash.slice(1).split('?');
@@ -50,20 +50,14 @@ function show() {
     a.ariaCurrent = tab === current ? 'page' : null;
     return a;
   });
-  const leave = button('Log out', () => { logOut(); askForLogin(); }, 'small');
-  header.replaceChildren(brand, h('nav', {}, tabs), h('span', { class: 'user' }, h('span', {}, userName()), leave));
+  const leave = button('Log out', logOut, 'small');
+  header.replaceChildren(brand, h('nav', {}, tabs), h('span', { class: 'user' }, h('span', {}, userName), leave));
   main.replaceChildren(page(visit.signal, new URLSearchParams(query)));
   scrollTo(0, 0);
 }
 
-function askForLogin() {
-  if (loggedIn) {
-    loggedIn = false;
-    show();
-  }
-}
-
-onRefusedLogin(askForLogin);
+loggedIn.addEventListener('abort', show);
+ignoreRepeats();
 acceptDrops();
 addEventListener('hashchange', show);
 show();

@@ -1,5 +1,5 @@
 // Loads a file, as `tidehouse load` does.
-import { Failure, authorization, refusal } from '../lib/api.js';
+import { Failure, authorization, loggedIn, refusal } from '../lib/api.js';
 import { address, button, field, fill, h, heading, input, link, select } from '../lib/dom.js';
 import { bytes } from '../lib/format.js';
 import { name } from '../lib/sqltext.js';
@@ -39,14 +39,28 @@ export function uploadPage(signal) {
   const picker = input({ type: 'file', required: true });
   const [database, table] = [input({ value: 'default', required: true }), input({ required: true })];
   const options = Object.entries(flags).map(([flag, kind]) => ({ flag, control: Array.isArray(kind) ? select([['', 'Detect'], ...kind]) : input({ placeholder: `such as ${kind}` }) }));
-  const more = h('details', {}, h('summary', {}, 'Options, for what the file leaves open'), h('div', { class: 'fields' }, options.map((o) => field(`--${o.flag}`, o.control))));
+  const summary = h('summary');
+  const more = h('details', {}, summary, h('div', { class: 'fields' }, options.map((o) => field(`--${o.flag}`, o.control))));
   const transfer = h('div');
-  const suggest = () => { table.value = picker.files?.[0]?.name.replace(/\..*/, '').replace(/[^\p{L}\p{N}]+/gu, '_') ?? ''; };
-  picker.addEventListener('change', suggest);
+  const given = () => options.filter((o) => o.control.value);
+  function summarize() {
+    fill(summary, 'Options, for what the file leaves open', given().map((o) => h('code', {}, ` --${o.flag} ${o.control.value}`)));
+  }
+  more.addEventListener('input', summarize);
+
+  /** The file that the options are for, if one has been chosen. @type {File | undefined} */
+  let chosen;
+  function choose() {
+    if (chosen) for (const { control } of options) control.value = '';
+    chosen = picker.files?.[0];
+    if (chosen) table.value = chosen.name.replace(/\..*/, '').replace(/[^\p{L}\p{N}]+/gu, '_');
+    summarize();
+  }
+  picker.addEventListener('change', choose);
   take = () => {
     if (dropped) picker.files = dropped;
     dropped = undefined;
-    suggest();
+    choose();
   };
   take();
   signal.addEventListener('abort', () => { take = undefined; });
@@ -57,11 +71,15 @@ export function uploadPage(signal) {
     if (file.size > maxBytes) throw new Failure(`The console takes files of up to ${bytes(maxBytes)}. Load this one with \`tidehouse load\`.`);
     const target = { database: database.value, name: table.value };
     const params = new URLSearchParams({ database: target.database, table: target.name, file: file.name });
-    for (const { flag, control } of options) if (control.value) params.set(flag, control.value);
+    for (const { flag, control } of given()) params.set(flag, control.value);
     const { report, notes } = await send(file, params, transfer).catch((error) => {
       more.open ||= / --[a-z]/.test(error.message);
       throw error;
     });
+    if (picker.files?.[0] === file) { // To be loaded again, it must be chosen again.
+      picker.value = '';
+      choose();
+    }
     return success(h('pre', {}, notes + report), h('div', { class: 'tools' },
       editorLink('Query it', `SELECT * FROM ${name(target.database, target.name)} LIMIT 100`, 'button'), link('See the table', 'table', target, 'button')));
   });
@@ -74,16 +92,20 @@ export function uploadPage(signal) {
  * @param {File} file @param {URLSearchParams} params @param {HTMLElement} outlet @returns {Promise<{report: string, notes: string}>}
  */
 function send(file, params, outlet) {
+  const login = authorization();
   const request = new XMLHttpRequest();
+  const abort = () => request.abort();
+  loggedIn.addEventListener('abort', abort);
   const bar = h('progress', { 'aria-label': 'Upload' });
-  fill(outlet, bar, button('Cancel', () => request.abort(), 'small'));
+  fill(outlet, bar, button('Cancel', abort, 'small'));
   request.upload.addEventListener('progress', (event) => { if (event.total) bar.value = event.loaded / event.total; });
   request.upload.addEventListener('load', () => bar.removeAttribute('value'));
   request.open('POST', `api/load?${params}`);
-  request.setRequestHeader('Authorization', authorization());
+  request.setRequestHeader('Authorization', login);
   request.send(file);
   return new Promise((resolve, reject) => request.addEventListener('loadend', () => {
     fill(outlet);
+    loggedIn.removeEventListener('abort', abort);
     if (request.status === 200) resolve(JSON.parse(request.responseText));
     else if (request.status) reject(refusal(request.responseText, request.getResponseHeader('X-ClickHouse-Exception-Code')));
     else reject(new Failure('The load broke off. Either all rows were loaded or none: look at the table before you repeat it.'));

@@ -1,3 +1,4 @@
+import { loggedIn } from './api.js';
 import { button, h } from './dom.js';
 
 /**
@@ -15,8 +16,10 @@ export function confirmed(question, consequence, verb, sql) {
   dialog.showModal();
   const decide = () => dialog.close();
   addEventListener('hashchange', decide);
+  loggedIn.addEventListener('abort', decide);
   return new Promise((resolve) => dialog.addEventListener('close', () => {
     removeEventListener('hashchange', decide);
+    loggedIn.removeEventListener('abort', decide);
     dialog.remove();
     resolve(dialog.returnValue === 'yes');
   }));

@@ -1,4 +1,5 @@
 // Builds elements. A string always becomes text, never markup.
+import { oneAtATime } from './repeats.js';
 
 /** @typedef {Node | string | null | undefined | false} Part */
 /** @typedef {Part | Part[]} Child */
@@ -28,10 +29,10 @@ export function svg(tag, attributes = {}, ...children) {
   return build(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 }
 
-/** @param {string} label @param {() => unknown} act @param {string} [kind] */
+/** If act returns a promise, clicks do nothing meanwhile. @param {string} label @param {() => unknown} act @param {string} [kind] */
 export function button(label, act, kind) {
   const element = h('button', { type: 'button', class: kind }, label);
-  element.addEventListener('click', act);
+  element.addEventListener('click', oneAtATime(act));
   return element;
 }
 

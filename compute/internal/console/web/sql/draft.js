@@ -1,6 +1,7 @@
 // The editor's text, which lasts as long as the tab.
-import { link } from '../lib/dom.js';
+import { button, link } from '../lib/dom.js';
 
+const maxEarlier = 50;
 let offered = '';
 
 /** @param {string} text */
@@ -12,16 +13,39 @@ export function keep(text) {
   }
 }
 
-/** Fills the editor. An offered statement goes below what the user wrote, and is selected. @param {HTMLTextAreaElement} editor */
+/** The texts that opened statements have replaced, the latest last. @returns {string[]} */
+const earlier = () => JSON.parse(sessionStorage.getItem('earlierSQL') ?? '[]');
+
+/** @param {string[]} texts */
+function keepEarlier(texts) {
+  try {
+    sessionStorage.setItem('earlierSQL', JSON.stringify(texts.filter((text) => text.trim()).slice(-maxEarlier)));
+  } catch {
+    if (texts.length) keepEarlier(texts.slice(1)); // Together they are too long to keep.
+  }
+}
+
+/**
+ * Fills the editor, and returns a button that goes through its earlier texts. An offered statement stands there alone, so that
+ * Run cannot repeat what was written before it.
+ * @param {HTMLTextAreaElement} editor
+ */
 export function restore(editor) {
-  const kept = sessionStorage.getItem('sql') ?? '';
-  editor.value = kept;
-  if (!offered) return;
-  const before = kept.trim() && kept.trim() !== offered.trim() ? `${kept.replace(/[\s;]*$/, '')};\n\n` : '';
-  editor.value = before + offered;
-  editor.setSelectionRange(before ? before.length : editor.value.length, editor.value.length);
-  offered = '';
-  keep(editor.value);
+  editor.value = sessionStorage.getItem('sql') ?? '';
+  if (offered) {
+    const replaced = editor.value;
+    keep(editor.value = offered);
+    keepEarlier([...earlier().filter((text) => text !== replaced), replaced].filter((text) => text !== offered));
+    offered = '';
+  }
+  const back = button('Earlier text', () => {
+    const texts = [editor.value, ...earlier()];
+    keep(editor.value = texts.pop() ?? '');
+    keepEarlier(texts);
+    back.hidden = !earlier().length;
+  });
+  back.hidden = !earlier().length;
+  return back;
 }
 
 /** Opens a statement in the editor. It is not in the address, or any site could put one there. @param {string} label @param {string} sql @param {string} [kind] */

@@ -1,7 +1,5 @@
 // The editor.
-import { confirmed } from '../lib/confirm.js';
 import { button, fill, h } from '../lib/dom.js';
-import { isDestructive, isQuery, split } from '../lib/sqltext.js';
 import { empty } from '../lib/states.js';
 import { keep, restore } from './draft.js';
 import { runner } from './runner.js';
@@ -14,9 +12,9 @@ let kept;
 /** @param {AbortSignal} signal */
 export function sqlPage(signal) {
   const editor = h('textarea', { class: 'editor', 'aria-label': 'SQL', spellcheck: 'false', autocapitalize: 'off', placeholder: 'SELECT …' });
-  restore(editor);
+  const earlier = restore(editor);
   editor.addEventListener('input', () => keep(editor.value));
-  if (!kept?.isCurrent()) {
+  if (!kept) {
     kept = runner();
     fill(kept.output, empty('Write a statement and press Run. Click a name in the schema to insert it.'));
   }
@@ -28,12 +26,9 @@ export function sqlPage(signal) {
   });
 
   async function run() {
-    const script = split(editor.value.slice(editor.selectionStart, editor.selectionEnd).trim() || editor.value);
-    if (!script.length || statements.isBusy()) return;
-    const risky = script.filter(isDestructive);
-    if (risky.length && !await confirmed('Run this?', 'It removes or overwrites something.', 'Run it', risky.join(';\n'))) return;
-    await statements.run(script);
-    if (!script.every(isQuery)) schema.refresh();
+    const { value, selectionStart: from, selectionEnd: to } = editor;
+    const script = await statements.run(from < to ? value.slice(from, to) : value, signal);
+    if (script.some((statement) => !statement.reads)) schema.refresh();
   }
 
   editor.addEventListener('keydown', (event) => {
@@ -47,6 +42,7 @@ export function sqlPage(signal) {
     editor.scrollTop = editor.scrollHeight;
   });
   const tools = h('div', { class: 'tools' },
-    button('Run', run, 'primary'), statements.cancel, h('span', { class: 'hint' }, 'Ctrl+Enter runs the selection, or else everything.'));
+    button('Run', run, 'primary'), statements.cancel, earlier,
+    h('span', { class: 'hint' }, 'Ctrl+Enter runs the selection, or else everything.'));
   return h('div', { class: 'workbench' }, h('div', {}, h('section', {}, editor, tools), h('section', { 'aria-label': 'Result' }, statements.output)), schema.element);
 }

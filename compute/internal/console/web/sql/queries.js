@@ -32,8 +32,12 @@ function running(signal) {
   const outlet = h('div');
   /** @param {Row} row */
   async function kill(row) {
-    if (!await confirmed(`Kill this statement of ${row.user}?`, 'Its client gets an error.', 'Kill', row.query)) return;
-    attempt(outlet, 'Killing…', async () => { await command(`KILL QUERY WHERE query_id = ${quote(row.query_id)} SYNC`); await view.refresh(); });
+    if (!await confirmed(`Kill this statement of ${row.user}?`, 'Unless it finishes first, its client gets an error.', 'Kill', row.query)) return;
+    attempt(outlet, 'Killing…', async () => {
+      const { rows } = await command(`KILL QUERY WHERE query_id = ${quote(row.query_id)} SYNC`);
+      await view.refresh();
+      return !rows.length && empty('It had already ended.');
+    });
   }
   const sql = `SELECT query_id, query, user, node, elapsed, read_rows, memory_usage FROM system.processes WHERE ${others} ORDER BY elapsed DESC LIMIT 200`;
   const view = live(signal, () => query(sql, signal), (rows) => (!rows.length ? empty('Nothing is running. Statements appear here as they start.') : grid(rows, [

@@ -56,7 +56,7 @@ async function look(table, moment, restored) {
 
   function copy() {
     const other = spare('restored');
-    attempt(outlet, 'Copying…', async () => { await command(other.clone); return success('The copy is ', other.link, '.'); });
+    return attempt(outlet, 'Copying…', async () => { await command(other.clone); return success('The copy is ', other.link, '.'); });
   }
 
   async function restore() {
@@ -64,7 +64,7 @@ async function look(table, moment, restored) {
     const exchange = `EXCHANGE TABLES ${own} AND ${other.quoted}`;
     const consequence = 'Readers will see the rows and columns of that moment. The table as it is now is kept under another name.';
     if (!await confirmed(`Restore ${table.name} to ${moment}?`, consequence, 'Restore', `${other.clone};\n${exchange}`)) return;
-    attempt(outlet, 'Restoring…', async () => {
+    await attempt(outlet, 'Restoring…', async () => {
       await command(other.clone);
       await command(exchange).catch((error) => {
         throw new Error(`${error.message}\nThe copy ${other.quoted} was made. Compare the two tables, then exchange them or drop it.`);
