@@ -6,14 +6,15 @@ const editor = () => page.getByRole('textbox', { name: 'SQL' });
 const control = (name) => page.getByRole('button', { name, exact: true });
 const rows = () => sql('SELECT count() FROM t');
 const choose = (name, text) => box('File').setInputFiles({ name, mimeType: 'text/csv', buffer: Buffer.from(text) });
-const isInsert = (request) => request.postData()?.startsWith('INSERT');
+const statementOf = (request) => (request.url().includes('/console/api/') ? '' : request.postData() ?? '');
+const isInsert = (request) => statementOf(request).startsWith('INSERT');
 
 let sent = [];
 page.on('request', (request) => sent.push(request));
 
 /** Gives t that many rows, and opens a page in a tab that remembers nothing. */
 async function start(address, count = 0) {
-  await sql(`CREATE OR REPLACE TABLE t ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(${count})`);
+  await sql(`CREATE OR REPLACE TABLE t ENGINE = MergeTree PARTITION BY n ORDER BY n AS SELECT number AS n FROM numbers(${count})`);
   await page.unrouteAll({ behavior: 'ignoreErrors' });
   await page.goto(`${cluster}/console/icon.svg`);
   await page.evaluate(() => sessionStorage.clear());
@@ -44,8 +45,8 @@ async function settle() {
 }
 
 step('Cancel ends a DELETE', async () => {
-  await start('sql', 3000);
-  await runInEditor('DELETE FROM t WHERE sleepEachRow(0.02) = 0 SETTINGS function_sleep_max_microseconds_per_block = 0');
+  await start('sql', 40);
+  await runInEditor('DELETE FROM t WHERE sleepEachRow(2) = n * 0');
   await answer('Run it');
   const mutations = () => sql("SELECT groupArray(state) FROM system.mutations WHERE table = 't'");
   await eventually(async () => await mutations() !== '[]', true);
@@ -53,7 +54,7 @@ step('Cancel ends a DELETE', async () => {
   await see('Cancelled.');
   assert.match(await mutations(), /killed/i);
   await see('It changed nothing.');
-  assert.equal(await rows(), '3000');
+  assert.equal(await rows(), '40');
 });
 
 step('Cancel reaches a statement that arrives after it', async () => {
@@ -184,7 +185,7 @@ step('a script ends with its login', async () => {
   await box('User').waitFor();
   await logIn('default', '');
   await settle();
-  assert.deepEqual(sent.map((request) => request.postData()).filter((text) => text?.includes('forbidden')), []);
+  assert.deepEqual(sent.map(statementOf).filter((text) => text.includes('forbidden')), []);
   await press('Log out');
   await page.reload();
   await box('User').waitFor();
