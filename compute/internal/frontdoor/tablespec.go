@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -25,6 +26,8 @@ type tableSpec struct {
 	likeDatabase, like string
 	likeAt             sqltext.Edit
 	hasEngine          bool
+	// replicated says that the engine was a Replicated or Shared one.
+	replicated bool
 	// alias is an engine that stands for another table, which is target. The engine gets Null in its place.
 	alias  string
 	target *storev1.Reference
@@ -86,6 +89,9 @@ func (c *call) readTableSpec(cur *sqltext.Cursor) (*tableSpec, error) {
 			return nil, err
 		}
 	}
+	if s.replicated && c.Meta.Format() >= rules.ContentFormat { // It comes last, so that a value which is given counts.
+		s.own = append(s.own, &storev1.Setting{Name: schema.ReplicatedSetting, Value: "1"})
+	}
 	return s, nil
 }
 
@@ -129,7 +135,7 @@ func (s *tableSpec) readEngine(of *statement.Statement, at int) (err error) {
 	if t.At(end).Is("(") {
 		arguments, end = t.List(at+2, t.Skip(end)-1), t.Skip(end)
 	}
-	if plain != name && len(arguments) > 0 && t.At(at+2).Kind == sqltext.String {
+	if s.replicated = plain != name; s.replicated && len(arguments) > 0 && t.At(at+2).Kind == sqltext.String {
 		if t.At(at+3).Is(",") && t.At(at+4).Kind == sqltext.String {
 			arguments = arguments[2:]
 		} else if plain != "GraphiteMergeTree" {
@@ -203,9 +209,15 @@ func judgeTableSetting(s statement.Setting) (own *storev1.Setting, keep bool, er
 		return own, false, err
 	case schema.BucketBySetting:
 		return &storev1.Setting{Name: s.Name, Value: schema.Escape(sqltext.Quote(s.Value))}, false, nil
+	case schema.ReplicatedSetting:
+		value, ok := map[string]string{"0": "0", "false": "0", "1": "1", "true": "1"}[strings.ToLower(s.Value)]
+		if !ok {
+			err = cherr.New(cherr.BadArguments, "Setting %s must be 0 or 1", s.Name)
+		}
+		return &storev1.Setting{Name: s.Name, Value: value}, false, err
 	case "storage_policy": // All data is in the cluster's S3 prefix, whatever another cluster called its disks.
 		return nil, false, nil
-	case "disk", "table_disk", "table_readonly", "refresh_parts_interval", "non_replicated_deduplication_window":
+	case "disk", "table_disk", "table_readonly", "refresh_parts_interval":
 		if s.Value != "0" {
 			return nil, false, cherr.Unsupported("Table setting %s", s.Name)
 		}

@@ -95,7 +95,7 @@ func (c *Catalog) settled(t *storev1.Ticket) *clusterv1.CommitResponse {
 
 // apply changes nothing if it returns a refusal. The log is not held to the limits: it may be older than they are.
 func (c *Catalog) apply(edit *storev1.Edit, entry *storev1.LogEntry, limited bool) (refusal *clusterv1.Refusal) {
-	s, before, extent := step{Catalog: c, version: entry.Version, millis: entry.UnixMillis, opened: map[string]*Table{}}, c.head, c.extent()
+	s, before, extent := step{Catalog: c, version: entry.Version, millis: entry.UnixMillis, limited: limited, opened: map[string]*Table{}}, c.head, c.extent()
 	for i, op := range edit.Ops {
 		if refusal = s.do(op); refusal != nil {
 			refusal.Step = uint32(i + 1)
@@ -131,6 +131,7 @@ type step struct {
 	*Catalog
 	version uint64
 	millis  int64
+	limited bool // false for an edit from the log
 	floor   uint64
 	packs   map[string]bool // those of retained parts, once admit has needed them
 	undo    []func()

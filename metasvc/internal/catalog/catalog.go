@@ -33,6 +33,8 @@ type Version struct {
 	Switches  *storev1.Switches
 	marks     []*storev1.Mark // rising in both version and time
 	bytes     int             // about the size of what Since(0) returns
+	// contentItems sums the items of all tables' contents.
+	contentItems int
 }
 
 // Table is a table and its parts.
@@ -43,6 +45,8 @@ type Table struct {
 	Buckets []Bucket
 	past    []*storev1.PastDefinition
 	tokens  []*storev1.Token // the oldest first
+	// contents is the inserts that it knows by their rows.
+	contents contents
 	// Neither counter goes back, so a part's name or id is never used twice.
 	lastSequence, lastPart uint64
 	// touched is the last version that changed anything in it, or a later one.

@@ -24,6 +24,7 @@ func (c *Catalog) Checkpoint() *storev1.Checkpoint {
 	}
 	for id, t := range c.head.Tables {
 		ct := &storev1.CheckpointTable{Id: id, Table: t.Def, Past: t.past, State: t.State, LastSequence: t.lastSequence, LastPart: t.lastPart, Tokens: t.tokens}
+		ct.Contents = t.contents.list
 		for _, b := range t.Buckets {
 			ct.Manifests = append(ct.Manifests, b.Revision)
 		}
@@ -70,8 +71,9 @@ func Load(cp *storev1.Checkpoint, manifests []*storev1.Manifest) *Catalog {
 	for _, ct := range cp.Tables {
 		h.Tables[ct.Id] = &Table{
 			Def: ct.Table, State: ct.State, past: ct.Past, lastSequence: ct.LastSequence, lastPart: ct.LastPart, tokens: ct.Tokens,
-			Buckets: make([]Bucket, len(ct.Manifests)), touched: cp.Version,
+			Buckets: make([]Bucket, len(ct.Manifests)), touched: cp.Version, contents: contentsOf(ct.Contents),
 		}
+		h.contentItems += h.Tables[ct.Id].contents.items
 		if ct.Table != nil {
 			c.names[nameOf(ct.Table)] = ct.Id
 		}

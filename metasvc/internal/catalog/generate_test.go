@@ -160,6 +160,9 @@ func (w *writer) steps() []proto.Message {
 		token := &storev1.Token{Hash: []byte(pick(w.Rand, "x", "y", "z")), Partitions: pick(w.Rand, []string{"p"}, []string{"p", "q"})}
 		return []proto.Message{&storev1.UseToken{TableId: t.Def.Id, Token: token, Window: 2}, w.insert(t.Def)}
 	}
+	if w.oneIn(8) {
+		return []proto.Message{useOf(t.Def.Id, 3, 0, pick(w.Rand, "p", "q", "p q"), w.IntN(3)), w.insert(t.Def)}
+	}
 	return []proto.Message{w.step(t, t.Def)}
 }
 

@@ -46,6 +46,7 @@ type modelTable struct {
 	pending                                        []modelMutation
 	stopped                                        *bool
 	tokens                                         []string // each its hash, and then its partitions
+	contents                                       []string // likewise
 }
 
 type modelPart struct {
@@ -85,6 +86,7 @@ func (s state) clone() state {
 	s.records, s.places, s.retired = maps.Clone(s.records), maps.Clone(s.places), maps.Clone(s.retired)
 	for id, t := range s.tables {
 		t.parts, t.pending, t.tokens = slices.Clone(t.parts), slices.Clone(t.pending), slices.Clone(t.tokens)
+		t.contents = slices.Clone(t.contents)
 		s.tables[id] = t
 	}
 	return s
@@ -214,6 +216,15 @@ func (m *model) do(op *storev1.Op) bool {
 			fresh := !slices.ContainsFunc(t.tokens, func(token string) bool { return token[0] == use.Token.Hash[0] })
 			t.tokens = append(t.tokens, string(use.Token.Hash)+strings.Join(use.Token.Partitions, ""))
 			t.tokens = t.tokens[max(0, len(t.tokens)-int(use.Window)):]
+			return fresh
+		})
+	case op.GetUseContent() != nil:
+		use := op.GetUseContent().Tables[0]
+		hash, partitions := strings.TrimSpace(string(use.Content.Hashes)), strings.Join(use.Content.Partitions, "")
+		return m.change(use.TableId, func(t *modelTable) bool {
+			fresh := !slices.ContainsFunc(t.contents, func(c string) bool { return c[:1] == hash && strings.ContainsAny(c[1:], partitions) })
+			t.contents = append(t.contents, hash+partitions)
+			t.contents = t.contents[max(0, len(t.contents)-int(use.Window)):]
 			return fresh
 		})
 	case op.GetConsume() != nil:
@@ -381,6 +392,17 @@ func (m *model) move(op *storev1.MoveParts) bool {
 					t.tokens[i] = ""
 				}
 			}
+			for i := 0; !op.FromDetached && i < len(t.contents); i++ {
+				switch {
+				case op.PartId != nil && len(taken) > 0:
+					t.contents[i] = strings.ReplaceAll(t.contents[i], taken[0].partition, "")
+				case op.PartitionId != nil:
+					t.contents[i] = strings.ReplaceAll(t.contents[i], op.GetPartitionId(), "")
+				default:
+					t.contents[i] = ""
+				}
+			}
+			t.contents = slices.DeleteFunc(t.contents, func(c string) bool { return len(c) < 2 })
 			t.parts, t.tokens = left, slices.DeleteFunc(t.tokens, func(token string) bool { return len(token) < 2 })
 			return true
 		})

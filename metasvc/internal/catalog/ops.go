@@ -45,11 +45,14 @@ func (s *step) do(op *storev1.Op) *clusterv1.Refusal {
 		return s.putRecord(op.PutRecord)
 	case *storev1.Op_UseToken:
 		return s.useToken(op.UseToken)
+	case *storev1.Op_UseContent:
+		return s.useContent(op.UseContent)
 	case *storev1.Op_Consume:
 		return s.consume(op.Consume)
 	case *storev1.Op_Repack:
 		return s.repack(op.Repack)
 	case *storev1.Op_Collect:
+		s.cutContents(maxTableItems)
 		s.collect(op.Collect)
 		return nil
 	case *storev1.Op_Revoke:
@@ -165,6 +168,7 @@ func (s *step) dropTable(op *storev1.DropTable) *clusterv1.Refusal {
 	}
 	s.remove(t, storev1.Cause_CAUSE_DROP, 0, func(*storev1.Part) bool { return true })
 	s.undefine(t)
+	s.setContents(t, contents{})
 	t.State, t.tokens = &storev1.TableState{Version: s.version}, nil
 	return nil
 }

@@ -255,6 +255,9 @@ func (s *step) takeParts(op *storev1.MoveParts) (*storev1.Table, []*storev1.Part
 	if !op.Keep {
 		s.remove(t, storev1.Cause_CAUSE_DROP, 0, match)
 	}
+	if !op.Keep && !op.FromDetached {
+		s.forgetContents(t, op, parts)
+	}
 	if !op.Keep && !op.FromDetached && op.PartId == nil {
 		t.forgetTokens(op.PartitionId)
 	}
