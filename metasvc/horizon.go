@@ -33,7 +33,9 @@ func nextCollect(v *catalog.Version, held *clusterv1.Needs, old ages, awaited ui
 	}
 	// An idle cluster has to make a version before its horizon can pass the present one.
 	forSweep := awaited > v.Number || v.Settled < awaited && awaited <= settled
-	return op, !stopped && (forSweep || len(op.Released) > 0 || v.Reclaimable(op.Horizon, op.Kept))
+	// Until the horizon has passed a version, one reader after another could keep it for ever.
+	overdue := slices.ContainsFunc(op.Kept, func(k *storev1.Kept) bool { return k.First >= v.Horizon }) && v.Reclaimable(op.Horizon, nil)
+	return op, !stopped && (forSweep || overdue || len(op.Released) > 0 || v.Reclaimable(op.Horizon, op.Kept))
 }
 
 // reads reports whether running work may look for parts in a retired pack.

@@ -52,6 +52,7 @@ func (c *collector) repack(ctx context.Context, now time.Time) error {
 		c.littered.Store(true)
 		return errors.New(refusal.Message)
 	}
+	c.log.Info("repacked or counted", "packs", len(op.Packs), "version", outcome.GetCommitted())
 	c.behind = more && failure == nil
 	return failure
 }
