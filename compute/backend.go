@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/compact"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
@@ -119,7 +120,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	n.engineStarts.Add(1)
 	e, err := n.startEngine(b.alive, engine.Config{
 		Library: n.cfg.Engine, Dir: filepath.Join(dir, "engine"), Key: key, Extra: n.cfg.EngineConfig,
-		MemoryBytes: memlimit.Divide(n.cfg.MemoryBytes).Engine, SpillBytes: n.cfg.SpillBytes,
+		MemoryBytes: memlimit.Divide(n.cfg.MemoryBytes).Engine, SpillBytes: n.cfg.SpillBytes, Budget: n.budget,
 	})
 	if err != nil {
 		return false, err
@@ -144,6 +145,11 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	var working sync.WaitGroup
 	working.Go(func() { worker.Run(b.alive) })
 	working.Go(func() { mounts.Purge(b.alive) })
+	stalls := &admission.StallWatcher{Gate: &n.gate, Budget: n.budget, Engine: admission.Engine{
+		MemoryBytes: e.MemoryBytes(), Memory: e.MemoryByQuery, Starved: func() bool { return false },
+	}}
+	working.Go(func() { stalls.Run(b.alive) })
+	working.Go(func() { n.budget.LimitDisk(b.alive, &n.gate, e.SpilledBytes, e.SpillByQuery) })
 	working.Go(func() { n.gate.LimitMemory(b.alive, e.MemoryByQuery) })
 	working.Go(func() { (&kafka.Manager{Node: n.cfg.ID, Meta: n.meta, Board: &n.consumers, Sink: b.door}).Run(b.alive) })
 	working.Go(func() { (&lakes.Follower{Node: n.cfg.ID, Meta: n.meta, Sink: b.door}).Run(b.alive) })

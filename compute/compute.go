@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
@@ -20,6 +21,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/txn"
 	"github.com/tidehouse/tidehouse/internal/buildid"
 	"github.com/tidehouse/tidehouse/internal/certs"
+	"github.com/tidehouse/tidehouse/internal/memlimit"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/rules"
@@ -85,12 +87,12 @@ type Config struct {
 	// Metrics, if set, is where Prometheus metrics are served, and to those who have the Secret, Go's profiles.
 	Metrics string
 	// MemoryBytes is for this process and its engine together; by default its control group's, or the machine's. Run bounds
-	// only the engine's share. SpillBytes is the disk space for queries that outgrow memory, by default 16 GiB.
+	// the engine's share and what requests hold. SpillBytes is the disk space for what outgrows memory, by default 16 GiB.
 	MemoryBytes, SpillBytes int64
 	// MaxConcurrentQueries is how many statements run at once; by default one for each 64 MiB of memory, up to 100.
 	// MaxQueuedQueries is how many more may wait, by default 1000.
 	MaxConcurrentQueries, MaxQueuedQueries int
-	// MaxConnections bounds those to HTTP and Native together, by default 4096.
+	// MaxConnections bounds those to HTTP and Native together; by default two for each MiB of memory, up to 4096.
 	MaxConnections int
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
@@ -104,6 +106,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), peers: &query.Peers{}, poke: make(chan struct{}, 1)}
 	n.gate.Slots, n.gate.Places = cfg.MaxConcurrentQueries, cfg.MaxQueuedQueries
+	n.budget = admission.NewBudget(memlimit.Divide(cfg.MemoryBytes), cfg.Dir, cfg.SpillBytes)
 	password, err := secret.Load(sqlclient.PasswordEnv, cfg.Password, cfg.PasswordFile, n.log)
 	if err != nil {
 		return err

@@ -8,20 +8,35 @@ import (
 	"time"
 
 	"github.com/ClickHouse/ch-go/proto"
+	"golang.org/x/sys/unix"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 )
 
 // wrapListeners puts TLS on the node's ports, if it has a certificate, and takes tunnels out of the peer port's traffic.
 func (n *node) wrapListeners() {
-	n.http = n.tls.Listen(n.http)
+	limitUnsent(n.http)
+	limitUnsent(n.native)
+	n.http = n.tls.Listen(httpapi.CountHeaders(n.http, n.budget))
 	if n.tls != nil {
 		n.native = nativeTLS{n.tls.Listen(n.native)}
 	}
 	n.exit = tunnel.NewExit(rpc.Listen(n.peer, n.tls), n.secret)
 	n.peer = n.exit
+}
+
+// limitUnsent keeps the kernel from queueing megabytes for each client of a listener. Beside that memory, a slow client
+// would look stalled until it had read a good part of them.
+func limitUnsent(ln net.Listener) {
+	const unsentBytes = 256 << 10
+	if raw, err := ln.(*net.TCPListener).SyscallConn(); err == nil { // Without it, everything still works.
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsentBytes)
+		})
+	}
 }
 
 // nativeTLS tells a client that speaks plain text why it is turned away, as net/http does on the HTTP port.

@@ -61,6 +61,7 @@ type node struct {
 	monitor            *monitor.Monitor
 	engineStarts       atomic.Uint64
 	gate               admission.Gate
+	budget             *admission.Budget
 
 	self      watched.Value[*storev1.Member]
 	loaded    watched.Value[uint64] // the epoch whose buckets are loaded
@@ -91,7 +92,7 @@ func (n *node) run(stop context.Context) error {
 		workers.Go(func() { end(loop(alive)) })
 	}
 	conns := &admission.Connections{Max: n.cfg.MaxConnections}
-	web := httpapi.NewServer(&httpapi.Handler{Node: n, Name: n.cfg.ID, Console: n.console}, conns)
+	web := httpapi.NewServer(&httpapi.Handler{Node: n, Name: n.cfg.ID, Console: n.console, Budget: n.budget}, conns)
 	web.RegisterOnShutdown(n.console.Leave)
 	web.ErrorLog = slog.NewLogLogger(n.log.Handler(), slog.LevelWarn)
 	calls := rpc.NewServer(n.secret)
@@ -99,6 +100,7 @@ func (n *node) run(stop context.Context) error {
 	workers.Go(func() { _ = web.Serve(n.http) })
 	workers.Go(func() { _ = calls.Serve(n.peer) })
 	native := nativeapi.NewServer(n, n.cfg.ID, conns, n.log)
+	native.Budget = n.budget
 	workers.Go(func() { native.Serve(alive, n.native) })
 
 	if n.awaitDrain(alive, stop) {
@@ -160,7 +162,8 @@ func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
 			return err
 		}
 		err = b.door.Execute(ctx, req)
-		if err == nil || !b.lostTo(ctx, err) || tries == 3 || req.Wire != nil && req.Wire.Fed() || errors.As(err, &query.Delivered{}) || !sqltext.IsRead([]byte(req.Input.SQL)) {
+		if err == nil || !b.lostTo(ctx, err) || tries == 3 || req.Wire != nil && req.Wire.Fed() ||
+			errors.As(err, &query.Delivered{}) || !sqltext.IsRead(req.Input.SQL) {
 			return err
 		}
 	}

@@ -18,7 +18,7 @@ type Gate struct {
 	Slots, Places int
 
 	mu sync.Mutex
-	// Invariant: queue is empty unless all slots are taken.
+	// Invariant: queue is empty unless all slots are taken. taken exceeds Slots only when parked statements go on.
 	taken int
 	queue list.List // of *Pass
 	// passes has the statements that have entered, whether they run or wait, by user.
@@ -39,22 +39,32 @@ type Limits struct {
 type Pass struct {
 	gate     *Gate
 	user, id string
+	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	timer    *time.Timer
+	account  *Account
+	// measured says that the StallWatcher, which alone uses it, has asked for the statement's memory.
+	measured bool
 
 	// These are guarded by gate.mu.
 	limits  Limits
 	hasSlot bool
 	granted chan struct{}
+	// parked says that it runs without a slot, since it mostly waits for its client. score tells how much it does.
+	parked bool
+	score  int
 }
 
 // Begin returns a pass that counts for nothing until it is admitted, and a context that ends if it goes over a limit.
 // id is the statement's in the engine. The caller calls End.
 func (g *Gate) Begin(ctx context.Context, user, id string) (context.Context, *Pass) {
 	p := &Pass{gate: g, user: user, id: id}
-	ctx, p.cancel = context.WithCancelCause(ctx)
-	return ctx, p
+	p.ctx, p.cancel = context.WithCancelCause(ctx)
+	return p.ctx, p
 }
+
+// Watch lets a StallWatcher see when the statement waits for the client of this account. It must come before Admit.
+func (p *Pass) Watch(a *Account) { p.account = a }
 
 // Queued counts the statements that wait for a slot.
 func (g *Gate) Queued() int {
@@ -123,7 +133,7 @@ func (p *Pass) take(ctx context.Context, bounded bool) (waited bool, err error) 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
-	case p.hasSlot:
+	case p.hasSlot, p.parked:
 		return false, nil
 	case g.taken < g.Slots:
 		p.hasSlot = true
@@ -152,11 +162,12 @@ func (p *Pass) take(ctx context.Context, bounded bool) (waited bool, err error) 
 
 // yield hands the slot straight to the first in the queue, so that no newcomer overtakes it.
 func (p *Pass) yield() {
+	p.parked = false
 	if !p.hasSlot {
 		return
 	}
 	g := p.gate
-	if p.hasSlot = false; g.queue.Len() == 0 {
+	if p.hasSlot = false; g.queue.Len() == 0 || g.taken > g.Slots {
 		g.taken--
 		return
 	}

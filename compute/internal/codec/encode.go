@@ -19,6 +19,9 @@ const Frames = "frames"
 // level is ClickHouse's default for http_zlib_compression_level.
 const level = 3
 
+// windowBits keeps an encoder small. Every result that is on its way has one, for as long as its client takes.
+const windowBits = 19
+
 type compressor interface {
 	io.WriteCloser
 	Flush() error
@@ -32,10 +35,13 @@ var compressors = []*struct {
 	idle sync.Pool
 }{
 	{name: "zstd", make: func() compressor {
-		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
+		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true),
+			zstd.WithWindowSize(1<<windowBits), zstd.WithLowerEncoderMem(true))
 		return w
 	}},
-	{name: "br", make: func() compressor { return brotli.NewWriterLevel(nil, level) }},
+	{name: "br", make: func() compressor {
+		return brotli.NewWriterOptions(nil, brotli.WriterOptions{Quality: level, LGWin: windowBits})
+	}},
 	{name: "lz4", make: func() compressor {
 		w := lz4.NewWriter(nil)
 		_ = w.Apply(lz4.BlockSizeOption(lz4.Block256Kb))

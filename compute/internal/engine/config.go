@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/internal/certs"
 	"github.com/tidehouse/tidehouse/internal/tuning"
 )
@@ -34,6 +35,8 @@ type Config struct {
 	Extra string
 	// MemoryBytes bounds all that it allocates, and SpillBytes its temporary files. 0 leaves that to the engine.
 	MemoryBytes, SpillBytes int64
+	// Budget, if set, bounds the results that wait for the end of their queries.
+	Budget *admission.Budget
 }
 
 // The engine's users. Users' SQL runs as the first, also between engines, or as the second if it may reach

@@ -1,32 +1,27 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 )
 
 // The engine must never be the one to wait for a query's end. It keeps the result in a temporary file meanwhile, and if it
 // cannot write that, as on a full disk, it answers 200 with nothing or with the result's start. A result that it streams
 // breaks off on any failure. So it always streams, and the waiting is done here.
-const (
-	// summedBytes of an awaited result stay in the engine's memory, so that the header's summary counts all of the query.
-	summedBytes = 16 << 20
-	// heldBytes of it stay in this process's memory. A larger result goes to a file.
-	heldBytes = 256 << 10
-)
+//
+// summedBytes of an awaited result stay in the engine's memory, so that the header's summary counts all of the query.
+const summedBytes = 16 << 20
 
 // These are the two ways to ask for it. The setting wins.
 const waitParam, waitSetting = "wait_end_of_query", "http_wait_end_of_query"
@@ -57,44 +52,33 @@ func streamed(params url.Values) url.Values {
 func (e *Engine) awaitEnd(ctx context.Context, resp *http.Response) error {
 	defer resp.Body.Close()
 	result := &firstError{r: Result(resp)}
-	start, _ := io.ReadAll(io.LimitReader(result, heldBytes))
-	if result.err != nil {
-		return brokenOff(ctx, result.err)
-	}
-	if len(start) < heldBytes {
-		resp.Body = io.NopCloser(bytes.NewReader(start))
+	account := e.cfg.Budget.Open(ctx, nil)
+	whole := account.NewBuffer()
+	_, err := whole.ReadFrom(result)
+	if err == nil {
+		resp.Body = heldResult{whole.From(0), account}
 		return nil
 	}
-	f, err := spool(e.Dir(), io.MultiReader(bytes.NewReader(start), result), cmp.Or(e.cfg.SpillBytes, math.MaxInt64-1))
+	account.Close()
 	if result.err != nil {
 		return brokenOff(ctx, result.err)
 	}
-	if err != nil {
-		return cherr.New(cherr.NotEnoughSpace, "Cannot keep the result until the end of the query, as wait_end_of_query asks: %v", err)
+	if refusal, ok := errors.AsType[*cherr.Error](err); ok {
+		refusal.Text = strings.Replace(refusal.Text, "DB::Exception: ",
+			"DB::Exception: Cannot keep the result until the end of the query, as wait_end_of_query asks. ", 1)
 	}
-	resp.Body = f
-	return nil
+	return err
 }
 
-// spool copies r to a file without a name, and returns that at its start.
-func spool(dir string, r io.Reader, limit int64) (*os.File, error) {
-	f, err := os.CreateTemp(dir, "result")
-	if err != nil {
-		return nil, err
-	}
-	_ = os.Remove(f.Name()) // If it stays, it goes with the engine's folder.
-	size, err := io.Copy(f, io.LimitReader(r, limit+1))
-	if err == nil && size > limit {
-		err = fmt.Errorf("it has more than the %d bytes of --spill-bytes", limit)
-	}
-	if err == nil {
-		_, err = f.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
+// heldResult is a body that counts in the node's budget until it is closed.
+type heldResult struct {
+	io.Reader
+	account *admission.Account
+}
+
+func (r heldResult) Close() error {
+	r.account.Close()
+	return nil
 }
 
 // firstError remembers why reading failed, to tell that from a failure of the writing.

@@ -10,9 +10,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/internal/engineproc"
+	"github.com/tidehouse/tidehouse/internal/memlimit"
 )
+
+// heldBytes of a result stay in memory under the budget of these tests, and three times as much fit on the disk.
+const heldBytes = 256 << 10
 
 // answering returns an engine whose disk is full. It streams rows, and then breaks off with the tail, if there is one.
 func answering(t *testing.T, rows, tail string) *Engine {
@@ -27,7 +32,9 @@ func answering(t *testing.T, rows, tail string) *Engine {
 		}
 	}))
 	t.Cleanup(server.Close)
-	return &Engine{Process: &engineproc.Process{HTTP: server.Listener.Addr().String()}, client: server.Client(), cfg: Config{Dir: t.TempDir(), SpillBytes: 4 * heldBytes}}
+	cfg := Config{Dir: t.TempDir()}
+	cfg.Budget = admission.NewBudget(memlimit.Budget{Heap: 48 * heldBytes}, cfg.Dir, 3*heldBytes)
+	return &Engine{Process: &engineproc.Process{HTTP: server.Listener.Addr().String()}, client: server.Client(), cfg: cfg}
 }
 
 func TestAnAwaitedResultIsWholeOrAnError(t *testing.T) {
@@ -63,5 +70,21 @@ func TestAnAwaitedResultKeepsToTheSpillLimit(t *testing.T) {
 	}
 	if !cherr.Has(err, cherr.NotEnoughSpace) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAwaitedResultsShareTheSpillLimit(t *testing.T) {
+	e, awaited := answering(t, strings.Repeat("7", 3*heldBytes), ""), Request{Params: url.Values{"wait_end_of_query": {"1"}}}
+	for range 2 { // The second time shows that the space came back.
+		first, err := e.Do(t.Context(), awaited)
+		check(t, err)
+		second, err := e.Do(t.Context(), awaited)
+		if err == nil {
+			second.Body.Close()
+		}
+		if !cherr.Has(err, cherr.NotEnoughSpace) || !strings.Contains(err.Error(), "wait_end_of_query") {
+			t.Errorf("a second result got %v", err)
+		}
+		first.Body.Close()
 	}
 }

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// defaultQueueWait holds for a statement that does not set queue_max_wait_ms.
-	defaultQueueWait = time.Minute
 	// timeGrace lets the engine end a statement first, which may be with a partial result.
 	timeGrace = 2 * time.Second
 	// forever is as good as no limit, in seconds, and fits a Duration.
@@ -28,6 +26,7 @@ func (d *Door) gated(parent context.Context, req Request, entry *activity.Entry)
 	id := req.Input.Params.Get("query_id")
 	ctx, pass := d.Gate.Begin(parent, req.Client.User, id)
 	defer pass.End()
+	pass.Watch(req.Account)
 	req.pass = pass
 	err := d.retry(ctx, req, entry)
 	if err != nil && ctx.Err() != nil && parent.Err() == nil {
@@ -42,7 +41,7 @@ func (c *call) admit(ctx context.Context) error {
 		return nil
 	}
 	limits := admission.Limits{
-		ForUser: c.amount(access.QueriesForUser), UserMemory: c.amount(access.UserMemory), Wait: defaultQueueWait,
+		ForUser: c.amount(access.QueriesForUser), UserMemory: c.amount(access.UserMemory), Wait: admission.DefaultWait,
 	}
 	if millis := access.Amount(c.Settings["queue_max_wait_ms"]); millis >= 0 {
 		limits.Wait = seconds(millis / 1000)

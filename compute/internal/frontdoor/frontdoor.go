@@ -50,7 +50,9 @@ type Request struct {
 	// Data is an INSERT's data, or nil. It can be read once.
 	Data io.Reader
 	// External is a multipart form of external tables, or nil. Header then has its Content-Type.
-	External []byte
+	External *admission.Buffer
+	// Account has what the request holds of the node's budget, if a client sent it.
+	Account *admission.Account
 	// Header goes to the engine.
 	Header http.Header
 	// ReadOnly refuses any change, as the setting does.

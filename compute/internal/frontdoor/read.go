@@ -1,7 +1,6 @@
 package frontdoor
 
 import (
-	"bytes"
 	"context"
 	"strconv"
 
@@ -70,7 +69,7 @@ func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error 
 		return err
 	}
 	if req.Header = c.Header; c.External != nil {
-		req.Data = bytes.NewReader(c.External)
+		req.Data = c.External.From(0)
 	}
 	resp, err := c.Engine.Do(ctx, req)
 	if err != nil {

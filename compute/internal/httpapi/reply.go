@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/codec"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
@@ -33,6 +34,8 @@ type reply struct {
 	started time.Time
 	// inert keeps a browser from running or framing the result, which shares the console's origin.
 	inert bool
+	// stall times the waits for the client to take more of a result.
+	stall *admission.Stall
 
 	// encoding and framed are how a result is compressed here. Left to the engine, it would hide an exception
 	// in mid-stream from the front door.
@@ -117,8 +120,11 @@ func (r *reply) result(header http.Header, body io.Reader) error {
 	buf := buffers.Get().(*[64 << 10]byte)
 	defer buffers.Put(buf)
 	control := http.NewResponseController(r.w)
+	defer r.stall.End()
 	for {
+		r.stall.End()
 		n, err := body.Read(buf[:])
+		r.stall.Begin()
 		_ = control.SetWriteDeadline(time.Now().Add(clientTimeout)) // Fails only on a connection that has failed.
 		if _, err := to.Write(buf[:n]); err != nil {
 			return err

@@ -1,12 +1,10 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
 	"mime"
-	"mime/multipart"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -14,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/codec"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
@@ -23,8 +22,6 @@ import (
 const (
 	// clientTimeout is how long a client may stall in the middle of a request or a result.
 	clientTimeout = 5 * time.Minute
-	// maxFormBytes bounds a multipart form, which is held in memory.
-	maxFormBytes = 64 << 20
 	// maxSessionSeconds is ClickHouse's default for max_session_timeout.
 	maxSessionSeconds = 3600
 )
@@ -43,34 +40,41 @@ func parseParams(raw string) (url.Values, error) {
 
 // readRequest reads up to the end of the statement. As in ClickHouse, the text is the query parameter
 // followed by the body.
-func readRequest(r *http.Request, body io.Reader, params url.Values) (req frontdoor.Request, err error) {
-	req = frontdoor.Request{ReadOnly: r.Method != http.MethodPost, Header: http.Header{}}
+func readRequest(account *admission.Account, r *http.Request, body io.Reader, params url.Values) (req frontdoor.Request, err error) {
+	req = frontdoor.Request{ReadOnly: r.Method != http.MethodPost, Header: http.Header{}, Account: account}
 	for _, name := range []string{"Accept-Encoding", "User-Agent", "Origin", "Referer", "Traceparent"} {
 		if values := r.Header[name]; values != nil {
 			req.Header[name] = values
 		}
 	}
-	if body, err = codec.Decode(body, r.Header.Get("Content-Encoding")); errors.Is(err, io.EOF) && r.ContentLength == 0 {
+	account.WaitUpTo(params.Get("queue_max_wait_ms"))
+	room := func(bytes int64) error { return account.Reserve(admission.Decoding, bytes) }
+	if body, err = codec.DecodeWithin(room, body, r.Header.Get("Content-Encoding")); errors.Is(err, io.EOF) && r.ContentLength == 0 {
 		body = http.NoBody
 	} else if err != nil {
-		return req, unreadable(err)
+		return req, statement.Unreadable(err)
 	}
 	if kind, attrs, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "multipart/form-data" {
-		if err := readForm(multipart.NewReader(io.LimitReader(body, maxFormBytes), attrs["boundary"]), params, &req); err != nil {
-			return req, cherr.New(cherr.BadArguments, "Cannot read the form, which may have up to %d bytes: %v", maxFormBytes, err)
+		if err := readForm(body, attrs["boundary"], params, &req); err != nil {
+			return req, err
 		}
 		body = http.NoBody
 	}
 	if params.Get("decompress") == "1" {
-		body = codec.Unframe(body)
+		body = codec.UnframeWithin(room, body)
 	}
 	if text := params.Get("query"); text != "" {
 		body = io.MultiReader(strings.NewReader(text+"\n"), body)
 	}
 	limit := cmp.Or(statement.Settings{"max": params.Get("max_query_size")}.Uint("max", statement.DefaultMaxSize), statement.MaxSize)
 	var sql string
-	if sql, req.Data, err = statement.Read(body, int(min(limit, statement.MaxSize))); err != nil {
+	if sql, req.Data, err = statement.Read(account, body, int(min(limit, statement.MaxSize))); err != nil {
 		return req, err
+	}
+	if req.External != nil {
+		if err := account.ReserveTables(req.External.Len()); err != nil {
+			return req, err
+		}
 	}
 	database := cmp.Or(params.Get("database"), r.Header.Get("X-ClickHouse-Database"))
 	if format := r.Header.Get("X-ClickHouse-Format"); format != "" && !params.Has("default_format") {
@@ -100,51 +104,10 @@ func readSession(params url.Values) (frontdoor.Session, error) {
 	}, nil
 }
 
-func unreadable(err error) error {
-	if cherr.Has(err, cherr.NotImplemented) {
-		return err
-	}
-	return cherr.New(cherr.CannotReadAllData, "Cannot read the request: %v", err)
-}
-
-// readForm adds a form's fields to params, where they are checked like any others, and keeps its files as external tables.
-func readForm(form *multipart.Reader, params url.Values, req *frontdoor.Request) error {
-	var files bytes.Buffer
-	out := multipart.NewWriter(&files)
-	for {
-		part, err := form.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // An error that wraps EOF is a form that ended early.
-			break
-		}
-		if err != nil {
-			return err
-		}
-		var field strings.Builder
-		to := io.Writer(&field)
-		if part.FileName() != "" {
-			if to, err = out.CreateFormFile(part.FormName(), "data"); err != nil {
-				return err
-			}
-		}
-		if _, err := io.Copy(to, part); err != nil {
-			return err
-		}
-		if part.FileName() == "" {
-			params.Add(part.FormName(), field.String())
-		}
-	}
-	if files.Len() == 0 {
-		return nil
-	}
-	err := out.Close()
-	req.External = files.Bytes()
-	req.Header.Set("Content-Type", out.FormDataContentType())
-	return err
-}
-
 // patientBody gives up on a client that stalls, however long the whole body takes. Its first error is final.
 type patientBody struct {
 	control *http.ResponseController
+	stall   *admission.Stall
 
 	mu  sync.Mutex // A failed insert's reader may linger while the rest is discarded.
 	r   io.Reader
@@ -153,7 +116,11 @@ type patientBody struct {
 
 // Body returns a request's body, which fails if the client stalls.
 func Body(w http.ResponseWriter, r *http.Request) io.Reader {
-	return &patientBody{r: r.Body, control: http.NewResponseController(w)}
+	return timedBody(w, r, &admission.Stall{})
+}
+
+func timedBody(w http.ResponseWriter, r *http.Request, stall *admission.Stall) io.Reader {
+	return &patientBody{r: r.Body, control: http.NewResponseController(w), stall: stall}
 }
 
 func (b *patientBody) Read(p []byte) (n int, err error) {
@@ -162,7 +129,9 @@ func (b *patientBody) Read(p []byte) (n int, err error) {
 	if b.err == nil {
 		// Deadlines fail only on a connection that has failed.
 		_ = b.control.SetReadDeadline(time.Now().Add(clientTimeout))
+		b.stall.Begin()
 		n, b.err = b.r.Read(p)
+		b.stall.End()
 		_ = b.control.SetReadDeadline(time.Time{})
 	}
 	return n, b.err

@@ -37,21 +37,32 @@ type Handler struct {
 	Name string
 	// Console, if set, serves /console and what is below it.
 	Console http.Handler
+	// Budget, if set, bounds what requests hold.
+	Budget *admission.Budget
 }
 
 // refusalKey has, in a request's context, the error for a connection that is one too many.
 type refusalKey struct{}
+
+// connKey has, in a request's context, its *countingConn if it has one.
+type connKey struct{}
 
 // NewServer returns a server for h with the interface's limits.
 func NewServer(h *Handler, conns *admission.Connections) *http.Server {
 	return &http.Server{
 		Handler: h, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 1<<20 + 64<<10,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			if counted := beneath(conn); counted != nil {
+				counted.served, ctx = conn, context.WithValue(ctx, connKey{}, counted)
+			}
 			return context.WithValue(ctx, refusalKey{}, conns.Admit(conn))
 		},
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if state == http.StateClosed || state == http.StateHijacked {
 				conns.Leave(conn)
+			}
+			if counted := beneath(conn); counted != nil {
+				counted.follow(state)
 			}
 		},
 	}
@@ -91,8 +102,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
-	out := &reply{w: w, node: h.Name, started: time.Now(), inert: fromBrowser(r)}
-	body := Body(w, r)
+	var disconnect func()
+	if conn, ok := r.Context().Value(connKey{}).(*countingConn); ok {
+		disconnect = func() { conn.Close() }
+	}
+	account := h.Budget.Open(r.Context(), disconnect)
+	defer account.Close()
+	out := &reply{w: w, node: h.Name, started: time.Now(), inert: fromBrowser(r), stall: &account.Receiving}
+	body := timedBody(w, r, &account.Sending)
 	if !h.Node.Ready() {
 		// A client that kept the connection might be sending on it just as a leaving node closes it.
 		w.Header().Set("Connection", "close")
@@ -105,7 +122,7 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	}
 	var req frontdoor.Request
 	if err == nil {
-		req, err = readRequest(r, body, params)
+		req, err = readRequest(account, r, body, params)
 	}
 	if err == nil {
 		out.queryID = cmp.Or(params.Get("query_id"), uuid.NewString())
@@ -117,6 +134,7 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		return
 	}
+	account.Close() // The client may take long over the rest.
 	if !out.begun && !cherr.Has(err, cherr.AuthenticationFailed) && !errors.Is(err, ErrUnavailable) {
 		// Many clients do not look for a reply until they have sent everything.
 		_, _ = io.Copy(io.Discard, body)

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 )
 
@@ -67,6 +68,7 @@ func (r *reader) clientBlock(revision uint64, compressed, insert bool, emit func
 	plain, frames := r, &unframer{from: r}
 	if compressed {
 		plain = newReader(frames)
+		defer r.account.Release(admission.Frames)
 	}
 	plain.echo = emit
 	defer func() { plain.echo = nil }()

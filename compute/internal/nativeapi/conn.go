@@ -1,6 +1,7 @@
 package nativeapi
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
 )
@@ -23,6 +25,8 @@ type conn struct {
 	socket net.Conn
 	in     *reader
 	out    *output
+	// account is cleared after each statement.
+	account *admission.Account
 
 	revision uint64
 	facts    *facts
@@ -39,9 +43,11 @@ type conn struct {
 	busy, draining bool
 }
 
-func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{Server: s, socket: socket, out: newOutput(socket)}
-	c.in, c.expiry = newReader(c), time.AfterFunc(s.handshakeTimeout, func() { socket.Close() })
+func newConn(ctx context.Context, s *Server, socket net.Conn) *conn {
+	account := s.Budget.Open(ctx, func() { go socket.Close() }) // Closing a TLS connection may wait for the client.
+	c := &conn{Server: s, socket: socket, account: account, out: newOutput(socket, &account.Receiving)}
+	c.in = &reader{src: bufio.NewReaderSize(c, clientBufferBytes), account: account}
+	c.expiry = time.AfterFunc(s.handshakeTimeout, func() { socket.Close() })
 	return c
 }
 
@@ -51,11 +57,16 @@ func (c *conn) Read(p []byte) (int, error) {
 		deadline = time.Now().Add(c.patience)
 	}
 	_ = c.socket.SetReadDeadline(deadline) // Fails only on a connection that has failed.
+	if c.patience > 0 || c.last.running() && c.last.relay.awaitsBlocks() {
+		c.account.Sending.Begin()
+	}
+	defer c.account.Sending.End()
 	return c.socket.Read(p)
 }
 
 func (c *conn) serve(ctx context.Context) {
 	defer c.conns.Leave(c.socket)
+	defer c.account.Close()
 	defer c.socket.Close()
 	defer c.expiry.Stop()
 	defer context.AfterFunc(ctx, func() { c.socket.Close() })()
@@ -101,7 +112,8 @@ func (c *conn) greet(ctx context.Context) error {
 		c.linger()
 		return io.EOF
 	}
-	h := c.in.hello()
+	var h hello
+	c.in.counting(admission.Headers, func() { h = c.in.hello() })
 	if c.in.err != nil {
 		return c.in.err
 	}
@@ -121,6 +133,7 @@ func (c *conn) greet(ctx context.Context) error {
 	if c.revision >= withAddendum {
 		c.in.name() // The key of a quota.
 	}
+	c.account.Clear()
 	c.rest()
 	return c.in.err
 }

@@ -2,6 +2,7 @@ package nativeapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -23,6 +24,8 @@ const (
 //   - If it expects a frame where a packet starts, it finds Ping packets, which are no frame's header.
 type feed struct {
 	write func([]byte) error
+	// frameBytes is the content of a frame, by default feedFrameBytes.
+	frameBytes int
 	// err is the first failure. After it, blocks are dropped.
 	err error
 
@@ -44,7 +47,7 @@ func (f *feed) add(p []byte) {
 	if f.err != nil {
 		return
 	}
-	if f.content = append(f.content, p...); len(f.content) >= feedFrameBytes+feedReserve {
+	if f.content = append(f.content, p...); len(f.content) >= cmp.Or(f.frameBytes, feedFrameBytes)+feedReserve {
 		f.flush(len(f.content) - feedReserve)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 )
 
@@ -108,10 +109,31 @@ type unframer struct {
 	from         *reader
 	frame        frame
 	content, due []byte
+	// room is the memory that the client's account has for frame and content.
+	room uint64
+}
+
+// makeRoom waits for the memory of the next frame. It leaves a header that is no frame's to be refused by whoever reads it.
+func (u *unframer) makeRoom() {
+	head := frame(u.from.peek(frameHeaderBytes))
+	if head == nil || !knownMethod(head.method()) || max(head.size(), head.contentSize()) > maxFrameBytes {
+		return
+	}
+	need := max(head.size(), uint64(cap(u.frame))) + max(head.contentSize(), uint64(cap(u.content)))
+	if need <= u.room {
+		return
+	}
+	u.frame, u.content, u.due, u.room = nil, nil, nil, head.size()+head.contentSize()
+	u.from.account.Release(admission.Frames)
+	u.from.fail(u.from.account.Reserve(admission.Frames, int64(u.room)))
+	if u.from.err == nil && u.from.account != nil {
+		u.frame, u.content = make(frame, 0, head.size()), make([]byte, 0, head.contentSize())
+	}
 }
 
 func (u *unframer) Read(p []byte) (_ int, err error) {
 	if len(u.due) == 0 {
+		u.makeRoom()
 		if u.frame = u.from.frame(u.frame); u.frame == nil {
 			return 0, u.from.err
 		}

@@ -45,7 +45,7 @@ func FuzzQuery(f *testing.F) {
 		if r.err != nil {
 			return
 		}
-		in, _, _, err := q.input()
+		in, _, _, err := q.input(nil)
 		if err != nil {
 			return
 		}
@@ -53,6 +53,9 @@ func FuzzQuery(f *testing.F) {
 		r = over(queryPacket(newestRevision, version{}, q.id, in.SQL, settings, parameters)[1:], emptyData)
 		passed := r.query(newestRevision, nil)
 		check(t, r.err)
+		if passed.longSQL != nil {
+			passed.sql, _ = passed.longSQL.Prefix(passed.longSQL.Len())
+		}
 		if params, err := passed.params(); err != nil || params.Encode() != in.Params.Encode() || passed.sql != in.SQL {
 			t.Errorf("asked for %v, and passed on %v, %v", in.Params, params, err)
 		}

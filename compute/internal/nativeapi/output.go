@@ -6,33 +6,47 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 )
 
 // output writes whole packets to a client. It is safe for concurrent use. A failure closes the connection, so that
 // nothing can follow part of a packet.
 type output struct {
-	conn net.Conn
+	conn  net.Conn
+	stall *admission.Stall
 
 	mu sync.Mutex
 	w  *bufio.Writer
 }
 
-func newOutput(conn net.Conn) *output {
-	return &output{conn: conn, w: bufio.NewWriterSize(patientWriter{conn}, bufferBytes)}
+// writers are lent to a connection only from a write to the next flush, since most connections are idle.
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, bufferBytes) }}
+
+func newOutput(conn net.Conn, stall *admission.Stall) *output {
+	return &output{conn: conn, stall: stall}
 }
 
 // patientWriter gives up on a client that stalls.
-type patientWriter struct{ conn net.Conn }
+type patientWriter struct{ *output }
 
-func (w patientWriter) Write(p []byte) (int, error) {
-	_ = w.conn.SetWriteDeadline(time.Now().Add(stallTimeout)) // Fails only on a connection that has failed.
-	return w.conn.Write(p)
+func (w patientWriter) Write(p []byte) (written int, err error) {
+	defer w.stall.End()
+	for n := 0; written < len(p) && err == nil; written += n { // In pieces, so that a slow client is seen to move.
+		_ = w.conn.SetWriteDeadline(time.Now().Add(stallTimeout)) // Fails only on a connection that has failed.
+		w.stall.Begin()
+		n, err = w.conn.Write(p[written:min(len(p), written+4*bufferBytes)])
+	}
+	return written, err
 }
 
 func (o *output) write(packet func() error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.w == nil {
+		o.w = writers.Get().(*bufio.Writer)
+		o.w.Reset(patientWriter{o})
+	}
 	if err := packet(); err != nil {
 		o.conn.Close()
 		return cherr.New(cherr.QueryWasCancelled, "Cannot write to the client: %s", describe(err))
@@ -48,7 +62,17 @@ func (o *output) queue(packet []byte) error {
 	})
 }
 
-func (o *output) flush() error { return o.write(o.w.Flush) }
+func (o *output) flush() error {
+	return o.write(func() error {
+		if err := o.w.Flush(); err != nil {
+			return err
+		}
+		o.w.Reset(nil)
+		writers.Put(o.w)
+		o.w = nil
+		return nil
+	})
+}
 
 // send writes a packet at once. The connection's reader will notice a failure.
 func (o *output) send(packet []byte) {
@@ -58,17 +82,19 @@ func (o *output) send(packet []byte) {
 }
 
 // block queues a packet with one of the engine's blocks: its frames, or else their content.
-func (o *output) block(kind uint64, frames []frame, compressed bool) error {
+func (o *output) block(kind uint64, b *block, compressed bool) error {
 	return o.write(func() error {
-		_, err := o.w.Write([]byte{byte(kind), 0})
+		if _, err := o.w.Write([]byte{byte(kind), 0}); err != nil {
+			return err
+		}
 		var content []byte
-		for i := 0; i < len(frames) && err == nil; i++ {
+		return b.each(func(f frame) (err error) {
 			if compressed {
-				_, err = o.w.Write(frames[i])
-			} else if content, err = frames[i].appendContent(content[:0]); err == nil {
+				_, err = o.w.Write(f)
+			} else if content, err = f.appendContent(content[:0]); err == nil {
 				_, err = o.w.Write(content)
 			}
-		}
-		return err
+			return err
+		})
 	})
 }

@@ -1,11 +1,13 @@
 package nativeapi
 
 import (
+	"bufio"
 	"io"
 	"strings"
 
 	"github.com/ClickHouse/ch-go/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 )
@@ -19,14 +21,23 @@ type query struct {
 	settings, parameters []setting
 	stage                uint64
 	compressed           bool
+	// longSQL takes the place of sql, if that is long.
+	longSQL *admission.Buffer
 	// tables are Data packets for the engine, up to the empty one. external says that there are more than that.
-	tables   []byte
+	tables   *admission.Buffer
 	external bool
 }
 
 // query reads a Query packet after its number. Old revisions need the types of settings.
 func (r *reader) query(revision uint64, types map[string]string) *query {
-	q := &query{id: r.name()}
+	q := &query{tables: r.account.NewBuffer()}
+	r.counting(admission.Decoding, func() { r.queryFields(revision, types, q) })
+	r.externalTables(revision, q)
+	return q
+}
+
+func (r *reader) queryFields(revision uint64, types map[string]string, q *query) {
+	q.id = r.name()
 	r.skipClientInfo(revision)
 	if revision >= withTextSettings {
 		q.settings = r.settings("settings", r.textSetting)
@@ -36,12 +47,19 @@ func (r *reader) query(revision uint64, types map[string]string) *query {
 	if revision >= withInterserverSecret {
 		r.name()
 	}
-	q.stage, q.compressed, q.sql = r.varint(), r.varint() != 0, r.text(maxQueryBytes, "The query")
+	q.stage, q.compressed = r.varint(), r.varint() != 0
+	if size := r.textSize(maxQueryBytes, "The query"); size <= maxNameBytes {
+		q.sql = r.textOf(size)
+	} else {
+		q.longSQL = r.account.NewBuffer()
+		r.each(size, func(p []byte) {
+			_, err := q.longSQL.Write(p)
+			r.fail(err)
+		})
+	}
 	if revision >= withParameters {
 		q.parameters = r.settings("parameters", r.textSetting)
 	}
-	r.externalTables(revision, q)
-	return q
 }
 
 // skipClientInfo passes what a client says about itself. None of it is trusted, or passed on.
@@ -87,9 +105,10 @@ func count(present bool) int {
 
 // externalTables reads Data packets up to the empty one, which follows every Query.
 func (r *reader) externalTables(revision uint64, q *query) {
-	f := &feed{write: func(p []byte) error {
-		q.tables = append(q.tables, p...)
-		if len(q.tables) > maxExternalBytes {
+	f := &feed{frameBytes: bufferBytes, write: func(p []byte) error {
+		_, err := q.tables.Write(p)
+		r.fail(err)
+		if q.tables.Len() > maxExternalBytes {
 			r.refuse(cherr.LimitExceeded, "The query's external tables have more than %d bytes", maxExternalBytes)
 		}
 		return r.err
@@ -100,7 +119,11 @@ func (r *reader) externalTables(revision uint64, q *query) {
 		} else if kind != clientData {
 			r.refuse(cherr.UnexpectedPacket, "Expected a Data packet after the query, not packet %d", kind)
 		}
-		f.begin(r.name())
+		table := r.name()
+		if table != "" && !q.external {
+			r.fail(r.account.Reserve(admission.Decoding, 4*bufferBytes)) // For the feed, and the reader of a compressed block.
+		}
+		f.begin(table)
 		size := r.clientBlock(revision, q.compressed, false, f.add)
 		f.end(size)
 		if r.fail(f.err); size.columns == 0 {
@@ -112,7 +135,7 @@ func (r *reader) externalTables(revision uint64, q *query) {
 
 // input returns the statement for the front door, and an INSERT's inline data. blocks says that the INSERT has
 // none, and takes its data from Data packets.
-func (q *query) input() (in statement.Input, data io.Reader, blocks bool, err error) {
+func (q *query) input(account *admission.Account) (in statement.Input, data io.Reader, blocks bool, err error) {
 	if q.stage != stageComplete {
 		return in, nil, false, errShard()
 	}
@@ -123,13 +146,28 @@ func (q *query) input() (in statement.Input, data io.Reader, blocks bool, err er
 	if limit == 0 || limit > statement.MaxSize {
 		limit = statement.MaxSize
 	}
-	if in.SQL, data, err = statement.Read(strings.NewReader(q.sql), int(limit)); err != nil {
+	text := io.NewSectionReader(strings.NewReader(q.sql), 0, int64(len(q.sql)))
+	if q.longSQL != nil {
+		text = q.longSQL.From(0)
+	}
+	account.WaitUpTo(in.Params.Get("queue_max_wait_ms"))
+	if in.SQL, data, err = statement.Read(account, text, int(limit)); err != nil {
 		return in, nil, false, err
 	}
-	if data != nil && strings.Trim(q.sql[len(in.SQL):], " \t\r\n;") == "" {
+	if data != nil && isBlank(io.NewSectionReader(text, int64(len(in.SQL)), text.Size())) {
 		return in, nil, true, nil
 	}
 	return in, data, false, nil
+}
+
+// isBlank reports whether r has only white space and semicolons.
+func isBlank(r io.Reader) bool {
+	for in := bufio.NewReaderSize(r, 512); ; {
+		c, err := in.ReadByte()
+		if err != nil || !strings.ContainsRune(" \t\r\n;", rune(c)) {
+			return err == io.EOF //nolint:errorlint // Readers return it as it is.
+		}
+	}
 }
 
 // queryPacket returns a Query packet for the engine, which asks for compressed blocks. It claims the engine's own

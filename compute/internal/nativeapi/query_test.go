@@ -110,7 +110,7 @@ func TestInputTellsBlocksFromInlineData(t *testing.T) {
 		"INSERT INTO t VALUES (1)":        "INSERT INTO t VALUES| (1)|false",
 		"INSERT INTO t SELECT 1":          "INSERT INTO t SELECT 1||false",
 	} {
-		in, data, blocks, err := (&query{sql: sql, stage: stageComplete}).input()
+		in, data, blocks, err := (&query{sql: sql, stage: stageComplete}).input(nil)
 		check(t, err)
 		var inline []byte
 		if data != nil {
@@ -120,9 +120,9 @@ func TestInputTellsBlocksFromInlineData(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", sql, got, want)
 		}
 	}
-	_, _, _, err := (&query{sql: "SELECT 1", stage: 1}).input()
+	_, _, _, err := (&query{sql: "SELECT 1", stage: 1}).input(nil)
 	wantCode(t, err, cherr.NotImplemented, "shard")
-	_, _, _, err = (&query{sql: "SELECT 1 + 1", stage: stageComplete, settings: []setting{{name: "max_query_size", text: "9"}}}).input()
+	_, _, _, err = (&query{sql: "SELECT 1 + 1", stage: stageComplete, settings: []setting{{name: "max_query_size", text: "9"}}}).input(nil)
 	wantCode(t, err, cherr.SyntaxError, "Max query size")
 }
 

@@ -6,10 +6,17 @@ import (
 	"io"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 )
 
-const bufferBytes = 64 << 10
+const (
+	bufferBytes = 64 << 10
+	// clientBufferBytes is smaller, since every connection has one, however idle.
+	clientBufferBytes = 16 << 10
+	// textCopies is how often a setting or a parameter is in memory on its way to the engine.
+	textCopies = 4
+)
 
 // reader reads the protocol's primitives. After its first error every read gives a zero, so a caller checks err
 // only in loops and at the end. It allocates for bytes that have arrived, and little on a promised length.
@@ -18,6 +25,17 @@ type reader struct {
 	// echo, if set, is given every byte that is read.
 	echo func([]byte)
 	err  error
+	// account, if set, is that of the client which is read. Texts count for textUse while countsTexts is set.
+	account     *admission.Account
+	textUse     admission.Use
+	countsTexts bool
+}
+
+// counting runs read, and counts the texts that it reads for a use.
+func (r *reader) counting(use admission.Use, read func()) {
+	r.textUse, r.countsTexts = use, true
+	read()
+	r.countsTexts = false
 }
 
 func newReader(src io.Reader) *reader { return &reader{src: bufio.NewReaderSize(src, bufferBytes)} }
@@ -106,10 +124,20 @@ func (r *reader) within(n, limit uint64, what string) uint64 {
 	return n
 }
 
-func (r *reader) text(limit int, what string) string {
+// textSize reads the length that stands before a text.
+func (r *reader) textSize(limit int, what string) uint64 {
 	size := r.varint()
 	if size > uint64(limit) {
 		r.refuse(cherr.TooLargeString, "%s has %d bytes, and the limit is %d", what, size, limit)
+	}
+	return size
+}
+
+func (r *reader) text(limit int, what string) string { return r.textOf(r.textSize(limit, what)) }
+
+func (r *reader) textOf(size uint64) string {
+	if r.countsTexts && r.err == nil && size > 0 {
+		r.fail(r.account.Reserve(r.textUse, textCopies*int64(size)))
 	}
 	var text strings.Builder
 	r.each(size, func(p []byte) { text.Write(p) })

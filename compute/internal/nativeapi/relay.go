@@ -3,10 +3,12 @@ package nativeapi
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 )
@@ -14,6 +16,7 @@ import (
 // relay is the engine.Wire of one statement.
 type relay struct {
 	out      *output
+	account  *admission.Account
 	revision uint64
 	version  version
 	query    *query
@@ -35,6 +38,9 @@ func (r *relay) Begun() bool { return r.begun }
 
 func (r *relay) takesBlocks() bool { return r.blocks || isClosed(r.asked) }
 
+// awaitsBlocks reports whether the engine waits for more of an insert's blocks.
+func (r *relay) awaitsBlocks() bool { return isClosed(r.asked) && !r.whole.Load() }
+
 func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
@@ -47,23 +53,24 @@ func isClosed(c <-chan struct{}) bool {
 // Read holds the result's header back until more of the result follows, so that a query that fails before its
 // first row can be run again.
 func (r *relay) Read(ctx context.Context, e *engine.Engine, req engine.Request) (engine.Summary, error) {
-	var header []frame
+	var header *block
 	release := func() (err error) {
 		if header != nil && !r.begun {
 			r.begun, err = true, r.out.block(serverData, header, r.query.compressed)
 		}
 		return err
 	}
-	sum, err := r.run(ctx, e, req, func(_ *upstream, kind uint64, block []frame) error {
+	sum, err := r.run(ctx, e, req, func(_ *upstream, kind uint64, b *block) error {
 		if header == nil && kind == serverData {
-			header = block
+			header = b
 			return nil
 		}
+		defer b.close()
 		if err := release(); err != nil {
 			return err
 		}
 		r.begun = true
-		return r.out.block(kind, block, r.query.compressed)
+		return r.out.block(kind, b, r.query.compressed)
 	})
 	if err == nil {
 		err = release()
@@ -78,17 +85,20 @@ func (r *relay) Insert(ctx context.Context, e *engine.Engine, req engine.Request
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	sum, err := r.run(ctx, e, req, func(u *upstream, kind uint64, header []frame) error {
+	defer r.account.Sending.End()
+	sum, err := r.run(ctx, e, req, func(u *upstream, kind uint64, header *block) error {
 		if kind != serverData || isClosed(r.asked) {
 			return cherr.Unsupported("An INSERT with a result")
 		}
 		r.feed = &feed{used: r.query.external, write: func(p []byte) error {
+			r.account.Sending.End()
 			if err := pace(); err != nil {
 				cancel(err)
 				return err
 			}
 			return u.send(p) // If this fails, so does reading from the engine, which may yet say why.
 		}}
+		r.account.Sending.Begin() // The connection may be waiting for a packet already.
 		close(r.asked)
 		return r.out.block(kind, header, r.query.compressed)
 	})
@@ -115,8 +125,24 @@ func (r *relay) pass(in *reader) error {
 	return nil
 }
 
+// sendQuery sends a Query packet and the external tables. If they cannot be read back, it closes the connection.
+func (r *relay) sendQuery(conn net.Conn, packet []byte) {
+	tables := r.query.tables.From(0)
+	start := make([]byte, min(tables.Size(), bufferBytes))
+	_, err := io.ReadFull(tables, start)
+	if err == nil {
+		_, err = (&net.Buffers{packet, start}).WriteTo(conn)
+	}
+	if err == nil && tables.Size() > bufferBytes {
+		_, err = io.Copy(struct{ io.Writer }{conn}, tables) // The connection's own copying would make any error look like its own.
+	}
+	if _, ofConn := errors.AsType[*net.OpError](err); err != nil && !ofConn {
+		conn.Close()
+	}
+}
+
 // run has the engine run a request. It hands blocks to result, and passes on the rest, up to the last packet.
-func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, result func(u *upstream, kind uint64, block []frame) error) (sum engine.Summary, err error) {
+func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, result func(u *upstream, kind uint64, b *block) error) (sum engine.Summary, err error) {
 	if err := checkReadable(req); err != nil {
 		return sum, err
 	}
@@ -141,8 +167,8 @@ func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, r
 		}
 	}
 	// The engine may answer before it has read all of this. A failure shows in reading.
-	packets := net.Buffers{queryPacket(r.revision, r.version, req.Params.Get("query_id"), req.SQL, settings, parameters), r.query.tables}
-	sending.Go(func() { _, _ = packets.WriteTo(conn) })
+	packet := queryPacket(r.revision, r.version, req.Params.Get("query_id"), req.SQL, settings, parameters)
+	sending.Go(func() { r.sendQuery(conn, packet) })
 
 	for err == nil && u.err == nil && ctx.Err() == nil {
 		switch kind := u.varint(); kind {
@@ -154,8 +180,9 @@ func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, r
 			}
 		case serverData, serverTotals, serverExtremes:
 			u.skipStrings(1)
-			if block := u.block(); u.err == nil {
-				err = result(u, kind, block)
+			var b *block
+			if b, err = u.block(r.account); err == nil && u.err == nil {
+				err = result(u, kind, b)
 			}
 		default:
 			if packet := u.sidePacket(kind, &sum, r.shown); u.err == nil {

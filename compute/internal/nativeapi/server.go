@@ -36,6 +36,8 @@ type Server struct {
 	name  string
 	log   *slog.Logger
 	conns *admission.Connections
+	// Budget, if set before Serve, bounds what statements hold.
+	Budget *admission.Budget
 
 	handshakeTimeout, idleTimeout time.Duration
 	known                         atomic.Pointer[facts]
@@ -70,7 +72,7 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener) {
 			continue
 		}
 		conns.Go(func() {
-			c := newConn(s, socket)
+			c := newConn(ctx, s, socket)
 			defer context.AfterFunc(s.leaving, c.drain)()
 			c.serve(ctx)
 		})

@@ -36,9 +36,12 @@ func (t *task) wait() {
 
 // start hands a query to the front door, and sends the last packet only when that has returned: after an INSERT's commit.
 func (c *conn) start(ctx context.Context, q *query) *task {
-	input, data, blocks, err := q.input()
+	input, data, blocks, err := q.input(c.account)
+	if err == nil && q.external {
+		err = c.account.ReserveTables(q.tables.Len())
+	}
 	t := &task{done: make(chan struct{}), relay: &relay{
-		out: c.out, revision: c.revision, version: c.facts.version, query: q, blocks: blocks, asked: make(chan struct{}),
+		out: c.out, account: c.account, revision: c.revision, version: c.facts.version, query: q, blocks: blocks, asked: make(chan struct{}),
 		shown: names{node: c.name, database: cmp.Or(c.client.Database, "default")},
 	}}
 	ctx, t.cancel = context.WithCancelCause(ctx)
@@ -48,16 +51,19 @@ func (c *conn) start(ctx context.Context, q *query) *task {
 		defer t.cancel(nil)
 		if err == nil {
 			err = c.guard(func() error {
-				return c.node.Execute(ctx, frontdoor.Request{Client: c.client, Input: input, Data: data, Wire: t.relay, Reply: noResult})
+				return c.node.Execute(ctx, frontdoor.Request{
+					Client: c.client, Account: c.account, Input: input, Data: data, Wire: t.relay, Reply: noResult,
+				})
 			})
 		}
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			err = context.Cause(ctx)
 		}
-		q.sql, q.tables = "", nil // The connection keeps its last task.
+		q.sql, q.settings, q.parameters = "", nil, nil // The connection keeps its last task.
+		c.account.Clear()
 		t.ended.Store(true)
 		// As in ClickHouse, a read that its client has cancelled just ends. For a change, that would say that it was made.
-		if err == nil || errors.Is(err, errCancelled) && sqltext.IsRead([]byte(input.SQL)) {
+		if err == nil || errors.Is(err, errCancelled) && sqltext.IsRead(input.SQL) {
 			c.out.send([]byte{serverEndOfStream})
 		} else {
 			c.out.send(exceptionPacket(c.exception(err)))

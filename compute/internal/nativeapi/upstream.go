@@ -2,12 +2,15 @@ package nativeapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 
 	"github.com/ClickHouse/ch-go/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 )
@@ -80,22 +83,62 @@ func (u *upstream) set(ctx context.Context, v version, sql string) error {
 	return u.await(ctx, serverEndOfStream)
 }
 
-// block reads the frames of a block. The engine fills each but the last, so its end is found without looking
-// inside, whatever its types. Only a block that fills its last frame too needs a look at what follows.
-func (u *upstream) block() (frames []frame) {
-	for {
-		f := u.frame(nil)
-		if f == nil {
+// block is the frames of a block of the engine's.
+type block struct {
+	first frame
+	// rest has any others. A block has no limit on its size, and is passed on only once it is whole.
+	rest *admission.Buffer
+}
+
+func (b *block) close() {
+	if b.rest != nil {
+		b.rest.Close()
+	}
+}
+
+// each shows the frames to visit, until that fails.
+func (b *block) each(visit func(frame) error) error {
+	err := visit(b.first)
+	if b.rest == nil {
+		return err
+	}
+	from := b.rest.From(0)
+	for f := frame(nil); err == nil; {
+		f = slices.Grow(f[:0], frameHeaderBytes)[:frameHeaderBytes]
+		if _, err = io.ReadFull(from, f); errors.Is(err, io.EOF) {
 			return nil
 		}
-		if frames = append(frames, f); f.contentSize() < engineFrameBytes {
-			return frames
+		if err == nil {
+			f = slices.Grow(f, int(f.size())-len(f))[:f.size()]
+			_, err = io.ReadFull(from, f[frameHeaderBytes:])
 		}
-		next := frame(u.peek(frameHeaderBytes))
-		if next == nil || next.method() != f.method() || next.contentSize() > engineFrameBytes || next.size() > engineFrameBytes+engineFrameBytes/64 {
-			return frames
+		if err == nil {
+			err = visit(f)
 		}
 	}
+	return err
+}
+
+// block reads the frames of a block. The engine fills each but the last, so its end is found without looking
+// inside, whatever its types. Only a block that fills its last frame too needs a look at what follows.
+// The error is the account's: one of the connection is left in u.err.
+func (u *upstream) block(account *admission.Account) (*block, error) {
+	b := &block{first: u.frame(nil)}
+	var buf frame
+	for f := b.first; f != nil && f.contentSize() >= engineFrameBytes; f = buf {
+		next := frame(u.peek(frameHeaderBytes))
+		if next == nil || next.method() != f.method() || next.contentSize() > engineFrameBytes || next.size() > engineFrameBytes+engineFrameBytes/64 {
+			break
+		}
+		if b.rest == nil {
+			b.rest = account.NewBuffer()
+		}
+		buf = u.frame(buf)
+		if _, err := b.rest.Write(buf); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
 }
 
 // names are what a client is told in place of the engine's own.

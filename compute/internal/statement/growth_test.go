@@ -77,7 +77,7 @@ func (c wideCatalog) Table(database, name string) *meta.Table {
 func frontDoor(t testing.TB, shape string, n int) func() {
 	text, catalog := shapes[shape](n), newWideCatalog(n)
 	return func() {
-		sql, _, err := Read(strings.NewReader(text), MaxSize)
+		sql, _, err := Read(nil, strings.NewReader(text), MaxSize)
 		var s *Statement
 		if err == nil {
 			s, err = New(sql, "shop", nil)

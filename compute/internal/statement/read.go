@@ -4,13 +4,13 @@
 package statement
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -18,30 +18,81 @@ import (
 
 // Read cuts a request into its SQL, of at most limit bytes, and an INSERT's data, which is nil if there is
 // none. The data starts right after the last token of the SQL, and streams from r, of which Read itself takes at
-// most limit+1 bytes. Brackets may nest to any depth here; the engine's max_parser_depth bounds them.
-func Read(r io.Reader, limit int) (sql string, data io.Reader, err error) {
-	var head bytes.Buffer
-	if _, err := io.CopyN(&head, r, int64(limit)+1); err != nil && !errors.Is(err, io.EOF) {
-		return "", nil, cherr.New(cherr.CannotReadAllData, "Cannot read the request: %v", err)
+// most limit+1 bytes. Data of up to DefaultMaxSize bytes that has come whole is a *strings.Reader.
+// Brackets may nest to any depth here; the engine's max_parser_depth bounds them.
+//
+// Read waits until the account has the memory that the statement will need.
+func Read(account *admission.Account, r io.Reader, limit int) (sql string, data io.Reader, err error) {
+	head := account.NewBuffer()
+	if _, err := head.ReadFrom(io.LimitReader(r, int64(limit)+1)); err != nil {
+		return "", nil, Unreadable(err)
 	}
-	text, whole := head.String(), head.Len() <= limit
+	text, err := loadText(account, head, head.Len(), head.Len())
+	if err != nil {
+		return "", nil, err
+	}
+	whole := len(text) <= limit
 	end, values := sqltext.DataStart(text)
+	hasData := true
 	switch {
-	case end < 0 && whole:
-		return text, nil, nil
+	case whole && (end < 0 || values && needsRewriting(text[end:])):
+		end, hasData = len(text), false
 	case end < 0 || end > limit || !whole && mayOpenHeredoc(text[:end]):
 		return "", nil, cherr.New(cherr.SyntaxError, "Max query size exceeded (can be increased with the `max_query_size` setting)")
-	case values && whole && needsRewriting(text[end:]):
-		return text, nil, nil
 	}
-	data = strings.NewReader(text[end:])
-	if !whole {
-		data = io.MultiReader(data, r)
-		if values {
-			data = &valuesGuard{r: data}
+	kept, streams := len(text), !whole || len(text)-end > DefaultMaxSize
+	if streams {
+		kept = end
+	}
+	if len(text) > shortText {
+		// The text is dropped and loaded again, so that a request holds no memory while it waits for more.
+		if text, err = loadText(account, head, int64(kept), memoryFor(text[:end])+int64(kept-end)); err != nil {
+			return "", nil, err
 		}
 	}
+	switch {
+	case !streams:
+		head.Close()
+		if hasData {
+			data = strings.NewReader(text[end:])
+		}
+	case whole:
+		data = head.From(int64(end))
+	case values:
+		data = &valuesGuard{r: io.MultiReader(head.From(int64(end)), r)}
+	default:
+		data = io.MultiReader(head.From(int64(end)), r)
+	}
 	return text[:end], data, nil
+}
+
+// shortText is the most bytes of a request whose memory is not worth working out.
+const shortText = 4 << 10
+
+// loadText returns the start of a buffer, once the account has so much memory for text.
+func loadText(account *admission.Account, from *admission.Buffer, bytes, memory int64) (string, error) {
+	account.Release(admission.Text)
+	if err := account.Reserve(admission.Text, memory); err != nil {
+		return "", err
+	}
+	return from.Prefix(bytes)
+}
+
+// memoryFor estimates the most that the front door holds for a statement at one time.
+func memoryFor(sql string) int64 {
+	// The text is there as it came, with its settings fixed, with its names replaced, and as it is sent.
+	// A name may be in a set, and a bracket on a stack.
+	const copies, perName = 4, 32
+	size := sqltext.Measure(sql)
+	return int64(copies*len(sql) + size.Bytes + perName*(size.Names+size.Depth))
+}
+
+// Unreadable returns the error for a request that could not be read. A refusal of the node's own stays as it is.
+func Unreadable(err error) error {
+	if refusal, ok := errors.AsType[*cherr.Error](err); ok {
+		return refusal
+	}
+	return cherr.New(cherr.CannotReadAllData, "Cannot read the request: %v", err)
 }
 
 var heredocTag = regexp.MustCompile(`^\$\w*\$`)

@@ -19,7 +19,7 @@ func FuzzReadCutsAlikeUnderAnyLimit(f *testing.F) {
 	f.Add("INSERT INTO t FORMAT CSVWithNames\nn", uint8(23))
 	f.Fuzz(func(t *testing.T, request string, limit uint8) {
 		source := strings.NewReader(request)
-		sql, data, err := Read(source, int(limit))
+		sql, data, err := Read(nil, source, int(limit))
 		if taken := len(request) - source.Len(); taken > int(limit)+1 {
 			t.Fatalf("took %d bytes", taken)
 		}
@@ -68,11 +68,11 @@ func TestReadingTakesAnyNestingUpToTheSizeLimit(t *testing.T) {
 	const limit = 2 << 20
 	for _, c := range [][2]string{{"INSERT INTO t ", "(((((((("}, {"WITH ", "INSERT  "}, {"SELECT 1 SETTINGS ", "a.b."}, {"SELECT 1 ", "SETTINGS a=1,"}, {"SELECT ", "(1 SETTINGS a="}} {
 		request := (c[0] + strings.Repeat(c[1], limit/len(c[1])+1))[:limit+1]
-		if _, _, err := Read(strings.NewReader(request), limit); codeOf(err) != cherr.SyntaxError {
+		if _, _, err := Read(nil, strings.NewReader(request), limit); codeOf(err) != cherr.SyntaxError {
 			t.Errorf("%q, a byte too long: %v", c, err)
 		}
 		began := time.Now()
-		sql, _, err := Read(strings.NewReader(request[:limit]), limit)
+		sql, _, err := Read(nil, strings.NewReader(request[:limit]), limit)
 		if err != nil || len(sql) != limit {
 			t.Errorf("%q: read %d bytes (%v)", c, len(sql), err)
 		}

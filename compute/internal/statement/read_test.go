@@ -17,7 +17,7 @@ func codeOf(err error) cherr.Code {
 }
 
 func readAll(r io.Reader, limit int) (sql, data string, err error) {
-	sql, rest, err := Read(r, limit)
+	sql, rest, err := Read(nil, r, limit)
 	if rest == nil {
 		return sql, "", err
 	}
