@@ -57,6 +57,7 @@ func TestAsOfHoldsForItsSubquery(t *testing.T) {
 	equal(t, "a subquery under the URL's as_of", succeed(t, e, inURL).Body, "3\t1\n")
 
 	wantError(t, attempt(t, e, fill.Replace("SELECT * FROM later, (SELECT * FROM later @1) AS old")), codeUnknownTable, "later")
+	wantError(t, attempt(t, e, fill.Replace("SELECT (SELECT 1 IN later @1) FROM later")), codeUnknownTable, "later")
 	wantError(t, attempt(t, e, fill.Replace("CREATE VIEW w AS SELECT * FROM (SELECT * FROM t @1)")), codeNotImplemented, "as_of")
 	wantError(t, attempt(t, e, fill.Replace("DELETE FROM t WHERE k IN (SELECT k FROM t @1)")), codeBadArguments, "as_of")
 	for _, narrowing := range []string{"changes_since = " + first, "read_buckets = '0'"} {

@@ -245,12 +245,12 @@ func (q *Query) scopedReference(at position) error {
 	case function && name == "merge" && t.Skip(at.index+1) == at.index+4:
 		in.name(hole{Edit: sqltext.Edit{From: at.index + 2, To: at.index + 2, With: "', "}, before: "'", database: q.Database})
 	case function, !known:
+	case table == nil:
+		return cherr.New(cherr.UnknownTable, "Table %s.%s does not exist at version %d", q.Database, name, in.Head.Version)
 	case !at.from:
 		q.scopes.sets = append(q.scopes.sets, at.index)
 		alias := "." + sqltext.Name(name) + " AS " + sqltext.Name(q.Database+"."+name) + ")"
 		in.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index + 1, With: alias}, before: "(", database: q.Database})
-	case table == nil:
-		return cherr.New(cherr.UnknownTable, "Table %s.%s does not exist at version %d", q.Database, name, in.Head.Version)
 	default:
 		in.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index, With: "."}, database: q.Database})
 	}
