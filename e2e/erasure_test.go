@@ -194,6 +194,8 @@ func TestRepackingFreesSpaceAndChangesNoRows(t *testing.T) {
 	const digest, names = "SELECT count(), sum(cityHash64(noise)), anyIf(noise, id = 0) FROM t FINAL", "SELECT groupArray(name) FROM system.parts WHERE table = 't'"
 	run(t, e, "CREATE SNAPSHOT before", "INSERT INTO t VALUES (0, 1, 'later')")
 	want, wantNames := run(t, e, digest), run(t, e, names)
+	published := outlet{warehouse: newWarehouse(t, newStorage(t)), e: e, name: "t"}
+	equal(t, "rows published", published.publish("t", "binary_columns = 'noise'"), 2001)
 
 	// The query begins before its part is moved, and its client holds it up until long after.
 	run(t, e, "SYSTEM DROP FILESYSTEM CACHE")
@@ -242,6 +244,7 @@ func TestRepackingFreesSpaceAndChangesNoRows(t *testing.T) {
 	equal(t, "copies made", len(copies), 1)
 	wantResult(t, e, digest, want)
 	wantResult(t, e, names, wantNames)
+	equal(t, "rows published again", published.publish("t", "binary_columns = 'noise'"), 0)
 	wantResult(t, e, "SELECT noise FROM t SETTINGS changes_since = 'before'", "later")
 }
 

@@ -40,6 +40,7 @@ func (c *call) prewarm(ctx context.Context, cur *sqltext.Cursor) error {
 		return err
 	}
 	req.TableId = t.Def.Id
+	c.hold.Narrow(c.head) // Each node holds what it reads.
 	g, ctx := errgroup.WithContext(ctx)
 	for _, m := range meta.Fellows(c.Meta.Placement.Get(), c.Runner.Node) {
 		g.Go(func() error { return c.prewarmOn(ctx, m, req) })

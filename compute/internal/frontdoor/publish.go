@@ -89,6 +89,7 @@ func (c *call) publishOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.hold.Narrow(c.head) // Each round holds what it reads.
 	report, err := c.Publisher().Once(ctx, def)
 	if err != nil {
 		return asBadArguments(err)
