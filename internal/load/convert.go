@@ -97,6 +97,9 @@ func (t *dataType) holds(n number) bool {
 	if (!n.negative || t.lowest.Sign() < 0) && len(n.whole) <= t.bits/4 { // A digit needs less than four bits.
 		return true
 	}
+	if len(n.whole) > t.bits { // Reading it would take quadratic time.
+		return false
+	}
 	value, _ := new(big.Int).SetString(n.String(), 10)
 	return value.Cmp(t.lowest) >= 0 && value.Cmp(t.highest) <= 0
 }

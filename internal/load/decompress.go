@@ -3,10 +3,12 @@ package load
 import (
 	"archive/zip"
 	"bufio"
+	"cmp"
 	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -17,12 +19,10 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
-const maxWindow = 128 << 20
-
 var errSpreadsheet = errors.New("this is a spreadsheet; save it as CSV")
 
 // decompress goes by a file's first bytes. Brotli has none of its own, and goes by the name.
-func decompress(file io.ReaderAt, size int64, name string) (r io.Reader, err error) {
+func decompress(file io.ReaderAt, size int64, name string, limits Limits) (r io.Reader, err error) {
 	stored := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 64<<10)
 	head, _ := stored.Peek(10) // An error comes again with the first read.
 	starts := func(magic string) bool { return strings.HasPrefix(string(head), magic) }
@@ -31,9 +31,9 @@ func decompress(file io.ReaderAt, size int64, name string) (r io.Reader, err err
 		r, err = gzip.NewReader(stored)
 	case starts("\x28\xb5\x2f\xfd"), starts("\x50\x2a\x4d\x18"):
 		// Without concurrency the decoder starts no goroutine, and needs no closing.
-		r, err = zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		r, err = zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(limits.window())))
 	case starts("\xfd7zXZ\x00"):
-		r, err = xz.NewReader(stored, maxWindow)
+		r, err = xz.NewReader(stored, uint32(limits.window()))
 	case starts("BZh") && strings.HasSuffix(string(head), "1AY&SY"):
 		r = bzip2.NewReader(stored)
 	case starts("\x04\x22\x4d\x18"):
@@ -48,16 +48,18 @@ func decompress(file io.ReaderAt, size int64, name string) (r io.Reader, err err
 		return stored, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(limits.explainWindow(err), err)
 	}
-	return unpacked{r}, nil
+	return unpacked{r, limits}, nil
 }
 
 func onlyMember(file io.ReaderAt, size int64) (io.Reader, error) {
-	archive, err := zip.NewReader(file, size)
+	directory := &rationedFile{ReaderAt: file, left: mostDirectoryBytes}
+	archive, err := zip.NewReader(directory, size)
 	if err != nil {
 		return nil, err
 	}
+	directory.left = math.MaxInt64
 	members := slices.DeleteFunc(archive.File, func(f *zip.File) bool {
 		return f.FileInfo().IsDir() || strings.HasPrefix(f.Name, "__MACOSX/")
 	})
@@ -70,13 +72,37 @@ func onlyMember(file io.ReaderAt, size int64) (io.Reader, error) {
 	return members[0].Open()
 }
 
+// rationedFile fails after so many bytes. zip reads an archive's whole list of files into memory.
+type rationedFile struct {
+	io.ReaderAt
+	left int64
+}
+
+func (f *rationedFile) ReadAt(p []byte, offset int64) (int, error) {
+	if f.left -= int64(len(p)); f.left < 0 {
+		return 0, errors.New("the archive holds many files; unpack it and name those to load")
+	}
+	return f.ReaderAt.ReadAt(p, offset)
+}
+
+// explainWindow returns nil unless err says that a decompressor needs too much memory.
+func (l Limits) explainWindow(err error) error {
+	if !errors.Is(err, zstd.ErrWindowSizeExceeded) && !errors.Is(err, zstd.ErrDecoderSizeExceeded) && !errors.Is(err, xz.ErrMemlimit) {
+		return nil
+	}
+	return fmt.Errorf("unpacking it takes a window of more than %d MiB; unpack it first%s", l.window()>>20, l.remedy())
+}
+
 // unpacked words a decompressor's errors so that none passes for the end of the file.
-type unpacked struct{ io.Reader }
+type unpacked struct {
+	io.Reader
+	limits Limits
+}
 
 func (u unpacked) Read(p []byte) (int, error) {
 	n, err := u.Reader.Read(p)
 	if err != nil && err != io.EOF { //nolint:errorlint // An error that wraps EOF is a file that ended early.
-		err = errors.New("the compressed data is damaged or cut short: " + err.Error())
+		err = cmp.Or(u.limits.explainWindow(err), errors.New("the compressed data is damaged or cut short: "+err.Error()))
 	}
 	return n, err
 }

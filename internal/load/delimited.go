@@ -19,14 +19,15 @@ type delimitedReader struct {
 	ahead  []row    // read, but maybe part of the footer
 	// remarks are held back, and left out unless a data row follows.
 	remarks []row
+	held    int // the size of those and of ahead
 	skipped int
 	gaps    int // places where empty rows lie between others
 	// repeats counts the copies of the header among the rows, as joining files leaves them.
 	repeats int
 }
 
-func newDelimitedReader(file string, text *bufio.Reader, l layout) (*delimitedReader, error) {
-	d := &delimitedReader{fields: &fieldReader{file: file, text: text, delimiter: l.delimiter, escapes: l.escapes}, layout: l}
+func newDelimitedReader(file string, text *bufio.Reader, l layout, limits Limits) (*delimitedReader, error) {
+	d := &delimitedReader{fields: &fieldReader{file: file, text: text, delimiter: l.delimiter, escapes: l.escapes, limits: limits}, layout: l}
 	if err := d.fields.skipTo(l.first); err != nil || l.header == 0 {
 		return d, err
 	}
@@ -37,8 +38,11 @@ func newDelimitedReader(file string, text *bufio.Reader, l layout) (*delimitedRe
 	for _, c := range r.cells {
 		d.header = append(d.header, strings.TrimSpace(c.text))
 	}
-	if strings.Contains(strings.Join(d.header, ""), "\x00") {
+	switch names := strings.Join(d.header, ""); {
+	case strings.Contains(names, "\x00"):
 		return nil, errNotText(file)
+	case len(names) > mostNameBytes:
+		return nil, errLongNames(place{file: file, line: r.line})
 	}
 	return d, nil
 }
@@ -68,20 +72,28 @@ func (d *delimitedReader) next() (row, error) {
 		if afterGap {
 			d.gaps++
 		}
+		if most := d.fields.limits.row(); d.held > most {
+			return r, place{file: d.fields.file, line: r.line}.errorf("the rows that may be a footer take more than %d MiB; lower --footer", most>>20)
+		}
 		switch {
 		case d.repeatsHeader(r):
 			d.repeats++
 		case d.skipped < d.layout.skip:
 			d.skipped++
 		case d.layout.remarks && len(d.remarks) < mostTitleRows && d.isRemark(r, afterGap && d.gaps == 1):
-			d.remarks = append(d.remarks, r)
+			d.remarks, d.held = append(d.remarks, r), d.held+r.size()
 		default:
 			d.ahead, d.remarks = append(append(d.ahead, d.remarks...), r), nil
+			d.held += r.size()
 		}
 		afterGap = false
 	}
 	r := d.ahead[0]
-	d.ahead = slices.Delete(d.ahead, 0, 1)
+	if d.ahead[0], d.held = (row{}), d.held-r.size(); len(d.ahead) == 1 {
+		d.ahead = d.ahead[:0]
+	} else {
+		d.ahead = d.ahead[1:]
+	}
 	if d.header == nil {
 		d.header = make([]string, len(r.cells))
 	}
@@ -145,6 +157,10 @@ func nothingToRead(file string, err error) error {
 		return place{file: file}.errorf("the file is empty")
 	}
 	return err
+}
+
+func errLongNames(at place) error {
+	return at.errorf("the columns' names have more than %d MiB together", mostNameBytes>>20)
 }
 
 func errNotText(file string) error {

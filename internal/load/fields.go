@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -18,6 +19,9 @@ type fieldReader struct {
 	delimiter byte
 	// escapes means that backslashes protect special characters, and quotes do not.
 	escapes bool
+	limits  Limits
+	// sampling means that a record with too many fields is cut short, since the delimiter may be a wrong guess.
+	sampling bool
 
 	lines int // read to their end
 	size  int // of the record so far
@@ -33,7 +37,11 @@ const (
 	escapeCodes   = "\t\n\r\b\f\a\v\x00\\'"
 )
 
-var errLongRow = errors.New("the row is longer than 64 MiB; is a quote or bracket left open?")
+var errLongRow = errors.New("the row is too long")
+
+func (f *fieldReader) errLong() error {
+	return fmt.Errorf("%w: it has more than %d MiB%s; is a quote or bracket left open?", errLongRow, f.limits.row()>>20, f.limits.remedy())
+}
 
 func (f *fieldReader) next() (row, error) {
 	if _, err := f.text.Peek(1); errors.Is(err, io.EOF) {
@@ -49,7 +57,12 @@ func (f *fieldReader) next() (row, error) {
 		if err != nil {
 			return r, place{f.file, line, strconv.Itoa(len(r.cells) + 1)}.errorf("%w", err)
 		}
-		if r.cells = append(r.cells, c); end != f.delimiter {
+		if len(r.cells) < mostColumns {
+			r.cells = append(r.cells, c)
+		} else if !f.sampling {
+			return r, place{file: f.file, line: r.line}.errorf("the row has more than %d fields, when cut at %q", mostColumns, f.delimiter)
+		}
+		if end != f.delimiter {
 			f.width = len(r.cells)
 			return r, nil
 		}
@@ -153,8 +166,8 @@ func (f *fieldReader) bareCell(text string) cell {
 }
 
 func (f *fieldReader) readByte() (byte, error) {
-	if f.size++; f.size > maxRowBytes {
-		return 0, errLongRow
+	if f.size++; f.size > f.limits.row() {
+		return 0, f.errLong()
 	}
 	b, err := f.text.ReadByte()
 	if b == '\n' || b == '\r' && !f.comes('\n') {

@@ -268,7 +268,7 @@ func TestCompressedFilesLoadWholeOrNotAtAll(t *testing.T) {
 				load(t, kind, whole[:len(whole)-cut]).wantRefusal(t, "data."+kind)
 			}
 			for size := 6; size < len(whole); size++ { // The longest magic number has 6 bytes.
-				r, err := decompress(strings.NewReader(whole), int64(size), "data."+kind)
+				r, err := decompress(strings.NewReader(whole), int64(size), "data."+kind, Limits{})
 				if err == nil {
 					_, err = io.Copy(io.Discard, r)
 				}

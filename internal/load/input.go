@@ -14,8 +14,9 @@ import (
 
 // input is a file that can be read several times. It is open only meanwhile, so a load may have any number.
 type input struct {
-	name string
-	size int64
+	name   string
+	size   int64
+	limits Limits
 	// copy stands in for what can be read only once. It has no name on disk, so it goes with the process.
 	copy *os.File
 }
@@ -108,11 +109,11 @@ func (in *input) errChanged() error { return fmt.Errorf("%s changed while it was
 // read calls use with the decompressed bytes, and adds the stored bytes that it has read to done.
 func (in *input) read(ctx context.Context, done *atomic.Int64, use func(io.Reader) error) error {
 	return in.raw(func(stored *io.SectionReader) error {
-		r, err := decompress(watchedFile{ctx, stored, done}, in.size, in.name)
+		r, err := decompress(watchedFile{ctx, stored, done}, in.size, in.name, in.limits)
 		if err != nil {
 			return fmt.Errorf("%s: %w", in.name, err)
 		}
-		return use(r)
+		return use(&boundedReader{ctx: ctx, r: r, of: in})
 	})
 }
 
@@ -126,6 +127,26 @@ func (in *input) start(ctx context.Context, n int64) ([]byte, error) {
 		return nil
 	})
 	return head.Bytes(), err
+}
+
+// boundedReader fails once ctx has ended, or a file has unpacked to more than it may. A few stored bytes can unpack for minutes.
+type boundedReader struct {
+	ctx  context.Context
+	r    io.Reader
+	of   *input
+	read int64
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	if l := b.of.limits; l.ratio > 0 && b.read > max(l.freeBytes, l.ratio*b.of.size) {
+		return 0, fmt.Errorf("it unpacks to more than %d MiB and %d times its size%s", l.freeBytes>>20, l.ratio, l.remedy())
+	}
+	if err := b.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := b.r.Read(p)
+	b.read += int64(n)
+	return n, err
 }
 
 // watchedFile counts what is read, and fails once ctx has ended.

@@ -8,27 +8,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"iter"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 )
 
-const mostKeys = 10_000
-
 // jsonReader reads objects that follow each other or stand in arrays, one at a time.
 type jsonReader struct {
-	in      *fieldReader // for its bytes and lines
-	inArray bool
-	keys    []string
-	index   map[string]int
-	object  []byte
+	in       *fieldReader // for its bytes and lines
+	inArray  bool
+	keys     []string
+	keyBytes int
+	index    map[string]int
+	object   []byte
 	// comments counts the lines between rows that are comments or code fences.
 	comments, firstComment int
 }
 
-func newJSONReader(file string, text *bufio.Reader) *jsonReader {
-	return &jsonReader{in: &fieldReader{file: file, text: text}, index: map[string]int{}}
+func newJSONReader(file string, text *bufio.Reader, limits Limits) *jsonReader {
+	return &jsonReader{in: &fieldReader{file: file, text: text, limits: limits}, index: map[string]int{}}
 }
 
 func (j *jsonReader) names() []string { return j.keys }
@@ -91,14 +90,20 @@ func (j *jsonReader) readRow(at place) (row, error) {
 	if !utf8.Valid(j.object) {
 		return row{}, errBadBytes(at)
 	}
-	r, parts := row{line: at.line, cells: make([]cell, len(j.keys))}, members(string(j.object))
-	for ; len(parts) > 0; parts = parts[2:] {
-		key := parts[0].text
+	r, key := row{line: at.line, cells: make([]cell, len(j.keys))}, ""
+	for n, part := range eachMember(string(j.object)) {
+		if n%2 == 0 {
+			key = part.text
+			continue
+		}
 		i, known := j.index[key]
 		switch {
-		case !known && len(j.keys) == mostKeys:
-			return r, at.errorf("the rows have more than %d different keys, and each would be a column", mostKeys)
+		case !known && len(j.keys) == mostColumns:
+			return r, at.errorf("the rows have more than %d different keys, and each would be a column", mostColumns)
+		case !known && j.keyBytes+len(key) > mostNameBytes:
+			return r, errLongNames(at)
 		case !known:
+			j.keyBytes += len(key)
 			key = strings.Clone(key)
 			i, j.index[key] = len(j.keys), len(j.keys)
 			j.keys, r.cells = append(j.keys, key), append(r.cells, cell{})
@@ -106,19 +111,26 @@ func (j *jsonReader) readRow(at place) (row, error) {
 			at.column = key
 			return r, at.errorf("the row has this key twice")
 		}
-		r.cells[i] = parts[1]
+		r.cells[i] = part
 	}
 	return r, nil
 }
 
-var stringOrNaN = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[:,\[]\s*(NaN|-?Infinity)`)
-
 // withoutNaN returns a copy with a zero in place of each NaN and Infinity, which JSON lacks but Python writes.
 func withoutNaN(object []byte) []byte {
 	object = bytes.Clone(object)
-	for _, m := range stringOrNaN.FindAllSubmatchIndex(object, -1) {
-		if from, to := m[2], m[3]; from >= 0 {
-			copy(object[from:to], "0        ")
+	var n nesting
+	var last byte // that was not white space
+	for i, b := range object {
+		if n.step(b); !n.inString && (last == ':' || last == ',' || last == '[') {
+			for _, word := range []string{"NaN", "Infinity", "-Infinity"} {
+				if len(object)-i >= len(word) && string(object[i:i+len(word)]) == word {
+					copy(object[i:i+len(word)], "0        ")
+				}
+			}
+		}
+		if b > ' ' {
+			last = b
 		}
 	}
 	return object
@@ -128,7 +140,7 @@ func withoutNaN(object []byte) []byte {
 func (j *jsonReader) explain(at place, cause error) error {
 	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(withoutNaN(j.object), new(struct{})))
 	if !ok || errors.Is(cause, errLongRow) && int(syntax.Offset) == len(j.object) {
-		return at.errorf("%w", errLongRow)
+		return at.errorf("%w", j.in.errLong())
 	}
 	before := j.object[:max(syntax.Offset-1, 0)]
 	lines, start := bytes.Count(before, []byte("\n")), bytes.LastIndexByte(before, '\n')+1
@@ -157,17 +169,26 @@ func (n *nesting) step(b byte) {
 	}
 }
 
-// members returns the elements of a valid array, or the keys and values of a valid object in turn.
-func members(valid string) (cells []cell) {
-	var n nesting
-	for i, start := 0, 1; i < len(valid); i++ {
-		n.step(valid[i])
-		if n.depth == 0 || n.depth == 1 && !n.inString && (valid[i] == ',' || valid[i] == ':') {
-			if text := strings.TrimSpace(valid[start:i]); text != "" {
-				cells = append(cells, jsonCell(text))
+// eachMember yields the elements of a valid array, or the keys and values of a valid object in turn, with their numbers.
+func eachMember(valid string) iter.Seq2[int, cell] {
+	return func(yield func(int, cell) bool) {
+		var n nesting
+		for i, start, count := 0, 1, 0; i < len(valid); i++ {
+			n.step(valid[i])
+			if n.depth == 0 || n.depth == 1 && !n.inString && (valid[i] == ',' || valid[i] == ':') {
+				if text := strings.TrimSpace(valid[start:i]); text != "" && !yield(count, jsonCell(text)) {
+					return
+				}
+				start, count = i+1, count+1
 			}
-			start = i + 1
 		}
+	}
+}
+
+// members is eachMember for a text whose size the caller has bounded: it takes up to 12 times as much.
+func members(valid string) (cells []cell) {
+	for _, c := range eachMember(valid) {
+		cells = append(cells, c)
 	}
 	return cells
 }

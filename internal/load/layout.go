@@ -3,6 +3,8 @@ package load
 import (
 	"bufio"
 	"cmp"
+	"errors"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -52,7 +54,7 @@ func findLayout(file, start string, whole bool, o Options) (layout, error) {
 		from = cmp.Or(*o.header, from)
 	}
 	sample := func(delimiter byte) (records []row, err error) {
-		f := &fieldReader{file: file, text: bufio.NewReader(strings.NewReader(start)), delimiter: delimiter, escapes: l.escapes}
+		f := &fieldReader{file: file, text: bufio.NewReader(strings.NewReader(start)), delimiter: delimiter, escapes: l.escapes, sampling: true}
 		for err = f.skipTo(from); err == nil && len(records) < sampleRecords; {
 			var r row
 			if r, err = f.next(); err == nil && !r.isEmpty() && (whole || f.comesMore()) {
@@ -68,6 +70,9 @@ func findLayout(file, start string, whole bool, o Options) (layout, error) {
 		l.delimiter = findDelimiter(func(d byte) []row { records, _ := sample(d); return records })
 	}
 	records, err := sample(l.delimiter) // An error further down comes again when the rows are read.
+	if len(records) == 0 && !whole && errors.Is(err, io.EOF) {
+		return l, place{file: file}.errorf("the first row with text must end within the first %d MiB", sampleBytes>>20)
+	}
 	if len(records) == 0 {
 		return l, nothingToRead(file, err)
 	}

@@ -31,6 +31,7 @@ type Loader struct {
 	// InName, if set, is the name of the file that In holds.
 	InName string
 	Spool  Spool
+	Limits Limits
 }
 
 // Run loads the files. Its error says what has become of the table.
@@ -62,6 +63,7 @@ func (l *Loader) run(ctx context.Context, files []string) error {
 		if err != nil {
 			return err
 		}
+		in.limits = l.Limits
 		sources = append(sources, source{input: in})
 	}
 	err = withProgress(l.Err, "Reading", 2*totalSize(sources), func(done *atomic.Int64) (err error) {
@@ -119,7 +121,7 @@ func (l *Loader) survey(ctx context.Context, s *source, done *atomic.Int64) erro
 	}
 	if plain != s.input {
 		s.close()
-		s.input = plain
+		s.input, plain.limits = plain, l.Limits
 	}
 	s.parquet, err = surveyParquet(ctx, l.Client, plain)
 	return err

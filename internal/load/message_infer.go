@@ -113,8 +113,8 @@ func (f MessageFormat) sample(messages [][]byte) (columns []*sampledColumn, coun
 				switch {
 				case value.name == "":
 					continue
-				case c == nil && len(columns) == mostKeys:
-					return nil, 0, fmt.Errorf("the messages have more than %d different keys, and each would be a column", mostKeys)
+				case c == nil && len(columns) == mostColumns:
+					return nil, 0, fmt.Errorf("the messages have more than %d different keys, and each would be a column", mostColumns)
 				case c == nil:
 					c = &sampledColumn{name: value.name}
 					named[c.name], columns = c, append(columns, c)

@@ -38,6 +38,7 @@ func (f *textFile) isSpare(i int) bool {
 // type, become lower case with underscores. JSON's keys stay as they are.
 func (f *textFile) newNames() []string {
 	names := make([]string, len(f.names))
+	taken := map[string]int{} // with the last number that was put behind each
 	for i, name := range f.names {
 		if f.isSpare(i) {
 			continue
@@ -49,10 +50,11 @@ func (f *textFile) newNames() []string {
 			name = "c" + strconv.Itoa(i+1)
 		}
 		unique := name
-		for n := 2; slices.Contains(names[:i], unique); n++ {
-			unique = name + "_" + strconv.Itoa(n)
+		for taken[unique] > 0 {
+			taken[name]++
+			unique = name + "_" + strconv.Itoa(taken[name])
 		}
-		names[i] = unique
+		names[i], taken[unique] = unique, 1
 	}
 	return names
 }
@@ -85,10 +87,12 @@ func (f *textFile) namesFor(table []column) ([]string, error) {
 func match(file string, names []string, table []column) (targets []int, notes []string, err error) {
 	var extra, missing []string
 	for _, name := range names {
+		if name == "" {
+			targets = append(targets, -1)
+			continue
+		}
 		i := find(name, table)
 		switch {
-		case name == "":
-			i = -1
 		case i < 0 || table[i].isComputed():
 			i, extra = -1, append(extra, name)
 		case slices.Contains(targets, i):

@@ -3,6 +3,7 @@ package load
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -25,16 +26,10 @@ func (t *dataType) appendNested(out []byte, c cell, s style) ([]byte, error) {
 	default:
 		return nil, fmt.Errorf("is not a value of %s", t.name)
 	}
-	parts := members(c.text)
-	if t.family == tupleType && c.is == jsonArray && len(parts) != len(t.members) {
-		return nil, fmt.Errorf("does not have the %s of %s", plural(len(t.members), "member"), t.name)
-	}
-	if t.family == tupleType && c.is == jsonArray && len(parts) > 0 && t.members[0].label != "" {
-		// The engine reads a named tuple only from an object.
-		c, parts = cell{"{}", jsonObject}, t.labelled(parts)
-	}
-	if t.family == tupleType && c.is == jsonObject {
-		if err := t.checkAbsent(parts, s); err != nil {
+	parts := eachMember(c.text)
+	if t.family == tupleType {
+		var err error
+		if c, parts, err = t.tupleParts(c, s); err != nil {
 			return nil, err
 		}
 	}
@@ -43,9 +38,16 @@ func (t *dataType) appendNested(out []byte, c cell, s style) ([]byte, error) {
 	if s.stated {
 		inner.order, inner.stated = s.order, true
 	}
+	start, key := len(out), ""
 	out = append(out, c.text[0])
 	for i, part := range parts {
+		if len(out)-start > 2*maxRowBytes {
+			return nil, fmt.Errorf("takes more than %d MiB when it is spelled out as %s", 2*maxRowBytes>>20, t.name)
+		}
 		isKey := c.is == jsonObject && i%2 == 0
+		if isKey {
+			key = part.text
+		}
 		if c.is == jsonObject && !isKey {
 			out = append(out, ':')
 		} else if i > 0 {
@@ -53,7 +55,7 @@ func (t *dataType) appendNested(out []byte, c cell, s style) ([]byte, error) {
 		}
 		member := i % max(len(t.members), 1)
 		if t.family == tupleType && c.is == jsonObject {
-			if member = slices.IndexFunc(t.members, func(m dataType) bool { return m.label == parts[i-i%2].text }); member < 0 {
+			if member = slices.IndexFunc(t.members, func(m dataType) bool { return m.label == key }); member < 0 {
 				return nil, fmt.Errorf("has the key %s, which %s lacks", excerpt(part.text), t.name)
 			}
 			if isKey {
@@ -67,6 +69,27 @@ func (t *dataType) appendNested(out []byte, c cell, s style) ([]byte, error) {
 		}
 	}
 	return append(out, c.text[len(c.text)-1]), nil
+}
+
+// tupleParts returns a tuple as the engine reads it, and its members.
+func (t *dataType) tupleParts(c cell, s style) (cell, iter.Seq2[int, cell], error) {
+	var parts []cell
+	for i, part := range eachMember(c.text) {
+		if i > 2*len(t.members) { // That is enough to tell that it has too many.
+			break
+		}
+		parts = append(parts, part)
+	}
+	switch {
+	case c.is == jsonObject:
+		return c, eachMember(c.text), t.checkAbsent(parts, s)
+	case len(parts) != len(t.members):
+		return c, nil, fmt.Errorf("does not have the %s of %s", plural(len(t.members), "member"), t.name)
+	case len(parts) > 0 && t.members[0].label != "":
+		// The engine reads a named tuple only from an object.
+		c, parts = cell{"{}", jsonObject}, t.labelled(parts)
+	}
+	return c, slices.All(parts), nil
 }
 
 // checkAbsent refuses an object that lacks a member of a tuple for which the engine would store a zero.
@@ -101,9 +124,10 @@ func nestedCell(text string) cell {
 		return jsonCell(text)
 	}
 	var out []byte
-	for tokens, i := sqltext.Parse(text), 0; i < tokens.Len(); i++ {
-		switch token := tokens.At(i); {
-		case token.Kind == sqltext.String, tokens.At(i + 1).Is(":"):
+	l := sqltext.NewLexer(text)
+	for token, next := l.Next(), l.Next(); token.Kind != sqltext.End; token, next = next, l.Next() {
+		switch {
+		case token.Kind == sqltext.String, next.Is(":"):
 			out = appendJSONString(out, token.Value())
 		case token.Is("("):
 			out = append(out, '[')

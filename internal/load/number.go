@@ -183,10 +183,13 @@ func cutSign(text string) (rest string, negative, odd bool) {
 	return text, false, false
 }
 
+// longestGrouped is more than the greatest Float64 takes with any mark between its thousands.
+const longestGrouped = 1 << 10
+
 // thousands cuts 1,234,567 into its groups, and returns nil for anything else.
 func thousands(text string) (groups []string, between string) {
 	rest := strings.TrimLeft(text, "0123456789")
-	if first := len(text) - len(rest); first < 1 || first > 3 || text[0] == '0' {
+	if first := len(text) - len(rest); first < 1 || first > 3 || text[0] == '0' || len(text) > longestGrouped {
 		return nil, ""
 	}
 	for _, between := range []string{",", ".", " ", "\u00a0", "\u202f", "\u2009", "'", "’"} {

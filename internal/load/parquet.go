@@ -16,10 +16,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
-const (
-	parquetMagic      = "PAR1"
-	mostMetadataBytes = 1 << 30
-)
+const parquetMagic = "PAR1"
 
 // parquetFile is left to the engine, which gets a footer to describe and then the pieces to read.
 type parquetFile struct {
@@ -33,7 +30,7 @@ func surveyParquet(ctx context.Context, client sqlclient.Client, in *input) (*pa
 	if err != nil {
 		return nil, err
 	}
-	footer, pieces, err := cutParquet(metadata, in.size)
+	footer, pieces, err := cutParquet(metadata, in.size, in.limits)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}
@@ -43,6 +40,9 @@ func surveyParquet(ctx context.Context, client sqlclient.Client, in *input) (*pa
 	columns, err := describe(ctx, client.With("max_query_size", strconv.Itoa(len(source)+1<<10)), source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
+	}
+	if len(columns) > mostColumns {
+		return nil, fmt.Errorf("%s has more than %d columns", in.name, mostColumns)
 	}
 	return &parquetFile{in, columns, pieces}, nil
 }
@@ -72,14 +72,21 @@ func parquetMetadata(in *input) (metadata []byte, err error) {
 		last := in.size - int64(len(end))
 		_, err := r.ReadAt(end[:], last)
 		size := int64(binary.LittleEndian.Uint32(end[:]))
-		if err != nil || string(end[4:]) != parquetMagic || size > min(last, mostMetadataBytes) {
+		if err != nil || string(end[4:]) != parquetMagic || size > last {
 			return fmt.Errorf("%s: the Parquet file is cut short or damaged", in.name)
+		}
+		if size > int64(in.limits.metadata()) {
+			return fmt.Errorf("%s: %w", in.name, in.limits.errMetadata())
 		}
 		metadata = make([]byte, size)
 		_, err = r.ReadAt(metadata, last-size)
 		return err
 	})
 	return metadata, err
+}
+
+func (l Limits) errMetadata() error {
+	return fmt.Errorf("the Parquet file's metadata takes more than %d MiB%s", l.metadata()>>20, l.remedy())
 }
 
 func (f *parquetFile) write(ctx context.Context, w io.Writer, p piece, done *atomic.Int64) error {

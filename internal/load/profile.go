@@ -24,7 +24,7 @@ func (t *tally) note(fits bool, at place, text string) bool {
 	if fits {
 		t.fits++
 	} else if t.misfit.line == 0 {
-		t.misfit = witness{at, strings.Clone(text)}
+		t.misfit = witness{at, forExcerpt(text)}
 	}
 	return fits
 }
@@ -98,10 +98,14 @@ type profile struct {
 	objects       tally
 	arrays        tally
 	elements      *profile
+	depth         int // the arrays around its values
 	// numbers is by decimal mark, point first, and dates by order, day first. settle moves the right one to the front.
 	numbers [2]numberTally
 	dates   [2]dateTally
 }
+
+// deepestArray bounds the profiles of a column, and the passes over a value. Arrays within that many others are kept as text.
+const deepestArray = 8
 
 var inQuotes = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 
@@ -118,19 +122,19 @@ func (p *profile) see(c cell, at place, o *Options) {
 		return
 	case c.isGap():
 		if p.blanks++; p.marker.line == 0 && c.is == bare && (text == "NA" || text == "NULL") {
-			p.marker = witness{at, strings.Clone(text)}
+			p.marker = witness{at, forExcerpt(text)}
 		}
 		return
 	}
 	if p.values++; p.values == 1 {
-		if p.first = (witness{at, strings.Clone(text)}); c.isText() && withUnit.MatchString(text) || c.is == jsonString && inQuotes.MatchString(text) {
+		if p.first = (witness{at, forExcerpt(text)}); c.isText() && withUnit.MatchString(text) || c.is == jsonString && inQuotes.MatchString(text) {
 			p.measure = p.first
 		}
 	}
 	typed := c.is >= jsonString // JSON says what is a number or a Boolean.
 	p.bools.note(c.is == jsonBool || !typed && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")), at, text)
 	p.objects.note(c.is == jsonObject && unheldNumber(text) == "", at, text)
-	if p.arrays.note(c.is == jsonArray, at, text) {
+	if p.arrays.note(c.is == jsonArray && p.depth < deepestArray, at, text) {
 		p.seeElements(c, at, o)
 	}
 	mayBeDate := !p.seeNumber(text, c.is, at, o) && c.isText()
@@ -173,9 +177,9 @@ func (p *profile) seeNumber(text string, is spelling, at place, o *Options) (isN
 
 func (p *profile) seeElements(array cell, at place, o *Options) {
 	if p.elements == nil {
-		p.elements = &profile{}
+		p.elements = &profile{depth: p.depth + 1}
 	}
-	for _, c := range members(array.text) {
+	for _, c := range eachMember(array.text) {
 		p.elements.see(c, at, o)
 	}
 }

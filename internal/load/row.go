@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// maxRowBytes keeps a quote or bracket that never closes from drawing a whole file into memory.
-const maxRowBytes = 64 << 20
-
 // spelling is how a file wrote a value.
 type spelling uint8
 
@@ -50,6 +47,16 @@ type row struct {
 	cells []cell
 }
 
+// size is the memory that the row takes.
+func (r row) size() int {
+	const cellBytes = 24
+	n := cellBytes * (2 + cap(r.cells))
+	for _, c := range r.cells {
+		n += len(c.text)
+	}
+	return n
+}
+
 // rowReader reads a file's data rows, and ends with io.EOF itself.
 type rowReader interface {
 	next() (row, error)
@@ -81,11 +88,15 @@ func (p place) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
 }
 
+const excerptBytes = 60
+
+// forExcerpt copies enough of a value for excerpt, and so keeps no row alive.
+func forExcerpt(text string) string { return strings.Clone(text[:min(len(text), excerptBytes+1)]) }
+
 // excerpt quotes the start of a value for a message.
 func excerpt(text string) string {
-	const most = 60
-	if len(text) > most {
-		text = strings.ToValidUTF8(text[:most], "") + "…"
+	if len(text) > excerptBytes {
+		text = strings.ToValidUTF8(text[:excerptBytes], "") + "…"
 	}
 	return strconv.Quote(text)
 }

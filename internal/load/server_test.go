@@ -20,10 +20,11 @@ import (
 
 // trial is a load against a server that records what it is sent.
 type trial struct {
-	table string // "name Type; name Type DEFAULT", or empty if there is none
-	flags string
-	stdin string
-	zone  string
+	table  string // "name Type; name Type DEFAULT", or empty if there is none
+	flags  string
+	stdin  string
+	zone   string
+	limits Limits
 	// intercept may answer a statement itself, after its data has arrived whole.
 	intercept func(w http.ResponseWriter, statement string) bool
 }
@@ -113,6 +114,7 @@ func (tr trial) loadFiles(ctx context.Context, t *testing.T, files ...string) (r
 	}))
 	var out, notes strings.Builder
 	l := Loader{Client: sqlclient.Client{Addr: server.Listener.Addr().String()}, Table: "t", In: strings.NewReader(tr.stdin), Out: &out, Err: &notes}
+	l.Limits = tr.limits
 	flags := flag.NewFlagSet("load", flag.ContinueOnError)
 	l.Options.Flags(flags)
 	if err := flags.Parse(strings.Fields(tr.flags)); err != nil {

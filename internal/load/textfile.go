@@ -161,9 +161,9 @@ func (f *textFile) newReader(raw io.Reader) (rowReader, error) {
 		if o := f.options; orZero(o.header)+orZero(o.skip)+orZero(o.footer) > 0 {
 			return nil, errors.New(f.name + " is JSON, which has no --header, --skip or --footer")
 		}
-		return newJSONReader(f.name, text), nil
+		return newJSONReader(f.name, text, f.limits), nil
 	}
-	d, err := newDelimitedReader(f.name, text, f.layout)
+	d, err := newDelimitedReader(f.name, text, f.layout, f.limits)
 	if err == nil && slices.ContainsFunc(d.header, func(name string) bool { return !isIntact(name, f.encoding) }) {
 		err = errBadBytes(place{file: f.name, line: f.layout.header})
 	}

@@ -3,6 +3,7 @@ package load
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"slices"
 )
 
@@ -22,6 +23,9 @@ const (
 	thriftMap
 	thriftStruct
 )
+
+// mostFields is several times what any struct of Parquet's has.
+const mostFields = 64
 
 var errThrift = errors.New("the Parquet file's metadata is damaged")
 
@@ -70,21 +74,23 @@ func (r *thriftReader) fields() (all fields) {
 		if f.kind != thriftTrue && f.kind != thriftFalse {
 			f.value = r.value(f.kind)
 		}
-		all = append(all, f)
+		if all = append(all, f); len(all) > mostFields {
+			r.data, r.failed = nil, true
+		}
 	}
 	return all
 }
 
-func (r *thriftReader) list() (items [][]byte) {
+// items yields the bytes of each item of a list. Each takes at least a byte, whatever count the list claims.
+func (r *thriftReader) items(yield func([]byte) bool) {
 	head := r.take(1)[0]
 	n := uint64(head >> 4)
 	if n == 15 {
 		n = r.uvarint()
 	}
-	for ; n > 0 && !r.failed; n-- {
-		items = append(items, r.value(head&15))
+	for n > 0 && !r.failed && yield(r.value(head&15)) {
+		n--
 	}
-	return items
 }
 
 // value returns the bytes of the next value. Parquet has no maps.
@@ -105,7 +111,7 @@ func (r *thriftReader) value(kind byte) []byte {
 	case kind == thriftStruct:
 		r.fields()
 	default:
-		r.list()
+		r.items(func([]byte) bool { return true })
 	}
 	r.depth--
 	return start[:len(start)-len(r.data)]
@@ -128,11 +134,11 @@ func (all fields) nested(id int64) fields {
 	return (&thriftReader{data: all.get(id, thriftStruct)}).fields()
 }
 
-func (all fields) structs(id int64) (list []fields) {
-	for _, item := range (&thriftReader{data: all.get(id, thriftList)}).list() {
-		list = append(list, (&thriftReader{data: item}).fields())
+func (all fields) structs(id int64) iter.Seq[fields] {
+	return func(yield func(fields) bool) {
+		r := &thriftReader{data: all.get(id, thriftList)}
+		r.items(func(item []byte) bool { return yield((&thriftReader{data: item}).fields()) })
 	}
-	return list
 }
 
 func (all fields) without(ids ...int64) fields {
@@ -147,12 +153,13 @@ func (all fields) withInt(id, n int64) fields {
 	return all.with(id, thriftI64, binary.AppendVarint(nil, n))
 }
 
-func (all fields) withStructs(id int64, list []fields) fields {
-	value := binary.AppendUvarint([]byte{15<<4 | thriftStruct}, uint64(len(list)))
-	for _, item := range list {
-		value = append(value, item.bytes()...)
+func (all fields) withStructs(id int64, list iter.Seq[fields]) fields {
+	var items []byte
+	var count uint64
+	for item := range list {
+		items, count = append(items, item.bytes()...), count+1
 	}
-	return all.with(id, thriftList, value)
+	return all.with(id, thriftList, append(binary.AppendUvarint([]byte{15<<4 | thriftStruct}, count), items...))
 }
 
 func (all fields) bytes() (out []byte) {

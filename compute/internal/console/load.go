@@ -36,6 +36,7 @@ func (c *Console) load(in *call) (any, error) {
 	l := load.Loader{
 		Client: in.sql, Table: sqltext.Name(target.Database, target.Table), Options: options, Out: &report, Err: &notes,
 		In: in.body, InName: cmp.Or(params.Get("file"), "the file"), Spool: load.Spool{Dir: c.cfg.Dir, MaxBytes: maxUploadBytes},
+		Limits: load.SharedLimits(),
 	}
 	if err := l.Run(in.Context(), "-"); err != nil {
 		return nil, refusal(notes.String() + err.Error())
