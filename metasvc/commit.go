@@ -2,9 +2,11 @@ package metasvc
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/tidehouse/tidehouse/metasvc/internal/journal"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -72,6 +74,14 @@ func cutBeforeDrops(batch []*commit) [][]*commit {
 func (t *term) apply(ctx context.Context, edits []*storev1.Edit) ([]*clusterv1.CommitResponse, error) {
 	t.catalogMu.Lock()
 	defer t.catalogMu.Unlock()
+	return t.applyLocked(ctx, edits)
+}
+
+// applyLocked is apply for one who holds catalogMu. After an error the term must end.
+func (t *term) applyLocked(ctx context.Context, edits []*storev1.Edit) ([]*clusterv1.CommitResponse, error) {
+	if t.catalog == nil {
+		return nil, fmt.Errorf("%w, after a failed write", journal.ErrDeposed)
+	}
 	outcomes, entry := t.catalog.Apply(edits, time.Now())
 	if entry == nil {
 		return outcomes, nil

@@ -66,7 +66,7 @@ func (s *service) lead(ctx context.Context) error {
 			cancel(journal.ErrDeposed)
 		}
 	}()
-	etcd := journal.Fenced{KV: s.etcd, Prefix: s.cfg.EtcdPrefix, Format: s.store.Format}
+	etcd := journal.Fenced{KV: s.etcd, Prefix: s.cfg.EtcdPrefix, Format: s.store.Format, Supplied: s.keys}
 	if err := etcd.Enlist(ctx, lease.ID, &storev1.Metad{Address: s.addr, Build: buildid.Name(), NewestFormat: seal.Newest}); err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/tidehouse/tidehouse/internal/certs"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/kubeapi"
 	"github.com/tidehouse/tidehouse/internal/metrics"
 	"github.com/tidehouse/tidehouse/internal/objstore"
@@ -56,6 +57,9 @@ type Config struct {
 	Secret string
 	// SecretFile may take its place. Each line of it is a value that holds, and changes are followed.
 	SecretFile string
+	// EncryptionKey, or the followed EncryptionKeyFile, holds keys for the catalog's secrets, separated by white space.
+	// The first encrypts. Without any, the cluster makes one and keeps it in etcd.
+	EncryptionKey, EncryptionKeyFile string
 	// OpenAdmin lets anyone on this machine use the admin API without the Secret: "all" of it, or with "nodes" the
 	// calls that list, start and stop nodes. Listen must then be a loopback address.
 	OpenAdmin string
@@ -83,6 +87,7 @@ type service struct {
 	addr   string // where other metads reach it
 	tls    *certs.Source
 	secret secret.Set
+	keys   credential.Supplied
 	etcd   *clientv3.Client
 	store  *objstore.Store
 	scaler clusterv1.ScalerServiceClient // nil if there is none
@@ -103,6 +108,9 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	open, err := cfg.openMethods()
 	if err != nil {
+		return err
+	}
+	if s.keys, err = credential.Load(cfg.EncryptionKey, cfg.EncryptionKeyFile, s.log); err != nil {
 		return err
 	}
 	if s.secret, err = secret.Load(rpc.SecretEnv, cfg.Secret, cfg.SecretFile, s.log); err != nil {

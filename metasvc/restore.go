@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
@@ -34,6 +35,7 @@ func (t *term) restore(ctx context.Context, from backup.Store, req *adminv1.Rest
 	if err != nil {
 		return nil, err
 	}
+	contents = credential.Decrypt(t.journal.Keyring().Keys, contents)
 	if format := t.etcd.Format.Get(); contents.Format > format { // Its packs are copied as they are.
 		return nil, status.Errorf(codes.FailedPrecondition, "the backup has format %d, and the cluster writes %d: run `tidehouse upgrade` first", contents.Format, format)
 	}
@@ -64,6 +66,7 @@ func (t *term) restore(ctx context.Context, from backup.Store, req *adminv1.Rest
 	t.log.Info("restored", "from", from.String(), "backup", contents.Id, "tables", len(contents.Tables), "version", outcome.GetCommitted())
 	return &adminv1.RestoreResponse{
 		BackupId: contents.Id, Version: outcome.GetCommitted(), Tables: uint64(len(contents.Tables)), Packs: copied.Packs, Bytes: copied.Bytes,
+		MissingSecrets: missingSecrets(t.version.Get()),
 	}, nil
 }
 

@@ -75,7 +75,9 @@ func openTerm(ctx context.Context, cfg Config, m *meter, store storage, etcd jou
 // run works until the term ends, and returns why it did.
 func (t *term) run(ctx context.Context) error {
 	var g errgroup.Group
-	for _, loop := range []func(context.Context) error{t.commitLoop, t.confirmLoop, t.archiveLoop, t.checkpointLoop, t.tickLoop, t.collector.loop} {
+	for _, loop := range []func(context.Context) error{
+		t.commitLoop, t.confirmLoop, t.archiveLoop, t.checkpointLoop, t.tickLoop, t.collector.loop, t.secretsLoop,
+	} {
 		g.Go(func() error { t.end(loop(t.alive)); return nil })
 	}
 	_ = g.Wait()

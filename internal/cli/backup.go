@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/objstore"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
@@ -118,8 +119,12 @@ func (a App) restore(ctx context.Context, args []string) error {
 		return err
 	}
 	if *c.asJSON {
-		return json.NewEncoder(a.Out).Encode(map[string]any{"backup": r.BackupId, "version": r.Version, "tables": r.Tables, "packs": r.Packs, "bytes": r.Bytes})
+		return json.NewEncoder(a.Out).Encode(map[string]any{
+			"backup": r.BackupId, "version": r.Version, "tables": r.Tables, "packs": r.Packs, "bytes": r.Bytes,
+			"missing_secrets": describeMissing(r.MissingSecrets),
+		})
 	}
-	_, err = fmt.Fprintf(a.Out, "Restored %d tables (%s) from backup %s as version %d\n", r.Tables, humanize.IBytes(r.Bytes), r.BackupId, r.Version)
+	_, err = fmt.Fprintf(a.Out, "Restored %d tables (%s) from backup %s as version %d\n%s",
+		r.Tables, humanize.IBytes(r.Bytes), r.BackupId, r.Version, credential.Report(r.MissingSecrets))
 	return err
 }

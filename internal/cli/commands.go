@@ -66,6 +66,11 @@ func (a App) commands() []command {
 			summary:  "Bring tables back from a backup",
 			examples: []string{"--from s3://tidehouse/backups --table default.events --as default.old_events"},
 		},
+		{
+			name: "secrets", run: a.secrets,
+			summary:  "Tell how stored secrets are encrypted, and name those to give again",
+			examples: []string{"--print-key > tidehouse.key"},
+		},
 		{name: "upgrade", operands: "[FORMAT]", run: a.upgrade, summary: "Write a newer stored format, for good, once all members read it"},
 		{
 			heading: "About", name: "completion", operands: "SHELL", words: shells(), run: a.completion,

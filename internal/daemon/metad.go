@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/internal/certs"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/flaghelp"
 	"github.com/tidehouse/tidehouse/internal/rpc"
 	"github.com/tidehouse/tidehouse/internal/secret"
@@ -18,6 +19,7 @@ import (
 func Metad(ctx context.Context, args []string) error {
 	cfg := metasvc.Config{Secret: os.Getenv(rpc.SecretEnv), EtcdPassword: os.Getenv(flaghelp.EnvName("etcd-password")), EtcdToken: os.Getenv(rpc.EtcdTokenEnv)}
 	cfg.SecretFile = os.Getenv(rpc.SecretEnv + secret.FileSuffix)
+	cfg.EncryptionKey, cfg.EncryptionKeyFile = os.Getenv(credential.KeyEnv), os.Getenv(credential.KeyEnv+secret.FileSuffix)
 	fs := flag.NewFlagSet("metad", flag.ContinueOnError)
 	fs.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "`address` of the admin API, which nodes use too")
 	fs.StringVar(&cfg.Advertise, "advertise", "", "`host` at which other metads reach this one, if not that of --listen")

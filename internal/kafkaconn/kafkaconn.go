@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/tidehouse/tidehouse/internal/credential"
 )
 
 // Config has librdkafka's words for protocols and mechanisms, in any case.
@@ -28,6 +30,8 @@ func (c Config) Options() ([]kgo.Opt, error) {
 	switch {
 	case len(c.Brokers) == 0:
 		return nil, errors.New("no broker is named")
+	case c.Password == credential.Placeholder:
+		return nil, errors.New("the password must be given in place of " + credential.Placeholder)
 	case transport == "ssl":
 		config := &tls.Config{MinVersion: tls.VersionTLS12}
 		if c.CA != "" {

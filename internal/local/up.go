@@ -118,6 +118,7 @@ func (c *cluster) run(ctx context.Context) error {
 	}
 	c.started.Store(true)
 	c.say.Print(c.banner())
+	c.nameMissingSecrets(ctx, adminv1.NewAdminServiceClient(admin))
 	<-ctx.Done()
 	c.say.Print("Stopping; running statements may finish first. Interrupt again to end at once.")
 	return context.Cause(ctx)

@@ -16,6 +16,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -32,6 +33,9 @@ const gatherBytes = 8 << 20
 func (w *Worker) rewrite(ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part) ([]write.Change, error) {
 	if len(parts) == 0 {
 		return nil, nil
+	}
+	if err := cherr.MissingSecrets(credential.OfCommands(def, m.Commands)); err != nil {
+		return nil, err
 	}
 	switch m.Kind {
 	case storev1.MutationKind_MUTATION_KIND_OPTIMIZE:
@@ -199,6 +203,9 @@ func redeal(changes []write.Change, parts []*storev1.Part) []write.Change {
 func (w *Worker) Convert(ctx context.Context, hold *meta.Hold, ticket *meta.Ticket, def *storev1.Table, written uint64, parts []*storev1.Part) ([]*storev1.Part, error) {
 	if written >= def.PartsFrom {
 		return parts, nil
+	}
+	if err := cherr.MissingSecrets(credential.OfCommands(def, def.Conversion)); err != nil {
+		return nil, err
 	}
 	head, err := hold.At(ctx, def.PartsFrom-1)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -74,6 +75,9 @@ func (c *call) replay(ctx context.Context, cur *sqltext.Cursor) error {
 	def, err := c.kafkaTable(cur)
 	letters := c.head.Table(rules.DeadLetterDatabase, rules.DeadLetterTable)
 	if err != nil || letters == nil {
+		return err
+	}
+	if err := cherr.MissingSecrets(credential.OfTable(def)); err != nil {
 		return err
 	}
 	batch := kafka.Batch{Table: def}

@@ -15,6 +15,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -201,6 +202,9 @@ func seekSnapshot(ctx context.Context, def *storev1.Table, cur *sqltext.Cursor) 
 	case last && cur.Peek().Is("LATEST"), err == nil && cur.Peek().Is("SNAPSHOT"):
 	default:
 		return nil, errSteering()
+	}
+	if err := cherr.MissingSecrets(credential.OfTable(def)); err != nil {
+		return nil, err
 	}
 	switch ids, err := lakes.Snapshots(ctx, def.Lake.Settings); {
 	case err != nil, last && len(ids) == 0:

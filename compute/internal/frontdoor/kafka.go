@@ -17,6 +17,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -47,6 +48,9 @@ func (c *call) checkKafka(ctx context.Context, def *storev1.Table) error {
 		if !utf8.ValidString(name + value) {
 			return cherr.New(cherr.BadArguments, "A Kafka table's settings must be UTF-8")
 		}
+	}
+	if err := cherr.MissingSecrets(credential.OfTable(def)); err != nil {
+		return err
 	}
 	cfg, err := kafka.ReadConfig(def.Kafka.Settings)
 	if err != nil {
@@ -134,6 +138,9 @@ func (c *call) seek(ctx context.Context, def *storev1.Table, cur *sqltext.Cursor
 	to, ok := readPosition(cur)
 	if !ok {
 		return cherr.New(cherr.SyntaxError, "Syntax error: expected SYSTEM SEEK CONSUME table [TOPIC 'name'] [PARTITION n] TO EARLIEST, LATEST, OFFSET n or TIME '2026-01-31 12:00:00'")
+	}
+	if err := cherr.MissingSecrets(credential.OfTable(def)); err != nil {
+		return err
 	}
 	cfg, err := kafka.ReadConfig(def.Kafka.Settings)
 	if err != nil {

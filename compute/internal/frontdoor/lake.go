@@ -14,6 +14,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/lakes"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -106,6 +107,9 @@ func (c *call) readCatalog(ctx context.Context, cur *sqltext.Cursor, db *storev1
 // catalogTables returns the names in a database's catalog that the user may know of.
 func (c *call) catalogTables(ctx context.Context, database string) ([]string, error) {
 	if err := c.needDatabase(database); err != nil {
+		return nil, err
+	}
+	if err := cherr.MissingSecrets(credential.OfCatalog(database, c.source.Lake(database))); err != nil {
 		return nil, err
 	}
 	names, err := lakes.List(ctx, c.source.Lake(database).Settings)

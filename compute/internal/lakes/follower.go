@@ -11,9 +11,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/activity"
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -126,6 +128,9 @@ func (f *Follower) commit(ctx context.Context, def *storev1.Table) error {
 
 // step commits at most once, and returns how long to wait before the next.
 func (f *Follower) step(ctx context.Context, def *storev1.Table) (time.Duration, error) {
+	if err := cherr.MissingSecrets(credential.OfTable(def)); err != nil {
+		return 0, err
+	}
 	s, err := readSource(def.Lake.Settings)
 	if err != nil {
 		return 0, err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/lake"
 )
 
@@ -59,6 +60,9 @@ func readSource(settings map[string]string) (s source, err error) {
 	for name, value := range settings {
 		if !slices.Contains(known, name) && !slices.Contains(arguments, name) && name != statement.LakeCatalogTable {
 			return s, cherr.Unsupported("Setting %s, for Iceberg,", name)
+		}
+		if strings.Contains(value, credential.Placeholder) {
+			return s, cherr.New(cherr.BadArguments, "Setting %s needs its secret in place of %s", name, credential.Placeholder)
 		}
 		if !utf8.ValidString(value) {
 			return s, cherr.New(cherr.BadArguments, "Setting %s must be UTF-8", name)

@@ -75,7 +75,7 @@ func (p Publisher) keep(ctx context.Context, def *storev1.Publication) {
 		}
 		var report Report
 		began := time.Now()
-		err := p.inRounds(ctx, def, func(r *round) error { return r.run(ctx, tidy, &report) })
+		err := p.inRounds(ctx, now, func(r *round) error { return r.run(ctx, tidy, &report) })
 		if ctx.Err() != nil {
 			return
 		}

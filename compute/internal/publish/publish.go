@@ -26,6 +26,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/lake"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -80,6 +81,9 @@ func (p Publisher) Once(ctx context.Context, def *storev1.Publication) (report R
 }
 
 func (p Publisher) inRounds(ctx context.Context, def *storev1.Publication, use func(*round) error) error {
+	if err := cherr.MissingSecrets(credential.OfPublication(def)); err != nil {
+		return err
+	}
 	o, err := readOptions(def)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -70,12 +71,12 @@ func Declared(def *storev1.Table) string {
 		}
 	}
 	add(view != nil && def.Target != nil, "TO", sqltext.Name(def.Target.GetDatabase(), def.Target.GetName()))
-	add(kind == Dictionary, view.GetDictionary().GetDeclared())
+	add(kind == Dictionary, credential.MaskSQL(view.GetDictionary().GetDeclared()))
 	add(kind != Dictionary && def.Schema.Elements != "", "("+statement.MaskCalls(DeclaredElements(def))+")")
 	add(DeclaredEngine(def) != "", "ENGINE =", DeclaredEngine(def))
 	add(view.GetSecurity() == "DEFINER", "DEFINER =", sqltext.Name(view.GetDefiner()))
 	add(view.GetSecurity() != "", "SQL SECURITY", view.GetSecurity())
 	add(def.Schema.Comment != "", "COMMENT", sqltext.Quote(def.Schema.Comment))
-	add(kind == View || kind == MaterializedView, "AS", statement.MaskCalls(view.GetQuery()))
+	add(kind == View || kind == MaterializedView, "AS", credential.MaskSQL(statement.MaskCalls(view.GetQuery())))
 	return strings.Join(words, " ")
 }

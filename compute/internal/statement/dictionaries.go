@@ -6,6 +6,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -81,6 +82,9 @@ func (q *Query) useDictionary(t *meta.Table) error {
 func (q *Query) dictionarySource(t *meta.Table, caller Caller) (Source, error) {
 	if t.Def.View.GetDictionary() == nil {
 		return Source{}, cherr.New(cherr.BadArguments, "Dictionary (%s) not found", sqltext.Name(t.Def.Name))
+	}
+	if err := cherr.MissingSecrets(credential.OfTable(t.Def)); err != nil {
+		return Source{}, err
 	}
 	definer, err := Behind(q.catalog, caller, t.Def)
 	if err != nil {

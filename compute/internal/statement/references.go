@@ -9,6 +9,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
@@ -172,6 +173,8 @@ func (q *Query) sourceOf(t *meta.Table, caller Caller, hops int) (Source, error)
 		return Source{}, err
 	case def.Kafka != nil && !q.Describes() && !q.Defining:
 		return Source{}, cherr.New(cherr.QueryNotAllowed, "A Kafka table cannot be read directly: read what its materialized views fill")
+	case q.missingSecrets(def) != nil:
+		return Source{}, q.missingSecrets(def)
 	case def.Lake != nil:
 		return Source{Table: t, Lake: &Lake{Settings: def.Lake.Settings, Travel: q.travel(), Followed: q.Followed}}, nil
 	case def.View.GetFilling():
@@ -254,6 +257,9 @@ func (q *Query) derive(kind, sql, database string, caller Caller, analyze func(*
 
 // AnalyzeFeed is Analyze for the query of a materialized view, in which its source means the inserted rows.
 func AnalyzeFeed(view, source *meta.Table, inserter Caller, catalog Catalog) (*Query, error) {
+	if err := cherr.MissingSecrets(credential.OfTable(view.Def)); err != nil {
+		return nil, err
+	}
 	caller, err := Behind(catalog, Caller{}, view.Def)
 	if err != nil {
 		return nil, err

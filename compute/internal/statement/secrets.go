@@ -1,10 +1,14 @@
 package statement
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 const hidden = "'[HIDDEN]'"
@@ -22,12 +26,13 @@ func MaskCalls(sql string) string { return mask(sql, false) }
 func mask(sql string, byWords bool) string {
 	t := sqltext.Parse(sql)
 	var edits []sqltext.Edit
-	until, address := 0, -1
+	until, address, nested := 0, -1, false
 	for i := range t.Len() {
 		token := t.At(i)
 		name := strings.ToLower(token.Text)
 		switch called := t.At(i + 1).Is("("); {
 		case token.Kind == sqltext.String || token.Kind == sqltext.Unclosed:
+			nested = nested || strings.ContainsAny(token.Text, "(@")
 			if i < until && (i != address || secretInAddress.MatchString(token.Text)) {
 				edits = append(edits, sqltext.Edit{From: i, To: i + 1, With: hidden})
 			}
@@ -45,5 +50,19 @@ func mask(sql string, byWords bool) string {
 			until = max(until, i+3)
 		}
 	}
+	if byWords && (nested || until > 0) { // A secret may also come by an alias, or be in SQL or a URL within a string.
+		return credential.MaskSQL(t.Apply(edits))
+	}
 	return t.Apply(edits)
+}
+
+// missingSecrets fails if reading a table takes a secret that must be given again. A materialized view's are for its inserts.
+func (q *Query) missingSecrets(def *storev1.Table) error {
+	switch {
+	case def.Lake != nil:
+		return cherr.MissingSecrets(cmp.Or(credential.OfTable(def), credential.OfCatalog(def.Database, q.catalog.Lake(def.Database))))
+	case def.View != nil && def.View.Source == nil && def.Target == nil && !q.Describes():
+		return cherr.MissingSecrets(credential.OfTable(def))
+	}
+	return nil
 }

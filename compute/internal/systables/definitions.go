@@ -11,6 +11,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -57,7 +58,7 @@ func definitions(_ context.Context, c Cluster, add func(...any)) error {
 			}
 		}
 		if schema.KindOf(def) != schema.Dictionary {
-			query = statement.MaskCalls(def.View.GetQuery())
+			query = credential.MaskSQL(statement.MaskCalls(def.View.GetQuery()))
 		}
 		add(databaseOf(t), def.Name, cmp.Or(def.Id, noID), schema.EngineName(def), rules.IsTemporary(def.Database), stores, viewDatabases, views,
 			schema.DeclaredEngine(def), schema.Declared(def), query, s.PartitionBy, key(s.OrderBy), key(cmp.Or(s.PrimaryKey, s.OrderBy)), s.SampleBy,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -82,7 +83,7 @@ func mutations(ctx context.Context, c Cluster, add func(...any)) error {
 				continue // It is listed only so that it can be killed.
 			}
 			state := strings.ToLower(strings.TrimPrefix(m.State.String(), "MUTATION_STATE_"))
-			add(t.Def.Database, t.Def.Name, MutationName(m), m.Description, m.UnixMillis/1000, toDo, !pending,
+			add(t.Def.Database, t.Def.Name, MutationName(m), credential.MaskSQL(m.Description), m.UnixMillis/1000, toDo, !pending,
 				m.State == storev1.MutationState_MUTATION_STATE_KILLED, m.Error, m.ErrorCode, state, m.Node)
 		}
 	}

@@ -65,7 +65,7 @@ func (j *Journal) writeCheckpoint(ctx context.Context, cp *storev1.Checkpoint, v
 		return err
 	}
 	cp.ClusterId = j.Identity.ClusterId
-	if err := j.store.Write(ctx, layout.Checkpoint(cp.Version), cp); err != nil {
+	if err := j.store.Write(ctx, layout.Checkpoint(cp.Version), encrypted(j, cp)); err != nil {
 		return err
 	}
 	if err := j.checkNewest(ctx, cp.Version); err != nil {
@@ -120,5 +120,5 @@ func (j *Journal) loadCheckpoint(ctx context.Context, version uint64) (*catalog.
 	if version > 0 {
 		j.untrimmed = cp // Its writer may have stopped before it trimmed.
 	}
-	return catalog.Load(cp, manifests), nil
+	return catalog.Load(decrypted(j, cp), manifests), nil
 }

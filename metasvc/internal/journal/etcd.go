@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/seal"
 )
 
@@ -18,11 +19,12 @@ var ErrDeposed = errors.New("no longer the leader")
 
 // Keys below the cluster's etcd prefix.
 const (
-	identityKey  = "identity"
-	progressKey  = "progress"
-	placementKey = "placement"
-	metadPrefix  = "metads/"
-	logPrefix    = "log/"
+	identityKey   = "identity"
+	progressKey   = "progress"
+	placementKey  = "placement"
+	secretKeysKey = "secret-keys"
+	metadPrefix   = "metads/"
+	logPrefix     = "log/"
 )
 
 const etcdTimeout = 5 * time.Second
@@ -35,6 +37,8 @@ type Fenced struct {
 	Prefix string
 	// Format is that of the records, which the journal raises. It is shared with the store.
 	Format *seal.Format
+	// Supplied is an operator's keys for the secrets in the records.
+	Supplied credential.Supplied
 	// Fence holds for as long as the term lasts, and never again.
 	Fence clientv3.Cmp
 }

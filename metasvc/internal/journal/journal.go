@@ -53,7 +53,8 @@ type Journal struct {
 	Identity *storev1.Identity
 	opened   time.Time
 
-	backlog   watched.Value[backlog]
+	keyring   watched.Value[*Keyring]
+	backlog   watched.Value[backlog]             // with its entries as they are stored
 	manifests watched.Value[map[string][]uint64] // of the newest checkpoint, by table id
 
 	untrimmed *storev1.Checkpoint // the newest checkpoint, until Trim has succeeded for it
@@ -76,7 +77,7 @@ func Open(ctx context.Context, etcd Fenced, store Store, restore bool) (*Journal
 
 func open(ctx context.Context, etcd Fenced, store Store, restore bool) (*Journal, *catalog.Catalog, error) {
 	j := &Journal{etcd: etcd, store: store, Identity: &storev1.Identity{}, progress: &storev1.Progress{}, opened: time.Now()}
-	if err := j.identify(ctx, restore); err != nil {
+	if err := j.identifyWithKeys(ctx, restore); err != nil {
 		return nil, nil, err
 	}
 	if err := j.checkConditionalWrites(ctx); err != nil {
@@ -103,7 +104,7 @@ func open(ctx context.Context, etcd Fenced, store Store, restore bool) (*Journal
 		if entry.Version > b.archived {
 			b.entries = append(b.entries, pending{entry: entry})
 		}
-		if err := c.Replay(entry); err != nil {
+		if err := c.Replay(decrypted(j, entry)); err != nil {
 			return fmt.Errorf("%w: %w", seal.ErrCorrupt, err)
 		}
 		return nil
@@ -127,6 +128,7 @@ func open(ctx context.Context, etcd Fenced, store Store, restore bool) (*Journal
 
 // Append commits the next entry. After an error its fate is unknown, and the term must end.
 func (j *Journal) Append(ctx context.Context, entry *storev1.LogEntry) error {
+	entry = encrypted(j, entry)
 	now, stored := time.Now(), entry
 	if proto.Size(entry) > spillBytes {
 		stored = &storev1.LogEntry{Version: entry.Version, SpilledTo: layout.Spill(entry.Version, layout.NewID())}

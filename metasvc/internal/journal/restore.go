@@ -103,7 +103,7 @@ func (j *Journal) readArchive(ctx context.Context, checkpoint string) (*catalog.
 			if entry.Version <= reached {
 				continue
 			}
-			if err := c.Replay(entry); err != nil {
+			if err := c.Replay(decrypted(j, entry)); err != nil {
 				return nil, fmt.Errorf("%w: %s/%s: %w", seal.ErrCorrupt, j.store, key, err)
 			}
 		}

@@ -1,0 +1,165 @@
+package credential
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/internal/sqltext"
+)
+
+// maxNesting is how deep SQL within strings is looked into, as in a dictionary's QUERY.
+const maxNesting = 3
+
+var (
+	login           = regexp.MustCompile(`(?s)//.*@`)
+	signature       = regexp.MustCompile(`(?s)([?;]).+`)
+	addressWithUser = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
+	// harmless are the arguments that name a format or a compression, or begin like a structure.
+	harmless = regexp.MustCompile(`^(?i:auto|nosign|none|gzip|gz|zstd|lz4|xz|bz2|br|parquet|orc|avro|arrow(stream)?|native|values|lineasstring|rawblob|` +
+		`(csv|tsv|tabseparated|rowbinary|json(compact)?(strings)?(eachrow|lines|columns|asstring|asobject)?)(withnames(andtypes)?)?)$|` +
+		"^\\s*(\\w+|`[^`]+`)\\s+((Nullable|LowCardinality|Array|Map|Tuple|Decimal|FixedString)\\(|(U?Int\\d+|Float\\d+|String|Date(Time)?\\d*|UUID|Bool)\\b)")
+)
+
+// MaskSQL returns SQL for people to read, with "[HIDDEN]" for all that would be stored encrypted.
+func MaskSQL(sql string) string { return hideIn(sql, "[HIDDEN]", 0) }
+
+func hideSQL(sql string) string { return hideIn(sql, Placeholder, 0) }
+
+// hideAddress hides a URL's user information and its query, which may hold a signature.
+func hideAddress(address, with string) string {
+	return signature.ReplaceAllString(login.ReplaceAllLiteralString(address, "//"+with+"@"), "${1}"+with)
+}
+
+// hideString hides what shows itself to be a secret in a string of unknown use.
+func hideString(value, with string, nesting int) string {
+	if nesting < maxNesting && strings.Contains(value, "(") {
+		value = hideIn(value, with, nesting+1)
+	}
+	return addressWithUser.ReplaceAllLiteralString(value, "://"+with+"@")
+}
+
+// call is a pair of brackets, and what the function before them does with its arguments.
+type call struct {
+	takesSecrets bool
+	// outside says that it reaches another server. It then takes a name for a string, too.
+	outside bool
+	// plain is how many arguments come before the first that may be a secret.
+	plain int
+	// inSecret says that the brackets are within such an argument, and argument which of their own has been reached.
+	inSecret bool
+	argument int
+}
+
+func (c call) atSecret() bool { return c.inSecret || c.takesSecrets && c.argument >= c.plain }
+
+func callOf(function sqltext.Token) call {
+	name, inCluster := strings.CutSuffix(strings.ToLower(function.Value()), "cluster")
+	c := call{takesSecrets: true, outside: true, plain: 1}
+	switch {
+	case !function.IsName():
+		return call{}
+	case slices.Contains([]string{"remote", "remotesecure", "mysql", "postgresql"}, name):
+		c.plain = 3
+	case slices.Contains([]string{"s3", "gcs", "oss", "cosn", "url", "azureblobstorage"}, name),
+		slices.ContainsFunc([]string{"iceberg", "deltalake", "hudi", "paimon"}, func(p string) bool { return strings.HasPrefix(name, p) }):
+		if inCluster {
+			c.plain = 2
+		}
+		c.takesSecrets = !slices.Contains([]string{"iceberghash", "icebergbucket", "icebergtruncate"}, name)
+	case strings.Contains(name, "crypt"), name == "hmac":
+		c.outside = false
+	default:
+		return call{}
+	}
+	return c
+}
+
+// hideIn replaces the credentials of other servers and the keys of ciphers. It takes any text, and errs towards hiding.
+func hideIn(sql, with string, nesting int) string {
+	if !strings.ContainsAny(sql, `'"$`) {
+		return sql
+	}
+	t := sqltext.Parse(sql)
+	hidden, aliased := findSecrets(t, with, nesting)
+	var edits []sqltext.Edit
+	for i := range t.Len() {
+		value, found := hidden[i]
+		if !found && aliased && isString(t.At(i)) {
+			value, found = with, true
+		}
+		if found && value != t.At(i).Value() {
+			edits = append(edits, sqltext.Edit{From: i, To: i + 1, With: sqltext.Quote(value)})
+		}
+	}
+	if len(edits) == 0 {
+		return sql
+	}
+	return t.Apply(edits)
+}
+
+func isString(token sqltext.Token) bool {
+	return token.Kind == sqltext.String || token.Kind == sqltext.Unclosed
+}
+
+// findSecrets returns the values to show in place of tokens. aliased says that a secret comes by an alias, so that any
+// other string may be part of it.
+func findSecrets(t *sqltext.Text, with string, nesting int) (hidden map[int]string, aliased bool) {
+	hidden, aliases := map[int]string{}, map[string]bool{}
+	for i := range t.Len() {
+		if t.At(i).Is("AS") {
+			aliases[t.At(i+1).Value()] = true
+		}
+	}
+	open := []call{{}}
+	for i := range t.Len() {
+		token, in := t.At(i), &open[len(open)-1]
+		alone := t.At(i-1).Is("(", ",") && t.At(i+1).Is(",", ")")
+		switch {
+		case token.Is("(", "[", "{"):
+			c := callOf(t.At(i - 1))
+			// An address that is put together has no parts that are known to be plain.
+			c.inSecret = in.atSecret() || in.takesSecrets && in.outside && !t.At(i-1).Is("view")
+			open = append(open, c)
+		case token.Is(")", "]", "}") && len(open) > 1:
+			open = open[:len(open)-1]
+		case token.Is(","):
+			in.argument++
+		case token.IsName() && in.atSecret() && aliases[token.Value()] && !t.At(i-1).Is("AS"):
+			aliased = true
+		case in.takesSecrets && in.outside && !in.inSecret && (isString(token) || token.IsName() && alone):
+			hidden[i] = hideArgument(t, i, *in, alone, with)
+		case isString(token) && in.atSecret():
+			hidden[i] = hideAllWith(token.Value(), with)
+		case isString(token) && in.takesSecrets && alone: // A cipher's mode.
+			hidden[i] = token.Value()
+		case isString(token):
+			if value := hideString(token.Value(), with, nesting); value != token.Value() {
+				hidden[i] = value
+			}
+		}
+	}
+	return hidden, aliased
+}
+
+// hideArgument returns what to show of a token in the arguments of a function that reaches outside.
+func hideArgument(t *sqltext.Text, at int, in call, alone bool, with string) string {
+	value, setting := t.At(at).Value(), t.At(at-2)
+	switch {
+	case alone && !in.atSecret():
+		return hideAddress(value, with)
+	case alone && harmless.MatchString(value):
+		return value
+	case t.At(at-1).Is("=") && setting.Kind == sqltext.Word && !isSecretSetting(strings.ToLower(setting.Text)) &&
+		!strings.Contains(strings.ToLower(setting.Text), "key"):
+		return hideAddress(value, with)
+	}
+	return hideAllWith(value, with)
+}
+
+func hideAllWith(value, with string) string {
+	if value == "" {
+		return ""
+	}
+	return with
+}
