@@ -42,7 +42,7 @@ func TestVersion(t *testing.T) {
 
 func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
-		"s": "sql status scale", "help d": "doctor drain", "kafka ": "add", "kafka add --broker": "--broker-ca --broker-tls --brokers",
+		"s": "sql status scale secrets", "help d": "doctor drain", "kafka ": "add", "kafka add --broker": "--broker-ca --broker-tls --brokers",
 		"up --n": "--native --nodes", "completion ": "bash fish zsh", "load ": "", "kafka add --topic ": "", "nothing --": "", "help up --": "",
 	} {
 		got := output(t, append([]string{completeCommand}, strings.Split(line, " ")...)...)
