@@ -49,10 +49,10 @@ func Pending(state *storev1.TableState) []*storev1.Mutation {
 	return pending
 }
 
-// Altering reports whether a table is being rewritten for a new definition. No other mutation is pending then.
+// Altering reports whether a new definition is pending for a table. No mutation can be queued behind that.
 func Altering(state *storev1.TableState) bool {
 	pending := Pending(state)
-	return len(pending) > 0 && pending[0].Kind == storev1.MutationKind_MUTATION_KIND_ALTER
+	return len(pending) > 0 && pending[len(pending)-1].Table != nil
 }
 
 // Closed reports whether a table takes no parts until its ALTER ends.

@@ -226,10 +226,8 @@ func (a *alteration) apply(ctx context.Context, commands []string) error {
 		return a.mutate(ctx, m)
 	case m.PartitionId != nil:
 		return cherr.Unsupported("IN PARTITION beside a change of the table's definition")
-	case len(rules.Pending(a.table.State)) > 0:
-		return a.awaitMutations(ctx, a.table)
 	case !mutates && !rebucketed, !rules.Stores(old):
-		return a.Meta.Commit(ctx, a.head, append(windowOps(old, d.def), alterOp(d.def))...)
+		return a.redefine(ctx, d.def, m.Description, windowOps(old, d.def)...)
 	}
 	if !mutates && len(d.def.BucketKey)+len(old.BucketKey) == 0 {
 		m.Commands.Sql = "" // Parts are only dealt anew.

@@ -53,10 +53,8 @@ func (c *call) detach(ctx context.Context) error {
 		return checkKind(t.Def, named)
 	case len(rules.Pending(t.State)) > 0 && rules.MergesStopped(c.head.Switches, t.State):
 		return cherr.Unsupported("DETACH of a table that has pending mutations while its merges are stopped")
-	case len(rules.Pending(t.State)) > 0:
-		return c.awaitMutations(ctx, t)
 	}
 	def := proto.CloneOf(t.Def)
 	def.Detached = detaching
-	return c.done(c.commitViews(ctx, alterOp(def)))
+	return c.done((&alteration{call: c, table: t}).redefine(ctx, def, "DETACH"))
 }

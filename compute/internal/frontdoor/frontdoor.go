@@ -3,6 +3,7 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -64,6 +65,8 @@ type Request struct {
 	visit *visit
 	// pass is its way through the gate, or nil for work that is not a client's own.
 	pass *admission.Pass
+	// firstVersion is the one at which it first waited for mutations, or 0.
+	firstVersion uint64
 }
 
 // fed reports whether the request comes with data that can be read only once.
@@ -94,6 +97,10 @@ func (d *Door) retry(ctx context.Context, req Request, entry *activity.Entry) er
 		c := &call{Door: d, Request: req, hold: d.Meta.Hold(), entry: entry}
 		err := c.explainStale(c.try(ctx))
 		req.visit = c.visit
+		if errors.Is(err, errWaited) && !req.fed() { // Others have made progress, so this is no race that could go on for ever.
+			tries, req.firstVersion = 0, cmp.Or(req.firstVersion, c.head.Version)
+			continue
+		}
 		// These come before anything is sent or changed. An INSERT's data can be read only once.
 		again := errors.Is(err, errQueued) || !req.fed() && (errors.Is(err, errRace) || meta.Outdated(err) || errors.Is(err, meta.ErrGone) || c.mayGoStale(err))
 		if again && tries < maxTries {

@@ -139,12 +139,13 @@ func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*sto
 	}
 	ops := []*storev1.Op{createOp(def)}
 	if source := c.storeOf(c.head.Table(def.View.Source.Database, def.View.Source.Name)); source != nil {
-		if len(rules.Pending(source.State)) > 0 {
+		if rules.Altering(source.State) || !c.mayQueue() && len(rules.Pending(source.State)) > 0 {
 			return c.awaitMutations(ctx, source)
 		}
 		fenced := proto.CloneOf(source.Def)
 		fenced.FedFrom++
-		ops = append(ops, alterOp(fenced))
+		fence := &storev1.AlterTable{Table: fenced, BesideMutations: c.mayQueue()}
+		ops = append(ops, &storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: fence}})
 	}
 	ticket := c.Meta.Begin(c.head)
 	if err := ticket.Commit(ctx, ops...); err != nil {
@@ -195,8 +196,8 @@ func (a *alteration) modifyQuery(ctx context.Context, sql string) error {
 	if schema.KindOf(def) != schema.MaterializedView {
 		return cherr.Unsupported("MODIFY QUERY of anything but a materialized view")
 	}
-	if len(rules.Pending(a.table.State)) > 0 || def.View.Filling {
-		return a.awaitMutations(ctx, a.table)
+	if def.View.Filling {
+		return errRace
 	}
 	v := schema.ViewClauses{Query: sql, Security: def.View.Security, Comment: def.Schema.Comment}
 	var err error
@@ -210,7 +211,7 @@ func (a *alteration) modifyQuery(ctx context.Context, sql string) error {
 	if err := cmp.Or(a.checkFollower(def, false), a.checkFires(def.View)); err != nil {
 		return err
 	}
-	return a.commitViews(ctx, alterOp(def))
+	return a.redefine(ctx, def, "MODIFY QUERY")
 }
 
 // checkViews refuses a table's new definition if it lacks a column that a materialized view reads, since no insert could run then.

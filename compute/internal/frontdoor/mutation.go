@@ -18,14 +18,14 @@ import (
 
 // mutate commits a mutation, for this node to run, and waits for it unless it is for the background.
 // It goes on if the client leaves, and on another node if this one does. It ends if the statement is killed.
-func (a *alteration) mutate(ctx context.Context, m *storev1.Mutation) error {
+func (a *alteration) mutate(ctx context.Context, m *storev1.Mutation, with ...*storev1.Op) error {
 	def := a.table.Def
-	if rules.Altering(a.table.State) {
+	if rules.Altering(a.table.State) || m.Table != nil && !a.mayQueue() && len(rules.Pending(a.table.State)) > 0 {
 		return a.awaitMutations(ctx, a.table)
 	}
 	m.Id, m.Node, m.NodeStarted = layout.NewID(), a.Worker.Node, a.Worker.Started
-	begin := &storev1.BeginMutation{TableId: def.Id, SchemaVersion: def.SchemaVersion, Mutation: m}
-	if err := a.Meta.Commit(ctx, a.head, &storev1.Op{Kind: &storev1.Op_BeginMutation{BeginMutation: begin}}); err != nil {
+	begin := &storev1.BeginMutation{TableId: def.Id, SchemaVersion: def.SchemaVersion, Mutation: m, BehindOthers: a.mayQueue()}
+	if err := a.Meta.Commit(ctx, a.head, append(with, &storev1.Op{Kind: &storev1.Op_BeginMutation{BeginMutation: begin}})...); err != nil {
 		return err
 	}
 	a.hold.Release() // Waiting needs neither a version nor a slot.
@@ -55,20 +55,6 @@ func (a *alteration) mutate(ctx context.Context, m *storev1.Mutation) error {
 		return cherr.New(cherr.Unfinished, "The mutation goes on, but cannot be waited for; see system.mutations: %v", err)
 	}
 	return cherr.New(cherr.Unfinished, "The mutation's outcome is not known: its table was dropped, or has had too many since")
-}
-
-// awaitMutations waits until a table has none pending, and then asks for the statement to be run anew.
-func (c *call) awaitMutations(ctx context.Context, table *meta.Table) error {
-	c.hold.Release()
-	c.pass.Yield()
-	_, err := c.Meta.Await(ctx, func(h *meta.Head) bool {
-		t := h.ByID(table.Def.Id)
-		return t == nil || len(rules.Pending(t.State)) == 0
-	})
-	if err != nil {
-		return err
-	}
-	return errRace
 }
 
 func (c *call) optimize(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package frontdoor
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -33,7 +34,7 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 		return err
 	}
 	for _, t := range q.Tables {
-		if len(rules.Pending(t.State)) > 0 && s.Settings.On("apply_mutations_on_fly") {
+		if s.Settings.On("apply_mutations_on_fly") && pendingBy(t, cmp.Or(c.firstVersion, c.head.Version)) {
 			if rules.MergesStopped(c.head.Switches, t.State) || c.AsOf != "" {
 				return cherr.Unsupported("apply_mutations_on_fly for a mutation that cannot be waited for")
 			}

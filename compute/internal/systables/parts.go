@@ -79,7 +79,7 @@ func mutations(ctx context.Context, c Cluster, add func(...any)) error {
 						toDo = append(toDo, rules.PartName(p))
 					}
 				}
-			} else if m.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE {
+			} else if m.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE || m.Kind == storev1.MutationKind_MUTATION_KIND_REDEFINE {
 				continue // It is listed only so that it can be killed.
 			}
 			state := strings.ToLower(strings.TrimPrefix(m.State.String(), "MUTATION_STATE_"))

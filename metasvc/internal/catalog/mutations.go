@@ -36,13 +36,15 @@ func (s *step) beginMutation(op *storev1.BeginMutation) *clusterv1.Refusal {
 		return refusal
 	}
 	m, pending := proto.CloneOf(op.Mutation), len(rules.Pending(t.State))
-	alters := m.GetKind() == storev1.MutationKind_MUTATION_KIND_ALTER
+	alters := m.GetKind() == storev1.MutationKind_MUTATION_KIND_ALTER || m.GetKind() == storev1.MutationKind_MUTATION_KIND_REDEFINE
 	switch {
 	case m.GetId() == "" || alters != (m.Table != nil):
 		return refuse(clusterv1.Reason_REASON_INVALID, "A mutation lacks its id or its definition")
+	case m.Kind == storev1.MutationKind_MUTATION_KIND_REDEFINE && !bucketedAlike(m.Table, t.Def):
+		return errRebucketed()
 	case pending >= pendingMutations:
 		return refuse(clusterv1.Reason_REASON_TOO_MANY_MUTATIONS, "Table %s.%s has %d pending mutations, which is the limit", t.Def.Database, t.Def.Name, pending)
-	case rules.Altering(t.State) || alters && pending > 0: // Each was checked against a definition that the other ends.
+	case rules.Altering(t.State) || alters && pending > 0 && !op.BehindOthers: // Each was checked against a definition that the other ends.
 		return busy(t.Def)
 	}
 	m.Version, m.UnixMillis, m.LastSequence, m.State = s.version, s.millis, t.lastSequence, storev1.MutationState_MUTATION_STATE_RUNNING
@@ -108,12 +110,15 @@ func (s *step) finishMutation(t *Table, op *storev1.SwapParts) *clusterv1.Refusa
 	if m.Table == nil {
 		return nil
 	}
-	if slices.ContainsFunc(t.PartsAt(s.version), func(p *storev1.Part) bool { return p.Id > op.LastSeen }) {
-		return conflict("The set of parts")
-	}
 	def := proto.CloneOf(m.Table)
-	def.Id, def.Database, def.Name, def.PartsFrom, def.Conversion = t.Def.Id, t.Def.Database, t.Def.Name, s.version, m.Commands
-	def.FedFrom = t.Def.FedFrom
+	def.Id, def.Database, def.Name, def.FedFrom = t.Def.Id, t.Def.Database, t.Def.Name, t.Def.FedFrom
+	def.PartsFrom, def.Conversion = t.Def.PartsFrom, t.Def.Conversion
+	if m.Kind == storev1.MutationKind_MUTATION_KIND_ALTER {
+		if slices.ContainsFunc(t.PartsAt(s.version), func(p *storev1.Part) bool { return p.Id > op.LastSeen }) {
+			return conflict("The set of parts")
+		}
+		def.PartsFrom, def.Conversion = s.version, m.Commands
+	}
 	s.undefine(t)
 	return s.define(t, def)
 }

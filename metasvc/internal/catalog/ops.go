@@ -22,7 +22,7 @@ func (s *step) do(op *storev1.Op) *clusterv1.Refusal {
 	case *storev1.Op_DropTable:
 		return s.dropTable(op.DropTable)
 	case *storev1.Op_AlterTable:
-		return s.alterTable(op.AlterTable.Table)
+		return s.alterTable(op.AlterTable)
 	case *storev1.Op_RenameTables:
 		return s.renameTables(op.RenameTables.Renames)
 	case *storev1.Op_AddParts:
@@ -173,17 +173,18 @@ func (s *step) dropTable(op *storev1.DropTable) *clusterv1.Refusal {
 	return nil
 }
 
-func (s *step) alterTable(def *storev1.Table) *clusterv1.Refusal {
+func (s *step) alterTable(op *storev1.AlterTable) *clusterv1.Refusal {
+	def := op.Table
 	t, refusal := s.openAt(def.GetId(), def.GetSchemaVersion())
 	if refusal != nil {
 		return refusal
 	}
 	old := t.Def
-	if len(rules.Pending(t.State)) > 0 {
+	if rules.Altering(t.State) || len(rules.Pending(t.State)) > 0 && !op.BesideMutations {
 		return busy(old)
 	}
-	if def.Buckets != old.Buckets || !slices.Equal(def.BucketKey, old.BucketKey) {
-		return refuse(clusterv1.Reason_REASON_INVALID, "A table's buckets change only by rewriting it")
+	if !bucketedAlike(def, old) {
+		return errRebucketed()
 	}
 	def = proto.CloneOf(def)
 	def.PartsFrom, def.Conversion = old.PartsFrom, old.Conversion
@@ -192,6 +193,14 @@ func (s *step) alterTable(def *storev1.Table) *clusterv1.Refusal {
 	}
 	s.undefine(t)
 	return s.define(t, def)
+}
+
+func bucketedAlike(a, b *storev1.Table) bool {
+	return a.Buckets == b.Buckets && slices.Equal(a.BucketKey, b.BucketKey)
+}
+
+func errRebucketed() *clusterv1.Refusal {
+	return refuse(clusterv1.Reason_REASON_INVALID, "A table's buckets change only by rewriting it")
 }
 
 func (s *step) renameTables(renames []*storev1.Rename) *clusterv1.Refusal {

@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"context"
+	"testing"
+)
+
+func TestAQueueOfMutationsStarvesNoStatement(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	run(t, e, "CREATE TABLE t (id UInt64, v UInt64) ENGINE = MergeTree ORDER BY id", "INSERT INTO t SELECT number, 0 FROM numbers(1000)")
+	// Each client has the next statement queued while another's runs, so the queue is never empty.
+	var clients []*loop
+	for range 4 {
+		clients = append(clients, repeat(t, func(ctx context.Context) error {
+			_, err := e.Query(ctx, "DELETE FROM t WHERE id = (SELECT max(id) + sleep(0.1) FROM t)")
+			return err
+		}))
+	}
+	clients[0].advance(1)
+	for _, sql := range []string{
+		"ALTER TABLE t ADD COLUMN added UInt8 DEFAULT 5",
+		"ALTER TABLE t MODIFY COLUMN v Int128",
+		"CREATE MATERIALIZED VIEW copy ENGINE = MergeTree ORDER BY id POPULATE AS SELECT id FROM t",
+		"SELECT count() FROM t SETTINGS apply_mutations_on_fly = 1",
+	} {
+		run(t, e, sql)
+	}
+	var deleted int64
+	for _, c := range clients {
+		c.advance(1)
+		c.stop()
+		deleted += c.rounds.Load()
+	}
+	equal(t, "the rows that are left", number(t, e, "SELECT count() FROM t WHERE added = 5 AND toTypeName(v) = 'Int128'"), 1000-deleted)
+}
+
+func TestADefinitionWaitsItsTurnAmongMutations(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	const pending = "SELECT count() FROM system.mutations WHERE database = currentDatabase() AND NOT is_done"
+	run(t, e, "CREATE TABLE t (id UInt64, v UInt64, w UInt64 DEFAULT 1) ENGINE = MergeTree ORDER BY id", "INSERT INTO t (id) VALUES (1)",
+		"SYSTEM STOP MERGES t", "ALTER TABLE t UPDATE v = w WHERE 1 SETTINGS mutations_sync = 0")
+	done := make(chan error, 2)
+	send := func(sql string) {
+		_, err := e.Query(t.Context(), sql)
+		done <- err
+	}
+	go send("ALTER TABLE t MODIFY COLUMN w DEFAULT 2")
+	eventually(t, answers(e, pending, "2"))
+	go send("ALTER TABLE t UPDATE v = v * 10 WHERE 1")
+	run(t, e, "INSERT INTO t (id) VALUES (2)", "SYSTEM START MERGES t")
+	check(t, <-done)
+	check(t, <-done)
+	run(t, e, "INSERT INTO t (id) VALUES (3)")
+	wantResult(t, e, "SELECT * FROM t ORDER BY id", "1\t10\t1\n2\t0\t1\n3\t0\t2")
+	wantResult(t, e, "SELECT count() FROM system.mutations WHERE database = currentDatabase()", "2")
+}
