@@ -121,6 +121,9 @@ func (u *secretUses) giveAgain(e testcluster.Endpoint, missing []missingSecret) 
 		case owners[4]:
 			secrets = []string{u.password}
 		}
+		if !strings.HasPrefix(m.Statement, "DROP") {
+			wantRefusal(u.t, e, m.Statement, codeBadArguments, hidden)
+		}
 		for _, secret := range secrets {
 			m.Statement = strings.Replace(m.Statement, hidden, secret, 1)
 		}

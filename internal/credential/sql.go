@@ -24,6 +24,12 @@ var (
 // MaskSQL returns SQL for people to read, with "[HIDDEN]" for all that would be stored encrypted.
 func MaskSQL(sql string) string { return hideIn(sql, "[HIDDEN]", 0) }
 
+// Unfilled reports whether SQL has Placeholder where a function takes a secret.
+func Unfilled(sql string) bool {
+	count := strings.Count(sql, Placeholder)
+	return count > 0 && strings.Count(MaskSQL(sql), Placeholder) < count
+}
+
 func hideSQL(sql string) string { return hideIn(sql, Placeholder, 0) }
 
 // hideAddress hides a URL's user information and its query, which may hold a signature.

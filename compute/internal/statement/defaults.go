@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -60,6 +61,9 @@ func endsDefault(t *sqltext.Text, i int) bool {
 // CheckUnmasked refuses a definition that was copied from where its keys are hidden, such as SHOW CREATE. It would
 // work, and store wrong values.
 func CheckUnmasked(sql string) error {
+	if credential.Unfilled(sql) {
+		return cherr.New(cherr.BadArguments, "The statement has %s for a secret. Put the secret in its place", credential.Placeholder)
+	}
 	if !strings.Contains(sql, hidden) {
 		return nil
 	}

@@ -47,6 +47,7 @@ spec:
             - --kube-listen=0.0.0.0:8443
           envFrom:
             - configMapRef: {name: tidehouse}
+            - secretRef: {name: tidehouse-encryption, optional: true}
             - secretRef: {name: tidehouse-etcd, optional: true}
           env:
             - name: POD_IP
