@@ -21,7 +21,8 @@ func TestAsOfHoldsForItsSubquery(t *testing.T) {
 	t.Parallel()
 	e := inNewDatabase(t, spreadCluster(t).Endpoint)
 	run(t, e, "CREATE TABLE t (k UInt64) ENGINE = MergeTree ORDER BY k", "CREATE VIEW v AS SELECT k FROM t",
-		"CREATE DICTIONARY d (k UInt64, x UInt64) PRIMARY KEY k SOURCE(CLICKHOUSE(QUERY 'SELECT k, k AS x FROM t')) LAYOUT(HASHED()) LIFETIME(0)",
+		"CREATE DICTIONARY d (k UInt64, x UInt64) PRIMARY KEY k "+
+			"SOURCE(CLICKHOUSE(QUERY 'SELECT k, k AS x FROM t')) LAYOUT(HASHED()) LIFETIME(0)",
 		"INSERT INTO t VALUES (1)")
 	first := versionNow(t, e)
 	run(t, e, "INSERT INTO t VALUES (2)")
@@ -54,7 +55,9 @@ func TestAsOfHoldsForItsSubquery(t *testing.T) {
 		wantResult(t, e, fill.Replace(sql), want)
 	}
 	inURL := testcluster.Request{SQL: fill.Replace("SELECT (SELECT sum(k) FROM t @2), sum(k) FROM t"), Params: url.Values{"as_of": {first}}}
-	equal(t, "a subquery under the URL's as_of", succeed(t, e, inURL).Body, "3\t1\n")
+	reply := succeed(t, e, inURL)
+	equal(t, "a subquery under the URL's as_of", reply.Body, "3\t1\n")
+	equal(t, "its nodes", reply.Nodes(), 1)
 
 	wantError(t, attempt(t, e, fill.Replace("SELECT * FROM later, (SELECT * FROM later @1) AS old")), codeUnknownTable, "later")
 	wantError(t, attempt(t, e, fill.Replace("SELECT (SELECT 1 IN later @1) FROM later")), codeUnknownTable, "later")
@@ -97,11 +100,15 @@ func TestPastRowsAreReadThroughTodaysViews(t *testing.T) {
 	t.Parallel()
 	s := newTenants(t)
 	const all, onlyA = " AS SELECT * FROM $HID.raw", " AS SELECT * FROM $HID.raw WHERE tenant = 'a'"
-	const dictionary = " DICTIONARY dict (k UInt64, tenant String) PRIMARY KEY k LAYOUT(HASHED()) LIFETIME(0) SOURCE(CLICKHOUSE(DB '$HID' TABLE 'raw'"
-	s.run("CREATE VIEW narrowed $DEFINER"+all, "CREATE VIEW dropped $DEFINER"+all, "CREATE VIEW demoted $DEFINER"+all, "CREATE"+dictionary+"))",
-		"CREATE VIEW $HID.inner"+all, "CREATE VIEW nested $DEFINER AS SELECT * FROM $HID.inner", "CREATE VIEW invoker AS SELECT * FROM narrowed",
+	const dictionary = " DICTIONARY dict (k UInt64, tenant String) PRIMARY KEY k LAYOUT(HASHED()) LIFETIME(0) " +
+		"SOURCE(CLICKHOUSE(DB '$HID' TABLE 'raw'"
+	s.run("CREATE VIEW narrowed $DEFINER"+all, "CREATE VIEW dropped $DEFINER"+all, "CREATE VIEW demoted $DEFINER"+all,
+		"CREATE"+dictionary+"))",
+		"CREATE VIEW $HID.inner"+all, "CREATE VIEW nested $DEFINER AS SELECT * FROM $HID.inner",
+		"CREATE VIEW invoker AS SELECT * FROM narrowed",
 		"CREATE VIEW $HID.wide"+all, "CREATE VIEW $HID.slim"+onlyA, "CREATE VIEW exchanged $DEFINER AS SELECT * FROM $HID.wide",
-		"CREATE TABLE far AS $HID.raw ENGINE = Distributed(c, '$DB', narrowed)", "CREATE TABLE merged AS $HID.raw ENGINE = Merge('$DB', '^narrowed$')",
+		"CREATE TABLE far AS $HID.raw ENGINE = Distributed(c, '$DB', narrowed)",
+		"CREATE TABLE merged AS $HID.raw ENGINE = Merge('$DB', '^narrowed$')",
 		"CREATE TABLE $HID.part ENGINE = MergeTree ORDER BY k"+onlyA, "CREATE TABLE $HID.source AS $HID.raw",
 		"CREATE MATERIALIZED VIEW fed TO $HID.raw AS SELECT * FROM $HID.source",
 		"CREATE TABLE $HID.allowed ENGINE = MergeTree ORDER BY tenant AS SELECT tenant FROM $HID.raw",
@@ -112,13 +119,15 @@ func TestPastRowsAreReadThroughTodaysViews(t *testing.T) {
 	then := s.asOfNow()
 	wantResult(t, reader, "SELECT count() FROM listed"+then, "2")
 	s.run("CREATE OR REPLACE VIEW narrowed $DEFINER"+onlyA, "DROP VIEW dropped", "CREATE OR REPLACE VIEW demoted"+all,
-		"CREATE OR REPLACE"+dictionary+` WHERE 'tenant = \'a\''))`, "CREATE OR REPLACE VIEW $HID.inner"+onlyA, "EXCHANGE TABLES $HID.wide AND $HID.slim",
+		"CREATE OR REPLACE"+dictionary+` WHERE 'tenant = \'a\''))`, "CREATE OR REPLACE VIEW $HID.inner"+onlyA,
+		"EXCHANGE TABLES $HID.wide AND $HID.slim",
 		"DROP VIEW fed", "CREATE MATERIALIZED VIEW fed TO $HID.part AS SELECT * FROM $HID.source",
 		"CREATE OR REPLACE MATERIALIZED VIEW stored ENGINE = Memory POPULATE"+onlyA,
 		"DELETE FROM $HID.allowed WHERE tenant = 'b'", "INSERT INTO $HID.raw VALUES (3, 'a')")
 
 	for _, from := range []string{
-		"narrowed", "nested", "invoker", "exchanged", "dict", "dictionary(dict)", "far", "merged", "merge('^narrowed$')", "cluster(c, narrowed)", "fed", "both",
+		"narrowed", "nested", "invoker", "exchanged", "dict", "dictionary(dict)", "far", "merged", "merge('^narrowed$')",
+		"cluster(c, narrowed)", "fed", "both",
 	} {
 		wantResult(t, reader, "SELECT groupArray((k, tenant)) FROM "+from+then, "[(1,'a')]")
 	}
@@ -155,7 +164,8 @@ func TestAGrantOnANameDoesNotOpenTheTablesThatHadIt(t *testing.T) {
 	byName := newUser(t, s.admin, "by_name", "", append(grants, "ALL ON "+own+".*")...)
 	for _, name := range names[1:] {
 		for _, sql := range []string{
-			"SELECT * FROM %s", "SELECT * FROM merge('^%s$')", "SELECT * FROM cluster(c, %s)", "DESCRIBE %s", "SHOW CREATE %s", "SHOW COLUMNS FROM %s",
+			"SELECT * FROM %s", "SELECT * FROM merge('^%s$')", "SELECT * FROM cluster(c, %s)", "DESCRIBE %s", "SHOW CREATE %s",
+			"SHOW COLUMNS FROM %s",
 			"CREATE TABLE " + own + ".c CLONE AS %s", "CREATE TABLE " + own + ".c ENGINE = Memory EMPTY AS SELECT (SELECT max(k) FROM %s) AS k",
 		} {
 			wantDenied(t, byName, fmt.Sprintf(sql, name)+then)
@@ -175,7 +185,8 @@ func TestHistoryCanBeDeniedToAUser(t *testing.T) {
 	t.Parallel()
 	s := newTenants(t)
 	early := versionNow(t, s.admin)
-	s.run("CREATE TABLE t CLONE AS $HID.raw", "CREATE TABLE gone CLONE AS t", "DROP TABLE gone", "CREATE SNAPSHOT $DB_s", "CREATE ROLE $DB_present SETTINGS as_of CONST")
+	s.run("CREATE TABLE t CLONE AS $HID.raw", "CREATE TABLE gone CLONE AS t", "DROP TABLE gone", "CREATE SNAPSHOT $DB_s",
+		"CREATE ROLE $DB_present SETTINGS as_of CONST")
 	defer s.run("DROP SNAPSHOT $DB_s")
 	version := versionNow(t, s.admin)
 	user := newUser(t, s.admin, "user", "", "ALL ON $DB.*", "SYSTEM ON *.*")
@@ -191,9 +202,11 @@ func TestHistoryCanBeDeniedToAUser(t *testing.T) {
 	s.run("GRANT $DB_present TO " + user.User)
 	fill := strings.NewReplacer("@", "SETTINGS as_of = "+version, "$DB", s.admin.Database)
 	for _, sql := range []string{
-		"SELECT * FROM t @", "SELECT * FROM t SETTINGS as_of = '$DB_s'", "SELECT * FROM t SETTINGS as_of = '2200-01-01'", "SELECT (SELECT count() FROM t @)",
+		"SELECT * FROM t @", "SELECT * FROM t SETTINGS as_of = '$DB_s'", "SELECT * FROM t SETTINGS as_of = '2200-01-01'",
+		"SELECT (SELECT count() FROM t @)",
 		"SELECT * FROM t @ UNION ALL SELECT * FROM t", "INSERT INTO t SELECT * FROM t @", "CREATE TABLE c CLONE AS t @", "UNDROP TABLE gone",
-		"SELECT * FROM t SETTINGS changes_since = " + version, "CREATE SNAPSHOT $DB_again @", "SHOW CREATE t @", "SELECT * FROM system.parts @", "SET as_of = 1",
+		"SELECT * FROM t SETTINGS changes_since = " + version, "CREATE SNAPSHOT $DB_again @", "SHOW CREATE t @",
+		"SELECT * FROM system.parts @", "SET as_of = 1",
 	} {
 		wantError(t, attempt(t, user, fill.Replace(sql)), codeConstraint, "as_of")
 	}
@@ -230,7 +243,8 @@ func TestLongASubquerysVersionOutlastsItsSnapshot(t *testing.T) {
 
 	// The client reads no further than the header, which holds the query up.
 	resp, err := c.Endpoint.Open(t.Context(), testcluster.Request{
-		SQL: "SELECT hex(noise) FROM (SELECT * FROM t SETTINGS as_of = 'whole') WHERE id NOT IN (SELECT id FROM t) SETTINGS max_threads = 1, max_block_size = 8192",
+		SQL: "SELECT hex(noise) FROM (SELECT * FROM t SETTINGS as_of = 'whole') WHERE id NOT IN (SELECT id FROM t) " +
+			"SETTINGS max_threads = 1, max_block_size = 8192",
 	})
 	check(t, err)
 	defer resp.Body.Close()

@@ -23,7 +23,8 @@ func TestAStatementCannotNameTwoClusters(t *testing.T) {
 	} {
 		wantError(t, attempt(t, e, sql), codeNotImplemented, "two clusters", "'eu'", "'us'")
 	}
-	wantResult(t, e, "SELECT count() FROM (SELECT * FROM of_us UNION ALL SELECT * FROM v UNION ALL SELECT * FROM cluster(us, t) UNION ALL SELECT * FROM any)", "4")
+	wantResult(t, e, "SELECT count() FROM (SELECT * FROM of_us UNION ALL SELECT * FROM v "+
+		"UNION ALL SELECT * FROM cluster(us, t) UNION ALL SELECT * FROM any)", "4")
 	equal(t, "the rows after an insert within one cluster", run(t, e, "INSERT INTO of_us SELECT * FROM v", "SELECT count() FROM t"), "2")
 }
 
@@ -35,9 +36,11 @@ func TestAMaterializedViewThatCouldNeverFireIsRefused(t *testing.T) {
 		"CREATE TABLE unread AS t", "CREATE MATERIALIZED VIEW outer TO unread AS SELECT x FROM t",
 		"CREATE DICTIONARY d (x UInt64, y UInt64) PRIMARY KEY x SOURCE(CLICKHOUSE(QUERY 'SELECT x, x AS y FROM t')) LAYOUT(FLAT()) LIFETIME(0)")
 	for _, query := range []string{
-		"SELECT read_rows AS x FROM system.query_log", "SELECT number AS x FROM system.numbers LIMIT 1", "SELECT rows AS x FROM system.parts JOIN t ON t.x = rows",
+		"SELECT read_rows AS x FROM system.query_log", "SELECT number AS x FROM system.numbers LIMIT 1",
+		"SELECT rows AS x FROM system.parts JOIN t ON t.x = rows",
 		"SELECT toUInt64(1) AS x FROM system.dead_letter_queue", "SELECT table_rows AS x FROM information_schema.tables",
-		"SELECT x FROM plain", "SELECT x FROM (SELECT x FROM plain)", "SELECT x FROM merged", "SELECT x FROM d", "SELECT x FROM inner", "SELECT x FROM outer",
+		"SELECT x FROM plain", "SELECT x FROM (SELECT x FROM plain)", "SELECT x FROM merged", "SELECT x FROM d", "SELECT x FROM inner",
+		"SELECT x FROM outer",
 		"SELECT 1 AS x", "SELECT (SELECT max(x) FROM t) AS x",
 	} {
 		for _, sql := range []string{"CREATE MATERIALIZED VIEW never TO sink AS ", "ALTER TABLE outer MODIFY QUERY "} {
@@ -66,14 +69,17 @@ func TestViewsAndDictionariesCallAFunctionsPresentBody(t *testing.T) {
 			run(t, e, fill.Replace(sql))
 		}
 	}
-	change("CREATE TABLE t (k UInt64) ENGINE = ReplacingMergeTree ORDER BY k", "INSERT INTO t SELECT number FROM numbers(100)", "OPTIMIZE TABLE t FINAL",
+	change("CREATE TABLE t (k UInt64) ENGINE = ReplacingMergeTree ORDER BY k", "INSERT INTO t SELECT number FROM numbers(100)",
+		"OPTIMIZE TABLE t FINAL",
 		"CREATE FUNCTION $F AS x -> x", "CREATE FUNCTION $G AS x -> $F(x)")
 	var before string
 	for _, added := range []int{1, 100, 1} {
 		before = versionNow(t, e)
-		change("DROP VIEW IF EXISTS direct, indirect", "DROP DICTIONARY IF EXISTS d", fmt.Sprint("CREATE OR REPLACE FUNCTION $F AS x -> x + ", added),
+		change("DROP VIEW IF EXISTS direct, indirect", "DROP DICTIONARY IF EXISTS d",
+			fmt.Sprint("CREATE OR REPLACE FUNCTION $F AS x -> x + ", added),
 			"CREATE VIEW direct AS SELECT $F(k) AS y FROM t", "CREATE VIEW indirect AS SELECT $G(k) AS y FROM t",
-			"CREATE DICTIONARY d (k UInt64, y UInt64) PRIMARY KEY k SOURCE(CLICKHOUSE(QUERY 'SELECT k, $F(k) AS y FROM t')) LAYOUT(FLAT()) LIFETIME(0)")
+			"CREATE DICTIONARY d (k UInt64, y UInt64) PRIMARY KEY k "+
+				"SOURCE(CLICKHOUSE(QUERY 'SELECT k, $F(k) AS y FROM t')) LAYOUT(FLAT()) LIFETIME(0)")
 		// The other nodes first meet each definition as a part of the first one's query.
 		for _, from := range []string{"direct", "indirect", "(SELECT dictGet(d, 'y', k) AS y FROM t)"} {
 			for _, node := range nodes {

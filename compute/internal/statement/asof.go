@@ -182,7 +182,8 @@ func (s *scopes) findCTEs(t *sqltext.Text) error {
 		}
 		name := t.At(i).Value()
 		if s.ctes[name] = append(s.ctes[name], c); len(s.ctes[name]) > maxNamesakes {
-			return cherr.New(cherr.LimitExceeded, "With %s in a subquery, %d common table expressions can have one name", AsOfSetting, maxNamesakes)
+			return cherr.New(cherr.LimitExceeded, "With %s in a subquery, %d common table expressions can have one name", AsOfSetting,
+				maxNamesakes)
 		}
 	}
 	return nil
@@ -263,7 +264,8 @@ func (q *Query) bareTable(at int) *meta.Table {
 }
 
 func errAmbiguous(name string) error {
-	return cherr.Unsupported("In a subquery with its own %s, the name %s for both a table and something else", AsOfSetting, sqltext.Name(name))
+	return cherr.Unsupported("In a subquery with its own %s, the name %s for both a table and something else", AsOfSetting,
+		sqltext.Name(name))
 }
 
 // closeScopes makes what the subqueries read the query's own.

@@ -9,7 +9,8 @@ import (
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
-// atMoments analyzes a statement in which every version has the same tables, and renders those of a subquery's in the database AT<value>.
+// atMoments analyzes a statement in which every version has the same tables,
+// and renders those of a subquery's in the database AT<value>.
 func atMoments(s *Statement, catalog Catalog) (string, error) {
 	s.Moments = map[string]Moment{}
 	for _, value := range s.InnerAsOf {
@@ -29,7 +30,8 @@ func atMoments(s *Statement, catalog Catalog) (string, error) {
 	for _, token := range sqltext.Lex(q.Render(names, "")) {
 		words = append(words, token.Text)
 	}
-	return strings.NewReplacer(" . ", ".", " SETTINGS "+NoSetting+" = 1", "", "`", "", "( ", "(", " )", ")").Replace(strings.Join(words, " ")), nil
+	tidy := strings.NewReplacer(" . ", ".", " SETTINGS "+NoSetting+" = 1", "", "`", "", "( ", "(", " )", ")")
+	return tidy.Replace(strings.Join(words, " ")), nil
 }
 
 func TestAsOfHoldsForTheSelectThatSetsIt(t *testing.T) {
@@ -71,7 +73,8 @@ func TestAsOfInASubqueryIsRefusedWhereANameIsUnclear(t *testing.T) {
 			t.Errorf("%s: got %v, want NOT_IMPLEMENTED", text, err)
 		}
 	}
-	if _, err := New(numbered("FROM t SETTINGS as_of = # UNION ALL ", maxMoments+1)+"FROM t", "shop", nil); !cherr.Has(err, cherr.LimitExceeded) {
+	_, err := New(numbered("FROM t SETTINGS as_of = # UNION ALL ", maxMoments+1)+"FROM t", "shop", nil)
+	if !cherr.Has(err, cherr.LimitExceeded) {
 		t.Errorf("too many versions: got %v, want LIMIT_EXCEEDED", err)
 	}
 }
@@ -103,7 +106,8 @@ func TestASubquerysSettingsAreNotTheStatements(t *testing.T) {
 			t.Errorf("%s has the token %q, want %q", text, got, want)
 		}
 	}
-	if s := mustStatement(t, "FROM (FROM t SETTINGS apply_mutations_on_fly = 1) SETTINGS apply_mutations_on_fly = 0"); !s.Settings.On("apply_mutations_on_fly") {
+	s := mustStatement(t, "FROM (FROM t SETTINGS apply_mutations_on_fly = 1) SETTINGS apply_mutations_on_fly = 0")
+	if !s.Settings.On("apply_mutations_on_fly") {
 		t.Error("a subquery's apply_mutations_on_fly is lost")
 	}
 }

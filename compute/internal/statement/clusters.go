@@ -22,7 +22,8 @@ func (c *namedCluster) note(name string) error {
 		known = &c.macro
 	}
 	if *known != "" && *known != name {
-		return cherr.Unsupported("Naming two clusters in one statement, %.100s and %.100s, which would both mean this one,", sqltext.Quote(*known), sqltext.Quote(name))
+		return cherr.Unsupported("Naming two clusters in one statement, %.100s and %.100s, which would both mean this one,",
+			sqltext.Quote(*known), sqltext.Quote(name))
 	}
 	*known = name
 	return nil

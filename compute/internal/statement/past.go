@@ -136,7 +136,7 @@ func (p *past) permit(caller Caller, need access.Privilege, def *storev1.Table) 
 		last = &clusterv1.TableName{Database: def.Database, Name: def.Name}
 	}
 	if !caller.Rights.HasAsDatabase(need, access.Scope{Database: last.Database, Table: last.Name}) {
-		return p.denied(caller, def, "has been dropped or replaced, and it's necessary to have the grant on the whole database that it was last in")
+		return p.denied(caller, def, "has been dropped or replaced, and takes a grant on the whole database that it was last in")
 	}
 	// A materialized view's own rows were lent by its definer too.
 	if from := def.View.GetSource(); from != nil && need == access.Select && caller.Need(need, from.Database, from.Name) != nil {
@@ -170,7 +170,8 @@ func (q *Query) underTodaysRules(t *meta.Table, caller Caller, need access.Privi
 	}
 	if caller.standing == lent {
 		if now := p.today.ByID(t.Def.Id); now != nil && !sameAliases(t.Def, now.Def) {
-			return Source{}, cherr.New(cherr.AccessDenied, "A table behind a definer's view has other ALIAS columns than at version %d", p.then.Version)
+			return Source{}, cherr.New(cherr.AccessDenied, "A table behind a definer's view has other ALIAS columns than at version %d",
+				p.then.Version)
 		}
 		return read(t, caller)
 	}
@@ -180,7 +181,8 @@ func (q *Query) underTodaysRules(t *meta.Table, caller Caller, need access.Privi
 		return source, err
 	}
 	if source, err = read(now, Caller{Rights: caller.Rights, standing: lent}); err == nil && p.mayUndoRules(source) {
-		err = p.denied(caller, now.Def, "combines tables that have changed since, one of which may say who sees what. It's necessary to have the grant on those")
+		err = p.denied(caller, now.Def, "combines tables that have changed since, one of which may say who sees what. "+
+			"It's necessary to have the grant on those")
 	}
 	return source, err
 }
@@ -227,7 +229,8 @@ func sameAliases(then, now *storev1.Table) bool {
 	}
 	return !slices.ContainsFunc(now.Columns, func(c *storev1.Column) bool {
 		b := before[c.Name]
-		return b != nil && (b.DefaultKind == "ALIAS" || c.DefaultKind == "ALIAS") && (b.DefaultKind != c.DefaultKind || b.DefaultExpression != c.DefaultExpression)
+		return b != nil && (b.DefaultKind == "ALIAS" || c.DefaultKind == "ALIAS") &&
+			(b.DefaultKind != c.DefaultKind || b.DefaultExpression != c.DefaultExpression)
 	})
 }
 
