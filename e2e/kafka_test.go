@@ -135,7 +135,7 @@ func TestKafkaPartitionPausesAndSaysWhy(t *testing.T) {
 	eventually(t, answers(e, allRows, "[1,2,3,4,5]"))
 
 	run(t, e, "SYSTEM STOP CONSUME q")
-	wantResult(t, e, "SELECT state"+ownStates, "stopped")
+	wantResult(t, e, "SELECT DISTINCT state"+ownStates, "stopped")
 	k.produce(1, "6", "7")
 	var cut kadm.Offsets
 	cut.AddOffset(k.name, 1, 2, -1)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/kafka"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -37,13 +38,20 @@ func merges(t Table) []Finding {
 
 func consumers(t Table, now time.Time) (found []Finding) {
 	var failing []*clusterv1.Consumption
-	var lag, committed uint64
+	var lag, total, committed uint64 // lag leaves out what an error explains
 	for _, p := range t.Partitions {
+		total += kafka.Lag(p)
 		if p.Error != "" {
 			failing = append(failing, p)
-		} else if p.Next >= 0 {
-			lag += uint64(p.End - p.Next)
+		} else if !p.Idle {
+			lag += kafka.Lag(p)
 		}
+	}
+	if t.ConsumersStopped {
+		return stoppedConsumers(t, total)
+	}
+	if len(failing) == 0 {
+		lag = total
 	}
 	for _, e := range t.Events {
 		if e.Event == "WRITE" && e.UnixMicros > now.Add(-lagTime).UnixMicro() {
@@ -51,16 +59,28 @@ func consumers(t Table, now time.Time) (found []Finding) {
 		}
 	}
 	if len(failing) > 0 {
-		found = append(found, t.warning("consumers", "failing", float64(len(failing)), failure(t, failing),
+		problem := failure(t, failing)
+		if total > 0 {
+			problem = fmt.Sprintf("%s (The table is %s behind.)", problem, plural(total, "message"))
+		}
+		found = append(found, t.warning("consumers", "failing", float64(len(failing)), problem,
 			"Mend what the error names; the consumer tries again by itself. system.kafka_tables has every partition's error, and SYSTEM SEEK CONSUME passes over a message."))
 	}
 	if lag >= minLag && lag > committed {
-		found = append(found, t.warning("consumers", "behind", float64(lag),
-			fmt.Sprintf("%s is %s behind, and committed %s in the last minute.", t, plural(lag, "message"), plural(committed, "message")),
+		found = append(found, t.warning("consumers", "behind", float64(total),
+			fmt.Sprintf("%s is %s behind, and committed %s in the last minute.", t, plural(total, "message"), plural(committed, "message")),
 			fmt.Sprintf("If this lasts, add nodes or raise kafka_num_consumers, up to one consumer for each of its %s. system.kafka_log shows whether polling or writing takes the time.",
 				plural(len(t.Partitions), "partition"))))
 	}
 	return found
+}
+
+func stoppedConsumers(t Table, lag uint64) []Finding {
+	if lag < minLag {
+		return nil
+	}
+	return []Finding{t.warning("consumers", "stopped", float64(lag), fmt.Sprintf("%s is stopped, and %s behind.", t, plural(lag, "message")),
+		"Run SYSTEM START CONSUME "+t.sql()+" before the topic's retention takes them.")}
 }
 
 func failure(t Table, failing []*clusterv1.Consumption) string {

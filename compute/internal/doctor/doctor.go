@@ -53,6 +53,7 @@ type Table struct {
 
 	// Partitions are the states of a Kafka table's consumers, and Events what they have done.
 	Partitions, Events []*clusterv1.Consumption
+	ConsumersStopped   bool
 }
 
 // Severity says whether a finding calls for action.

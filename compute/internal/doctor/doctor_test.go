@@ -105,7 +105,8 @@ func TestConsumersLagByMoreThanAMinutesWork(t *testing.T) {
 	want(t, "slow", consumers(Table{Partitions: behind, Events: wrote(40_000, time.Second)}, now), "behind 5e+04", "2 partitions")
 	want(t, "fast once", consumers(Table{Partitions: behind, Events: wrote(60_000, time.Hour)}, now), "behind 5e+04")
 	want(t, "a few", consumers(Table{Partitions: []*clusterv1.Consumption{{Topic: "t", End: 500}}}, now), "")
-	want(t, "paused", consumers(Table{Partitions: []*clusterv1.Consumption{{Topic: "t", End: 1e6, Error: "bad"}}}, now), "failing 1", "0 of t: bad")
+	want(t, "paused", consumers(Table{Partitions: []*clusterv1.Consumption{{Topic: "t", End: 1e6, Error: "bad"}}}, now), "failing 1", "0 of t: bad", "messages behind")
+	want(t, "stopped", consumers(Table{Partitions: behind, ConsumersStopped: true}, now), "stopped 5e+04", "SYSTEM START CONSUME")
 	want(t, "cut off", consumers(Table{Partitions: []*clusterv1.Consumption{{Error: "no broker"}}}, now), "failing 1", "no broker")
 }
 

@@ -85,9 +85,9 @@ func (b *Broker) adopt(ctx context.Context, partitions []partition) (advances []
 	} else if members > 0 {
 		return nil, fmt.Errorf("group %s has %d live members: stop them, and reading will go on from their offsets", b.cfg.Group, members)
 	}
-	committed, err := b.admin.FetchOffsets(kadm.RequireStable(ctx), b.cfg.Group) // A transaction may be about to move them.
-	if err = cmp.Or(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return nil, fmt.Errorf("cannot fetch the offsets of group %s: %w", b.cfg.Group, err)
+	committed, err := b.groupOffsets(kadm.RequireStable(ctx)) // A transaction may be about to move them.
+	if err != nil {
+		return nil, err
 	}
 	starts, err := b.admin.ListStartOffsets(ctx, b.cfg.Topics...)
 	for _, p := range partitions {
@@ -100,6 +100,15 @@ func (b *Broker) adopt(ctx context.Context, partitions []partition) (advances []
 		advances = append(advances, &storev1.Advance{Topic: p.topic, Partition: p.number, To: start.Offset})
 	}
 	return advances, nil
+}
+
+// groupOffsets returns those that the group has committed in Kafka.
+func (b *Broker) groupOffsets(ctx context.Context) (kadm.OffsetResponses, error) {
+	committed, err := b.admin.FetchOffsets(ctx, b.cfg.Group)
+	if err = cmp.Or(err, committed.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("cannot fetch the offsets of group %s: %w", b.cfg.Group, err)
+	}
+	return committed, nil
 }
 
 // members counts the group's. One that uses the consumer protocol of Kafka 4 looks absent to the classic request.

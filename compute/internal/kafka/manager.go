@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,7 +29,7 @@ const (
 
 var errRepartitioned = errors.New("the topics' partitions have changed")
 
-// Manager runs a node's share of every Kafka table that has a materialized view.
+// Manager runs a node's share of every Kafka table that has a materialized view. Of one that is stopped, it only measures the lag.
 type Manager struct {
 	Node  string
 	Meta  *meta.Client
@@ -62,7 +63,7 @@ func (m *Manager) Run(ctx context.Context) {
 		if head := m.Meta.Known(); head.Records.Version != listed {
 			listed, defs = head.Records.Version, nil
 			for _, t := range head.Tables() {
-				if t.Def.Kafka != nil && !t.Def.Kafka.Stopped && len(head.ViewsOf(t.Def)) > 0 {
+				if t.Def.Kafka != nil && len(head.ViewsOf(t.Def)) > 0 {
 					defs = append(defs, t.Def)
 				}
 			}
@@ -82,6 +83,9 @@ func (m *Manager) Run(ctx context.Context) {
 				running[s] = m.start(ctx, s)
 			}
 		}
+		m.Board.keepExtents(func(table string) bool {
+			return place >= 0 && slices.ContainsFunc(defs, func(def *storev1.Table) bool { return def.Id == table })
+		})
 	}
 	for _, stop := range running {
 		stop()
@@ -90,24 +94,29 @@ func (m *Manager) Run(ctx context.Context) {
 
 func (m *Manager) start(ctx context.Context, s share) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	done, report := make(chan struct{}), reporter{m.Board, s.def.Id, m.Node}
-	go func() {
-		defer close(done)
-		defer report.clear(true)
-		for ctx.Err() == nil {
-			err := m.consume(ctx, s, report)
-			report.clear(false)
-			pause := lookEvery
-			if ctx.Err() == nil && !errors.Is(err, errRepartitioned) && !meta.Duplicate(err) {
-				report.state(partition{}, 0, 0, err)
-				pause = retryAfter
-			}
-			watched.Receive(ctx, time.After(pause))
-		}
-	}()
+	report := reporter{m.Board, s.def.Id, m.Node}
+	var running sync.WaitGroup
+	running.Go(func() { m.watchLag(ctx, s, report) })
+	if !s.def.Kafka.Stopped {
+		running.Go(func() { m.keepConsuming(ctx, s, report) })
+	}
 	return func() {
 		cancel()
-		<-done
+		running.Wait()
+	}
+}
+
+func (m *Manager) keepConsuming(ctx context.Context, s share, report reporter) {
+	defer report.clear(true)
+	for ctx.Err() == nil {
+		err := m.consume(ctx, s, report)
+		report.clear(false)
+		pause := lookEvery
+		if ctx.Err() == nil && !errors.Is(err, errRepartitioned) && !meta.Duplicate(err) {
+			report.state(partition{}, 0, 0, err)
+			pause = retryAfter
+		}
+		watched.Receive(ctx, time.After(pause))
 	}
 }
 

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -98,7 +97,7 @@ func newQueue(p partition, at *storev1.Offset, topicID []byte) *queue {
 	}
 	if at.Next < 0 {
 		q.fault = errors.New("its offset is not known, since it was restored from the backup of a past version: use SYSTEM SEEK CONSUME")
-	} else if len(at.TopicId) > 0 && len(topicID) > 0 && !bytes.Equal(at.TopicId, topicID) {
+	} else if isOfAnotherTopic(at, topicID) {
 		q.fault = errors.New("the next messages are gone, because the topic was made anew: use SYSTEM SEEK CONSUME")
 	}
 	q.final = q.fault != nil

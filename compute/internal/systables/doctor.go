@@ -42,7 +42,8 @@ func findings(ctx context.Context, c Cluster, add func(...any)) error {
 		if err != nil {
 			return err
 		}
-		if t.Def.Kafka != nil && !t.Def.Kafka.Stopped {
+		if t.Def.Kafka != nil {
+			table.ConsumersStopped = t.Def.Kafka.Stopped
 			table.Partitions, table.Events = ofTable(partitions, t), ofTable(events, t)
 		}
 		facts.Tables = append(facts.Tables, table)

@@ -6,11 +6,12 @@ import (
 	"slices"
 
 	"github.com/tidehouse/tidehouse/compute/internal/access"
+	"github.com/tidehouse/tidehouse/compute/internal/kafka"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
 const kafkaTableColumns = "database String, table String, consumer_group String, state String, node String, topic String, partition Nullable(Int32), " +
-	"next_offset Nullable(Int64), end_offset Nullable(Int64), lag Nullable(Int64) DEFAULT end_offset - next_offset, error String"
+	"next_offset Nullable(Int64), end_offset Nullable(Int64), lag Nullable(Int64), error String"
 
 func kafkaTables(ctx context.Context, c Cluster, add func(...any)) error {
 	states, err := c.Consumers(ctx, &clusterv1.ConsumersRequest{})
@@ -27,25 +28,57 @@ func kafkaTables(ctx context.Context, c Cluster, add func(...any)) error {
 		}
 		own := slices.DeleteFunc(slices.Clone(states), func(s *clusterv1.Consumption) bool { return s.TableId != def.Id })
 		if def.Kafka.Stopped {
-			own, idle = nil, "stopped"
+			own, idle = slices.DeleteFunc(own, func(s *clusterv1.Consumption) bool { return s.Topic == "" }), "stopped"
 		} else if len(c.Head.ViewsOf(def)) == 0 {
 			own, idle = nil, "no_views"
 		}
 		if len(own) == 0 {
-			row(idle, "", "", nil, nil, nil, "")
+			row(idle, "", "", nil, nil, nil, nil, "")
+		}
+		failures, waiting := map[string]string{}, map[string]bool{} // by node
+		for _, s := range own {
+			if s.Topic == "" {
+				failures[s.Node] = s.Error
+			}
+			waiting[s.Node] = waiting[s.Node] || s.Idle
 		}
 		for _, s := range own {
-			switch {
-			case s.Topic == "":
-				row("failing", s.Node, "", nil, nil, nil, s.Error)
-			case s.Error != "":
-				row("paused", s.Node, s.Topic, s.Partition, s.Next, s.End, s.Error)
-			default:
-				row("consuming", s.Node, s.Topic, s.Partition, s.Next, s.End, "")
+			if s.Topic != "" {
+				state, problem := partitionState(s, def.Kafka.Stopped, failures[s.Node])
+				next, end, lag := offsetsOf(s)
+				row(state, s.Node, s.Topic, s.Partition, next, end, lag, problem)
+			} else if !waiting[s.Node] { // Otherwise the rows of the partitions that wait have the error.
+				row("failing", s.Node, "", nil, nil, nil, nil, s.Error)
 			}
 		}
 	}
 	return err
+}
+
+// partitionState returns a partition's state and error. failure is what keeps its node from reading the table, if anything does.
+func partitionState(s *clusterv1.Consumption, stopped bool, failure string) (state, problem string) {
+	switch {
+	case stopped:
+		return "stopped", ""
+	case s.Error != "":
+		return "paused", s.Error
+	case s.Idle && failure != "":
+		return "failing", failure
+	case s.Idle:
+		return "starting", ""
+	}
+	return "consuming", ""
+}
+
+// offsetsOf returns nil for what is not known.
+func offsetsOf(s *clusterv1.Consumption) (next, end, lag any) {
+	if s.Next >= 0 && (!s.Unmeasured || !s.Idle) {
+		next = s.Next
+	}
+	if !s.Unmeasured {
+		end, lag = s.End, kafka.Lag(s)
+	}
+	return next, end, lag
 }
 
 const kafkaLogColumns = "database String, table String, node String, event_type Enum8('POLL' = 1, 'WRITE' = 2, 'EXCEPTION' = 3), " +

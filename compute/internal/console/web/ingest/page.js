@@ -3,7 +3,7 @@ import { confirmed } from '../lib/confirm.js';
 import { badge, button, h, heading, link, section } from '../lib/dom.js';
 import { count, plural } from '../lib/format.js';
 import { grid } from '../lib/grid.js';
-import { command, query } from '../lib/sql.js';
+import { command, NULL, query } from '../lib/sql.js';
 import { name } from '../lib/sqltext.js';
 import { attempt, empty, live } from '../lib/states.js';
 import { deadLetters } from './letters.js';
@@ -45,12 +45,14 @@ function pipeline(partitions, control) {
   const [first] = partitions;
   const { state } = partitions.find((p) => p.error) ?? first;
   const lag = partitions.reduce((sum, p) => sum + (Number(p.lag) || 0), 0);
-  const content = advice[state] ? empty(advice[state]) : grid(partitions, [
+  const unknown = partitions.filter((p) => p.lag === NULL).length;
+  const behind = unknown === partitions.length ? 'Lag unknown' : `${unknown ? 'At least ' : ''}${plural(lag, 'message')} behind`;
+  const listed = partitions.some((p) => p.topic || p.error) && grid(partitions, [
     ['Topic', (p) => p.topic], ['Partition', (p) => count(p.partition), 'number'], ['Lag', (p) => count(p.lag), 'number'],
     ['Next offset', (p) => count(p.next_offset), 'number'], ['Node', (p) => p.node], ['Error', (p) => p.error !== '' && h('p', { class: 'error' }, p.error), 'text'],
   ]);
-  return section(`${first.database}.${first.table}`, content,
-    badge(state.replace('_', ' '), tones[state] ?? 'plain'), !advice[state] && h('span', { class: 'hint' }, `${plural(lag, 'message')} behind`),
+  return section(`${first.database}.${first.table}`, [advice[state] ? empty(advice[state]) : false, listed],
+    badge(state.replace('_', ' '), tones[state] ?? 'plain'), state !== 'no_views' && h('span', { class: 'hint' }, behind),
     link('Lineage', 'table', { database: first.database, name: first.table }, 'button small'),
     state === 'stopped' ? button('Start', () => control(first, 'START'), 'small') : button('Stop', () => control(first, 'STOP'), 'small'));
 }

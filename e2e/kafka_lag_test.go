@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
+)
+
+// awaitLag waits until the system table, the metrics and the autoscalers' signal all show a lag.
+func awaitLag(t *testing.T, w watched, states string, lag int) {
+	t.Helper()
+	eventually(t, answers(w.Endpoint, "SELECT arraySort(groupUniqArray(state)), sum(lag) FROM system.kafka_tables", fmt.Sprint(states, "\t", lag)))
+	conn, err := w.Admin.Dial()
+	check(t, err)
+	defer conn.Close()
+	eventually(t, func(ctx context.Context) error {
+		status, err := adminv1.NewAdminServiceClient(conn).Status(ctx, &adminv1.StatusRequest{})
+		var signal uint64
+		for _, n := range status.GetStatus().GetNodes() {
+			signal += n.GetLoad().GetKafkaLag()
+		}
+		if metric := metricsOf(t, w).sum("kafka_lag_messages"); err == nil && (int(metric) != lag || int(signal) != lag) {
+			err = fmt.Errorf("the metric is %v and the autoscalers' signal %d, want %d", metric, signal, lag)
+		}
+		return err
+	})
+}
+
+func TestKafkaLagIsTrueWhileNothingIsFetched(t *testing.T) {
+	t.Parallel()
+	proxy := newProxy(t, newStorage(t))
+	opts, addr, err := watchedOptions(testcluster.Options{Storage: &proxy.Storage})
+	check(t, err)
+	w, k := watched{up(t, opts), addr}, newTopic(t, "lagging", 2, "")
+	e, ones := w.Endpoint, func(n int) []string { return slices.Repeat([]string{"1"}, n) }
+
+	k.produce(0, ones(5)...)
+	old := k.connect(kgo.ConsumerGroup(k.name), kgo.ConsumeTopics(k.name), kgo.DisableAutoCommit(), kgo.FetchMaxWait(50*time.Millisecond))
+	check(t, old.CommitRecords(t.Context(), old.PollRecords(t.Context(), 1).Records()...))
+	k.produce(1, ones(3)...)
+	k.pipeline(e, "n UInt8", "CSV", "", "n")
+	t.Log("no offsets yet, since the group has a member")
+	awaitLag(t, w, "['failing']", 4+3)
+	old.Close()
+
+	t.Log("paused at a bad message")
+	k.produce(0, "bad")
+	awaitLag(t, w, "['consuming','paused']", 1)
+	for range 3 { // The client fetches ahead once more before it pauses.
+		k.produce(0, ones(100)...)
+	}
+	awaitLag(t, w, "['consuming','paused']", 301)
+	wantResult(t, e, "SELECT problem LIKE '%301 messages behind%' FROM system.doctor WHERE check = 'consumers'", "1")
+
+	t.Log("S3 takes no packs")
+	lift := proxy.Inject(testcluster.Stall, testcluster.Writes("packs"))
+	k.produce(1, "1")
+	eventually(t, func(context.Context) error {
+		if stalled := proxy.Requests(func(r testcluster.S3Request) bool { return testcluster.Writes("packs")(r) && r.Status == 0 }); len(stalled) == 0 {
+			return fmt.Errorf("no batch is being committed")
+		}
+		return nil
+	})
+	k.produce(1, ones(49)...)
+	awaitLag(t, w, "['consuming','paused']", 351)
+	lift()
+	awaitLag(t, w, "['consuming','paused']", 301)
+
+	t.Log("stopped, and shared with a new node")
+	run(t, e, "SYSTEM STOP CONSUME q")
+	k.produce(1, ones(10_000)...)
+	_, err = w.Admin.Scale(t.Context(), 2)
+	check(t, err)
+	eventually(t, answers(e, "SELECT uniqExact(node) FROM system.kafka_tables", "2"))
+	awaitLag(t, w, "['stopped']", 10_301)
+	wantResult(t, e, "SELECT cause, value FROM system.doctor WHERE check = 'consumers'", "stopped\t10301")
+
+	t.Log("retention has taken what was waiting in one partition")
+	var cut kadm.Offsets
+	cut.AddOffset(k.name, 1, 10_053, -1)
+	_, err = k.admin.DeleteRecords(t.Context(), cut)
+	check(t, err)
+	awaitLag(t, w, "['stopped']", 301)
+
+	t.Log("the broker is gone")
+	k.broker.Close()
+	eventually(t, answers(e, "SELECT count(), count(lag) FROM system.kafka_tables", "2\t0"))
+	equal(t, "the last known lag", metricsOf(t, w).sum("kafka_lag_messages"), 301)
+}
