@@ -21,6 +21,11 @@
   <!-- The node keeps memory spare for growth. A guess at it would fail small queries beside a large one. -->
   <memory_worker_rss_speculative_reserve_ratio>0</memory_worker_rss_speculative_reserve_ratio>
   <users_to_ignore_early_memory_limit_check>{{.Admin}}</users_to_ignore_early_memory_limit_check>
+  <!-- These caches know a file by its address alone, and would give one user's columns and row counts to another. -->
+  <schema_inference_cache_max_elements_for_s3>0</schema_inference_cache_max_elements_for_s3>
+  <schema_inference_cache_max_elements_for_url>0</schema_inference_cache_max_elements_for_url>
+  <schema_inference_cache_max_elements_for_azure>0</schema_inference_cache_max_elements_for_azure>
+  <page_cache_max_size>0</page_cache_max_size>
   <!-- s3() must never borrow the node's own access to the cluster's bucket. -->
   <s3><use_environment_credentials>false</use_environment_credentials></s3>
   <!-- The engine may not read the system's authorities, so it has a copy. It checks a server's name only if told to,
@@ -59,6 +64,8 @@
            Further tries outlast that. A node that has failed is computed's to route around, and it does not wait for them. -->
       <connections_with_failover_max_tries>3</connections_with_failover_max_tries>
       <use_hedged_requests>0</use_hedged_requests>
+      <!-- It knows a footer by path and ETag, which any server can claim. Only Iceberg tables use it, through their relay. -->
+      <use_parquet_metadata_cache>0</use_parquet_metadata_cache>
       <s3_retry_attempts>2</s3_retry_attempts>
       <!-- The front door refuses these with a reason. The constraints catch what it cannot see. -->
       <allow_settings_after_format_in_insert>0</allow_settings_after_format_in_insert>

@@ -22,6 +22,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/tidehouse/tidehouse/compute/internal/lakerelay"
 	"github.com/tidehouse/tidehouse/internal/pack"
 	"github.com/tidehouse/tidehouse/internal/seal"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -46,10 +47,16 @@ type Gateway struct {
 	served   atomic.Uint64
 	// Endpoint and AccessKey are what the engine's disks need.
 	Endpoint, AccessKey string
+	// Lakes is the engine's way to the files of Iceberg tables.
+	Lakes *lakerelay.Relay
 }
 
 // Start serves the packs of source, and caches up to budget bytes in memory and dir.
 func Start(source pack.Source, dir string, budget int64, log *slog.Logger) (*Gateway, error) {
+	lakes, err := lakerelay.Start()
+	if err != nil {
+		return nil, err
+	}
 	alive, stop := context.WithCancel(context.Background())
 	x, err := newIndexes(alive, source, dir, budget)
 	var ln net.Listener
@@ -58,9 +65,11 @@ func Start(source pack.Source, dir string, budget int64, log *slog.Logger) (*Gat
 	}
 	if err != nil {
 		stop()
+		lakes.Close()
 		return nil, err
 	}
 	g := &Gateway{lookahead: newLookahead(alive, x), stop: stop, log: log, AccessKey: rand.Text(), Endpoint: fmt.Sprintf("http://%s/%s/%s", ln.Addr(), bucket, prefix)}
+	g.Lakes = lakes
 	g.suspects, _ = lru.New[string, bool](1024) // Fails only for a size below one.
 	g.server = &http.Server{Handler: g, ReadHeaderTimeout: time.Minute}
 	go func() { _ = g.server.Serve(ln) }()
@@ -73,6 +82,7 @@ func (g *Gateway) Served() uint64 { return g.served.Load() }
 // Close stops serving.
 func (g *Gateway) Close() {
 	g.stop()
+	g.Lakes.Close()
 	g.server.Close()
 }
 

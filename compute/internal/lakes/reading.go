@@ -2,8 +2,10 @@ package lakes
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"math"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -37,6 +39,9 @@ func Read(ctx context.Context, tables []*statement.Lake, utc bool) (map[*stateme
 		}
 		if err != nil {
 			return nil, s.explain(err)
+		}
+		if s.catalog.URL != "" { // The keys that a catalog gives out may be new each time.
+			readings[l].Files.Reader = digest(s.catalog, s.name)
 		}
 	}
 	return readings, nil
@@ -101,10 +106,14 @@ func reading(t *lake.Table, travel statement.Travel, utc bool) (_ *clusterv1.Lak
 			r.Bytes = math.MaxInt64
 		}
 	}
-	if r.Columns, err = selection(t, v, utc); err == nil {
-		r.Engine, err = engineOf(t)
+	if r.Columns, err = selection(t, v, utc); err != nil {
+		return nil, err
 	}
-	return r, err
+	if r.Files, err = filesOf(t); err != nil {
+		return nil, err
+	}
+	r.Engine = engineOf(r.Files)
+	return r, nil
 }
 
 func summary(s *table.Snapshot, name string) string {
@@ -117,32 +126,42 @@ func summary(s *table.Snapshot, name string) string {
 // uniqueName matches a file whose own name holds a UUID.
 var uniqueName = regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}[^/]*$`)
 
-// engineOf returns the engine's table for just this state.
-func engineOf(t *lake.Table) (string, error) {
+// filesOf returns where this state is, and the keys that reach it.
+func filesOf(t *lake.Table) (*clusterv1.LakeFiles, error) {
 	location := strings.TrimRight(t.Location(), "/")
-	address, err := t.Files.URL(location)
+	bucket, folder, err := t.Files.Split(location)
 	if err != nil {
-		return "", err
-	}
-	folder, err := pathOf(t, location)
-	if err != nil {
-		return "", err
+		return nil, err
 	}
 	file, err := pathOf(t, t.MetadataLocation())
-	file, below := strings.CutPrefix(file, strings.TrimRight(folder, "/")+"/")
+	file, below := strings.CutPrefix(file, strings.TrimRight(bucket+"/"+folder, "/")+"/")
 	if err != nil || !below {
-		return "", cherr.Unsupported("An Iceberg table whose metadata is not below its location, as at %s,", location)
+		return nil, cherr.Unsupported("An Iceberg table whose metadata is not below its location, as at %s,", location)
 	}
-	a, keys := t.Files.Access(), "NOSIGN"
-	if a.AccessKey != "" {
-		keys = sqltext.Quote(a.AccessKey) + ", " + sqltext.Quote(a.SecretKey)
+	a := t.Files.Access()
+	return &clusterv1.LakeFiles{
+		Reader: digest(a), Endpoint: a.Endpoint, Region: a.Region, AccessKey: a.AccessKey, SecretKey: a.SecretKey, SessionToken: a.SessionToken,
+		Bucket: bucket, Folder: folder, MetadataFile: file, UniqueName: uniqueName.MatchString(file),
+	}, nil
+}
+
+// digest stands for values that hold no pointers.
+func digest(values ...any) []byte {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", values))
+	return sum[:]
+}
+
+// engineOf returns the engine's table that reads the files directly.
+func engineOf(f *clusterv1.LakeFiles) string {
+	address, keys := f.Endpoint+(&url.URL{Path: "/" + f.Bucket + "/" + f.Folder}).EscapedPath(), "NOSIGN"
+	if f.AccessKey != "" {
+		keys = sqltext.Quote(f.AccessKey) + ", " + sqltext.Quote(f.SecretKey)
 	}
-	if a.AccessKey != "" && a.SessionToken != "" {
-		keys += ", " + sqltext.Quote(a.SessionToken)
+	if f.AccessKey != "" && f.SessionToken != "" {
+		keys += ", " + sqltext.Quote(f.SessionToken)
 	}
-	// The engine's cache knows a file of metadata by its path and the table's UUID, both of which a copy of the table has too.
-	return fmt.Sprintf("IcebergS3(%s, %s, 'Parquet') SETTINGS iceberg_metadata_file_path = %s, use_iceberg_metadata_files_cache = %t",
-		sqltext.Quote(address), keys, sqltext.Quote(file), uniqueName.MatchString(file)), nil
+	return fmt.Sprintf("IcebergS3(%s, %s, 'Parquet') SETTINGS iceberg_metadata_file_path = %s, use_iceberg_metadata_files_cache = 0",
+		sqltext.Quote(address), keys, sqltext.Quote(f.MetadataFile))
 }
 
 // pathOf returns a file's _path in the engine.

@@ -41,9 +41,26 @@ func (m *Manager) cacheName(ctx context.Context) (string, error) {
 	return m.lakeCache.name, err
 }
 
+// lakeReader returns the table engine that reads a lake, and the settings with which it caches. Only what comes through
+// the relay may be cached, since the engine cannot tell one server's files from another's.
+func (m *Manager) lakeReader(ctx context.Context, r *clusterv1.LakeReading) (tableEngine, caching string, err error) {
+	if r.Files == nil {
+		return r.Engine + ", use_iceberg_metadata_files_cache = 0", "enable_filesystem_cache = 0", nil
+	}
+	cache, err := m.cacheName(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	address, token, err := m.gateway.Lakes.Route(r.Files)
+	// Metadata is cached by name alone, so a name must not come back with other content.
+	tableEngine = fmt.Sprintf("IcebergS3(%s, 'relay', 'unused', %s, 'Parquet') SETTINGS iceberg_metadata_file_path = %s, "+
+		"use_iceberg_metadata_files_cache = %t", sqltext.Quote(address), sqltext.Quote(token), sqltext.Quote(r.Files.MetadataFile), r.Files.UniqueName)
+	return tableEngine, "use_parquet_metadata_cache = 1, filesystem_cache_name = " + sqltext.Quote(cache), err
+}
+
 // addLake makes an Iceberg table a view of the engine's own reader, or Remote over views of each node's files.
 func (m *Manager) addLake(ctx context.Context, s *snapshot, t *clusterv1.SnapshotTable) error {
-	cache, err := m.cacheName(ctx)
+	tableEngine, caching, err := m.lakeReader(ctx, t.Lake)
 	if err != nil {
 		return err
 	}
@@ -58,9 +75,10 @@ func (m *Manager) addLake(ctx context.Context, s *snapshot, t *clusterv1.Snapsho
 	// The reader stands where no pattern of merge() finds it.
 	whole, reader := sqltext.Name(s.name, t.Name), sqltext.Name(s.shareDatabase(), engine.Prefix+digest([]byte(t.Name)))
 	view := func(name, condition string) string {
-		return fmt.Sprintf("CREATE VIEW %s SQL SECURITY INVOKER AS SELECT %s FROM %s WHERE %s %s, filesystem_cache_name = '%s'", name, t.Lake.Columns, reader, condition, t.Lake.Ending, cache)
+		return fmt.Sprintf("CREATE VIEW %s SQL SECURITY INVOKER AS SELECT %s FROM %s WHERE %s %s, %s",
+			name, t.Lake.Columns, reader, condition, t.Lake.Ending, caching)
 	}
-	create := "CREATE TABLE " + reader + " ENGINE = " + t.Lake.Engine
+	create := "CREATE TABLE " + reader + " ENGINE = " + tableEngine
 	if engines[0] == "" {
 		return m.engine.Exec(ctx, create, view(whole, t.Lake.Condition))
 	}

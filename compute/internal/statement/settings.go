@@ -102,8 +102,8 @@ var refusedSettings = map[string]string{
 	"max_network_bandwidth_for_user": "0", "max_network_bandwidth_for_all_users": "0",
 	// A DROP always drops.
 	"ignore_drop_queries_probability": "0",
-	// The engine tells the files in that cache apart by path and ETag alone, whichever server they are from.
-	"filesystem_cache_name": "",
+	// The engine tells the files in these caches apart by path and ETag alone, whichever server they are from.
+	"filesystem_cache_name": "", "use_parquet_metadata_cache": "0",
 	// They reach a node's files or other hosts.
 	"format_template_resultset": "", "format_template_row": "", "input_format_record_errors_file_path": "",
 	"output_format_schema": "", "format_avro_schema_registry_url": "", "format_schema_source": "string",
