@@ -1,15 +1,16 @@
 package compute
 
-import clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+import (
+	"github.com/tidehouse/tidehouse/compute/internal/kafka"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+)
 
 // load is what autoscalers go by.
 func (n *node) load() *clusterv1.Load {
 	queued := n.gate.Queued()
 	load := &clusterv1.Load{Running: uint32(max(n.activity.Running()-queued, 0)), Queued: uint32(queued + n.budget.Waiting())}
 	for _, c := range n.consumers.List(&clusterv1.ConsumersRequest{}) {
-		if c.Error == "" && c.Next >= 0 { // More nodes would not move a paused partition on.
-			load.KafkaLag += uint64(c.End - c.Next)
-		}
+		load.KafkaLag += kafka.Lag(c)
 	}
 	return load
 }
