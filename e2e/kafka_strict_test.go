@@ -144,7 +144,7 @@ func TestKafkaWizardKeepsValuesThroughEditsOfNamesAndTypes(t *testing.T) {
 			column[edit[0]] = edit[1]
 		}
 	}
-	draft["columns"] = append(draft["columns"].([]any), map[string]any{"name": "twice", "stored": "UInt8", "expression": "accurateCast(ms * 2, 'UInt8')"})
+	draft["columns"] = append(draft["columns"].([]any), map[string]any{"name": "twice", "stored": "UInt8", "expression": "ms * 2"})
 	form["draft"] = draft
 	consoleCall(t, e, "pipeline", form)
 	const pattern = `{"a": "x", "b": "y", "ms": %s, "price": %s, "tag": "2"}`

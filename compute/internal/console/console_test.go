@@ -143,7 +143,7 @@ func TestADraftBecomesStatementsThatHideThePassword(t *testing.T) {
 	const at = `{"name": "at", "read": "DateTime", "stored": "DateTime"}`
 	for columns, want := range map[string]string{
 		at: "kafka_sasl_password = '[HIDDEN]'",
-		at + `, {"name": "raw", "read": "String"}, {"name": "n", "stored": "UInt8", "expression": "length(raw)"}`: "SELECT\\n    `at`,\\n    length(raw) AS `n`\\nFROM",
+		at + `, {"name": "raw", "read": "String"}, {"name": "n", "stored": "UInt8", "expression": "length(raw)"}`: "SELECT\\n    `at`,\\n    accurateCast(length(raw), 'UInt8') AS `n`\\nFROM",
 		at + "," + at: "two columns are named at",
 		at + `, {"name": "n", "stored": "UInt8"}`: "needs a type to be read as, or an expression",
 		`{"name": "at", "read": "DateTime"}`:      "must be stored",

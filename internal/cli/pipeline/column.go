@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +11,8 @@ import (
 
 // kafkaTime is the timestamp that Kafka keeps with a message.
 const kafkaTime = "assumeNotNull(_timestamp)"
+
+var integerType = regexp.MustCompile(`^(LowCardinality\()?(Nullable\()?U?Int\d+\)*$`)
 
 // Column is one column's way from the topic to the table.
 type Column struct {
@@ -50,6 +53,8 @@ func (s *schema) selection(c Column, queue string) string {
 		value = sqltext.Name(queue, c.field()) // The other column's alias would hide the field.
 	}
 	switch {
+	case c.Expression != "" && integerType.MatchString(c.Stored):
+		value = "accurateCast(" + c.Expression + ", " + sqltext.Quote(unwrapped("LowCardinality", c.Stored)) + ")"
 	case c.Expression != "":
 		value = c.Expression
 	case s.fillsGaps(c):
