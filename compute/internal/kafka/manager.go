@@ -12,7 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/kafkaconn"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -122,6 +124,9 @@ func (m *Manager) keepConsuming(ctx context.Context, s share, report reporter) {
 
 // consume reads from the catalog's offsets on, until that has to begin anew.
 func (m *Manager) consume(ctx context.Context, s share, report reporter) error {
+	if err := cherr.MissingSecrets(credential.OfTable(s.def)); err != nil {
+		return err
+	}
 	cfg, err := ReadConfig(s.def.Kafka.Settings)
 	if err != nil {
 		return err
