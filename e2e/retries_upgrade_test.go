@@ -1,0 +1,33 @@
+package e2e
+
+import (
+	"archive/zip"
+	"context"
+	"io/fs"
+	"testing"
+)
+
+func TestDeduplicationByContentWaitsForTheUpgradeAndAnAlter(t *testing.T) {
+	t.Parallel()
+	archive, err := zip.OpenReader("testdata/formats/1.zip")
+	check(t, err)
+	defer archive.Close()
+	files := map[string][]byte{}
+	for _, f := range archive.File {
+		files[f.Name], err = fs.ReadFile(archive, f.Name)
+		check(t, err)
+	}
+	metad, e := openFixture(t, files, true)
+	const insert, count, turnOn = "INSERT INTO t VALUES (1)", "SELECT count() FROM t", "ALTER TABLE t MODIFY SETTING replicated_deduplication = 1"
+	equal(t, "rows in format 1", run(t, e, "CREATE TABLE t (x UInt8)"+replicatedEngine, insert, insert, count), "2")
+	for _, sql := range []string{turnOn, "CREATE TABLE u (x UInt8)" + windowEngine} {
+		wantError(t, attempt(t, e, sql), codeNotImplemented, "tidehouse upgrade")
+	}
+	eventually(t, func(context.Context) error {
+		_, err := operate(t, metad.Admin, nil, "upgrade", "2")
+		return err
+	})
+	equal(t, "rows after the upgrade", run(t, e, insert, insert, count), "4")
+	equal(t, "rows after the ALTER", run(t, e, turnOn, insert, insert, count), "5")
+	cleanFsck(t, metad.Admin)
+}
