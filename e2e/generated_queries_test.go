@@ -7,8 +7,14 @@ import (
 	"strings"
 )
 
-// queryMaker writes queries over generatedTables whose rows, as a multiset, ClickHouse defines.
-type queryMaker struct{ *rand.Rand }
+// queryMaker writes queries over generatedTables and typedTables whose rows, as a multiset, ClickHouse defines.
+type queryMaker struct {
+	*rand.Rand
+	// database starts the names of the SQL functions of typedTables.
+	database string
+	// params gathers the parameters and settings of the query that is being made.
+	params url.Values
+}
 
 // shape is one family of queries.
 type shape struct {

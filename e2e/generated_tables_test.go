@@ -51,3 +51,38 @@ func generatedTables(seed uint64) (statements []string) {
 		rows("k != 7 AND id % 2 = 0", 12, ", -1, 1"), rows("k != 7 AND id % 4 = 0", 13, ", 1, 2"), rows("k != 7", 12, ", 1, 1"))
 	return statements
 }
+
+// typedTables returns the statements that make the table typed, which has a column of each usual type, and what reads it.
+// Its id and v are unique. Its times are half an hour apart around Berlin's repeated hour, but two lie in 1970. The names of
+// the SQL functions start with $DB.
+func typedTables(seed uint64) []string {
+	const stored = `id UInt32, k UInt8, v Int64, n Nullable(Int32), f Float64, s String, lc LowCardinality(String), code FixedString(3),
+		kind Enum8('a' = 1, 'b' = 2, '1' = 3), flag Bool, price Decimal(18, 4), huge Decimal(38, 9), uuid UUID, ip IPv4, day Date, far Date32,
+		utc DateTime, berlin DateTime('Europe/Berlin'), ms DateTime64(3), berlin_ms DateTime64(3, 'Europe/Berlin'),
+		tags Array(UInt8), pairs Map(String, UInt8), dyn Dynamic, doc JSON`
+	statements := []string{
+		"CREATE TABLE typed (" + stored + ", twice Int64 ALIAS v * 2, double Int64 ALIAS v * 2, same Int64 ALIAS v, label String ALIAS concat('#', s), " +
+			"fixed UInt8 ALIAS 7) ENGINE = MergeTree ORDER BY id",
+		"SYSTEM STOP MERGES typed",
+	}
+	for part := range 3 {
+		statements = append(statements, fmt.Sprintf(`INSERT INTO typed WITH cityHash64(number, %d) AS h, toUInt32(%d + (number - 2) * 1800) AS at
+			SELECT number, intDiv(number, 2) %% 4, number * 37 %% 101, if(h %% 4 = 0, NULL, intDiv(h, 4) %% 7), intDiv(h, 28) %% 9 / 4,
+				char(97 + intDiv(h, 252) %% 3), char(97 + number %% 2), char(97 + number %% 4), 1 + number %% 3, intDiv(h, 756) %% 2, number / 4,
+				toDecimal128('12345678901234567890.123456789', 9) + number, reinterpretAsUUID(MD5(toString(number %% 4))), number %% 4,
+				toDate('2026-10-20') + number %% 9, toDate32(['1900-01-01', '1950-01-01', '2026-10-23', '2299-12-31'][1 + number %% 4]),
+				at, at, toDateTime64(if(number < 2, number / 2, at), 3), toDateTime64(at, 3), range(intDiv(h, 1512) %% 4), map('a', number %% 3),
+				number %% 7, concat('{"a":', toString(number %% 3), '}')
+			FROM numbers(48) WHERE number %% 3 = %d`, seed, autumn, part))
+	}
+	return append(statements,
+		"CREATE VIEW typed_view AS SELECT * FROM typed",
+		"CREATE VIEW alias_view AS SELECT id, v, twice, double, same, label, fixed FROM typed",
+		"CREATE VIEW numbered AS SELECT id, row_number() OVER () AS place FROM typed",
+		"CREATE VIEW moment AS SELECT max(berlin) AS at FROM typed WHERE id <= 5",
+		"CREATE TABLE typed_merge AS typed ENGINE = Merge('$DB', '^typed$')",
+		"CREATE FUNCTION $DB_in_berlin AS (seconds) -> toDateTime(seconds, 'Europe/Berlin')",
+		"CREATE FUNCTION $DB_place AS () -> row_number() OVER ()",
+		"CREATE FUNCTION $DB_has_one AS (xs) -> arrayExists(x -> x > 0, xs)",
+	)
+}

@@ -24,7 +24,7 @@ func TestGeneratedQueriesGiveOneServersAnswers(t *testing.T) {
 		reply := do(t, plain, testcluster.Request{SQL: sql})
 		return reply.Body, reply.Err() == nil
 	}
-	m := queryMaker{rand.New(rand.NewPCG(s, 0))}
+	m := queryMaker{Rand: rand.New(rand.NewPCG(s, 0))}
 	shapes := m.shapes()
 	total, useful, distributed := rounds*len(shapes), 0, map[string]int{}
 	for i := range total {

@@ -11,8 +11,8 @@ INSERT INTO derived (id) SELECT n + 200 FROM input('n UInt32') FORMAT TSV 6;
 INSERT INTO derived (id) VALUES (5), (1000); -- error
 INSERT INTO derived (id, twice) VALUES (5, 1); -- error
 SELECT * FROM derived ORDER BY id FORMAT TSVWithNamesAndTypes; -- spread
-SELECT id, twice, label, same, fixed FROM derived WHERE label LIKE '#2%' ORDER BY label; -- spread
-SELECT same, id, same + 1 FROM derived ORDER BY same DESC LIMIT 3; -- spread
+SELECT id, twice, label, same, fixed FROM derived WHERE label LIKE '#2%' ORDER BY label;
+SELECT same, id, same + 1 FROM derived ORDER BY same DESC LIMIT 3;
 SELECT fixed, label, count() FROM derived GROUP BY ALL ORDER BY ALL LIMIT 3;
 SELECT count() FROM derived AS a JOIN derived AS b ON a.label = b.label WHERE b.twice > 10;
 SELECT * FROM derived ORDER BY id LIMIT 1 SETTINGS asterisk_include_alias_columns = 1, asterisk_include_materialized_columns = 1;

@@ -109,10 +109,10 @@ SELECT customer FROM customers EXCEPT SELECT customer FROM orders; -- spread uno
 SELECT count() FROM view(SELECT * FROM orders WHERE coupon = 1); -- spread
 
 -- Windows.
-SELECT id, row_number() OVER w, sum(amount) OVER w, lagInFrame(id) OVER w FROM orders WINDOW w AS (PARTITION BY customer ORDER BY id) ORDER BY id DESC LIMIT 40; -- spread
-SELECT id, count() OVER () FROM orders ORDER BY id LIMIT 2; -- spread
-SELECT status, id FROM orders QUALIFY rank() OVER (PARTITION BY status ORDER BY id DESC) <= 2 ORDER BY ALL; -- spread
-SELECT status, sum(sum(amount)) OVER (ORDER BY status) FROM orders GROUP BY status ORDER BY status; -- spread
+SELECT id, row_number() OVER w, sum(amount) OVER w, lagInFrame(id) OVER w FROM orders WINDOW w AS (PARTITION BY customer ORDER BY id) ORDER BY id DESC LIMIT 40;
+SELECT id, count() OVER () FROM orders ORDER BY id LIMIT 2;
+SELECT status, id FROM orders QUALIFY rank() OVER (PARTITION BY status ORDER BY id DESC) <= 2 ORDER BY ALL;
+SELECT status, sum(sum(amount)) OVER (ORDER BY status) FROM orders GROUP BY status ORDER BY status;
 
 -- Settings under which several nodes would answer wrongly, wherever they stand.
 SELECT status, count() FROM orders GROUP BY status ORDER BY status SETTINGS distributed_group_by_no_merge = 1; -- or-refused

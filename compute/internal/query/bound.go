@@ -44,7 +44,9 @@ func (b *Bound) Request(target string) engine.Request {
 	sql := b.Render(target)
 	params := b.query.ParamsFor(sql, b.Current())
 	if b.Nodes > 1 {
-		params.Set("distributed_product_mode", "global")
+		for name, value := range statement.SpreadSettings {
+			params.Set(name, value)
+		}
 		if b.query.Subquery() {
 			params.Set("prefer_global_in_and_join", "1")
 		}

@@ -19,8 +19,7 @@ import (
 
 // builtin is what the engine comes with.
 type builtin struct {
-	// volatile has its functions that are not deterministic, in lower case.
-	volatile map[string]bool
+	functions statement.Functions
 	// settings has the value of each, for a user's statement that sets none.
 	settings map[string]string
 	// aliases has the proper name of each setting that is another name for one.
@@ -34,15 +33,10 @@ type builtin struct {
 func (r *Runner) Init(ctx context.Context) error {
 	r.read, _ = lru.New[column, bool](rememberedColumns) // It fails only for a count below one.
 	r.trusted, _ = lru.New[uint64, time.Time](rememberedShapes)
-	r.builtin = builtin{volatile: map[string]bool{}, settings: map[string]string{}, aliases: map[string]string{}}
-	volatile, err := engine.Select[string](ctx, r.Engine, "SELECT name FROM system.functions WHERE NOT is_aggregate AND NOT ifNull(deterministic, 0)")
-	if err != nil {
+	r.builtin = builtin{settings: map[string]string{}, aliases: map[string]string{}}
+	if err := r.readFunctions(ctx); err != nil {
 		return err
 	}
-	for _, name := range volatile {
-		r.builtin.volatile[strings.ToLower(name)] = true
-	}
-	r.functions.volatile.Store(&r.builtin.volatile)
 	settings, err := engine.Ask[struct {
 		Name     string `ch:"name"`
 		Value    string `ch:"value"`
@@ -76,6 +70,38 @@ func (r *Runner) Init(ctx context.Context) error {
 		}})
 	}
 	return err
+}
+
+// readFunctions asks the engine for its functions. An alias gets the name and the category of what it stands for.
+func (r *Runner) readFunctions(ctx context.Context) error {
+	rows, err := engine.Select[struct {
+		Name        string `ch:"name"`
+		Proper      string `ch:"proper"`
+		Category    string `ch:"categories"`
+		Aggregate   bool   `ch:"aggregate"`
+		Volatile    bool   `ch:"volatile"`
+		HigherOrder bool   `ch:"takes_lambda"`
+	}](ctx, r.Engine, `SELECT name, if(alias_to = '', name, alias_to) AS proper, categories, toBool(is_aggregate) AS aggregate,
+		toBool(NOT is_aggregate AND NOT ifNull(deterministic, 0)) AS volatile, toBool(ifNull(higher_order, 0)) AS takes_lambda
+		FROM system.functions ORDER BY alias_to != ''`)
+	if err != nil {
+		return err
+	}
+	all := statement.Functions{Builtin: map[string]statement.Function{}, Volatile: map[string]bool{}}
+	for _, row := range rows {
+		name := strings.ToLower(row.Name)
+		f, isAlias := all.Builtin[strings.ToLower(row.Proper)]
+		if !isAlias {
+			f = statement.Function{Name: row.Proper, Category: row.Category, Aggregate: row.Aggregate, HigherOrder: row.HigherOrder}
+		}
+		all.Builtin[name] = f
+		if row.Volatile {
+			all.Volatile[name] = true
+		}
+	}
+	r.builtin.functions = all
+	r.functions.all.Store(&all)
+	return nil
 }
 
 // Catalog returns all the names that statements can use at a version.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -19,14 +20,14 @@ import (
 type functions struct {
 	// records are those that they are from, or nil at first.
 	records atomic.Pointer[meta.Records]
-	// volatile has the names of all functions that are not deterministic, the engine's too, in lower case.
-	volatile atomic.Pointer[map[string]bool]
+	// all describes them together with the engine's own.
+	all atomic.Pointer[statement.Functions]
 
 	mu      sync.Mutex
 	lambdas map[string]string // by name
 }
 
-func (r *Runner) volatile() map[string]bool { return *r.functions.volatile.Load() }
+func (r *Runner) volatile() map[string]bool { return r.functions.all.Load().Volatile }
 
 // Deterministic reports whether SQL calls only functions that give the same answer each time.
 func (r *Runner) Deterministic(sql string) bool { return !calls(sql, r.volatile()) }
@@ -76,8 +77,9 @@ func (r *Runner) syncFunctions(ctx context.Context) error {
 		}
 	}
 	if len(statements) > 0 {
-		volatile := withCallers(r.builtin.volatile, records.Functions)
-		f.volatile.Store(&volatile)
+		all := r.builtin.functions
+		all.Defined, all.Volatile = lambdas, withCallers(all.Volatile, records.Functions)
+		f.all.Store(&all)
 	}
 	if err := r.Engine.Exec(context.WithoutCancel(ctx), statements...); err != nil {
 		return err

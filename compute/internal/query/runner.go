@@ -140,8 +140,19 @@ func (r *Runner) planner(q *statement.Query, mode Mode) planner {
 		self: r.Node, engine: r.Engine.ID(), splitMin: r.SplitMinBytes, shapeOnly: mode == ShapeOnly, placement: r.Meta.Placement.Get(),
 		name: r.Mounts.Name, source: r.Engine.DictionarySource, system: map[*statement.Query]string{}, volatile: r.volatile(), now: time.Now().Unix(),
 		functions: r.functions.records.Load(),
-		spread:    mode == Repeatable && len(q.Sources) > 0 && q.Spreadable(r.volatile()),
+		spread:    mode == Repeatable && mayReadBytes(q, r.SplitMinBytes) && q.Spreadable(r.functions.all.Load()),
 	}
+}
+
+// mayReadBytes reports whether a query may read a table of at least this size. If not, its shape need not be looked at.
+func mayReadBytes(q *statement.Query, least uint64) bool {
+	return slices.ContainsFunc(q.Sources, func(s statement.Source) bool {
+		if s.Table == nil {
+			return s.Inner != nil && mayReadBytes(s.Inner, least)
+		}
+		_, _, bytes := s.Table.Totals()
+		return bytes >= least || s.Lake != nil
+	})
 }
 
 // Distribution says in a line on how many nodes a query would run now, and why.
@@ -153,7 +164,7 @@ func (r *Runner) Distribution(ctx context.Context, q *statement.Query) (_ string
 	if nodes := pl.plan(q).root.Nodes; nodes > 1 {
 		return fmt.Sprintf("Distributed over %d nodes, each scanning the buckets that it owns", nodes), nil
 	}
-	if obstacle := q.Obstacle(r.volatile()); obstacle != "" {
+	if obstacle := q.Obstacle(r.functions.all.Load()); obstacle != "" {
 		return "Not distributed: the query uses " + obstacle, nil
 	}
 	return fmt.Sprintf("Not distributed: no table has %d bytes or more and parts on another node", r.SplitMinBytes), nil

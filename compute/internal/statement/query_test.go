@@ -158,7 +158,7 @@ func FuzzAnalyzeAndRender(f *testing.F) {
 		if err != nil {
 			return
 		}
-		q.Spreadable(volatile)
+		q.Spreadable(someFunctions)
 		for _, table := range q.Tables {
 			if !slices.Contains(q.Databases, table.Def.Database) {
 				t.Errorf("it reads %v, but names only %v", table.Def, q.Databases)

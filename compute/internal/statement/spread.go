@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,11 +19,31 @@ var steadyFunctions = []string{
 var nodeColumns = []string{"_part", "_block_", "_table", "_shard", "_sample_", "_disk_", "_row_exists"}
 
 // Spreadable reports whether the query is of a shape known to give one server's answer when its large
-// tables are scanned on several nodes. volatile has, in lower case, the functions that are not deterministic.
-func (q *Query) Spreadable(volatile map[string]bool) bool { return q.Obstacle(volatile) == "" }
+// tables are scanned on several nodes.
+func (q *Query) Spreadable(functions *Functions) bool { return q.Obstacle(functions) == "" }
 
 // Obstacle names the first thing that keeps the query from being Spreadable.
-func (q *Query) Obstacle(volatile map[string]bool) string {
+func (q *Query) Obstacle(functions *Functions) string {
+	functions = cmp.Or(functions, &Functions{})
+	if obstacle := q.shapeObstacle(functions.Volatile); obstacle != "" {
+		return obstacle
+	}
+	s := newSurvey(q, functions)
+	if obstacle := s.clausesObstacle(q.Subquery()); obstacle != "" {
+		return obstacle
+	}
+	return s.constantsObstacle()
+}
+
+// SpreadSettings are given to the engine with each spread query, to switch off what it does wrongly across nodes.
+var SpreadSettings = map[string]string{
+	"distributed_product_mode": "global",
+	// A constant of mixed types may arrive as another of them. Without this the query fails, and is run again on one node.
+	"use_variant_as_common_type": "0",
+}
+
+// shapeObstacle names a source, a setting, a join or a volatile function that keeps the query, or one inside it, on one node.
+func (q *Query) shapeObstacle(volatile map[string]bool) string {
 	t := q.text
 	switch setting := q.Settings.obstacle(); {
 	case q.merges:
@@ -62,7 +83,7 @@ func (q *Query) Obstacle(volatile map[string]bool) string {
 			return "a dictionary whose query is not deterministic"
 		}
 		if s.Inner != nil {
-			if obstacle := s.Inner.Obstacle(volatile); obstacle != "" {
+			if obstacle := s.Inner.shapeObstacle(volatile); obstacle != "" {
 				return obstacle
 			}
 		}

@@ -2,8 +2,6 @@ package statement
 
 import "testing"
 
-var volatile = map[string]bool{"rand": true, "rownumberinallblocks": true, "now": true, "arrayjoin": true, "currentdatabase": true}
-
 func TestSafeShapesAreSpread(t *testing.T) {
 	for _, text := range []string{
 		"SELECT k, count() FROM keyed FINAL PREWHERE n > 1 GROUP BY k WITH TOTALS ORDER BY k DESC",
@@ -17,7 +15,7 @@ func TestSafeShapesAreSpread(t *testing.T) {
 		"SELECT * FROM t SAMPLE 1/10 OFFSET 1/2",
 		"SELECT * FROM t SETTINGS max_threads = 1 ?output_format_json_quote_64bit_integers=0&param_n=1&query_id=q",
 	} {
-		if !analyze(t, text).Spreadable(volatile) {
+		if !analyze(t, text).Spreadable(someFunctions) {
 			t.Errorf("%s is kept on one node", text)
 		}
 	}
@@ -56,7 +54,7 @@ func TestOtherShapesStayOnOneNode(t *testing.T) {
 		"SELECT * FROM (SELECT * FROM t JOIN u USING n SETTINGS join_default_strictness = 'ANY')",
 		"SELECT * FROM t SETTINGS a_setting_of_a_later_engine = 1",
 	} {
-		if analyze(t, text).Spreadable(volatile) {
+		if analyze(t, text).Spreadable(someFunctions) {
 			t.Errorf("%s is spread", text)
 		}
 	}
