@@ -119,6 +119,7 @@ func TestDeletedRowsLeaveS3CachesAndBackups(t *testing.T) {
 		"truncated": {"TRUNCATE TABLE truncated"},
 		"narrowed":  {"ALTER TABLE narrowed DROP COLUMN s"},
 		"cloned":    {"CREATE TABLE copy CLONE AS cloned", "ALTER TABLE copy DROP PARTITION 0", "DROP TABLE cloned"},
+		"keyed":     {"DELETE FROM keyed WHERE p = 0"},
 		"kept":      nil,
 	}
 	for name := range removals {
@@ -130,6 +131,9 @@ func TestDeletedRowsLeaveS3CachesAndBackups(t *testing.T) {
 			rows = many
 		}
 		statements := markedTable(name, engine, rows)
+		if name == "keyed" { // The files that describe its parts have the marker too, and so has the catalog.
+			statements[0] = strings.Replace(statements[0], "PARTITION BY p", "PARTITION BY s", 1)
+		}
 		if run(t, e, statements[0]); name == "truncated" || name == "narrowed" { // A view's parts share the insert's pack.
 			run(t, e, "CREATE MATERIALIZED VIEW of_"+name+" ENGINE = MergeTree ORDER BY id AS SELECT id FROM "+name)
 		}
