@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -51,6 +52,8 @@ type backend struct {
 	warmer  *warm.Warmer
 	// witness is a file that is there as long as the disk has not been wiped.
 	witness string
+	// failing says that the engine runs, but cannot run a trivial query.
+	failing atomic.Bool
 }
 
 // healthy reports whether the backend can serve, and ends it if its disk was wiped.
@@ -60,6 +63,9 @@ func (b *backend) healthy() bool {
 	}
 	return b.alive.Err() == nil
 }
+
+// takesWork reports whether a backend, which may be nil, can run another node's work now.
+func (b *backend) takesWork() bool { return b != nil && b.healthy() && !b.failing.Load() }
 
 // lostTo reports whether a failure came from losing the engine or its disk, and then ends the backend.
 // The failure may show before the process is reaped, or before a wipe has reached the witness.
@@ -146,8 +152,9 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	working.Go(func() { worker.Run(b.alive) })
 	working.Go(func() { mounts.Purge(b.alive) })
 	stalls := &admission.StallWatcher{Gate: &n.gate, Budget: n.budget, Engine: admission.Engine{
-		MemoryBytes: e.MemoryBytes(), Memory: e.MemoryByQuery, Starved: func() bool { return false },
+		MemoryBytes: e.MemoryBytes(), Memory: e.MemoryByQuery, Starved: func() bool { return mounts.Starved() || b.failing.Load() },
 	}}
+	working.Go(func() { n.checkHealth(b) })
 	working.Go(func() { stalls.Run(b.alive) })
 	working.Go(func() { n.budget.LimitDisk(b.alive, &n.gate, e.SpilledBytes, e.SpillByQuery) })
 	working.Go(func() { n.gate.LimitMemory(b.alive, e.MemoryByQuery) })

@@ -25,6 +25,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/nativeapi"
 	"github.com/tidehouse/tidehouse/compute/internal/query"
 	"github.com/tidehouse/tidehouse/compute/internal/session"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
 	"github.com/tidehouse/tidehouse/compute/internal/txn"
 	"github.com/tidehouse/tidehouse/internal/certs"
@@ -135,7 +136,8 @@ func ignoreAfter(stop context.Context, err error) error {
 
 // Ready reports whether the node should be sent statements.
 func (n *node) Ready() bool {
-	return n.state(n.meta.Placement.Get()) == storev1.MemberState_MEMBER_STATE_READY
+	b := n.backend.Get()
+	return b != nil && b.alive.Err() == nil && !b.failing.Load() && n.state(n.meta.Placement.Get()) == storev1.MemberState_MEMBER_STATE_READY
 }
 
 // readOnlyGroup returns the node's group if the node is read-only.
@@ -161,6 +163,9 @@ func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
 		if err != nil {
 			return err
 		}
+		if b.failing.Load() && !statement.Supervises(req.Input.SQL) {
+			return httpapi.ErrFailing
+		}
 		err = b.door.Execute(ctx, req)
 		if err == nil || !b.lostTo(ctx, err) || tries == 3 || req.Wire != nil && req.Wire.Fed() ||
 			errors.As(err, &query.Delivered{}) || !sqltext.IsRead(req.Input.SQL) {
@@ -181,7 +186,7 @@ func (n *node) Engine(ctx context.Context) (*engine.Engine, error) {
 // Pin serves another node's query.
 func (n *node) Pin(stream grpc.BidiStreamingServer[clusterv1.PinRequest, clusterv1.PinResponse]) error {
 	b := n.backend.Get()
-	if b == nil || !b.healthy() {
+	if !b.takesWork() {
 		return status.Error(codes.Unavailable, "its engine is not running")
 	}
 	return b.door.Runner.ServePin(b.alive, stream)
@@ -189,7 +194,7 @@ func (n *node) Pin(stream grpc.BidiStreamingServer[clusterv1.PinRequest, cluster
 
 // Queries lists the node's statements for another's system tables.
 func (n *node) Queries(ctx context.Context, req *clusterv1.QueriesRequest) (*clusterv1.QueriesResponse, error) {
-	if b := n.backend.Get(); b != nil && b.healthy() {
+	if b := n.backend.Get(); b.takesWork() {
 		return b.door.Runner.Queries(ctx, req)
 	}
 	return &clusterv1.QueriesResponse{Queries: n.activity.List(req)}, nil
@@ -208,7 +213,7 @@ func (n *node) Transact(ctx context.Context, req *clusterv1.TransactRequest) (*c
 // Produce does this node's share of another's insert from files.
 func (n *node) Produce(ctx context.Context, req *clusterv1.ProduceRequest) (*clusterv1.ProduceResponse, error) {
 	b := n.backend.Get()
-	if b == nil || !b.healthy() {
+	if !b.takesWork() {
 		return nil, status.Error(codes.Unavailable, "its engine is not running")
 	}
 	return b.door.Produce(ctx, req), nil

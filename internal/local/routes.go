@@ -2,6 +2,8 @@ package local
 
 import (
 	"context"
+	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,10 +18,17 @@ import (
 type routes struct {
 	http, native *proxy.Nodes
 	status       atomic.Pointer[adminv1.ClusterStatus] // nil until metad has answered
+
+	mu sync.Mutex
+	// unready has the HTTP addresses of the nodes that say so themselves, which metad does not know.
+	unready map[string]bool
 }
 
-// follow watches metad until ctx ends.
+// follow watches metad and the nodes until ctx ends.
 func (r *routes) follow(ctx context.Context, admin adminv1.AdminServiceClient) {
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	probing.Go(func() { r.probe(ctx) })
 	for {
 		stream, err := admin.Watch(ctx, &adminv1.WatchRequest{}, grpc.WaitForReady(true))
 		for err == nil {
@@ -37,12 +46,29 @@ func (r *routes) follow(ctx context.Context, admin adminv1.AdminServiceClient) {
 }
 
 func (r *routes) set(status *adminv1.ClusterStatus) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.route(status)
+}
+
+// setUnready notes which nodes fail their /ping.
+func (r *routes) setUnready(addrs map[string]bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !maps.Equal(addrs, r.unready) {
+		r.unready = addrs
+		r.route(r.status.Load())
+	}
+}
+
+// route sets the proxies' targets. The caller holds r.mu.
+func (r *routes) route(status *adminv1.ClusterStatus) {
 	var http, native []proxy.Target
 	for _, n := range status.GetNodes() {
 		if rules.Group(n) != rules.DefaultGroup {
 			continue
 		}
-		ready := n.GetState() == adminv1.NodeState_NODE_STATE_READY
+		ready := n.GetState() == adminv1.NodeState_NODE_STATE_READY && !r.unready[n.GetHttp()]
 		http = append(http, proxy.Target{Addr: n.GetHttp(), Ready: ready})
 		native = append(native, proxy.Target{Addr: n.GetNative(), Ready: ready})
 	}

@@ -24,6 +24,8 @@ const (
 	Decoding
 	// Text is a statement with its tokens and copies, and a small insert's data.
 	Text
+	// Analysis is what the engine makes of a long statement, in its own memory.
+	Analysis
 	// Tables is external tables, in the engine's memory.
 	Tables
 	// Frames is one compressed block of the native protocol, and its content.
@@ -31,7 +33,9 @@ const (
 	uses
 )
 
-var useNames = [uses]string{"headers", "buffers", "decompression and parameters", "statements", "external tables", "compressed blocks"}
+var useNames = [uses]string{
+	"headers", "buffers", "decompression and parameters", "statements", "the analysis of long statements", "external tables", "compressed blocks",
+}
 
 // share is the memory for one use. Small needs have a part to themselves, so that they never wait behind a large one.
 type share struct {
@@ -76,6 +80,7 @@ func NewBudget(memory memlimit.Budget, dir string, diskBytes int64) *Budget {
 	b.shares[buffering].divide(heap/8, 0) // Only its large part is used.
 	b.shares[Decoding].divide(heap/5, heap/8*5)
 	b.shares[Text].divide(heap/3, heap)
+	b.shares[Analysis].divide(memory.Engine/2, 0)
 	b.shares[Tables].divide(memory.Engine/2, 0)
 	b.shares[Frames].divide(heap/5, heap/8*5)
 	return b

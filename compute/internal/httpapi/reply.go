@@ -148,7 +148,7 @@ func Fail(w http.ResponseWriter, err error) {
 func (r *reply) fail(err error) {
 	e := cherr.From(err)
 	if errors.Is(err, ErrUnavailable) {
-		e = cherr.New(cherr.NetworkError, "Node %s is starting or stopping", r.node)
+		e = Unavailable(err, r.node)
 		r.w.Header().Set("X-Tidehouse-Retry", "1")
 	}
 	if !r.begun {

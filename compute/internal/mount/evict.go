@@ -22,25 +22,14 @@ const (
 func (m *Manager) Evict(now time.Time) {
 	head := m.meta.Known()
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.evictSnapshots()
 	victims := chooseVictims(m.mounts, now, max(minIdleFiles, int(m.cacheBytes>>15)), func(mt *mount) bool {
 		t := head.ByID(mt.def.Id)
 		return mt.def.SchemaVersion <= head.Version && (t == nil || t.Def.SchemaVersion != mt.def.SchemaVersion)
 	})
-	m.mounts = slices.DeleteFunc(m.mounts, func(mt *mount) bool { return slices.Contains(victims, mt) })
-	for _, mt := range victims {
-		for s := range mt.users {
-			m.retire(s)
-		}
-	}
-	m.mu.Unlock()
-	for _, mt := range victims {
-		go func() {
-			if err := m.drop(m.alive, mt); err != nil && m.alive.Err() == nil {
-				m.log.Warn("cannot drop a mount", "error", err)
-			}
-		}()
-	}
+	m.discard(victims)
+	m.discard(idleBeyond(m.mounts, int64(m.share)/2))
 }
 
 func (m *Manager) evictSnapshots() {
@@ -70,6 +59,22 @@ func chooseVictims(mounts []*mount, now time.Time, maxFiles int, obsolete func(*
 			kept, files = kept+1, files+mt.files
 		}
 		lineages[mt.lineage] = true
+	}
+	return victims
+}
+
+// idleBeyond returns the idle mounts that, after the more recently used ones, take more than so much memory, which queries could use.
+// It always spares the first, and any that was made ahead. 0 is no limit.
+func idleBeyond(mounts []*mount, most int64) (victims []*mount) {
+	var kept int64
+	for _, mt := range latestFirst(mounts) {
+		switch {
+		case !mt.idle():
+		case most > 0 && kept > 0 && kept+mt.bytes > most && !mt.awaited:
+			victims = append(victims, mt)
+		default:
+			kept += mt.bytes
+		}
 	}
 	return victims
 }

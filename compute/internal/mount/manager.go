@@ -43,10 +43,15 @@ type Manager struct {
 	scrubbing  *semaphore.Weighted
 	doubts     doubts
 	lakeCache  lakeCache
+	share      share
 
 	mu        sync.Mutex
 	snapshots map[string]*snapshot
 	mounts    []*mount
+	// bytes is the memory of all mounts, and droppingBytes that of those which are on their way out.
+	bytes, droppingBytes int64
+	// starvedAt is when a mount last found no room beside the pinned ones.
+	starvedAt time.Time
 	// The engine never frees a disk, so their numbers are used again.
 	freeDisks []int
 	disks     int
@@ -56,8 +61,8 @@ type Manager struct {
 func NewManager(alive context.Context, e *engine.Engine, g *gateway.Gateway, c *meta.Client, cacheBytes int64, log *slog.Logger) *Manager {
 	m := &Manager{
 		alive: alive, engine: e, gateway: g, meta: c, log: log, cacheBytes: cacheBytes, snapshots: map[string]*snapshot{},
-		scrubbing: semaphore.NewWeighted(1),
-		stubs:     &stubs{dir: filepath.Join(e.Dir(), "stubs"), gateway: g, byPart: map[string]*stub{}},
+		scrubbing: semaphore.NewWeighted(1), share: share(e.MemoryBytes() / 2),
+		stubs: &stubs{dir: filepath.Join(e.Dir(), "stubs"), gateway: g, byPart: map[string]*stub{}},
 	}
 	g.Follow(m)
 	return m
@@ -106,7 +111,17 @@ func (m *Manager) mountFor(ctx context.Context, s *snapshot, def *storev1.Table,
 		parts[rules.PartName(p)] = p
 	}
 	lineage, content := identify(def, buckets)
-	mt, loading, mine := m.claim(s, def, lineage, content, parts)
+	var mt *mount
+	var loading *outcome
+	var mine bool
+	size := footprintOf(def)
+	err = m.awaitRoom(ctx, def, len(parts), size.perMount+size.of(parts, nil), func() bool {
+		mt, loading, mine = m.claim(s, def, lineage, content, parts, size)
+		return mt != nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	if mine {
 		err := m.load(ctx, mt, parts)
 		files := 0
@@ -121,16 +136,16 @@ func (m *Manager) mountFor(ctx context.Context, s *snapshot, def *storev1.Table,
 	return mt, loading.wait(ctx)
 }
 
-// claim chooses the mount, and reports whether the caller must load it.
-func (m *Manager) claim(s *snapshot, def *storev1.Table, lineage, content string, parts map[string]*storev1.Part) (mt *mount, loading *outcome, mine bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+// claim chooses the mount, and reports whether the caller must load it. It returns none while there is no memory for it.
+// The caller holds m.mu.
+func (m *Manager) claim(
+	s *snapshot, def *storev1.Table, lineage, content string, parts map[string]*storev1.Part, size footprint,
+) (mt *mount, loading *outcome, mine bool) {
 	if i := slices.IndexFunc(m.mounts, func(mt *mount) bool { return mt.content == content && !mt.spoiled }); i >= 0 {
 		mt = m.mounts[i]
 	} else {
-		if mt = m.advanceable(lineage, parts); mt == nil {
-			mt = newMount(def, lineage, m.takeDisk())
-			m.mounts = append(m.mounts, mt)
+		if mt = m.mountWithRoom(def, lineage, parts, size); mt == nil {
+			return nil, nil, false
 		}
 		// Nobody queries a snapshot without a pin, so these need not be gone before the mount changes.
 		for old := range mt.users {
@@ -142,6 +157,26 @@ func (m *Manager) claim(s *snapshot, def *storev1.Table, lineage, content string
 	mt.users[s], mt.used, mt.awaited = true, time.Now(), false
 	s.mounts = append(s.mounts, mt)
 	return mt, mt.loading, mine
+}
+
+// mountWithRoom returns an idle or a new mount whose memory for these parts is reserved, or nil.
+func (m *Manager) mountWithRoom(def *storev1.Table, lineage string, parts map[string]*storev1.Part, size footprint) *mount {
+	if mt := m.advanceable(lineage, parts); mt != nil {
+		need := size.of(parts, mt.parts)
+		if reserved, soon := m.reserve(need, mt); reserved {
+			mt.bytes += need
+			return mt
+		} else if soon {
+			return nil
+		} // Without its covered parts, a new one may fit in its place.
+	}
+	need := size.perMount + size.of(parts, nil)
+	if reserved, _ := m.reserve(need, nil); !reserved {
+		return nil
+	}
+	mt := newMount(def, lineage, m.takeDisk())
+	mt.bytes, m.mounts = need, append(m.mounts, mt)
+	return mt
 }
 
 // advanceable returns the most recently used idle mount that can be advanced to these parts, or nil.

@@ -46,8 +46,10 @@ type mount struct {
 	used    time.Time
 	// linked counts its parts, covered ones too, and files their stubs.
 	linked, files int
-	rowSize       float64
-	order         func() order
+	// bytes estimates its memory in the engine, with that of its covered parts.
+	bytes   int64
+	rowSize float64
+	order   func() order
 	// awaited says that it was made for queries that have yet to come.
 	awaited bool
 	spoiled bool // it must not change again, only be dropped
@@ -201,16 +203,5 @@ func (m *Manager) empty(ctx context.Context, mt *mount) error {
 		m.stubs.release(st)
 	}
 	mt.attached, mt.stubs = false, map[string]*stub{}
-	return nil
-}
-
-// drop removes a mount that nothing can find any more.
-func (m *Manager) drop(ctx context.Context, mt *mount) error {
-	if err := m.empty(ctx, mt); err != nil {
-		return err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.freeDisks = append(m.freeDisks, mt.disk)
 	return nil
 }

@@ -15,13 +15,24 @@ func (m *Manager) WithParts(ctx context.Context, def *storev1.Table, list []*sto
 	for _, p := range list {
 		parts[rules.PartName(p)] = p
 	}
-	m.mu.Lock()
-	mt := newMount(def, "", m.takeDisk())
-	m.mu.Unlock()
-	defer func() {
-		if err := m.drop(m.alive, mt); err != nil && m.alive.Err() == nil {
-			m.log.Warn("cannot drop a mount", "error", err)
+	var mt *mount
+	size := footprintOf(def)
+	need := size.perMount + size.of(parts, nil)
+	err := m.awaitRoom(ctx, def, len(parts), need, func() bool {
+		reserved, _ := m.reserve(need, nil)
+		if reserved {
+			mt = newMount(def, "", m.takeDisk())
+			mt.bytes = need
 		}
+		return reserved
+	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.discard([]*mount{mt})
 	}()
 	loading, cancel := context.WithTimeout(m.alive, loadTimeout) // An ATTACH that was cut short could outlast the drop.
 	defer cancel()

@@ -222,9 +222,7 @@ func (m *Manager) retire(s *snapshot) {
 	}
 	s.mounts, s.spoiled = nil, true
 	go func() {
-		if err := m.engine.Exec(m.alive, s.each("DROP DATABASE IF EXISTS %s SYNC")...); err != nil && m.alive.Err() == nil {
-			m.log.Warn("cannot drop a snapshot", "error", err)
-		}
+		m.insist("cannot drop a snapshot yet", func() error { return m.engine.Exec(m.alive, s.each("DROP DATABASE IF EXISTS %s SYNC")...) })
 		m.mu.Lock()
 		delete(m.snapshots, s.name)
 		m.mu.Unlock()

@@ -103,7 +103,7 @@ func (s *Server) engineFacts(ctx context.Context) (*facts, error) {
 // exception returns any error as a client is told it.
 func (s *Server) exception(err error) *cherr.Error {
 	if errors.Is(err, httpapi.ErrUnavailable) {
-		return cherr.New(cherr.NetworkError, "Node %s is starting or stopping", s.name)
+		return httpapi.Unavailable(err, s.name)
 	}
 	return cherr.From(err)
 }

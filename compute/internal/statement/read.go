@@ -45,8 +45,12 @@ func Read(account *admission.Account, r io.Reader, limit int) (sql string, data 
 		kept = end
 	}
 	if len(text) > shortText {
+		here, inEngine := memoryFor(text[:end])
 		// The text is dropped and loaded again, so that a request holds no memory while it waits for more.
-		if text, err = loadText(account, head, int64(kept), memoryFor(text[:end])+int64(kept-end)); err != nil {
+		if text, err = loadText(account, head, int64(kept), here+int64(kept-end)); err != nil {
+			return "", nil, err
+		}
+		if err := account.Reserve(admission.Analysis, inEngine); err != nil {
 			return "", nil, err
 		}
 	}
@@ -78,13 +82,15 @@ func loadText(account *admission.Account, from *admission.Buffer, bytes, memory 
 	return from.Prefix(bytes)
 }
 
-// memoryFor estimates the most that the front door holds for a statement at one time.
-func memoryFor(sql string) int64 {
+// memoryFor estimates the most that the front door and the engine hold for a statement's text at one time.
+func memoryFor(sql string) (here, inEngine int64) {
 	// The text is there as it came, with its settings fixed, with its names replaced, and as it is sent.
 	// A name may be in a set, and a bracket on a stack.
 	const copies, perName = 4, 32
+	// Measured on an IN list of numbers over a table's key, which the engine copies many times.
+	const engineCopies, enginePerToken = 16, 500
 	size := sqltext.Measure(sql)
-	return int64(copies*len(sql) + size.Bytes + perName*(size.Names+size.Depth))
+	return int64(copies*len(sql) + size.Bytes + perName*(size.Names+size.Depth)), int64(engineCopies*len(sql) + enginePerToken*size.Tokens)
 }
 
 // Unreadable returns the error for a request that could not be read. A refusal of the node's own stays as it is.

@@ -1,0 +1,46 @@
+package mount
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestIdleMountsMakeRoomOldestFirst(t *testing.T) {
+	var mounts []*mount
+	add := func(name string, age time.Duration, bytes int64) *mount {
+		mounts = append(mounts, &mount{database: name, used: time.Now().Add(-age), bytes: bytes})
+		return mounts[len(mounts)-1]
+	}
+	add("pinned", 4*time.Hour, 400).users = map[*snapshot]bool{{pins: 1}: true}
+	old := add("old", 3*time.Hour, 200)
+	add("newer", 2*time.Hour, 200)
+	add("newest", time.Hour, 200)
+	names := func(list []*mount) (names []string) {
+		for _, mt := range list {
+			names = append(names, mt.database)
+		}
+		return names
+	}
+	for _, c := range []struct {
+		need     int64
+		keep     *mount
+		want     []string
+		possible bool
+	}{
+		{60, nil, nil, true}, // A small one goes beyond the share.
+		{200, nil, []string{"old"}, true},
+		{200, old, []string{"newer"}, true},
+		{600, nil, []string{"old", "newer", "newest"}, true},
+		{600, old, nil, false},
+		{601, nil, nil, false},
+	} {
+		victims, possible := share(1000).victimsFor(mounts, 1000, c.need, c.keep)
+		if !slices.Equal(names(victims), c.want) || possible != c.possible {
+			t.Errorf("for %d bytes: dropped %q, possible %t, want %q and %t", c.need, names(victims), possible, c.want, c.possible)
+		}
+	}
+	if got := names(idleBeyond(mounts, 450)); !slices.Equal(got, []string{"old"}) {
+		t.Errorf("beyond 450 idle bytes are %q", got)
+	}
+}
