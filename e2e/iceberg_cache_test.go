@@ -100,9 +100,9 @@ func TestCachesOfOutsideFilesKeepSourcesAndCredentialsApart(t *testing.T) {
 		{"manifests for other keys", "", sum(first, "eve"), "401"},
 		{"a footer", "SELECT * FROM " + file(first, dataFile, "ann"), "SELECT sum(id) FROM " + file(second, dataFile, "ann"), "50"},
 		{"columns in S3", "DESCRIBE " + file(first, text, "ann"), "SELECT * FROM " + file(first, text, "bob"), "a\nb"},
-		{"a count in S3", "SELECT count() FROM " + file(first, text, "ann"), "SELECT count() FROM " + file(first, text, "bob"), "2"},
+		{"a count in S3", "SELECT count() FROM " + file(first, text, "bob"), "SELECT count() FROM " + file(first, text, "ann"), "1"},
 		{"columns at a URL", "DESCRIBE " + page("ann"), "SELECT * FROM " + page("bob"), "a\nb"},
-		{"a count at a URL", "SELECT count() FROM " + page("ann"), "SELECT count() FROM " + page("bob"), "2"},
+		{"a count at a URL", "SELECT count() FROM " + page("bob"), "SELECT count() FROM " + page("ann"), "1"},
 	} {
 		t.Run(c.what, func(t *testing.T) {
 			if c.before != "" {

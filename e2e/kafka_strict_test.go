@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/tidehouse/tidehouse/internal/testcluster"
@@ -168,4 +169,14 @@ func TestKafkaTableIsStrictOnlyWhenItSaysSo(t *testing.T) {
 	wantRefusal(t, e, "ALTER TABLE q MODIFY SETTING kafka_format = 'TSV'", codeNotImplemented, "kafka_strict")
 	wantRefusal(t, e, "ALTER TABLE q MODIFY SETTING input_format_null_as_default = 1", codeNotImplemented, "kafka_strict")
 	wantRefusal(t, e, "ALTER TABLE q MODIFY SETTING kafka_date_order = 'ydm'", codeBadArguments, "dmy")
+}
+
+func TestKafkaAddKeepsGapsAsTheyAre(t *testing.T) {
+	messages := slices.Repeat([]string{`{"at": "2026-01-02 03:04:05", "n": 1, "s": "a", "list": [1], "geo": {"x": 1}}`}, 19)
+	e, k := sampledTopic(t, append(messages, `{"n": null, "s": "gap"}`)...)
+	k.mustAdd(e)
+	k.produce(0, `{"at": "2026-01-02 03:04:05"}`)
+	awaitCommitted(t, e, 21)
+	wantResult(t, e, "SELECT at = '2026-01-02 03:04:05', at > 0, n, s, list, geo FROM t WHERE n IS NULL ORDER BY s DESC",
+		"0\t1\t\\N\tgap\t[]\t\\N\n1\t1\t\\N\t\t[]\t\\N")
 }

@@ -48,6 +48,7 @@ type messageReader struct {
 	delimiter byte
 	source    bytes.Reader
 	text      *bufio.Reader
+	pairs     []cell
 }
 
 // each calls visit with the fields of each row of CSV, or the keys and values, in turn, of each object of JSON.
@@ -58,7 +59,7 @@ func (r *messageReader) each(message []byte, visit func([]cell) error) error {
 	case !utf8.Valid(message):
 		return errors.New("the message is not UTF-8")
 	case r.delimiter == 0:
-		return eachObject(message, visit)
+		return r.eachObject(message, visit)
 	case r.text == nil:
 		r.text = bufio.NewReader(nil)
 	}
@@ -79,10 +80,10 @@ func (r *messageReader) each(message []byte, visit func([]cell) error) error {
 }
 
 // eachObject takes objects that follow each other, or stand in one array.
-func eachObject(message []byte, visit func([]cell) error) error {
+func (r *messageReader) eachObject(message []byte, visit func([]cell) error) error {
 	message = bytes.TrimSpace(message)
 	if last := len(message) - 1; last > 0 && message[0] == '{' && json.Valid(message) {
-		return visit(members(string(message)))
+		return r.visitObject(message, visit)
 	} else if last > 0 && message[0] == '[' && message[last] == ']' {
 		message = message[1:last]
 	}
@@ -103,11 +104,22 @@ func eachObject(message []byte, visit func([]cell) error) error {
 				return fmt.Errorf("the row is not valid JSON: %w", err)
 			}
 		}
-		if err := visit(members(string(object))); err != nil {
+		if err := r.visitObject(object, visit); err != nil {
 			return err
 		}
 		message = message[end:]
 	}
+}
+
+func (r *messageReader) visitObject(valid []byte, visit func([]cell) error) error {
+	r.pairs = r.pairs[:0]
+	for i, c := range eachMember(string(valid)) {
+		if i == 2*mostColumns {
+			return fmt.Errorf("the row has more than %d keys", mostColumns)
+		}
+		r.pairs = append(r.pairs, c)
+	}
+	return visit(r.pairs)
 }
 
 // csvName is what the field at an index is called in messages of CSV.

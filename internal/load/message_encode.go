@@ -157,13 +157,17 @@ func (e *MessageEncoder) byName(pairs []cell) ([]cell, error) {
 
 func (e *MessageEncoder) appendRow(out []byte, cells []cell) (_ []byte, err error) {
 	out = append(out, '{')
+	start := len(out)
 	for i, c := range cells {
-		column := &e.columns[i]
-		if i > 0 {
+		column, before := &e.columns[i], len(out)
+		if before > start {
 			out = append(out, ',')
 		}
 		if out, err = column.dataType.appendValue(append(out, column.key...), c, e.style); err != nil {
 			return nil, misfit(column.name, c, err)
+		}
+		if c.is == absent { // The engine takes that for a null, and a short message stays short however wide its table is.
+			out = out[:before]
 		}
 		for j := range column.copies {
 			if err := e.checkCopy(&column.dataType, &column.copies[j], c); err != nil {

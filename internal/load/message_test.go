@@ -79,6 +79,7 @@ func TestAMessageIsTakenWholeOrNotAtAll(t *testing.T) {
 		{0, `{"s": "a"}`, 0, "column n: a missing key"},
 		{0, `{"n": 1, "n": 2}`, 0, "twice"},
 		{0, `{"n": 1}{"n": `, 0, "not valid JSON"},
+		{0, `{` + strings.Repeat(`"k": 1, `, mostColumns) + `"n": 1}`, 0, "more than 10000 keys"},
 		{0, `{`, 0, "not valid JSON"},
 		{0, `[1]`, 0, "must be a JSON object"},
 		{0, "{\"n\": 1, \"s\": \"\xff\"}", 0, "UTF-8"},
@@ -91,6 +92,13 @@ func TestAMessageIsTakenWholeOrNotAtAll(t *testing.T) {
 		if rows != c.rows || strings.Count(string(out), "\n") != 1+rows || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%q: got %d rows in %q and %v, want %d and %q", c.message, rows, out, err, c.rows, c.refusal)
 		}
+	}
+}
+
+func TestKeysThatAMessageLacksAreNotSpelledOut(t *testing.T) {
+	columns := []MessageColumn{{Name: "a", Type: "Nullable(Int64)"}, {Name: "b", Type: "Int64"}, {Name: "c", Type: "String"}}
+	if out, _, err := NewMessageEncoder(MessageFormat{}, "", columns).Append(nil, []byte(`{"b": 1}`)); string(out) != `{"b":"1"}`+"\n" {
+		t.Errorf("got %q and %v", out, err)
 	}
 }
 

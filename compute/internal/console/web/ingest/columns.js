@@ -30,17 +30,23 @@ export function columnEditor(inferred, changed) {
     box.addEventListener('input', () => {
       const copied = column.read && column.stored && !column.expression;
       column[key] = box.value;
-      if (copied && box.value && (key === 'read' || key === 'stored')) follow(column, key === 'read' ? 'stored' : 'read', box);
+      if (copied && (key === 'read' || key === 'stored')) follow(column, key === 'read' ? 'stored' : 'read', box);
       changed();
     });
     return box;
   }];
 
-  /** A column that is copied has one type, so an edit of either shows in both. @param {Column} column @param {'read' | 'stored'} key @param {HTMLInputElement} edited */
+  /**
+   * A column that is copied has one type, so an edit of either box shows in the other. Emptying one gives the other its inferred type back.
+   * @param {Column} column @param {'read' | 'stored'} key @param {HTMLInputElement} edited
+   */
   function follow(column, key, edited) {
-    const keepsGaps = entries.some((entry) => entry.column === column && entry.role === 'time') && inferred.columns.some((c) => c.field === column.field && c.read !== c.stored);
+    const original = inferred.columns.find((c) => c.field && c.field === column.field);
+    const fillsGaps = original?.name === inferred.time && original.read !== original.stored;
     const plain = edited.value.replace(/^Nullable\((.*)\)$/, '$1');
-    column[key] = !keepsGaps ? edited.value : key === 'read' ? `Nullable(${plain})` : plain;
+    if (!edited.value) column[key] = original?.[key] ?? column[key];
+    else if (fillsGaps) column[key] = key === 'read' ? `Nullable(${plain})` : plain;
+    else column[key] = edited.value;
     const other = edited.closest('tr')?.querySelector(`[data-key=${key}]`);
     if (other instanceof HTMLInputElement) other.value = column[key];
   }
