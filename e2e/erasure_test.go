@@ -97,7 +97,8 @@ func markedTable(name, engine string, rows int) []string {
 	return []string{
 		"CREATE TABLE " + name + " (p UInt8, id UInt32, s String CODEC(NONE), at DateTime DEFAULT now()) ENGINE = " + engine +
 			" PARTITION BY p ORDER BY id SETTINGS buckets = 2",
-		fmt.Sprintf("INSERT INTO %s (p, id, s) SELECT number %% 4 AS p, number, if(p = 0, %s, 'plain') FROM numbers(%d)", name, marker(name), rows),
+		fmt.Sprintf("INSERT INTO %s (p, id, s) SELECT number %% 4 AS p, number, if(p = 0, %s, 'plain') FROM numbers(%d)",
+			name, marker(name), rows),
 	}
 }
 
@@ -110,11 +111,12 @@ func TestDeletedRowsLeaveS3CachesAndBackups(t *testing.T) {
 	run(t, e, "SYSTEM STOP COLLECTION")
 	// Each table is named for what removes its marker. What is left must read as it does right afterwards.
 	removals := map[string][]string{
-		"deleted":   {"DELETE FROM deleted WHERE p = 0 AND s != 'plain'"},
-		"updated":   {"UPDATE updated SET s = 'new' WHERE p = 0"},
-		"expired":   {"ALTER TABLE expired MODIFY TTL at - INTERVAL 1 DAY DELETE WHERE p = 0"},
-		"dropped":   {"ALTER TABLE dropped DETACH PARTITION 1", "ALTER TABLE dropped DROP PARTITION 0"},
-		"replaced":  {"INSERT INTO replaced (p, id, s) SELECT 0, id, 'new' FROM replaced WHERE p = 0", "OPTIMIZE TABLE replaced PARTITION 0 FINAL"},
+		"deleted": {"DELETE FROM deleted WHERE p = 0 AND s != 'plain'"},
+		"updated": {"UPDATE updated SET s = 'new' WHERE p = 0"},
+		"expired": {"ALTER TABLE expired MODIFY TTL at - INTERVAL 1 DAY DELETE WHERE p = 0"},
+		"dropped": {"ALTER TABLE dropped DETACH PARTITION 1", "ALTER TABLE dropped DROP PARTITION 0"},
+		"replaced": {"INSERT INTO replaced (p, id, s) SELECT 0, id, 'new' FROM replaced WHERE p = 0",
+			"OPTIMIZE TABLE replaced PARTITION 0 FINAL"},
 		"merged":    {"INSERT INTO merged (p, id, s) VALUES (0, 0, 'more')", "OPTIMIZE TABLE merged PARTITION 0 FINAL"},
 		"truncated": {"TRUNCATE TABLE truncated"},
 		"narrowed":  {"ALTER TABLE narrowed DROP COLUMN s"},
@@ -176,7 +178,8 @@ func TestDeletedRowsLeaveS3CachesAndBackups(t *testing.T) {
 		delete(found, "kept")
 		return wantMarkers("the nodes' folders", found)
 	})
-	equal(t, "the rows with the part that was detached", run(t, e, "ALTER TABLE dropped ATTACH PARTITION 1", "SELECT count() FROM dropped"), fmt.Sprint(many/4*3))
+	run(t, e, "ALTER TABLE dropped ATTACH PARTITION 1")
+	wantResult(t, e, "SELECT count() FROM dropped", fmt.Sprint(many/4*3))
 	cleanFsck(t, c.Admin)
 	operateJSON[restoreResult](t, c.Admin, vault.Env(), "restore", "--from", vault.URL(), "--table", "deleted", "--as", "restored")
 	wantResult(t, e, "SELECT count(), sum(cityHash64(*)) FROM restored", run(t, e, "SELECT count(), sum(cityHash64(*)) FROM deleted"))
@@ -186,7 +189,8 @@ func TestRepackingFreesSpaceAndChangesNoRows(t *testing.T) {
 	t.Parallel()
 	c, proxy := upBehindProxy(t, forgetful)
 	e := c.Endpoint
-	run(t, e, "SYSTEM STOP MERGES", "CREATE TABLE t (p UInt8, id UInt32, noise String) ENGINE = ReplacingMergeTree PARTITION BY p ORDER BY id SETTINGS buckets = 1",
+	run(t, e, "SYSTEM STOP MERGES",
+		"CREATE TABLE t (p UInt8, id UInt32, noise String) ENGINE = ReplacingMergeTree PARTITION BY p ORDER BY id SETTINGS buckets = 1",
 		"INSERT INTO t SELECT number % 12, number, randomString(1000) FROM numbers(24000)", "INSERT INTO t VALUES (0, 0, 'last')")
 	old := packsOf(t, e, "t")
 	run(t, e, "SYSTEM STOP COLLECTION")
@@ -195,7 +199,8 @@ func TestRepackingFreesSpaceAndChangesNoRows(t *testing.T) {
 		drops = append(drops, fmt.Sprint("DROP PARTITION ", p))
 	}
 	run(t, e, "ALTER TABLE t "+strings.Join(drops, ", "))
-	const digest, names = "SELECT count(), sum(cityHash64(noise)), anyIf(noise, id = 0) FROM t FINAL", "SELECT groupArray(name) FROM system.parts WHERE table = 't'"
+	const digest = "SELECT count(), sum(cityHash64(noise)), anyIf(noise, id = 0) FROM t FINAL"
+	const names = "SELECT groupArray(name) FROM system.parts WHERE table = 't'"
 	run(t, e, "CREATE SNAPSHOT before", "INSERT INTO t VALUES (0, 1, 'later')")
 	want, wantNames := run(t, e, digest), run(t, e, names)
 	published := outlet{warehouse: newWarehouse(t, newStorage(t)), e: e, name: "t"}
@@ -264,11 +269,13 @@ func TestRunningWorkHoldsBackOnlyWhatItReads(t *testing.T) {
 
 	session := newRoaming(t, nodesOf(t, c.Admin, 1), "default")
 	session.run("BEGIN TRANSACTION", "INSERT INTO t VALUES (5000)", "ALTER TABLE t ATTACH PARTITION tuple() FROM source")
-	query, err := e.Open(t.Context(), testcluster.Request{SQL: "SELECT repeat('x', 50000) FROM scanned WHERE NOT ignore(n) SETTINGS max_block_size = 10"})
+	query, err := e.Open(t.Context(), testcluster.Request{
+		SQL: "SELECT repeat('x', 50000) FROM scanned WHERE NOT ignore(n) SETTINGS max_block_size = 10",
+	})
 	check(t, err)
 	defer query.Body.Close()
-	run(t, e, "ALTER TABLE mutated DELETE WHERE n IN (SELECT number FROM numbers(1000) WHERE sleepEachRow(1) = 0 SETTINGS max_block_size = 1) "+
-		"SETTINGS mutations_sync = 0")
+	run(t, e, "ALTER TABLE mutated DELETE WHERE n IN (SELECT number FROM numbers(1000) WHERE sleepEachRow(1) = 0 "+
+		"SETTINGS max_block_size = 1) SETTINGS mutations_sync = 0")
 	rows, feed := io.Pipe()
 	inserted := begin(t, e, testcluster.Request{SQL: "INSERT INTO altered FORMAT TSV", Body: rows})
 	_, err = io.WriteString(feed, strings.Repeat("1\t2\n", 500_000))

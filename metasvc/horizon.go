@@ -24,7 +24,9 @@ func nextCollect(v *catalog.Version, held *clusterv1.Needs, old ages, awaited ui
 		op.Settled = &settled
 	}
 	// A node that a new leader has not heard from yet needs all from version 0 on, and so all that was kept for it.
-	unheard := slices.DeleteFunc(slices.Clone(v.Kept), func(k *storev1.Kept) bool { return held.AllFrom >= v.Horizon || k.Last < held.AllFrom })
+	unheard := slices.DeleteFunc(slices.Clone(v.Kept), func(k *storev1.Kept) bool {
+		return held.AllFrom >= v.Horizon || k.Last < held.AllFrom
+	})
 	op.Kept = keptBelow(op.Horizon, append(unheard, held.Kept...))
 	for name, r := range v.Retired {
 		if r.Version <= min(held.AllFrom, old.grace) && !slices.ContainsFunc(held.Kept, func(k *storev1.Kept) bool { return reads(k, r) }) {

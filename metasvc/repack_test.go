@@ -90,7 +90,8 @@ func TestADeadPartLeavesItsPackOnceAndThenTheClusterFallsSilent(t *testing.T) {
 		}
 		r.wantStored(contents, 0, 2)
 		after, clone := r.partsOf("default.t")[0], r.partsOf("default.clone")[0]
-		if !bytes.Equal(r.content(after), contents[0]) || clone.Location.Pack != after.Location.Pack || after.Id != before.Id || after.Added != before.Added {
+		if !bytes.Equal(r.content(after), contents[0]) || clone.Location.Pack != after.Location.Pack ||
+			after.Id != before.Id || after.Added != before.Added {
 			t.Errorf("%v has become %v, and its clone %v", before, after, clone)
 		}
 		version := r.version.Get().Number
@@ -157,7 +158,9 @@ func TestAPartThatWasNeverCommittedLeavesItsPack(t *testing.T) {
 }
 
 func TestRepackingOutlivesAFaultAtAnyRequestAndItsLeader(t *testing.T) {
-	requests := map[string]int{"HEAD " + layout.Packs: 2, "GET " + layout.Packs: 3, "PUT " + layout.Packs: 1, "PUT " + layout.Segments: 4, "DELETE ": 1}
+	requests := map[string]int{
+		"HEAD " + layout.Packs: 2, "GET " + layout.Packs: 3, "PUT " + layout.Packs: 1, "PUT " + layout.Segments: 4, "DELETE ": 1,
+	}
 	for request, times := range requests {
 		for skip := range times {
 			for name, fault := range map[string]testbed.Fault{"fails": testbed.Fail, "is unanswered": testbed.LoseReply} {
@@ -262,7 +265,8 @@ func TestWhatIsKeptForOneTableOutlastsALeaderAndTakesNoNewReaders(t *testing.T) 
 		t.Error("a version that is whole for only one table can be read")
 	}
 	clone := r.create("clone")
-	outcome, err := r.commit(r.ctx, &storev1.Edit{Ticket: r.ticket(), Ops: []*storev1.Op{cloneOp(other, began, clone, r.version.Get().Number)}})
+	late := cloneOp(other, began, clone, r.version.Get().Number)
+	outcome, err := r.commit(r.ctx, &storev1.Edit{Ticket: r.ticket(), Ops: []*storev1.Op{late}})
 	if outcome.GetRefused().GetReason() != clusterv1.Reason_REASON_TOO_OLD {
 		t.Errorf("copying from the table that was not kept: %v, %v", outcome, err)
 	}
@@ -296,7 +300,8 @@ func TestFormat1NeitherRepacksNorKeepsByTable(t *testing.T) {
 	began := r.do(dropOp(dropped))
 	r.need(&storev1.Kept{TableId: table, First: began, Last: began, Seen: began})
 	r.do(dropOp(late))
-	if n, v := r.copies(r.passes), r.version.Get(); n != 0 || v.Horizon != began || v.Settled != began || v.Kept != nil || r.bucket.Get(key) == nil {
+	n, v := r.copies(r.passes), r.version.Get()
+	if n != 0 || v.Horizon != began || v.Settled != began || v.Kept != nil || r.bucket.Get(key) == nil {
 		t.Errorf("%d copies; the horizon is %d, with %d settled and %v kept", n, v.Horizon, v.Settled, v.Kept)
 	}
 	r.etcd.Format.Raise(2)

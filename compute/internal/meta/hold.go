@@ -55,7 +55,8 @@ func (h *Hold) change(edit func()) {
 	edit()
 }
 
-// Narrow lets go of all but the hold's tickets and these tables, at head and at the versions that Past returns. A further call adds to those.
+// Narrow lets go of all but the hold's tickets and these tables, at head and at the versions that Past returns.
+// A further call adds to those.
 func (h *Hold) Narrow(head *Head, tableIDs ...string) {
 	h.change(func() {
 		h.narrow, h.versions, h.tables = true, append(h.versions, head.Version), append(h.tables, tableIDs...)

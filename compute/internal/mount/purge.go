@@ -81,7 +81,8 @@ func (m *Manager) dropObjects(ctx context.Context, objects []string) (left []str
 			break
 		}
 		// No doubt is raised, since no load reads these files.
-		if failure := m.engine.Exec(ctx, "SYSTEM DROP FILESYSTEM CACHE "+sqltext.Quote(disk)+" KEY "+sqltext.Name(CacheKey(object))); m.Has(object) {
+		failure := m.engine.Exec(ctx, "SYSTEM DROP FILESYSTEM CACHE "+sqltext.Quote(disk)+" KEY "+sqltext.Name(CacheKey(object)))
+		if m.Has(object) {
 			left, err = append(left, object), failure
 		}
 	}

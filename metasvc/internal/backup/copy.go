@@ -110,7 +110,9 @@ func (t *transfer) whole(ctx context.Context, from Store) (bool, error) {
 func (t *transfer) same(name string, size uint64) result {
 	r := result{name, size, map[uint64]*storev1.Location{}}
 	for _, at := range t.parts {
-		r.places[at.Offset] = &storev1.Location{Pack: name, Offset: at.Offset, Length: at.Length, PackParts: uint32(len(t.parts)), PackBytes: size}
+		r.places[at.Offset] = &storev1.Location{
+			Pack: name, Offset: at.Offset, Length: at.Length, PackParts: uint32(len(t.parts)), PackBytes: size,
+		}
 	}
 	return r
 }
