@@ -75,8 +75,8 @@ func placesOf(h holder) []place {
 		return []place{description, message(&h.Error)}
 	case *storev1.View:
 		places := []place{field("query", &h.Query, hideSQL)}
-		if h.Dictionary != nil {
-			places = append(places, field("declared", &h.Dictionary.Declared, hideSQL))
+		if d := h.Dictionary; d != nil {
+			places = append(places, field("declared", &d.Declared, hideSQL), field("clauses", &d.Clauses, hideSQL))
 		}
 		return places
 	case *storev1.Commands:
