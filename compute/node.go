@@ -93,7 +93,7 @@ func (n *node) run(stop context.Context) error {
 		workers.Go(func() { end(loop(alive)) })
 	}
 	conns := &admission.Connections{Max: n.cfg.MaxConnections}
-	web := httpapi.NewServer(&httpapi.Handler{Node: n, Name: n.cfg.ID, Console: n.console, Budget: n.budget}, conns)
+	web := httpapi.NewServer(&httpapi.Handler{Node: n, Name: n.cfg.ID, Console: n.console, Budget: n.budget, Hosts: n.cfg.hosts()}, conns)
 	web.RegisterOnShutdown(n.console.Leave)
 	web.ErrorLog = slog.NewLogLogger(n.log.Handler(), slog.LevelWarn)
 	calls := rpc.NewServer(n.secret)

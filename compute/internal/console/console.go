@@ -119,7 +119,7 @@ func (c *Console) bridge(login func(*call) error, serve route) http.HandlerFunc 
 
 func (c *Console) admit(in *call, login func(*call) error) error {
 	in.sql.User, in.sql.Password, _ = in.BasicAuth()
-	if err := httpapi.CheckSite(in.Request, in.sql.Password); err != nil {
+	if err := httpapi.CheckSite(in.Request); err != nil {
 		return err
 	}
 	if err := login(in); err != nil {

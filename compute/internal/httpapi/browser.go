@@ -1,10 +1,7 @@
 package httpapi
 
 import (
-	"net"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/internal/hostcheck"
@@ -13,26 +10,12 @@ import (
 var crossOrigin = http.NewCrossOriginProtection()
 
 // CheckSite refuses a request that a browser makes for another site. Other clients always pass.
-func CheckSite(r *http.Request, password string) error {
+func CheckSite(r *http.Request) error {
 	// Reading is refused too: the engine lets any origin see a result, and a query can send data elsewhere.
 	if crossOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil {
 		return cherr.New(cherr.AccessDenied, "A page of another site may send only SQL, and only with a user's password as a parameter of the URL")
 	}
-	// A site that has its own name resolve to this address is the same origin to a browser.
-	if password == "" && fromBrowser(r) && !isOwnName(r.Host) {
-		return cherr.New(cherr.AccessDenied, "Without a password, a browser must reach the cluster by an IP address or as localhost")
-	}
 	return nil
-}
-
-func fromBrowser(r *http.Request) bool {
-	return r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != "" || strings.HasPrefix(r.UserAgent(), "Mozilla/")
-}
-
-// isOwnName reports whether no name server decides where a Host header leads.
-func isOwnName(host string) bool {
-	name := strings.ToLower((&url.URL{Host: host}).Hostname())
-	return name == "localhost" || strings.HasSuffix(name, ".localhost") || net.ParseIP(name) != nil
 }
 
 // CheckHost refuses a login without a password under a name that another site may have pointed here, whatever the client.

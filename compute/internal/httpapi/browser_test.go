@@ -16,7 +16,10 @@ func TestOnlyDriversAndOwnPagesRunStatements(t *testing.T) {
 		runs    bool
 	}{
 		"a driver":                        {own, nil, true},
-		"a driver, by a name":             {named, nil, true},
+		"a driver, by a name":             {named, nil, false},
+		"the same, with a password":       {named, []string{basic}, true},
+		"a driver, by an allowed name":    {"http://sql.example/?query=SELECT+1", nil, true},
+		"a page that passes for a driver": {named, []string{"User-Agent: curl/8", "X-Forwarded-Host: localhost"}, false},
 		"the console":                     {own, []string{"Sec-Fetch-Site: same-origin", "Origin: http://127.0.0.1:8123"}, true},
 		"the address bar":                 {"http://localhost:8123/?query=SELECT+1", []string{"Sec-Fetch-Site: none"}, true},
 		"the console, by a name":          {named, []string{other, basic}, true},
@@ -36,7 +39,7 @@ func TestOnlyDriversAndOwnPagesRunStatements(t *testing.T) {
 				key, value, _ := strings.Cut(line, ": ")
 				r.Header.Set(key, value)
 			}
-			(&Handler{Node: node}).ServeHTTP(w, r)
+			(&Handler{Node: node, Hosts: []string{"sql.example"}}).ServeHTTP(w, r)
 			if ran := node.ran > 0; ran != c.runs || !ran && w.Code != http.StatusForbidden {
 				t.Errorf("%s, by %s: ran %t with status %d, want %t", name, method, ran, w.Code, c.runs)
 			}
@@ -46,7 +49,7 @@ func TestOnlyDriversAndOwnPagesRunStatements(t *testing.T) {
 
 func TestAResultCannotBecomeAPage(t *testing.T) {
 	w := httptest.NewRecorder()
-	(&reply{w: w, inert: true}).head(http.Header{"Content-Type": {"text/html"}, "Content-Security-Policy": {"script-src *"}})
+	(&reply{w: w}).head(http.Header{"Content-Type": {"text/html"}, "Content-Security-Policy": {"script-src *"}})
 	if got := w.Header().Values("Content-Security-Policy"); len(got) != 1 || !strings.HasPrefix(got[0], "sandbox") {
 		t.Errorf("the policy is %q", got)
 	}

@@ -32,8 +32,6 @@ type reply struct {
 	node    string
 	queryID string
 	started time.Time
-	// inert keeps a browser from running or framing the result, which shares the console's origin.
-	inert bool
 	// stall times the waits for the client to take more of a result.
 	stall *admission.Stall
 
@@ -85,10 +83,9 @@ func (r *reply) head(engine http.Header) {
 		}
 	}
 	h.Set("X-ClickHouse-Server-Display-Name", r.node)
-	if r.inert {
-		h.Set("Content-Security-Policy", "sandbox allow-downloads; default-src 'none'; frame-ancestors 'none'")
-		h.Set("X-Content-Type-Options", "nosniff")
-	}
+	// A browser must neither run nor frame the result, which shares the console's origin.
+	h.Set("Content-Security-Policy", "sandbox allow-downloads; default-src 'none'; frame-ancestors 'none'")
+	h.Set("X-Content-Type-Options", "nosniff")
 	if engine.Get("X-ClickHouse-Query-Id") != "" {
 		return
 	}
@@ -140,7 +137,7 @@ func (r *reply) result(header http.Header, body io.Reader) error {
 
 // Fail answers a request that is no statement with an error in a statement's form.
 func Fail(w http.ResponseWriter, err error) {
-	(&reply{w: w, started: time.Now(), inert: true}).fail(err)
+	(&reply{w: w, started: time.Now()}).fail(err)
 }
 
 // fail reports an error. After the start of a result it breaks the connection, so that no client can take

@@ -18,6 +18,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
+	"github.com/tidehouse/tidehouse/internal/hostcheck"
 )
 
 // ErrUnavailable is what Node returns when it takes no statements. It has done nothing, so another node may be tried.
@@ -50,6 +51,8 @@ type Handler struct {
 	Console http.Handler
 	// Budget, if set, bounds what requests hold.
 	Budget *admission.Budget
+	// Hosts are the names under which a user without a password is served.
+	Hosts hostcheck.Names
 }
 
 // refusalKey has, in a request's context, the error for a connection that is one too many.
@@ -119,7 +122,7 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	}
 	account := h.Budget.Open(r.Context(), disconnect)
 	defer account.Close()
-	out := &reply{w: w, node: h.Name, started: time.Now(), inert: fromBrowser(r), stall: &account.Receiving}
+	out := &reply{w: w, node: h.Name, started: time.Now(), stall: &account.Receiving}
 	body := timedBody(w, r, &account.Sending)
 	if !h.Node.Ready() {
 		// A client that kept the connection might be sending on it just as a leaving node closes it.
@@ -163,13 +166,14 @@ func (h *Handler) login(r *http.Request, params url.Values) (*frontdoor.Client, 
 	}
 	// A page that spells out a password acts on its own authority. Basic credentials may be the browser's.
 	if basic || password == "" {
-		if err := CheckSite(r, password); err != nil {
+		if err := CheckSite(r); err != nil {
 			return nil, err
 		}
 	}
 	client, err := h.Node.Login(r.Context(), user, password)
-	if err == nil {
-		client.Address, client.Agent = r.RemoteAddr, r.UserAgent()
+	if err != nil {
+		return nil, err
 	}
-	return client, err
+	client.Address, client.Agent = r.RemoteAddr, r.UserAgent()
+	return client, CheckHost(r, password, h.Hosts)
 }

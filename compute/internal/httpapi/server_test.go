@@ -29,7 +29,7 @@ func (n *countingNode) Execute(context.Context, frontdoor.Request) error { n.ran
 func TestALeavingNodeAnswersAndEndsTheConnection(t *testing.T) {
 	for ready, want := range map[bool]string{true: "", false: "close"} {
 		node, w := &countingNode{ready: ready}, httptest.NewRecorder()
-		(&Handler{Node: node}).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", strings.NewReader("SELECT 1")))
+		(&Handler{Node: node}).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader("SELECT 1")))
 		if got := w.Header().Get("Connection"); got != want || node.ran != 1 {
 			t.Errorf("ready %v: ran %d statements with Connection %q, want 1 with %q", ready, node.ran, got, want)
 		}
