@@ -55,6 +55,7 @@ func missingSecrets(v *catalog.Version) (all []*adminv1.MissingSecret) {
 	}
 	for _, r := range v.Records {
 		add(credential.OfPublication(r.GetPublication()))
+		add(credential.OfAccount(r.GetAccount()))
 	}
 	slices.SortFunc(all, func(a, b *adminv1.MissingSecret) int { return cmp.Compare(a.Owner, b.Owner) })
 	return all
@@ -140,7 +141,7 @@ func restatements(v *catalog.Version, keys *credential.Keys) []*storev1.Edit {
 		}
 	}
 	for _, r := range v.Records {
-		if r.GetPublication() != nil && credential.Holds(r) {
+		if r.GetSession() == nil && credential.Holds(r) {
 			add(&storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: r}})
 		}
 	}

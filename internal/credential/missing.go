@@ -160,6 +160,35 @@ func OfPublication(p *storev1.Publication) *Missing {
 	}
 }
 
+// OfAccount returns the parameters that a user or a role lacks, or nil. The statement replaces all its settings.
+func OfAccount(a *storev1.Account) *Missing {
+	var names, settings []string
+	for _, s := range a.GetSettings() {
+		names = append(names, namesOf(unopened(s))...)
+		words := []string{name(s.Name)}
+		add := func(given bool, more ...string) {
+			if given {
+				words = append(words, more...)
+			}
+		}
+		add(s.Value != nil, "=", sqltext.Quote(hideParameters("")(s.Name, s.GetValue())))
+		add(s.Min != "", "MIN", s.Min)
+		add(s.Max != "", "MAX", s.Max)
+		add(s.Constant, "CONST")
+		add(s.ChangeableInReadonly, "CHANGEABLE_IN_READONLY")
+		settings = append(settings, strings.Join(words, " "))
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	kind := "user"
+	if a.Role {
+		kind = "role"
+	}
+	statement := "ALTER " + strings.ToUpper(kind) + " " + name(a.Name) + " SETTINGS " + strings.Join(settings, ", ")
+	return &Missing{Owner: kind + " " + name(a.Name), Names: names, Statement: statement}
+}
+
 // OfCommands returns what the commands of a table's mutation lack, or nil.
 func OfCommands(def *storev1.Table, commands *storev1.Commands) *Missing {
 	places := unopened(commands)

@@ -81,6 +81,10 @@ func placesOf(h holder) []place {
 		return places
 	case *storev1.Commands:
 		return append(entries(h.Params, hideParameters(h.Sql)), field("sql", &h.Sql, hideSQL))
+	case *storev1.ProfileSetting:
+		if h.Value != nil && strings.HasPrefix(h.Name, "param_") {
+			return []place{field(h.Name, h.Value, hideAll)}
+		}
 	case *storev1.Session:
 		places := entries(h.Params, hideParameters(""))
 		for i, p := range places {

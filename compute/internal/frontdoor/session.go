@@ -58,7 +58,7 @@ func (c *call) prepare() error {
 	c.inherited = url.Values{}
 	profile := rights.Profile()
 	for name, s := range profile {
-		if s.Value != nil {
+		if s.Value != nil && len(s.Secrets) == 0 { // A query would take the placeholder of a missing secret for its value.
 			c.inherited.Set(name, s.GetValue())
 		}
 	}

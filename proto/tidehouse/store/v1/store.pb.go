@@ -3587,6 +3587,7 @@ type ProfileSetting struct {
 	Max                  string                 `protobuf:"bytes,4,opt,name=max,proto3" json:"max,omitempty"`
 	Constant             bool                   `protobuf:"varint,5,opt,name=constant,proto3" json:"constant,omitempty"`
 	ChangeableInReadonly bool                   `protobuf:"varint,6,opt,name=changeable_in_readonly,json=changeableInReadonly,proto3" json:"changeable_in_readonly,omitempty"`
+	Secrets              []*Secret              `protobuf:"bytes,7,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -3661,6 +3662,13 @@ func (x *ProfileSetting) GetChangeableInReadonly() bool {
 		return x.ChangeableInReadonly
 	}
 	return false
+}
+
+func (x *ProfileSetting) GetSecrets() []*Secret {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
 }
 
 // Function is a SQL function.
@@ -7101,14 +7109,15 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"privileges\x18\x03 \x01(\x06R\n" +
 	"privileges\x12\x1c\n" +
-	"\tgrantable\x18\x04 \x01(\x06R\tgrantable\"\xbf\x01\n" +
+	"\tgrantable\x18\x04 \x01(\x06R\tgrantable\"\xf5\x01\n" +
 	"\x0eProfileSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05value\x18\x02 \x01(\tH\x00R\x05value\x88\x01\x01\x12\x10\n" +
 	"\x03min\x18\x03 \x01(\tR\x03min\x12\x10\n" +
 	"\x03max\x18\x04 \x01(\tR\x03max\x12\x1a\n" +
 	"\bconstant\x18\x05 \x01(\bR\bconstant\x124\n" +
-	"\x16changeable_in_readonly\x18\x06 \x01(\bR\x14changeableInReadonlyB\b\n" +
+	"\x16changeable_in_readonly\x18\x06 \x01(\bR\x14changeableInReadonly\x124\n" +
+	"\asecrets\x18\a \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecretsB\b\n" +
 	"\x06_value\"6\n" +
 	"\bFunction\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
@@ -7589,57 +7598,58 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	37,  // 61: tidehouse.store.v1.Account.password:type_name -> tidehouse.store.v1.Password
 	38,  // 62: tidehouse.store.v1.Account.grants:type_name -> tidehouse.store.v1.Grant
 	39,  // 63: tidehouse.store.v1.Account.settings:type_name -> tidehouse.store.v1.ProfileSetting
-	87,  // 64: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
-	42,  // 65: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
-	6,   // 66: tidehouse.store.v1.Session.secrets:type_name -> tidehouse.store.v1.Secret
-	23,  // 67: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
-	47,  // 68: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
-	49,  // 69: tidehouse.store.v1.UseContent.tables:type_name -> tidehouse.store.v1.TableContent
-	50,  // 70: tidehouse.store.v1.TableContent.content:type_name -> tidehouse.store.v1.Content
-	53,  // 71: tidehouse.store.v1.Collect.kept:type_name -> tidehouse.store.v1.Kept
-	55,  // 72: tidehouse.store.v1.Repack.packs:type_name -> tidehouse.store.v1.PackMove
-	88,  // 73: tidehouse.store.v1.PackMove.parts:type_name -> tidehouse.store.v1.PackMove.PartsEntry
-	8,   // 74: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
-	59,  // 75: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
-	23,  // 76: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
-	1,   // 77: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
-	19,  // 78: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
-	8,   // 79: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
-	2,   // 80: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
-	6,   // 81: tidehouse.store.v1.Mutation.secrets:type_name -> tidehouse.store.v1.Secret
-	62,  // 82: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
-	2,   // 83: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
-	6,   // 84: tidehouse.store.v1.UpdateMutation.secrets:type_name -> tidehouse.store.v1.Secret
-	31,  // 85: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
-	68,  // 86: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
-	23,  // 87: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
-	7,   // 88: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
-	76,  // 89: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
-	77,  // 90: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
-	73,  // 91: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
-	66,  // 92: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	72,  // 93: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
-	33,  // 94: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
-	12,  // 95: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
-	53,  // 96: tidehouse.store.v1.Checkpoint.kept:type_name -> tidehouse.store.v1.Kept
-	56,  // 97: tidehouse.store.v1.Checkpoint.retired:type_name -> tidehouse.store.v1.RetiredPack
-	62,  // 98: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
-	8,   // 99: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
-	8,   // 100: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
-	75,  // 101: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
-	74,  // 102: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
-	47,  // 103: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
-	50,  // 104: tidehouse.store.v1.CheckpointTable.contents:type_name -> tidehouse.store.v1.Content
-	30,  // 105: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
-	80,  // 106: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
-	81,  // 107: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
-	3,   // 108: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
-	26,  // 109: tidehouse.store.v1.PackMove.PartsEntry.value:type_name -> tidehouse.store.v1.Location
-	110, // [110:110] is the sub-list for method output_type
-	110, // [110:110] is the sub-list for method input_type
-	110, // [110:110] is the sub-list for extension type_name
-	110, // [110:110] is the sub-list for extension extendee
-	0,   // [0:110] is the sub-list for field type_name
+	6,   // 64: tidehouse.store.v1.ProfileSetting.secrets:type_name -> tidehouse.store.v1.Secret
+	87,  // 65: tidehouse.store.v1.Session.params:type_name -> tidehouse.store.v1.Session.ParamsEntry
+	42,  // 66: tidehouse.store.v1.Session.transaction:type_name -> tidehouse.store.v1.Transaction
+	6,   // 67: tidehouse.store.v1.Session.secrets:type_name -> tidehouse.store.v1.Secret
+	23,  // 68: tidehouse.store.v1.AddParts.parts:type_name -> tidehouse.store.v1.Part
+	47,  // 69: tidehouse.store.v1.UseToken.token:type_name -> tidehouse.store.v1.Token
+	49,  // 70: tidehouse.store.v1.UseContent.tables:type_name -> tidehouse.store.v1.TableContent
+	50,  // 71: tidehouse.store.v1.TableContent.content:type_name -> tidehouse.store.v1.Content
+	53,  // 72: tidehouse.store.v1.Collect.kept:type_name -> tidehouse.store.v1.Kept
+	55,  // 73: tidehouse.store.v1.Repack.packs:type_name -> tidehouse.store.v1.PackMove
+	88,  // 74: tidehouse.store.v1.PackMove.parts:type_name -> tidehouse.store.v1.PackMove.PartsEntry
+	8,   // 75: tidehouse.store.v1.AlterTable.table:type_name -> tidehouse.store.v1.Table
+	59,  // 76: tidehouse.store.v1.RenameTables.renames:type_name -> tidehouse.store.v1.Rename
+	23,  // 77: tidehouse.store.v1.SwapParts.added:type_name -> tidehouse.store.v1.Part
+	1,   // 78: tidehouse.store.v1.Mutation.kind:type_name -> tidehouse.store.v1.MutationKind
+	19,  // 79: tidehouse.store.v1.Mutation.commands:type_name -> tidehouse.store.v1.Commands
+	8,   // 80: tidehouse.store.v1.Mutation.table:type_name -> tidehouse.store.v1.Table
+	2,   // 81: tidehouse.store.v1.Mutation.state:type_name -> tidehouse.store.v1.MutationState
+	6,   // 82: tidehouse.store.v1.Mutation.secrets:type_name -> tidehouse.store.v1.Secret
+	62,  // 83: tidehouse.store.v1.BeginMutation.mutation:type_name -> tidehouse.store.v1.Mutation
+	2,   // 84: tidehouse.store.v1.UpdateMutation.state:type_name -> tidehouse.store.v1.MutationState
+	6,   // 85: tidehouse.store.v1.UpdateMutation.secrets:type_name -> tidehouse.store.v1.Secret
+	31,  // 86: tidehouse.store.v1.LogEntry.edits:type_name -> tidehouse.store.v1.Edit
+	68,  // 87: tidehouse.store.v1.LogSegment.entries:type_name -> tidehouse.store.v1.LogEntry
+	23,  // 88: tidehouse.store.v1.Manifest.parts:type_name -> tidehouse.store.v1.Part
+	7,   // 89: tidehouse.store.v1.Checkpoint.databases:type_name -> tidehouse.store.v1.Database
+	76,  // 90: tidehouse.store.v1.Checkpoint.tables:type_name -> tidehouse.store.v1.CheckpointTable
+	77,  // 91: tidehouse.store.v1.Checkpoint.tickets:type_name -> tidehouse.store.v1.EndedTicket
+	73,  // 92: tidehouse.store.v1.Checkpoint.switches:type_name -> tidehouse.store.v1.Switches
+	66,  // 93: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	72,  // 94: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
+	33,  // 95: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
+	12,  // 96: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
+	53,  // 97: tidehouse.store.v1.Checkpoint.kept:type_name -> tidehouse.store.v1.Kept
+	56,  // 98: tidehouse.store.v1.Checkpoint.retired:type_name -> tidehouse.store.v1.RetiredPack
+	62,  // 99: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
+	8,   // 100: tidehouse.store.v1.PastDefinition.table:type_name -> tidehouse.store.v1.Table
+	8,   // 101: tidehouse.store.v1.CheckpointTable.table:type_name -> tidehouse.store.v1.Table
+	75,  // 102: tidehouse.store.v1.CheckpointTable.past:type_name -> tidehouse.store.v1.PastDefinition
+	74,  // 103: tidehouse.store.v1.CheckpointTable.state:type_name -> tidehouse.store.v1.TableState
+	47,  // 104: tidehouse.store.v1.CheckpointTable.tokens:type_name -> tidehouse.store.v1.Token
+	50,  // 105: tidehouse.store.v1.CheckpointTable.contents:type_name -> tidehouse.store.v1.Content
+	30,  // 106: tidehouse.store.v1.EndedTicket.ticket:type_name -> tidehouse.store.v1.Ticket
+	80,  // 107: tidehouse.store.v1.Placement.members:type_name -> tidehouse.store.v1.Member
+	81,  // 108: tidehouse.store.v1.Placement.maps:type_name -> tidehouse.store.v1.Owners
+	3,   // 109: tidehouse.store.v1.Member.state:type_name -> tidehouse.store.v1.MemberState
+	26,  // 110: tidehouse.store.v1.PackMove.PartsEntry.value:type_name -> tidehouse.store.v1.Location
+	111, // [111:111] is the sub-list for method output_type
+	111, // [111:111] is the sub-list for method input_type
+	111, // [111:111] is the sub-list for extension type_name
+	111, // [111:111] is the sub-list for extension extendee
+	0,   // [0:111] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_store_v1_store_proto_init() }
