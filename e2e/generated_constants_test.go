@@ -36,7 +36,7 @@ var constantsByColumn = [][]string{
 	{"tags", "[0, 1]", "[]", "range(2)", "[toUInt8(0), NULL]", "emptyArrayUInt8()", "bitmapToArray(bitmapBuild([0, 1]))"},
 	{"(k, s)", "(1, 'b')", "tuple(2, 'c')", "CAST((1, 'b') AS Tuple(a UInt8, b String))"},
 	{"pairs", "map('a', 1)", "map()", "CAST(map('a', 2) AS Map(String, UInt8))"},
-	{"dyn", "CAST(5 AS Dynamic)", "CAST(toDate(5) AS Dynamic)", "CAST(toInt64(5) AS Variant(Int64, UInt8))", "if(1, toDate(5), 'a')"},
+	{"dyn", "CAST(5 AS Dynamic)", "CAST(toDate(5) AS Dynamic)", "CAST(toDate(5) AS Variant(Date, String))", "if(1, toDate(5), 'a')"},
 	{"doc", `CAST('{"a": 1, "b": "2020-01-01", "c": 1.0}' AS JSON)`, `'{"a": 2}'::JSON`},
 	{"id", "[toDateTime(1792891800, 'Europe/Berlin')]", "(toDateTime(1792891800, 'Europe/Berlin'), 1)", "map(1, toDateTime64(0.5, 3))",
 		"[toDate(5), '2020-01-01']", "[toInt64(5), 'a']", "[1.5, toDecimal64(1, 2)]", "[[]]", "tuple()", "range(300)", "toTime('12:00:01')",

@@ -3,6 +3,7 @@ package frontdoor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
@@ -53,15 +54,23 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 	if q.Describes() {
 		mode = query.ShapeOnly
 	}
-	return c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) error {
+	result := &resultStream{reply: c.Reply}
+	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) error {
 		c.noteStart(q, b.Nodes)
 		c.hold.Narrow(c.head, q.TableIDs()...)
 		c.hold.NoTickets()
-		return c.stream(ctx, b.Request(""), b.Nodes)
+		return c.streamTo(ctx, result, b.Request(""), b.Nodes)
 	})
+	return result.finish(err)
 }
 
+// stream runs a request once, and passes on its result.
 func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error {
+	result := &resultStream{reply: c.Reply}
+	return result.finish(c.streamTo(ctx, result, req, nodes))
+}
+
+func (c *call) streamTo(ctx context.Context, result *resultStream, req engine.Request, nodes int) error {
 	if c.Wire != nil {
 		summary, err := c.Wire.Read(ctx, c.Engine, req)
 		if c.noteSummary(summary); err != nil && c.Wire.Begun() {
@@ -83,13 +92,11 @@ func (c *call) stream(ctx context.Context, req engine.Request, nodes int) error 
 		resp.Header.Set(staleHeader, "1")
 	}
 	c.noteSummary(engine.SummaryOf(resp.Header))
-	if err := c.Reply(resp.Header, engine.Result(resp)); err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		return query.Delivered{Err: err}
+	err = result.send(resp.Header, engine.Result(resp), nodes > 1)
+	if errors.As(err, &query.Delivered{}) && ctx.Err() != nil {
+		return query.Delivered{Err: context.Cause(ctx)}
 	}
-	return nil
+	return err
 }
 
 // asksForSettings reports whether a query may read its own settings.
