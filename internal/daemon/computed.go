@@ -53,10 +53,10 @@ func Computed(ctx context.Context, args []string) (err error) {
 	logs := newLogFlags(fs)
 	fs.Var((*bytesize.Size)(&cfg.MemoryBytes), "memory-bytes", "`size` of the memory for the node and its engine, instead of the container's or the machine's")
 	cfg.SpillBytes = int64(16 * bytesize.GiB)
-	fs.Var((*bytesize.Size)(&cfg.SpillBytes), "spill-bytes", "`size` of the disk space for queries that outgrow memory")
+	fs.Var((*bytesize.Size)(&cfg.SpillBytes), "spill-bytes", "`size` of the disk space for queries and requests that outgrow memory")
 	fs.IntVar(&cfg.MaxConcurrentQueries, "max-concurrent-queries", 0, "`number` of statements that run at once, instead of one for each 64 MiB of memory, up to 100")
 	fs.IntVar(&cfg.MaxQueuedQueries, "max-queued-queries", 1000, "`number` of statements that may wait for their turn")
-	fs.IntVar(&cfg.MaxConnections, "max-connections", 4096, "`number` of connections to the SQL ports")
+	fs.IntVar(&cfg.MaxConnections, "max-connections", 0, "`number` of connections to the SQL ports, instead of two for each MiB of memory, up to 4096")
 	var tls certs.Files
 	tls.ServerFlags(fs)
 	if err := parse(fs, args, "id", "dir", "s3"); err != nil {
@@ -74,8 +74,8 @@ func Computed(ctx context.Context, args []string) (err error) {
 	if cfg.Engine, err = enginelib.Find(ctx, cfg.Engine, os.Stderr); err != nil {
 		return err
 	}
-	if cfg.SpillBytes == 0 || cfg.MaxQueuedQueries == 0 || cfg.MaxConnections == 0 { // In a Config, 0 stands for the default.
-		return errors.New("--spill-bytes, --max-queued-queries and --max-connections must be at least 1")
+	if cfg.SpillBytes == 0 || cfg.MaxQueuedQueries == 0 { // In a Config, 0 stands for the default.
+		return errors.New("--spill-bytes and --max-queued-queries must be at least 1")
 	}
 	if heap := memlimit.Divide(cmp.Or(cfg.MemoryBytes, memlimit.Detect())).Heap; heap > 0 && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heap)

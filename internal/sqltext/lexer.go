@@ -8,6 +8,8 @@
 package sqltext
 
 import (
+	"iter"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -82,15 +84,28 @@ type Lexer struct {
 func NewLexer(text string) *Lexer { return &Lexer{text: text} }
 
 // Lex returns all tokens of text.
-func Lex(text string) []Token {
-	var tokens []Token
-	for l := NewLexer(text); ; {
-		t := l.Next()
-		if t.Kind == End {
-			return tokens
+func Lex(text string) []Token { return slices.Collect(Tokens(text)) }
+
+// Tokens yields the tokens of text, and keeps none.
+func Tokens(text string) iter.Seq[Token] {
+	return func(yield func(Token) bool) {
+		l := NewLexer(text)
+		for t := l.Next(); t.Kind != End; t = l.Next() {
+			if !yield(t) {
+				return
+			}
 		}
-		tokens = append(tokens, t)
 	}
+}
+
+// Contains reports whether any token of text matches.
+func Contains(text string, match func(Token) bool) bool {
+	for t := range Tokens(text) {
+		if match(t) {
+			return true
+		}
+	}
+	return false
 }
 
 // Next returns the next token, or one of kind End.

@@ -14,7 +14,7 @@ func (c *call) dispatch(ctx context.Context) error {
 	switch {
 	case first.Kind == sqltext.End:
 		return cherr.New(cherr.SyntaxError, "Empty query")
-	case c.ReadBuckets != "" && (!first.Is("SELECT", "WITH", "FROM") || !sqltext.IsRead([]byte(c.SQL))):
+	case c.ReadBuckets != "" && (!first.Is("SELECT", "WITH", "FROM") || !sqltext.IsRead(c.SQL)):
 		return statement.ErrReadBuckets()
 	case first.Is("SHOW"):
 		return c.show(ctx)
@@ -28,7 +28,7 @@ func (c *call) dispatch(ctx context.Context) error {
 		return c.use(ctx)
 	case first.Is("BEGIN", "START", "COMMIT", "ROLLBACK"):
 		return c.controlTransaction(ctx)
-	case sqltext.IsRead([]byte(c.SQL)):
+	case sqltext.IsRead(c.SQL):
 		return c.read(ctx, c.Statement)
 	case c.visit != nil && !stageable(c.SQL):
 		return errNotStageable()
@@ -81,7 +81,7 @@ func (c *call) explainRefusal(ctx context.Context) error {
 		return err
 	}
 	var keywords []string
-	for _, t := range sqltext.Lex(formatted) {
+	for t := range sqltext.Tokens(formatted) {
 		if t.Kind != sqltext.Word || t.Text != strings.ToUpper(t.Text) || t.Is("IF") || len(keywords) == 4 {
 			break
 		}

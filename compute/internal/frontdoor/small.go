@@ -30,7 +30,7 @@ func (c *call) fillShared(ctx context.Context, q *statement.Query, table *meta.T
 	data, whole := c.Data.(*strings.Reader)
 	// A pool is read by a SELECT, which a setting such as limit would cut short.
 	alone := !c.Settings.Harmless() || c.Settings[statement.TokenSetting] != ""
-	if alone || !whole || data.Len() > maxSmallBytes || slices.ContainsFunc(sqltext.Lex(c.SQL), func(t sqltext.Token) bool { return t.Is("SELECT") }) {
+	if alone || !whole || data.Len() > maxSmallBytes || sqltext.Contains(c.SQL, func(t sqltext.Token) bool { return t.Is("SELECT") }) {
 		return c.fill(ctx, c.Statement, table)
 	}
 	params := maps.Clone(c.Params)

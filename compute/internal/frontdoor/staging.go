@@ -76,7 +76,7 @@ func (v *visit) mayRead(queries ...*statement.Query) error {
 			if q.InPast() {
 				break
 			}
-			if strings.Contains(name, "parts") || (name == "tables" || name == "columns") && slices.ContainsFunc(sqltext.Lex(q.SQL), maySize) {
+			if strings.Contains(name, "parts") || (name == "tables" || name == "columns") && sqltext.Contains(q.SQL, maySize) {
 				return cherr.Unsupported("Reading sizes from system.%s within a transaction that has written", name)
 			}
 		}

@@ -14,7 +14,7 @@ func (r *Records) Called(sql string) (names []string) {
 	}
 	found := map[string]bool{}
 	for texts := []string{sql}; len(texts) > 0; texts = texts[1:] {
-		for _, token := range sqltext.Lex(texts[0]) {
+		for token := range sqltext.Tokens(texts[0]) {
 			// No bracket need follow, as in APPLY f.
 			if name := token.Value(); token.IsName() && r.Functions[name] != nil && !found[name] {
 				found[name], names, texts = true, append(names, name), append(texts, r.Functions[name].Lambda)
