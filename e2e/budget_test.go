@@ -213,7 +213,7 @@ func stallClients(t *testing.T, node testcluster.Node, each int) {
 		conn, err := net.Dial("tcp", node.Addr)
 		check(t, err)
 		t.Cleanup(func() { conn.Close() })
-		fmt.Fprintf(conn, "POST /?%s HTTP/1.1\r\nHost: node\r\nContent-Length: %s", head, body)
+		fmt.Fprintf(conn, "POST /?%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %s", head, body)
 	}
 	begun := 0
 	for way, stall := range map[string]func(){
