@@ -42,7 +42,9 @@ func (u *secretUses) outlet() outlet { return outlet{warehouse: u.lake, name: "c
 func (u *secretUses) define(e testcluster.Endpoint) {
 	s, events := u.lake.proxy.Storage, u.lake.arguments("events")
 	file := fmt.Sprintf("s3('%s/numbers.csv', '%s', '%s', 'CSV', 'n Int64')", s.URL(), s.AccessKey, s.SecretKey)
-	u.topic.pipeline(e, "n Int64", "AvroConfluent", ", kafka_security_protocol = 'sasl_plaintext', kafka_sasl_mechanism = 'SCRAM-SHA-256', "+
+	u.topic.produce(0, "\x00\x00\x00\x00\x09\x02") // The registry lacks its schema.
+	u.topic.pipeline(e, "n Int64", "AvroConfluent", ", kafka_handle_error_mode = 'dead_letter_queue', "+
+		"kafka_security_protocol = 'sasl_plaintext', kafka_sasl_mechanism = 'SCRAM-SHA-256', "+
 		"kafka_sasl_username = 'reader', kafka_sasl_password = 'past"+u.password+"', format_avro_schema_registry_url = '"+u.registry+"'", "n")
 	run(u.t, e, "CREATE SNAPSHOT past", "ALTER TABLE q MODIFY SETTING kafka_sasl_password = '"+u.password+"'",
 		"CREATE TABLE events ENGINE = IcebergS3"+events+" SETTINGS iceberg_follow_interval_ms = 50",
@@ -56,6 +58,7 @@ func (u *secretUses) define(e testcluster.Endpoint) {
 		"CREATE MATERIALIZED VIEW signed ENGINE = MergeTree ORDER BY n AS SELECT n, HMAC('sha256', toString(n), '"+u.password+"') AS s FROM source",
 		"CREATE TABLE changed ENGINE = MergeTree ORDER BY () AS SELECT toInt64(number) AS n, '' AS s FROM numbers(5)",
 		"ALTER TABLE changed UPDATE s = hex(HMAC('sha256', 'a', '"+u.password+"')) WHERE n = 1 SETTINGS mutations_sync = 1",
+		"CREATE USER signer IDENTIFIED BY 'signer' SETTINGS param_password = '"+u.password+"', max_threads = 2 MAX 4",
 		"CREATE PUBLICATION copy FOR TABLE t"+u.outlet().to("publish_interval_ms = 100"))
 	// Whether or not they succeed, these leave their texts and errors behind.
 	for _, sql := range []string{"SET param_password = '" + u.password + "'", "DELETE FROM changed WHERE n IN (SELECT n + 9 FROM " + file + ")",
@@ -80,12 +83,14 @@ func (u *secretUses) wantWorking(e testcluster.Endpoint) {
 	run(u.t, e, "TRUNCATE signed", "INSERT INTO source VALUES (1)")
 	wantResult(u.t, e, "SELECT s = HMAC('sha256', '1', '"+u.password+"') FROM signed", "1")
 	wantResult(u.t, e, "SELECT sum(n), (SELECT count() FROM page), dictGet(kinds, 'kind', 1) FROM file", "7\t1\tit\\'s b")
+	e.User, e.Password = "signer", "signer"
+	wantResult(u.t, e, "SELECT {password:String} AS password, getSetting('max_threads')", u.password+"\t2")
 }
 
 // owners are all that lack secrets without the key.
 var owners = []string{
 	"Iceberg table default.events", "Kafka table default.q", "database lake", "dictionary default.kinds", "materialized view default.signed",
-	"publication copy", "view default.file", "view default.page",
+	"publication copy", "view default.file", "view default.page", "user signer",
 }
 
 // wantStopped checks that the rows of some rounds are there, and that whatever needs a secret names it.
@@ -99,6 +104,10 @@ func (u *secretUses) wantStopped(e testcluster.Endpoint, rounds int) {
 	} {
 		wantRefusal(u.t, e, sql, codeBadArguments, "of "+owner+" is missing", credential.KeyEnv)
 	}
+	e.User, e.Password = "signer", "signer"
+	const codeUnknownParameter = 456
+	wantRefusal(u.t, e, "SELECT {password:String}", codeUnknownParameter)
+	e.User, e.Password = "", ""
 	run(u.t, e, "ALTER TABLE t MODIFY COMMENT 'something to publish'")
 	for table, statement := range map[string]string{
 		"kafka_tables": "ALTER TABLE default.q MODIFY SETTING", "iceberg_tables": "ALTER TABLE default.events MODIFY SETTING",
@@ -118,10 +127,10 @@ func (u *secretUses) giveAgain(e testcluster.Endpoint, missing []missingSecret) 
 			secrets = []string{"reader:" + u.password, u.password}
 		case owners[2]:
 			secrets = []string{u.lake.Config.Credential}
-		case owners[4]:
+		case owners[4], owners[8]:
 			secrets = []string{u.password}
 		}
-		if !strings.HasPrefix(m.Statement, "DROP") {
+		if m.Owner != owners[2] && m.Owner != owners[8] {
 			wantRefusal(u.t, e, m.Statement, codeBadArguments, hidden)
 		}
 		for _, secret := range secrets {
@@ -216,9 +225,16 @@ func TestSecretsAreStoredEncryptedAndNamedWhenTheKeyIsLost(t *testing.T) {
 	u.wantWorking(first.node.Endpoint)
 	mustOperate(t, first.metad.Admin, backups.Env(), "backup", "--to", backups.URL())
 	u.wantNoLeak(storedFiles(t, backups, first.etcd))
-	for _, table := range []string{"tables", "databases", "mutations", "query_log", "kafka_log", "publications"} {
+	refused := inNewDatabase(t, first.node.Endpoint)
+	other := newTopic(t, refused.Database, 1, "")
+	other.produce(0, "\x00\x00\x00\x00\x01\x02")
+	wrongLogin := strings.Replace(u.registry, "reader:", "reader:not", 1)
+	other.pipeline(refused, "n Int64", "AvroConfluent", ", format_avro_schema_registry_url = '"+wrongLogin+"'", "n")
+	eventually(t, answers(refused, "SELECT max(exception LIKE '%401%') FROM system.kafka_log", "1"))
+	for _, table := range []string{"tables", "databases", "mutations", "query_log", "kafka_log", "dead_letter_queue", "publications"} {
 		u.wantNoLeak(map[string][]byte{table: []byte(run(t, first.node.Endpoint, "SELECT * FROM system."+table))})
 	}
+	run(t, first.node.Endpoint, "DROP DATABASE "+refused.Database)
 	made := strings.TrimSpace(mustOperate(t, first.metad.Admin, nil, "secrets", "--print-key"))
 	files := first.stop(t, storage)
 	delete(files, "etcd/secret-keys")
