@@ -40,11 +40,7 @@ func (e extent) lag() uint64 {
 // most while nothing is fetched. The consumer is the one to report errors.
 func (m *Manager) watchLag(ctx context.Context, s share, report reporter) {
 	defer report.outdate()
-	cfg, err := ReadConfig(s.def.Kafka.Settings)
-	if err != nil {
-		return
-	}
-	broker, err := Dial(cfg)
+	broker, err := dialFor(s.def)
 	if err != nil {
 		return
 	}

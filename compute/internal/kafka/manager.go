@@ -122,16 +122,21 @@ func (m *Manager) keepConsuming(ctx context.Context, s share, report reporter) {
 	}
 }
 
+// dialFor returns the broker of a table's settings. The caller closes it.
+func dialFor(def *storev1.Table) (*Broker, error) {
+	if err := cherr.MissingSecrets(credential.OfTable(def)); err != nil {
+		return nil, err
+	}
+	cfg, err := ReadConfig(def.Kafka.Settings)
+	if err != nil {
+		return nil, err
+	}
+	return Dial(cfg)
+}
+
 // consume reads from the catalog's offsets on, until that has to begin anew.
 func (m *Manager) consume(ctx context.Context, s share, report reporter) error {
-	if err := cherr.MissingSecrets(credential.OfTable(s.def)); err != nil {
-		return err
-	}
-	cfg, err := ReadConfig(s.def.Kafka.Settings)
-	if err != nil {
-		return err
-	}
-	broker, err := Dial(cfg)
+	broker, err := dialFor(s.def)
 	if err != nil {
 		return err
 	}
@@ -140,14 +145,14 @@ func (m *Manager) consume(ctx context.Context, s share, report reporter) error {
 	if err != nil {
 		return err
 	}
-	dealt := s.mine(l.partitions, cfg.consumers)
+	dealt := s.mine(l.partitions, broker.cfg.consumers)
 	offsets, err := m.offsets(ctx, s.def, broker, l, slices.Concat(dealt...))
 	if err != nil {
 		return err
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	for _, mine := range dealt {
-		w := &worker{Batch: Batch{Table: s.def, Config: cfg, Group: l.group}, sink: m.Sink, broker: broker, report: report}
+		w := &worker{Batch: Batch{Table: s.def, Config: broker.cfg, Group: l.group}, sink: m.Sink, broker: broker, report: report}
 		for _, p := range mine {
 			w.queues = append(w.queues, newQueue(p, offsets[p], l.ids[p.topic]))
 		}
