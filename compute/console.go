@@ -17,7 +17,8 @@ import (
 // openConsole makes the web console, as a client of the node's own SQL port and of the metads' admin API.
 func (n *node) openConsole() (closeAll func(), err error) {
 	cfg := console.Config{
-		Login: n.rights, SQL: sqlclient.Client{Addr: ownAddr(n.http), TLS: n.tls}, Dir: n.cfg.Dir, ReadOnly: n.cfg.ReadOnly, Hosts: n.cfg.hosts(),
+		Login: n.rights, SQL: sqlclient.Client{Addr: ownAddr(n.http), TLS: n.tls}, Dir: n.cfg.Dir, ReadOnly: n.cfg.ReadOnly,
+		Hosts: n.cfg.hosts(),
 		CheckPassword: func(ctx context.Context, user, password string) error {
 			_, err := n.Login(ctx, user, password)
 			return err

@@ -31,7 +31,9 @@ func TestAnotherSitesNameReadsNothingWithoutAPassword(t *testing.T) {
 	for _, target := range []string{
 		query, query + "&user=open", c.Addr + "/console/api/cluster", metrics + "/metrics", metrics + "/metad/debug/pprof/heap",
 	} {
-		for host, want := range map[string]int{"other.example": 403, "localhost.other.example:8123": 403, "localhost": 200, "sql.ours.example:80": 200} {
+		for host, want := range map[string]int{
+			"other.example": 403, "localhost.other.example:8123": 403, "localhost": 200, "sql.ours.example:80": 200,
+		} {
 			status, body := get(target, host)
 			if equal(t, target+" as "+host, status, want); status == http.StatusForbidden {
 				contains(t, "the refusal", body, "TIDEHOUSE_ALLOWED_HOSTS")

@@ -54,7 +54,8 @@ func TestAnotherSourceOfMetricsIsLeftAlone(t *testing.T) {
 	k.kubectl(t, "delete", "--filename", keda)
 	c.awaitMetrics(t, "default")
 	shared := func() string {
-		return k.apiService(t, state) + k.kubectl(t, "get", "clusterrolebindings", "-o=jsonpath={.items[?(@.subjects[0].namespace=='tidehouse')]}")
+		const ours = "-o=jsonpath={.items[?(@.subjects[0].namespace=='tidehouse')]}"
+		return k.apiService(t, state) + k.kubectl(t, "get", "clusterrolebindings", ours)
 	}
 	before, second := shared(), k.file("manifests/overlays/second")
 	check(t, os.Mkdir(second, 0o700))
@@ -80,7 +81,8 @@ func TestAnotherSourceOfMetricsIsLeftAlone(t *testing.T) {
 	// Its own goes with the overlay's ClusterRole.
 	k.kubectl(t, "delete", "clusterrole", "tidehouse-external-metrics:tidehouse")
 	await(t, "the APIService to be collected", func(ctx context.Context) error {
-		if err := k.api.Get(ctx, "/apis/apiregistration.k8s.io/v1/apiservices/"+apiServiceName, nil); kubeapi.Code(err) != http.StatusNotFound {
+		err := k.api.Get(ctx, "/apis/apiregistration.k8s.io/v1/apiservices/"+apiServiceName, nil)
+		if kubeapi.Code(err) != http.StatusNotFound {
 			return fmt.Errorf("it is still there (%v)", err) //nolint:errorlint // It may be nil.
 		}
 		return nil

@@ -27,7 +27,8 @@ type delimitedReader struct {
 }
 
 func newDelimitedReader(file string, text *bufio.Reader, l layout, limits Limits) (*delimitedReader, error) {
-	d := &delimitedReader{fields: &fieldReader{file: file, text: text, delimiter: l.delimiter, escapes: l.escapes, limits: limits}, layout: l}
+	fields := &fieldReader{file: file, text: text, delimiter: l.delimiter, escapes: l.escapes, limits: limits}
+	d := &delimitedReader{fields: fields, layout: l}
 	if err := d.fields.skipTo(l.first); err != nil || l.header == 0 {
 		return d, err
 	}
@@ -73,7 +74,8 @@ func (d *delimitedReader) next() (row, error) {
 			d.gaps++
 		}
 		if most := d.fields.limits.row(); d.held > most {
-			return r, place{file: d.fields.file, line: r.line}.errorf("the rows that may be a footer take more than %d MiB; lower --footer", most>>20)
+			at := place{file: d.fields.file, line: r.line}
+			return r, at.errorf("the rows that may be a footer take more than %d MiB; lower --footer", most>>20)
 		}
 		switch {
 		case d.repeatsHeader(r):

@@ -185,14 +185,6 @@ func eachMember(valid string) iter.Seq2[int, cell] {
 	}
 }
 
-// members is eachMember for a text whose size the caller has bounded: it takes up to 12 times as much.
-func members(valid string) (cells []cell) {
-	for _, c := range eachMember(valid) {
-		cells = append(cells, c)
-	}
-	return cells
-}
-
 // unheldNumber returns a number in a valid object that the JSON type would round or refuse, or "".
 // In an array with fractions, the type makes floats of whole numbers too.
 func unheldNumber(valid string) string {

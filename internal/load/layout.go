@@ -54,7 +54,8 @@ func findLayout(file, start string, whole bool, o Options) (layout, error) {
 		from = cmp.Or(*o.header, from)
 	}
 	sample := func(delimiter byte) (records []row, err error) {
-		f := &fieldReader{file: file, text: bufio.NewReader(strings.NewReader(start)), delimiter: delimiter, escapes: l.escapes, sampling: true}
+		text := bufio.NewReader(strings.NewReader(start))
+		f := &fieldReader{file: file, text: text, delimiter: delimiter, escapes: l.escapes, sampling: true}
 		for err = f.skipTo(from); err == nil && len(records) < sampleRecords; {
 			var r row
 			if r, err = f.next(); err == nil && !r.isEmpty() && (whole || f.comesMore()) {

@@ -11,7 +11,8 @@ func metadataOf(sizes ...int64) (metadata []byte, size int64) {
 	size = int64(len(parquetMagic))
 	for _, n := range sizes {
 		meta := fields{}.withInt(metaDictionary, size).withInt(metaData, size+7).withInt(metaSize, n).withInt(metaBloom, 1<<40)
-		groups = append(groups, fields{}.withInt(groupRows, 10).withStructs(groupChunks, slices.Values([]fields{{{chunkMeta, thriftStruct, meta.bytes()}}})))
+		chunks := []fields{{{chunkMeta, thriftStruct, meta.bytes()}}}
+		groups = append(groups, fields{}.withInt(groupRows, 10).withStructs(groupChunks, slices.Values(chunks)))
 		size += n
 	}
 	return fields{{6, thriftBinary, []byte("\x02me")}}.withStructs(fileGroups, slices.Values(groups)).bytes(), size + 100

@@ -127,7 +127,8 @@ func (p *profile) see(c cell, at place, o *Options) {
 		return
 	}
 	if p.values++; p.values == 1 {
-		if p.first = (witness{at, forExcerpt(text)}); c.isText() && withUnit.MatchString(text) || c.is == jsonString && inQuotes.MatchString(text) {
+		p.first = witness{at, forExcerpt(text)}
+		if c.isText() && withUnit.MatchString(text) || c.is == jsonString && inQuotes.MatchString(text) {
 			p.measure = p.first
 		}
 	}

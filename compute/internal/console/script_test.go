@@ -10,7 +10,8 @@ import (
 
 func TestAScriptIsSplitAndDescribed(t *testing.T) {
 	c, _ := newConsole()
-	const script = "// old; INSERT INTO t VALUES (1);\n/* /* a */ DROP TABLE t; */ SELECT 1; // it's\nTRUNCATE t; INSERT INTO FUNCTION s3('u') SELECT 1"
+	const script = "// old; INSERT INTO t VALUES (1);\n/* /* a */ DROP TABLE t; */ SELECT 1; " +
+		"// it's\nTRUNCATE t; INSERT INTO FUNCTION s3('u') SELECT 1"
 	w := httptest.NewRecorder()
 	c.ServeHTTP(w, request("nobody", "POST split", script))
 	want := []statementView{
@@ -24,9 +25,11 @@ func TestAScriptIsSplitAndDescribed(t *testing.T) {
 
 func TestStatementsThatLoseDataAreKnown(t *testing.T) {
 	for sql, want := range map[string]bool{
-		"drop table t": true, "-- a\nTRUNCATE t": true, "// a\nTRUNCATE t": true, "/* /* a */ b */ TRUNCATE t": true, "\ufeffDELETE FROM t": true,
+		"drop table t": true, "-- a\nTRUNCATE t": true, "// a\nTRUNCATE t": true, "/* /* a */ b */ TRUNCATE t": true,
+		"\ufeffDELETE FROM t":           true,
 		"ALTER TABLE t\nDELETE WHERE 1": true, "ALTER TABLE t MODIFY /* a */ COLUMN a UInt8": true, "UPDATE t SET a = 1": true,
-		"CREATE OR REPLACE TABLE t AS u": true, "CREATE TEMPORARY OR REPLACE TABLE t": true, "OPTIMIZE TABLE t DEDUPLICATE": true, "SYSTEM SEEK q": true,
+		"CREATE OR REPLACE TABLE t AS u": true, "CREATE TEMPORARY OR REPLACE TABLE t": true, "OPTIMIZE TABLE t DEDUPLICATE": true,
+		"SYSTEM SEEK q": true,
 		"SELECT 'DROP'": false, "ALTER TABLE `drop` ADD COLUMN a UInt8": false, "CREATE TABLE dropped AS u": false, "UNDROP TABLE t": false,
 		"CREATE VIEW v AS SELECT a OR replace(b, 'c', 'd')": false,
 	} {

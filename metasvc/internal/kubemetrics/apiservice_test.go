@@ -15,7 +15,8 @@ func TestOnlyOurOwnAPIServiceIsChanged(t *testing.T) {
 	for _, c := range []struct{ metadata, spec, want string }{
 		{owned, ours + `, "caBundle": "Y2E="`, `null`},
 		{owned, ours, `{"metadata":{"resourceVersion":""},"spec":{"caBundle":"Y2E="}}`},
-		{`"resourceVersion": "7"`, ours, `{"metadata":{"ownerReferences":[{"uid":"role"}],"resourceVersion":"7"},"spec":{"caBundle":"Y2E="}}`},
+		{`"resourceVersion": "7"`, ours,
+			`{"metadata":{"ownerReferences":[{"uid":"role"}],"resourceVersion":"7"},"spec":{"caBundle":"Y2E="}}`},
 		{"", `"service": {"namespace": "other", "name": "metad"}`, `null`},
 		{"", `"service": {"namespace": "ns", "name": "adapter"}`, `null`},
 		{"", "", `null`},
