@@ -83,7 +83,8 @@ func TestCachesOfOutsideFilesKeepSourcesAndCredentialsApart(t *testing.T) {
 	first, firstFetches := sameETagS3(t, map[string]objects{"ann": original, "bob": otherRows, "eve": otherList})
 	second, _ := sameETagS3(t, map[string]objects{"ann": otherRows, "eve": otherList})
 	sum := func(server, key string) string {
-		return fmt.Sprintf("SELECT sum(id) FROM icebergS3('%s%s', '%s', 'secret', 'Parquet', SETTINGS iceberg_metadata_file_path = '%s', storage_region = 'r')",
+		return fmt.Sprintf("SELECT sum(id) FROM icebergS3('%s%s', '%s', 'secret', 'Parquet', "+
+			"SETTINGS iceberg_metadata_file_path = '%s', storage_region = 'r')",
 			server, urlPath(it.Location()), key, metadataFile)
 	}
 	file := func(server, path, key string) string {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -17,7 +18,8 @@ import (
 // awaitLag waits until the system table, the metrics and the autoscalers' signal all show a lag.
 func awaitLag(t *testing.T, w watched, states string, lag int) {
 	t.Helper()
-	eventually(t, answers(w.Endpoint, "SELECT arraySort(groupUniqArray(state)), sum(lag) FROM system.kafka_tables", fmt.Sprint(states, "\t", lag)))
+	eventually(t, answers(w.Endpoint, "SELECT arraySort(groupUniqArray(state)), sum(lag) FROM system.kafka_tables",
+		fmt.Sprint(states, "\t", lag)))
 	conn, err := w.Admin.Dial()
 	check(t, err)
 	defer conn.Close()
@@ -64,8 +66,9 @@ func TestKafkaLagIsTrueWhileNothingIsFetched(t *testing.T) {
 	lift := proxy.Inject(testcluster.Stall, testcluster.Writes("packs"))
 	k.produce(1, "1")
 	eventually(t, func(context.Context) error {
-		if stalled := proxy.Requests(func(r testcluster.S3Request) bool { return testcluster.Writes("packs")(r) && r.Status == 0 }); len(stalled) == 0 {
-			return fmt.Errorf("no batch is being committed")
+		stalled := proxy.Requests(func(r testcluster.S3Request) bool { return testcluster.Writes("packs")(r) && r.Status == 0 })
+		if len(stalled) == 0 {
+			return errors.New("no batch is being committed")
 		}
 		return nil
 	})

@@ -25,7 +25,8 @@ func sampledTopic(t *testing.T, messages ...string) (testcluster.Endpoint, *topi
 
 // add runs `tidehouse kafka add` for the table t.
 func (k *topic) add(e testcluster.Endpoint, flags ...string) (string, error) {
-	args := []string{"kafka", "add", "--brokers", k.brokers, "--topic", k.name, "--http", e.Addr, "--database", e.Database, "--table", "t", "--apply"}
+	args := []string{"kafka", "add", "--brokers", k.brokers, "--topic", k.name, "--http", e.Addr,
+		"--database", e.Database, "--table", "t", "--apply"}
 	return lab.Run(k.Context(), nil, append(args, flags...)...)
 }
 
@@ -56,7 +57,8 @@ func TestKafkaAddReadsDatesByTheirEvidence(t *testing.T) {
 			k.mustAdd(e)
 			k.produce(0, fmt.Sprintf(pattern, 32))
 			awaitCommitted(t, e, 29)
-			wantResult(t, e, "SELECT min(a), max(a), uniqExact(a), sum(b) FROM (SELECT * EXCEPT kafka_time FROM t) AS named(a, b)", "2026-03-01\t2026-03-28\t28\t42")
+			wantResult(t, e, "SELECT min(a), max(a), uniqExact(a), sum(b) FROM (SELECT * EXCEPT kafka_time FROM t) AS named(a, b)",
+				"2026-03-01\t2026-03-28\t28\t42")
 			contains(t, "the letter", run(t, e, "SELECT error"+ownLetter), "03/32/2026", "is not a date")
 		})
 	}
@@ -69,12 +71,14 @@ func TestKafkaAddReadsDatesByTheirEvidence(t *testing.T) {
 
 func TestKafkaAddMakesALetterOfWhatItsColumnWouldChange(t *testing.T) {
 	good := map[string]json.RawMessage{}
-	const message = `{"ts": 1767225600, "n": 1, "x": 0.5, "day": "2026-01-02", "zip": "01234", "list": [1], "geo": {"lat": 1.5, "seen": "03/01/2026"}}`
+	const message = `{"ts": 1767225600, "n": 1, "x": 0.5, "day": "2026-01-02", "zip": "01234", ` +
+		`"list": [1], "geo": {"lat": 1.5, "seen": "03/01/2026"}}`
 	check(t, json.Unmarshal([]byte(message), &good))
 	e, k := sampledTopic(t, message)
 	k.mustAdd(e)
 	misfits := []struct{ column, value, cause string }{
-		{"n", `18446744073709551617`, "beyond the range"}, {"n", `9223372036854775808`, "beyond the range"}, {"n", `12.5`, "decimal places"},
+		{"n", `18446744073709551617`, "beyond the range"}, {"n", `9223372036854775808`, "beyond the range"},
+		{"n", `12.5`, "decimal places"},
 		{"n", `null`, "not Nullable"}, {"n", `"007"`, "code"}, {"x", `0.12345678901234567891`, "more digits"},
 		{"day", `"2026-02-30"`, "not a date"}, {"day", `"2200-01-01"`, "beyond the range"}, {"day", `"03/04/2026"`, "kafka_date_order"},
 		{"ts", `1767225600123`, "fraction"}, {"ts", `9999999999`, "beyond the range"},
@@ -95,7 +99,8 @@ func TestKafkaAddMakesALetterOfWhatItsColumnWouldChange(t *testing.T) {
 	wantResult(t, e, "SELECT count(), ts, n, x, day, zip, list, toString(geo) FROM t GROUP BY ALL",
 		"2\t2026-01-01 00:00:00\t1\t0.5\t2026-01-02\t01234\t[1]\t"+`{"lat":1.5,"seen":"03\\/01\\/2026"}`)
 	for i, m := range misfits {
-		contains(t, "the letter for "+m.value, run(t, e, fmt.Sprint("SELECT error", ownLetter, " AND kafka_offset = ", i+1)), "column "+m.column+":", m.cause)
+		contains(t, "the letter for "+m.value, run(t, e, fmt.Sprint("SELECT error", ownLetter, " AND kafka_offset = ", i+1)),
+			"column "+m.column+":", m.cause)
 	}
 }
 
@@ -149,11 +154,13 @@ func TestKafkaWizardKeepsValuesThroughEditsOfNamesAndTypes(t *testing.T) {
 	form["draft"] = draft
 	consoleCall(t, e, "pipeline", form)
 	const pattern = `{"a": "x", "b": "y", "ms": %s, "price": %s, "tag": "2"}`
-	k.produce(0, fmt.Sprintf(pattern, "300", "1"), fmt.Sprintf(pattern, "1", "0.125"), fmt.Sprintf(pattern, "200", "1"), fmt.Sprintf(pattern, "8", "1"))
+	k.produce(0, fmt.Sprintf(pattern, "300", "1"), fmt.Sprintf(pattern, "1", "0.125"),
+		fmt.Sprintf(pattern, "200", "1"), fmt.Sprintf(pattern, "8", "1"))
 	awaitCommitted(t, e, 5)
 	run(t, e, "SYSTEM REPLAY DEAD LETTERS t_queue")
 	wantResult(t, e, "SELECT b, c, ms, price, tag, twice FROM t ORDER BY ms", "x\ty\t7\t0.29\t1\t14\nx\ty\t8\t1\t2\t16")
-	wantResult(t, e, "SELECT extract(error, 'column ms|column price|accurateCast')"+ownLetter+" ORDER BY kafka_offset", "column ms\ncolumn price\naccurateCast")
+	wantResult(t, e, "SELECT extract(error, 'column ms|column price|accurateCast')"+ownLetter+" ORDER BY kafka_offset",
+		"column ms\ncolumn price\naccurateCast")
 }
 
 func TestKafkaTableIsStrictOnlyWhenItSaysSo(t *testing.T) {

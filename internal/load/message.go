@@ -40,7 +40,9 @@ func (f MessageFormat) options() Options {
 // style is how every column of a message is read.
 func (f MessageFormat) style(c *clocks) style {
 	o := f.options()
-	return style{decimal: o.decimal, pointIsDecimal: f.Delimiter != ';', order: o.dateOrder, stated: o.dateOrder != "", exact: true, clocks: c}
+	return style{
+		decimal: o.decimal, pointIsDecimal: f.Delimiter != ';', order: o.dateOrder, stated: o.dateOrder != "", exact: true, clocks: c,
+	}
 }
 
 // messageReader cuts messages into rows.

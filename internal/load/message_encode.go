@@ -149,7 +149,8 @@ func (e *MessageEncoder) byName(pairs []cell) ([]cell, error) {
 	for i := 0; stranger != nil && i < len(e.columns); i++ {
 		t := &e.columns[i].dataType
 		if e.row[i].is == absent && (known == 0 || t.family == textType && !t.nullable) {
-			return nil, fmt.Errorf("column %s: the row lacks this key, and has %s, which is no column", e.columns[i].name, excerpt(stranger.text))
+			return nil, fmt.Errorf("column %s: the row lacks this key, and has %s, which is no column",
+				e.columns[i].name, excerpt(stranger.text))
 		}
 	}
 	return e.row, nil

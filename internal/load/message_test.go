@@ -36,7 +36,8 @@ func TestMessageValuesFitOrAreRefused(t *testing.T) {
 		switch {
 		case err == nil && string(out) != `{"v":`+c.want+"}\n":
 			t.Errorf("%s in %s became %s, want %s", c.value, c.typ, out, c.want)
-		case err != nil && (!strings.HasPrefix(err.Error(), "column v: ") || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "--")):
+		case err != nil && (!strings.HasPrefix(err.Error(), "column v: ") ||
+			!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "--")):
 			t.Errorf("%s in %s: %v; want the column, %q and no flag", c.value, c.typ, err, c.want)
 		}
 	}
@@ -56,9 +57,11 @@ func TestMessageValuesMustSurviveTheCastToTheirCopies(t *testing.T) {
 		{"DateTime64(3)", "DateTime", `"2026-01-01 00:00:00.5"`, "finer fraction"},
 		{"Array(Int64)", "Array(UInt8)", `[1, 300]`, "beyond the range"},
 	} {
-		e := NewMessageEncoder(MessageFormat{}, "", []MessageColumn{{Name: "v", Type: c.from, Copies: []Copy{{Name: "w of t", Type: c.to}}}})
+		copies := []Copy{{Name: "w of t", Type: c.to}}
+		e := NewMessageEncoder(MessageFormat{}, "", []MessageColumn{{Name: "v", Type: c.from, Copies: copies}})
 		_, _, err := e.Append(nil, []byte(`{"v": `+c.value+`}`))
-		if (err == nil) != (c.refusal == "") || err != nil && (!strings.Contains(err.Error(), c.refusal) || !strings.Contains(err.Error(), "w of t")) {
+		if (err == nil) != (c.refusal == "") ||
+			err != nil && (!strings.Contains(err.Error(), c.refusal) || !strings.Contains(err.Error(), "w of t")) {
 			t.Errorf("%s from %s to %s: got %v, want %q", c.value, c.from, c.to, err, c.refusal)
 		}
 	}
@@ -88,8 +91,10 @@ func TestAMessageIsTakenWholeOrNotAtAll(t *testing.T) {
 		{',', ",a", 0, "column n"},
 		{',', `1,"a`, 0, "never closed"},
 	} {
-		out, rows, err := NewMessageEncoder(MessageFormat{Delimiter: c.delimiter}, "", columns).Append([]byte("earlier\n"), []byte(c.message))
-		if rows != c.rows || strings.Count(string(out), "\n") != 1+rows || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+		e := NewMessageEncoder(MessageFormat{Delimiter: c.delimiter}, "", columns)
+		out, rows, err := e.Append([]byte("earlier\n"), []byte(c.message))
+		if rows != c.rows || strings.Count(string(out), "\n") != 1+rows ||
+			(err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%q: got %d rows in %q and %v, want %d and %q", c.message, rows, out, err, c.rows, c.refusal)
 		}
 	}

@@ -79,7 +79,8 @@ func stoppedConsumers(t Table, lag uint64) []Finding {
 	if lag < minLag {
 		return nil
 	}
-	return []Finding{t.warning("consumers", "stopped", float64(lag), fmt.Sprintf("%s is stopped, and %s behind.", t, plural(lag, "message")),
+	return []Finding{t.warning("consumers", "stopped", float64(lag),
+		fmt.Sprintf("%s is stopped, and %s behind.", t, plural(lag, "message")),
 		"Run SYSTEM START CONSUME "+t.sql()+" before the topic's retention takes them.")}
 }
 

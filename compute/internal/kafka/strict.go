@@ -15,7 +15,8 @@ const zoneSetting = "session_timezone"
 // strictSettings are the format settings that a strict table may have: those that it honours, and those that ask for what it does anyway.
 var strictSettings = []string{
 	zoneSetting, "format_csv_delimiter",
-	"date_time_input_format", "input_format_csv_detect_header", "input_format_tsv_detect_header", "input_format_csv_allow_whitespace_or_tab_as_delimiter",
+	"date_time_input_format", "input_format_csv_detect_header", "input_format_tsv_detect_header",
+	"input_format_csv_allow_whitespace_or_tab_as_delimiter",
 }
 
 // Zone returns the name of the zone of times whose column has none, or "" for UTC.

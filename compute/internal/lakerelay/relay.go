@@ -93,11 +93,12 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	source, err := r.sourceOf(req)
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/")
 	if err != nil || key == "" || req.Method != http.MethodGet && req.Method != http.MethodHead {
-		refuse(w, minio.ErrorResponse{StatusCode: http.StatusForbidden, Code: "AccessDenied", Message: "Only this node's engine may read here"})
+		refuse(w, minio.ErrorResponse{StatusCode: http.StatusForbidden, Code: "AccessDenied", Message: "Only the engine may read here"})
 		return
 	}
 	files, err := lake.NewFiles(req.Context(), lake.Access{
-		Endpoint: source.Endpoint, Region: source.Region, AccessKey: source.AccessKey, SecretKey: source.SecretKey, SessionToken: source.SessionToken,
+		Endpoint: source.Endpoint, Region: source.Region,
+		AccessKey: source.AccessKey, SecretKey: source.SecretKey, SessionToken: source.SessionToken,
 	})
 	switch scope := r.scope(source, bucket); {
 	case err != nil:

@@ -140,7 +140,8 @@ func filesOf(t *lake.Table) (*clusterv1.LakeFiles, error) {
 	}
 	a := t.Files.Access()
 	return &clusterv1.LakeFiles{
-		Reader: digest(a), Endpoint: a.Endpoint, Region: a.Region, AccessKey: a.AccessKey, SecretKey: a.SecretKey, SessionToken: a.SessionToken,
+		Reader: digest(a), Endpoint: a.Endpoint, Region: a.Region,
+		AccessKey: a.AccessKey, SecretKey: a.SecretKey, SessionToken: a.SessionToken,
 		Bucket: bucket, Folder: folder, MetadataFile: file, UniqueName: uniqueName.MatchString(file),
 	}, nil
 }

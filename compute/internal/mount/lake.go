@@ -54,7 +54,8 @@ func (m *Manager) lakeReader(ctx context.Context, r *clusterv1.LakeReading) (tab
 	address, token, err := m.gateway.Lakes.Route(r.Files)
 	// Metadata is cached by name alone, so a name must not come back with other content.
 	tableEngine = fmt.Sprintf("IcebergS3(%s, 'relay', 'unused', %s, 'Parquet') SETTINGS iceberg_metadata_file_path = %s, "+
-		"use_iceberg_metadata_files_cache = %t", sqltext.Quote(address), sqltext.Quote(token), sqltext.Quote(r.Files.MetadataFile), r.Files.UniqueName)
+		"use_iceberg_metadata_files_cache = %t",
+		sqltext.Quote(address), sqltext.Quote(token), sqltext.Quote(r.Files.MetadataFile), r.Files.UniqueName)
 	return tableEngine, "use_parquet_metadata_cache = 1, filesystem_cache_name = " + sqltext.Quote(cache), err
 }
 

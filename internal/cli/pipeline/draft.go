@@ -49,7 +49,7 @@ func Revise(req Request, d Draft) (*Plan, error) {
 			return nil, errors.New("a column has no name")
 		case s.index(c.Name) >= 0:
 			return nil, fmt.Errorf("two columns are named %s", c.Name)
-		case c.Read != "" && slices.ContainsFunc(s.columns, func(other Column) bool { return other.Read != "" && other.field() == c.field() }):
+		case c.Read != "" && slices.ContainsFunc(s.columns, func(o Column) bool { return o.Read != "" && o.field() == c.field() }):
 			return nil, fmt.Errorf("two columns read the field %s", c.field())
 		case c.Stored == "" && (c.Read == "" || c.Expression != ""):
 			return nil, fmt.Errorf("column %s needs a type to be stored as", c.Name)

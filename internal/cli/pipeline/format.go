@@ -47,7 +47,8 @@ func recognize(values [][]byte) (format, []message, error) {
 	for _, delimiter := range ",;\t|" {
 		// A decimal comma in every row makes as many rows fit a comma as fit their real delimiter.
 		found := readCSV(values, delimiter)
-		if len(found) > len(messages) || len(found) > 0 && len(found) == len(messages) && len(found[0].rows[0]) >= len(messages[0].rows[0]) {
+		tied := len(found) > 0 && len(found) == len(messages)
+		if len(found) > len(messages) || tied && len(found[0].rows[0]) >= len(messages[0].rows[0]) {
 			f, messages = format{"CSV", load.MessageFormat{Delimiter: byte(delimiter)}}, found
 		}
 	}

@@ -119,7 +119,8 @@ func TestDesign(t *testing.T) {
 			want: kafkaTime + "big Int128, exact Decimal(38, 21), zip String, id String; key kafka_time",
 		},
 		"columns that disagree on the order of dates": {
-			good: []string{`{"us": "03/28/2026", "uk": "28/03/2026", "de": "03.04.2026"}`, `{"us": "03/01/2026", "uk": "01/03/2026", "de": "04.04.2026"}`},
+			good: []string{`{"us": "03/28/2026", "uk": "28/03/2026", "de": "03.04.2026"}`,
+				`{"us": "03/01/2026", "uk": "01/03/2026", "de": "04.04.2026"}`},
 			want: kafkaTime + "us Date, uk String, de String; key kafka_time",
 		},
 		"an amount of money":      {good: many(3, "#,$#.50"), want: kafkaTime + "c1 Int64, c2 String; key kafka_time"},

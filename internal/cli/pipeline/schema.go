@@ -56,7 +56,8 @@ func arrange(f format, fields []load.MessageColumn, messages []message) schema {
 				s.dimensions, categories[c.Name] = append(s.dimensions, c.Name), n
 				c.Stored = strings.Replace(c.Read, "String", "LowCardinality(String)", 1)
 			}
-		case (base == "Int64" || base == "UInt64" || base == "Float64" || strings.HasPrefix(base, "Decimal")) && !idName.MatchString(c.Name):
+		case (base == "Int64" || base == "UInt64" || base == "Float64" || strings.HasPrefix(base, "Decimal")) &&
+			!idName.MatchString(c.Name):
 			s.measures = append(s.measures, c.Name)
 		}
 		s.columns = append(s.columns, c)
