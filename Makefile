@@ -1,4 +1,4 @@
-.PHONY: build test test-long test-console test-k8s test-lake test-race chaos soak conformance lint proto bench
+.PHONY: build test test-long test-generated test-console test-k8s test-lake test-race chaos soak conformance lint proto bench
 
 build:
 	go build -o bin/ ./cmd/...
@@ -27,6 +27,12 @@ test-manual:
 # A 2 GB insert, 10,000 small ones, a longer random test, SQL in every layout, Kafka through faults (with kcat), and `go install` of the last commit.
 test-long:
 	TIDEHOUSE_LONG=1 go test ./e2e -run '^TestLong|^TestRandomLife|^TestSuiteStyle' -count 1 -timeout 2h -v
+
+# Compares generated queries on 3 nodes with one server: see e2e/testdata/README.md. The seed is random unless given.
+QUERIES = 50000
+WORKERS = 4
+test-generated:
+	TIDEHOUSE_QUERIES=$(QUERIES) TIDEHOUSE_WORKERS=$(WORKERS) TIDEHOUSE_SEED=$(SEED) go test ./e2e -run '^TestManyGeneratedQueries$$' -count 1 -timeout 4h -v
 
 # Injects faults and judges the promises: see docs/guarantees.md. Linux only; it needs minio.
 SEEDS = 30

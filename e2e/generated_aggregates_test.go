@@ -29,7 +29,6 @@ var aggregateCalls = byName(map[string]string{
 	"(v; id)":                     "avgWeighted groupArrayInsertAt contingency cramersV cramersVBiasCorrected theilsU rankCorr",
 	"(id; v)":                     "boundingRatio simpleLinearRegression corrMatrix covarPopMatrix covarSampMatrix",
 	"(X; id)":                     "corr covarPop covarSamp corrStable covarPopStable covarSampStable",
-	"(v; 50)":                     "studentTTestOneSample",
 	"(v; id % 2)":                 "analysisOfVariance kolmogorovSmirnovTest mannWhitneyUTest studentTTest welchTTest",
 	"(v > 30; id % 3 = 1)":        "retention categoricalInformationValue",
 	"(id * 2; id * 2 + 5)":        "intervalLengthSum maxIntersections maxIntersectionsPosition",
@@ -65,11 +64,12 @@ var windowCalls = byName(map[string]string{
 
 // excusedAggregates are not generated, for these reasons. None of them is spread.
 var excusedAggregates = byName(map[string]string{
-	"it measures the blocks that it gets":         "estimateCompressionRatio",
-	"it fails at random, on purpose":              "aggThrow",
-	"it needs allow_introspection_functions":      "flameGraph",
-	"its bytes depend on the order of the rows":   "MVTEncode",
-	"it learns from the rows in the order it got": "stochasticLinearRegression stochasticLogisticRegression",
+	"it measures the blocks that it gets":                             "estimateCompressionRatio",
+	"one server's own answer depends on the order in which it merges": "studentTTestOneSample",
+	"it fails at random, on purpose":                                  "aggThrow",
+	"it needs allow_introspection_functions":                          "flameGraph",
+	"its bytes depend on the order of the rows":                       "MVTEncode",
+	"it learns from the rows in the order it got":                     "stochasticLinearRegression stochasticLogisticRegression",
 	"it needs an experimental setting, which keeps the query on one node": `sequenceNextNode timeSeriesChangesToGrid timeSeriesDeltaToGrid
 		timeSeriesDerivToGrid timeSeriesGroupArray timeSeriesIncreaseToGrid timeSeriesInstantDeltaToGrid timeSeriesInstantRateToGrid
 		timeSeriesLastTwoSamples timeSeriesPredictLinearToGrid timeSeriesRateToGrid timeSeriesResampleToGridWithStaleness timeSeriesResetsToGrid`,

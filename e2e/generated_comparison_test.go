@@ -162,6 +162,7 @@ func (m queryMaker) weightedShape() shape {
 	switch n := m.IntN(20); {
 	case n < 3:
 		shapes = m.shapes()
+		return shape{"joins, subqueries and FINAL", shapes[m.IntN(len(shapes))].make}
 	case n < 7:
 		return shape{"aggregate function", m.anyAggregate}
 	case n < 9:

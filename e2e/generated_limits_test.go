@@ -80,11 +80,28 @@ func (m queryMaker) innerTotals() string {
 		"SELECT k, max(total) FROM typed JOIN "+totals+" AS sums USING k GROUP BY k WITH TOTALS")
 }
 
+// renamed has aliases and parameters of lambdas that hide columns, and keys that are constants or the same twice.
+func (m queryMaker) renamed() string {
+	from := " FROM " + m.typedSource() + m.maybe(" WHERE id > "+m.of("9", "99"))
+	key := func() string {
+		return m.of("k", "k + 0", "k + (1 - 1)", "toString(k)", "7", "'x'", "(SELECT 2)", "lc", "n", "toDate(0) + k", "flag")
+	}
+	return m.of(
+		"SELECT id AS v, "+m.of("s", "n", "price")+" AS k"+from+" ORDER BY v"+m.maybe(" LIMIT 5"),
+		"SELECT v + 1 AS v, id"+from+" ORDER BY v DESC LIMIT 5",
+		"SELECT arrayMap(id -> id + next, tags), id + 1 AS next, arrayMap(k -> arrayMap(v -> k + v, tags), tags)"+from,
+		"SELECT id, k, tags"+" FROM typed ARRAY JOIN tags"+m.maybe(" AS k")+m.maybe(" WHERE k > 0"),
+		"SELECT "+key()+" AS a, "+key()+" AS b, count()"+from+" GROUP BY "+m.of("a, b", "a, b WITH TOTALS", "ROLLUP(a, b)", "GROUPING SETS ((a), (b), ())"),
+		"SELECT count() FROM (SELECT "+m.of("1", "DISTINCT 1", "DISTINCT "+key())+from+m.of("", " LIMIT 2 BY 1", " ORDER BY 'x'")+")",
+	)
+}
+
 // typedShapes are the families of queries over typedTables.
 func (m queryMaker) typedShapes() []shape {
 	return []shape{
 		{"aggregate function", m.anyAggregate}, {"collecting function", m.collected}, {"constant", m.anyConstant}, {"time", m.timeConstant},
 		{"parameter", m.anyParameter}, {"time buckets", m.timeBuckets}, {"limits", m.limited}, {"limiting settings", m.limitedBySettings},
 		{"ALIAS columns", m.aliasColumns}, {"bare window", m.bareWindow}, {"outer filter", m.outerFilter}, {"inner totals", m.innerTotals},
+		{"names and keys", m.renamed},
 	}
 }

@@ -32,6 +32,7 @@ SELECT id FROM t WHERE utc = {at:DateTime}; -- param_at=1792891800 session_timez
 SELECT id FROM t WHERE utc = {at:DateTime('Europe/Berlin')}; -- param_at=1792891800
 SELECT id FROM t WHERE utc = (SELECT max(berlin) FROM t WHERE id <= 3);
 SELECT id FROM t WHERE utc = (SELECT * FROM latest);
+SELECT id FROM t WHERE utc = ((SELECT toDateTime(0) WHERE 0) UNION ALL (SELECT berlin FROM t WHERE id = 3));
 SELECT min(id) FROM t WHERE utc >= ALL (SELECT berlin FROM t WHERE id <= 3);
 SELECT id FROM t WHERE utc = if(0, berlin, toDateTime(1792891800));
 SELECT id FROM t WHERE utc = $DB_local(1792891800);
@@ -71,11 +72,26 @@ SELECT COLUMNS('^k$') APPLY(singleValueOrNull) FROM t WHERE k = 3;
 SELECT $DB_only(k) FROM t WHERE k = 3;
 SELECT count() FROM t WHERE k = ALL (SELECT k FROM t WHERE k = 3);
 
+-- Large states change their form, and many keys are merged in another way. One node has nearly all of these rows.
+CREATE TABLE uneven (n UInt64, text String ALIAS toString(n % 50000), again String ALIAS toString(n % 50000)) ENGINE = MergeTree ORDER BY n;
+SYSTEM STOP MERGES uneven; -- empty
+INSERT INTO uneven SELECT number FROM numbers(0, 250000);
+INSERT INTO uneven SELECT number FROM numbers(250000, 50);
+INSERT INTO uneven SELECT number FROM numbers(300000, 50);
+SELECT uniq(n), uniqCombined(n), uniqCombined64(n), uniqHLL12(n), uniqExact(n), groupBitmap(n), sumDistinct(n % 9999), length(groupUniqArray(n)) FROM uneven; -- spread
+SELECT quantileExact(n), quantileTiming(n % 40000), quantileBFloat16(n), quantileDD(0.01, 0.5)(n), quantileExactWeighted(n, n % 3) FROM uneven; -- spread
+SELECT quantileDeterministic(n, n), quantilesDeterministic(0.1, 0.9)(n, n) FROM uneven;
+SELECT count(), max(c) FROM (SELECT n % 150000 AS key, 1 + 1 AS two, count() AS c FROM uneven GROUP BY key, two); -- spread
+SELECT count(), max(c) FROM (SELECT n % 150000 AS key, text, again, count() AS c FROM uneven GROUP BY key, text, again);
+
 -- Limits that each node would apply first.
 SELECT id FROM t ORDER BY v LIMIT 1 BY k LIMIT -2;
 SELECT id FROM t ORDER BY v LIMIT 1 BY k LIMIT {n:Int8}; -- param_n=-2
 SELECT id FROM t ORDER BY id LIMIT 1 OFFSET 9 BY k LIMIT 2;
 SELECT id FROM t ORDER BY v LIMIT 2 BY k LIMIT 3 OFFSET 1; -- spread
+
+-- The other nodes cannot parse the engine's reprint of this.
+SELECT DISTINCT ON (k) k, id FROM t ORDER BY v OFFSET 1;
 
 -- A filter over a view, of which the engine would send a part.
 SELECT count() FROM whole WHERE NOT (id < 30 AND arrayExists(x -> x > 1, tags));

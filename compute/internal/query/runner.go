@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -122,8 +123,7 @@ func (r *Runner) Run(ctx context.Context, head *meta.Head, q *statement.Query, m
 			}
 			return nil
 		case len(p.peers) == 0, ctx.Err() != nil, errors.As(err, &Delivered{}), errors.Is(err, engine.ErrUnreachable), errors.Is(err, meta.ErrGone),
-			cherr.Has(err, cherr.SyntaxError, cherr.UnknownFunction, cherr.UnknownFormat, cherr.UnknownSetting, cherr.TimeoutExceeded,
-				cherr.MemoryLimitExceeded, cherr.QueryWasCancelled, cherr.DuplicateQueryID):
+			isUsersMistake(err), cherr.Has(err, cherr.TimeoutExceeded, cherr.MemoryLimitExceeded, cherr.QueryWasCancelled, cherr.DuplicateQueryID):
 			return b.unmask(err)
 		case errors.As(err, &peer):
 			pl.failed = append(pl.failed, peer.node)
@@ -197,6 +197,12 @@ func (r *Runner) createSystem(ctx context.Context, head *meta.Head, q *statement
 			drop()
 		}
 	}, err
+}
+
+// isUsersMistake reports whether the engine cannot read the user's text. Another node's complaint is about the engine's reprint of it.
+func isUsersMistake(err error) bool {
+	return cherr.Has(err, cherr.SyntaxError, cherr.UnknownFunction, cherr.UnknownFormat, cherr.UnknownSetting) &&
+		!strings.Contains(cherr.From(err).Text, "Received from ")
 }
 
 func lostConnection(err error) bool {

@@ -85,7 +85,8 @@ const fragileScalar = "a scalar subquery whose value may change on its way to a 
 
 // opensScalar reports whether a subquery that starts at a position may be used as a value.
 func opensScalar(t *sqltext.Text, at int) bool {
-	if !opensSubquery(t, at) {
+	combines := t.Has(at, "(", "(") && t.At(t.Skip(at+1)).Is("UNION", "EXCEPT", "INTERSECT")
+	if !opensSubquery(t, at) && !combines {
 		return false
 	}
 	before := t.At(at - 1)
@@ -311,11 +312,11 @@ func timeCallClass(f *fragment, r result, starts []int, end int) class {
 	return found
 }
 
-// givesTime64 reports whether a first argument makes the likes of addDays() or dateTrunc() give a DateTime64.
+// givesTime64 reports whether a first argument makes the likes of addDays() give a DateTime64.
 func givesTime64(f *fragment, at int) bool {
 	name := f.At(at - 2).Text
 	adds := strings.HasPrefix(name, "add") || strings.HasPrefix(name, "subtract")
-	return adds && (f.At(at).Kind == sqltext.String || f.At(at).Is("{") && f.At(at+3).Is("String")) || isSubsecond(f.At(at))
+	return adds && (f.At(at).Kind == sqltext.String || f.At(at).Is("{") && f.At(at+3).Is("String"))
 }
 
 // timeLiteral returns the time that a function reads from a literal, as text or in seconds, or "" if it computes another.
