@@ -52,6 +52,11 @@ func TestRepeatedInsertsKeepTheRowsThatOneServerKeeps(t *testing.T) {
 		view        = "CREATE MATERIALIZED VIEW v" + windowEngine + " AS SELECT "
 		inBlocks    = "INSERT INTO t SETTINGS max_insert_block_size = 1, min_insert_block_size_rows = 1, min_insert_block_size_bytes = 1, " +
 			"max_insert_threads = 4 "
+		inPairs    = "INSERT INTO t SETTINGS max_insert_block_size = 2, min_insert_block_size_rows = 2, min_insert_block_size_bytes = 0 FORMAT CSV\n"
+		notInViews = "INSERT INTO t SETTINGS deduplicate_blocks_in_dependent_materialized_views = 0 VALUES (1)"
+		plainView  = "CREATE MATERIALIZED VIEW v ENGINE = MergeTree ORDER BY x AS SELECT x FROM t"
+		summed     = "(x UInt64, n Int8) ENGINE = SummingMergeTree ORDER BY x" + windowSetting
+		buffer     = "CREATE TABLE b AS t ENGINE = Buffer(currentDatabase(), t, 1, 100, 100, 1000, 1000, 100000, 100000)"
 	)
 	twice := func(statements ...string) []string { return slices.Concat(statements, statements) }
 	after := func(first string, then ...string) []string { return append([]string{first}, then...) }
@@ -82,12 +87,14 @@ func TestRepeatedInsertsKeepTheRowsThatOneServerKeeps(t *testing.T) {
 		"window of none": {x, twice("ALTER TABLE t MODIFY SETTING non_replicated_deduplication_window = 0", strings.Replace("ALTER TABLE t MODIFY"+windowSetting, "SETTINGS", "SETTING", 1), one), "2"},
 		"equal outputs":  {x, after(view+"count() AS n FROM t", one, two, one), "2 2"},
 		"random outputs": {x, after(view+"rand() AS n FROM t", one, one), "1 1"},
-		"plain view":     {x, after("CREATE MATERIALIZED VIEW v ENGINE = MergeTree ORDER BY x AS SELECT x FROM t", one, one), "1 2"},
+		"plain view":     {x, after(plainView, twice(notInViews)...), "1 2"},
+		"summed retry":   {summed, after(view+"x FROM t", twice(inPairs+"1,1\n2,1\n3,1")...), "3 3"},
+		"buffer":         {x, slices.Concat([]string{buffer}, twice("INSERT INTO b VALUES (1)"), []string{"DROP TABLE b"}), "2"},
 		"plain source":   {"(x UInt64) ENGINE = MergeTree ORDER BY x", after(view+"x FROM t", twice(inBlocks+"FORMAT CSV\n1\n1\n1")...), "6 3"},
 		"Null source":    {"(x UInt64) ENGINE = Null", after(view+"x FROM t", one, two, one), "0 2"},
-		"emptied view":   {x, after(view+"x FROM t", one, "TRUNCATE v", one), "1 1"},
+		"emptied view":   {x, after(view+"x FROM t", notInViews, "TRUNCATE v", notInViews), "1 1"},
 		"emptied source": {x, after(view+"x FROM t", one, "TRUNCATE t", one), "1 1"},
-		"not in views":   {x, after(view+"x FROM t", twice("INSERT INTO t SETTINGS deduplicate_blocks_in_dependent_materialized_views = 0 VALUES (1)")...), "1 2"},
+		"not in views":   {x, after(view+"x FROM t", twice(notInViews)...), "1 2"},
 		"two ways in": {x, []string{
 			"CREATE TABLE a (x UInt64) ENGINE = Null", "CREATE MATERIALIZED VIEW first TO t AS SELECT x FROM a", "INSERT INTO a VALUES (1)", one,
 			"DROP VIEW first", "CREATE MATERIALIZED VIEW second TO t AS SELECT x FROM a", "INSERT INTO a VALUES (1)",

@@ -5,6 +5,8 @@ import (
 	"context"
 	"io/fs"
 	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
 )
 
 func TestDeduplicationByContentWaitsForTheUpgradeAndAnAlter(t *testing.T) {
@@ -30,4 +32,15 @@ func TestDeduplicationByContentWaitsForTheUpgradeAndAnAlter(t *testing.T) {
 	equal(t, "rows after the upgrade", run(t, e, insert, insert, count), "4")
 	equal(t, "rows after the ALTER", run(t, e, turnOn, insert, insert, count), "5")
 	cleanFsck(t, metad.Admin)
+}
+
+func TestLongKeysInTheReleasesDefinitionsAreUsed(t *testing.T) {
+	skipUnlessLong(t)
+	const mac = "hex(HMAC('sha256', s, 'hush'))"
+	r := newRolling(t)
+	r.roll(releasedBuild(t), r.metads[0], r.nodes[0])
+	run(t, r.front, "CREATE TABLE t (s String, d String DEFAULT "+mac+", m String MATERIALIZED "+mac+") ENGINE = MergeTree ORDER BY s")
+	r.roll(lab.Binary, r.metads[0], r.nodes[0])
+	allAtOnce(t, []testcluster.Endpoint{r.front}, numbered("INSERT INTO t (s) VALUES ('%d')", 0, 30))
+	wantResult(t, r.front, "SELECT count(), countIf(d = "+mac+" AND m = d) FROM t", "30\t30")
 }

@@ -32,6 +32,8 @@ type flow struct {
 	inserter statement.Caller
 	// consuming says that the first table is a Kafka or Iceberg table, and the rows are its own.
 	consuming bool
+	// buffered has the places of the tables that rows reach through a Buffer table.
+	buffered []int
 }
 
 // feed passes rows from one of a flow's tables to another: through a materialized view's query, or else as they are.
@@ -40,8 +42,8 @@ type feed struct {
 	query    *statement.Query
 	// columns are the view's. With them the engine takes the query as it is, and reads it under the insert's settings.
 	columns string
-	// view is the id of the view.
-	view string
+	// view is the definition of the view.
+	view *storev1.Table
 }
 
 // start fills in a flow that has only its options, for a call's insert into a table.
@@ -81,7 +83,7 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 			return 0, err
 		}
 		if len(views) == 0 && (byView || statement.SameColumns(def, target.Def)) {
-			return f.enter(target, caller, false, path)
+			return f.enterTarget(def, target, caller, path)
 		}
 	}
 	if at = slices.Index(f.tables, t); at >= 0 {
@@ -89,7 +91,7 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 	}
 	at, f.tables = len(f.tables), append(f.tables, t)
 	if target != nil {
-		to, err := f.enter(target, caller, false, path)
+		to, err := f.enterTarget(def, target, caller, path)
 		if err != nil {
 			return 0, err
 		}
@@ -99,7 +101,7 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 		if to := view.Def.Target; f.lenient && to != nil && f.head.Table(to.Database, to.Name) == nil {
 			continue
 		}
-		next := feed{from: at, columns: schema.TypedColumns(view.Def), view: view.Def.Id}
+		next := feed{from: at, columns: schema.TypedColumns(view.Def), view: view.Def}
 		if next.query, err = statement.AnalyzeFeed(view, t, f.inserter, f.names); err == nil {
 			next.to, err = f.enter(view, caller, true, path)
 		}
@@ -109,6 +111,15 @@ func (f *flow) enter(t *meta.Table, caller statement.Caller, byView bool, path [
 		f.feeds = append(f.feeds, next)
 	}
 	return at, nil
+}
+
+// enterTarget is enter for the table that another passes its rows on to.
+func (f *flow) enterTarget(from *storev1.Table, target *meta.Table, caller statement.Caller, path []*meta.Table) (int, error) {
+	at, err := f.enter(target, caller, false, path)
+	if schema.EngineName(from) == "Buffer" {
+		f.buffered = append(f.buffered, at)
+	}
+	return at, err
 }
 
 func (f *flow) defs() (defs []*storev1.Table) {

@@ -108,9 +108,9 @@ func (c *call) fill(ctx context.Context, s *statement.Statement, table *meta.Tab
 type production struct {
 	defs []*storev1.Table
 	write.Inserted
-	// routes and id let the tables know the insert by its rows. See flow.routes.
-	routes []string
-	id     contentID
+	// The comparison and the id let the tables know the insert by its rows.
+	comparison
+	id contentID
 }
 
 // produce runs an INSERT for a table and its materialized views, and uploads their parts. f has only its options.
@@ -119,7 +119,11 @@ func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.St
 		return production{}, err
 	}
 	// Only a client's own statement is known by its rows, and not one that does a part of it or some other work.
-	defs, buckets, routes, own := f.defs(), uint64(1), f.routes(table.Def, s.Settings), s == c.Statement
+	var compared comparison
+	if s == c.Statement {
+		compared = f.comparison(table.Def, s.Settings)
+	}
+	defs, buckets := f.defs(), uint64(1)
 	for _, t := range f.tables {
 		if err := c.awaitMerges(ctx, t); err != nil {
 			return production{}, err
@@ -145,7 +149,7 @@ func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.St
 		return production{}, err
 	}
 	var result write.Inserted
-	hash := own && routes != nil && q.MayBeHashed()
+	hash := compared.any() && q.MayBeHashed()
 	err = c.Runner.Run(ctx, c.source, q, mode, func(ctx context.Context, b *query.Bound) (err error) {
 		c.noteStart(q, b.Nodes)
 		c.hold.Fills(defs)
@@ -164,9 +168,9 @@ func (c *call) produce(ctx context.Context, ticket *meta.Ticket, s *statement.St
 			p.Unindexed = deferred && len(schema.Indexes(defs[i].Schema)) > 0
 		}
 	}
-	made := production{defs: defs, Inserted: result, routes: routes}
+	made := production{defs: defs, Inserted: result, comparison: compared}
 	if hash {
-		made.id = identify(q.InsertedColumns(table.Def), result.Hashes)
+		made.id = identify(c.comparedColumns(q, table.Def), result.Hashes)
 	}
 	return made, nil
 }

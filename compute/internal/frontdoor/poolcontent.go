@@ -3,14 +3,16 @@ package frontdoor
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/compute/internal/write"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // fate is what becomes of one of a pool's inserts.
@@ -25,7 +27,7 @@ const (
 
 // member is an insert in a pool whose tables drop repeats.
 type member struct {
-	columns string
+	columns []string
 	id      contentID
 	fate    fate
 	// first is an earlier member with the same rows, if there is one.
@@ -47,11 +49,57 @@ func (m *member) reply(header http.Header) (http.Header, error) {
 	}
 }
 
-// dropsRepeats reports whether any table that an insert would reach knows it by its rows.
-func (c *call) dropsRepeats(table *meta.Table) (bool, error) {
+// sharedComparison is the comparison for inserts that share a commit.
+type sharedComparison struct {
+	comparison
+	// cancels says that the rows of one insert could cancel another's, and leave no part by which either is remembered or found.
+	cancels bool
+}
+
+// compareShared returns the comparison for a pool's inserts into a table, or errAlone if they cannot share a commit.
+//
+// A table remembers all inserts of a commit, since nothing tells which of them its rows came from. That is wrong for an
+// insert of which a view gave no row, if the view may give some next time. Such a table is left out if a decisive one
+// guards it against retries. Otherwise each insert needs a commit of its own.
+func (c *call) compareShared(table *meta.Table) (sharedComparison, error) {
 	f := insertFlow(c.Statement)
-	err := f.start(c, table)
-	return err == nil && f.routes(table.Def, c.Settings) != nil, err
+	if err := f.start(c, table); err != nil {
+		return sharedComparison{}, err
+	}
+	p := sharedComparison{comparison: f.comparison(table.Def, c.Settings)}
+	if !p.any() {
+		return p, nil
+	}
+	for i, unsure := range c.behindVaryingFilter(f) {
+		switch def := f.tables[i].Def; {
+		case !p.looks(i):
+		case unsure && p.decisive == "":
+			return p, errAlone
+		case unsure:
+			p.routes[i] = ""
+		case p.decisive == "" || p.decisive == def.Id:
+			p.cancels = p.cancels || schema.Cancels(def.Schema)
+		}
+	}
+	return p, nil
+}
+
+// behindVaryingFilter marks the tables of a flow that may get no rows from one insert, and some from an equal one.
+func (c *call) behindVaryingFilter(f *flow) []bool {
+	varies := func(feed feed) bool {
+		if feed.query == nil {
+			return c.hasVaryingDefault(f.tables[feed.from].Def, func(*storev1.Column) bool { return true })
+		}
+		mentions := feed.query.Mentions()
+		// The engine calls arrayJoin not deterministic only because it changes the number of rows.
+		sql := strings.ReplaceAll(feed.view.View.Query, "arrayJoin(", "array(")
+		return feed.query.ReadsMore() || feed.query.FiltersByBlock() || !c.Runner.Deterministic(sql) ||
+			c.hasVaryingDefault(f.tables[feed.from].Def, func(column *storev1.Column) bool { return mentions(column.Name) })
+	}
+	varied := f.behind(varies)
+	return f.behind(func(feed feed) bool {
+		return feed.query != nil && feed.query.Filters() && (varied[feed.from] || varies(feed))
+	})
 }
 
 // roll is the members of such a pool, and the table that keeps their rows apart.
@@ -71,11 +119,15 @@ func (r *roll) enter(m *member) (queryID string) {
 }
 
 // identify gives the members their ids. Of those that are equal, only the first stays in the commit.
-func (r *roll) identify() error {
-	hashes, err := r.table.Hashes(len(r.members))
+func (r *roll) identify(ctx context.Context) error {
+	hashes, err := r.table.Hashes(ctx, len(r.members))
+	if err != nil {
+		return err
+	}
 	seen := map[contentID]*member{}
 	for i, m := range r.members {
-		if m.id = identify(m.columns, hashes[i]); m.fate != shares || m.id == "" {
+		m.id = identify(m.columns, hashes[i])
+		if m.fate != shares || m.id == "" {
 			continue
 		}
 		if m.first = seen[m.id]; m.first != nil {
@@ -84,7 +136,7 @@ func (r *roll) identify() error {
 			seen[m.id] = m
 		}
 	}
-	return err
+	return nil
 }
 
 // sharing returns the ids of the members that are in the commit, and the clause that selects their rows.
@@ -110,38 +162,53 @@ func (r *roll) withdraw(made production, repeats meta.Repeats) {
 		partitions[i] = meta.UserPartitions(parts)
 	}
 	for _, m := range r.members {
-		anywhere, everywhere := false, true
-		for i, def := range made.defs {
-			had := repeats[meta.Repeat{TableID: def.Id, Hash: made.hashIn(i, m.id)}]
-			anywhere = anywhere || len(had) > 0
-			everywhere = everywhere && !slices.ContainsFunc(partitions[i], func(id string) bool { return !slices.Contains(had, id) })
-		}
-		switch {
-		case m.fate != shares || !anywhere:
-		case everywhere:
-			m.fate = repeat
-		default:
-			m.fate = runAlone
+		if m.fate == shares {
+			m.fate = fateAfter(repeats, made, partitions, m.id)
 		}
 	}
 }
 
+// fateAfter returns what becomes of one of the inserts of a refused commit. partitions has those that it wrote in each table.
+func fateAfter(repeats meta.Repeats, made production, partitions [][]string, id contentID) fate {
+	anywhere, everywhere := false, true
+	for i, def := range made.defs {
+		if !made.looks(i) {
+			everywhere = everywhere && len(partitions[i]) == 0
+			continue
+		}
+		insert := meta.Repeat{TableID: def.Id, Hash: made.hashIn(i, id)}
+		covered := repeats.Covers(insert, partitions[i])
+		if covered && def.Id == made.decisive {
+			return repeat
+		}
+		anywhere = anywhere || len(repeats[insert]) > 0
+		everywhere = everywhere && (covered || len(partitions[i]) == 0)
+	}
+	switch {
+	case !anywhere:
+		return shares
+	case everywhere:
+		return repeat
+	}
+	return runAlone
+}
+
 // settleEquals spares the members that equal an earlier one their own run, if no table could take their rows.
 func (r *roll) settleEquals(committed production) {
-	allRemember := true
+	allLook := true
 	for i, parts := range committed.Parts {
-		allRemember = allRemember && (len(parts) == 0 || committed.route(i) != "")
+		allLook = allLook && (len(parts) == 0 || committed.looks(i))
 	}
 	for _, m := range r.members {
-		if m.first != nil && (m.first.fate == repeat || m.first.fate == shares && allRemember) {
+		if m.first != nil && (m.first.fate == repeat || m.first.fate == shares && (allLook || committed.decisive != "")) {
 			m.fate = repeat
 		}
 	}
 }
 
 // commitRoll commits the members that are no repeats, by an INSERT that selects from their table. Each refusal takes some out.
-func (c *call) commitRoll(ctx context.Context, r *roll, insert string, table *meta.Table) (http.Header, error) {
-	if err := r.identify(); err != nil {
+func (c *call) commitRoll(ctx context.Context, r *roll, insert string, table *meta.Table, p sharedComparison) (http.Header, error) {
+	if err := r.identify(ctx); err != nil {
 		return nil, err
 	}
 	var made production
@@ -152,7 +219,11 @@ func (c *call) commitRoll(ctx context.Context, r *roll, insert string, table *me
 		if len(ids) == 0 {
 			version, err = c.versionWithRepeats(ctx)
 		} else {
-			made, version, err = c.commitSharing(ctx, insert+where, table, ids)
+			s := c.WithSQL(insert + where)
+			if p.cancels {
+				s = s.Force("optimize_on_insert", "0")
+			}
+			made, version, err = c.commitSharing(ctx, s, table, p.comparison, ids)
 		}
 		if repeats := meta.RepeatsOf(err); repeats != nil {
 			r.withdraw(made, repeats)
@@ -167,13 +238,16 @@ func (c *call) commitRoll(ctx context.Context, r *roll, insert string, table *me
 }
 
 // commitSharing is one try. The version is 0 after an error.
-func (c *call) commitSharing(ctx context.Context, insert string, table *meta.Table, ids []contentID) (production, uint64, error) {
-	ticket, s := c.Meta.Begin(c.head), c.WithSQL(insert)
+func (c *call) commitSharing(
+	ctx context.Context, s *statement.Statement, table *meta.Table, p comparison, ids []contentID,
+) (production, uint64, error) {
+	ticket := c.Meta.Begin(c.head)
 	defer ticket.Close()
 	made, err := c.produce(ctx, ticket, s, insertFlow(s), table)
 	if err != nil {
 		return made, 0, err
 	}
+	made.comparison = p
 	if len(c.addOps(made)) == 0 {
 		version, err := c.versionWithRepeats(ctx)
 		return made, version, err

@@ -56,7 +56,7 @@ func (c *call) fillShared(ctx context.Context, q *statement.Query, table *meta.T
 			req.Data = io.NewSectionReader(data, 0, data.Size())
 			req.Params.Del("query_id") // KILL QUERY could not tell whether its rows were in.
 			if p.roll != nil {
-				m = &member{columns: q.InsertedColumns(table.Def)}
+				m = &member{columns: c.comparedColumns(q, table.Def)}
 				req.Params.Set("query_id", p.roll.enter(m))
 			}
 			header, err = c.Writer.Export(ctx, nil, req)
@@ -86,9 +86,14 @@ func (c *call) newPool(ctx context.Context, table *meta.Table, params url.Values
 	def, p := table.Def, &pool{}
 	drop := func() {} // set by open
 	p.open = sync.OnceValues(func() (string, error) {
-		if hashed, err := c.dropsRepeats(table); err != nil || hashed && c.Settings.On("insert_allow_materialized_columns") {
-			return "", errAlone // With that setting, an insert would have to give the column that numbers it.
-		} else if hashed {
+		compared, err := c.compareShared(table)
+		if err != nil {
+			return "", err
+		}
+		if compared.any() {
+			if c.Settings.On("insert_allow_materialized_columns") {
+				return "", errAlone // An insert would then have to give the column that numbers it.
+			}
 			gathering, err := c.Writer.Gather(ctx, def)
 			if err != nil {
 				return "", err
@@ -133,10 +138,13 @@ func (c *call) commitPool(ctx context.Context, def *storev1.Table, gathering str
 	}
 	stored := names(slices.DeleteFunc(slices.Clone(def.Columns), func(c *storev1.Column) bool { return c.DefaultKind == "ALIAS" || c.DefaultKind == "EPHEMERAL" }))
 	insert := "INSERT INTO " + sqltext.Name(def.Name) + " (" + stored + ") SELECT " + stored + " FROM " + gathering
-	if r != nil {
-		return c.commitRoll(ctx, r, insert, table)
-	}
-	if hashed, err := c.dropsRepeats(table); err != nil || hashed { // A table behind it has just begun to.
+	compared, err := c.compareShared(table)
+	switch {
+	case err != nil:
+		return nil, err
+	case r != nil:
+		return c.commitRoll(ctx, r, insert, table, compared)
+	case compared.any(): // A table behind it has begun to drop repeats since the pool opened.
 		return nil, errAlone
 	}
 	return c.fill(ctx, c.WithSQL(insert), table)

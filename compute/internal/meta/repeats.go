@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidehouse/tidehouse/internal/rules"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -30,12 +32,27 @@ func RepeatsOf(err error) Repeats {
 	return all
 }
 
-// NewParts returns those of a table's parts that are not repeats, if the commit was of a single insert.
-func (r Repeats) NewParts(tableID string, parts []*storev1.Part) []*storev1.Part {
+// Covers reports whether a table has had an insert in all of these partitions, of which there is at least one.
+func (r Repeats) Covers(insert Repeat, partitions []string) bool {
+	had := map[string]bool{}
+	for _, id := range r[insert] {
+		had[id] = true
+	}
+	return len(partitions) > 0 && !slices.ContainsFunc(partitions, func(id string) bool { return !had[id] })
+}
+
+// NewParts returns those of a table's parts that a single insert may still add, after its step use was refused.
+func (r Repeats) NewParts(use *storev1.UseContent, tableID string, parts []*storev1.Part) []*storev1.Part {
 	repeated := map[string]bool{}
-	for key, partitions := range r {
-		for _, id := range partitions {
-			repeated[id] = repeated[id] || key.TableID == tableID
+	for _, t := range use.Tables {
+		insert := Repeat{t.TableId, string(t.Content.Hashes)}
+		if t.Decisive && r.Covers(insert, t.Content.Partitions) {
+			return nil
+		}
+		if t.TableId == tableID {
+			for _, id := range r[insert] {
+				repeated[id] = true
+			}
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(parts), func(p *storev1.Part) bool { return repeated[p.UserPartitionId] })
@@ -43,23 +60,27 @@ func (r Repeats) NewParts(tableID string, parts []*storev1.Part) []*storev1.Part
 
 // NewSteps is NewParts for an insert's steps: a UseContent, and then AddParts. It returns none if no part is new.
 func (r Repeats) NewSteps(steps []*storev1.Op) []*storev1.Op {
-	use, left := &storev1.UseContent{}, []*storev1.Op{nil}
+	refused, use := steps[0].GetUseContent(), &storev1.UseContent{}
+	var adds []*storev1.Op
 	for _, op := range steps[1:] {
 		add := op.GetAddParts()
-		if add.Parts = r.NewParts(add.TableId, add.Parts); len(add.Parts) == 0 {
+		add.Parts = r.NewParts(refused, add.TableId, add.Parts)
+		if len(add.Parts) == 0 {
 			continue
 		}
-		for _, t := range steps[0].GetUseContent().Tables {
+		adds = append(adds, op)
+		for _, t := range refused.Tables {
 			if t.TableId == add.TableId {
-				t.Content.Partitions, use.Tables = UserPartitions(add.Parts), append(use.Tables, t)
+				t = proto.CloneOf(t)
+				t.Content.Partitions = UserPartitions(add.Parts)
+				use.Tables = append(use.Tables, t)
 			}
 		}
-		left = append(left, op)
 	}
-	if left[0] = (&storev1.Op{Kind: &storev1.Op_UseContent{UseContent: use}}); len(left) == 1 {
+	if len(adds) == 0 {
 		return nil
 	}
-	return left
+	return slices.Insert(adds, 0, &storev1.Op{Kind: &storev1.Op_UseContent{UseContent: use}})
 }
 
 // UserPartitions returns the ids of the user's partitions that parts are in, each once.

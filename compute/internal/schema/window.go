@@ -1,6 +1,10 @@
 package schema
 
-import storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+import (
+	"strings"
+
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
 
 const (
 	// ReplicatedSetting is Tidehouse's own. It says that a table drops repeated inserts as a Replicated one does.
@@ -46,4 +50,9 @@ func TokenWindow(s *storev1.Schema) uint32 {
 func NeedsContentFormat(s *storev1.Schema) bool {
 	_, set := Setting(s, ReplicatedSetting)
 	return set || Number(s, PlainWindowSetting, 0) != 0
+}
+
+// Cancels reports whether the rows of an inserted block may cancel each other out, so that the block leaves no part.
+func Cancels(s *storev1.Schema) bool {
+	return s.Engine == "SummingMergeTree" || strings.HasSuffix(s.Engine, "CollapsingMergeTree")
 }

@@ -2,6 +2,7 @@ package statement
 
 import (
 	"fmt"
+	"slices"
 
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -23,15 +24,19 @@ func (s Settings) DeduplicatesByContent() bool {
 	return s[TokenSetting] == "" && s.Deduplicates() && (!asynchronous || s.On("async_insert_deduplicate"))
 }
 
-// DeduplicatesInViews reports whether that holds for the rows of its materialized views too, as it does since ClickHouse 26.2.
+const viewsSetting = "deduplicate_blocks_in_dependent_materialized_views"
+
+// DeduplicatesInViews reports whether the tables behind materialized views look for repeats, as they do since ClickHouse 26.2.
 func (s Settings) DeduplicatesInViews() bool {
-	const name = "deduplicate_blocks_in_dependent_materialized_views"
 	var year, month int
 	if n, _ := fmt.Sscanf(s["compatibility"], "%d.%d", &year, &month); n == 2 && year*100+month < 2602 {
-		return s.On(name)
+		return s.On(viewsSetting)
 	}
-	return !s.Off(name)
+	return !s.Off(viewsSetting)
 }
+
+// ViewsTakeRepeats reports whether the user has asked that materialized views store an insert which their source drops.
+func (s Settings) ViewsTakeRepeats() bool { return s.Off(viewsSetting) }
 
 // MayBeHashed is false for an INSERT whose blocks the engine will certainly not hash: that of a SELECT whose order may vary.
 func (q *Query) MayBeHashed() bool {
@@ -45,21 +50,43 @@ func (q *Query) MayBeHashed() bool {
 	return !selects || choice == "force_enable" || choice == "enable_even_for_bad_queries"
 }
 
-// InsertedColumns identifies the columns that an INSERT gives values for. The engine's hashes cover only the values.
-func (q *Query) InsertedColumns(def *storev1.Table) string {
-	var words []string
+// InsertedColumns returns the names in an INSERT's list of columns, or without a list those that it gives values for.
+func (q *Query) InsertedColumns(def *storev1.Table) (names []string) {
 	if open := q.target.To; q.text.At(open).Is("(") {
 		for i := open + 1; i < q.text.Skip(open)-1; i++ {
 			if token := q.text.At(i); !token.Is(",") {
-				words = append(words, token.Value())
+				names = append(names, token.Value())
 			}
 		}
-		return fmt.Sprintf("%q", words)
+		return names
 	}
 	for _, c := range def.Columns {
 		if c.DefaultKind == "" || c.DefaultKind == "DEFAULT" {
-			words = append(words, c.Name)
+			names = append(names, c.Name)
 		}
 	}
-	return fmt.Sprintf("%q", words)
+	return names
+}
+
+// ReadsMore reports whether a materialized view's query reads anything but the inserted rows.
+func (q *Query) ReadsMore() bool { return len(q.Sources)+len(q.System)+len(q.functions) > 0 }
+
+// FiltersByBlock reports whether a materialized view's query may leave out rows because of the others in their block.
+func (q *Query) FiltersByBlock() bool {
+	return q.hasWord("HAVING", "QUALIFY", "LIMIT", "OFFSET", "TOP", "INTERSECT")
+}
+
+// Filters reports whether a materialized view's query may give no row for a block.
+func (q *Query) Filters() bool {
+	return q.FiltersByBlock() || q.hasWord("WHERE", "PREWHERE", "JOIN", "EXCEPT", "arrayJoin", "unnest") || len(q.functions) > 0 ||
+		slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Dictionary == nil })
+}
+
+func (q *Query) hasWord(words ...string) bool {
+	for i := range q.text.Len() {
+		if q.text.At(i).Is(words...) {
+			return true
+		}
+	}
+	return false
 }

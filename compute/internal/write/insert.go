@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/internal/rules"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 	"github.com/tidehouse/tidehouse/internal/watched"
@@ -47,6 +48,7 @@ type insertion struct {
 	fed       bool // with data from the client
 	paused    watched.Value[bool]
 	uploaded  [][]localPart // for each scratch table
+	hasher    *hasher       // nil unless Hashes were asked for
 }
 
 // Insert makes a scratch copy of each table, alone in a database, and runs the INSERT that request returns for
@@ -64,6 +66,14 @@ func (w *Writer) Insert(
 		}
 		defer func() { go w.replace(context.WithoutCancel(ctx), s) }()
 		in.scratches, databases = append(in.scratches, s), append(databases, s.database)
+	}
+	if hash {
+		in.hasher = &hasher{table: in.scratches[0]}
+		if len(defs) > 1 && schema.Cancels(defs[0].Schema) {
+			if err := in.hasher.countBlocks(ctx); err != nil {
+				return Inserted{}, err
+			}
+		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -98,7 +108,7 @@ func (w *Writer) Insert(
 	}
 	result := Inserted{Header: header, Parts: make([][]*storev1.Part, len(defs))}
 	if hash && err == nil {
-		result.Hashes, err = in.scratches[0].hashes()
+		result.Hashes, err = in.hasher.finish(ctx, header)
 	}
 	for i, parts := range in.uploaded {
 		slices.SortFunc(parts, func(a, b localPart) int { return cmp.Compare(a.block, b.block) })
@@ -223,6 +233,11 @@ func (in *insertion) pace(ctx context.Context, backlog uint64) error {
 
 // move uploads the parts of all the tables together, so that small ones share a pack.
 func (in *insertion) move(ctx context.Context, all [][]localPart) error {
+	if in.hasher != nil {
+		if err := in.hasher.add(ctx, all[0]); err != nil {
+			return err
+		}
+	}
 	if !rules.Stores(in.scratches[0].def) { // It has parts only for the sake of their hashes.
 		all = slices.Concat([][]localPart{nil}, all[1:])
 	}

@@ -4232,7 +4232,9 @@ type TableContent struct {
 	// Absent if only the window changes.
 	Content *Content `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
 	// How many inserts the table then remembers, the latest ones.
-	Window        uint32 `protobuf:"varint,3,opt,name=window,proto3" json:"window,omitempty"`
+	Window uint32 `protobuf:"varint,3,opt,name=window,proto3" json:"window,omitempty"`
+	// The inserts name this table. If it has had one in all of these partitions, the node stores nothing of that one in any table.
+	Decisive      bool `protobuf:"varint,4,opt,name=decisive,proto3" json:"decisive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4286,6 +4288,13 @@ func (x *TableContent) GetWindow() uint32 {
 		return x.Window
 	}
 	return 0
+}
+
+func (x *TableContent) GetDecisive() bool {
+	if x != nil {
+		return x.Decisive
+	}
+	return false
 }
 
 // Content is the inserts of one commit, known by their rows.
@@ -7162,11 +7171,12 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"partitions\"F\n" +
 	"\n" +
 	"UseContent\x128\n" +
-	"\x06tables\x18\x01 \x03(\v2 .tidehouse.store.v1.TableContentR\x06tables\"x\n" +
+	"\x06tables\x18\x01 \x03(\v2 .tidehouse.store.v1.TableContentR\x06tables\"\x94\x01\n" +
 	"\fTableContent\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x125\n" +
 	"\acontent\x18\x02 \x01(\v2\x1b.tidehouse.store.v1.ContentR\acontent\x12\x16\n" +
-	"\x06window\x18\x03 \x01(\rR\x06window\"|\n" +
+	"\x06window\x18\x03 \x01(\rR\x06window\x12\x1a\n" +
+	"\bdecisive\x18\x04 \x01(\bR\bdecisive\"|\n" +
 	"\aContent\x12\x16\n" +
 	"\x06hashes\x18\x01 \x01(\fR\x06hashes\x12\x1e\n" +
 	"\n" +

@@ -1,0 +1,137 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/testcluster"
+)
+
+// One server would store each of these retries in the plain table.
+func TestViewsStoreNothingOfAnInsertThatItsTableDrops(t *testing.T) {
+	t.Parallel()
+	nodes := nodesOf(t, spreadCluster(t).Admin, 3)
+	all := inDatabase(t, nodes)
+	e := all[0]
+	run(t, e, "CREATE TABLE t (x UInt64) ENGINE = ReplicatedMergeTree PARTITION BY x % 2 ORDER BY x",
+		"CREATE TABLE wider (x UInt32) ENGINE = Distributed(c, currentDatabase(), t)",
+		"CREATE MATERIALIZED VIEW v ENGINE = SummingMergeTree ORDER BY k AS SELECT 1 AS k, count() AS n FROM t")
+	want := func(what string, source, rollup int) {
+		t.Helper()
+		equal(t, what, run(t, e, "SELECT count(), (SELECT sum(n) FROM v) FROM t"), fmt.Sprint(source, "\t", rollup))
+	}
+	const pair = "INSERT INTO t VALUES (100), (101)"
+	run(t, e, pair, pair, "INSERT INTO t SETTINGS deduplicate_blocks_in_dependent_materialized_views = 1 VALUES (100), (101)")
+	run(t, all[1], "INSERT INTO wider VALUES (102)", "INSERT INTO wider VALUES (102)")
+	want("alone", 3, 3)
+
+	const insert = "INSERT INTO t VALUES (%d)"
+	equal(t, "repeats of equals at once", repeatsAmong(allAtOnce(t, all[:1], slices.Repeat(numbered(insert, 0, 8), 2))...), 8)
+	equal(t, "repeats among new inserts", repeatsAmong(allAtOnce(t, all[:1], numbered(insert, 0, 16))...), 8)
+	want("in shared commits", 19, 19)
+
+	session := newRoaming(t, nodes, e.Database)
+	session.run("BEGIN TRANSACTION", pair, "INSERT INTO t VALUES (103)", "INSERT INTO t VALUES (103)", "COMMIT")
+	want("in a transaction", 20, 20)
+
+	session.run("BEGIN TRANSACTION", "ALTER TABLE t DROP PARTITION 1", pair, "COMMIT")
+	want("when the table takes some of the rows", 11, 22)
+}
+
+func TestInsertsThatOnlyLookAlikeAllLand(t *testing.T) {
+	t.Parallel()
+	node := nodesOf(t, spreadCluster(t).Admin, 3)[0].Endpoint
+	fresh := func(t *testing.T, statements ...string) (testcluster.Endpoint, []testcluster.Endpoint) {
+		e := inNewDatabase(t, node)
+		run(t, e, statements...)
+		return e, []testcluster.Endpoint{e}
+	}
+	t.Run("they differ in a block whose rows cancel out", func(t *testing.T) {
+		const inPairs = "INSERT INTO t SETTINGS max_insert_block_size = 2, min_insert_block_size_rows = 2, min_insert_block_size_bytes = 0 FORMAT CSV\n"
+		e, _ := fresh(t, "CREATE TABLE t (x UInt64, n Int8) ENGINE = ReplicatedSummingMergeTree ORDER BY x",
+			"CREATE MATERIALIZED VIEW v"+replicatedEngine+" AS SELECT x FROM t", inPairs+"1,1\n1,-1\n9,1\n8,1", inPairs+"2,1\n2,-1\n9,1\n8,1")
+		wantResult(t, e, "SELECT countIf(x = 1), countIf(x = 2) FROM v", "2\t2")
+	})
+	t.Run("one cancels the retry of another in a shared commit", func(t *testing.T) {
+		e, one := fresh(t, "CREATE TABLE t (x UInt64, n Int8) ENGINE = ReplicatedSummingMergeTree PARTITION BY x ORDER BY x")
+		adds := numbered("INSERT INTO t VALUES (%d, 1)", 0, 5)
+		run(t, e, adds...)
+		allAtOnce(t, one, append(adds, numbered("INSERT INTO t VALUES (%d, -1)", 0, 5)...))
+		wantResult(t, e, "SELECT sum(n) FROM t", "0")
+	})
+	for _, source := range []string{" ENGINE = Null", replicatedEngine} {
+		t.Run("a view gave no row of the first in a shared commit, from"+source[9:14], func(t *testing.T) {
+			e, one := fresh(t, "CREATE TABLE t (x UInt64)"+source, "CREATE TABLE wanted ENGINE = MergeTree ORDER BY x AS SELECT number * 2 AS x FROM numbers(5)",
+				"CREATE MATERIALIZED VIEW v"+replicatedEngine+" AS SELECT x FROM t WHERE x IN (SELECT x FROM wanted)")
+			allAtOnce(t, one, numbered("INSERT INTO t VALUES (%d)", 0, 10))
+			allAtOnce(t, one, numbered("INSERT INTO t VALUES (%d)", 0, 10))
+			wantResult(t, e, "SELECT count() FROM v", "5")
+			run(t, e, "INSERT INTO wanted SELECT number FROM numbers(10)", "TRUNCATE t")
+			for x := 1; x < 10; x += 2 {
+				run(t, e, fmt.Sprintf("INSERT INTO t VALUES (%d)", x))
+			}
+			wantResult(t, e, "SELECT count(), uniqExact(x) FROM v", "10\t10")
+		})
+	}
+	t.Run("the filter of a view has changed", func(t *testing.T) {
+		e, one := fresh(t, "CREATE TABLE t (x UInt64) ENGINE = Null", "CREATE MATERIALIZED VIEW v"+replicatedEngine+" AS SELECT x FROM t WHERE x % 2 = 0")
+		allAtOnce(t, one, numbered("INSERT INTO t VALUES (%d)", 0, 10))
+		run(t, e, "ALTER TABLE v MODIFY QUERY SELECT x FROM t WHERE x % 2 = 1")
+		allAtOnce(t, one, numbered("INSERT INTO t VALUES (%d)", 0, 10))
+		wantResult(t, e, "SELECT count(), uniqExact(x) FROM v", "10\t10")
+	})
+	t.Run("a Distributed table adds a random default", func(t *testing.T) {
+		e, one := fresh(t, "CREATE TABLE t (x UInt64, r UInt64 DEFAULT rand64())"+replicatedEngine,
+			"CREATE TABLE front AS t ENGINE = Distributed(c, currentDatabase(), t)")
+		allAtOnce(t, one, slices.Repeat([]string{"INSERT INTO front (x) VALUES (1)", "INSERT INTO front VALUES (2, 2)"}, 5))
+		wantResult(t, e, "SELECT countIf(x = 1), countIf(x = 2) FROM t", "5\t1")
+	})
+	t.Run("they differ in the keys of JSON", func(t *testing.T) { // One server keeps only the first.
+		e, one := fresh(t, "CREATE TABLE t (j JSON)"+replicatedEngine)
+		inserts := numbered(`INSERT INTO t FORMAT JSONEachRow {"j": {"k%d": 1}}`, 0, 6)
+		allAtOnce(t, one, inserts)
+		wantResult(t, e, "SELECT count() FROM t", "6")
+		run(t, e, inserts...)
+		wantResult(t, e, "SELECT count() FROM t", "6")
+	})
+}
+
+func TestEqualKafkaMessagesAllLandInATableThatDropsRepeats(t *testing.T) {
+	e, k := withTopic(t, 1)
+	run(t, e, fmt.Sprintf("CREATE TABLE q (n UInt8) ENGINE = Kafka('%s', '%s', '%[2]s', 'CSV') SETTINGS kafka_flush_interval_ms = 20", k.brokers, k.name),
+		"CREATE MATERIALIZED VIEW t"+replicatedEngine+" AS SELECT n FROM q")
+	for batch := range 3 {
+		k.produce(0, "7")
+		eventually(t, answers(e, "SELECT count() FROM t", fmt.Sprint(batch+1)))
+	}
+}
+
+func TestEqualIcebergSnapshotsAllLandInATableThatDropsRepeats(t *testing.T) {
+	t.Parallel()
+	e, w := inNewDatabase(t, spreadCluster(t).Endpoint), newWarehouse(t, newStorage(t))
+	t.Cleanup(func() { _, _ = e.Query(context.Background(), "DROP DATABASE "+e.Database) })
+	events := w.create("events")
+	first := events.addIDs(0, 1, "")
+	run(t, e, "CREATE TABLE src ENGINE = IcebergS3"+w.arguments("events")+followOften, "CREATE TABLE t (id Int32)"+replicatedEngine,
+		"CREATE MATERIALIZED VIEW pipe TO t AS SELECT id FROM src")
+	awaitFollowing(t, e, "following", first)
+	for range 2 {
+		awaitFollowing(t, e, "following", events.addIDs(0, 1, ""))
+	}
+	wantResult(t, e, "SELECT count() FROM t", "3")
+}
+
+func TestARestoredTableDropsRepeatsAndRemembersNone(t *testing.T) {
+	t.Parallel()
+	c, vault := up(t, testcluster.Options{Nodes: 1}), "s3://tidehouse/backups"
+	run(t, c.Endpoint, "CREATE TABLE replicated (x UInt8)"+replicatedEngine, "CREATE TABLE windowed (x UInt8)"+windowEngine,
+		"INSERT INTO replicated VALUES (1)", "INSERT INTO windowed VALUES (1)")
+	operateJSON[backupResult](t, c.Admin, nil, "backup", "--to", vault)
+	for _, table := range []string{"replicated", "windowed"} {
+		operateJSON[restoreResult](t, c.Admin, nil, "restore", "--from", vault, "--table", "default."+table, "--as", "attic."+table)
+		insert := "INSERT INTO attic." + table + " VALUES (1)"
+		equal(t, "the rows of "+table, run(t, c.Endpoint, insert, insert, "SELECT count() FROM attic."+table), "2")
+	}
+}
