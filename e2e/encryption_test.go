@@ -45,7 +45,8 @@ func (u *secretUses) define(e testcluster.Endpoint) {
 	u.topic.produce(0, "\x00\x00\x00\x00\x09\x02") // The registry lacks its schema.
 	u.topic.pipeline(e, "n Int64", "AvroConfluent", ", kafka_handle_error_mode = 'dead_letter_queue', "+
 		"kafka_security_protocol = 'sasl_plaintext', kafka_sasl_mechanism = 'SCRAM-SHA-256', "+
-		"kafka_sasl_username = 'reader', kafka_sasl_password = 'past"+u.password+"', format_avro_schema_registry_url = '"+u.registry+"'", "n")
+		"kafka_sasl_username = 'reader', kafka_sasl_password = 'past"+u.password+"', "+
+		"format_avro_schema_registry_url = '"+u.registry+"'", "n")
 	run(u.t, e, "CREATE SNAPSHOT past", "ALTER TABLE q MODIFY SETTING kafka_sasl_password = '"+u.password+"'",
 		"CREATE TABLE events ENGINE = IcebergS3"+events+" SETTINGS iceberg_follow_interval_ms = 50",
 		"CREATE MATERIALIZED VIEW followed ENGINE = MergeTree ORDER BY id AS SELECT id FROM events",
@@ -55,13 +56,16 @@ func (u *secretUses) define(e testcluster.Endpoint) {
 		"CREATE DICTIONARY kinds (id Int32, kind String) PRIMARY KEY id LAYOUT(DIRECT()) SOURCE(CLICKHOUSE(QUERY "+
 			"$$SELECT id, kind FROM icebergS3"+events+"$$))",
 		"CREATE TABLE source (n Int64) ENGINE = MergeTree ORDER BY n",
-		"CREATE MATERIALIZED VIEW signed ENGINE = MergeTree ORDER BY n AS SELECT n, HMAC('sha256', toString(n), '"+u.password+"') AS s FROM source",
+		"CREATE MATERIALIZED VIEW signed ENGINE = MergeTree ORDER BY n "+
+			"AS SELECT n, HMAC('sha256', toString(n), '"+u.password+"') AS s FROM source",
 		"CREATE TABLE changed ENGINE = MergeTree ORDER BY () AS SELECT toInt64(number) AS n, '' AS s FROM numbers(5)",
 		"ALTER TABLE changed UPDATE s = hex(HMAC('sha256', 'a', '"+u.password+"')) WHERE n = 1 SETTINGS mutations_sync = 1",
 		"CREATE USER signer IDENTIFIED BY 'signer' SETTINGS param_password = '"+u.password+"', max_threads = 2 MAX 4",
 		"CREATE PUBLICATION copy FOR TABLE t"+u.outlet().to("publish_interval_ms = 100"))
 	// Whether or not they succeed, these leave their texts and errors behind.
-	for _, sql := range []string{"SET param_password = '" + u.password + "'", "DELETE FROM changed WHERE n IN (SELECT n + 9 FROM " + file + ")",
+	for _, sql := range []string{
+		"SET param_password = '" + u.password + "'",
+		"DELETE FROM changed WHERE n IN (SELECT n + 9 FROM " + file + ")",
 		"DELETE FROM changed WHERE n IN (SELECT id + 9 FROM icebergS3" + events + ")",
 		"ALTER TABLE changed UPDATE s = toString(toInt8(decrypt('aes-128-ecb', s, {password:String}))) WHERE 1 SETTINGS mutations_sync = 1",
 		"CREATE TABLE own (n Int8) ENGINE = MergeTree ORDER BY n SETTINGS disk = disk(type = s3, secret_access_key = '" + u.password + "')",
@@ -77,7 +81,9 @@ func (u *secretUses) wantWorking(e testcluster.Endpoint) {
 	u.topic.produce(0, "\x00\x00\x00\x00\x01"+string(rune(2*u.rounds)))
 	u.events.addIDs(u.rounds, u.rounds+1, "")
 	want := fmt.Sprintf("%d\t%d", u.rounds, u.rounds*(u.rounds+1)/2)
-	for _, from := range []string{"sum(n) FROM t", "sum(id) FROM followed", "sum(id) FROM lake.`ns.events`", "sum(n) FROM " + u.outlet().function()} {
+	for _, from := range []string{
+		"sum(n) FROM t", "sum(id) FROM followed", "sum(id) FROM lake.`ns.events`", "sum(n) FROM " + u.outlet().function(),
+	} {
 		eventually(u.t, answers(e, "SELECT count(), "+from, want))
 	}
 	run(u.t, e, "TRUNCATE signed", "INSERT INTO source VALUES (1)")
@@ -96,7 +102,8 @@ var owners = []string{
 // wantStopped checks that the rows of some rounds are there, and that whatever needs a secret names it.
 func (u *secretUses) wantStopped(e testcluster.Endpoint, rounds int) {
 	u.t.Helper()
-	wantResult(u.t, e, "SELECT count(), (SELECT count() FROM followed), (SELECT count() FROM changed) FROM t", fmt.Sprintf("%d\t%[1]d\t5", rounds))
+	wantResult(u.t, e, "SELECT count(), (SELECT count() FROM followed), (SELECT count() FROM changed) FROM t",
+		fmt.Sprintf("%d\t%[1]d\t5", rounds))
 	for sql, owner := range map[string]string{
 		"SELECT * FROM events": owners[0], "SYSTEM SEEK CONSUME q TO LATEST": owners[1], "SELECT * FROM lake.`ns.events`": owners[2],
 		"SHOW TABLES FROM lake": owners[2], "SELECT dictGet(kinds, 'kind', 1)": owners[3], "INSERT INTO source VALUES (1)": owners[4],

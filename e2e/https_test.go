@@ -62,7 +62,8 @@ func (s outsideServers) overTLS(a *certtest.Authority, certified, host string) (
 	in := func(path string) string {
 		return fmt.Sprintf("'%s/%s/%s', '%s', '%s'", s3, storage.Bucket, storage.Key(path), storage.AccessKey, storage.SecretKey)
 	}
-	inCatalog := fmt.Sprintf("storage_catalog_type = 'rest', storage_catalog_url = '%s', storage_catalog_credential = '%s', storage_catalog_table = ",
+	inCatalog := fmt.Sprintf("storage_catalog_type = 'rest', storage_catalog_url = '%s', "+
+		"storage_catalog_credential = '%s', storage_catalog_table = ",
 		catalog, s.Config.Credential)
 	copied := "copy" + s3[strings.LastIndex(s3, ":")+1:]
 	return [][2]string{
@@ -99,7 +100,8 @@ func wantReached(t *testing.T, e testcluster.Endpoint, steps [][2]string) {
 func wantCertificateRefused(t *testing.T, e testcluster.Endpoint, steps [][2]string) {
 	t.Helper()
 	for _, step := range steps {
-		if reply := do(t, e, testcluster.Request{SQL: step[0]}); reply.Code == 0 || !strings.Contains(strings.ToLower(reply.Body), "certificate") {
+		reply := do(t, e, testcluster.Request{SQL: step[0]})
+		if reply.Code == 0 || !strings.Contains(strings.ToLower(reply.Body), "certificate") {
 			t.Errorf("%s gives %q, want a refusal of the certificate", step[0], reply.Body)
 		}
 	}

@@ -26,7 +26,8 @@ func TestSystemAuthoritiesAreEachCertificateOnceAndNothingElse(t *testing.T) {
 		}
 		files, texts = append(files, a.File), append(texts, text)
 	}
-	const litter = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"
+	const litter = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n" +
+		"-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"
 	linked, copied := t.TempDir(), t.TempDir()
 	if err := errors.Join(
 		os.Symlink(files[1], filepath.Join(linked, "one.pem")), os.Symlink("one.pem", filepath.Join(linked, "1a2b3c4d.0")),

@@ -2,6 +2,7 @@ package credential
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,7 +64,7 @@ func keysOf(t testing.TB, texts ...string) *Keys {
 
 // The way leads through a metad that lacks the key, and stores the view again.
 func FuzzAViewComesBackAsItWas(f *testing.F) {
-	for _, sql := range append(withSecrets, withoutSecrets...) {
+	for _, sql := range slices.Concat(withSecrets, withoutSecrets, []string{`url('a'"b`}) {
 		f.Add(sql)
 	}
 	right, wrong := keysOf(f, "right"), keysOf(f, "wrong")
@@ -101,7 +102,9 @@ func fullCheckpoint() *storev1.Checkpoint {
 		},
 		Records: []*storev1.Record{
 			{Kind: &storev1.Record_Publication{Publication: &storev1.Publication{Settings: lake().Settings, Error: "MARK"}}},
-			{Kind: &storev1.Record_Session{Session: &storev1.Session{Params: map[string][]byte{"param_k": []byte("MARK"), "readonly": []byte("1")}}}},
+			{Kind: &storev1.Record_Session{Session: &storev1.Session{
+				Params: map[string][]byte{"param_k": []byte("MARK"), "readonly": []byte("1")},
+			}}},
 		},
 	}
 }
@@ -152,7 +155,8 @@ func TestASecretOpensOnlyWhereItWas(t *testing.T) {
 func TestASecretIsMissingUntilItIsGivenAgain(t *testing.T) {
 	other := keysOf(t, "other")
 	def := Decrypt(other, Encrypt(keysOf(t, "key"), kafkaTable()))
-	const want = "ALTER TABLE db.q MODIFY SETTING format_avro_schema_registry_url = 'https://[ENCRYPTED]@registry', kafka_sasl_password = '[ENCRYPTED]'"
+	const want = "ALTER TABLE db.q MODIFY SETTING " +
+		"format_avro_schema_registry_url = 'https://[ENCRYPTED]@registry', kafka_sasl_password = '[ENCRYPTED]'"
 	if got := OfTable(def).Statement; got != want {
 		t.Errorf("the statement is %s, want %s", got, want)
 	}

@@ -49,7 +49,8 @@ func binding(h holder, places []place) func(place) []byte {
 func (k *Keys) encrypt(h holder) holder {
 	given, shown := placesOf(h), map[int]string{}
 	for i, p := range given {
-		if value := p.hide(p.value); value != p.value {
+		// What is still encrypted stays so. But a new error's text may well quote the placeholder.
+		if value := p.hide(p.value); value != p.value && (p.remark || stored(h, p) == nil) {
 			shown[i] = value
 		}
 	}

@@ -27,7 +27,8 @@ func (m *Missing) Explain() string {
 	if m.Beginning != "" {
 		statement = m.Beginning + " … (`tidehouse secrets` prints the rest)"
 	}
-	return fmt.Sprintf("The key that encrypted %s of %s is missing. Give metad that key in %s, or give the secrets again, in place of %s: %s",
+	return fmt.Sprintf("The key that encrypted %s of %s is missing. "+
+		"Give metad that key in %s, or give the secrets again, in place of %s: %s",
 		strings.Join(m.Names, ", "), m.Owner, KeyEnv, Placeholder, statement)
 }
 
@@ -95,7 +96,8 @@ func OfTable(def *storev1.Table) *Missing {
 
 func ofSettings(kind string, def *storev1.Table, settings map[string]string, names []string) *Missing {
 	table := name(def.Database, def.Name)
-	return &Missing{Owner: kind + " " + table, Names: names, Statement: "ALTER TABLE " + table + " MODIFY SETTING " + assignments(settings, names)}
+	statement := "ALTER TABLE " + table + " MODIFY SETTING " + assignments(settings, names)
+	return &Missing{Owner: kind + " " + table, Names: names, Statement: statement}
 }
 
 func ofView(def *storev1.Table) *Missing {

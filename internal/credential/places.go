@@ -103,10 +103,14 @@ func hideDescription(sql string) string {
 	return hideSQL(sql)
 }
 
+// secretWords mark the name of a secret setting, but for the switches.
+var (
+	secretWords = []string{"password", "secret", "access_key", "session_token", "credential", "auth_header"}
+	switches    = []string{"vended_credentials", "format_display_secrets_in_show_and_select"}
+)
+
 func isSecretSetting(name string) bool {
-	return slices.ContainsFunc([]string{"password", "secret", "access_key", "session_token", "credential", "auth_header"}, func(word string) bool {
-		return strings.Contains(name, word)
-	}) && !slices.Contains([]string{"vended_credentials", "format_display_secrets_in_show_and_select"}, name)
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) }) && !slices.Contains(switches, name)
 }
 
 func hideSetting(name, value string) string {

@@ -16,9 +16,11 @@ var (
 	signature       = regexp.MustCompile(`(?s)([?;]).+`)
 	addressWithUser = regexp.MustCompile(`://[^/\s]*:[^/\s]*@`)
 	// harmless are the arguments that name a format or a compression, or begin like a structure.
-	harmless = regexp.MustCompile(`^(?i:auto|nosign|none|gzip|gz|zstd|lz4|xz|bz2|br|parquet|orc|avro|arrow(stream)?|native|values|lineasstring|rawblob|` +
+	harmless = regexp.MustCompile(`^(?i:auto|nosign|none|gzip|gz|zstd|lz4|xz|bz2|br|` +
+		`parquet|orc|avro|arrow(stream)?|native|values|lineasstring|rawblob|` +
 		`(csv|tsv|tabseparated|rowbinary|json(compact)?(strings)?(eachrow|lines|columns|asstring|asobject)?)(withnames(andtypes)?)?)$|` +
-		"^\\s*(\\w+|`[^`]+`)\\s+((Nullable|LowCardinality|Array|Map|Tuple|Decimal|FixedString)\\(|(U?Int\\d+|Float\\d+|String|Date(Time)?\\d*|UUID|Bool)\\b)")
+		"^\\s*(\\w+|`[^`]+`)\\s+((Nullable|LowCardinality|Array|Map|Tuple|Decimal|FixedString)\\(|" +
+		"(U?Int\\d+|Float\\d+|String|Date(Time)?\\d*|UUID|Bool)\\b)")
 )
 
 // MaskSQL returns SQL for people to read, with "[HIDDEN]" for all that would be stored encrypted.

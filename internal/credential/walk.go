@@ -46,7 +46,8 @@ func replaceIn(m protoreflect.Message, replace func(holder) holder) protoreflect
 	return out
 }
 
-func replaceField(m protoreflect.Message, field protoreflect.FieldDescriptor, replace func(holder) holder) (_ protoreflect.Value, changed bool) {
+func replaceField(m protoreflect.Message, field protoreflect.FieldDescriptor, replace func(holder) holder) (protoreflect.Value, bool) {
+	changed := false
 	one := func(v protoreflect.Value) protoreflect.Value {
 		old := v.Message()
 		next := replaceIn(old, replace)
