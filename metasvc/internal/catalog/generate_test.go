@@ -176,9 +176,7 @@ func (w *writer) step(t *Table, def *storev1.Table) proto.Message {
 	case n < 8:
 		return &storev1.DropTable{TableId: def.Id, IfEmpty: w.oneIn(2)}
 	case n < 11:
-		altered := proto.CloneOf(def)
-		altered.FedFrom += w.Uint64N(2)
-		return &storev1.AlterTable{Table: altered}
+		return w.alter(def)
 	case n < 15:
 		other := w.table().Def
 		if other == def {
@@ -191,11 +189,7 @@ func (w *writer) step(t *Table, def *storev1.Table) proto.Message {
 	case n < 42:
 		return w.move(t)
 	case n < 47:
-		m := &storev1.Mutation{Id: w.id(), Kind: storev1.MutationKind_MUTATION_KIND_MUTATE}
-		if w.oneIn(2) {
-			m.Kind, m.Table = storev1.MutationKind_MUTATION_KIND_ALTER, w.newTable()
-		}
-		return &storev1.BeginMutation{TableId: def.Id, SchemaVersion: def.SchemaVersion, Mutation: m}
+		return w.begin(def)
 	case n < 51:
 		return &storev1.SetSwitch{TableId: pick(w.Rand, "", "", def.Id), Collection: w.oneIn(2), Stopped: w.oneIn(4)}
 	case n < 54:
@@ -209,8 +203,33 @@ func (w *writer) step(t *Table, def *storev1.Table) proto.Message {
 		return &storev1.UpdateMutation{TableId: def.Id, MutationId: pick(w.Rand, pending...).Id, State: state}
 	case n < 85 && pending != nil:
 		return w.finish(t, pick(w.Rand, pending...))
+	case n < 92 && pending != nil:
+		return w.begin(def)
+	case n < 97 && pending != nil:
+		return w.alter(def)
 	}
 	return w.insert(def)
+}
+
+func (w *writer) alter(def *storev1.Table) proto.Message {
+	altered := proto.CloneOf(def)
+	altered.FedFrom += w.Uint64N(2)
+	return &storev1.AlterTable{Table: altered, BesideMutations: w.oneIn(2)}
+}
+
+// begin queues a mutation. A new definition has another name and id, which the table must not take.
+func (w *writer) begin(def *storev1.Table) proto.Message {
+	m := &storev1.Mutation{Id: w.id(), Kind: storev1.MutationKind_MUTATION_KIND_MUTATE}
+	switch w.IntN(4) {
+	case 0:
+		m.Kind, m.Table = storev1.MutationKind_MUTATION_KIND_ALTER, w.newTable()
+	case 1:
+		m.Kind, m.Table = storev1.MutationKind_MUTATION_KIND_REDEFINE, w.newTable()
+		if !w.oneIn(4) {
+			m.Table.Buckets = def.Buckets
+		}
+	}
+	return &storev1.BeginMutation{TableId: def.Id, SchemaVersion: def.SchemaVersion, Mutation: m, BehindOthers: !w.oneIn(3)}
 }
 
 func rename(def, to *storev1.Table) *storev1.Rename {
@@ -232,7 +251,7 @@ func (w *writer) merge(t *Table) proto.Message {
 func (w *writer) finish(t *Table, m *storev1.Mutation) proto.Message {
 	swap := &storev1.SwapParts{TableId: t.Def.Id, MutationId: m.Id, LastSeen: t.lastPart}
 	for _, old := range t.PartsAt(w.sees.Number) {
-		if w.oneIn(6) {
+		if w.oneIn(6) || m.Kind == storev1.MutationKind_MUTATION_KIND_REDEFINE {
 			continue
 		}
 		p := w.part(cmp.Or(m.Table.GetBuckets(), t.Def.Buckets))

@@ -65,7 +65,8 @@ type place struct {
 type modelMutation struct {
 	id       string
 	reserved uint64
-	buckets  uint32 // of an ALTER's definition
+	buckets  uint32 // of the definition that it brings, or 0
+	rewrites bool   // that definition needs all parts rewritten
 	closing  bool
 }
 
@@ -200,6 +201,10 @@ func (t *modelTable) empty() bool {
 
 func (t *modelTable) closed() bool { return len(t.pending) > 0 && t.pending[0].closing }
 
+func (t *modelTable) altering() bool {
+	return slices.ContainsFunc(t.pending, func(p modelMutation) bool { return p.buckets != 0 })
+}
+
 func (m *model) do(op *storev1.Op) bool {
 	next := m.version + 1
 	switch {
@@ -257,7 +262,8 @@ func (m *model) do(op *storev1.Op) bool {
 			if t.schema = next; def.FedFrom != t.fedFrom {
 				t.fedFrom = next
 			}
-			return was == def.SchemaVersion && len(t.pending) == 0 && t.buckets == def.Buckets
+			free := len(t.pending) == 0 || op.GetAlterTable().BesideMutations && !t.altering()
+			return was == def.SchemaVersion && free && t.buckets == def.Buckets
 		})
 	case op.GetRenameTables() != nil:
 		return !slices.ContainsFunc(op.GetRenameTables().Renames, func(r *storev1.Rename) bool {
@@ -280,9 +286,13 @@ func (m *model) do(op *storev1.Op) bool {
 	case op.GetBeginMutation() != nil:
 		begin := op.GetBeginMutation()
 		return m.change(begin.TableId, func(t *modelTable) bool {
-			t.pending = append(t.pending, modelMutation{id: begin.Mutation.Id, reserved: t.sequence, buckets: begin.Mutation.Table.GetBuckets()})
-			alters := slices.ContainsFunc(t.pending, func(p modelMutation) bool { return p.buckets != 0 })
-			return t.schema == begin.SchemaVersion && (!alters || len(t.pending) == 1)
+			added := modelMutation{
+				id: begin.Mutation.Id, reserved: t.sequence, buckets: begin.Mutation.Table.GetBuckets(),
+				rewrites: begin.Mutation.Kind == storev1.MutationKind_MUTATION_KIND_ALTER,
+			}
+			free := !t.altering() && (added.buckets == 0 || len(t.pending) == 0 || begin.BehindOthers)
+			t.pending = append(t.pending, added)
+			return t.schema == begin.SchemaVersion && free && (added.buckets == 0 || added.rewrites || added.buckets == t.buckets)
 		})
 	case op.GetUpdateMutation() != nil:
 		update := op.GetUpdateMutation()
@@ -348,11 +358,13 @@ func (m *model) swap(t *modelTable, op *storev1.SwapParts) bool {
 		if len(t.pending) == 0 || t.pending[0].id != op.MutationId {
 			return false
 		}
-		if buckets := t.pending[0].buckets; buckets != 0 {
+		if first := t.pending[0]; first.rewrites {
 			if slices.ContainsFunc(t.parts, func(p modelPart) bool { return p.id > op.LastSeen }) {
 				return false
 			}
-			t.buckets, t.schema, t.partsFrom = buckets, m.version+1, m.version+1
+			t.buckets, t.schema, t.partsFrom = first.buckets, m.version+1, m.version+1
+		} else if first.buckets != 0 {
+			t.schema = m.version + 1
 		}
 		t.pending = t.pending[1:]
 	}

@@ -210,7 +210,8 @@ func (x *trial) checkRetained() {
 				continue
 			}
 			def := v.Tables[id].DefAt(version)
-			if def.GetDatabase() != t.database || def.Name != t.name || def.SchemaVersion != t.schema || def.Buckets != t.buckets {
+			if def.GetDatabase() != t.database || def.Name != t.name || def.SchemaVersion != t.schema || def.Buckets != t.buckets ||
+				def.Id != id || def.PartsFrom != t.partsFrom || def.FedFrom != t.fedFrom {
 				x.Fatalf("at version %d, version %d has %v, want %+v", v.Number, version, def, t)
 			}
 			if got := byID(v.Tables[id].PartsAt(version)); !slices.Equal(got, t.parts) {
