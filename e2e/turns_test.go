@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"testing"
 )
 
@@ -55,4 +56,41 @@ func TestADefinitionWaitsItsTurnAmongMutations(t *testing.T) {
 	run(t, e, "INSERT INTO t (id) VALUES (3)")
 	wantResult(t, e, "SELECT * FROM t ORDER BY id", "1\t10\t1\n2\t0\t1\n3\t0\t2")
 	wantResult(t, e, "SELECT count() FROM system.mutations WHERE database = currentDatabase()", "2")
+}
+
+func TestAViewsNewQueryDoesNotWaitForItsMutations(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	run(t, e, "CREATE TABLE t (id UInt64, a UInt64, b UInt64) ENGINE = MergeTree ORDER BY id",
+		"CREATE MATERIALIZED VIEW v ENGINE = MergeTree ORDER BY id AS SELECT id, a AS x FROM t", "INSERT INTO t VALUES (1, 10, 11), (2, 20, 21)",
+		"SYSTEM STOP MERGES v", "ALTER TABLE v DELETE WHERE id = 1 SETTINGS mutations_sync = 0",
+		"ALTER TABLE v MODIFY QUERY SELECT id, b AS x FROM t")
+	const codeColumnInUse = 524
+	wantError(t, attempt(t, e, "ALTER TABLE t DROP COLUMN b"), codeColumnInUse)
+	run(t, e, "INSERT INTO t VALUES (3, 30, 31)", "SYSTEM START MERGES v")
+	eventually(t, answers(e, "SELECT groupArray(x) FROM (SELECT x FROM v ORDER BY id)", "[20,31]"))
+	equal(t, "a row inserted after the mutation", run(t, e, "INSERT INTO t VALUES (4, 40, 41)", "SELECT x FROM v WHERE id = 4"), "41")
+}
+
+func TestAQueuedDefinitionKeepsARenameAndCanBeWithdrawn(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	const pending = "SELECT count() FROM system.mutations WHERE database = currentDatabase() AND NOT is_done"
+	run(t, e, "CREATE TABLE t (id UInt64) ENGINE = MergeTree ORDER BY id", "INSERT INTO t VALUES (1), (2)",
+		"SYSTEM STOP MERGES t", "ALTER TABLE t DELETE WHERE id = 1 SETTINGS mutations_sync = 0")
+	done := make(chan error, 1)
+	queue := func(sql string) {
+		go func() {
+			_, err := e.Query(t.Context(), sql)
+			done <- err
+		}()
+		eventually(t, answers(e, pending, "2"))
+	}
+	queue("ALTER TABLE t ADD COLUMN withdrawn UInt8")
+	run(t, e, "KILL MUTATION WHERE database = '"+e.Database+"' AND command LIKE '%withdrawn%'")
+	contains(t, "the withdrawn ALTER's error", fmt.Sprint(<-done), "killed")
+	queue("ALTER TABLE t ADD COLUMN added UInt8 DEFAULT 5")
+	run(t, e, "RENAME TABLE t TO u", "INSERT INTO u VALUES (3)", "SYSTEM START MERGES u")
+	check(t, <-done)
+	wantResult(t, e, "SELECT * FROM u ORDER BY id", "2\t5\n3\t5")
 }

@@ -113,13 +113,21 @@ func (c *call) checkFollower(view *storev1.Table, populate bool) error {
 	return err
 }
 
+// lakeOf returns the Iceberg table that a materialized view follows, or nil.
+func (c *call) lakeOf(view *storev1.Table) *meta.Table {
+	from := view.GetView().GetSource()
+	if t := c.head.Table(from.GetDatabase(), from.GetName()); t != nil && t.Def.Lake != nil {
+		return t
+	}
+	return nil
+}
+
 // commitViews commits steps that may create, change or drop materialized views. The Iceberg tables that those follow get
 // a new definition with them, under which no batch that was begun for the old views can commit.
 func (c *call) commitViews(ctx context.Context, ops ...*storev1.Op) error {
 	followed := map[string]bool{}
 	note := func(def *storev1.Table) {
-		from := def.GetView().GetSource()
-		if t := c.head.Table(from.GetDatabase(), from.GetName()); t != nil && t.Def.Lake != nil {
+		if t := c.lakeOf(def); t != nil {
 			followed[t.Def.Id] = true
 		}
 	}

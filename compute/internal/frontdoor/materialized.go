@@ -139,13 +139,13 @@ func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*sto
 	}
 	ops := []*storev1.Op{createOp(def)}
 	if source := c.storeOf(c.head.Table(def.View.Source.Database, def.View.Source.Name)); source != nil {
-		if rules.Altering(source.State) || !c.mayQueue() && len(rules.Pending(source.State)) > 0 {
-			return c.awaitMutations(ctx, source)
-		}
 		fenced := proto.CloneOf(source.Def)
 		fenced.FedFrom++
-		fence := &storev1.AlterTable{Table: fenced, BesideMutations: c.mayQueue()}
-		ops = append(ops, &storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: fence}})
+		fence, err := c.alterBeside(ctx, source, fenced)
+		if err != nil {
+			return err
+		}
+		ops = append(ops, fence)
 	}
 	ticket := c.Meta.Begin(c.head)
 	if err := ticket.Commit(ctx, ops...); err != nil {
@@ -211,7 +211,12 @@ func (a *alteration) modifyQuery(ctx context.Context, sql string) error {
 	if err := cmp.Or(a.checkFollower(def, false), a.checkFires(def.View)); err != nil {
 		return err
 	}
-	return a.redefine(ctx, def, "MODIFY QUERY")
+	// In the queue, nothing would keep the columns that the query reads, or its definer, from being dropped.
+	op, err := a.alterBeside(ctx, a.table, def)
+	if err != nil {
+		return err
+	}
+	return a.commitViews(ctx, op)
 }
 
 // checkViews refuses a table's new definition if it lacks a column that a materialized view reads, since no insert could run then.

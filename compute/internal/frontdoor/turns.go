@@ -26,16 +26,19 @@ func (a *alteration) redefine(ctx context.Context, def *storev1.Table, descripti
 	if len(rules.Pending(a.table.State)) == 0 {
 		return a.commitViews(ctx, append(with, alterOp(def))...)
 	}
-	if a.followsLake(def) || a.followsLake(a.table.Def) { // Its source must change in the same edit.
+	if a.lakeOf(def) != nil { // Its source must change in the same edit.
 		return a.awaitMutations(ctx, a.table)
 	}
 	return a.mutate(ctx, &storev1.Mutation{Kind: storev1.MutationKind_MUTATION_KIND_REDEFINE, Table: def, Description: description}, with...)
 }
 
-func (c *call) followsLake(def *storev1.Table) bool {
-	from := def.GetView().GetSource()
-	source := c.head.Table(from.GetDatabase(), from.GetName())
-	return source != nil && source.Def.Lake != nil
+// alterBeside returns the step that gives a table a definition at once, for a change that concerns none of its mutations.
+// It waits only for a definition that is queued already.
+func (c *call) alterBeside(ctx context.Context, table *meta.Table, def *storev1.Table) (*storev1.Op, error) {
+	if rules.Altering(table.State) || !c.mayQueue() && len(rules.Pending(table.State)) > 0 {
+		return nil, c.awaitMutations(ctx, table)
+	}
+	return &storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: &storev1.AlterTable{Table: def, BesideMutations: c.mayQueue()}}}, nil
 }
 
 // awaitMutations waits until the mutations that are pending in this version of a table have ended, and then asks for the
