@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -179,6 +180,83 @@ func TestAGrantOnANameDoesNotOpenTheTablesThatHadIt(t *testing.T) {
 	ofDatabase := newUser(t, s.admin, "of_database", "", "SELECT ON $DB.*")
 	wantResult(t, ofDatabase, "SELECT count() FROM recreated"+then, "2")
 	wantDenied(t, ofDatabase, "SELECT * FROM renamed"+then, "SELECT * FROM exchanged"+then, "SELECT * FROM buried"+then)
+}
+
+func TestPastRowsOfSeveralTablesAreReadOnlyInTurn(t *testing.T) {
+	t.Parallel()
+	s := newTenants(t)
+	s.run("CREATE TABLE $HID.more AS $HID.raw", "INSERT INTO $HID.more VALUES (3, 'a'), (4, 'b')")
+	const raw, more = "SELECT * FROM $HID.raw", "SELECT * FROM $HID.more"
+	const listed = "tenant IN (SELECT tenant FROM $HID.more)"
+	inTurn := []string{
+		"SELECT * FROM (" + raw + " UNION ALL " + more + ") WHERE tenant = 'a'",
+		"(" + raw + " WHERE tenant = 'a') UNION ALL (SELECT * FROM (" + more + ") WHERE tenant = 'a')",
+		"SELECT * FROM merge('$HID', '^(raw|more)$') WHERE tenant = 'a'",
+	}
+	combined := []string{
+		raw + " UNION ALL " + raw + " WHERE " + listed,
+		"SELECT * FROM (" + raw + " UNION ALL " + raw + ") WHERE " + listed,
+		"SELECT * FROM (" + raw + " EXCEPT " + more + ")",
+		"WITH allowed AS (SELECT tenant FROM $HID.more) SELECT 0 AS k, '' AS tenant UNION ALL " + raw + " WHERE tenant IN allowed",
+	}
+	for i, query := range slices.Concat(inTurn, combined) {
+		s.run(fmt.Sprint("CREATE VIEW v", i, " $DEFINER AS ", query))
+	}
+	reader, then := newUser(t, s.admin, "reader", "", "SELECT ON $DB.*"), s.asOfNow()
+	s.run("TRUNCATE $HID.more")
+	for i := range inTurn {
+		wantResult(t, reader, fmt.Sprint("SELECT arraySort(groupArray(k)) FROM v", i, then), "[1,3]")
+	}
+	for i := range combined {
+		wantError(t, attempt(t, reader, fmt.Sprint("SELECT * FROM v", len(inTurn)+i, then)), codeAccessDenied, "combines tables")
+	}
+}
+
+func TestAPastAliasDoesNotUnmask(t *testing.T) {
+	t.Parallel()
+	s := newTenants(t)
+	s.run("ALTER TABLE $HID.raw ADD COLUMN shown String ALIAS tenant", "CREATE VIEW v $DEFINER AS SELECT k, shown FROM $HID.raw")
+	reader, then := newUser(t, s.admin, "reader", "", "SELECT ON $DB.*"), s.asOfNow()
+	s.run("ALTER TABLE $HID.raw ADD COLUMN other UInt8 ALIAS 1")
+	wantResult(t, reader, "SELECT max(shown) FROM v"+then, "b")
+	s.run("ALTER TABLE $HID.raw MODIFY COLUMN shown String ALIAS 'masked'")
+	wantError(t, attempt(t, reader, "SELECT max(shown) FROM v"+then), codeAccessDenied, "ALIAS")
+	wantResult(t, reader, "SELECT max(shown) FROM v"+s.asOfNow(), "masked")
+	wantResult(t, s.admin, "SELECT max(shown) FROM v"+then, "b")
+}
+
+func TestTheKeysOfADroppedDefinitionAreNotLent(t *testing.T) {
+	t.Parallel()
+	s, w := newTenants(t), newWarehouse(t, newStorage(t))
+	w.create("events").addIDs(0, 3, "")
+	storage := w.proxy.Storage
+	file := fmt.Sprintf("s3('%s/file.csv', '%s', '%s', CSV, 'id UInt8')", storage.URL(), storage.AccessKey, storage.SecretKey)
+	s.run("INSERT INTO FUNCTION "+file+" VALUES (0), (1), (2)", "CREATE TABLE lake ENGINE = IcebergS3"+w.arguments("events"),
+		"CREATE VIEW of_lake AS SELECT id FROM icebergS3"+w.arguments("events"), "CREATE VIEW of_file AS SELECT id FROM "+file)
+	reader, then := newUser(t, s.admin, "reader", "", "SELECT ON $DB.*", "S3 ON *.*"), s.asOfNow()
+	for _, name := range []string{"lake", "of_lake", "of_file"} {
+		sql := "SELECT sum(id) FROM " + name + then
+		wantResult(t, reader, sql, "3")
+		s.run("DROP TABLE " + name)
+		wantError(t, attempt(t, reader, sql), codeAccessDenied, "outside source")
+		wantResult(t, s.admin, sql, "3")
+	}
+}
+
+func TestAGrantOnANameUndropsOnlyATableThatItWasFor(t *testing.T) {
+	t.Parallel()
+	s := newTenants(t)
+	s.run("CREATE TABLE t CLONE AS $HID.raw", "CREATE ROLE $DB_role")
+	member := newUser(t, s.admin, "member", "", "$DB_role")
+	s.run("DROP TABLE t", "GRANT ALL ON $DB.t TO $DB_role")
+	late := newUser(t, s.admin, "late", "", "ALL ON $DB.t")
+	wantDenied(t, late, "UNDROP TABLE t")
+	wantDenied(t, member, "UNDROP TABLE t")
+	ofDatabase := newUser(t, s.admin, "of_database", "", "SELECT, UNDROP TABLE ON $DB.*")
+	equal(t, "the rows", run(t, ofDatabase, "UNDROP TABLE t", "SELECT count() FROM t"), "2")
+	for _, user := range []testcluster.Endpoint{late, member} {
+		equal(t, "the rows of a table that the user had", run(t, user, "DROP TABLE t", "UNDROP TABLE t", "SELECT count() FROM t"), "2")
+	}
 }
 
 func TestHistoryCanBeDeniedToAUser(t *testing.T) {

@@ -192,10 +192,22 @@ func (c *call) undrop(ctx context.Context) error {
 		return err
 	}
 	def := past.Table(database, name).Def
-	if err := cmp.Or(c.Caller.Rights.Profile().CheckVersion(past.Version), c.mayRevive(def)); err != nil {
+	if err := cmp.Or(c.Caller.Rights.Profile().CheckVersion(past.Version), c.hadGrant(def, past.Version), c.mayRevive(def)); err != nil {
 		return err
 	}
 	return c.done(c.Meta.Commit(ctx, c.head, cloneOps(def, past.Version, database, name, true)...))
+}
+
+// hadGrant refuses a table that was last there at a version, if the user's grant on its name may have been given since, for
+// another table. A grant on the whole database is meant for all.
+func (c *call) hadGrant(def *storev1.Table, version uint64) error {
+	rights := c.Caller.Rights
+	if rights.HasAsDatabase(access.Undrop, access.Scope{Database: def.Database, Table: def.Name}) ||
+		!c.head.Records.RightsChanged(rights, version) {
+		return nil
+	}
+	return cherr.New(cherr.AccessDenied, "%s: Not enough privileges. The user or its roles have changed since %s.%s was dropped, "+
+		"so it's necessary to have the grant UNDROP TABLE on the whole database", rights.User(), def.Database, def.Name)
 }
 
 // mayRevive refuses a dropped definition that leads further than the user could make one lead today.

@@ -1,6 +1,8 @@
 package meta
 
 import (
+	"slices"
+
 	"github.com/tidehouse/tidehouse/compute/internal/access"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -39,12 +41,12 @@ func newRecords(version uint64, list []*storev1.Record) *Records {
 	return r
 }
 
-const sessionPrefix = "session/"
+const accountPrefix, sessionPrefix = "account/", "session/"
 
 // PutAccount returns the step that sets the account of a name, or with nil deletes it. Like its kin, it is
 // refused if that has changed since these records.
 func (r *Records) PutAccount(name string, a *storev1.Account) *storev1.Op {
-	return r.put("account/"+name, a != nil, &storev1.Record{Kind: &storev1.Record_Account{Account: a}})
+	return r.put(accountPrefix+name, a != nil, &storev1.Record{Kind: &storev1.Record_Account{Account: a}})
 }
 
 // PutFunction is PutAccount for a function.
@@ -67,6 +69,11 @@ func (r *Records) put(key string, present bool, record *storev1.Record) *storev1
 		record.Kind = nil
 	}
 	return &storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: record}}
+}
+
+// RightsChanged reports whether a user, or any of its active roles, has been changed after a version.
+func (r *Records) RightsChanged(rights *access.Rights, since uint64) bool {
+	return slices.ContainsFunc(append(rights.Roles(), rights.User()), func(name string) bool { return r.versions[accountPrefix+name] > since })
 }
 
 // Rights returns what a user may do.

@@ -33,19 +33,20 @@ func (s *Statement) takeNarrowing(clauses []Setting) (*Statement, error) {
 
 // SoleTable returns the table that the query reads, if it reads just one, once, and that holds its own rows.
 func (q *Query) SoleTable() *meta.Table {
-	if len(q.Sources) != 1 || len(q.Tables) != 1 || q.Sources[0].Table != q.Tables[0] || q.Sources[0].Lake != nil || q.merges || q.subquery || q.tableMentions() != 1 {
+	if len(q.Sources) != 1 || len(q.Tables) != 1 || q.Sources[0].Table != q.Tables[0] || q.Sources[0].Lake != nil || q.merges || q.subquery ||
+		len(q.tableMentions()) != 1 {
 		return nil
 	}
 	return q.Tables[0]
 }
 
-// tableMentions counts the places where the query reads a table of any kind, or anything else after FROM or JOIN.
-func (q *Query) tableMentions() (n int) {
+// tableMentions returns the tokens at which the query reads a table of any kind, or anything else after FROM or JOIN.
+func (q *Query) tableMentions() (found set[int]) {
 	for _, at := range tablePositions(q.text) {
 		database, name, ok := q.Caller.TableName(&sqltext.Cursor{Text: q.text, Pos: at.index}, q.catalog, q.Database)
 		if at.from || ok && q.catalog.Table(database, name) != nil {
-			n++
+			found.add(at.index)
 		}
 	}
-	return n
+	return found
 }

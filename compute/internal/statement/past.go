@@ -9,7 +9,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/meta"
 	"github.com/tidehouse/tidehouse/internal/rules"
-	"github.com/tidehouse/tidehouse/internal/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -268,24 +267,40 @@ func (q *Query) eachSource(visit func(Source)) {
 	}
 }
 
-// readsInTurn reports whether the query's sources meet in nothing but a UNION or a Merge.
+// readsInTurn reports whether the query's sources meet in nothing but a UNION or a Merge. For that, each arm of each query in
+// brackets may have one input: a table, or brackets with tables in them.
 func (q *Query) readsInTurn() bool {
 	if len(q.Sources) == 1 {
 		return true
 	}
-	t := q.text
-	union := t.Find(0, t.Len(), "UNION")
-	mentions := 0
-	for _, at := range tablePositions(t) {
-		for ; union < at.index; union = t.Find(union+1, t.Len(), "UNION") {
-			mentions = 0
+	if slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Dictionary != nil }) {
+		return false
+	}
+	type brackets struct {
+		// inputs counts those of the present arm, and shared those of a WITH that all arms can use.
+		inputs, shared  int
+		selected, reads bool
+	}
+	t, tables, open := q.text, q.tableMentions(), []brackets{{}}
+	for i := range t.Len() {
+		input := tables[i]
+		switch in := &open[len(open)-1]; {
+		case t.At(i).Is("("):
+			open = append(open, brackets{})
+		case t.At(i).Is(")") && len(open) > 1:
+			input, open = in.reads, open[:len(open)-1]
+		case t.At(i).Is("SELECT") && !in.selected:
+			in.selected, in.shared = true, in.inputs
+		case joinsQueries(t, i) && !t.At(i).Is("UNION"):
+			return false
+		case joinsQueries(t, i):
+			in.selected, in.inputs = true, in.shared
 		}
-		database, name, ok := (&sqltext.Cursor{Text: t, Pos: at.index}).TableName(q.Database)
-		if at.from || ok && q.catalog.Table(database, name) != nil {
-			if mentions++; mentions > 1 {
+		if in := &open[len(open)-1]; input {
+			if in.inputs, in.reads = in.inputs+1, true; in.inputs > 1 {
 				return false
 			}
 		}
 	}
-	return !slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Dictionary != nil })
+	return true
 }
