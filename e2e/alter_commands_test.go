@@ -25,6 +25,8 @@ func TestCommandsOfOneAlterActInOrder(t *testing.T) {
 			{"RENAME COLUMN a TO c, ADD COLUMN a UInt64 DEFAULT 3, CLEAR COLUMN a", "1\t50\t60\t3"},
 			{"MODIFY COLUMN a Int128, RENAME COLUMN b TO c", "1\t50\t60"},
 			{"DROP COLUMN a, DROP COLUMN b, ADD COLUMN a UInt64 DEFAULT 4", "1\t4"},
+			{"ADD COLUMN c UInt8, DROP COLUMN a, MODIFY ORDER BY (k, c)", "1\t60\t0"},
+			{"ADD COLUMN c UInt8, RENAME COLUMN a TO e, ADD COLUMN d UInt8, MODIFY ORDER BY (k, c, d)", "1\t50\t60\t0\t0"},
 		} {
 			table := fmt.Sprint(form, i)
 			run(t, e, "CREATE TABLE "+table+" (k UInt8, a UInt64, b UInt64) ENGINE = MergeTree ORDER BY k SETTINGS "+setting,
@@ -36,6 +38,22 @@ func TestCommandsOfOneAlterActInOrder(t *testing.T) {
 			"INSERT INTO "+form+" VALUES (1, today())", "ALTER TABLE "+form+" (DROP COLUMN at), (REMOVE TTL)")
 		wantResult(t, e, "SELECT * FROM "+form, "1")
 	}
+}
+
+func TestATTLThatItsOwnAlterReplacesDeletesNothing(t *testing.T) {
+	t.Parallel()
+	e := inNewDatabase(t, stockCluster(t).Endpoint)
+	run(t, e, "CREATE TABLE t (k UInt8, at Date, v UInt8) ENGINE = MergeTree ORDER BY k TTL at + INTERVAL 60 YEAR",
+		"INSERT INTO t VALUES (1, '2020-01-01', 7)")
+	const short, long = "TTL at + INTERVAL 1 DAY", "TTL at + INTERVAL 70 YEAR"
+	for _, commands := range []string{
+		"(MODIFY " + short + "), (MODIFY " + long + ")", "(MODIFY " + short + "), (REMOVE TTL)",
+		"(MODIFY COLUMN v " + short + "), (MODIFY COLUMN IF EXISTS v " + long + ")",
+	} {
+		wantError(t, attempt(t, e, "ALTER TABLE t "+commands), codeNotImplemented, "TTL")
+	}
+	run(t, e, "ALTER TABLE t (REMOVE TTL), (MODIFY "+long+"), (MODIFY COLUMN v "+long+")")
+	wantResult(t, e, "SELECT k, v FROM t", "1\t7")
 }
 
 // modelColumn is a column's value in the table's one row, and its default.

@@ -48,7 +48,7 @@ func planAlter(commands []string, def *storev1.Table) (alterPlan, error) {
 		plan.partition = partition
 		plan.forDraft, plan.forParts = append(plan.forDraft, command), append(plan.forParts, t.Apply([]sqltext.Edit{{From: in, To: end}}))
 	}
-	return plan, nil
+	return plan, statement.CheckTTLs(commands)
 }
 
 // checkPlacelessness refuses the virtual columns that have other values in a part's local copy.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
@@ -40,14 +41,19 @@ func Condition(sql string) string {
 // files from the names and types that they had before any command. Beside another command, a RENAME, DROP, CLEAR or MODIFY can then
 // bring old values back, clear the wrong column or leave the part unreadable. So a step has only commands of one kind, each for another
 // column or index, after any that touch no data.
+//
+// MODIFY ORDER BY is left out. It changes no part, and the engine takes it only in the same ALTER that adds its columns.
 func Steps(sql string) (steps []string) {
 	commands, _ := Commands(sqltext.Parse(sql), 0)
 	var kind string
 	var touched map[string]bool
-	for i, command := range commands {
+	for _, command := range commands {
 		t := sqltext.Parse(command)
+		if t.Has(0, "MODIFY", "ORDER", "BY") {
+			continue
+		}
 		next, names := dataCommand(t)
-		if i == 0 || kind != "" && (next != kind || slices.ContainsFunc(names, func(name string) bool { return touched[name] })) {
+		if len(steps) == 0 || kind != "" && (next != kind || slices.ContainsFunc(names, func(name string) bool { return touched[name] })) {
 			steps, touched = append(steps, "("+command+")"), map[string]bool{}
 		} else {
 			steps[len(steps)-1] += ", (" + command + ")"
@@ -68,15 +74,40 @@ func dataCommand(t *sqltext.Text) (kind string, names []string) {
 	case t.At(0).Is("ADD", "COMMENT", "REMOVE"), t.At(0).Is("MODIFY") && !t.At(1).Is("COLUMN", "TTL", "STATISTICS"):
 		return "", nil
 	}
-	at := 2
-	if t.Has(at, "IF", "EXISTS") {
-		at += 2
-	}
-	names = []string{t.At(at).Value()}
+	names = []string{t.At(subjectAt(t)).Value()}
 	if t.At(0).Is("RENAME") {
 		names = append(names, t.At(t.Len()-1).Value())
 	}
 	return t.Slice(0, 2), names
+}
+
+// subjectAt returns where a command names its column or index.
+func subjectAt(t *sqltext.Text) int {
+	if t.Has(2, "IF", "EXISTS") {
+		return 4
+	}
+	return 2
+}
+
+// CheckTTLs refuses commands that set a TTL and then change it. Run in Steps, the first would delete rows that the last one keeps.
+func CheckTTLs(commands []string) error {
+	var given set[string] // by column, and "" for the table's
+	for _, command := range commands {
+		t, column, at := sqltext.Parse(command), "", 1
+		if t.Has(0, "MODIFY", "COLUMN") {
+			column, at = t.At(subjectAt(t)).Value(), t.Find(subjectAt(t)+1, t.Len(), "TTL")
+		} else if !t.At(0).Is("MODIFY", "REMOVE") {
+			continue
+		}
+		switch {
+		case !t.At(at).Is("TTL"):
+		case given[column]:
+			return cherr.Unsupported("An ALTER that sets a TTL and then changes it again")
+		case !t.At(at - 1).Is("REMOVE"):
+			given.add(column)
+		}
+	}
+	return nil
 }
 
 // ChangesValues reports whether any of a list of commands may give a column other values.

@@ -21,7 +21,7 @@ func (ws *Workspace) Change(ctx context.Context, commands string, params url.Val
 	steps := statement.Steps(commands)
 	for len(steps) > 0 {
 		err := ws.begin(ctx, steps[0], params)
-		if _, refused := errors.AsType[*cherr.Error](err); refused && len(steps) > 1 {
+		if invalid(err) && len(steps) > 1 {
 			// It has changed nothing. Some steps are valid only with a later one, as dropping a column is with dropping its index.
 			steps = append([]string{steps[0] + ", " + steps[1]}, steps[2:]...)
 			continue
@@ -39,6 +39,14 @@ func (ws *Workspace) Change(ctx context.Context, commands string, params url.Val
 		return ws.recalculateTTL(ctx, after.Schema)
 	}
 	return nil
+}
+
+// invalid reports whether the engine has refused commands for what they say. Joining steps for any other failure would risk
+// the wrong results that they are there to avoid.
+func invalid(err error) bool {
+	_, refused := errors.AsType[*cherr.Error](err)
+	return refused && !cherr.Has(err, cherr.MemoryLimitExceeded, cherr.NotEnoughSpace, cherr.TooManyQueries, cherr.TimeoutExceeded,
+		cherr.QueryWasCancelled)
 }
 
 // Alter runs ALTER commands and waits for their mutations.
