@@ -36,7 +36,7 @@ func (c *call) read(ctx context.Context, s *statement.Statement) error {
 	}
 	for _, t := range q.Tables {
 		if s.Settings.On("apply_mutations_on_fly") && pendingBy(t, cmp.Or(c.firstVersion, c.head.Version)) {
-			if rules.MergesStopped(c.head.Switches, t.State) || c.AsOf != "" {
+			if rules.MergesStopped(c.head.Switches, t.State) {
 				return cherr.Unsupported("apply_mutations_on_fly for a mutation that cannot be waited for")
 			}
 			return c.awaitMutations(ctx, t)
