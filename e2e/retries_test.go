@@ -21,6 +21,8 @@ const (
 	replicatedEngine = " ENGINE = ReplicatedMergeTree('/tables/{shard}/t', '{replica}') ORDER BY tuple()"
 	windowSetting    = " SETTINGS non_replicated_deduplication_window = 100"
 	windowEngine     = " ENGINE = MergeTree ORDER BY tuple()" + windowSetting
+	inPairs          = "INSERT INTO t SETTINGS max_insert_block_size = 2, min_insert_block_size_rows = 2, min_insert_block_size_bytes = 0 " +
+		"FORMAT CSV\n"
 )
 
 // inDatabase returns the nodes' endpoints with one new current database.
@@ -52,7 +54,6 @@ func TestRepeatedInsertsKeepTheRowsThatOneServerKeeps(t *testing.T) {
 		view        = "CREATE MATERIALIZED VIEW v" + windowEngine + " AS SELECT "
 		inBlocks    = "INSERT INTO t SETTINGS max_insert_block_size = 1, min_insert_block_size_rows = 1, min_insert_block_size_bytes = 1, " +
 			"max_insert_threads = 4 "
-		inPairs    = "INSERT INTO t SETTINGS max_insert_block_size = 2, min_insert_block_size_rows = 2, min_insert_block_size_bytes = 0 FORMAT CSV\n"
 		notInViews = "INSERT INTO t SETTINGS deduplicate_blocks_in_dependent_materialized_views = 0 VALUES (1)"
 		plainView  = "CREATE MATERIALIZED VIEW v ENGINE = MergeTree ORDER BY x AS SELECT x FROM t"
 		summed     = "(x UInt64, n Int8) ENGINE = SummingMergeTree ORDER BY x" + windowSetting

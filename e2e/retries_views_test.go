@@ -49,7 +49,6 @@ func TestInsertsThatOnlyLookAlikeAllLand(t *testing.T) {
 		return e, []testcluster.Endpoint{e}
 	}
 	t.Run("they differ in a block whose rows cancel out", func(t *testing.T) {
-		const inPairs = "INSERT INTO t SETTINGS max_insert_block_size = 2, min_insert_block_size_rows = 2, min_insert_block_size_bytes = 0 FORMAT CSV\n"
 		e, _ := fresh(t, "CREATE TABLE t (x UInt64, n Int8) ENGINE = ReplicatedSummingMergeTree ORDER BY x",
 			"CREATE MATERIALIZED VIEW v"+replicatedEngine+" AS SELECT x FROM t", inPairs+"1,1\n1,-1\n9,1\n8,1", inPairs+"2,1\n2,-1\n9,1\n8,1")
 		wantResult(t, e, "SELECT countIf(x = 1), countIf(x = 2) FROM v", "2\t2")
@@ -63,7 +62,8 @@ func TestInsertsThatOnlyLookAlikeAllLand(t *testing.T) {
 	})
 	for _, source := range []string{" ENGINE = Null", replicatedEngine} {
 		t.Run("a view gave no row of the first in a shared commit, from"+source[9:14], func(t *testing.T) {
-			e, one := fresh(t, "CREATE TABLE t (x UInt64)"+source, "CREATE TABLE wanted ENGINE = MergeTree ORDER BY x AS SELECT number * 2 AS x FROM numbers(5)",
+			e, one := fresh(t, "CREATE TABLE t (x UInt64)"+source,
+				"CREATE TABLE wanted ENGINE = MergeTree ORDER BY x AS SELECT number * 2 AS x FROM numbers(5)",
 				"CREATE MATERIALIZED VIEW v"+replicatedEngine+" AS SELECT x FROM t WHERE x IN (SELECT x FROM wanted)")
 			allAtOnce(t, one, numbered("INSERT INTO t VALUES (%d)", 0, 10))
 			allAtOnce(t, one, numbered("INSERT INTO t VALUES (%d)", 0, 10))
@@ -76,7 +76,8 @@ func TestInsertsThatOnlyLookAlikeAllLand(t *testing.T) {
 		})
 	}
 	t.Run("the filter of a view has changed", func(t *testing.T) {
-		e, one := fresh(t, "CREATE TABLE t (x UInt64) ENGINE = Null", "CREATE MATERIALIZED VIEW v"+replicatedEngine+" AS SELECT x FROM t WHERE x % 2 = 0")
+		e, one := fresh(t, "CREATE TABLE t (x UInt64) ENGINE = Null",
+			"CREATE MATERIALIZED VIEW v"+replicatedEngine+" AS SELECT x FROM t WHERE x % 2 = 0")
 		allAtOnce(t, one, numbered("INSERT INTO t VALUES (%d)", 0, 10))
 		run(t, e, "ALTER TABLE v MODIFY QUERY SELECT x FROM t WHERE x % 2 = 1")
 		allAtOnce(t, one, numbered("INSERT INTO t VALUES (%d)", 0, 10))
@@ -100,7 +101,8 @@ func TestInsertsThatOnlyLookAlikeAllLand(t *testing.T) {
 
 func TestEqualKafkaMessagesAllLandInATableThatDropsRepeats(t *testing.T) {
 	e, k := withTopic(t, 1)
-	run(t, e, fmt.Sprintf("CREATE TABLE q (n UInt8) ENGINE = Kafka('%s', '%s', '%[2]s', 'CSV') SETTINGS kafka_flush_interval_ms = 20", k.brokers, k.name),
+	run(t, e, fmt.Sprintf("CREATE TABLE q (n UInt8) ENGINE = Kafka('%s', '%s', '%[2]s', 'CSV') "+
+		"SETTINGS kafka_flush_interval_ms = 20", k.brokers, k.name),
 		"CREATE MATERIALIZED VIEW t"+replicatedEngine+" AS SELECT n FROM q")
 	for batch := range 3 {
 		k.produce(0, "7")

@@ -38,3 +38,19 @@ func TestColumnsThatDifferOnlyInAKeyAreNotTheSame(t *testing.T) {
 		t.Error("the keys do not decide")
 	}
 }
+
+func TestAnAliasWithAnotherKeyHasChanged(t *testing.T) {
+	then := withDefault("ALIAS", "HMAC('md5', s, 'a')")
+	for _, c := range []struct {
+		kind, declared string
+		same           bool
+	}{
+		{"ALIAS", "HMAC('md5', s, 'a') COMMENT 'c'", true},
+		{"ALIAS", "HMAC('md5', s, 'b')", false},
+		{"DEFAULT", "HMAC('md5', s, 'a')", false},
+	} {
+		if now := withDefault(c.kind, c.declared); sameAliases(then, now) != c.same || sameAliases(now, then) != c.same {
+			t.Errorf("%v does not hold", c)
+		}
+	}
+}

@@ -222,15 +222,25 @@ func (q *Query) holdsKeys() bool {
 
 // sameAliases reports whether no ALIAS column of either definition means something else in the other. A view may mask or filter by one.
 func sameAliases(then, now *storev1.Table) bool {
-	before := make(map[string]*storev1.Column, len(then.Columns))
-	for _, c := range then.Columns {
-		before[c.Name] = c
+	before := aliasesOf(then)
+	for name, expression := range aliasesOf(now) {
+		if was, existed := before[name]; existed && was != expression {
+			return false
+		}
 	}
-	return !slices.ContainsFunc(now.Columns, func(c *storev1.Column) bool {
-		b := before[c.Name]
-		return b != nil && (b.DefaultKind == "ALIAS" || c.DefaultKind == "ALIAS") &&
-			(b.DefaultKind != c.DefaultKind || b.DefaultExpression != c.DefaultExpression)
-	})
+	return true
+}
+
+// aliasesOf returns each column's expression by its name. It is empty for a column that is no ALIAS.
+func aliasesOf(def *storev1.Table) map[string]string {
+	aliases := make(map[string]string, len(def.Columns))
+	for i, expression := range Defaults(def) {
+		if def.Columns[i].DefaultKind != "ALIAS" {
+			expression = ""
+		}
+		aliases[def.Columns[i].Name] = expression
+	}
+	return aliases
 }
 
 // mayUndoRules reports whether the past rows of one table may decide which rows of another a source gives, as a list of
