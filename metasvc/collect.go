@@ -2,6 +2,7 @@ package metasvc
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -43,12 +44,14 @@ type collector struct {
 	losses  int // the roster's count at the last sweep
 	// awaited, if not 0, is the base below which the unclaimed packs that the last sweep saw must be settled.
 	awaited uint64
-	planner repack.Planner
+	planner *repack.Planner
 	// behind says that the last pass has left packs that are due to be repacked.
 	behind bool
 }
 
-func newCollector(t *term) *collector { return &collector{term: t, turn: semaphore.NewWeighted(1)} }
+func newCollector(t *term) *collector {
+	return &collector{term: t, turn: semaphore.NewWeighted(1), planner: repack.NewPlanner(t.version.Get())}
+}
 
 func (c *collector) loop(ctx context.Context) error {
 	ticker := time.Tick(min(max(c.cfg.Retention/10, time.Second), time.Minute))
@@ -81,10 +84,11 @@ func (c *collector) pass(ctx context.Context, now time.Time) error {
 		return err
 	}
 	c.garbage = nil
-	if err := c.sweepIfDue(ctx, now); err != nil {
+	err := c.sweepIfDue(ctx, now)
+	if endsTerm(ctx, err) {
 		return err
 	}
-	return c.repack(ctx, now)
+	return errors.Join(err, c.repack(ctx, now)) // Deleted rows must go even from a store that cannot be listed.
 }
 
 func (c *collector) sweepIfDue(ctx context.Context, now time.Time) error {
@@ -142,7 +146,7 @@ func (c *collector) raiseHorizon(ctx context.Context, now time.Time) error {
 		return err
 	}
 	c.planner.Collected(before, after)
-	// A pack that no version names never comes back: the catalog refuses it.
+	// A pack that no version names never comes back: see the catalog's admit.
 	kept := after.Packs()
 	for name := range before.Packs() {
 		if !kept[name] {

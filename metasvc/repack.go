@@ -17,7 +17,7 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// parallelRepacks bounds memory too: each holds its parts' indexes, and a piece of its upload.
+// parallelRepacks bounds memory too: each holds its parts' indexes and a piece of its upload, and a pack of several parts is small.
 const parallelRepacks = 4
 
 // grace is how long a pack with deleted rows waits to be repacked, and how long it then stays for readers that metad has lost touch with.

@@ -198,19 +198,69 @@ func TestALeaderThatIsDeposedWhileItRepacksChangesNothing(t *testing.T) {
 	next.wantPacks(layout.Pack(next.partsOf("default.t")[0].Location.Pack))
 }
 
-func TestADamagedPackIsNeitherCopiedNorTriedAgainUntilItsBadPartIsDropped(t *testing.T) {
+func TestLeadersThatEachLastLessThanTheWaitStillRepack(t *testing.T) {
+	r := newRig(t)
+	dropped := r.create("dropped")
+	contents := r.share(true, r.create("t"), dropped)
+	r.do(dropOp(dropped))
+	for range 3 { // One collects the part, one copies the rest, and one deletes the pack.
+		check(t, r.collector.pass(r.ctx, later()))
+		r = r.elect("a/", false)
+	}
+	r.wantStored(contents, 0)
+}
+
+func TestAStoreThatCannotBeListedIsRepackedAllTheSame(t *testing.T) {
+	r := newRig(t)
+	dropped := r.create("dropped")
+	contents := r.share(true, r.create("t"), dropped)
+	r.do(dropOp(dropped))
+	for skip := range 8 {
+		r.bucket.Inject("LIST uploads", skip, testbed.Fail)
+	}
+	if err := r.passes(); !errors.Is(err, testbed.ErrInjected) {
+		t.Errorf("got %v", err)
+	}
+	r.wantStored(contents, 0)
+}
+
+// minutes runs the collector once a minute over a span of those after later, and returns the errors.
+func (r *rig) minutes(from, to time.Duration) (err error) {
+	for minute := from; minute < to; minute++ {
+		err = errors.Join(err, r.collector.pass(r.ctx, later().Add(minute*time.Minute)))
+	}
+	return err
+}
+
+func TestAPackThatOnlySeemedDamagedIsSoonTriedAgain(t *testing.T) {
+	r := newRig(t)
+	dropped := r.create("dropped")
+	contents := r.share(true, r.create("t"), dropped)
+	key := r.bucket.Keys(layout.Packs)[0]
+	r.bucket.Flip(key, 100)
+	r.do(dropOp(dropped))
+	if err := r.minutes(0, 13); !errors.Is(err, seal.ErrCorrupt) {
+		t.Errorf("got %v", err)
+	}
+	r.bucket.Flip(key, 100)
+	check(t, r.minutes(13, 20))
+	r.wantStored(contents, 0)
+}
+
+func TestADamagedPackIsNotCopiedAndTriedEverLessOftenUntilItsBadPartIsDropped(t *testing.T) {
 	r := newRig(t)
 	table, dropped := r.create("t"), r.create("dropped")
 	contents := r.share(true, table, dropped, table)
 	key := r.bucket.Keys(layout.Packs)[0]
 	r.bucket.Flip(key, 100)
 	r.do(dropOp(dropped))
-	if err := r.passes(); !errors.Is(err, seal.ErrCorrupt) || strings.Count(err.Error(), "repack ") != 1 {
+	const day = 24 * 60
+	if err := r.minutes(0, day); !errors.Is(err, seal.ErrCorrupt) || strings.Count(err.Error(), "repack ") > 12 {
 		t.Errorf("got %v", err)
 	}
 	r.wantPacks(key)
 	r.do(dropPartOp(table, 1, 1))
-	check(t, r.passes())
+	check(t, r.minutes(day, day+15))
 	r.wantStored(contents, 2)
 }
 

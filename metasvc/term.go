@@ -172,10 +172,15 @@ func (t *term) capture() (*storev1.Checkpoint, *catalog.Version) {
 
 // tolerate logs an error of background work that is safe to repeat, and returns those that must end the term.
 func (t *term) tolerate(ctx context.Context, work string, err error) error {
-	if err == nil || ctx.Err() != nil || errors.Is(err, journal.ErrDeposed) || errors.Is(err, journal.ErrMismatch) {
+	if err == nil || endsTerm(ctx, err) {
 		return err
 	}
 	t.log.Warn("cannot "+work, "error", err)
 	watched.Receive(ctx, time.After(retryAfter))
 	return nil
+}
+
+// endsTerm reports whether a leader must do nothing more after an error.
+func endsTerm(ctx context.Context, err error) bool {
+	return err != nil && (ctx.Err() != nil || errors.Is(err, journal.ErrDeposed) || errors.Is(err, journal.ErrMismatch))
 }

@@ -227,6 +227,7 @@ var faults = []fault{
 	crashAt("on writing a checkpoint", theLeader, http.MethodPut, layout.Checkpoints),
 	crashAt("on trimming the log", theLeader, http.MethodDelete, layout.Segments),
 	crashAt("on trimming manifests", theLeader, http.MethodDelete, layout.Manifests),
+	crashAt("on repacking", theLeader, http.MethodPut, layout.Packs),
 	crashAt("on collecting a pack", theLeader, http.MethodDelete, layout.Packs),
 
 	to("restart a node", aNode, func(_ *cluster, _ *rand.Rand, m *member) func() { return m.end(syscall.SIGTERM) }),

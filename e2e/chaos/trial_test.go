@@ -71,7 +71,20 @@ func (tr trial) run(t *testing.T) (breaches []breach) {
 	}
 	t.Logf("seed %d: %v, %d faults, %d acknowledged inserts, %d of unknown outcome, %d messages, %d calls in all", tr.seed, w.now().Round(time.Second), injected,
 		len(w.where(succeeded(insert))), len(w.where(func(c call) bool { return c.Kind == insert && c.Outcome == unknown })), w.produced.Load(), len(w.where(everything)))
+	t.Logf("%d rounds of repacking", w.repacks())
 	return breaches
+}
+
+// repacks counts the rounds of repacking that leaders have committed.
+func (c *cluster) repacks() (n int) {
+	for _, m := range c.metads {
+		m.mu.Lock()
+		for _, r := range m.runs {
+			n += strings.Count(r.Output(), "repacked")
+		}
+		m.mu.Unlock()
+	}
+	return n
 }
 
 func everything(call) bool { return true }

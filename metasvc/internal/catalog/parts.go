@@ -40,8 +40,11 @@ func (s *step) add(t *Table, p *storev1.Part, fill *uint64, why storev1.Cause) *
 	return nil
 }
 
-// admit is add for a part that the edit describes. It refuses one whose pack may have been deleted, which is
-// what makes deleting safe at any delay: a settled pack that no part names is never named again, nor is a retired one.
+// admit is add for a part that the edit describes. It refuses one whose pack may have been swept or is retired, which makes
+// deleting safe at any delay.
+//
+// It cannot tell a new pack from one that was collected before its base was settled. So a writer must commit all that it wants
+// of a pack in one edit, and may name a committed part again only in a swap that removes it, which gives it its present place.
 func (s *step) admit(t *Table, p *storev1.Part, fill *uint64, why storev1.Cause) *clusterv1.Refusal {
 	name := p.Location.GetPack()
 	kind, base := layout.Parse(layout.Pack(name))

@@ -17,8 +17,8 @@ import (
 const (
 	// settleFor is the least that a pack which only wastes space waits, since merges may yet take the rest of it.
 	settleFor = 30 * time.Second
-	// restAfterDamage is how long a pack that cannot be copied is left alone, unless it loses a part.
-	restAfterDamage = 24 * time.Hour
+	// longestRest is the most that a pack which cannot be copied is left alone.
+	longestRest = 24 * time.Hour
 	// A round is one edit, and collection waits for it.
 	roundParts, roundBytes = 4000, 1 << 30
 )
@@ -40,11 +40,23 @@ type Moment struct {
 	Soon uint64
 }
 
-// Planner remembers what it needs between decisions. Its zero value is ready. It is not safe for concurrent use.
+// Planner remembers what it needs between decisions. It is not safe for concurrent use.
 type Planner struct {
 	merged  map[string]*merged // by pack
 	waiting map[wait]time.Time // since when
 	damaged map[string]damage
+}
+
+// NewPlanner returns one for a leader that begins at this version. A pack that has a dead part already does not wait again,
+// or leaders that each last less than the wait would never repack it.
+func NewPlanner(v *catalog.Version) *Planner {
+	p := &Planner{merged: map[string]*merged{}, waiting: map[wait]time.Time{}, damaged: map[string]damage{}}
+	for name, u := range usesOf(v, v.Number) {
+		if u.dead() > 0 {
+			p.waiting[wait{name, true}] = time.Time{}
+		}
+	}
+	return p
 }
 
 // merged is those dead parts of a pack whose rows all live on, and the tables where they do.
@@ -58,16 +70,14 @@ type wait struct {
 	deleted bool // it holds deleted rows, and does not only waste space
 }
 
+// damage is a pack that could not be copied. It is forgotten once the pack loses a part, which may be the bad one.
 type damage struct {
-	parts int
-	until time.Time
+	parts        int
+	since, until time.Time // the first failure, and the next try
 }
 
 // Collected takes note of the parts that one collection, between these versions, has let go of.
 func (p *Planner) Collected(before, after *catalog.Version) {
-	if p.merged == nil {
-		p.merged = map[string]*merged{}
-	}
 	lostRows := map[string]bool{}
 	for id, t := range before.Tables {
 		gone := expired(t, after.Tables[id])
@@ -76,7 +86,7 @@ func (p *Planner) Collected(before, after *catalog.Version) {
 		}
 		lost := rowsLostInMerges(t)
 		for _, part := range gone {
-			// One that has outlasted its time may hold rows whose deletion has been collected already.
+			// If a snapshot or running work has kept a part past the horizon, the deletion of its rows may have been collected before it.
 			if part.RemovedBy != storev1.Cause_CAUSE_MERGE || lost[part.Removed] != 0 || part.Removed <= before.Horizon {
 				lostRows[id] = true
 				continue
@@ -96,14 +106,17 @@ func (p *Planner) Collected(before, after *catalog.Version) {
 }
 
 // Missed says that a collection may have happened of which Collected was not told.
-func (p *Planner) Missed() { p.merged = nil }
+func (p *Planner) Missed() { clear(p.merged) }
 
-// Damaged says that a job has met a pack that is missing or corrupt.
+// Damaged says that a job has met a pack that is missing or corrupt. The fault may have been in one reply only, so the pack
+// is left alone just as long as it has been failing.
 func (p *Planner) Damaged(j Job, now time.Time) {
-	if p.damaged == nil {
-		p.damaged = map[string]damage{}
+	d, known := p.damaged[j.Pack]
+	if !known {
+		d = damage{parts: len(j.Parts), since: now}
 	}
-	p.damaged[j.Pack] = damage{len(j.Parts), now.Add(restAfterDamage)}
+	d.until = now.Add(min(now.Sub(d.since), longestRest))
+	p.damaged[j.Pack] = d
 }
 
 // expired returns the parts of a table that its later state, which may be nil, no longer lists.
@@ -150,6 +163,9 @@ type use struct {
 	lasting, lingering bool
 }
 
+// dead counts the pack's other parts. It is negative while the pack has not been counted.
+func (u *use) dead() int { return int(u.parts[0].PackParts) - len(u.parts) }
+
 func usesOf(v *catalog.Version, soon uint64) map[string]*use {
 	type place struct {
 		pack   string
@@ -185,13 +201,11 @@ func (p *Planner) Choose(v *catalog.Version, at Moment) (jobs []Job, more bool) 
 	uses, waited := usesOf(v, at.Soon), p.waiting
 	p.waiting = map[wait]time.Time{}
 	maps.DeleteFunc(p.merged, func(name string, _ *merged) bool { return uses[name] == nil })
-	maps.DeleteFunc(p.damaged, func(name string, d damage) bool {
-		return uses[name] == nil || len(uses[name].parts) != d.parts || at.Now.After(d.until)
-	})
+	maps.DeleteFunc(p.damaged, func(name string, d damage) bool { return uses[name] == nil || len(uses[name].parts) != d.parts })
 	var parts, bytes uint64
 	for name, u := range uses {
 		uncounted := slices.ContainsFunc(u.parts, func(at *storev1.Location) bool { return at.PackParts == 0 })
-		if _, resting := p.damaged[name]; resting || !uncounted && !p.due(name, u, waited, at) {
+		if !uncounted && !p.due(name, u, waited, at) || at.Now.Before(p.damaged[name].until) {
 			continue
 		}
 		if parts >= roundParts || bytes >= roundBytes {
@@ -208,12 +222,11 @@ func (p *Planner) Choose(v *catalog.Version, at Moment) (jobs []Job, more bool) 
 
 // due reports whether a pack is to be copied now, and notes since when it waits for that.
 func (p *Planner) due(name string, u *use, waited map[wait]time.Time, at Moment) bool {
-	dead := int(u.parts[0].PackParts) - len(u.parts)
-	if dead <= 0 {
+	if u.dead() <= 0 {
 		return false
 	}
 	w, patience, diesInTime := wait{name, true}, at.Grace, !u.lingering
-	if dead == p.merged[name].deadBeside(u.parts) {
+	if u.dead() == p.merged[name].deadBeside(u.parts) {
 		if 2*u.bytes >= u.parts[0].PackBytes {
 			return false
 		}
