@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
@@ -255,6 +257,59 @@ func TestRepackingFreesSpaceAndChangesNoRows(t *testing.T) {
 	wantResult(t, e, names, wantNames)
 	equal(t, "rows published again", published.publish("t", "binary_columns = 'noise'"), 0)
 	wantResult(t, e, "SELECT noise FROM t SETTINGS changes_since = 'before'", "later")
+}
+
+func TestRepackingBesideMutationsAndAQuery(t *testing.T) {
+	t.Parallel()
+	c, proxy := upBehindProxy(t, forgetful)
+	e := c.Endpoint
+	run(t, e, "SYSTEM STOP COLLECTION",
+		"CREATE TABLE t (p UInt8, id UInt32, v UInt32, noise String) ENGINE = MergeTree PARTITION BY p ORDER BY id SETTINGS buckets = 2",
+		"INSERT INTO t SELECT number % 4, number, 1, randomString(1000) FROM numbers(4000)", "ALTER TABLE t DROP PARTITION 0")
+	old := packsOf(t, e, "t")
+	const digest = "SELECT count(), sum(cityHash64(id, noise)) FROM t"
+	want := run(t, e, digest)
+	query, err := e.Open(t.Context(), testcluster.Request{
+		SQL: "SELECT v, repeat(hex(noise), 20) FROM t SETTINGS max_threads = 1, max_block_size = 100, enable_filesystem_cache = 0",
+	})
+	check(t, err)
+	defer query.Body.Close()
+
+	// The ALTER is held up in its upload. It deals the parts that it does not rewrite anew, by the places that it knew at its start.
+	var upload atomic.Pointer[string]
+	stall := proxy.Inject(testcluster.Stall, func(r testcluster.S3Request) bool {
+		return testcluster.Writes(layout.Packs)(r) && (upload.CompareAndSwap(nil, &r.Key) || *upload.Load() == r.Key)
+	})
+	t.Cleanup(stall)
+	altered := begin(t, e, testcluster.Request{SQL: "ALTER TABLE t UPDATE v = 0 WHERE p = 1, MODIFY SETTING buckets = 3"})
+	eventually(t, func(context.Context) error {
+		if upload.Load() == nil {
+			return errors.New("the mutation has uploaded nothing")
+		}
+		return nil
+	})
+	updated := begin(t, e, testcluster.Request{SQL: "ALTER TABLE t UPDATE v = v + 10 WHERE p = 2"})
+	run(t, e, "SYSTEM START COLLECTION")
+	eventually(t, func(context.Context) error {
+		if slices.Contains(packsOf(t, e, "t"), old[0]) {
+			return fmt.Errorf("parts are still in %v", old)
+		}
+		return nil
+	})
+	outlastRetention(t)
+	check(t, packsStored(proxy.Storage, old, 1)(t.Context()))
+	stall()
+	check(t, altered().Err())
+	check(t, updated().Err())
+	rows, err := io.ReadAll(query.Body)
+	check(t, err)
+	equal(t, "the rows that the query saw unchanged", bytes.Count(append([]byte("\n"), rows...), []byte("\n1\t")), 3000)
+
+	eventually(t, packsStored(proxy.Storage, old, 0))
+	run(t, e, "SYSTEM DROP FILESYSTEM CACHE")
+	wantResult(t, e, digest, want)
+	wantResult(t, e, "SELECT p, sum(v) FROM t GROUP BY p ORDER BY p", "1\t0\n2\t11000\n3\t1000")
+	cleanFsck(t, c.Admin)
 }
 
 func TestRunningWorkHoldsBackOnlyWhatItReads(t *testing.T) {
