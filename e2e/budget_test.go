@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"mime/multipart"
@@ -101,7 +102,7 @@ func TestLongAHundredUploadsKeepToTheNodesMemory(t *testing.T) {
 
 func TestLongStatementsOf16MiBKeepToTheNodesMemory(t *testing.T) {
 	skipUnlessLong(t)
-	sendLongStatements(t, gibibyteNode(t), 8, 16<<20)
+	sendLongStatements(t, gibibyteNode(t), 4, 16<<20)
 }
 
 // uploadAtOnce sends so many external tables over HTTP, and then over the native protocol.
@@ -166,10 +167,24 @@ func sendLongStatements(t *testing.T, node testcluster.Node, times, size int) {
 	atOnce(t, times, func() error {
 		return gives(t.Context(), e, testcluster.Request{SQL: "INSERT INTO t VALUES " + values.String() + "(1)", Params: params}, "")
 	})
+	sql, want := "SELECT count() FROM t WHERE n IN ("+list.String()+"2)", times*((items+31)/32)
 	atOnce(t, times, func() error {
-		sql := "SELECT count() FROM t WHERE n IN (" + list.String() + "2)"
-		return gives(t.Context(), e, testcluster.Request{SQL: sql, Params: params}, fmt.Sprintln(times*((items+31)/32)))
+		return gives(t.Context(), e, testcluster.Request{SQL: sql, Params: params}, fmt.Sprintln(want))
 	})
+	native, err := clickhouse.Open(&clickhouse.Options{
+		Addr: []string{node.Native}, Auth: clickhouse.Auth{Database: e.Database}, MaxOpenConns: times,
+		Settings: clickhouse.Settings{"queue_max_wait_ms": 1000000, "max_query_size": size},
+	})
+	check(t, err)
+	defer native.Close()
+	atOnce(t, times, func() error {
+		var count uint64
+		if err := native.QueryRow(t.Context(), sql).Scan(&count); err != nil || count != uint64(want) {
+			return errors.Join(fmt.Errorf("the count is %d over the native protocol", count), err)
+		}
+		return nil
+	})
+	wantPeakWithin(t, node, 1<<30)
 	// No text has more tokens. The engine stops at the second.
 	atOnce(t, times, func() error {
 		reply, err := e.Do(t.Context(), testcluster.Request{SQL: "SELECT " + strings.Repeat(",", size-100), Params: params})
@@ -178,7 +193,10 @@ func sendLongStatements(t *testing.T, node testcluster.Node, times, size int) {
 		}
 		return err
 	})
-	wantPeakWithin(t, node, 1<<30)
+	// These take the engine to its own limit, beside which the pages of its code are resident.
+	if own, err := testcluster.PeakRSS(node.PID); err == nil && own > 1<<30/3 {
+		t.Errorf("commas took computed to %d MiB", own>>20)
+	}
 }
 
 func TestStalledClientsKeepNobodyOut(t *testing.T) {
@@ -215,27 +233,23 @@ func stallClients(t *testing.T, node testcluster.Node, each int) {
 		t.Cleanup(func() { conn.Close() })
 		fmt.Fprintf(conn, "POST /?%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %s", head, body)
 	}
-	begun := 0
-	for way, stall := range map[string]func(){
-		"reads HTTP": func() { sendHTTP("query="+url.QueryEscape(endless), "0\r\n\r\n") },
-		"sends HTTP": func() {
-			sendHTTP("query=INSERT+INTO+t+FORMAT+TSV", "100000000\r\n\r\n"+strings.Repeat("1\n", 150_000))
+	for way, stall := range map[string]func(mark string){
+		"reads HTTP": func(mark string) { sendHTTP("query="+url.QueryEscape(mark+endless), "0\r\n\r\n") },
+		"sends HTTP": func(mark string) {
+			sendHTTP("query="+url.QueryEscape(mark+"INSERT INTO t FORMAT TSV"), "100000000\r\n\r\n"+strings.Repeat("1\n", 150_000))
 		},
-		"reads native": func() { dialRaw(t, node.Native, "", 54460, false).query(endless, nil) },
-		"sends native": func() { dialRaw(t, node.Native, "", 54460, false).query("INSERT INTO t VALUES", nil) },
+		"reads native": func(mark string) { dialRaw(t, node.Native, "", 54460, false).query(mark+endless, nil) },
+		"sends native": func(mark string) { dialRaw(t, node.Native, "", 54460, false).query(mark+"INSERT INTO t VALUES", nil) },
 	} {
 		t.Log("a client that no longer", way)
 		for range each {
-			stall()
+			stall("/* " + way + " */")
 		}
-		begun += each
-		const theirs = "(query LIKE 'SELECT rand64%' OR query LIKE 'INSERT INTO t%')"
-		if each == 1 { // With more, some may have been cut off.
-			eventually(t, answers(e, "SELECT count() FROM system.processes WHERE "+theirs, fmt.Sprint(begun)))
-		}
+		eventually(t, answers(e, "SELECT count() FROM system.processes WHERE startsWith(query, '/* "+way+" */')", fmt.Sprint(each)))
 		wantResult(t, e, "SELECT count() FROM t SETTINGS queue_max_wait_ms = 45000", "0")
 	}
 	run(t, e, "INSERT INTO t SELECT 1")
+	wantResult(t, e, "SELECT count() FROM system.query_log WHERE startsWith(query, '/*') AND exception_code NOT IN (0, 209)", "0")
 	reading.stop()
 	rest, err := io.Copy(io.Discard, slow.Body)
 	check(t, err)

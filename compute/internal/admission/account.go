@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -128,6 +129,9 @@ func (a *Account) take(use Use, had holding, total int64, hasTurn bool) (got hol
 	if err = a.acquire(use, s.large, lack, had.large == 0); err == nil {
 		got.large = lack
 	}
+	if err == nil && got.turn && use == Text {
+		debug.FreeOSMemory() // The last one's garbage may be as large, and the collector would find it only after this one has grown.
+	}
 	return got, err
 }
 
@@ -185,6 +189,8 @@ func (a *Account) Release(use Use) {
 
 // Clear gives everything back and closes the account's buffers, so that it can serve a connection's next request.
 func (a *Account) Clear() {
+	a.Sending.resumed.Store(false)
+	a.Receiving.resumed.Store(false)
 	a.mu.Lock()
 	for use, h := range a.held {
 		a.giveBack(Use(use), h)
@@ -233,17 +239,35 @@ func (a *Account) cutOff() {
 	}
 }
 
-// Stall times one wait for a client. It is safe for concurrent use.
-type Stall struct{ since atomic.Int64 }
+// grace returns how long the client may be silent while others need what it holds.
+func (a *Account) grace() time.Duration {
+	if a.Sending.resumed.Load() || a.Receiving.resumed.Load() {
+		return longGrace
+	}
+	return stallGrace
+}
+
+// Stall times the waits for a client. It is safe for concurrent use.
+type Stall struct {
+	since atomic.Int64
+	// resumed says that the client has gone on after a pause, and so is slow rather than gone.
+	resumed atomic.Bool
+}
 
 // epoch makes times into numbers that no change of the wall clock moves.
 var epoch = time.Now().Add(-time.Second)
 
-// Begin notes that a wait starts.
-func (s *Stall) Begin() { s.since.Store(int64(time.Since(epoch))) }
+// Begin notes that a wait starts, and that any other is over.
+func (s *Stall) Begin() { s.restart(int64(time.Since(epoch))) }
 
 // End notes that the node no longer waits.
-func (s *Stall) End() { s.since.Store(0) }
+func (s *Stall) End() { s.restart(0) }
+
+func (s *Stall) restart(since int64) {
+	if last := s.since.Swap(since); last != 0 && time.Since(epoch)-time.Duration(last) >= leastPause {
+		s.resumed.Store(true)
+	}
+}
 
 func (s *Stall) length(now time.Time) time.Duration {
 	since := s.since.Load()

@@ -43,6 +43,7 @@ type Pass struct {
 	cancel   context.CancelCauseFunc
 	timer    *time.Timer
 	account  *Account
+	began    time.Time
 	// measured says that the StallWatcher, which alone uses it, has asked for the statement's memory.
 	measured bool
 
@@ -58,7 +59,7 @@ type Pass struct {
 // Begin returns a pass that counts for nothing until it is admitted, and a context that ends if it goes over a limit.
 // id is the statement's in the engine. The caller calls End.
 func (g *Gate) Begin(ctx context.Context, user, id string) (context.Context, *Pass) {
-	p := &Pass{gate: g, user: user, id: id}
+	p := &Pass{gate: g, user: user, id: id, began: time.Now()}
 	p.ctx, p.cancel = context.WithCancelCause(ctx)
 	return p.ctx, p
 }

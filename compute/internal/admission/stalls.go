@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,13 +12,15 @@ import (
 )
 
 // A statement that mostly waits for its client is parked: it gives up its slot, and goes on whenever the client does. It keeps
-// its memory, so only some can be parked. A client is cut off only if it has stalled for stallGrace, and has what others lack.
+// its memory, so only some can be parked. A client is cut off only if it is silent beyond its grace while others lack what it has.
 const (
 	sampleEvery = 100 * time.Millisecond
 	// A statement's score rises with each sample that finds it waiting for its client, and falls with each that does not.
 	// It is parked at parkScore, and counts as running again at 0.
 	parkScore, maxScore, busyPenalty = 5, 10, 3
-	stallGrace                       = 10 * time.Second
+	// A slow reader with a large buffer can be silent for longer than stallGrace. So a client has longGrace once it has gone on
+	// after a pause of leastPause, and so has a parked one that only stands in the way of others' parking.
+	stallGrace, longGrace, leastPause = 10 * time.Second, time.Minute, time.Second
 	// leastParkedBytes stands for a statement's buffers and threads, which the engine does not count.
 	leastParkedBytes = 4 << 20
 	maxParked        = 256
@@ -68,12 +71,31 @@ func (w *StallWatcher) step(ctx context.Context, now time.Time) {
 		limit = unlimitedMemory
 	}
 	held, blocking := w.Gate.park(stalled, w.memory, limit/4)
-	crowding := len(stalled) > 1 && held > limit/2
-	longest := slices.MaxFunc(stalled, func(a, b *Pass) int { return int(a.account.stalledFor(now) - b.account.stalledFor(now)) })
-	if longest.account.stalledFor(now) >= stallGrace && (blocking || crowding || w.Engine.Starved()) {
-		longest.cancel(cherr.New(cherr.SocketTimeout, "The client has stalled for over %v, and other statements need what this one holds", stallGrace))
-		longest.account.cutOff()
+	if len(stalled) > 1 && held > limit/2 || w.Engine.Starved() {
+		blocking = stalled
 	}
+	if p := chooseCutOff(stalled, blocking, now); p != nil {
+		p.cancel(cherr.New(cherr.SocketTimeout, "The client has stalled for over %v, and other statements need what this one holds", stallGrace))
+		p.account.cutOff()
+	}
+}
+
+// chooseCutOff returns the statement to end because some of the stalled ones block others, or nil. That is the one that has been
+// silent for longest, if it has been for longGrace. Otherwise it is the blocking one beyond its grace that has least to lose.
+func chooseCutOff(stalled, blocking []*Pass, now time.Time) (youngest *Pass) {
+	if len(blocking) == 0 {
+		return nil
+	}
+	longest := slices.MaxFunc(stalled, func(a, b *Pass) int { return cmp.Compare(a.account.stalledFor(now), b.account.stalledFor(now)) })
+	if longest.account.stalledFor(now) >= longGrace {
+		return longest
+	}
+	for _, p := range blocking {
+		if p.account.stalledFor(now) >= p.account.grace() && (youngest == nil || p.began.After(youngest.began)) {
+			youngest = p
+		}
+	}
+	return youngest
 }
 
 func (w *StallWatcher) measure(ctx context.Context, now time.Time, stalled []*Pass) {
@@ -97,9 +119,10 @@ func (b *Budget) stalledHolder(now time.Time) (longest *Account) {
 	b.mu.Lock()
 	holders := slices.Collect(maps.Keys(b.holders))
 	b.mu.Unlock()
-	most := stallGrace
+	var most time.Duration
 	for _, a := range holders {
-		if stall := a.stalledFor(now); stall >= most && !a.disconnected.Load() && (diskFull && a.diskBytes.Load() > 0 || a.blocksOthers()) {
+		if stall := a.stalledFor(now); stall >= max(most, a.grace()) && !a.disconnected.Load() &&
+			(diskFull && a.diskBytes.Load() > 0 || a.blocksOthers()) {
 			longest, most = a, stall
 		}
 	}
@@ -140,8 +163,8 @@ func (g *Gate) sample(now time.Time) (stalled []*Pass) {
 }
 
 // park takes the slots of stalled statements while the parked ones have at most allowed bytes. It returns the bytes of all
-// that are stalled, and whether one of them still has a slot for which another waits.
-func (g *Gate) park(stalled []*Pass, memory map[string]uint64, allowed uint64) (held uint64, blocking bool) {
+// that are stalled, and those of them that still have a slot, if another waits for one.
+func (g *Gate) park(stalled []*Pass, memory map[string]uint64, allowed uint64) (held uint64, blocking []*Pass) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var parked, parkedBytes uint64
@@ -155,7 +178,12 @@ func (g *Gate) park(stalled []*Pass, memory map[string]uint64, allowed uint64) (
 			p.yield()
 			p.parked, parked, parkedBytes = true, parked+1, parkedBytes+bytes
 		}
-		blocking = blocking || p.hasSlot
+		if p.hasSlot {
+			blocking = append(blocking, p)
+		}
 	}
-	return held, blocking && g.queue.Len() > 0
+	if g.queue.Len() == 0 {
+		return held, nil
+	}
+	return held, blocking
 }

@@ -118,3 +118,21 @@ func TestAStalledSenderGivesWayToOneThatWaitsForItsMemory(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientThatIsSilentForAWhileOutlastsThoseThatBlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := watch(t)
+		parked, resumed := n.stalledReader(200), n.stalledReader(100)
+		arrive(t, n.gate, "", "waiting", Limits{Wait: 20 * time.Second})
+		wait(2 * leastPause)
+		resumed.account.Receiving.Begin()
+		if wait(20 * time.Second); parked.cutOff.Load() || resumed.cutOff.Load() {
+			t.Fatalf("cut off: the parked one %t, the one that has gone on %t", parked.cutOff.Load(), resumed.cutOff.Load())
+		}
+		resumed.End()
+		silent, other := n.stalledReader(100), arrive(t, n.gate, "", "other", Limits{Wait: time.Hour})
+		if wait(stallGrace); parked.cutOff.Load() || !silent.cutOff.Load() || !other.admitted {
+			t.Errorf("cut off: the parked one %t, the one with the slot %t", parked.cutOff.Load(), silent.cutOff.Load())
+		}
+	})
+}

@@ -193,7 +193,7 @@ func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, r
 			err = r.out.flush()
 		}
 	}
-	if err == nil {
+	if err == nil || ctx.Err() != nil { // Writing to a client that was cut off fails too, and says less.
 		err = unreachable(ctx, u.err)
 	}
 	return sum, err
