@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/seal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
@@ -83,8 +84,8 @@ func (metaServer) Past(ctx context.Context, req *clusterv1.PastRequest) (*cluste
 	if err != nil {
 		return nil, err
 	}
-	time.AfterFunc(2*silenceLimit, h.release) // By then the node's heartbeats hold it, or the node is no member.
-	past := h.catalog.Past(h.version)
+	time.AfterFunc(2*silenceLimit, h.release)                                       // By then the node's heartbeats hold it, or the node is no member.
+	past := credential.Decrypt(t.journal.Keyring().Keys, h.catalog.Past(h.version)) // A key may have come since they were loaded.
 	past.ClusterId = t.incarnation()
 	return &clusterv1.PastResponse{Catalog: past, LastNames: h.catalog.LastNames(h.version)}, nil
 }

@@ -65,6 +65,8 @@ func missingSecrets(v *catalog.Version) (all []*adminv1.MissingSecret) {
 type rewriting struct {
 	fingerprint []byte
 	version     uint64
+	// partial says that it left out a table whose ALTER was pending, and so must be done again.
+	partial bool
 }
 
 // secretsLoop follows the supplied keys, and has all secrets stored anew after those or the format have changed.
@@ -89,13 +91,11 @@ func (t *term) settleSecrets(ctx context.Context, begun *rewriting) error {
 	switch keys := t.journal.Keyring(); {
 	case !t.journal.Encrypts() || keys.Settled():
 		return nil
-	case !bytes.Equal(begun.fingerprint, keys.Fingerprint):
-		version, err := t.restateSecrets(ctx, keys.Keys)
-		if err == nil {
-			*begun = rewriting{keys.Fingerprint, version}
-		}
+	case !bytes.Equal(begun.fingerprint, keys.Fingerprint), begun.partial && !altersSecrets(t.version.Get()):
+		var err error
+		*begun, err = t.restateSecrets(ctx, keys.Keys)
 		return err
-	case t.journal.Checkpointed() < begun.version:
+	case begun.partial, t.journal.Checkpointed() < begun.version:
 		return nil
 	}
 	err := t.journal.Settle(ctx)
@@ -106,21 +106,37 @@ func (t *term) settleSecrets(ctx context.Context, begun *rewriting) error {
 }
 
 // restateSecrets makes a version whose checkpoint replaces all that was stored before.
-func (t *term) restateSecrets(ctx context.Context, keys *credential.Keys) (version uint64, err error) {
+func (t *term) restateSecrets(ctx context.Context, keys *credential.Keys) (rewriting, error) {
 	// The log's last segment is never trimmed, so it must be one that begins after the change.
 	t.catalogMu.Lock()
-	version = t.version.Get().Number
+	version := t.version.Get().Number
 	t.catalogMu.Unlock()
 	if err := t.journal.AwaitArchived(ctx, version); err != nil {
-		return 0, err
+		return rewriting{}, err
 	}
 	t.catalogMu.Lock()
 	defer t.catalogMu.Unlock()
 	if _, err := t.applyLocked(ctx, restatements(t.version.Get(), keys)); err != nil {
 		t.end(err)
-		return 0, err
+		return rewriting{}, err
 	}
-	return t.version.Get().Number, nil
+	v := t.version.Get()
+	return rewriting{fingerprint: keys.Fingerprint, version: v.Number, partial: altersSecrets(v)}, nil
+}
+
+// holdsSecrets reports whether a table, which may be nil, needs a secret to be read or fed.
+func holdsSecrets(def *storev1.Table) bool {
+	return credential.Holds(&storev1.Table{Kafka: def.GetKafka(), Lake: def.GetLake(), View: def.GetView()})
+}
+
+// altersSecrets reports whether a table with a secret has a pending ALTER, during which it takes no other definition.
+func altersSecrets(v *catalog.Version) bool {
+	for _, t := range v.Tables {
+		if rules.Altering(t.State) && holdsSecrets(t.Def) {
+			return true
+		}
+	}
+	return false
 }
 
 // restatements defines anew all that has a secret, so that nodes get those which the keys open. The first edit changes
@@ -136,8 +152,8 @@ func restatements(v *catalog.Version, keys *credential.Keys) []*storev1.Edit {
 		}
 	}
 	for _, t := range v.Tables {
-		if def := t.Def; credential.Holds(&storev1.Table{Kafka: def.GetKafka(), Lake: def.GetLake(), View: def.GetView()}) {
-			add(&storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: &storev1.AlterTable{Table: def}}})
+		if holdsSecrets(t.Def) {
+			add(&storev1.Op{Kind: &storev1.Op_AlterTable{AlterTable: &storev1.AlterTable{Table: t.Def, BesideMutations: true}}})
 		}
 	}
 	for _, r := range v.Records {

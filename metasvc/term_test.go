@@ -17,6 +17,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/internal/credential"
 	"github.com/tidehouse/tidehouse/internal/layout"
 	"github.com/tidehouse/tidehouse/internal/pack"
 	"github.com/tidehouse/tidehouse/internal/seal"
@@ -38,6 +39,7 @@ type rig struct {
 	ctx    context.Context
 	client *clientv3.Client
 	bucket *testbed.Store
+	keys   credential.Supplied
 }
 
 func newRig(t *testing.T) *rig {
@@ -49,6 +51,7 @@ func (r *rig) elect(prefix string, restore bool) *rig {
 	r.t.Helper()
 	cfg := Config{Retention: time.Hour, Restore: restore, Logger: slog.New(slog.DiscardHandler)}
 	fenced := journal.Fenced{KV: r.client, Prefix: prefix, Format: &seal.Format{}, Fence: testbed.Elect(r.t, r.client, prefix)}
+	fenced.Supplied = r.keys
 	term, err := openTerm(testbed.Context(r.t), cfg, newMeter(), r.bucket, fenced)
 	check(r.t, err)
 	archive := func(ctx context.Context) error {
@@ -64,7 +67,7 @@ func (r *rig) elect(prefix string, restore bool) *rig {
 		wg.Go(func() { term.end(loop(term.alive)) })
 	}
 	r.t.Cleanup(wg.Wait)
-	return &rig{term, r.t, term.alive, r.client, r.bucket}
+	return &rig{term, r.t, term.alive, r.client, r.bucket, r.keys}
 }
 
 func (r *rig) ticket() *storev1.Ticket {

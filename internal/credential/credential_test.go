@@ -30,6 +30,12 @@ var withSecrets = []string{
 	"SELECT 1 SETTINGS x = 'https://u:MARK@h'",
 	`(n UInt8) SOURCE(CLICKHOUSE(QUERY 'SELECT * FROM icebergS3(\'s3://b/t\', \'MARK\', \'MARK\')'))`,
 	"DELETE WHERE n IN (SELECT n FROM s3('https://h/b/k', 'MARK', 'MARK",
+	"SELECT * FROM url('https://h/p?user=a@b.com&token=MARK')",
+	"SELECT * FROM s3('https://h:9000/b/k?GoogleAccessId=a@b.com&Signature=MARK')",
+	"SELECT * FROM url('https://u:MARK?MARK@h/p'), url('https://MARK@h/p?MARK')",
+	"UPDATE s = HMAC(‘sha256’, s, ‘MARK’) WHERE 1",
+	"WITH 'MARK' AS k SELECT encrypt('aes-256-gcm', decrypt('aes-256-gcm', s, unhex(k)), key), encryptName(s, 'MARK')",
+	"WITH 'MARK' AS k SELECT encrypt('aes-256-gcm', s, HMAC('sha256', k, salt))",
 }
 
 var withoutSecrets = []string{
@@ -39,12 +45,43 @@ var withoutSecrets = []string{
 	"SELECT * FROM remote('h', 'db', 't'), cluster('default', 'db', 't')",
 	"SELECT * FROM icebergS3('s3://b/t', SETTINGS storage_region = 'eu-west-1')",
 	"SELECT encrypt('aes-256-gcm', s, k, iv) FROM t",
+	"SELECT HMAC('sha256', lower(email), k) AS email FROM t WHERE kind = 'click'",
+	"SELECT url['host'], s3['bucket'], mysql['version'] FROM t",
+	"SELECT toCrypto(n, 'BTC') FROM crypto_prices(day = '2026-01-01', coin = 'BTC'), iceberg_sales(region = 'eu', shop = 'a')",
+	`SELECT replaceRegexpOne(u, '://[^:]+:[^@]+@', '://') FROM t WHERE u LIKE 'https://%:%@%'`,
+	"SELECT * FROM url('https://h/set@main/p', 'Template', 'ip IPv4'), s3('https://h/b/part_?.tsv', NOSIGN, 'Template', 'a Point')",
+	"SELECT * FROM s3('https://h/b/k', 'TSKV', 'ip IPv4'), s3('https://h/b/k', TabSeparatedRaw, 'a Decimal64(2)')",
+}
+
+func TestAPasswordMayLookLikeAFormat(t *testing.T) {
+	if got := hideSQL("FROM mysql('h', 'db', 't', 'user', 'native')"); strings.Contains(got, "native") {
+		t.Errorf("it is stored as %s", got)
+	}
+}
+
+// A record with text that is not UTF-8 cannot be stored, which would end the leader's term.
+func TestBytesBesideASecretStayEscaped(t *testing.T) {
+	stored := Encrypt(keysOf(t, "key"), &storev1.View{Query: `SELECT '\xFF https://u:MARK@h'`})
+	if _, err := proto.Marshal(stored); err != nil || stored.Query != `SELECT '\xFF https://[ENCRYPTED]@h'` {
+		t.Errorf("the query is stored as %q (%v)", stored.Query, err)
+	}
+}
+
+// Past definitions stay in the catalog as they were loaded, without the key.
+func TestAKeyThatComesLateCanBeRotatedAway(t *testing.T) {
+	loaded := Decrypt(keysOf(t, "new"), Encrypt(keysOf(t, "old"), kafkaTable()))
+	if got := Decrypt(keysOf(t, "new"), Encrypt(keysOf(t, "new", "old"), loaded)); !proto.Equal(got, kafkaTable()) {
+		t.Errorf("without the old key the table is %v", got)
+	}
 }
 
 func TestOnlySecretsAreHiddenInSQL(t *testing.T) {
 	for _, sql := range withSecrets {
 		if got := hideSQL(sql); strings.Contains(got, "MARK") || !strings.Contains(got, Placeholder) {
 			t.Errorf("%s is stored as %s", sql, got)
+		}
+		if !Unfilled(hideSQL(sql)) {
+			t.Errorf("%s could be run without its secrets", hideSQL(sql))
 		}
 	}
 	for _, sql := range withoutSecrets {

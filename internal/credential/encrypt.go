@@ -47,6 +47,7 @@ func binding(h holder, places []place) func(place) []byte {
 }
 
 func (k *Keys) encrypt(h holder) holder {
+	h = k.decrypt(h) // A key may have been supplied since the record was loaded, and must not be needed for ever.
 	given, shown := placesOf(h), map[int]string{}
 	for i, p := range given {
 		// What is still encrypted stays so. But a new error's text may well quote the placeholder.

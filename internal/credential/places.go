@@ -141,7 +141,7 @@ func parametersOf(sql string) (used map[string]bool, takesSecrets bool) {
 		if t.At(i).Is("{") && t.At(i+2).Is(":") {
 			used["param_"+t.At(i+1).Value()] = true
 		}
-		takesSecrets = takesSecrets || t.At(i+1).Is("(") && callOf(t.At(i)).takesSecrets
+		takesSecrets = takesSecrets || callAt(t, i).takesSecrets
 	}
 	return used, takesSecrets
 }

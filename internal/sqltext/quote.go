@@ -1,8 +1,10 @@
 package sqltext
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
@@ -12,6 +14,21 @@ var (
 
 // Quote returns a string literal whose value is s.
 func Quote(s string) string { return "'" + stringEscaper.Replace(s) + "'" }
+
+// Escape makes formatted SQL valid UTF-8, as stored text must be. Other bytes can stand only between quotes.
+func Escape(sql string) string {
+	var b strings.Builder
+	for len(sql) > 0 {
+		r, n := utf8.DecodeRuneInString(sql)
+		if r == utf8.RuneError && n == 1 {
+			fmt.Fprintf(&b, `\x%02X`, sql[0])
+		} else {
+			b.WriteString(sql[:n])
+		}
+		sql = sql[n:]
+	}
+	return b.String()
+}
 
 // Name returns the quoted, dot-separated identifier with these components.
 func Name(components ...string) string {

@@ -42,7 +42,7 @@ func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alterat
 	if err != nil {
 		return nil, err
 	}
-	a := &alteration{call: c, Cursor: sqltext.NewCursor(schema.Escape(formatted)), params: map[string]string{}}
+	a := &alteration{call: c, Cursor: sqltext.NewCursor(sqltext.Escape(formatted)), params: map[string]string{}}
 	if !a.Accept(keywords...) || a.Find(0, a.Len(), "PARALLEL", "WITH") < a.Len() {
 		return nil, errUnparsed
 	}
@@ -56,7 +56,7 @@ func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alterat
 	}
 	maps.DeleteFunc(a.params, func(name, _ string) bool { return slices.Contains(requestParams, name) })
 	for name, value := range a.params {
-		a.params[name] = schema.Escape(value)
+		a.params[name] = sqltext.Escape(value)
 	}
 	a.table, err = c.table(access.Show, database, name)
 	return a, err

@@ -176,12 +176,12 @@ func (d *draft) readColumns(ctx context.Context) error {
 		if d.def.Kafka != nil && rules.IsKafkaFact(r.Name) {
 			continue
 		}
-		if schema.Escape(r.Name) != r.Name {
+		if sqltext.Escape(r.Name) != r.Name {
 			return cherr.New(cherr.BadArguments, "A column's name must be UTF-8")
 		}
 		d.def.Columns = append(d.def.Columns, &storev1.Column{
-			Name: r.Name, Type: schema.Escape(r.Type), DefaultKind: r.DefaultKind, DefaultExpression: schema.Escape(r.Default),
-			Comment: schema.Escape(r.Comment), CompressionCodec: r.Codec,
+			Name: r.Name, Type: sqltext.Escape(r.Type), DefaultKind: r.DefaultKind, DefaultExpression: sqltext.Escape(r.Default),
+			Comment: sqltext.Escape(r.Comment), CompressionCodec: r.Codec,
 			InPartitionKey: r.InPartitionKey == 1, InSortingKey: r.InSortingKey == 1,
 			InPrimaryKey: r.InPrimaryKey == 1, InSamplingKey: r.InSamplingKey == 1,
 		})
@@ -234,7 +234,7 @@ func (d *draft) chosenKey(ctx context.Context, by string, allowed []string) ([]s
 	if err != nil {
 		return nil, err
 	}
-	t := sqltext.Parse(schema.Escape(formatted))
+	t := sqltext.Parse(sqltext.Escape(formatted))
 	if t.Skip(2) != t.Len() || t.Len() == 4 || strings.Contains(formatted, "(SELECT ") || strings.Contains(formatted, engine.Prefix) {
 		return nil, cherr.New(cherr.BadArguments, "Setting bucket_by must be an expression over the table's columns")
 	}

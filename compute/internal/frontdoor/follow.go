@@ -50,7 +50,7 @@ func (w withTable) Table(_, _ string) *meta.Table { return w.table }
 func (d *Door) LakeColumns(ctx context.Context, def *storev1.Table, r *clusterv1.LakeReading) (columns []*storev1.Column, err error) {
 	rows, err := askLake[engine.Described](ctx, d, "DESCRIBE TABLE", def, r, query.ShapeOnly)
 	for _, row := range rows {
-		columns = append(columns, &storev1.Column{Name: row.Name, Type: schema.Escape(row.Type)})
+		columns = append(columns, &storev1.Column{Name: row.Name, Type: sqltext.Escape(row.Type)})
 	}
 	return columns, err
 }

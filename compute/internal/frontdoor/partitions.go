@@ -199,7 +199,7 @@ func (d *draft) partitionID(ctx context.Context, partition string, under *statem
 	if err != nil {
 		return nil, cherr.New(cherr.BadArguments, "Cannot tell which partition %s is: %v", t.Source, err)
 	}
-	id = schema.Escape(id)
+	id = sqltext.Escape(id)
 	return &id, nil
 }
 

@@ -33,7 +33,7 @@ func readAlias(s *statement.Statement, t *sqltext.Text, at int) (declared string
 		arguments[i] = sqltext.Quote(names[i])
 	}
 	target = &storev1.Reference{Database: names[first], Name: names[first+1]}
-	return schema.Escape(name + "(" + strings.Join(arguments, ", ") + ")"), target, cmp.Or(checkName(target.Database), checkName(target.Name))
+	return sqltext.Escape(name + "(" + strings.Join(arguments, ", ") + ")"), target, cmp.Or(checkName(target.Database), checkName(target.Name))
 }
 
 // mayAlias refuses another name for tables that the user cannot use. Put in place of a table that a definer's view

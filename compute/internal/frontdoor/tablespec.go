@@ -208,7 +208,7 @@ func judgeTableSetting(s statement.Setting) (own *storev1.Setting, keep bool, er
 		_, err = schema.BucketCount(&storev1.Schema{Settings: []*storev1.Setting{own}})
 		return own, false, err
 	case schema.BucketBySetting:
-		return &storev1.Setting{Name: s.Name, Value: schema.Escape(sqltext.Quote(s.Value))}, false, nil
+		return &storev1.Setting{Name: s.Name, Value: sqltext.Escape(sqltext.Quote(s.Value))}, false, nil
 	case schema.ReplicatedSetting:
 		value, ok := map[string]string{"0": "0", "false": "0", "1": "1", "true": "1"}[strings.ToLower(s.Value)]
 		if !ok {

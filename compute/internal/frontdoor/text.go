@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
@@ -60,7 +59,7 @@ func (c *call) format(ctx context.Context, sql string) (string, error) {
 // formatted returns the statement as the engine prints it, from after a keyword on.
 func (c *call) formatted(ctx context.Context, keyword string) (*sqltext.Cursor, error) {
 	text, err := c.format(ctx, c.SQL)
-	cur := sqltext.NewCursor(schema.Escape(text))
+	cur := sqltext.NewCursor(sqltext.Escape(text))
 	cur.Pos = cur.Find(0, cur.Len(), keyword) + 1
 	if err == nil && cur.Find(0, cur.Len(), "PARALLEL", "WITH") < cur.Len() {
 		err = cherr.Unsupported("PARALLEL WITH")

@@ -104,7 +104,7 @@ func (d *draft) tryView(ctx context.Context, create string, v schema.ViewClauses
 	if err != nil {
 		return err
 	}
-	cur := sqltext.NewCursor(schema.Escape(created))
+	cur := sqltext.NewCursor(sqltext.Escape(created))
 	cur.Pos = cur.Find(0, cur.Len(), ".") + 2
 	made, err := schema.ReadView(cur, "")
 	if err != nil {

@@ -43,12 +43,12 @@ func ReadDictionary(c *sqltext.Cursor, database, current string) (view *storev1.
 		clauses = append(clauses, sqltext.Edit{From: lifetime, To: c.Skip(lifetime + 1), With: "LIFETIME(0)"})
 	}
 	d := &storev1.Dictionary{Declared: c.Apply(hide), Clauses: c.Apply(clauses)}
-	view = &storev1.View{Dictionary: d, Query: Escape(arguments["QUERY"]), Database: cmp.Or(arguments["DB"], database)}
+	view = &storev1.View{Dictionary: d, Query: sqltext.Escape(arguments["QUERY"]), Database: cmp.Or(arguments["DB"], database)}
 	if view.Query == "" {
 		d.Table = &storev1.Reference{Database: view.Database, Name: arguments["TABLE"]}
 		view.Query = "SELECT 1 FROM " + sqltext.Name(d.Table.Database, d.Table.Name)
 		if where := arguments["WHERE"]; where != "" {
-			view.Query += " WHERE " + Escape(where)
+			view.Query += " WHERE " + sqltext.Escape(where)
 		}
 		if d.Table.Name == "" {
 			return nil, "", cherr.New(cherr.BadArguments, "A dictionary's source needs a TABLE or a QUERY")

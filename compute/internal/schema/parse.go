@@ -5,7 +5,6 @@ package schema
 import (
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/statement"
@@ -28,7 +27,7 @@ func keyClauses(s *storev1.Schema) []clause {
 
 // Parse splits a table's create_table_query into its clauses.
 func Parse(create string) (*storev1.Schema, error) {
-	c, s := sqltext.NewCursor(Escape(create)), &storev1.Schema{}
+	c, s := sqltext.NewCursor(sqltext.Escape(create)), &storev1.Schema{}
 	open := c.Find(0, c.Len(), "(")
 	c.Pos = c.Skip(open)
 	s.Elements = c.Slice(open+1, c.Pos-1)
@@ -78,21 +77,6 @@ func startsClause(t *sqltext.Text, i int) bool {
 		return true
 	}
 	return false
-}
-
-// Escape makes formatted SQL valid UTF-8, as stored text must be. Other bytes can stand only between quotes.
-func Escape(sql string) string {
-	var b strings.Builder
-	for len(sql) > 0 {
-		r, n := utf8.DecodeRuneInString(sql)
-		if r == utf8.RuneError && n == 1 {
-			fmt.Fprintf(&b, `\x%02X`, sql[0])
-		} else {
-			b.WriteString(sql[:n])
-		}
-		sql = sql[n:]
-	}
-	return b.String()
 }
 
 // KeyElements splits a key, which is one expression or a tuple, into its expressions.

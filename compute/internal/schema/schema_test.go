@@ -69,7 +69,7 @@ func FuzzParsedSchemaCanBeStored(f *testing.F) {
 	}
 	f.Add("(`s` String DEFAULT '\xff') ENGINE = MergeTree ORDER BY s COMMENT '\\xFE'")
 	f.Fuzz(func(t *testing.T, definition string) {
-		if !utf8.ValidString(Escape(definition)) {
+		if !utf8.ValidString(sqltext.Escape(definition)) {
 			t.Error("Escape left bytes that are not UTF-8")
 		}
 		s, err := Parse(head + definition)
@@ -87,7 +87,7 @@ func FuzzParsedSchemaCanBeStored(f *testing.F) {
 
 func TestEscapeKeepsTheValue(t *testing.T) {
 	const value = "ü\xff'\xc3"
-	escaped := Escape(sqltext.Quote(value))
+	escaped := sqltext.Escape(sqltext.Quote(value))
 	if got := sqltext.Lex(escaped)[0].Value(); got != value || !utf8.ValidString(escaped) {
 		t.Errorf("%q reads as %q", escaped, got)
 	}

@@ -36,7 +36,7 @@ func mask(sql string, byWords bool) string {
 			if i < until && (i != address || secretInAddress.MatchString(token.Text)) {
 				edits = append(edits, sqltext.Edit{From: i, To: i + 1, With: hidden})
 			}
-		case called && (reachesOutside(token.Value()) || strings.Contains(name, "crypt") || name == "hmac") && !strings.HasPrefix(name, "cluster"):
+		case called && (reachesOutside(token.Value()) || credential.TakesKey(name)) && !strings.HasPrefix(name, "cluster"):
 			until, address = max(until, t.Skip(i+1)), i+2
 		case !byWords:
 		case called && token.Is("IcebergS3", "Iceberg", "DataLakeCatalog"):

@@ -172,7 +172,7 @@ func (s *scratch) place(ctx context.Context, parts []localPart) (err error) {
 			// A key of whole numbers shows in the id; any other is hashed, bucket and all.
 			p.UserPartitionId, known = strings.CutPrefix(p.PartitionId, fmt.Sprintf("%d-", p.Bucket))
 		}
-		p.UserPartition = schema.Escape(p.UserPartition)
+		p.UserPartition = sqltext.Escape(p.UserPartition)
 		switch {
 		case !partitioned:
 			p.UserPartitionId = "all"
