@@ -1,7 +1,6 @@
 package sqltext
 
 import (
-	"fmt"
 	"iter"
 	"regexp"
 	"strings"
@@ -16,9 +15,8 @@ type Piece struct {
 
 // SplitScript returns the statements of a whole script. What holds only comments is dropped.
 //
-// An INSERT's rows in a format of lines, such as CSV, are not SQL: no quote, comment or semicolon counts in them.
-// As in clickhouse-client, they end at an empty line. A script in which that could run a row as a statement, or store
-// a statement as a row, is refused.
+// An INSERT's rows in a format of lines, such as CSV, are not SQL: they end at a semicolon that ends a line, or as in
+// clickhouse-client at an empty line. A script in which a row cannot be told from a statement is refused.
 func SplitScript(text string) (pieces []Piece, _ error) {
 	for p, err := range Statements(text) {
 		if err != nil {
@@ -63,7 +61,7 @@ func (l *Lexer) readStatement(first Token, whole bool) (_ Piece, ended bool, err
 	ahead := *l
 	if offset, format := ahead.findData(first); offset >= 0 && hasLines(format) && !noRows.MatchString(l.text[offset:]) {
 		*l = ahead
-		end, ended, err := l.readRows(offset)
+		end, ended, err := l.readRows(offset, strings.HasPrefix(strings.ToLower(format), "csv"), whole)
 		if err != nil {
 			return Piece{}, false, err
 		}
@@ -92,54 +90,7 @@ func hasLines(format string) bool {
 	return format != "values" && !strings.Contains(format, "json")
 }
 
-const statementWords = `SELECT|WITH|FROM|INSERT|CREATE|DROP|UNDROP|ALTER|DELETE|UPDATE|TRUNCATE|OPTIMIZE|RENAME|EXCHANGE|REPLACE|` +
-	`ATTACH|DETACH|SET|USE|SHOW|DESC|DESCRIBE|EXISTS|EXPLAIN|CHECK|KILL|SYSTEM|GRANT|REVOKE|BEGIN|START|COMMIT|ROLLBACK|BACKUP|RESTORE`
-
 var (
 	verticalEnd = regexp.MustCompile(`^\\G\b`)
 	noRows      = regexp.MustCompile(`^[ \t]*;`)
-	// rowsLead is what the engine skips before the first row.
-	rowsLead  = regexp.MustCompile(`^[ \t]*\r?\n?`)
-	emptyLine = regexp.MustCompile(`\r?\n\r?\n`)
-	// statementAfterLine and statementInLine find a semicolon that seems to be followed by a statement.
-	statementAfterLine = regexp.MustCompile(`;[ \t\r]*` + comments + `(\n\s*` + comments + `)+` + statementStart)
-	statementInLine    = regexp.MustCompile(`^[^\n]*;[ \t]*` + statementStart)
-	startsStatement    = regexp.MustCompile(`^(?i:` + statementWords + `|\(|;|)$`)
-	lastSemicolon      = regexp.MustCompile(`;\s*$`)
-	semicolonEndsLine  = regexp.MustCompile(`;\r?\n`)
 )
-
-const (
-	comments       = `(((--|//|#[ !])[^\n]*|/\*(?s:.*?)\*/)[ \t\r]*)*`
-	statementStart = `(?i:` + statementWords + `)([ \t\r\n]|;|$)`
-)
-
-// readRows passes rows that begin at offset, and returns where they end. A semicolon at the end of the last is not
-// part of them, unless an earlier row ends so too.
-func (l *Lexer) readRows(offset int) (end int, ended bool, err error) {
-	start := offset + len(rowsLead.FindString(l.text[offset:]))
-	rows := l.text[start:]
-	if gap := emptyLine.FindStringIndex(rows); gap != nil {
-		rows, ended = rows[:gap[0]], true
-	}
-	l.pos, l.last = start+len(rows), Token{}
-	found := statementAfterLine.FindStringIndex(rows)
-	if found == nil && !strings.Contains(l.text[offset:start], "\n") {
-		found = statementInLine.FindStringIndex(rows)
-	}
-	if found != nil {
-		return 0, false, fmt.Errorf("line %d may be a statement, or a row of the INSERT above it: put an empty line before a statement, "+
-			"or load such rows from a file", l.lineAt(start+found[1]-1))
-	}
-	ahead := *l
-	if next := ahead.Next(); !startsStatement.MatchString(next.Text) {
-		return 0, false, fmt.Errorf("an empty line ends the rows of an INSERT, but line %d is no statement: remove the empty line, "+
-			"or load such rows from a file", l.lineAt(next.Start))
-	}
-	if last := lastSemicolon.FindStringIndex(rows); last != nil && !semicolonEndsLine.MatchString(rows[:last[0]]) {
-		return start + last[0], true, nil
-	}
-	return l.pos, ended, nil
-}
-
-func (l *Lexer) lineAt(offset int) int { return 1 + strings.Count(l.text[:offset], "\n") }
