@@ -178,6 +178,32 @@ func TestKafkaTableIsStrictOnlyWhenItSaysSo(t *testing.T) {
 	wantRefusal(t, e, "ALTER TABLE q MODIFY SETTING kafka_date_order = 'ydm'", codeBadArguments, "dmy")
 }
 
+const strictWithLetters = ", kafka_strict = 1, kafka_handle_error_mode = 'dead_letter_queue'"
+
+func TestKafkaStrictTableFeedsAViewWithArrayJoin(t *testing.T) {
+	e, k := withTopic(t, 1)
+	run(t, e, fmt.Sprintf("CREATE TABLE q (n Array(UInt8)) ENGINE = Kafka('%s', '%s', '%[2]s', 'JSONEachRow') "+
+		"SETTINGS kafka_flush_interval_ms = 20%s", k.brokers, k.name, strictWithLetters),
+		"CREATE MATERIALIZED VIEW t ENGINE = MergeTree ORDER BY tuple() AS SELECT n FROM q ARRAY JOIN n")
+	k.produce(0, `{"n": [1, 2]}`)
+	awaitCommitted(t, e, 1)
+	wantResult(t, e, allRows, "[1,2]")
+}
+
+func TestKafkaViewThatFailsForAnyMessageMakesNoLetters(t *testing.T) {
+	e, k := withTopic(t, 1)
+	const target = "CREATE OR REPLACE TABLE t (n UInt8, state AggregateFunction(%s, UInt8)) ORDER BY n"
+	run(t, e, fmt.Sprintf("CREATE TABLE q (n UInt8) ENGINE = Kafka('%s', '%s', '%[2]s', 'JSONEachRow') "+
+		"SETTINGS kafka_flush_interval_ms = 20%s", k.brokers, k.name, strictWithLetters), fmt.Sprintf(target, "max"),
+		"CREATE MATERIALIZED VIEW v TO t AS SELECT n, maxState(n) AS state FROM q GROUP BY n", fmt.Sprintf(target, "sum"))
+	k.produce(0, `{"n": 1}`)
+	eventually(t, answers(e, "SELECT state = 'paused' OR next_offset > 0"+ownStates, "1"))
+	wantResult(t, e, "SELECT error"+ownLetter, "")
+	wantResult(t, e, "SELECT state, error LIKE '%AggregateFunction%'"+ownStates, "paused\t1")
+	run(t, e, fmt.Sprintf(target, "max"))
+	eventually(t, answers(e, allRows, "[1]"))
+}
+
 func TestKafkaAddKeepsGapsAsTheyAre(t *testing.T) {
 	messages := slices.Repeat([]string{`{"at": "2026-01-02 03:04:05", "n": 1, "s": "a", "list": [1], "geo": {"x": 1}}`}, 19)
 	e, k := sampledTopic(t, append(messages, `{"n": null, "s": "gap"}`)...)
