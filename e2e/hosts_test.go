@@ -40,7 +40,7 @@ func TestAnotherSitesNameReadsNothingWithoutAPassword(t *testing.T) {
 			}
 		}
 	}
-	for _, target := range []string{query + "&user=guarded&password=secret", c.Addr + "/ping", c.Addr + "/console/"} {
+	for _, target := range []string{query + "&user=guarded&password=secret", c.Addr + "/ping", c.Addr + "/console/", metrics + "/livez"} {
 		status, _ := get(target, "other.example")
 		equal(t, target, status, http.StatusOK)
 	}

@@ -106,13 +106,13 @@ func TestEveryPortDemandsASecret(t *testing.T) {
 	members := nodesOf(t, metads[1].Admin, 2)
 	node, tls := nodes[0], nodes[0].TLS
 	public := []string{node.Addr, members[0].Native, peers[0]}
-	gateway := listenersOf(t, node.PID(), public...)
-	if len(gateway) != 1 {
-		t.Fatalf("beside its public ports, a new node listens on %v; want only the gateway", gateway)
+	forEngine := listenersOf(t, node.PID(), public...)
+	if len(forEngine) != 2 {
+		t.Fatalf("beside its public ports, a new node listens on %v; want only the gateway and the relay for lakes", forEngine)
 	}
 	books := fillLedger(t, node.Endpoint)
 	books.wantOn(t, members)
-	entrances := listenersOf(t, node.PID(), append(public, gateway...)...)
+	entrances := listenersOf(t, node.PID(), append(public, forEngine...)...)
 	if len(entrances) != 1 {
 		t.Fatalf("the node's tunnels begin at %v; want one, to the other node", entrances)
 	}
@@ -131,12 +131,11 @@ func TestEveryPortDemandsASecret(t *testing.T) {
 		wantCode(t, pingNative(t.Context(), native), codeAuthentication)
 	}
 	equal(t, "a tunnel to a former engine", askForTunnel(t, testcluster.Admin{Addr: peers[0], Secret: clusterSecret, TLS: tls}), http.StatusGone)
-	file, err := http.Get("http://" + gateway[0] + "/gateway/p/" + layout.NewID() + ".0.100.0")
-	check(t, err)
-	defer file.Body.Close()
-	refusal, err := io.ReadAll(file.Body)
-	check(t, err)
-	contains(t, "the gateway's reply", html.UnescapeString(string(refusal)), "only this node's engine")
+	for _, token := range []string{"", clusterSecret} {
+		refusals := refusalOfFile(t, forEngine[0], token) + refusalOfFile(t, forEngine[1], token)
+		contains(t, "the gateway's reply", refusals, "only this node's engine")
+		contains(t, "the relay's reply", refusals, "Only the engine may read here")
+	}
 
 	engineNative, engineHTTP := enginePorts(t, node.Dir)
 	equal(t, "the engine's further ports", len(listenersOf(t, engineOf(t, node.PID()), engineNative, engineHTTP)), 0)
@@ -155,6 +154,20 @@ func TestEveryPortDemandsASecret(t *testing.T) {
 		t.Fatal("a node has joined with a wrong secret")
 	}
 	contains(t, "the node's output", stranger.Output(), rpc.SecretEnv)
+}
+
+// refusalOfFile asks one of a node's S3 ports for a file, and returns why it is refused.
+func refusalOfFile(t *testing.T, addr, sessionToken string) string {
+	t.Helper()
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+addr+"/gateway/p/"+layout.NewID()+".0.100.0", nil)
+	check(t, err)
+	req.Header.Set("X-Amz-Security-Token", sessionToken)
+	resp, err := http.DefaultClient.Do(req)
+	check(t, err)
+	defer resp.Body.Close()
+	refusal, err := io.ReadAll(resp.Body)
+	check(t, err)
+	return html.UnescapeString(string(refusal))
 }
 
 func enginePorts(t *testing.T, nodeDir string) (native, web string) {

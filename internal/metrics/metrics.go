@@ -50,11 +50,11 @@ func (p Port) Serve(own ...prometheus.Collector) (stop func(), err error) {
 // scrapes may be slow or turned away.
 func (p Port) ServeOn(ln net.Listener, metrics prometheus.Gatherer, pattern string, guarded http.Handler) (stop func()) {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	mux.Handle("GET /metrics", p.checkHost(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8})))
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "Ok.\n") })
-	mux.Handle(pattern, p.guard(guarded))
+	mux.Handle(pattern, p.checkHost(p.guard(guarded)))
 	server := &http.Server{
-		Handler: p.checkHost(mux), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 	}
 	done := make(chan struct{})
 	go func() {

@@ -61,6 +61,30 @@ func TestRelayPassesRangesAndErrorsOnlyForItsOwnTokens(t *testing.T) {
 	}
 }
 
+func TestRelayReachesOnlyTheTrustedServerOfItsToken(t *testing.T) {
+	unwanted := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was asked for %s", r.Host, r.URL) })
+	other, untrusted := httptest.NewServer(unwanted), httptest.NewTLSServer(unwanted)
+	defer other.Close()
+	defer untrusted.Close()
+	redirecting := httptest.NewServer(http.RedirectHandler(other.URL+"/bucket/t/f", http.StatusTemporaryRedirect))
+	defer redirecting.Close()
+	relay, err := Start()
+	check(t, err)
+	defer relay.Close()
+	for endpoint, want := range map[string]string{redirecting.URL: "Redirect", untrusted.URL: "certificate"} {
+		_, token, err := relay.Route(&clusterv1.LakeFiles{
+			Endpoint: endpoint, Region: "r", Bucket: "bucket", Folder: "t", AccessKey: "key", SecretKey: "hush", SessionToken: "hush",
+		})
+		check(t, err)
+		r, w := httptest.NewRequest(http.MethodGet, other.URL+"/bucket/t/f", nil), httptest.NewRecorder()
+		r.Header.Set("X-Amz-Security-Token", token)
+		relay.ServeHTTP(w, r)
+		if text := w.Body.String(); w.Code < http.StatusBadRequest || !strings.Contains(text, want) || strings.Contains(text, "hush") {
+			t.Errorf("got HTTP %d and %s, want an error with %q and no secret", w.Code, text, want)
+		}
+	}
+}
+
 func TestMetadataChangesOnlyInItsUUID(t *testing.T) {
 	const id = "11111111-2222-3333-4444-555555555555"
 	const metadata = `{"current-snapshot-id": 9007199254740993, "location": "s3://b/` + id + `", "table-uuid": "` + id + `"}`
