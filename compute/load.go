@@ -10,7 +10,7 @@ func (n *node) load() *clusterv1.Load {
 	queued := n.gate.Queued()
 	load := &clusterv1.Load{Running: uint32(max(n.activity.Running()-queued, 0)), Queued: uint32(queued + n.budget.Waiting())}
 	for _, c := range n.consumers.List(&clusterv1.ConsumersRequest{}) {
-		load.KafkaLag += kafka.Lag(c)
+		load.KafkaLag += kafka.ActiveLag(c)
 	}
 	return load
 }

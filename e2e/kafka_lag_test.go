@@ -15,8 +15,8 @@ import (
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
 
-// awaitLag waits until the system table, the metrics and the autoscalers' signal all show a lag.
-func awaitLag(t *testing.T, w watched, states string, lag int) {
+// awaitLag waits until the system table and the metrics show a lag, and the autoscalers' signal its active part.
+func awaitLag(t *testing.T, w watched, states string, lag, active int) {
 	t.Helper()
 	eventually(t, answers(w.Endpoint, "SELECT arraySort(groupUniqArray(state)), sum(lag) FROM system.kafka_tables",
 		fmt.Sprint(states, "\t", lag)))
@@ -29,8 +29,10 @@ func awaitLag(t *testing.T, w watched, states string, lag int) {
 		for _, n := range status.GetStatus().GetNodes() {
 			signal += n.GetLoad().GetKafkaLag()
 		}
-		if metric := metricsOf(t, w).sum("kafka_lag_messages"); err == nil && (int(metric) != lag || int(signal) != lag) {
-			err = fmt.Errorf("the metric is %v and the autoscalers' signal %d, want %d", metric, signal, lag)
+		metrics := metricsOf(t, w)
+		got := []int{int(metrics.sum("kafka_lag_messages")), int(metrics.sum("kafka_active_lag_messages")), int(signal)}
+		if want := []int{lag, active, active}; err == nil && !slices.Equal(got, want) {
+			err = fmt.Errorf("the lag, its active part and the autoscalers' signal are %v, want %v", got, want)
 		}
 		return err
 	})
@@ -50,16 +52,16 @@ func TestKafkaLagIsTrueWhileNothingIsFetched(t *testing.T) {
 	k.produce(1, ones(3)...)
 	k.pipeline(e, "n UInt8", "CSV", "", "n")
 	t.Log("no offsets yet, since the group has a member")
-	awaitLag(t, w, "['failing']", 4+3)
+	awaitLag(t, w, "['failing']", 4+3, 0)
 	old.Close()
 
 	t.Log("paused at a bad message")
 	k.produce(0, "bad")
-	awaitLag(t, w, "['consuming','paused']", 1)
+	awaitLag(t, w, "['consuming','paused']", 1, 0)
 	for range 3 { // The client fetches ahead once more before it pauses.
 		k.produce(0, ones(100)...)
 	}
-	awaitLag(t, w, "['consuming','paused']", 301)
+	awaitLag(t, w, "['consuming','paused']", 301, 0)
 	wantResult(t, e, "SELECT problem LIKE '%301 messages behind%' FROM system.doctor WHERE check = 'consumers'", "1")
 
 	t.Log("S3 takes no packs")
@@ -73,9 +75,9 @@ func TestKafkaLagIsTrueWhileNothingIsFetched(t *testing.T) {
 		return nil
 	})
 	k.produce(1, ones(49)...)
-	awaitLag(t, w, "['consuming','paused']", 351)
+	awaitLag(t, w, "['consuming','paused']", 351, 50)
 	lift()
-	awaitLag(t, w, "['consuming','paused']", 301)
+	awaitLag(t, w, "['consuming','paused']", 301, 0)
 
 	t.Log("stopped, and shared with a new node")
 	run(t, e, "SYSTEM STOP CONSUME q")
@@ -83,7 +85,7 @@ func TestKafkaLagIsTrueWhileNothingIsFetched(t *testing.T) {
 	_, err = w.Admin.Scale(t.Context(), 2)
 	check(t, err)
 	eventually(t, answers(e, "SELECT uniqExact(node) FROM system.kafka_tables", "2"))
-	awaitLag(t, w, "['stopped']", 10_301)
+	awaitLag(t, w, "['stopped']", 10_301, 0)
 	wantResult(t, e, "SELECT cause, value FROM system.doctor WHERE check = 'consumers'", "stopped\t10301")
 
 	t.Log("retention has taken what was waiting in one partition")
@@ -91,7 +93,7 @@ func TestKafkaLagIsTrueWhileNothingIsFetched(t *testing.T) {
 	cut.AddOffset(k.name, 1, 10_053, -1)
 	_, err = k.admin.DeleteRecords(t.Context(), cut)
 	check(t, err)
-	awaitLag(t, w, "['stopped']", 301)
+	awaitLag(t, w, "['stopped']", 301, 0)
 
 	t.Log("the broker is gone")
 	k.broker.Close()

@@ -84,6 +84,7 @@ func (b *Board) Measure(counts *clusterv1.Counts, levels *clusterv1.Levels) {
 	counts.KafkaMessages, counts.KafkaBytes, counts.KafkaErrors = b.messages, b.bytes, b.errors
 	for _, s := range b.listStates() {
 		levels.KafkaLag += Lag(s)
+		levels.KafkaActiveLag += ActiveLag(s)
 		if s.Error != "" {
 			levels.KafkaFailing++
 		}

@@ -19,6 +19,14 @@ func Lag(state *clusterv1.Consumption) uint64 {
 	return state.GetLag()
 }
 
+// ActiveLag is the lag of a partition that is being read, and else 0: more nodes would not move on one that is paused or stopped.
+func ActiveLag(state *clusterv1.Consumption) uint64 {
+	if state.Error != "" || state.Idle {
+		return 0
+	}
+	return Lag(state)
+}
+
 // extent is the offsets [start, end) that a partition holds, and the next one to be committed.
 type extent struct {
 	start, next, end int64

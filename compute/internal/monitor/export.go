@@ -31,6 +31,7 @@ func export(sink metrics.Sink, totals *clusterv1.Sample) {
 	counter("kafka_bytes", "Bytes of Kafka messages that were committed.", c.KafkaBytes)
 	counter("kafka_errors", "Exceptions of the node's Kafka consumers.", c.KafkaErrors)
 	gauge("kafka_lag_messages", "Messages known to be in the node's partitions and not yet committed.", l.KafkaLag)
+	gauge("kafka_active_lag_messages", "The part of the lag that is in partitions neither paused nor stopped.", l.KafkaActiveLag)
 	gauge("kafka_failing", "Partitions and Kafka tables that an error holds up on this node.", l.KafkaFailing)
 
 	counter("cache_hit_bytes", "Column data that the engine read from its cache.", c.CacheHitBytes)

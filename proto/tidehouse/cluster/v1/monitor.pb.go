@@ -487,8 +487,10 @@ type Levels struct {
 	MemoryBytes      uint64 `protobuf:"varint,10,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
 	MemoryLimitBytes uint64 `protobuf:"varint,11,opt,name=memory_limit_bytes,json=memoryLimitBytes,proto3" json:"memory_limit_bytes,omitempty"`
 	Cores            uint64 `protobuf:"varint,12,opt,name=cores,proto3" json:"cores,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The part of kafka_lag that more nodes could work off.
+	KafkaActiveLag uint64 `protobuf:"varint,13,opt,name=kafka_active_lag,json=kafkaActiveLag,proto3" json:"kafka_active_lag,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Levels) Reset() {
@@ -601,6 +603,13 @@ func (x *Levels) GetMemoryLimitBytes() uint64 {
 func (x *Levels) GetCores() uint64 {
 	if x != nil {
 		return x.Cores
+	}
+	return 0
+}
+
+func (x *Levels) GetKafkaActiveLag() uint64 {
+	if x != nil {
+		return x.KafkaActiveLag
 	}
 	return 0
 }
@@ -760,7 +769,7 @@ const file_tidehouse_cluster_v1_monitor_proto_rawDesc = "" +
 	"\rfailed_merges\x18\x1a \x01(\x04R\ffailedMerges\x12!\n" +
 	"\fmerged_bytes\x18\x1b \x01(\x04R\vmergedBytes\x12)\n" +
 	"\x10cpu_microseconds\x18\x1c \x01(\x04R\x0fcpuMicroseconds\x12#\n" +
-	"\rengine_starts\x18\x1d \x01(\x04R\fengineStarts\"\xc8\x03\n" +
+	"\rengine_starts\x18\x1d \x01(\x04R\fengineStarts\"\xf2\x03\n" +
 	"\x06Levels\x12-\n" +
 	"\x12running_statements\x18\x01 \x01(\x04R\x11runningStatements\x12+\n" +
 	"\x11queued_statements\x18\x02 \x01(\x04R\x10queuedStatements\x12%\n" +
@@ -776,7 +785,8 @@ const file_tidehouse_cluster_v1_monitor_proto_rawDesc = "" +
 	"\fmemory_bytes\x18\n" +
 	" \x01(\x04R\vmemoryBytes\x12,\n" +
 	"\x12memory_limit_bytes\x18\v \x01(\x04R\x10memoryLimitBytes\x12\x14\n" +
-	"\x05cores\x18\f \x01(\x04R\x05cores\"\xfd\x01\n" +
+	"\x05cores\x18\f \x01(\x04R\x05cores\x12(\n" +
+	"\x10kafka_active_lag\x18\r \x01(\x04R\x0ekafkaActiveLag\"\xfd\x01\n" +
 	"\x04Scan\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12.\n" +
 	"\x13started_unix_micros\x18\x02 \x01(\x03R\x11startedUnixMicros\x12\x1b\n" +
