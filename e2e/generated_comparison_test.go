@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"os"
 	"regexp"
@@ -58,13 +59,21 @@ func (r *comparison) maker(source rand.Source) queryMaker {
 	return queryMaker{Rand: rand.New(source), database: r.database, params: url.Values{}}
 }
 
-// ask sends a request. A reply that breaks off counts as a failure, so that the run goes on.
+var lateException = regexp.MustCompile(`__exception__\s+\w+\s+Code: (\d+)\.`)
+
+// ask sends a request. A failure is known by its code alone, since its HTTP status depends on whether rows were out already.
+// A reply that breaks off without one has the code -1, and the run goes on.
 func (r *comparison) ask(e testcluster.Endpoint, request testcluster.Request) testcluster.Reply {
 	ctx, cancel := context.WithTimeout(r.t.Context(), statementTimeout)
 	defer cancel()
 	reply, err := e.Do(ctx, request)
-	if err != nil {
-		return testcluster.Reply{Status: -1, Code: -1, Body: err.Error() + "\n" + reply.Body}
+	if late := lateException.FindStringSubmatch(reply.Body); err != nil && late != nil {
+		reply.Code, _ = strconv.Atoi(late[1])
+	} else if err != nil {
+		reply.Code, reply.Body = -1, err.Error()+"\n"+reply.Body
+	}
+	if reply.Code != 0 {
+		reply.Status = http.StatusInternalServerError
 	}
 	return reply
 }
@@ -78,7 +87,7 @@ func (r *comparison) compare(shape string, request testcluster.Request) (succeed
 		return reply.Body, reply.Err() == nil
 	})
 	problem := disagreement(got, want, func(got, want string) bool { return ordered(got, want) || sameButForRounding(got, want) })
-	if want.Status < 0 {
+	if want.Code < 0 {
 		problem = "one server gave no whole reply"
 	}
 	if problem != "" {

@@ -18,7 +18,8 @@ var constantsByColumn = [][]string{
 		"toUInt256('123456789012345678901234567890123')", "6 * 7 - 5", "toNullable(37)", "NULL", "CAST(NULL AS Nullable(Int8))", "'37'::Int64",
 		"CAST(37 AS SimpleAggregateFunction(sum, UInt64))", "length(range(37))", "finalizeAggregation(initializeAggregation('sumState', 37))"},
 	{"f", "0.25", "1.0", "-0.0", "1e20", "5e-324", "inf", "-inf", "nan", "1 / 3", "toFloat32(0.1)", "toFloat64(9007199254740993)", "toBFloat16(0.3)"},
-	{"price", "toDecimal32(2.25, 2)", "toDecimal64(1, 2) / 4", "toDecimal64(1000000000000000000, 0)", "'2.25'::Decimal(9, 3)", "toDecimal256('1.5', 30)"},
+	{"price", "toDecimal32(2.25, 2)", "toDecimal64(1, 2) / 4", "toDecimal64(1000000000000000000, 0)", "'2.25'::Decimal(9, 3)", "toDecimal256('1.5', 30)",
+		"(SELECT max(price) * 10000000000000 FROM typed)", "(SELECT avg(price) FROM typed)"},
 	{"huge", "toDecimal128('12345678901234567893.123456789', 9)", "CAST('12345678901234567897.123456789' AS Decimal(38, 9))"},
 	{"s", "'b'", `'a\0b\\\'\xff'`, "unhex('62')", "concat('', 'c')", "repeat('b', 300)", "toLowCardinality('b')", "toFixedString('b', 1)", "''"},
 	{"code", "toFixedString('b', 3)", "'b'", `toFixedString('b\0c', 3)`},
@@ -190,7 +191,7 @@ func TestEveryTypeOfConstantGivesOneServersAnswer(t *testing.T) {
 	}
 	// The engine prints each of these as another type.
 	spellings := byName(map[string]string{"Decimal": "Decimal32 Decimal64 Decimal128 Decimal256", "DateTime": "DateTime32", "Enum8": "Enum"})
-	generated := run(t, plain, "SELECT "+strings.Join(typeNames, ", "))
+	generated := run(t, r.plain, "SELECT "+strings.Join(typeNames, ", "))
 	for family := range strings.FieldsSeq(run(t, plain, "SELECT name FROM system.data_type_families WHERE alias_to = ''")) {
 		if spellings[family] == "" && !regexp.MustCompile(`\b`+family+`\b`).MatchString(generated) {
 			t.Errorf("no constant of the type %s is generated", family)

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -22,24 +23,26 @@ type conversion struct {
 
 // constantsObstacle names a function or a constant that keeps the statement on one node.
 func (s *survey) constantsObstacle() string {
-	anyFragile, anyScalar, indirect := false, false, len(s.fragments) > 1
+	anyFragile, anyScalar, anyUnsafe, indirect := false, false, false, len(s.fragments) > 1
 	for _, f := range s.fragments {
 		fragile, obstacle := s.fragileValues(f)
 		if obstacle != "" {
 			return obstacle
 		}
+		decimals := s.narrowDecimals(f)
 		for i := f.from; i < f.Len(); i++ {
 			indirect = indirect || f.At(i).Is("WITH") && !f.At(i+1).Is("TOTALS", "ROLLUP", "CUBE", "TIES")
 			if opensScalar(f.Text, i) {
 				anyScalar = true
-				if countBetween(fragile, i, f.Skip(i)) > 0 {
+				if countBetween(fragile, i, f.Skip(i))+countBetween(decimals, i, f.Skip(i)) > 0 {
 					return fragileScalar
 				}
 			}
 		}
 		anyFragile = anyFragile || len(fragile) > 0
+		anyUnsafe = anyUnsafe || len(fragile)+len(decimals) > 0
 	}
-	if anyFragile && anyScalar && indirect { // A name may bring the value into the subquery.
+	if anyUnsafe && anyScalar && indirect { // A name may bring the value into the subquery.
 		return fragileScalar
 	}
 	if anyFragile && (s.looseTime || anyScalar) && s.mayHaveChain() {
@@ -49,6 +52,28 @@ func (s *survey) constantsObstacle() string {
 		return "a conditional that may give a constant the type of a column"
 	}
 	return ""
+}
+
+// widening are the aggregate functions that give a wider type than a narrow Decimal that they take.
+var widening = words("sum sumIf avg avgIf count countIf uniq uniqExact SUM AVG COUNT")
+
+// narrowDecimals returns, in order, the positions of the values that may be a Decimal of at most 18 digits. Arithmetic can
+// give such a value one digit more than its type declares. As the value of a scalar subquery, it then arrives as NULL.
+func (s *survey) narrowDecimals(f *fragment) (positions []int) {
+	widenedUntil := 0
+	for i := f.from; i < f.Len(); i++ {
+		switch token := f.At(i); {
+		case token.Is("SELECT"):
+			widenedUntil = 0
+		case i < widenedUntil:
+		case widening[token.Text] && f.At(i+1).Is("("):
+			widenedUntil = f.Skip(i + 1)
+		case strings.Contains(token.Text, "Decimal"), token.Is("DECIMAL", "NUMERIC"),
+			token.IsName() && slices.ContainsFunc(s.types[token.Value()], isNarrowDecimal):
+			positions = append(positions, i)
+		}
+	}
+	return positions
 }
 
 // mayHaveChain reports whether there may be three equalities joined by OR, or three inequalities joined by AND. The engine
@@ -265,6 +290,9 @@ func (s *survey) call(f *fragment, at int) (c conversion, known bool) {
 	c.class = r.class
 	if r.class == classTime || r.class == classTime64 {
 		c.class = timeCallClass(f, r, starts, c.to)
+	}
+	if len(starts) == 2 && exceedsDecimal(function.Name, c.literal, f.At(starts[1]).Text) {
+		c.class = classOther
 	}
 	c.literal = timeLiteral(function.Name, c.literal)
 	if function.Name == "now64" && c.class == classTime64 && !s.zoned {

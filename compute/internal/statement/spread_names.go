@@ -64,8 +64,14 @@ func (s *survey) addQuery(q *Query, from int) {
 			s.zoned = s.zoned || setting.Name == zoneSetting && !isUTC(setting.Value)
 		}
 	}
+	s.addSources(q)
+}
+
+func (s *survey) addSources(q *Query) {
 	for _, source := range q.Sources {
 		switch {
+		case source.Kind == ScopeKind: // Its text is part of the query's.
+			s.addSources(source.Inner)
 		case source.Dictionary != nil:
 			for _, c := range source.Dictionary.Def.Columns {
 				s.attributes = append(s.attributes, c.Type)

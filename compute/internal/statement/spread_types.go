@@ -1,7 +1,10 @@
 package statement
 
 import (
+	"math"
 	"regexp"
+	"strconv"
+	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
@@ -88,6 +91,28 @@ func timeClass(t *sqltext.Text, at int) class {
 		return found.inZone()
 	}
 	return found
+}
+
+var narrowDecimal = regexp.MustCompile(`Decimal\((\d|1[0-8]),`)
+
+// isNarrowDecimal reports whether a column's type, as the engine prints it, has a Decimal of at most 18 digits.
+func isNarrowDecimal(typeName string) bool {
+	return strings.Contains(typeName, "Decimal") && narrowDecimal.MatchString(typeName)
+}
+
+// decimalDigits has the precision of the result of each function that makes a Decimal.
+var decimalDigits = map[string]int{"toDecimal32": 9, "toDecimal64": 18, "toDecimal128": 38, "toDecimal256": 76}
+
+// exceedsDecimal reports whether a call gives a Decimal with more digits than its type declares. The engine allows that
+// for a number, but another node reads the text of the result as an error, or as NULL.
+func exceedsDecimal(function, literal, scale string) bool {
+	digits, makesDecimal := decimalDigits[function]
+	if !makesDecimal {
+		return false
+	}
+	value, _ := strconv.ParseFloat(literal, 64) // What is no number gives 0.
+	fraction, _ := strconv.Atoi(scale)
+	return math.Abs(value) >= math.Pow10(digits-fraction)
 }
 
 var (
