@@ -43,7 +43,8 @@ var aggregateCalls = byName(map[string]string{
 	"(0.01, 0.5)(v)":              "quantileDD quantilesDD",
 	"(10000, 0.5)(k)":             "quantileGK quantilesGK",
 	"(0.5)(toFloat64(id); id)":    "quantilePrometheusHistogram quantilesPrometheusHistogram",
-	"(0.3)(X)":                    `quantile quantileExact quantileExactHigh quantileExactLow quantiles quantilesExact quantilesExactHigh quantilesExactLow`,
+	"(0.3)(X)": `quantile quantileExact quantileExactHigh quantileExactLow
+		quantiles quantilesExact quantilesExactHigh quantilesExactLow`,
 	"(0.7)(v)": `quantileBFloat16 quantileExactExclusive quantileExactInclusive quantileTDigest quantileTiming
 		quantilesBFloat16 quantilesExactExclusive quantilesExactInclusive quantilesTDigest quantilesTiming`,
 	"(0.5)(v; id + 1)": `quantileBFloat16Weighted quantileDeterministic quantileExactWeighted quantileExactWeightedInterpolated
@@ -91,7 +92,8 @@ var (
 	windowNames    = slices.Sorted(maps.Keys(windowCalls))
 	// combinators are all that a query can write.
 	combinators = []string{
-		"ArgMax", "ArgMin", "Array", "Distinct", "ForEach", "If", "Map", "Merge", "OrDefault", "OrNull", "Resample", "SimpleState", "State", "Tuple",
+		"ArgMax", "ArgMin", "Array", "Distinct", "ForEach", "If", "Map", "Merge", "OrDefault", "OrNull", "Resample", "SimpleState", "State",
+		"Tuple",
 	}
 )
 
@@ -149,7 +151,8 @@ func (m queryMaker) combined(c aggregateCall, combinator string) aggregateCall {
 func (m queryMaker) aggregateQuery(name, combinator string) string {
 	c, byKey := m.callOf(name)
 	// In turn: all nodes have rows, one has, none has.
-	from := " FROM " + m.of("typed", "typed", "typed_view") + m.of("", "", " WHERE v > 20", " WHERE id % 3 = 1", " WHERE id = 5", " WHERE v < 0")
+	from := " FROM " + m.of("typed", "typed", "typed_view") + m.of("", "", " WHERE v > 20", " WHERE id % 3 = 1", " WHERE id = 5",
+		" WHERE v < 0")
 	key, grouping := "", ""
 	if byKey || m.IntN(2) == 0 {
 		key, grouping = "k, ", " GROUP BY k ORDER BY k"
@@ -184,12 +187,14 @@ func (m queryMaker) collected() string {
 	return "SELECT s, " + m.of(
 		"arraySort(groupArray("+column+"))", "arraySort(groupUniqArray("+column+"))", "arraySort(topK(100)("+column+"))",
 		"arraySort(groupArray(DISTINCT "+column+"))", "count(DISTINCT "+column+")", "sum(DISTINCT v)", "max("+column+") FILTER (WHERE v > 30)",
-		"median(v)", "any(s) RESPECT NULLS", "arraySort(groupArrayArray(tags))", "sumMap(pairs)", "COLUMNS('^(v|k)$') APPLY "+m.of("max", "singleValueOrNull"),
+		"median(v)", "any(s) RESPECT NULLS", "arraySort(groupArrayArray(tags))", "sumMap(pairs)", "COLUMNS('^(v|k)$') APPLY "+m.of("max",
+			"singleValueOrNull"),
 	) + " FROM typed" + m.of("", " WHERE id % 3 = 1", " WHERE id = 5") + " GROUP BY s"
 }
 
 func (m queryMaker) windowFunction(name string) string {
-	return "SELECT id, " + name + windowCalls[name] + " OVER (" + m.maybe("PARTITION BY k ") + "ORDER BY id) FROM " + m.of("typed", "typed_view") + " ORDER BY id"
+	return "SELECT id, " + name + windowCalls[name] + " OVER (" + m.maybe("PARTITION BY k ") + "ORDER BY id) FROM " + m.of("typed",
+		"typed_view") + " ORDER BY id"
 }
 
 func TestEveryAggregateFunctionGivesOneServersAnswer(t *testing.T) {
@@ -201,7 +206,8 @@ func TestEveryAggregateFunctionGivesOneServersAnswer(t *testing.T) {
 			t.Errorf("the aggregate function %s is neither generated nor excused", name)
 		}
 	}
-	wantResult(t, plain, "SELECT name FROM system.aggregate_function_combinators WHERE NOT is_internal ORDER BY name", strings.Join(combinators, "\n"))
+	wantResult(t, plain, "SELECT name FROM system.aggregate_function_combinators WHERE NOT is_internal ORDER BY name",
+		strings.Join(combinators, "\n"))
 	m := r.maker(rand.NewPCG(s, 0))
 	mustSucceed := func(what, sql string) {
 		if !r.compare(what, m.request(sql)) {

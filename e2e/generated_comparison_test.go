@@ -26,7 +26,8 @@ import (
 type queryCounts struct{ compared, spread, bothFailed, different int }
 
 func (c queryCounts) String() string {
-	return fmt.Sprintf("%d compared, %d of them spread, %d failed on both sides, %d different", c.compared, c.spread, c.bothFailed, c.different)
+	return fmt.Sprintf("%d compared, %d of them spread, %d failed on both sides, %d different", c.compared, c.spread, c.bothFailed,
+		c.different)
 }
 
 // comparison runs queries on one server and on a cluster that holds the same tables. It is safe for concurrent use.
@@ -42,7 +43,8 @@ type comparison struct {
 }
 
 // newComparison makes tables in a new database on one server and on a cluster of 3 nodes.
-func newComparison(t *testing.T, seed uint64, plain testcluster.Endpoint, c *testcluster.Cluster, tables ...func(uint64) []string) *comparison {
+func newComparison(t *testing.T, seed uint64, plain testcluster.Endpoint, c *testcluster.Cluster,
+	tables ...func(uint64) []string) *comparison {
 	r := &comparison{t: t, database: newDatabase(t, plain, c.Endpoint), nodes: nodesOf(t, c.Admin, 3), byShape: map[string]*queryCounts{}}
 	r.plain = plain.In(r.database)
 	for _, statements := range tables {
@@ -92,7 +94,8 @@ func (r *comparison) compare(shape string, request testcluster.Request) (succeed
 	}
 	if problem != "" {
 		ours, theirs := fromFirstDifference(got.Body, want.Body)
-		r.t.Errorf("%s, on %d nodes: %s\n%s\n%v\n got: %.400s\nwant: %.400s", shape, got.Nodes(), problem, request.SQL, request.Params, ours, theirs)
+		r.t.Errorf("%s, on %d nodes: %s\n%s\n%v\n got: %.400s\nwant: %.400s", shape, got.Nodes(), problem, request.SQL, request.Params,
+			ours, theirs)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -135,7 +138,8 @@ var fraction = regexp.MustCompile(`-?\d+(\.\d+)?(e-?\d+)?`)
 // sameButForRounding lets floating-point numbers differ in their last digits, as sums in another order do.
 func sameButForRounding(got, want string) bool {
 	ours, theirs := fraction.FindAllString(got, -1), fraction.FindAllString(want, -1)
-	return fraction.ReplaceAllString(got, "#") == fraction.ReplaceAllString(want, "#") && slices.EqualFunc(ours, theirs, func(a, b string) bool {
+	return fraction.ReplaceAllString(got, "#") == fraction.ReplaceAllString(want, "#") && slices.EqualFunc(ours, theirs, func(a,
+		b string) bool {
 		const rounded = 15 // Only a number that has used up its digits can have been rounded.
 		x, _ := strconv.ParseFloat(a, 64)
 		y, _ := strconv.ParseFloat(b, 64)

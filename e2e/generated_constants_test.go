@@ -13,27 +13,33 @@ const autumn = 1792886400
 
 // constantsByColumn has constants of every type, under the column of typed that each can be compared with.
 var constantsByColumn = [][]string{
-	{"v", "37", "-1", "toInt8(37)", "toInt16(74)", "toInt32(10)", "toInt64(47)", "toUInt8(37)", "toUInt16(37)", "toUInt32(37)", "toUInt64(37)",
+	{"v", "37", "-1", "toInt8(37)", "toInt16(74)", "toInt32(10)", "toInt64(47)", "toUInt8(37)", "toUInt16(37)", "toUInt32(37)",
+		"toUInt64(37)",
 		"18446744073709551615", "-9223372036854775808", "toInt128('-123456789012345678901234567890')", "toInt256(37)", "toUInt128(37)",
 		"toUInt256('123456789012345678901234567890123')", "6 * 7 - 5", "toNullable(37)", "NULL", "CAST(NULL AS Nullable(Int8))", "'37'::Int64",
 		"CAST(37 AS SimpleAggregateFunction(sum, UInt64))", "length(range(37))", "finalizeAggregation(initializeAggregation('sumState', 37))"},
-	{"f", "0.25", "1.0", "-0.0", "1e20", "5e-324", "inf", "-inf", "nan", "1 / 3", "toFloat32(0.1)", "toFloat64(9007199254740993)", "toBFloat16(0.3)"},
-	{"price", "toDecimal32(2.25, 2)", "toDecimal64(1, 2) / 4", "toDecimal64(1000000000000000000, 0)", "'2.25'::Decimal(9, 3)", "toDecimal256('1.5', 30)",
+	{"f", "0.25", "1.0", "-0.0", "1e20", "5e-324", "inf", "-inf", "nan", "1 / 3", "toFloat32(0.1)", "toFloat64(9007199254740993)",
+		"toBFloat16(0.3)"},
+	{"price", "toDecimal32(2.25, 2)", "toDecimal64(1, 2) / 4", "toDecimal64(1000000000000000000, 0)", "'2.25'::Decimal(9, 3)",
+		"toDecimal256('1.5', 30)",
 		"(SELECT max(price) * 10000000000000 FROM typed)", "(SELECT avg(price) FROM typed)"},
 	{"huge", "toDecimal128('12345678901234567893.123456789', 9)", "CAST('12345678901234567897.123456789' AS Decimal(38, 9))"},
-	{"s", "'b'", `'a\0b\\\'\xff'`, "unhex('62')", "concat('', 'c')", "repeat('b', 300)", "toLowCardinality('b')", "toFixedString('b', 1)", "''"},
+	{"s", "'b'", `'a\0b\\\'\xff'`, "unhex('62')", "concat('', 'c')", "repeat('b', 300)", "toLowCardinality('b')",
+		"toFixedString('b', 1)", "''"},
 	{"code", "toFixedString('b', 3)", "'b'", `toFixedString('b\0c', 3)`},
 	{"kind", "'b'", "CAST('b' AS Enum8('a' = 1, 'b' = 2, '1' = 3))", "CAST('1' AS Enum16('2' = 1, '1' = 2))", "2"},
 	{"flag", "true", "false", "toBool(2)", "1 = 1"},
 	{"uuid", "reinterpretAsUUID(MD5('1'))", "toUUID('61f0c404-5cb3-11e7-907b-a6006ad3dba0')"},
 	{"ip", "toIPv4('0.0.0.2')", "toIPv6('::ffff:0.0.0.2')", "'0.0.0.1'::IPv4"},
-	{"day", "toDate('2026-10-23')", "DATE '2026-10-23'", "'2026-10-23'", "toDate(0)", "toDate(65535)", "toStartOfMonth(toDate('2026-10-23')) + 22",
+	{"day", "toDate('2026-10-23')", "DATE '2026-10-23'", "'2026-10-23'", "toDate(0)", "toDate(65535)",
+		"toStartOfMonth(toDate('2026-10-23')) + 22",
 		"makeDate(2026, 10, 24)", "toDateTime('2026-10-23 00:00:00')"},
 	{"far", "toDate32('1900-01-01')", "toDate32('2299-12-31')", "toDate32('2299-12-31') + 500", "toDate32('1900-01-01') - 500",
 		"'2026-10-23'::Date32", "makeDate32(1950, 1, 1)", "toDate32('2026-10-23') + 200000"},
 	{"ms", "toDateTime64(0.5, 3)", "toDateTime64(0, 3)", "toDateTime64(-5.5, 3)", "toDateTime64(2026.01, 3)", "toDateTime(1, 3)",
 		"fromUnixTimestamp64Milli(99999999999999999)", "toDateTime64('1925-01-01 00:00:00.123', 3)", "toDateTime(0) + INTERVAL 500 MILLISECOND",
-		"toDateTime64('2026-10-25 01:30:00.123456789', 9)", "'1970-01-01 00:00:00.5' + INTERVAL 0 SECOND", "addSeconds('1970-01-01 00:00:00.5', 0)"},
+		"toDateTime64('2026-10-25 01:30:00.123456789', 9)", "'1970-01-01 00:00:00.5' + INTERVAL 0 SECOND",
+		"addSeconds('1970-01-01 00:00:00.5', 0)"},
 	{"tags", "[0, 1]", "[]", "range(2)", "[toUInt8(0), NULL]", "emptyArrayUInt8()", "bitmapToArray(bitmapBuild([0, 1]))"},
 	{"(k, s)", "(1, 'b')", "tuple(2, 'c')", "CAST((1, 'b') AS Tuple(a UInt8, b String))"},
 	{"pairs", "map('a', 1)", "map()", "CAST(map('a', 2) AS Map(String, UInt8))"},
@@ -48,7 +54,8 @@ var constantsByColumn = [][]string{
 		"arrayReduce('singleValueOrNullState', [1])", "JSONExtract('1792891800', 'DateTime(\\'Europe/Berlin\\')')",
 		"INTERVAL 3 NANOSECOND", "INTERVAL 3 MICROSECOND", "INTERVAL 3 MILLISECOND", "INTERVAL 3 SECOND", "INTERVAL 3 MINUTE", "INTERVAL 3 HOUR",
 		"INTERVAL -3 DAY", "INTERVAL 3 WEEK", "INTERVAL 3 MONTH", "INTERVAL 3 QUARTER", "INTERVAL 3 YEAR"},
-	{"utc", "toDateTime(1792891800)", "toDateTime(0)", "toDateTime(4294967295)", "toDateTime(1792891800, 'Europe/Berlin')", "toDate('2026-10-25')"},
+	{"utc", "toDateTime(1792891800)", "toDateTime(0)", "toDateTime(4294967295)", "toDateTime(1792891800, 'Europe/Berlin')",
+		"toDate('2026-10-25')"},
 }
 
 // parameter returns the placeholder of a new query parameter.
@@ -71,23 +78,32 @@ func (m queryMaker) instant() string {
 		return "toDateTime(" + m.parameter("UInt32", fill("#")) + m.maybe(", "+m.of("'UTC'", m.parameter("String", zone))) + ")"
 	case 2, 3, 4:
 		return fill(m.of(
-			"#", "'$T'", "toDateTime(#)", "toDateTime('$T')", "toDateTime('$T', '$Z')", "TIMESTAMP '$T'", "toDateTime64('$T', 3)", "toDateTime64(#, 3)",
-			"toDateTime64('$T', 3, '$Z')", "fromUnixTimestamp64Milli(#000)", "fromUnixTimestamp(#)", "'$T'::DateTime('$Z')", "CAST('$T' AS DateTime64(6))",
-			"toStartOfHour(toDateTime(#))", "toDateTime('$T') - INTERVAL 1 HOUR", "parseDateTimeBestEffort('$T')", "dateTrunc('hour', toDateTime(#))",
+			"#", "'$T'", "toDateTime(#)", "toDateTime('$T')", "toDateTime('$T', '$Z')", "TIMESTAMP '$T'", "toDateTime64('$T', 3)",
+			"toDateTime64(#, 3)",
+			"toDateTime64('$T', 3, '$Z')", "fromUnixTimestamp64Milli(#000)", "fromUnixTimestamp(#)", "'$T'::DateTime('$Z')",
+			"CAST('$T' AS DateTime64(6))",
+			"toStartOfHour(toDateTime(#))", "toDateTime('$T') - INTERVAL 1 HOUR", "parseDateTimeBestEffort('$T')",
+			"dateTrunc('hour', toDateTime(#))",
 		))
 	}
 	return fill(m.of(
 		"toDateTime(#, '$Z')", "toDateTime64(#, 3, '$Z')", "fromUnixTimestamp64Milli(#000, '$Z')", "toTimeZone(toDateTime(#), '$Z')",
-		"toDateTime('$T', '$Z') + 3600", "toDateTime('$T', '$Z') + INTERVAL 1 HOUR", "addHours(toDateTime('$T', '$Z'), 1)", "addHours(toDateTime(#), 0, '$Z')",
-		"toDate('2026-10-25') + INTERVAL 210 MINUTE", "'$T' + INTERVAL 1 HOUR", "CAST(# AS DateTime('$Z'))", "#::DateTime('$Z')", `CAST(#, 'DateTime(\'$Z\')')`,
+		"toDateTime('$T', '$Z') + 3600", "toDateTime('$T', '$Z') + INTERVAL 1 HOUR", "addHours(toDateTime('$T', '$Z'), 1)",
+		"addHours(toDateTime(#), 0, '$Z')",
+		"toDate('2026-10-25') + INTERVAL 210 MINUTE", "'$T' + INTERVAL 1 HOUR", "CAST(# AS DateTime('$Z'))", "#::DateTime('$Z')", `CAST(#,
+		'DateTime(\'$Z\')')`,
 		"CAST(#, concat('DateTime(', char(39), '$Z', char(39), ')'))", "toDateTime(#, concat('$Z', ''))", "toDateTime(#, timezoneOf(berlin))",
 		"CAST(#, toTypeName(berlin))", "defaultValueOfArgumentType(berlin) + #", "toStartOfMinute(toDateTime(#), '$Z')",
-		"toTimeZone(if(1, toDateTime(#), utc), '$Z')", "parseDateTimeBestEffort('2026-10-25T01:30:00Z', '$Z')", "toDateTime(#) AT TIME ZONE '$Z'",
-		"toStartOfInterval(toDateTime(#), INTERVAL 30 MINUTE, '$Z')", "dateTrunc('minute', toDateTime(#), '$Z')", "arrayMap(x -> toDateTime(x, '$Z'), [#])[1]",
+		"toTimeZone(if(1, toDateTime(#), utc), '$Z')", "parseDateTimeBestEffort('2026-10-25T01:30:00Z', '$Z')",
+		"toDateTime(#) AT TIME ZONE '$Z'",
+		"toStartOfInterval(toDateTime(#), INTERVAL 30 MINUTE, '$Z')", "dateTrunc('minute', toDateTime(#), '$Z')",
+		"arrayMap(x -> toDateTime(x, '$Z'), [#])[1]",
 		"dateAdd(MINUTE, 60, toDateTime('$T', '$Z'))", "makeDateTime(2026, 10, 25, 2, 30, 0, '$Z') + 3600", m.database+"_in_berlin(#)",
 		"if(0, berlin, toDateTime(#))", "coalesce(toDateTime(#), berlin)", "CASE WHEN id IS NULL THEN berlin ELSE toDateTime(#) END",
-		"(1 ? toDateTime(#) : berlin_ms)", "multiIf(1 OR id, toDateTime(#), berlin)", "if(id < 99, toDateTime(#), berlin)", "[toDateTime(#), berlin][1]",
-		"(SELECT max(berlin) FROM typed WHERE id <= 5)", "(SELECT max(utc) FROM typed WHERE id <= 5)", "(SELECT ms FROM typed_view WHERE id = 5)",
+		"(1 ? toDateTime(#) : berlin_ms)", "multiIf(1 OR id, toDateTime(#), berlin)", "if(id < 99, toDateTime(#), berlin)",
+		"[toDateTime(#), berlin][1]",
+		"(SELECT max(berlin) FROM typed WHERE id <= 5)", "(SELECT max(utc) FROM typed WHERE id <= 5)",
+		"(SELECT ms FROM typed_view WHERE id = 5)",
 		"(SELECT max(toTimeZone(utc, '$Z')) FROM typed WHERE id <= 5)", "(SELECT toDateTime(#, '$Z'))", "(SELECT * FROM moment)",
 	))
 }
@@ -100,7 +116,8 @@ func (m queryMaker) timeSettings() string {
 	case 1:
 		return " SETTINGS session_timezone = 'Europe/Berlin'"
 	case 2:
-		name, value, _ := strings.Cut(m.of("date_time_output_format=iso", "date_time_output_format=unix_timestamp", "date_time_input_format=basic",
+		name, value, _ := strings.Cut(m.of("date_time_output_format=iso", "date_time_output_format=unix_timestamp",
+			"date_time_input_format=basic",
 			"date_time_overflow_behavior=saturate", "output_format_decimal_trailing_zeros=1", "cast_string_to_dynamic_use_inference=1",
 			"date_time_64_output_format_cut_trailing_zeros_align_to_groups_of_thousands=1"), "=")
 		m.params.Set(name, value)
@@ -134,7 +151,8 @@ func (m queryMaker) withConstants(column string, next func() string) string {
 	case 5:
 		return "WITH " + c + " AS c SELECT id" + from + " WHERE " + column + operator + "c"
 	case 6:
-		return "SELECT k, " + m.of("countIf("+column+operator+c+")", "uniqExact(if(id % 2, "+column+", "+c+"))", "max(greatest("+column+", "+c+"))") + from + " GROUP BY k"
+		return "SELECT k, " + m.of("countIf("+column+operator+c+")", "uniqExact(if(id % 2, "+column+", "+c+"))",
+			"max(greatest("+column+", "+c+"))") + from + " GROUP BY k"
 	case 7:
 		return "SELECT " + c + " AS c, k, count()" + from + m.maybe(" WHERE v < 0") + " GROUP BY c, k" + m.of("", " WITH TOTALS", " WITH ROLLUP")
 	case 8:
@@ -155,7 +173,8 @@ func (m queryMaker) timeConstant() string {
 
 func (m queryMaker) anyParameter() string {
 	choices := [][3]string{
-		{"v", "Int64", "37"}, {"v", "Nullable(UInt8)", `\N`}, {"f", "Float32", "0.1"}, {"s", "String", `b`}, {"s", "LowCardinality(String)", `it's\t`},
+		{"v", "Int64", "37"}, {"v", "Nullable(UInt8)", `\N`}, {"f", "Float32", "0.1"}, {"s", "String", `b`}, {"s", "LowCardinality(String)",
+			`it's\t`},
 		{"huge", "Decimal(38, 9)", "12345678901234567893.123456789"}, {"day", "Date", "2026-10-23"}, {"far", "Date32", "1900-01-01"},
 		{"ms", "DateTime64(3)", "1970-01-01 00:00:00.500"}, {"tags", "Array(UInt8)", "[0,1]"}, {"pairs", "Map(String, UInt8)", "{'a':1}"},
 		{"ip", "IPv4", "0.0.0.2"}, {"flag", "Bool", "true"}, {"dyn", "Dynamic", "2020-01-01"}, {"doc", "JSON", `{"a":1}`},
@@ -169,9 +188,11 @@ func (m queryMaker) anyParameter() string {
 func (m queryMaker) timeBuckets() string {
 	column, zone := m.of("utc", "berlin", "ms", "berlin_ms"), m.maybe(", '"+m.of("Europe/Berlin", "UTC", "Asia/Kolkata")+"'")
 	key := m.of("toStartOfHour("+column+zone+")", "toDate("+column+zone+")", "toStartOfInterval("+column+", INTERVAL 2 HOUR"+zone+")",
-		"dateTrunc('day', "+column+zone+")", "toHour("+column+zone+")", "formatDateTime("+column+", '%F %H'"+zone+")", "toString("+column+zone+")",
+		"dateTrunc('day', "+column+zone+")", "toHour("+column+zone+")", "formatDateTime("+column+", '%F %H'"+zone+")",
+		"toString("+column+zone+")",
 		column+" + INTERVAL 1 HOUR", "toTimeZone("+column+", 'Europe/Berlin')", "CAST("+column+" AS DateTime('Europe/Berlin'))", column)
-	filter := m.of("id >= 2", "id >= 2 AND toYear("+column+") = 2026", "id >= 2 AND toDate("+column+") = '2026-10-25'", "id >= 2 AND "+column+" >= "+m.instant())
+	filter := m.of("id >= 2", "id >= 2 AND toYear("+column+") = 2026", "id >= 2 AND toDate("+column+") = '2026-10-25'",
+		"id >= 2 AND "+column+" >= "+m.instant())
 	return "SELECT " + key + " AS bucket, toUnixTimestamp(toDateTime(bucket)), count(), max(" + column + ") FROM " + m.typedSource() +
 		" WHERE " + filter + " GROUP BY bucket" + m.timeSettings()
 }

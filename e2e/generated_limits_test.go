@@ -6,9 +6,11 @@ import "strings"
 func (m queryMaker) limited() string {
 	count := func() string { return m.of("1", "2", "3", "5", "7") }
 	odd := func() string {
-		return m.of("-2", "-5", "0.2", "0.5", "1 - 3", "toInt8(-2)", "(SELECT -2)", "1 + 2", m.parameter("Int8", "-2"), m.parameter("UInt8", "3"), "0")
+		return m.of("-2", "-5", "0.2", "0.5", "1 - 3", "toInt8(-2)", "(SELECT -2)", "1 + 2", m.parameter("Int8", "-2"), m.parameter("UInt8",
+			"3"), "0")
 	}
-	by := m.of("", "", " LIMIT "+count()+" BY k", " LIMIT "+count()+" OFFSET "+count()+" BY k", " LIMIT 1, 2 BY s, flag", " LIMIT "+odd()+" BY k")
+	by := m.of("", "", " LIMIT "+count()+" BY k", " LIMIT "+count()+" OFFSET "+count()+" BY k", " LIMIT 1, 2 BY s, flag",
+		" LIMIT "+odd()+" BY k")
 	limit := m.of("", " LIMIT "+count(), " LIMIT "+count()+" OFFSET "+count(), " LIMIT 4, "+count(), " OFFSET "+count(),
 		" LIMIT "+odd(), " LIMIT "+count()+" OFFSET "+odd())
 	from := " FROM " + m.typedSource() + m.of("", "", " WHERE v > 30", " WHERE id % 3 != 1")
@@ -23,14 +25,18 @@ func (m queryMaker) limited() string {
 		"SELECT TOP "+count()+m.maybe(" WITH TIES")+" k"+from+" ORDER BY k DESC",
 		"SELECT id, k"+from+" ORDER BY v OFFSET "+m.of(count(), odd())+" ROWS FETCH FIRST "+count()+" ROWS ONLY",
 	)
-	return m.of(rows, rows, "SELECT * FROM ("+rows+") WHERE k != 1", "SELECT count() FROM (SELECT k"+from+m.maybe(" LIMIT 2 OFFSET 3 BY k")+limit+")")
+	return m.of(rows, rows, "SELECT * FROM ("+rows+") WHERE k != 1",
+		"SELECT count() FROM (SELECT k"+from+m.maybe(" LIMIT 2 OFFSET 3 BY k")+limit+")")
 }
 
 // limitedBySettings has the settings that cut a result short or refuse it.
 func (m queryMaker) limitedBySettings() string {
-	settings := m.of("limit = 4", "offset = 3", "limit = 4, offset = 2", "max_rows_to_read = 30", "max_rows_to_group_by = 1", "max_rows_to_sort = 3",
-		"max_result_rows = 3", "max_rows_in_distinct = 3", "max_rows_to_read_leaf = 30", "extremes = 1", "max_rows_to_read = 1000, read_overflow_mode = 'break'")
-	return m.of("SELECT id FROM typed ORDER BY v", "SELECT DISTINCT k FROM typed ORDER BY k LIMIT 4", "SELECT k, sum(v) FROM typed GROUP BY k ORDER BY k") +
+	settings := m.of("limit = 4", "offset = 3", "limit = 4, offset = 2", "max_rows_to_read = 30", "max_rows_to_group_by = 1",
+		"max_rows_to_sort = 3",
+		"max_result_rows = 3", "max_rows_in_distinct = 3", "max_rows_to_read_leaf = 30", "extremes = 1",
+		"max_rows_to_read = 1000, read_overflow_mode = 'break'")
+	return m.of("SELECT id FROM typed ORDER BY v", "SELECT DISTINCT k FROM typed ORDER BY k LIMIT 4",
+		"SELECT k, sum(v) FROM typed GROUP BY k ORDER BY k") +
 		" SETTINGS " + settings
 }
 
@@ -60,15 +66,18 @@ func (m queryMaker) bareWindow() string {
 // outerFilter filters a subquery or a view by conditions of which the engine can send only some to the nodes.
 func (m queryMaker) outerFilter() string {
 	condition := func() string {
-		return m.of("id < 30", "k = 1", "s != 'b'", "n > 2", "v BETWEEN 20 AND 70", "k IN (1, 2)", "k IN (SELECT 3)", "arrayExists(x -> x > k, tags)",
+		return m.of("id < 30", "k = 1", "s != 'b'", "n > 2", "v BETWEEN 20 AND 70", "k IN (1, 2)", "k IN (SELECT 3)",
+			"arrayExists(x -> x > k, tags)",
 			"arrayCount(x -> x < 2, tags) = 2", m.database+"_has_one(tags)", "has(tags, 1)", "utc > toDateTime(1792900000)", "n IS NULL")
 	}
-	filter := m.of("@ AND @", "@ OR @", "NOT (@ AND @)", "NOT (@ OR @)", "(@ AND @) = 0", "if(@ AND @, 0, 1)", "@ AND NOT (@ AND @)", "(@ AND @) OR @",
+	filter := m.of("@ AND @", "@ OR @", "NOT (@ AND @)", "NOT (@ OR @)", "(@ AND @) = 0", "if(@ AND @, 0, 1)", "@ AND NOT (@ AND @)",
+		"(@ AND @) OR @",
 		"CASE WHEN @ AND @ THEN 0 ELSE 1 END", "NOT k BETWEEN 2 AND arraySum(x -> x + 1, tags)", "not(and(@, @))", "@ AND @ ? 0 : 1")
 	for strings.Contains(filter, "@") {
 		filter = strings.Replace(filter, "@", condition(), 1)
 	}
-	from := m.of("typed_view", "(SELECT * FROM typed)", "(SELECT * FROM typed ORDER BY v LIMIT 30)", "(SELECT * FROM typed ORDER BY v LIMIT 5 BY s)",
+	from := m.of("typed_view", "(SELECT * FROM typed)", "(SELECT * FROM typed ORDER BY v LIMIT 30)",
+		"(SELECT * FROM typed ORDER BY v LIMIT 5 BY s)",
 		"(SELECT * REPLACE (k + 1 AS k) FROM typed)", "(SELECT * FROM typed WHERE id < 20 UNION ALL SELECT * FROM typed_view WHERE id >= 20)")
 	return m.of("SELECT id FROM "+from+" WHERE "+filter, "SELECT id FROM (SELECT id, "+filter+" AS kept FROM "+from+") WHERE NOT kept")
 }
@@ -91,7 +100,8 @@ func (m queryMaker) renamed() string {
 		"SELECT v + 1 AS v, id"+from+" ORDER BY v DESC LIMIT 5",
 		"SELECT arrayMap(id -> id + next, tags), id + 1 AS next, arrayMap(k -> arrayMap(v -> k + v, tags), tags)"+from,
 		"SELECT id, k, tags"+" FROM typed ARRAY JOIN tags"+m.maybe(" AS k")+m.maybe(" WHERE k > 0"),
-		"SELECT "+key()+" AS a, "+key()+" AS b, count()"+from+" GROUP BY "+m.of("a, b", "a, b WITH TOTALS", "ROLLUP(a, b)", "GROUPING SETS ((a), (b), ())"),
+		"SELECT "+key()+" AS a, "+key()+" AS b, count()"+from+" GROUP BY "+m.of("a, b", "a, b WITH TOTALS", "ROLLUP(a, b)",
+			"GROUPING SETS ((a), (b), ())"),
 		"SELECT count() FROM (SELECT "+m.of("1", "DISTINCT 1", "DISTINCT "+key())+from+m.of("", " LIMIT 2 BY 1", " ORDER BY 'x'")+")",
 	)
 }

@@ -35,14 +35,16 @@ func generatedTables(seed uint64) (statements []string) {
 	// The tables lack different values of k, so that outer joins have rows without a partner.
 	table("facts", plain, "MergeTree ORDER BY id",
 		rows("k != 1 AND id % 3 = 0", 1, ""), rows("k != 1 AND id % 3 = 1", 2, ""), rows("k != 1 AND id % 3 = 2", 3, ""))
-	table("keyed", plain, "MergeTree PARTITION BY id % 2 ORDER BY (k, ts) /*<*/SETTINGS buckets = 6, bucket_by = 'k'/*>*/", rows("k NOT IN (2, 3) AND id % 4 > 0", 4, ""))
+	table("keyed", plain, "MergeTree PARTITION BY id % 2 ORDER BY (k, ts) /*<*/SETTINGS buckets = 6, bucket_by = 'k'/*>*/",
+		rows("k NOT IN (2, 3) AND id % 4 > 0", 4, ""))
 	table("small", plain, "MergeTree ORDER BY tuple()", rows("id % 21 = 0", 5, ""))
 	overlapping := []string{rows("k != 4 AND id < 160", 6, ""), rows("k != 4 AND id > 80", 7, "")}
 	table("replacing", plain, "ReplacingMergeTree ORDER BY id"+buckets, overlapping...)
 	// FINAL drops a row whose summed columns are all zero only where parts overlap, so n, which may be zero, is not summed.
 	table("summing", plain, "SummingMergeTree(v)"+wideKey+buckets, overlapping...)
 	table("coalescing", plain, "CoalescingMergeTree"+wideKey+buckets, overlapping...)
-	table("aggregating", keys+"n SimpleAggregateFunction(max, Nullable(Int32)), v SimpleAggregateFunction(sum, Int64)", "AggregatingMergeTree"+wideKey+buckets, overlapping...)
+	table("aggregating", keys+"n SimpleAggregateFunction(max, Nullable(Int32)), v SimpleAggregateFunction(sum, Int64)",
+		"AggregatingMergeTree"+wideKey+buckets, overlapping...)
 	table("versioned", plain+", version UInt8, gone UInt8", "ReplacingMergeTree(version, gone) ORDER BY (k, id)"+buckets,
 		rows("k != 5", 8, ", 2, 0"), rows("id % 2 = 0", 9, ", 1 + id % 4, id % 3 = 0"))
 	table("collapsing", plain+", sign Int8", "CollapsingMergeTree(sign) ORDER BY id"+buckets,
@@ -61,7 +63,8 @@ func typedTables(seed uint64) []string {
 		utc DateTime, berlin DateTime('Europe/Berlin'), ms DateTime64(3), berlin_ms DateTime64(3, 'Europe/Berlin'),
 		tags Array(UInt8), pairs Map(String, UInt8), dyn Dynamic, doc JSON`
 	statements := []string{
-		"CREATE TABLE typed (" + stored + ", twice Int64 ALIAS v * 2, double Int64 ALIAS v * 2, same Int64 ALIAS v, label String ALIAS concat('#', s), " +
+		"CREATE TABLE typed (" + stored + ", twice Int64 ALIAS v * 2, double Int64 ALIAS v * 2, same Int64 ALIAS v, " +
+			"label String ALIAS concat('#', s), " +
 			"fixed UInt8 ALIAS 7) ENGINE = MergeTree ORDER BY id",
 		"SYSTEM STOP MERGES typed",
 	}

@@ -24,8 +24,9 @@ func numbered(text string, n int) string {
 
 // shapes are statements of a size n, over a wideCatalog of that size.
 var shapes = map[string]func(n int) string{
-	"literals": func(n int) string { return "SELECT 1 FROM t0 WHERE 1 IN (" + numbered("#, '#', ", n) + "0)" },
-	"brackets": func(n int) string { return "SELECT " + numbered("f([", n) + numbered("])", n) },
+	"literals":       func(n int) string { return "SELECT 1 FROM t0 WHERE 1 IN (" + numbered("#, '#', ", n) + "0)" },
+	"brackets":       func(n int) string { return "SELECT " + numbered("f([", n) + numbered("])", n) },
+	"casts in types": func(n int) string { return "SELECT " + numbered("c1::T(", n/5) + numbered(")", n/5) + " FROM wide" },
 	"subqueries": func(n int) string {
 		return numbered("SELECT * FROM t0 WHERE 1 IN (", n) + "SELECT 1" + numbered(")", n)
 	},

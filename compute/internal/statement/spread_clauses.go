@@ -6,21 +6,24 @@ import (
 	"github.com/tidehouse/tidehouse/internal/sqltext"
 )
 
+// maxBrackets bounds the memory that looking at a statement takes. The engine's parser stops at this depth too.
+const maxBrackets = 1000
+
 // clausesObstacle names a clause or a column that the engine splits wrongly between the nodes.
 func (s *survey) clausesObstacle(derived bool) string {
 	opaque, nestedAnd := false, false
 	for n, f := range s.fragments {
-		if obstacle := limitObstacle(f); obstacle != "" {
-			return obstacle
-		}
 		depth := 0
 		for i := f.from; i < f.Len(); i++ {
 			token, next := f.At(i), f.At(i+1)
 			switch {
-			case token.Is("("):
+			case token.Is("(", "["):
 				depth++
-			case token.Is(")"):
-				depth--
+				if depth > maxBrackets {
+					return "too many brackets within each other"
+				}
+			case token.Is(")", "]"):
+				depth = max(0, depth-1)
 			case token.Is("OVER") && f.At(i-1).Is(")", "NULLS"), token.Is("QUALIFY") && !startsOperand(f.At(i-1)):
 				return "a window"
 			case f.Has(i, "WITH", "TOTALS") && (depth > 0 || n > 0):
@@ -33,6 +36,9 @@ func (s *survey) clausesObstacle(derived bool) string {
 				return "COLUMNS over a table with an ALIAS column"
 			}
 			opaque = opaque || f.Has(i, "-", ">") && f.query != nil || next.Is("(") && s.isOpaque(token)
+		}
+		if obstacle := limitObstacle(f); obstacle != "" {
+			return obstacle
 		}
 		nestedAnd = nestedAnd || hasNestedAnd(f)
 	}

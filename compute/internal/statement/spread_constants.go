@@ -129,17 +129,21 @@ func opensScalar(t *sqltext.Text, at int) bool {
 // fragileValues returns, in order, the positions of the values that would be fragile as constants. If one may be a
 // constant and change, or a function is not known to be safe, it names that instead.
 func (s *survey) fragileValues(f *fragment) (positions []int, obstacle string) {
-	opener, starIsFragile := map[int]int{}, f.query != nil && hasStar(f) && s.anyColumnFragile()
+	starIsFragile := f.query != nil && hasStar(f) && s.anyColumnFragile()
+	var open []int
+	closed := 0
 	boundEnd := 0 // of the last constant time that is just a bound
 	for i := f.from; i < f.Len(); i++ {
 		token := f.At(i)
 		if token.Is("(") {
-			opener[f.Skip(i)-1] = i
+			open = append(open, i)
+		} else if token.Is(")") && len(open) > 0 {
+			open, closed = open[:len(open)-1], open[len(open)-1]
 		}
 		if s.foldsAt(f, i) {
 			s.foldable, boundEnd = true, 0
 		}
-		c, known := s.conversionAt(f, i, opener)
+		c, known := s.conversionAt(f, i, closed)
 		column := classPlain
 		if token.IsName() {
 			column = s.worstClass(s.types[token.Value()])
@@ -197,8 +201,8 @@ func excerpt(sql string) string {
 }
 
 // conversionAt reads the conversion whose name or operator is at a position. Its class is plain if there is none.
-// opener has the opening bracket of each closing one before it.
-func (s *survey) conversionAt(f *fragment, at int, opener map[int]int) (c conversion, known bool) {
+// closed is the opening bracket of the last closing one.
+func (s *survey) conversionAt(f *fragment, at, closed int) (c conversion, known bool) {
 	token, next := f.At(at), f.At(at+1)
 	switch {
 	case token.IsName() && (next.Is("(") || f.At(at-1).Is("APPLY") || f.Has(at-2, "APPLY", "(")):
@@ -206,24 +210,24 @@ func (s *survey) conversionAt(f *fragment, at int, opener map[int]int) (c conver
 	case token.IsName() && next.Is(",") && f.At(at-1).Is("(") && s.builtin(f.At(at-2)).HigherOrder && s.types[token.Value()] == nil:
 		return s.call(f, at) // A function's name may stand for a lambda.
 	case token.Is("{") && f.At(at+2).Is(":") && next.IsName():
-		c = conversion{from: at, to: f.Skip(at), class: s.classOf(f.Slice(at+3, f.Skip(at)-1))}
+		c = conversion{from: at, to: f.Skip(at), class: s.classBetween(f, at+3, f.Skip(at)-1)}
 		if f.query != nil {
 			c.literal = f.query.Params.Get("param_" + next.Value())
 		}
 	case f.Has(at, ":", ":"):
-		c = conversion{from: at - 1, to: at + 3, varies: s.variesBefore(f, at, opener), literal: literalOf(f.At(at - 1))}
+		c = conversion{from: at - 1, to: at + 3, varies: s.variesBefore(f, at, closed), literal: literalOf(f.At(at - 1))}
 		if f.At(c.to).Is("(") {
 			c.to = f.Skip(c.to)
 		}
-		c.class = s.classOf(f.Slice(at+2, c.to))
+		c.class = s.classBetween(f, at+2, c.to)
 	case token.Is("DATE", "TIMESTAMP", "TIME") && next.Kind == sqltext.String:
 		c = conversion{from: at, to: at + 2, class: s.classOf(token.Text), literal: next.Value()}
 	case token.Is("CURRENT_TIMESTAMP", "LOCALTIMESTAMP", "NOW", "CURRENT_DATE", "CURDATE", "TODAY"): // They need no brackets.
 		c = conversion{from: at, to: at + 1, class: classTime, varies: s.isColumn(f, at)}
 	case f.Has(at, "AT", "TIME", "ZONE"), f.Has(at, "AT", "LOCAL"):
-		c = conversion{from: at - 1, to: at + 4, class: classOther, varies: s.variesBefore(f, at, opener)}
+		c = conversion{from: at - 1, to: at + 4, class: classOther, varies: s.variesBefore(f, at, closed)}
 	case token.Is("+", "-") && (next.Is("INTERVAL") || strings.HasPrefix(next.Text, "toInterval")):
-		c = conversion{from: at - 1, to: at + 4, varies: s.variesBefore(f, at, opener), class: classTime}
+		c = conversion{from: at - 1, to: at + 4, varies: s.variesBefore(f, at, closed), class: classTime}
 		ofText := f.At(at-1).Kind == sqltext.String && !f.At(at-2).Is("DATE", "TIMESTAMP") || f.Has(at-2, "String", "}")
 		if ofText || isSubsecond(next) || isSubsecond(f.At(at+2)) || isSubsecond(f.At(at+3)) {
 			c.class = classOther // The sum is a DateTime64.
@@ -308,7 +312,7 @@ func (s *survey) castClass(f *fragment, function Function, starts []int, end int
 		return classOther
 	case len(starts) == 1:
 		as := f.Find(starts[0], end, "AS")
-		return s.classOf(f.Slice(as+1, end))
+		return s.classBetween(f, as+1, end)
 	}
 	at := starts[1]
 	if function.Category == "JSON" {

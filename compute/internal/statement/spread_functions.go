@@ -157,7 +157,8 @@ var castFunctions = words(`CAST _CAST accurateCast accurateCastOrDefault accurat
 // likes of if() and toTypeName().
 func neverFolded(f Function) bool {
 	switch f.Category {
-	case "Arithmetic", "Dates and Times", "Financial", "Geo", "Geo Polygon", "JSON", "Rounding", "String", "Time Window", "Type Conversion", "UUID":
+	case "Arithmetic", "Dates and Times", "Financial", "Geo", "Geo Polygon", "JSON", "Rounding", "String", "Time Window",
+		"Type Conversion", "UUID":
 		return f.Name != "timezoneOf"
 	}
 	return f.Name == "assumeNotNull" || f.Name == "materialize" || strings.HasPrefix(f.Name, "arrayReduce") || readsDictionary(f.Name)

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/sqltext"
@@ -13,8 +14,10 @@ type fragment struct {
 	from int
 	// query is nil for a function, whose parameters may be constants whatever they are called.
 	query *Query
-	// varying has the opening brackets whose value, or whose function's, is certain to be no constant.
-	varying set[int]
+	// varying says, of each opening bracket, whether its value or its function's is certain to be no constant.
+	varying []bool
+	// typeBytes counts the text of its casts' types that has been read.
+	typeBytes int
 }
 
 // survey is what is known of a whole statement, with its views and SQL functions, while deciding whether to spread it.
@@ -26,7 +29,7 @@ type survey struct {
 	// types has the types of the tables' columns by their names, and computed the names of those that are ALIAS.
 	types    map[string][]string
 	computed set[string]
-	// defined has the names that the statement gives to expressions, which may be constants.
+	// defined has the names of columns that the statement also gives to expressions, which may be constants.
 	defined set[string]
 	// attributes are the types in the dictionaries that it reads.
 	attributes []string
@@ -75,11 +78,11 @@ func (s *survey) addSources(q *Query) {
 		case source.Dictionary != nil:
 			for _, c := range source.Dictionary.Def.Columns {
 				s.attributes = append(s.attributes, c.Type)
-				s.types[c.Name] = append(s.types[c.Name], c.Type)
+				s.addColumn(c.Name, c.Type)
 			}
 		case source.Table != nil:
 			for _, c := range source.Table.Def.Columns {
-				s.types[c.Name] = append(s.types[c.Name], c.Type)
+				s.addColumn(c.Name, c.Type)
 				if c.DefaultKind == "ALIAS" {
 					s.computed.add(c.Name)
 					s.computed.add(strings.SplitN(c.Name, ".", 2)[0])
@@ -89,6 +92,19 @@ func (s *survey) addSources(q *Query) {
 			t := source.Inner.text
 			s.addQuery(source.Inner, t.Find(0, t.Len(), "AS")+1)
 		}
+	}
+}
+
+func (s *survey) addColumn(name, typeName string) {
+	if !slices.Contains(s.types[name], typeName) {
+		s.types[name] = append(s.types[name], typeName)
+	}
+}
+
+// define notes that a token may be an alias.
+func (s *survey) define(name sqltext.Token) {
+	if s.types[name.Value()] != nil {
+		s.defined.add(name.Value())
 	}
 }
 
@@ -113,11 +129,11 @@ func (s *survey) noteDefinitions(f *fragment) {
 		}
 		alias := !startsOperand(f.At(i-1)) && !f.At(i).Is(leadingKeywords...)
 		if alias {
-			s.defined.add(f.At(i).Value())
+			s.define(f.At(i))
 		}
 		if end := f.Skip(i + 1); f.At(i+1).Is("(") && (alias && f.At(i-1).Is("AS", ")") || f.Has(end, "AS", "(")) {
 			for at := i + 2; at < end-1; at = f.Skip(at) {
-				s.defined.add(f.At(at).Value())
+				s.define(f.At(at))
 			}
 		}
 	}
@@ -138,13 +154,14 @@ func opensSubquery(t *sqltext.Text, at int) bool {
 
 // noteVarying fills f.varying, inner brackets first.
 func (s *survey) noteVarying(f *fragment) {
+	f.varying = make([]bool, f.Len()+1)
 	for open := f.Len() - 1; open >= f.from; open-- {
 		if !f.At(open).Is("(") || opensSubquery(f.Text, open) {
 			continue
 		}
 		if name := f.At(open - 1); name.IsName() && !name.Is(leadingKeywords...) {
 			if aggregate, _ := s.functions.aggregate(name.Value()); aggregate {
-				f.varying.add(open)
+				f.varying[open] = true
 			}
 			if !neverFolded(s.functions.Builtin[strings.ToLower(name.Value())]) {
 				continue
@@ -156,7 +173,7 @@ func (s *survey) noteVarying(f *fragment) {
 			conditional = conditional || f.At(at).Is("CASE", "?", "AND", "OR", "BETWEEN", "IS", "IN")
 		}
 		if varies && !conditional {
-			f.varying.add(open)
+			f.varying[open] = true
 		}
 	}
 }
@@ -190,9 +207,10 @@ func (s *survey) foldsAt(f *fragment, at int) bool {
 var conditionals = words("if multiIf ifNull coalesce firstNonDefault caseWithExpression transform")
 
 // variesBefore reports whether the operand that ends just before a position is certain to be no constant.
-func (s *survey) variesBefore(f *fragment, at int, opener map[int]int) bool {
+// closed is the opening bracket of the last closing one.
+func (s *survey) variesBefore(f *fragment, at, closed int) bool {
 	if f.At(at - 1).Is(")") {
-		return f.varying[opener[at-1]]
+		return f.varying[closed]
 	}
 	return s.isColumn(f, at-1)
 }
@@ -205,6 +223,17 @@ func (s *survey) classOf(typeName string) class {
 		s.classes[typeName] = found
 	}
 	return found
+}
+
+// classBetween returns the class of the type that a cast spells in a range. No valid type holds another cast, so reading
+// more than the whole text means that the statement is wrong anyway.
+func (s *survey) classBetween(f *fragment, from, to int) class {
+	typeName := f.Slice(from, to)
+	f.typeBytes += len(typeName)
+	if f.typeBytes > len(f.Source) {
+		return classOther
+	}
+	return s.classOf(typeName)
 }
 
 // fragile reports whether some constants of a class change on their way to a node. Under a session's time zone even

@@ -11,9 +11,10 @@ import (
 // someFunctions are a few of the engine's, as it describes them, and two SQL functions.
 var someFunctions = func() *Functions {
 	f := &Functions{
-		Builtin:  map[string]Function{},
-		Defined:  map[string]string{"inBerlin": "(at) -> toTimezone(at, 'Europe/Berlin')", "outer": "(x) -> inBerlin(x)"},
-		Volatile: map[string]bool{"rand": true, "rownumberinallblocks": true, "now": true, "now64": true, "arrayjoin": true, "currentdatabase": true},
+		Builtin: map[string]Function{},
+		Defined: map[string]string{"inBerlin": "(at) -> toTimezone(at, 'Europe/Berlin')", "outer": "(x) -> inBerlin(x)"},
+		Volatile: map[string]bool{"rand": true, "rownumberinallblocks": true, "now": true, "now64": true, "arrayjoin": true,
+			"currentdatabase": true},
 	}
 	for category, names := range map[string]string{
 		"Aggregate":       "count max sum singleValueOrNull",
