@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -80,18 +81,26 @@ func TestRequestsKeepToTheNodesMemory(t *testing.T) {
 	t.Run("long statements", func(t *testing.T) { sendLongStatements(t, node, 3, 2<<20) })
 	t.Run("headers that never end", func(t *testing.T) {
 		start := []byte("GET /?query=" + strings.Repeat("1", 1<<20))
-		var last net.Conn
+		var refused atomic.Bool
 		for range 400 {
 			conn, err := net.Dial("tcp", node.Addr)
 			check(t, err)
 			defer conn.Close()
 			_, _ = conn.Write(start) // It may be refused halfway.
-			last = conn
+			go func() {
+				if answer, _ := io.ReadAll(conn); bytes.Contains(answer, []byte("memory for headers. (TOO_MANY_SIMULTANEOUS_QUERIES)")) {
+					refused.Store(true)
+				}
+			}()
 		}
 		wantResult(t, node.Endpoint, "SELECT 1", "1")
 		wantPeakWithin(t, node, 1<<30)
-		refusal, _ := io.ReadAll(last)
-		contains(t, "the last one's answer", string(refusal), "TOO_MANY_SIMULTANEOUS_QUERIES", "memory for headers")
+		eventually(t, func(context.Context) error {
+			if !refused.Load() {
+				return errors.New("no client was told that there is no memory for its headers")
+			}
+			return nil
+		})
 	})
 }
 

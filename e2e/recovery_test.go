@@ -47,7 +47,8 @@ func slowQueriesBetweenInserts(t *testing.T, memory int64, parts int) {
 		run(t, e, fmt.Sprintf("INSERT INTO wide (n) SELECT number FROM numbers(%d, 10)", from))
 	}
 	const queries = 6
-	const slow = "SELECT sum(sleepEachRow(0.1)) FROM system.numbers WHERE number NOT IN (SELECT n FROM wide WHERE n = 0) SETTINGS max_block_size = 1"
+	const slow = "SELECT sum(sleepEachRow(0.1)) FROM system.numbers " +
+		"WHERE number NOT IN (SELECT n FROM wide WHERE n = 0) SETTINGS max_block_size = 1"
 	var replies []func() testcluster.Reply
 	for i := range queries {
 		replies = append(replies, launch(t, e, fmt.Sprint("slow", i), slow))
@@ -79,7 +80,9 @@ func withEngineUser(t *testing.T) (c *testcluster.Cluster, nodes []testcluster.N
 	config := filepath.Join(t.TempDir(), "engine.xml")
 	check(t, os.WriteFile(config, []byte(`<clickhouse><users><tester><password>test</password><networks><ip>127.0.0.1</ip></networks>
 		<profile>default</profile><grants><query>GRANT ALL ON *.*</query></grants></tester></users></clickhouse>`), 0o600))
-	c = up(t, testcluster.Options{Nodes: 2, Flags: append([]string{"--engine-config", config}, splitAll...), Env: []string{"TIDEHOUSE_MEMORY_BYTES=1GiB"}})
+	c = up(t, testcluster.Options{
+		Nodes: 2, Flags: append([]string{"--engine-config", config}, splitAll...), Env: []string{"TIDEHOUSE_MEMORY_BYTES=1GiB"},
+	})
 	nodes = nodesOf(t, c.Admin, 2)
 	run(t, c.Endpoint, "CREATE TABLE t ENGINE = ReplacingMergeTree ORDER BY n AS SELECT number AS n FROM numbers(100)")
 	return c, nodes, func(bytes int) {
@@ -137,9 +140,11 @@ func TestLongAnEngineIsKeptWhileAQueryHasItsMemory(t *testing.T) {
 	_, nodes, leak := withEngineUser(t)
 	node, engine := nodes[0], enginePID(t, nodes[0])
 	// It holds a set of 128 MiB, and then sleeps for 30 s without asking for more.
-	ended := launch(t, node.Endpoint, "large", "SELECT sum(sleepEachRow(1)) FROM numbers(30) WHERE number IN (SELECT number FROM numbers(5000000)) "+
+	ended := launch(t, node.Endpoint, "large", "SELECT sum(sleepEachRow(1)) FROM numbers(30) "+
+		"WHERE number IN (SELECT number FROM numbers(5000000)) "+
 		"SETTINGS max_block_size = 65536, function_sleep_max_microseconds_per_block = 0, use_index_for_in_with_subqueries = 0")
-	eventually(t, answers(node.Endpoint, "SELECT memory_usage > 100e6 AND read_rows > 5000000 FROM system.processes WHERE query_id = 'large'", "1"))
+	eventually(t, answers(node.Endpoint,
+		"SELECT memory_usage > 100e6 AND read_rows > 5000000 FROM system.processes WHERE query_id = 'large'", "1"))
 	began := time.Now()
 	leak(420 << 20)
 	eventually(t, failsPing(node))

@@ -56,7 +56,8 @@ func Computed(ctx context.Context, args []string) (err error) {
 	fs.Var((*bytesize.Size)(&cfg.SpillBytes), "spill-bytes", "`size` of the disk space for queries and requests that outgrow memory")
 	fs.IntVar(&cfg.MaxConcurrentQueries, "max-concurrent-queries", 0, "`number` of statements that run at once, instead of one for each 64 MiB of memory, up to 100")
 	fs.IntVar(&cfg.MaxQueuedQueries, "max-queued-queries", 1000, "`number` of statements that may wait for their turn")
-	fs.IntVar(&cfg.MaxConnections, "max-connections", 0, "`number` of connections to the SQL ports, instead of two for each MiB of memory, up to 4096")
+	fs.IntVar(&cfg.MaxConnections, "max-connections", 0,
+		"`number` of connections to the SQL ports, instead of two for each MiB of memory, up to 4096")
 	var tls certs.Files
 	tls.ServerFlags(fs)
 	if err := parse(fs, args, "id", "dir", "s3"); err != nil {

@@ -11,7 +11,10 @@ func TestATextHasTheLexersTokensAndPairsItsBrackets(t *testing.T) {
 	seed := rand.Uint64()
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	pieces := []string{"(", "[", "{", ")", "]", "}", " ", ",", "1", "é", "'(' ", "/* ) */", "`a b` ", " " + strings.Repeat("w", 31), " " + strings.Repeat("w", 32)}
+	pieces := []string{
+		"(", "[", "{", ")", "]", "}", " ", ",", "1", "é", "'(' ", "/* ) */", "`a b` ",
+		" " + strings.Repeat("w", 31), " " + strings.Repeat("w", 32),
+	}
 	for _, count := range []int{0, 1, 10, 100, 1000, 30_000} {
 		var source strings.Builder
 		for range count {

@@ -104,7 +104,8 @@ func (a *Account) take(use Use, had holding, total int64, hasTurn bool) (got hol
 	s, lack := &a.budget.shares[use], total-had.small-had.large
 	switch {
 	case s.most > 0 && total > s.most:
-		return got, cherr.New(cherr.MemoryLimitExceeded, "The request needs %s of the node's memory for %s, and at most %s of its --memory-bytes are for that",
+		return got, cherr.New(cherr.MemoryLimitExceeded,
+			"The request needs %s of the node's memory for %s, and at most %s of its --memory-bytes are for that",
 			humanize.IBytes(uint64(total)), useNames[use], humanize.IBytes(uint64(s.most)))
 	case total <= freeBytes || lack <= 0 || had.whole:
 		return got, nil

@@ -34,7 +34,8 @@ const (
 )
 
 var useNames = [uses]string{
-	"headers", "buffers", "decompression and parameters", "statements", "the analysis of long statements", "external tables", "compressed blocks",
+	"headers", "buffers", "decompression and parameters", "statements",
+	"the analysis of long statements", "external tables", "compressed blocks",
 }
 
 // share is the memory for one use. Small needs have a part to themselves, so that they never wait behind a large one.

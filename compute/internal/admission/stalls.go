@@ -75,7 +75,8 @@ func (w *StallWatcher) step(ctx context.Context, now time.Time) {
 		blocking = stalled
 	}
 	if p := chooseCutOff(stalled, blocking, now); p != nil {
-		p.cancel(cherr.New(cherr.SocketTimeout, "The client has stalled for over %v, and other statements need what this one holds", stallGrace))
+		p.cancel(cherr.New(cherr.SocketTimeout,
+			"The client has stalled for over %v, and other statements need what this one holds", stallGrace))
 		p.account.cutOff()
 	}
 }
