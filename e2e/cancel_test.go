@@ -54,8 +54,11 @@ INSERT INTO t FORMAT TSV
 a;TRUNCATE TABLE t;b
 it's
 
+INSERT INTO t FORMAT CSV
+"z;
+USE d";
 SELECT s FROM t ORDER BY s FORMAT TSVRaw`)
 	output, err := cmd.CombinedOutput()
-	equal(t, "the script's output", string(output), "a;TRUNCATE TABLE t;b\nit's\n")
+	equal(t, "the script's output", string(output), "a;TRUNCATE TABLE t;b\nit's\nz;\nUSE d\n")
 	check(t, err)
 }

@@ -24,7 +24,7 @@ var (
 	statementAfterLine = regexp.MustCompile(`;[ \t\r]*` + comments + `(\n\s*` + comments + `)+` + statementStart)
 
 	startsStatement  = regexp.MustCompile(`^(` + statementWords + `|\(|;|)$`)
-	rowLikeStatement = regexp.MustCompile(`^\s*` + statementWords + ` `)
+	rowLikeStatement = regexp.MustCompile(`(^|;)\s*` + statementWords + ` `)
 )
 
 // readRows passes rows that begin at offset, and returns where they end. If the first semicolon to end a line is followed by
@@ -39,18 +39,21 @@ func (l *Lexer) readRows(offset int, csv, whole bool) (end int, ended bool, err 
 		case !strings.HasPrefix(rest, ";"):
 			return end, rest != "", l.endRowsWithoutSemicolon(semicolon, end)
 		case first && statementInLine.MatchString(rest):
-			if strings.Contains(l.text[offset:end], "\n") {
+			if !strings.Contains(l.text[offset:end], "\n") {
+				l.moveTo(end + 1)
+				return end, true, nil
+			}
+			if rest[1] == ' ' { // Without a space, the semicolon stands between fields.
 				return 0, false, l.errRowOrStatement(end)
 			}
-			l.moveTo(end + 1)
-			return end, true, nil
 		case semicolon < 0 && endsLine.MatchString(rest):
 			semicolon = end
 			if l.moveTo(end + 1); !startsStatement.MatchString(l.peek().Text) {
 				break
 			}
-			lastRow := l.text[start+strings.LastIndexByte(l.text[start:end], '\n')+1 : end]
-			if rowLikeStatement.MatchString(lastRow) && l.peek().Kind != End {
+			lastLine := l.text[start+strings.LastIndexByte(l.text[start:end], '\n')+1 : end]
+			closesField := csv && strings.Count(lastLine, `"`)%2 == 1
+			if !closesField && rowLikeStatement.MatchString(lastLine) && l.peek().Kind != End {
 				return 0, false, l.errRowOrStatement(end)
 			}
 			return end, true, nil

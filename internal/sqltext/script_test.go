@@ -58,7 +58,8 @@ func TestRowsThatMayBeStatementsAreRefused(t *testing.T) {
 		"INSERT INTO t FORMAT LineAsString\nDROP TABLE a;\nDROP TABLE b;": "line 2 may be a statement",
 		"INSERT INTO t FORMAT CSV\n1\nSELECT 1;\nSELECT 2":                "line 3 may be a statement",
 		"INSERT INTO t FORMAT CSV\n0;\n1; -- one\n/* then */ select 2":    "line 4 may be a statement",
-		"USE d;\nINSERT INTO t FORMAT CSV\n1;DROP TABLE t":                "line 3 may be a statement",
+		"USE d;\nINSERT INTO t FORMAT CSV\n1; DROP TABLE t":               "line 3 may be a statement",
+		"INSERT INTO t FORMAT CSV\n1;SELECT 1;\nSELECT 2":                 "line 2 may be a statement",
 		"INSERT INTO t FORMAT CSV\none\n\ntwo":                            "line 4 is no statement",
 	} {
 		if pieces, err := SplitScript(script); pieces != nil || !strings.Contains(fmt.Sprint(err), want) {

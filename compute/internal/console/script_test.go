@@ -43,7 +43,7 @@ func TestScriptsPastTheLimitsAreRefused(t *testing.T) {
 	c, _ := newConsole()
 	wantAnswer(t, c, request("nobody", "POST split", strings.Repeat("a;", maxStatements+1)), "Nothing was run")
 	wantAnswer(t, c, request("nobody", "POST split", strings.Repeat(" ", maxScriptBytes+1)), "Nothing was run")
-	wantAnswer(t, c, request("nobody", "POST split", "INSERT INTO t FORMAT CSV\n1;DROP TABLE t"), "line 2 may be a statement")
+	wantAnswer(t, c, request("nobody", "POST split", "INSERT INTO t FORMAT CSV\n1; DROP TABLE t"), "line 2 may be a statement")
 	for range maxJobs {
 		c.jobs <- struct{}{}
 	}
