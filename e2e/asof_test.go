@@ -320,7 +320,7 @@ func TestLongASubquerysVersionOutlastsItsSnapshot(t *testing.T) {
 	run(t, c.Endpoint, "CREATE SNAPSHOT whole", "TRUNCATE t")
 
 	// The client reads no further than the header, which holds the query up.
-	resp, err := c.Endpoint.Open(t.Context(), testcluster.Request{
+	resp, err := c.Open(t.Context(), testcluster.Request{
 		SQL: "SELECT hex(noise) FROM (SELECT * FROM t SETTINGS as_of = 'whole') WHERE id NOT IN (SELECT id FROM t) " +
 			"SETTINGS max_threads = 1, max_block_size = 8192",
 	})

@@ -21,8 +21,8 @@ import (
 
 // passes runs the collector once an hour until all that is due must be done, and returns the errors.
 func (r *rig) passes() (err error) {
-	for hour := time.Duration(0); hour < 8 && r.ctx.Err() == nil; hour++ {
-		err = errors.Join(err, r.collector.pass(r.ctx, later().Add(hour*time.Hour)))
+	for after := time.Duration(0); after < 8*time.Hour && r.ctx.Err() == nil; after += time.Hour {
+		err = errors.Join(err, r.collector.pass(r.ctx, later().Add(after)))
 	}
 	return err
 }
@@ -58,23 +58,23 @@ func (r *rig) need(kept ...*storev1.Kept) {
 	}))
 }
 
-// merge replaces one part of a table by one with so many rows.
-func (r *rig) merge(name string, id, rows uint64) {
+// merge replaces one part of the table t by one with so many rows.
+func (r *rig) merge(id, rows uint64) {
 	r.t.Helper()
-	parts := r.partsOf("default." + name)
+	parts := r.partsOf("default.t")
 	source := parts[slices.IndexFunc(parts, func(p *storev1.Part) bool { return p.Id == id })]
 	ticket, result := r.ticket(), &storev1.Part{Rows: rows, MinSequence: source.MinSequence, MaxSequence: source.MaxSequence, Level: 1}
 	r.upload(ticket, result)
 	for _, t := range r.version.Get().Tables {
-		if t.Def.GetName() == name {
+		if t.Def.GetName() == "t" {
 			swap := &storev1.SwapParts{TableId: t.Def.Id, SchemaVersion: t.Def.SchemaVersion, Removed: []uint64{id}, Added: []*storev1.Part{result}}
 			r.must(ticket, &storev1.Op{Kind: &storev1.Op_SwapParts{SwapParts: swap}})
 		}
 	}
 }
 
-func dropPartOp(table string, schema, id uint64) *storev1.Op {
-	return &storev1.Op{Kind: &storev1.Op_MoveParts{MoveParts: &storev1.MoveParts{TableId: table, SchemaVersion: schema, PartId: &id}}}
+func dropPartOp(table string, id uint64) *storev1.Op {
+	return &storev1.Op{Kind: &storev1.Op_MoveParts{MoveParts: &storev1.MoveParts{TableId: table, SchemaVersion: 1, PartId: &id}}}
 }
 
 func TestADeadPartLeavesItsPackOnceAndThenTheClusterFallsSilent(t *testing.T) {
@@ -107,29 +107,29 @@ func TestOnlyDeletedRowsOrMuchWasteAreWorthACopy(t *testing.T) {
 		copies int
 		stored []int
 	}{
-		"a merge":                    {func(r *rig, _ string) { r.merge("t", 1, 1) }, 0, []int{0, 1, 2, 3}},
-		"a merge that replaces rows": {func(r *rig, _ string) { r.merge("t", 1, 0) }, 1, []int{1, 2, 3}},
-		"merges of most":             {func(r *rig, _ string) { r.merge("t", 1, 1); r.merge("t", 2, 1); r.merge("t", 3, 1) }, 1, []int{3}},
+		"a merge":                    {func(r *rig, _ string) { r.merge(1, 1) }, 0, []int{0, 1, 2, 3}},
+		"a merge that replaces rows": {func(r *rig, _ string) { r.merge(1, 0) }, 1, []int{1, 2, 3}},
+		"merges of most":             {func(r *rig, _ string) { r.merge(1, 1); r.merge(2, 1); r.merge(3, 1) }, 1, []int{3}},
 		"a merge, and long after the deletion of its rows": {func(r *rig, table string) {
-			r.merge("t", 1, 1)
+			r.merge(1, 1)
 			check(r.t, r.passes())
-			r.do(dropPartOp(table, 1, 5))
+			r.do(dropPartOp(table, 5))
 		}, 1, []int{1, 2, 3}},
 		"a merge, and a deletion elsewhere": {func(r *rig, _ string) {
-			r.merge("t", 1, 1)
+			r.merge(1, 1)
 			other := r.create("other")
 			r.insert(other)
 			r.do(dropOp(other))
 		}, 0, []int{0, 1, 2, 3}},
 		"a merge that a snapshot keeps past the deletion of its rows": {func(r *rig, table string) {
 			r.do(snapshotOp())
-			r.merge("t", 1, 1)
-			r.do(dropPartOp(table, 1, 5))
+			r.merge(1, 1)
+			r.do(dropPartOp(table, 5))
 			check(r.t, r.passes())
 			r.do(&storev1.Op{Kind: &storev1.Op_DropSnapshot{DropSnapshot: &storev1.DropSnapshot{Name: "s"}}})
 		}, 1, []int{1, 2, 3}},
 		"a deletion, and soon after that of the rest": {func(r *rig, table string) {
-			r.do(dropPartOp(table, 1, 1))
+			r.do(dropPartOp(table, 1))
 			check(r.t, r.collector.pass(r.ctx, later()))
 			r.do(dropOp(table))
 		}, 0, nil},
@@ -159,7 +159,7 @@ func TestAPartThatWasNeverCommittedLeavesItsPack(t *testing.T) {
 
 func TestRepackingOutlivesAFaultAtAnyRequestAndItsLeader(t *testing.T) {
 	requests := map[string]int{
-		"HEAD " + layout.Packs: 2, "GET " + layout.Packs: 3, "PUT " + layout.Packs: 1, "PUT " + layout.Segments: 4, "DELETE ": 1,
+		"HEAD " + layout.Packs: 2, "GET " + layout.Packs: 3, "PUT " + layout.Packs: 1, "PUT " + layout.Segments: 4, "DELETE " + layout.Packs: 1,
 	}
 	for request, times := range requests {
 		for skip := range times {
@@ -259,7 +259,7 @@ func TestADamagedPackIsNotCopiedAndTriedEverLessOftenUntilItsBadPartIsDropped(t 
 		t.Errorf("got %v", err)
 	}
 	r.wantPacks(key)
-	r.do(dropPartOp(table, 1, 1))
+	r.do(dropPartOp(table, 1))
 	check(t, r.minutes(day, day+15))
 	r.wantStored(contents, 2)
 }

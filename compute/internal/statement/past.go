@@ -23,8 +23,8 @@ import (
 type standing uint8
 
 const (
-	// asReader is with the reader's own.
-	asReader standing = iota
+	// The zero value is with the reader's own.
+	_ standing = iota
 	// forDefiner is the same, in place of a past definer's. What they would hide is then refused rather than left out.
 	forDefiner
 	// lent is with those that a view or dictionary of today lends.
