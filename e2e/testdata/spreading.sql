@@ -71,6 +71,10 @@ SELECT count(), sum(n) FROM places;
 SELECT singleValueOrNull(k) FROM t WHERE k = 3;
 SELECT singleValueOrNullIf(k, k = 3) FROM whole;
 SELECT COLUMNS('^k$') APPLY(singleValueOrNull) FROM t WHERE k = 3;
+SELECT k, groupBitmapXorOrNull(bitmapBuild(tags)) FROM t WHERE id % 3 = 1 GROUP BY k ORDER BY k;
+SELECT sumMapOrDefault([k], [toUInt8(200)]), sumMappedArraysOrDefault([k], [toUInt8(200)]) FROM t;
+SELECT sumMap([k], [toUInt8(200)]), sumMapIf([k], [toUInt8(200)], id > 1), sumMapFiltered([1])([k], [toUInt8(200)]) FROM t; -- spread
+SELECT sumMapMerge(state) FROM (SELECT sumMapState([k], [toUInt8(200)]) AS state FROM t GROUP BY id % 2); -- spread
 SELECT $DB_only(k) FROM t WHERE k = 3;
 SELECT count() FROM t WHERE k = ALL (SELECT k FROM t WHERE k = 3);
 

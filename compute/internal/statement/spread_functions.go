@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -39,7 +40,7 @@ var spreadAggregates = words(`
 	any anyLast any_respect_nulls anyLast_respect_nulls topK topKWeighted
 	uniq uniqCombined uniqCombined64 uniqExact uniqHLL12 uniqUpTo
 	groupArray groupArrayIntersect groupArraySorted groupConcat groupUniqArray
-	groupBitAnd groupBitOr groupBitXor groupBitmap groupBitmapAnd groupBitmapOr groupBitmapXor
+	groupBitAnd groupBitOr groupBitXor groupBitmap
 	maxMappedArrays minMappedArrays sumMappedArrays sumMapFiltered sumMapFilteredWithOverflow sumMapWithOverflow
 	quantile quantileBFloat16 quantileBFloat16Weighted quantileDD quantileExact quantileExactExclusive
 	quantileExactHigh quantileExactInclusive quantileExactLow quantileExactWeighted quantileExactWeightedInterpolated
@@ -57,12 +58,16 @@ var (
 	allCombinators    = append([]string{"Resample", "ArgMin", "ArgMax", "Tuple"}, spreadCombinators...)
 )
 
+// versionDropping matches the name of a function over maps with a combinator that is not known to keep its state's version.
+var versionDropping = regexp.MustCompile(`OrNull|OrDefault|Distinct|ForEach|Array([^s]|$)|Map.*Map`)
+
 // maxCombinators bounds the search for the function under a long name. A name with more keeps its query on one node.
 const maxCombinators = 8
 
 // aggregate reports whether a name is that of an aggregate function, with any combinators, and whether that may be spread.
 func (f *Functions) aggregate(name string) (is, spread bool) {
-	spread = true
+	// The states of sumMap and its kin have versions, and some combinators send the oldest, which has narrower numbers.
+	spread = !strings.Contains(name, "Map") || !versionDropping.MatchString(name)
 	for depth := range maxCombinators {
 		known, found := f.Builtin[strings.ToLower(name)]
 		if known.Aggregate {
