@@ -3,13 +3,13 @@ package mount
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cherr"
 	"github.com/tidehouse/tidehouse/compute/internal/schema"
+	"github.com/tidehouse/tidehouse/internal/sqltext"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -20,6 +20,8 @@ const (
 	bytesPerMount  = 64 << 10
 	bytesPerPart   = 16 << 10
 	bytesPerColumn = 1 << 10
+	// bytesPerEnumValue allows for a name and its entries in two hash tables. It was not measured.
+	bytesPerEnumValue = 128
 	// rowsPerIndexByte takes a key of 32 bytes for each 8,192 rows.
 	rowsPerIndexByte = 256
 )
@@ -37,10 +39,34 @@ type footprint struct{ perMount, perPart int64 }
 func footprintOf(def *storev1.Table) footprint {
 	var columns int64
 	for _, c := range def.Columns {
-		columns += 1 + int64(strings.Count(c.Type, ",")) // Each element of a tuple or a map is stored as a column.
+		if c.DefaultKind != "ALIAS" && c.DefaultKind != "EPHEMERAL" {
+			columns += columnBytes(c.Type)
+		}
 	}
 	projections := int64(len(schema.Projections(def.Schema)))
-	return footprint{perMount: bytesPerMount + columns*bytesPerColumn, perPart: (1+projections)*bytesPerPart + columns*bytesPerColumn}
+	return footprint{perMount: bytesPerMount + columns, perPart: (1+projections)*bytesPerPart + columns}
+}
+
+// columnBytes estimates what a column of a type adds to a part. Each element of a tuple or a map is stored as a column.
+func columnBytes(typeName string) int64 {
+	bytes := int64(bytesPerColumn)
+	var last sqltext.Token
+	var composite []bool // for each open bracket
+	for t := range sqltext.Tokens(typeName) {
+		switch {
+		case t.Is("("):
+			composite = append(composite, last.Is("Tuple", "Map", "Nested", "Variant", "JSON"))
+		case len(composite) == 0:
+		case t.Is(")"):
+			composite = composite[:len(composite)-1]
+		case t.Is(",") && composite[len(composite)-1]:
+			bytes += bytesPerColumn
+		case t.Is("=") && last.Kind == sqltext.String:
+			bytes += bytesPerEnumValue
+		}
+		last = t
+	}
+	return bytes
 }
 
 // of returns the memory for those of parts that are not among loaded.

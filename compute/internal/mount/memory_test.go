@@ -1,9 +1,13 @@
 package mount
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 func TestIdleMountsMakeRoomOldestFirst(t *testing.T) {
@@ -42,5 +46,28 @@ func TestIdleMountsMakeRoomOldestFirst(t *testing.T) {
 	}
 	if got := names(idleBeyond(mounts, 450)); !slices.Equal(got, []string{"old"}) {
 		t.Errorf("beyond 450 idle bytes are %q", got)
+	}
+}
+
+func TestAPartCountsOnlyTheColumnsThatItStores(t *testing.T) {
+	var values []string
+	for i := range 256 {
+		values = append(values, fmt.Sprintf("'a, %d' = %[1]d", i))
+	}
+	for column, want := range map[*storev1.Column]int64{
+		{Type: "UInt64"}:                                     bytesPerColumn,
+		{Type: "Decimal(18, 2)"}:                             bytesPerColumn,
+		{Type: "DateTime64(3, 'UTC')"}:                       bytesPerColumn,
+		{Type: "SimpleAggregateFunction(sum, UInt64)"}:       bytesPerColumn,
+		{Type: "Map(String, Decimal(18, 2))"}:                2 * bytesPerColumn,
+		{Type: "Tuple(a Decimal(9, 2), b Map(Date, Date))"}:  3 * bytesPerColumn,
+		{Type: "Enum16(" + strings.Join(values, ", ") + ")"}: bytesPerColumn + 256*bytesPerEnumValue,
+		{Type: "UInt64", DefaultKind: "ALIAS"}:               0,
+		{Type: "UInt64", DefaultKind: "EPHEMERAL"}:           0,
+	} {
+		def := &storev1.Table{Schema: &storev1.Schema{}, Columns: []*storev1.Column{column}}
+		if got := footprintOf(def).perPart - bytesPerPart; got != want {
+			t.Errorf("%.50s %s counts %d bytes, want %d", column.Type, column.DefaultKind, got, want)
+		}
 	}
 }
