@@ -38,10 +38,12 @@ type Account struct {
 	diskBytes    atomic.Int64
 	wait         atomic.Int64 // a time.Duration
 
-	mu             sync.Mutex
-	held           [uses]holding
-	buffers        map[*Buffer]bool
-	listed, closed bool
+	mu               sync.Mutex
+	held             [uses]holding
+	buffers          map[*Buffer]bool
+	loggedIn, closed bool
+	// listedAt is since when the account is among the budget's holders, or zero.
+	listedAt time.Time
 }
 
 // holding is an account's part of one share.
@@ -51,6 +53,8 @@ type holding struct {
 	// whole says that large is all of that part, and turn that the budget's oversize turn was taken with it.
 	whole, turn bool
 }
+
+func (h holding) bytes() int64 { return h.small + h.large }
 
 // Reserve counts more bytes for a use, or fails with an error for the client. It waits for them only if that cannot
 // deadlock, which is always so for the first reservation after a Release.
@@ -76,7 +80,7 @@ func (a *Account) Reserve(use Use, bytes int64) error {
 	}
 	h := &a.held[use]
 	*h = holding{h.needed + bytes, h.small + got.small, h.large + got.large, h.whole || got.whole, h.turn || got.turn}
-	if h.small+h.large > 0 {
+	if h.bytes() > 0 {
 		a.list()
 	}
 	return nil
@@ -101,7 +105,7 @@ func (a *Account) WaitUpTo(millis string) {
 
 // take gets what a holding lacks of a total. With an error it returns what it had got until then.
 func (a *Account) take(use Use, had holding, total int64, hasTurn bool) (got holding, err error) {
-	s, lack := &a.budget.shares[use], total-had.small-had.large
+	s, lack := &a.budget.shares[use], total-had.bytes()
 	switch {
 	case s.most > 0 && total > s.most:
 		return got, cherr.New(cherr.MemoryLimitExceeded,
@@ -121,16 +125,28 @@ func (a *Account) take(use Use, had holding, total int64, hasTurn bool) (got hol
 	if had.large+lack > s.largeBytes {
 		got.whole, lack = true, s.largeBytes-had.large
 	}
-	if got.whole && s.most > 0 && !hasTurn {
+	// The oversize turn comes after Decoding and before Text in the order of waits.
+	needsTurn := got.whole && !hasTurn
+	if needsTurn && use == Text {
 		if err := a.acquire(use, a.budget.oversize, 1, had.large == 0); err != nil {
 			return got, err
 		}
 		got.turn = true
 	}
-	if err = a.acquire(use, s.large, lack, had.large == 0); err == nil {
-		got.large = lack
+	err = a.acquire(use, s.large, lack, had.large == 0)
+	if err != nil && use == Headers {
+		a.budget.dropLateLogins(a)
+		err = a.acquire(use, s.large, lack, false)
 	}
-	if err == nil && got.turn && use == Text {
+	if err != nil {
+		return got, err
+	}
+	got.large = lack
+	if needsTurn && use == Decoding {
+		err = a.acquire(use, a.budget.oversize, 1, true)
+		got.turn = err == nil
+	}
+	if got.turn && use == Text {
 		debug.FreeOSMemory() // The last one's garbage may be as large, and the collector would find it only after this one has grown.
 	}
 	return got, err
@@ -171,8 +187,8 @@ func (a *Account) giveBack(use Use, h holding) {
 
 // list makes the account known as one that may keep others waiting. The caller holds a.mu.
 func (a *Account) list() {
-	if !a.listed && !a.closed {
-		a.listed = true
+	if a.listedAt.IsZero() && !a.closed {
+		a.listedAt = time.Now()
 		a.budget.setHolder(a, true)
 	}
 }
@@ -197,9 +213,9 @@ func (a *Account) Clear() {
 		a.giveBack(Use(use), h)
 	}
 	buffers := a.buffers
-	a.held, a.buffers = [uses]holding{}, nil
-	if a.listed {
-		a.listed = false
+	a.held, a.buffers, a.loggedIn = [uses]holding{}, nil, false
+	if !a.listedAt.IsZero() {
+		a.listedAt = time.Time{}
 		a.budget.setHolder(a, false)
 	}
 	a.mu.Unlock()
@@ -221,7 +237,7 @@ func (a *Account) blocksOthers() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for use, h := range a.held {
-		if h.small+h.large > 0 && a.budget.shares[use].waiting.Load() > 0 || h.turn && a.budget.Waiting() > 0 {
+		if h.bytes() > 0 && a.budget.shares[use].waiting.Load() > 0 || h.turn && a.budget.Waiting() > 0 {
 			return true
 		}
 	}

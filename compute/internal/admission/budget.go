@@ -2,6 +2,8 @@ package admission
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -42,8 +44,7 @@ var useNames = [uses]string{
 type share struct {
 	small, large          *semaphore.Weighted
 	smallMost, largeBytes int64
-	// most is the largest need that is ever met. One above largeBytes takes all of large, and the budget's oversize turn.
-	// If most is 0, any need is met, and without that turn.
+	// most is the largest need that is ever met. One above largeBytes takes all of large. If most is 0, any need is met.
 	most    int64
 	waiting atomic.Int64
 }
@@ -58,7 +59,8 @@ func (s *share) divide(bytes, most int64) {
 // It is safe for concurrent use.
 type Budget struct {
 	shares [uses]share
-	// oversize lets one request at a time have more than a share.
+	// oversize lets one request at a time have more than the share for Decoding or for Text. Frames cannot wait for it:
+	// they are read with a slot, for which the one that has it may be waiting.
 	oversize *semaphore.Weighted
 	disk     disk
 
@@ -101,6 +103,12 @@ func (b *Budget) Waiting() (n int) {
 		n += int(b.shares[use].waiting.Load())
 	}
 	return n
+}
+
+func (b *Budget) allHolders() []*Account {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Collect(maps.Keys(b.holders))
 }
 
 func (b *Budget) setHolder(a *Account, holds bool) {

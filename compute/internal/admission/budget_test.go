@@ -124,7 +124,11 @@ func TestBuffersAndTheEngineShareTheDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, g := NewBudget(memlimit.Budget{Heap: 1 << 20}, t.TempDir(), 1<<20), &Gate{Slots: 2}
 		var spilled atomic.Int64
+		var asked atomic.Bool
 		go b.LimitDisk(t.Context(), g, spilled.Load, func(context.Context) (map[string]uint64, error) {
+			if !asked.Swap(true) {
+				return nil, context.DeadlineExceeded // It is asked again.
+			}
 			return map[string]uint64{"little": 1, "much": 2}, nil
 		})
 		little, much, a := arrive(t, g, "", "little", Limits{}), arrive(t, g, "", "much", Limits{}), b.Open(t.Context(), nil)
@@ -146,4 +150,35 @@ func TestBuffersAndTheEngineShareTheDisk(t *testing.T) {
 			t.Errorf("the statement that spills most got %v, and the other %v", err, little.ctx.Err())
 		}
 	})
+}
+
+func TestOversizeRequestsDoNotWaitForEachOther(t *testing.T) {
+	type need struct {
+		use   Use
+		bytes int64
+	}
+	some, oversize := gibibyte.Heap/16, gibibyte.Heap/2
+	// The first request has some of a share. The second then needs all of that, and the first all of a later one.
+	for _, c := range []struct{ first, second, later need }{
+		{need{Decoding, some}, need{Decoding, oversize}, need{Text, oversize}},
+		{need{Text, some}, need{Text, oversize}, need{Frames, oversize}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b, began := NewBudget(gibibyte, t.TempDir(), 0), time.Now()
+			first, second := b.Open(t.Context(), nil), b.Open(t.Context(), nil)
+			reserve := func(a *Account, n need) {
+				if err := a.Reserve(n.use, n.bytes); err != nil || time.Since(began) > 0 {
+					t.Errorf("%s, after %v: %v", useNames[n.use], time.Since(began), err)
+				}
+			}
+			reserve(first, c.first)
+			go reserve(second, c.second)
+			synctest.Wait()
+			reserve(first, c.later)
+			first.Close()
+			synctest.Wait()
+			second.Close()
+			wantEmpty(t, b)
+		})
+	}
 }

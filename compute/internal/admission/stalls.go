@@ -3,7 +3,6 @@ package admission
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -117,11 +116,8 @@ func (b *Budget) stalledHolder(now time.Time) (longest *Account) {
 	if !diskFull && b.Waiting() == 0 {
 		return nil
 	}
-	b.mu.Lock()
-	holders := slices.Collect(maps.Keys(b.holders))
-	b.mu.Unlock()
 	var most time.Duration
-	for _, a := range holders {
+	for _, a := range b.allHolders() {
 		if stall := a.stalledFor(now); stall >= max(most, a.grace()) && !a.disconnected.Load() &&
 			(diskFull && a.diskBytes.Load() > 0 || a.blocksOthers()) {
 			longest, most = a, stall

@@ -104,6 +104,7 @@ func (c *Console) bridge(login func(*call) error, serve route) http.HandlerFunc 
 		var answer any
 		err := c.admit(in, login)
 		if err == nil {
+			httpapi.LoggedIn(r)
 			if answer, err = serve(in); err != nil && r.ContentLength <= maxUploadBytes {
 				_, _ = io.CopyN(io.Discard, in.body, maxUploadBytes) // A browser looks for no reply until it has sent everything.
 			}

@@ -78,7 +78,7 @@ func addFields(account *admission.Account, fields *admission.Buffer, written *mu
 	}
 	for form := multipart.NewReader(fields.From(0), written.Boundary()); ; {
 		part, err := form.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // An error that wraps EOF is a form that ended early.
+		if err == io.EOF { // An error that wraps EOF is a form that ended early.
 			return nil
 		}
 		if err != nil {

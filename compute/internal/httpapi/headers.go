@@ -3,10 +3,12 @@ package httpapi
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +38,9 @@ func (l countingListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &countingConn{Conn: conn, account: l.budget.Open(context.Background(), nil)}, nil
+	c := &countingConn{Conn: conn}
+	c.account = l.budget.Open(context.Background(), c.reset)
+	return c, nil
 }
 
 // countingConn counts what is read from it while no request is being handled.
@@ -55,6 +59,13 @@ func beneath(served net.Conn) *countingConn {
 	}
 	conn, _ := served.(*countingConn)
 	return conn
+}
+
+// LoggedIn notes that a request's client has logged in. Until then, it may be cut off for the memory of its headers.
+func LoggedIn(r *http.Request) {
+	if conn, ok := r.Context().Value(connKey{}).(*countingConn); ok {
+		conn.account.LoggedIn()
+	}
 }
 
 // follow takes note of the connection's new state in the server.
@@ -81,6 +92,22 @@ func (c *countingConn) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	return n, err
+}
+
+func (c *countingConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.reset()
+	}
+	return n, err
+}
+
+// reset closes the connection so that the client gets an error. Over HTTP/1.0, a plain close would be the end of a whole result.
+func (c *countingConn) reset() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // Fails only on a connection that has failed.
+	}
+	c.Close()
 }
 
 // refuse answers a request that no handler will see, and closes the connection.

@@ -118,7 +118,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	var disconnect func()
 	if conn, ok := r.Context().Value(connKey{}).(*countingConn); ok {
-		disconnect = func() { conn.Close() }
+		disconnect = conn.reset
 	}
 	account := h.Budget.Open(r.Context(), disconnect)
 	defer account.Close()
@@ -136,6 +136,7 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 	}
 	var req frontdoor.Request
 	if err == nil {
+		LoggedIn(r)
 		req, err = readRequest(account, r, body, params)
 	}
 	if err == nil {

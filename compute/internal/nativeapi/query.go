@@ -165,7 +165,7 @@ func isBlank(r io.Reader) bool {
 	for in := bufio.NewReaderSize(r, 512); ; {
 		c, err := in.ReadByte()
 		if err != nil || !strings.ContainsRune(" \t\r\n;", rune(c)) {
-			return err == io.EOF //nolint:errorlint // Readers return it as it is.
+			return err == io.EOF // Readers return it as it is.
 		}
 	}
 }
