@@ -37,16 +37,16 @@ type probe struct {
 // failure follows an engine's failed probes. Its zero value is that of an engine that passed the last one.
 type failure struct {
 	probes int
-	// unexplained is since when no large statement has run, and idle since when nothing has.
-	unexplained, idle time.Time
+	// unexplained is since when no large statement has accounted for a failure, and starved since when, besides, each failure
+	// was for lack of memory. idle is since when nothing has run.
+	unexplained, starved, idle time.Time
 }
 
 // after returns the failure with one more probe, and whether the engine should be replaced.
 func (f failure) after(p probe, now time.Time) (next failure, replace bool) {
-	patience := busyPatience
 	outOfMemory := cherr.Has(p.err, cherr.MemoryLimitExceeded)
-	if outOfMemory {
-		patience = memoryPatience
+	if f.probes == 0 || !outOfMemory || p.large {
+		f.starved = now
 	}
 	if f.probes == 0 || outOfMemory && p.large {
 		f.unexplained = now
@@ -55,7 +55,8 @@ func (f failure) after(p probe, now time.Time) (next failure, replace bool) {
 		f.idle = now
 	}
 	f.probes++
-	return f, f.probes >= failedProbes && (now.Sub(f.idle) >= idlePatience || now.Sub(f.unexplained) >= patience)
+	overdue := now.Sub(f.idle) >= idlePatience || now.Sub(f.starved) >= memoryPatience || now.Sub(f.unexplained) >= busyPatience
+	return f, f.probes >= failedProbes && overdue
 }
 
 // checkHealth probes the engine until the backend ends. While the engine fails, the node takes no work.

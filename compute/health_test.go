@@ -21,6 +21,12 @@ func TestAFailingEngineIsReplacedUnlessItsWorkExplainsIt(t *testing.T) {
 		"only small queries run":    {always(probe{err: noMemory, busy: true}), memoryPatience},
 		"a large query runs":        {always(probe{err: noMemory, busy: true, large: true}), never},
 		"it ends and frees nothing": {func(d time.Duration) probe { return probe{noMemory, d <= never/2, d <= never/2} }, never/2 + idlePatience},
+		"slow, and once out of memory": {func(d time.Duration) probe {
+			if d == 2*memoryPatience {
+				return probe{err: noMemory, busy: true}
+			}
+			return probe{err: errProbeTimeout, busy: true}
+		}, busyPatience},
 	} {
 		var f failure
 		var d time.Duration
