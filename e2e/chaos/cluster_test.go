@@ -200,7 +200,7 @@ func (c *cluster) addNode(i int, r *rand.Rand) {
 	env, flags, metads := c.wire(m, peer, fmt.Sprint("127.0.2.", 1+i), c.metads, r)
 	command := slices.Concat([]string{
 		c.lab.Binary, "computed", "--id", m.name, "--dir", m.dir, "--metad", strings.Join(metads, ","), "--http", m.addr, "--native", "127.0.0.1:0",
-		"--peer", peer, "--split-min-bytes", "0", "--cache-bytes", "64MiB",
+		"--peer", peer, "--split-min-bytes", "0", "--cache-bytes", "64MiB", "--memory-bytes", "2GiB",
 	}, flags)
 	if c.ownDisks { // In a namespace of its own, the file system goes with the process.
 		command = slices.Concat([]string{"unshare", "-rm", "sh", "-c", `mount -t tmpfs -o size=512m none "$0" && exec "$@"`, m.dir}, command)

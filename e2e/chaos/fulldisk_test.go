@@ -34,6 +34,7 @@ func TestAFullDiskCutsNoResultShort(t *testing.T) {
 		if reply := ask(3); reply.Body != "0\n1\n2\n" {
 			t.Errorf("%s: 3 rows came as HTTP %d with %q", setting, reply.Status, reply.Body)
 		}
+		// These are more than a node of this size keeps in memory for one result.
 		if reply := ask(3e6); reply.Code != codeNotEnoughSpace {
 			t.Errorf("%s: 3 million rows came as HTTP %d with %d lines", setting, reply.Status, strings.Count(reply.Body, "\n"))
 		}

@@ -13,7 +13,7 @@ import (
 const root = "../.."
 
 // notRun counts each page's marked blocks, so that a new one is a change to this test too.
-var notRun = map[string]int{"README": 1, "drivers": 3, "kubernetes": 3}
+var notRun = map[string]int{"README": 1, "backup": 1, "drivers": 3, "kafka": 1, "kubernetes": 3}
 
 type page struct {
 	name, path string

@@ -46,7 +46,8 @@ CREATE TABLE $DB_prod.cloud_sums (id UInt32, a UInt32, b UInt32) ENGINE = /*<*/S
 INSERT INTO $DB_prod.users SELECT number, 2 FROM numbers(200);
 INSERT INTO $DB_prod.users VALUES (1, 1), (2, 3);
 SELECT count(), sum(ver) FROM $DB_prod.users FINAL; -- spread
-SELECT name, engine_full FROM system.tables WHERE database = '$DB_prod' ORDER BY name;
+-- The stock server's tables are plain ones, so they lack the setting that stands for Replicated and Shared.
+SELECT name, /*<*/replaceRegexpOne(/*>*/engine_full/*<*/, ', replicated_deduplication = 1|replicated_deduplication = 1, ', '')/*>*/ FROM system.tables WHERE database = '$DB_prod' ORDER BY name;
 DROP TABLE IF EXISTS $DB_prod.hits /*<*/ON CLUSTER main/*>*/ SYNC;
 SHOW TABLES FROM $DB_prod;
 DROP DATABASE $DB_prod /*<*/ON CLUSTER '{cluster}'/*>*/ SYNC;
