@@ -50,6 +50,10 @@ SELECT id, dynamicType(materialize(CAST(toDate(5) AS Dynamic))) FROM t ORDER BY 
 SELECT id, materialize(CAST('{"c": 1.0}' AS JSON)) AS doc, JSONAllPathsWithTypes(doc) FROM t ORDER BY id LIMIT 1;
 SELECT id, arrayMap(x -> variantType(x), materialize([toDate(5), '2020-01-01'])) FROM t ORDER BY id LIMIT 1;
 SELECT count() FROM t WHERE v < toDecimal64(1000000000000000000, 0);
+SELECT count() FROM t WHERE v < toDecimal32OrNull('9', 0) * 200000000;
+SELECT count() FROM t WHERE v < (SELECT 200000000) * 9::Decimal(9, 0);
+SELECT count() FROM t WHERE ms + 500000000000 < now64() + 600000000000;
+SELECT count() FROM t WHERE ms - 500000000000 > now64() - 600000000000;
 SELECT count() FROM t WHERE v < (SELECT toDecimal64(1000000000000000000, 0));
 SELECT count() FROM t WHERE v < (SELECT max(toDecimal32(v, 0) * 20000000) FROM t);
 

@@ -51,7 +51,7 @@ func (s *survey) constantsObstacle() string {
 	if s.foldable && (s.otherValue || anyFragile && (s.looseTime || anyScalar)) {
 		return "a conditional that may give a constant the type of a column"
 	}
-	return ""
+	return s.arithmetic.obstacle()
 }
 
 // widening are the aggregate functions that give a wider type than a narrow Decimal that they take.
@@ -144,6 +144,7 @@ func (s *survey) fragileValues(f *fragment) (positions []int, obstacle string) {
 			s.foldable, boundEnd = true, 0
 		}
 		c, known := s.conversionAt(f, i, closed)
+		s.arithmetic.note(f, i, c)
 		column := classPlain
 		if token.IsName() {
 			column = s.worstClass(s.types[token.Value()])
@@ -300,7 +301,7 @@ func (s *survey) call(f *fragment, at int) (c conversion, known bool) {
 	}
 	c.literal = timeLiteral(function.Name, c.literal)
 	if function.Name == "now64" && c.class == classTime64 && !s.zoned {
-		c.class = classPlain // It is far from the ends of its range.
+		c.class = classPlain // It is far from the ends of its range, unless arithmetic moves it.
 	}
 	return c, known
 }

@@ -38,6 +38,7 @@ type survey struct {
 	looseTime bool
 	// otherValue says that a value of classOther was seen, and foldable a conditional whose condition may be a constant.
 	otherValue, foldable bool
+	arithmetic           arithmetic
 }
 
 func newSurvey(q *Query, functions *Functions) *survey {
