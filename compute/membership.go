@@ -26,6 +26,7 @@ const (
 
 func (n *node) heartbeat(ctx context.Context, leaving bool) ([]byte, error) {
 	req := &clusterv1.HeartbeatRequest{Member: n.self.Get(), LoadedEpoch: n.loaded.Get(), PreparedEpoch: n.prepared.Get(), Load: n.load(), Leaving: leaving}
+	req.FailedDeletions = n.meta.FailedDeletions.Load()
 	if b := n.backend.Get(); b != nil {
 		req.Merges = b.door.Worker.Running()
 	}

@@ -357,3 +357,26 @@ func TestRunningWorkHoldsBackOnlyWhatItReads(t *testing.T) {
 	run(t, e, "DROP TABLE t")
 	eventually(t, packsStored(proxy.Storage, held, 0))
 }
+
+func TestAPackThatANodeCouldNotDeleteIsSwept(t *testing.T) {
+	t.Parallel()
+	proxy := newProxy(t, newStorage(t))
+	c := up(t, testcluster.Options{Storage: &proxy.Storage, Flags: forgetful.Flags})
+	packs := func(want int) func(context.Context) error {
+		return func(ctx context.Context) error {
+			found, err := proxy.Storage.List(ctx, layout.Packs)
+			if err == nil && len(found) != want {
+				err = fmt.Errorf("there are %d packs, want %d", len(found), want)
+			}
+			return err
+		}
+	}
+	const insert = "INSERT INTO t SETTINGS insert_deduplication_token = 'once' VALUES (1)"
+	run(t, c.Endpoint, "CREATE TABLE t (n UInt8) ENGINE = MergeTree ORDER BY n", insert)
+	lift := proxy.Inject(testcluster.Refuse, testcluster.S3Request.IsDelete)
+	run(t, c.Endpoint, insert) // Its pack is uploaded, and its commit refused.
+	check(t, packs(2)(t.Context()))
+	lift()
+	eventually(t, packs(1))
+	wantResult(t, c.Endpoint, "SELECT n FROM t", "1")
+}

@@ -48,8 +48,10 @@ type Client struct {
 	announced watched.Value[uint64]
 	// Placement is the newest that metad has sent.
 	Placement watched.Value[*storev1.Placement]
-	buckets   *cache.Memory[bucketKey, *bucket]
-	whole     watched.Value[whole]
+	// FailedDeletions counts the tickets that have left uncommitted packs behind, for metad to sweep.
+	FailedDeletions atomic.Uint64
+	buckets         *cache.Memory[bucketKey, *bucket]
+	whole           watched.Value[whole]
 
 	holdsMu sync.Mutex
 	holds   map[*Hold]struct{}

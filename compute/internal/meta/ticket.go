@@ -39,7 +39,9 @@ func (t *Ticket) Close() {
 	for i, name := range t.unused {
 		t.unused[i] = layout.Pack(name)
 	}
-	_ = t.client.store.Delete(ctx, t.unused...)
+	if t.client.store.Delete(ctx, t.unused...) != nil {
+		t.client.FailedDeletions.Add(1)
+	}
 	t.unused = nil
 }
 

@@ -20,7 +20,7 @@ var ErrSuperseded = errors.New("a newer process has joined with this node id")
 
 // Roster is the members as their heartbeats show them. It is not safe for concurrent use.
 type Roster struct {
-	// Losses counts the processes that went without saying so, and may have left uploads behind.
+	// Losses counts the times that uploads may have been left behind: by a process that went without saying so, or that could not delete them.
 	Losses int
 	// Format is the one that the cluster has agreed on. A node that cannot read it is refused.
 	Format uint32
@@ -37,6 +37,7 @@ type member struct {
 	*storev1.Member
 	silent           int // ticks since its last heartbeat
 	loaded, prepared uint64
+	failedDeletions  uint64
 	// needs is nil until the member's first heartbeat of this term, which keeps every version.
 	needs  *clusterv1.Needs
 	merges []*clusterv1.Merge
@@ -69,6 +70,9 @@ func (r *Roster) Heartbeat(req *clusterv1.HeartbeatRequest) error {
 	if old != nil && old.Started > m.Started {
 		return ErrSuperseded
 	}
+	if old != nil && req.FailedDeletions > old.failedDeletions {
+		r.Losses++
+	}
 	if req.Leaving {
 		delete(r.members, m.Id)
 		r.stale = true
@@ -87,7 +91,7 @@ func (r *Roster) Heartbeat(req *clusterv1.HeartbeatRequest) error {
 	r.stale = r.stale || old == nil || !proto.Equal(old.Member, m)
 	r.members[m.Id] = &member{
 		Member: m, loaded: req.LoadedEpoch, prepared: max(req.PreparedEpoch, req.LoadedEpoch), merges: req.Merges, load: req.Load,
-		needs: cmp.Or(req.Needs, rules.AllFrom(req.OldestNeeded)),
+		needs: cmp.Or(req.Needs, rules.AllFrom(req.OldestNeeded)), failedDeletions: req.FailedDeletions,
 	}
 	return nil
 }

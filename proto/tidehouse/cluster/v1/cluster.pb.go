@@ -9,12 +9,14 @@
 package clusterv1
 
 import (
-	v1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	v1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 const (
@@ -383,9 +385,11 @@ type HeartbeatRequest struct {
 	PreparedEpoch uint64 `protobuf:"varint,7,opt,name=prepared_epoch,json=preparedEpoch,proto3" json:"prepared_epoch,omitempty"`
 	Load          *Load  `protobuf:"bytes,8,opt,name=load,proto3" json:"load,omitempty"`
 	// More exact than oldest_needed, which stands for all of it if this is absent.
-	Needs         *Needs `protobuf:"bytes,9,opt,name=needs,proto3" json:"needs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Needs *Needs `protobuf:"bytes,9,opt,name=needs,proto3" json:"needs,omitempty"`
+	// How often this process has failed to delete packs that it will not commit. Each rise asks for a sweep.
+	FailedDeletions uint64 `protobuf:"varint,10,opt,name=failed_deletions,json=failedDeletions,proto3" json:"failed_deletions,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *HeartbeatRequest) Reset() {
@@ -479,6 +483,13 @@ func (x *HeartbeatRequest) GetNeeds() *Needs {
 		return x.Needs
 	}
 	return nil
+}
+
+func (x *HeartbeatRequest) GetFailedDeletions() uint64 {
+	if x != nil {
+		return x.FailedDeletions
+	}
+	return 0
 }
 
 // Needs is what a node's work may still use, now or later, except by way of Past.
@@ -4373,7 +4384,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x0eOffsetsRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\"G\n" +
 	"\x0fOffsetsResponse\x124\n" +
-	"\aoffsets\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"\x88\x03\n" +
+	"\aoffsets\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"\xb3\x03\n" +
 	"\x10HeartbeatRequest\x122\n" +
 	"\x06member\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.MemberR\x06member\x12\x1f\n" +
 	"\vknown_epoch\x18\x02 \x01(\x04R\n" +
@@ -4384,7 +4395,9 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x06merges\x18\x06 \x03(\v2\x1b.tidehouse.cluster.v1.MergeR\x06merges\x12%\n" +
 	"\x0eprepared_epoch\x18\a \x01(\x04R\rpreparedEpoch\x12.\n" +
 	"\x04load\x18\b \x01(\v2\x1a.tidehouse.cluster.v1.LoadR\x04load\x121\n" +
-	"\x05needs\x18\t \x01(\v2\x1b.tidehouse.cluster.v1.NeedsR\x05needs\"s\n" +
+	"\x05needs\x18\t \x01(\v2\x1b.tidehouse.cluster.v1.NeedsR\x05needs\x12)\n" +
+	"\x10failed_deletions\x18\n" +
+	" \x01(\x04R\x0ffailedDeletions\"s\n" +
 	"\x05Needs\x12\x19\n" +
 	"\ball_from\x18\x01 \x01(\x04R\aallFrom\x12!\n" +
 	"\ftickets_from\x18\x02 \x01(\x04R\vticketsFrom\x12,\n" +
