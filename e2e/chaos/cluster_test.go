@@ -203,7 +203,8 @@ func (c *cluster) addNode(i int, r *rand.Rand) {
 		"--peer", peer, "--split-min-bytes", "0", "--cache-bytes", "64MiB", "--memory-bytes", "2GiB",
 	}, flags)
 	if c.ownDisks { // In a namespace of its own, the file system goes with the process.
-		command = slices.Concat([]string{"unshare", "-rm", "sh", "-c", `mount -t tmpfs -o size=512m none "$0" && exec "$@"`, m.dir}, command)
+		script := fmt.Sprintf(`mount -t tmpfs -o size=%dm none "$0" && exec "$@"`, diskMiB)
+		command = slices.Concat([]string{"unshare", "-rm", "sh", "-c", script, m.dir}, command)
 	}
 	m.launch = func() (*testcluster.Process, error) { return c.lab.StartProgram(command[0], env, command[1:]...) }
 	c.nodes = append(c.nodes, m)

@@ -136,6 +136,9 @@ func wipeDisk(_ *cluster, _ *rand.Rand, m *member) func() {
 	return func() {}
 }
 
+// diskMiB is the size of each node's own file system.
+const diskMiB = 512
+
 func fillDisk(c *cluster, _ *rand.Rand, m *member) func() {
 	if !c.ownDisks {
 		c.Log("no disk is filled: this machine allows no user namespaces")
@@ -147,7 +150,8 @@ func fillDisk(c *cluster, _ *rand.Rand, m *member) func() {
 		return func() {}
 	}
 	_ = os.Remove(f.Name())
-	for block := make([]byte, 1<<20); err == nil; {
+	// A node that is just starting has not mounted its own disk yet. The file is then on the machine's, which must not be filled.
+	for block, written := make([]byte, 1<<20), 0; err == nil && written <= diskMiB; written++ {
 		_, err = f.Write(block)
 	}
 	return func() { f.Close() }
