@@ -225,9 +225,9 @@ func TestAStoreThatCannotBeListedIsRepackedAllTheSame(t *testing.T) {
 }
 
 // minutes runs the collector once a minute over a span of those after later, and returns the errors.
-func (r *rig) minutes(from, to time.Duration) (err error) {
+func (r *rig) minutes(from, to int) (err error) {
 	for minute := from; minute < to; minute++ {
-		err = errors.Join(err, r.collector.pass(r.ctx, later().Add(minute*time.Minute)))
+		err = errors.Join(err, r.collector.pass(r.ctx, later().Add(time.Duration(minute)*time.Minute)))
 	}
 	return err
 }

@@ -49,6 +49,8 @@ SELECT count() FROM t WHERE far < toDate32('2299-12-31') + 500;
 SELECT id, dynamicType(materialize(CAST(toDate(5) AS Dynamic))) FROM t ORDER BY id LIMIT 1;
 SELECT id, materialize(CAST('{"c": 1.0}' AS JSON)) AS doc, JSONAllPathsWithTypes(doc) FROM t ORDER BY id LIMIT 1;
 SELECT id, arrayMap(x -> variantType(x), materialize([toDate(5), '2020-01-01'])) FROM t ORDER BY id LIMIT 1;
+SELECT id FROM t WHERE berlin IN (toDateTime(1792891800), berlin + 1) ORDER BY id;
+SELECT id FROM t WHERE toDateTime64(berlin, 3) IN (toDateTime(1792891800, 'UTC'), [toDateTime(1792895400), berlin][1]) ORDER BY id;
 SELECT count() FROM t WHERE v < toDecimal64(1000000000000000000, 0);
 SELECT count() FROM t WHERE v < toDecimal32OrNull('9', 0) * 200000000;
 SELECT count() FROM t WHERE v < (SELECT 200000000) * 9::Decimal(9, 0);

@@ -49,7 +49,7 @@ func (s *survey) constantsObstacle() string {
 		return "a chain of = or != with times of several types"
 	}
 	if s.foldable && (s.otherValue || anyFragile && (s.looseTime || anyScalar)) {
-		return "a conditional that may give a constant the type of a column"
+		return "a conditional or an IN that may give a constant the type of a column"
 	}
 	return s.arithmetic.obstacle()
 }
@@ -140,7 +140,7 @@ func (s *survey) fragileValues(f *fragment) (positions []int, obstacle string) {
 		} else if token.Is(")") && len(open) > 0 {
 			open, closed = open[:len(open)-1], open[len(open)-1]
 		}
-		if s.foldsAt(f, i) {
+		if s.foldsAt(f, i) || opensMixedList(f, i) {
 			s.foldable, boundEnd = true, 0
 		}
 		c, known := s.conversionAt(f, i, closed)

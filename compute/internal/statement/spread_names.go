@@ -205,6 +205,27 @@ func (s *survey) foldsAt(f *fragment, at int) bool {
 	return !varies
 }
 
+// opensMixedList reports whether an IN stands at a position whose list may hold something other than constants. The engine then
+// gives the constants in it the type that all its elements have in common.
+func opensMixedList(f *fragment, at int) bool {
+	if !f.At(at).Is("IN", "notIn", "globalIn", "globalNotIn", "nullIn", "notNullIn", "globalNullIn", "globalNotNullIn") ||
+		opensSubquery(f.Text, at+1) || f.At(at+1).Is("{") {
+		return false
+	}
+	if !f.At(at+1).Is("(", "[") {
+		return true
+	}
+	for i, end := at+2, f.Skip(at+1); i < end; i++ {
+		switch token := f.At(i); {
+		case token.Is("{"):
+			i = f.Skip(i) - 1
+		case token.Is("IN"), token.IsName() && !f.At(i+1).Is("(") && !f.At(i-1).Is(":") && !token.Is("NULL", "TRUE", "FALSE"):
+			return true
+		}
+	}
+	return false
+}
+
 var conditionals = words("if multiIf ifNull coalesce firstNonDefault caseWithExpression transform")
 
 // variesBefore reports whether the operand that ends just before a position is certain to be no constant.

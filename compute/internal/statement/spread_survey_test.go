@@ -49,6 +49,7 @@ func TestEverydayExpressionsAreSpread(t *testing.T) {
 	for _, text := range []string{
 		"SELECT * FROM events WHERE at > now() - INTERVAL 1 DAY AND local < toDateTime(1792891800, 'UTC') AND at < now64(3)",
 		"SELECT n + 1 FROM events WHERE at > now64() - INTERVAL 30 YEAR + toIntervalDay({d:UInt8}) - 5 AND n IS NOT NULL ?param_d=7",
+		"SELECT local FROM events WHERE at IN (now(), toDateTime(5), NULL) AND n IN {list:Array(UInt8)} ?param_list=[1]",
 		"SELECT now64(), sum(n * toDecimal32(1.5, 1)), count(*) FROM events WHERE n IS NOT NULL",
 		"SELECT toStartOfDay(toTimezone(e.at, 'Asia/Tokyo')), at::DateTime64(3), CAST(at AS Dynamic) FROM events AS e",
 		"SELECT 1 FROM events WHERE at BETWEEN toDateTime('2026-10-25 02:30:00', 'Europe/Berlin') AND fromUnixTimestamp64Milli(1792891800000)",
@@ -92,6 +93,7 @@ func TestObstacleNamesWhatWouldGoWrong(t *testing.T) {
 		"SELECT 1 FROM events WHERE at < now64() + 3600 * 1000000":                           "now64()",
 		"WITH now64() AS t SELECT 1 FROM events WHERE at < addHours(t, 9000000)":             "now64()",
 		"SELECT 1 FROM events WHERE n < CAST(9 AS Nullable(Decimal(9, 0))) * 200000000":      "Nullable Decimal",
+		"SELECT 1 FROM events WHERE at IN (now(), [now(), local][1])":                        "an IN",
 		"SELECT novelty(n) FROM events":                                                      "the function novelty",
 		"SELECT singleValueOrNullIf(n, 1) FROM events":                                       "the function singleValueOrNullIf",
 		"SELECT * APPLY singleValueOrNull FROM events":                                       "the function singleValueOrNull",
