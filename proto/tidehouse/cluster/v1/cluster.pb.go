@@ -9,14 +9,12 @@
 package clusterv1
 
 import (
+	v1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	v1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 const (
