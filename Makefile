@@ -83,6 +83,8 @@ conformance:
 		go test -C e2e -run '^TestConformance$$/($(MODE))/($(RUN))' -count 1 -timeout 3h
 
 # The last step generates into a spare folder, so that it neither changes the tree nor needs it clean.
+# golangci-lint's cache holds absolute paths, so one that checkouts share reports on another's files.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint: $(NPM_TOOLS)/typescript
 	go vet ./...
 	golangci-lint run
