@@ -8,7 +8,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 
 # The engine comes before the rest of the source, so that it is fetched only when its version changes.
-COPY internal/enginelib internal/enginelib
+COPY internal/clickhouse/enginelib internal/clickhouse/enginelib
 COPY deploy/fetchengine deploy/fetchengine
 RUN engine=$(go run ./deploy/fetchengine) && mkdir /out && mv "$engine" /out/libchdb.so
 

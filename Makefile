@@ -88,7 +88,7 @@ lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint: $(NPM_TOOLS)/typescript
 	go vet ./...
 	golangci-lint run
-	$(NPM_TOOLS)/.bin/tsc -p compute/internal/console
+	$(NPM_TOOLS)/.bin/tsc -p compute/internal/api/console
 	buf lint
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && buf generate --output "$$fresh" && \
 		diff -r -x '*.proto' proto "$$fresh/proto" || { echo 'The generated code is stale: run `make proto`.' >&2; exit 1; }

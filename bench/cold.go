@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // maxColdRuns keeps the benchmark short. A cold run varies little, since it mostly waits.

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"os"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // generate writes a range of a workload's rows to a file in the Native format. It uses an engine of its own,

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/sqltext"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // batchRows is the size of one insert.

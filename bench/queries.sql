@@ -1,4 +1,4 @@
--- Queries over the table of internal/sample. Answers are compared byte for byte, so each query must have only
+-- Queries over the table of internal/clickhouse/sample. Answers are compared byte for byte, so each query must have only
 -- one: no sums of floats, no sampled quantiles, and an ORDER BY that leaves no ties.
 
 -- Page views and unique visitors

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
-	"github.com/tidehouse/tidehouse/internal/tuning"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/tuning"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // cacheBytes is each system's cache of S3. It holds the whole table.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // joinSizes are the numbers of parts with which joining is timed, as the cluster grows by one node at a time up to joinNodes.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // statementTimeout turns a hang into an error.

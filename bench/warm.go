@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // overall is the geometric mean of one system's padded times over another's.

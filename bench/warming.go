@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // compareWarming times each query's first run after a scale-out against its later ones, with warming and without.

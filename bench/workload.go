@@ -3,7 +3,7 @@ package main
 import (
 	_ "embed"
 
-	"github.com/tidehouse/tidehouse/internal/sample"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sample"
 )
 
 // workload is a generated table and the queries over it.

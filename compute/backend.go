@@ -13,21 +13,21 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tidehouse/tidehouse/compute/internal/admission"
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
-	"github.com/tidehouse/tidehouse/compute/internal/compact"
+	"github.com/tidehouse/tidehouse/compute/internal/api/httpapi"
+	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
-	"github.com/tidehouse/tidehouse/compute/internal/gateway"
-	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
-	"github.com/tidehouse/tidehouse/compute/internal/kafka"
-	"github.com/tidehouse/tidehouse/compute/internal/lakes"
-	"github.com/tidehouse/tidehouse/compute/internal/mount"
-	"github.com/tidehouse/tidehouse/compute/internal/query"
-	"github.com/tidehouse/tidehouse/compute/internal/warm"
-	"github.com/tidehouse/tidehouse/compute/internal/write"
-	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
+	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
+	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
+	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
+	"github.com/tidehouse/tidehouse/compute/internal/read/warm"
+	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
+	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/memlimit"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -47,7 +47,7 @@ var errWiped = errors.New("the node's folder was wiped")
 type backend struct {
 	alive   context.Context
 	end     context.CancelCauseFunc
-	door    *frontdoor.Door
+	door    *door.Door
 	gateway *gateway.Gateway
 	warmer  *warm.Warmer
 	// witness is a file that is there as long as the disk has not been wiped.
@@ -133,19 +133,19 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	}
 	defer e.Stop()
 	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
-	runner := &query.Runner{
+	runner := &exec.Runner{
 		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log,
 		CacheBytes: mounts.Capacity(), Activity: &n.activity, Consumers: &n.consumers, History: n.monitor.History,
 	}
 	if err := runner.Init(ctx); err != nil {
 		return false, err
 	}
-	writer := write.New(e, n.store, g)
-	worker := compact.New(compact.Config{
-		Limits: compact.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
+	writer := scratch.New(e, n.store, g)
+	worker := rewrite.New(rewrite.Config{
+		Limits: rewrite.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
 		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Lost: b.lostTo, Log: n.log,
 	})
-	b.door = &frontdoor.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Gate: &n.gate, Transactions: n.transactions}
+	b.door = &door.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Gate: &n.gate, Transactions: n.transactions}
 	b.door.ReadOnlyGroup = n.readOnlyGroup()
 	b.warmer = &warm.Warmer{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Gateway: g, Peers: n.peers, SplitMinBytes: runner.SplitMinBytes}
 	var working sync.WaitGroup

@@ -13,21 +13,21 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/tidehouse/tidehouse/compute/internal/admission"
-	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
-	"github.com/tidehouse/tidehouse/compute/internal/meta"
-	"github.com/tidehouse/tidehouse/compute/internal/query"
-	"github.com/tidehouse/tidehouse/compute/internal/session"
-	"github.com/tidehouse/tidehouse/compute/internal/txn"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/door"
+	"github.com/tidehouse/tidehouse/compute/internal/door/session"
+	"github.com/tidehouse/tidehouse/compute/internal/door/txn"
+	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/internal/buildid"
-	"github.com/tidehouse/tidehouse/internal/certs"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 	"github.com/tidehouse/tidehouse/internal/memlimit"
-	"github.com/tidehouse/tidehouse/internal/objstore"
-	"github.com/tidehouse/tidehouse/internal/rpc"
-	"github.com/tidehouse/tidehouse/internal/rules"
-	"github.com/tidehouse/tidehouse/internal/seal"
-	"github.com/tidehouse/tidehouse/internal/secret"
-	"github.com/tidehouse/tidehouse/internal/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/net/certs"
+	"github.com/tidehouse/tidehouse/internal/net/rpc"
+	"github.com/tidehouse/tidehouse/internal/net/secret"
+	"github.com/tidehouse/tidehouse/internal/storage/objstore"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -104,7 +104,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.check(); err != nil {
 		return err
 	}
-	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), peers: &query.Peers{}, poke: make(chan struct{}, 1)}
+	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), peers: &exec.Peers{}, poke: make(chan struct{}, 1)}
 	n.gate.Slots, n.gate.Places = cfg.MaxConcurrentQueries, cfg.MaxQueuedQueries
 	n.budget = admission.NewBudget(memlimit.Divide(cfg.MemoryBytes), cfg.Dir, cfg.SpillBytes)
 	password, err := secret.Load(sqlclient.PasswordEnv, cfg.Password, cfg.PasswordFile, n.log)
@@ -150,7 +150,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer n.peers.Keep(nil)
 	n.sessions = &session.Keeper{Meta: n.meta, Node: n.cfg.ID}
 	n.transactions = &txn.Keeper{Meta: n.meta, Node: n.cfg.ID}
-	n.logins = frontdoor.NewLogins(n.meta, n.sessions, password)
+	n.logins = door.NewLogins(n.meta, n.sessions, password)
 	closeConsole, err := n.openConsole()
 	if err != nil {
 		return err
@@ -166,9 +166,9 @@ func Run(ctx context.Context, cfg Config) error {
 
 func (c *Config) check() (err error) {
 	c.MergeThreads, c.MergeScratchBytes, c.MergeMemoryBytes = cmp.Or(c.MergeThreads, 2), cmp.Or(c.MergeScratchBytes, 16<<30), cmp.Or(c.MergeMemoryBytes, 4<<30)
-	c.Group, c.WarmTimeout = cmp.Or(c.Group, rules.DefaultGroup), cmp.Or(c.WarmTimeout, 15*time.Second)
+	c.Group, c.WarmTimeout = cmp.Or(c.Group, model.DefaultGroup), cmp.Or(c.WarmTimeout, 15*time.Second)
 	c.DrainTimeout = cmp.Or(c.DrainTimeout, 25*time.Second)
-	if err := rules.CheckGroup(c.Group); err != nil {
+	if err := model.CheckGroup(c.Group); err != nil {
 		return err
 	}
 	switch {

@@ -6,11 +6,11 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tidehouse/tidehouse/compute/internal/access"
-	"github.com/tidehouse/tidehouse/compute/internal/console"
-	"github.com/tidehouse/tidehouse/internal/hostcheck"
-	"github.com/tidehouse/tidehouse/internal/rpc"
-	"github.com/tidehouse/tidehouse/internal/sqlclient"
+	"github.com/tidehouse/tidehouse/compute/internal/api/console"
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/net/hostcheck"
+	"github.com/tidehouse/tidehouse/internal/net/rpc"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
 
@@ -55,7 +55,7 @@ func ownAddr(ln net.Listener) string {
 }
 
 // rights checks a password, and returns what its user may do.
-func (n *node) rights(ctx context.Context, user, password string) (*access.Rights, error) {
+func (n *node) rights(ctx context.Context, user, password string) (*auth.Rights, error) {
 	head, err := n.meta.Current(ctx) // First, so that the password is not checked against an older version.
 	if err != nil {
 		return nil, err

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
 func TestAFailingEngineIsReplacedUnlessItsWorkExplainsIt(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 	"golang.org/x/sys/unix"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
-	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
-	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
-	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/compute/internal/api/httpapi"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/tunnel"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/net/rpc"
 )
 
 // wrapListeners puts TLS on the node's ports, if it has a certificate, and takes tunnels out of the peer port's traffic.

@@ -1,7 +1,7 @@
 package compute
 
 import (
-	"github.com/tidehouse/tidehouse/compute/internal/kafka"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 

@@ -13,26 +13,26 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tidehouse/tidehouse/compute/internal/activity"
-	"github.com/tidehouse/tidehouse/compute/internal/admission"
-	"github.com/tidehouse/tidehouse/compute/internal/console"
+	"github.com/tidehouse/tidehouse/compute/internal/api/console"
+	"github.com/tidehouse/tidehouse/compute/internal/api/httpapi"
+	"github.com/tidehouse/tidehouse/compute/internal/api/nativeapi"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/tunnel"
+	"github.com/tidehouse/tidehouse/compute/internal/door"
+	"github.com/tidehouse/tidehouse/compute/internal/door/session"
+	"github.com/tidehouse/tidehouse/compute/internal/door/txn"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/frontdoor"
-	"github.com/tidehouse/tidehouse/compute/internal/httpapi"
-	"github.com/tidehouse/tidehouse/compute/internal/kafka"
-	"github.com/tidehouse/tidehouse/compute/internal/meta"
-	"github.com/tidehouse/tidehouse/compute/internal/monitor"
-	"github.com/tidehouse/tidehouse/compute/internal/nativeapi"
-	"github.com/tidehouse/tidehouse/compute/internal/query"
-	"github.com/tidehouse/tidehouse/compute/internal/session"
-	"github.com/tidehouse/tidehouse/compute/internal/statement"
-	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
-	"github.com/tidehouse/tidehouse/compute/internal/txn"
-	"github.com/tidehouse/tidehouse/internal/certs"
-	"github.com/tidehouse/tidehouse/internal/objstore"
-	"github.com/tidehouse/tidehouse/internal/rpc"
-	"github.com/tidehouse/tidehouse/internal/secret"
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
+	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
+	"github.com/tidehouse/tidehouse/compute/internal/observe/monitor"
+	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/net/certs"
+	"github.com/tidehouse/tidehouse/internal/net/rpc"
+	"github.com/tidehouse/tidehouse/internal/net/secret"
+	"github.com/tidehouse/tidehouse/internal/storage/objstore"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -52,10 +52,10 @@ type node struct {
 	exit               *tunnel.Exit
 	store              *objstore.Store
 	meta               *meta.Client
-	peers              *query.Peers
+	peers              *exec.Peers
 	sessions           *session.Keeper
 	transactions       *txn.Keeper
-	logins             *frontdoor.Logins
+	logins             *door.Logins
 	console            *console.Console
 	activity           activity.Log
 	consumers          kafka.Board
@@ -149,26 +149,26 @@ func (n *node) readOnlyGroup() string {
 }
 
 // Login checks a user's password. An empty name stands for "default".
-func (n *node) Login(ctx context.Context, user, password string) (*frontdoor.Client, error) {
+func (n *node) Login(ctx context.Context, user, password string) (*door.Client, error) {
 	return n.logins.Login(ctx, user, password)
 }
 
 // Logout ends a connected client's session.
-func (n *node) Logout(ctx context.Context, c *frontdoor.Client) { n.logins.Logout(ctx, c) }
+func (n *node) Logout(ctx context.Context, c *door.Client) { n.logins.Logout(ctx, c) }
 
 // Execute runs a statement. A read is run again if the engine, or the disk under it, was lost meanwhile.
-func (n *node) Execute(ctx context.Context, req frontdoor.Request) error {
+func (n *node) Execute(ctx context.Context, req door.Request) error {
 	for tries := 1; ; tries++ {
 		b, err := n.awaitBackend(ctx)
 		if err != nil {
 			return err
 		}
-		if b.failing.Load() && !statement.Supervises(req.Input.SQL) {
+		if b.failing.Load() && !resolve.Supervises(req.Input.SQL) {
 			return httpapi.ErrFailing
 		}
 		err = b.door.Execute(ctx, req)
 		if err == nil || !b.lostTo(ctx, err) || tries == 3 || req.Wire != nil && req.Wire.Fed() ||
-			errors.As(err, &query.Delivered{}) || !sqltext.IsRead(req.Input.SQL) {
+			errors.As(err, &exec.Delivered{}) || !sqltext.IsRead(req.Input.SQL) {
 			return err
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tidehouse/tidehouse/compute/internal/monitor"
-	"github.com/tidehouse/tidehouse/internal/metrics"
+	"github.com/tidehouse/tidehouse/compute/internal/observe/monitor"
+	"github.com/tidehouse/tidehouse/internal/net/metrics"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 

@@ -3,9 +3,9 @@ package compute
 import (
 	"context"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/tunnel"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/tunnel"
-	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/internal/net/rpc"
 )
 
 // startEngine runs an engine on loopback, and connects it with other nodes' for as long as alive lasts.

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 func lines(count int) []byte {

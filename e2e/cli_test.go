@@ -9,8 +9,8 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/sample"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sample"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // wantFailure checks that a command gave up by itself, and said why.

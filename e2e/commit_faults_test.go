@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/rules"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // settle asks whether the session's COMMIT took effect, as a client does that has missed the reply.
@@ -21,7 +21,7 @@ func (r *roaming) settle() (committed bool) {
 	r.t.Helper()
 	eventually(r.t, func(context.Context) error {
 		reply := r.do("ROLLBACK")
-		if committed = strings.Contains(reply.Body, rules.LastCommitted); committed || strings.Contains(reply.Body, "was rolled back") {
+		if committed = strings.Contains(reply.Body, model.LastCommitted); committed || strings.Contains(reply.Body, "was rolled back") {
 			return nil
 		}
 		return reply.Err()
@@ -36,7 +36,7 @@ func TestRollbackTellsWhatBecameOfACommit(t *testing.T) {
 	run(t, e, "CREATE TABLE t (n UInt8) ENGINE = MergeTree ORDER BY n")
 	s := newRoaming(t, nodes, e.Database)
 	s.run("BEGIN TRANSACTION", "COMMIT")
-	wantError(t, s.do("ROLLBACK"), codeInvalidTransaction, rules.LastCommitted)
+	wantError(t, s.do("ROLLBACK"), codeInvalidTransaction, model.LastCommitted)
 	s.run("BEGIN TRANSACTION", "ROLLBACK")
 	wantError(t, s.do("ROLLBACK"), codeInvalidTransaction, "was rolled back")
 	for n := range 6 {

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/credential"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // secretUses is everything that puts a secret in the catalog, and the servers that demand them.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 func alive(pid int) bool { return syscall.Kill(pid, 0) == nil }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 func TestEveryFormatWorksAsOnOneServer(t *testing.T) {

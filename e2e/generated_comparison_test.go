@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // queryCounts counts queries by what became of them.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/certs/certtest"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/certtest"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // behindTLS puts TLS before a server, with a certificate for a host, and returns the new port.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/lake"
+	"github.com/tidehouse/tidehouse/internal/storage/lake"
 )
 
 // objects are a bucket's files, by the path of their URL.

@@ -11,8 +11,8 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/tidehouse/tidehouse/internal/sqltext"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 func wantRefusal(t testing.TB, e testcluster.Endpoint, sql string, code int, words ...string) {

@@ -12,9 +12,9 @@ import (
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/tidehouse/tidehouse/internal/lake"
-	"github.com/tidehouse/tidehouse/internal/lake/laketest"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/lake"
+	"github.com/tidehouse/tidehouse/internal/testutil/laketest"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // warehouse is a REST catalog with the namespace ns, whose S3 is behind a proxy.

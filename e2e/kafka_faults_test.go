@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 func TestLongKafkaCountsEachMessageOnceThroughFaults(t *testing.T) {

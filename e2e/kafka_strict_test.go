@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // sampledTopic returns a new database, and a topic of its name that holds some messages.

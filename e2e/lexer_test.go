@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // A word that the front door takes for part of a string, a comment or a number goes unchecked.

@@ -16,10 +16,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/plainengine"
-	"github.com/tidehouse/tidehouse/internal/sqlclient"
-	"github.com/tidehouse/tidehouse/internal/sqltext"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/plainengine"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 const (

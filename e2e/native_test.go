@@ -13,7 +13,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 const (
@@ -65,7 +65,7 @@ func plainBlock(t testing.TB, revision int, sql string) []byte {
 
 // selectColumns returns a query for 300 rows of the sample columns of these kinds.
 func selectColumns(t testing.TB, kinds ...string) string {
-	text, err := os.ReadFile("../compute/internal/nativeapi/testdata/columns.txt")
+	text, err := os.ReadFile("../compute/internal/api/nativeapi/testdata/columns.txt")
 	check(t, err)
 	sql := "SELECT number AS id"
 	for i, line := range strings.Split(string(text), "\n") {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/tidehouse/tidehouse/internal/lake"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/lake"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // outlet is an Iceberg table that Tidehouse publishes to, in a bare folder or in the warehouse's catalog.

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tidehouse/tidehouse/internal/certs"
-	"github.com/tidehouse/tidehouse/internal/certs/certtest"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/net/certs"
+	"github.com/tidehouse/tidehouse/internal/testutil/certtest"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // pod is a metad or a node, with secrets of its own.

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // awaitCheckpoint waits until S3 has a checkpoint of all that is committed now.

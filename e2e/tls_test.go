@@ -13,8 +13,8 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/tidehouse/tidehouse/internal/certs/certtest"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/certtest"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 const (

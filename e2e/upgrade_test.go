@@ -17,9 +17,9 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/local/proxy"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/net/proxy"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // releaseCommit is the last release, whose newest format is 1.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
 

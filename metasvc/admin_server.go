@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
@@ -55,7 +55,7 @@ func (a *adminServer) BucketMap(ctx context.Context, req *adminv1.BucketMapReque
 	p := t.view.Get().placement
 	resp := &adminv1.BucketMapResponse{Epoch: p.Epoch}
 	for _, m := range p.Maps {
-		if rules.Group(m) == rules.Group(req) {
+		if model.Group(m) == model.Group(req) {
 			resp.Maps = append(resp.Maps, &adminv1.BucketMap{Buckets: uint32(len(m.Owners)), Owners: m.Owners})
 		}
 	}
@@ -63,11 +63,11 @@ func (a *adminServer) BucketMap(ctx context.Context, req *adminv1.BucketMapReque
 }
 
 func (a *adminServer) Scale(ctx context.Context, req *adminv1.ScaleRequest) (*adminv1.ScaleResponse, error) {
-	t, n, group := termOf(ctx), int(req.Nodes), rules.Group(req)
+	t, n, group := termOf(ctx), int(req.Nodes), model.Group(req)
 	if n < 1 && req.Group == "" || n > maxNodes {
 		return nil, status.Errorf(codes.InvalidArgument, "the number of nodes must be from 1 to %d, or 0 for a group that is named", maxNodes)
 	}
-	if err := rules.CheckGroup(group); err != nil {
+	if err := model.CheckGroup(group); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	if a.scaler == nil {
@@ -85,7 +85,7 @@ func (a *adminServer) Scale(ctx context.Context, req *adminv1.ScaleRequest) (*ad
 		if targets[group] != n {
 			return nil, status.Error(codes.Aborted, "a later request has changed the number of nodes")
 		}
-		if !slices.Contains(v.unsettled, group) && len(rules.Members(v.placement, group)) == n {
+		if !slices.Contains(v.unsettled, group) && len(model.Members(v.placement, group)) == n {
 			return &adminv1.ScaleResponse{Status: t.describe(t.version.Get().Number, v.placement)}, nil
 		}
 		select {
@@ -119,8 +119,8 @@ func (a *adminServer) beginDrain(ctx context.Context, t *term, id string) (int64
 	if i < 0 {
 		return 0, status.Errorf(codes.NotFound, "there is no node %q", id)
 	}
-	group := rules.Group(members[i])
-	if !slices.ContainsFunc(members, func(m *storev1.Member) bool { return m.Id != id && rules.Group(m) == group && rules.Ready(m) }) {
+	group := model.Group(members[i])
+	if !slices.ContainsFunc(members, func(m *storev1.Member) bool { return m.Id != id && model.Group(m) == group && model.Ready(m) }) {
 		return 0, status.Errorf(codes.FailedPrecondition, "no other node is ready to take the buckets of %s", id)
 	}
 	if a.scaler != nil {
@@ -193,7 +193,7 @@ func (t *term) describe(version uint64, p *storev1.Placement) *adminv1.ClusterSt
 		load := loads[m.Id]
 		s.Nodes = append(s.Nodes, &adminv1.Node{
 			Id: m.Id, State: nodeStates[m.State], Pid: m.Pid, Http: m.Http, Native: m.Native, Buckets: owned[m.Id],
-			Group: rules.Group(m), ReadOnly: m.ReadOnly, Benched: m.Benched, Build: m.Build, NewestFormat: max(1, m.NewestFormat),
+			Group: model.Group(m), ReadOnly: m.ReadOnly, Benched: m.Benched, Build: m.Build, NewestFormat: max(1, m.NewestFormat),
 			Load: &adminv1.Load{Running: load.GetRunning(), Queued: load.GetQueued(), KafkaLag: load.GetKafkaLag()},
 		})
 	}

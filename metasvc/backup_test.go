@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/pack"
-	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/pack"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
 	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"

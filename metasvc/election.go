@@ -9,9 +9,9 @@ import (
 	"go.etcd.io/etcd/client/v3/concurrency"
 
 	"github.com/tidehouse/tidehouse/internal/buildid"
-	"github.com/tidehouse/tidehouse/internal/objstore"
-	"github.com/tidehouse/tidehouse/internal/rpc"
-	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/internal/net/rpc"
+	"github.com/tidehouse/tidehouse/internal/storage/objstore"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	"github.com/tidehouse/tidehouse/metasvc/internal/journal"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"

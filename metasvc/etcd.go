@@ -11,8 +11,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/tidehouse/tidehouse/internal/certs"
-	"github.com/tidehouse/tidehouse/internal/rpc"
+	"github.com/tidehouse/tidehouse/internal/net/certs"
+	"github.com/tidehouse/tidehouse/internal/net/rpc"
 )
 
 const etcdPatience = 8 * time.Second

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/certs/certtest"
-	"github.com/tidehouse/tidehouse/internal/relay"
+	"github.com/tidehouse/tidehouse/internal/net/relay"
+	"github.com/tidehouse/tidehouse/internal/testutil/certtest"
 	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	"github.com/tidehouse/tidehouse/metasvc/internal/fsck"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -39,7 +39,7 @@ func (t *term) hold(choose func(*catalog.Version) (version uint64, ok bool)) (pi
 	if !ok || !v.RetainsUnder(horizon, version) {
 		return pin{}, status.Errorf(codes.OutOfRange, "the retained versions are %d to %d, and those of snapshots", horizon, v.Number)
 	}
-	needs := rules.AllFrom(math.MaxUint64)
+	needs := model.AllFrom(math.MaxUint64)
 	needs.Kept = []*storev1.Kept{{First: version, Last: version, Seen: v.Number}}
 	return pin{v, version, t.holds.add(needs)}, nil
 }
@@ -81,10 +81,10 @@ func (t *term) promise(choose func(held *clusterv1.Needs) (horizon uint64)) {
 	var held *clusterv1.Needs
 	t.inspect(func(r *roster.Roster) { held = r.Needs() })
 	for needs := range t.holds.needs {
-		rules.AddNeeds(held, needs)
+		model.AddNeeds(held, needs)
 	}
 	if t.etcd.Format.Get() < 2 {
-		held = rules.AllFrom(rules.Oldest(held))
+		held = model.AllFrom(model.Oldest(held))
 	}
 	t.holds.promised = max(t.holds.promised, choose(held))
 }

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 	"github.com/tidehouse/tidehouse/metasvc/internal/kubemetrics"
 	"github.com/tidehouse/tidehouse/metasvc/internal/kubescale"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tidehouse/tidehouse/internal/metrics"
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/net/metrics"
 	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -76,12 +76,12 @@ func (t *term) export(sink metrics.Sink) {
 	var losses float64
 	t.inspect(func(r *roster.Roster) { losses = float64(r.Losses) })
 	sink.Counter("nodes_lost_total", "Nodes that fell silent, or started again, without having left, under this leader.", losses)
-	nodes := map[string]map[storev1.MemberState]float64{rules.DefaultGroup: {}}
+	nodes := map[string]map[storev1.MemberState]float64{model.DefaultGroup: {}}
 	for _, m := range p.Members {
-		if nodes[rules.Group(m)] == nil {
-			nodes[rules.Group(m)] = map[storev1.MemberState]float64{}
+		if nodes[model.Group(m)] == nil {
+			nodes[model.Group(m)] = map[storev1.MemberState]float64{}
 		}
-		nodes[rules.Group(m)][m.State]++
+		nodes[model.Group(m)][m.State]++
 	}
 	for group, counts := range nodes {
 		for state := range nodeStates {

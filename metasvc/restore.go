@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tidehouse/tidehouse/internal/credential"
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/objstore"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/objstore"
 	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"

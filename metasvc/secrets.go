@@ -9,9 +9,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/credential"
-	"github.com/tidehouse/tidehouse/internal/rules"
-	"github.com/tidehouse/tidehouse/internal/secret"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/net/secret"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
@@ -49,7 +49,7 @@ func missingSecrets(v *catalog.Version) (all []*adminv1.MissingSecret) {
 			continue
 		}
 		add(credential.OfTable(t.Def))
-		for _, m := range rules.Pending(t.State) {
+		for _, m := range model.Pending(t.State) {
 			add(credential.OfCommands(t.Def, m.Commands))
 		}
 	}
@@ -132,7 +132,7 @@ func holdsSecrets(def *storev1.Table) bool {
 // altersSecrets reports whether a table with a secret has a pending ALTER, during which it takes no other definition.
 func altersSecrets(v *catalog.Version) bool {
 	for _, t := range v.Tables {
-		if rules.Altering(t.State) && holdsSecrets(t.Def) {
+		if model.Altering(t.State) && holdsSecrets(t.Def) {
 			return true
 		}
 	}

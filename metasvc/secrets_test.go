@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/credential"
-	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"

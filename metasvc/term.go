@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidehouse/tidehouse/internal/pack"
+	"github.com/tidehouse/tidehouse/internal/storage/pack"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/journal"

@@ -2,7 +2,7 @@
 package main
 
 import (
-	"github.com/tidehouse/tidehouse/internal/daemon"
+	"github.com/tidehouse/tidehouse/cmd/internal/daemon"
 )
 
 func main() {

@@ -4,9 +4,9 @@ package main
 import (
 	"os"
 
-	"github.com/tidehouse/tidehouse/internal/cli"
-	"github.com/tidehouse/tidehouse/internal/daemon"
-	"github.com/tidehouse/tidehouse/internal/local/supervise"
+	"github.com/tidehouse/tidehouse/cmd/internal/cli"
+	"github.com/tidehouse/tidehouse/cmd/internal/daemon"
+	"github.com/tidehouse/tidehouse/cmd/internal/local/supervise"
 )
 
 func main() {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/tidehouse/tidehouse/internal/enginelib"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/enginelib"
 )
 
 func main() {

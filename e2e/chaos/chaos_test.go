@@ -84,7 +84,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 			{"metasvc/election.go", "cancel(journal.ErrDeposed)", "_ = ctx"},
 		}},
 		"atomic commit": {"^kill a node$", []string{atomicity}, []edit{{
-			"compute/internal/meta/ticket.go", "	err := t.settle(",
+			"compute/internal/cluster/meta/ticket.go", "	err := t.settle(",
 			"for ; len(ops) > 1 && ops[0].GetAddParts() != nil; ops = ops[1:] {\n_ = t.Commit(ctx, ops[0])\n}\n	err := t.settle(",
 		}}},
 		"the horizon": {"^restart a node$", []string{collection}, []edit{{

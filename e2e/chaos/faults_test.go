@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // fault is one kind of trouble. begin returns whom it has hit, and the way to end it.

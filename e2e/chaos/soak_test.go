@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 // lingering names the faults that end no metad and no steady node. A restart would hide what has leaked.

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
 

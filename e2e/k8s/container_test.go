@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 var (

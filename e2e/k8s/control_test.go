@@ -17,10 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/certs"
-	"github.com/tidehouse/tidehouse/internal/certs/certtest"
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/net/certs"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/testutil/certtest"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/certs"
+	"github.com/tidehouse/tidehouse/internal/net/certs"
 )
 
 func (c *cluster) caBundle(t *testing.T) []byte {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 )
 
 // These are the fields that the stand-in acts on.

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 

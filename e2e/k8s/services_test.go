@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
-	"github.com/tidehouse/tidehouse/internal/relay"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/relay"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 

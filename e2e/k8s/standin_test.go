@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 

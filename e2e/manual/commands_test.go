@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/lake"
-	"github.com/tidehouse/tidehouse/internal/lake/laketest"
-	"github.com/tidehouse/tidehouse/internal/testcluster"
+	"github.com/tidehouse/tidehouse/internal/storage/lake"
+	"github.com/tidehouse/tidehouse/internal/testutil/laketest"
+	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
 func TestCommandsRun(t *testing.T) {

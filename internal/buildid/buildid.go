@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tidehouse/tidehouse/internal/enginelib"
-	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/enginelib"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 )
 
 // release is set by the linker, for `make dist`.

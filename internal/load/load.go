@@ -15,8 +15,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tidehouse/tidehouse/internal/sqlclient"
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // Loader is one load and its surroundings.

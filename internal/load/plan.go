@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // source is a surveyed file: one of text and parquet is set.

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/internal/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 )
 
 // trial is a load against a server that records what it is sent.

@@ -16,9 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
-	"github.com/tidehouse/tidehouse/internal/sqlclient"
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 )
 
 const (
@@ -130,7 +130,7 @@ func finish(ctx context.Context, client sqlclient.Client, statement string) erro
 
 // transact inserts the batches in a transaction, which the server rolls back if this process dies.
 func (s *store) transact(ctx context.Context, table string) error {
-	if len(s.batches) > rules.MaxTransactionWrites {
+	if len(s.batches) > model.MaxTransactionWrites {
 		return errNoTransaction
 	}
 	within := *s
@@ -152,7 +152,7 @@ func (s *store) transact(ctx context.Context, table string) error {
 		return nil
 	}
 	switch answer := finish(ctx, within.client, "ROLLBACK"); {
-	case sqlclient.HasCode(answer, codeInvalidTransaction) && strings.Contains(answer.Error(), rules.LastCommitted):
+	case sqlclient.HasCode(answer, codeInvalidTransaction) && strings.Contains(answer.Error(), model.LastCommitted):
 		return nil
 	case answer == nil && errors.Is(outcome(err), errUnknown):
 		return errors.New("the commit got no clear answer, and has been rolled back")

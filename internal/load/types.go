@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // The years that Date32 holds.

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
-	"github.com/tidehouse/tidehouse/compute/internal/codec"
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/codec"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // ErrUnreachable means that the engine gave no answer; it has probably died.

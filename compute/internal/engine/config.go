@@ -12,9 +12,9 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/tidehouse/tidehouse/compute/internal/admission"
-	"github.com/tidehouse/tidehouse/internal/certs"
-	"github.com/tidehouse/tidehouse/internal/tuning"
+	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/tuning"
+	"github.com/tidehouse/tidehouse/internal/net/certs"
 )
 
 // Config describes an engine.

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
 // maxExceptionBytes bounds what is read of an exception that follows part of a result.

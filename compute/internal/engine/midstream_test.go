@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
 func TestResultTellsDataFromAnExceptionHoweverItIsCut(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 )
 
 // Prefix starts every database name in an engine. No user's name does, so a reference that escapes
@@ -23,7 +23,7 @@ const scratchPrefix = Prefix + "w_"
 var (
 	internalName = regexp.MustCompile(NamePattern)
 	// A temporary table has no database that a user knows of.
-	temporaryDatabase = regexp.MustCompile(rules.TemporaryPrefix + `[a-z0-9]+\.`)
+	temporaryDatabase = regexp.MustCompile(model.TemporaryPrefix + `[a-z0-9]+\.`)
 	internalHint      = regexp.MustCompile(` ?Maybe you meant:? \[?'?` + Prefix + `[^?]*\?\.?`)
 )
 
@@ -31,12 +31,12 @@ var (
 // any other becomes fallback.
 func Unmask(message string, names map[string]string, fallback string) string {
 	message = internalHint.ReplaceAllString(message, "") // The engine's guesses range over other queries' tables.
-	message = strings.ReplaceAll(message, rules.DeadLetterDatabase, "system")
+	message = strings.ReplaceAll(message, model.DeadLetterDatabase, "system")
 	message = temporaryDatabase.ReplaceAllString(message, "")
 	return internalName.ReplaceAllStringFunc(message, func(internal string) string {
-		if name, ok := names[internal]; name == rules.DeadLetterDatabase {
+		if name, ok := names[internal]; name == model.DeadLetterDatabase {
 			return "system"
-		} else if ok && !rules.IsTemporary(name) {
+		} else if ok && !model.IsTemporary(name) {
 			return name
 		}
 		if internal == restrictedUser || internal == outsideUser {

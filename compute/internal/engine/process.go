@@ -10,8 +10,8 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
-	"github.com/tidehouse/tidehouse/internal/engineproc"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/engineproc"
 )
 
 // Engine is a running ClickHouse. It is safe for concurrent use.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 )
 
 // NewScratch creates a database that users' SQL may write to, and returns a function that drops it in the

@@ -14,7 +14,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
 // Every result that Tidehouse itself reads comes through this file, over the native protocol. There the values are typed, no setting

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
 func TestNoSettingChangesHowRowsAreRead(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/compute/internal/admission"
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
+	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
 // The engine must never be the one to wait for a query's end. It keeps the result in a temporary file meanwhile, and if it

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/compute/internal/admission"
-	"github.com/tidehouse/tidehouse/compute/internal/cherr"
-	"github.com/tidehouse/tidehouse/internal/engineproc"
+	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/engineproc"
 	"github.com/tidehouse/tidehouse/internal/memlimit"
 )
 

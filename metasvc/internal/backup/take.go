@@ -11,10 +11,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/objstore"
-	"github.com/tidehouse/tidehouse/internal/pack"
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/objstore"
+	"github.com/tidehouse/tidehouse/internal/storage/pack"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -116,13 +116,13 @@ func contentsOf(v *catalog.Version, version uint64) *storev1.BackupContents {
 	c := &storev1.BackupContents{PackBytes: map[string]uint64{}}
 	databases := maps.Clone(v.Databases) // They have no history.
 	for _, t := range v.Tables {
-		if def := t.DefAt(version); def != nil && !rules.IsTemporary(def.Database) {
+		if def := t.DefAt(version); def != nil && !model.IsTemporary(def.Database) {
 			c.Tables = append(c.Tables, &storev1.BackupTable{Table: def, Parts: t.PartsAt(version)})
 			databases[def.Database] = cmp.Or(databases[def.Database], &storev1.Database{Name: def.Database})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(databases)) {
-		if !rules.IsTemporary(name) {
+		if !model.IsTemporary(name) {
 			c.Databases = append(c.Databases, databases[name])
 		}
 	}

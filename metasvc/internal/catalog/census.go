@@ -1,6 +1,6 @@
 package catalog
 
-import "github.com/tidehouse/tidehouse/internal/rules"
+import "github.com/tidehouse/tidehouse/internal/model"
 
 // Census sums the present parts of all tables, apart from detached ones.
 type Census struct {
@@ -15,7 +15,7 @@ func (v *Version) Census() (c Census) {
 		for i := range t.Def.GetBuckets() {
 			b := t.Buckets[i]
 			if c.Parts, c.Bytes = c.Parts+b.parts, c.Bytes+b.bytes; b.parts > c.Crowding {
-				c.Crowding = max(c.Crowding, rules.Crowding(b.Parts))
+				c.Crowding = max(c.Crowding, model.Crowding(b.Parts))
 			}
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
-	"github.com/tidehouse/tidehouse/internal/sqltext"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -68,7 +68,7 @@ func (v *Version) Changes(tableID string, since, until uint64) (*clusterv1.Chang
 
 // causeOf tells what a swap that has yet to be applied does to the table's rows. sources has the ids that it removes.
 func (t *Table) causeOf(op *storev1.SwapParts, sources map[uint64]bool) storev1.Cause {
-	if pending := rules.Pending(t.State); op.MutationId != "" && len(pending) > 0 {
+	if pending := model.Pending(t.State); op.MutationId != "" && len(pending) > 0 {
 		switch m := pending[0]; {
 		case m.Kind == storev1.MutationKind_MUTATION_KIND_ALTER:
 			return storev1.Cause_CAUSE_ALTER

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -23,7 +23,7 @@ type contents struct {
 	inserts, items int
 }
 
-func insertsIn(c *storev1.Content) int { return len(c.Hashes) / rules.ContentHashBytes }
+func insertsIn(c *storev1.Content) int { return len(c.Hashes) / model.ContentHashBytes }
 
 // with adds the newest. Appending in place is safe: published versions never look past their own length.
 func (m contents) with(c *storev1.Content) contents {
@@ -55,7 +55,7 @@ func (m contents) latest(inserts, items int) contents {
 		}
 		m = contents{slices.Clone(m.list), m.inserts - surplus, m.items - surplus}
 		m.list[0] = proto.CloneOf(oldest)
-		m.list[0].Hashes = m.list[0].Hashes[surplus*rules.ContentHashBytes:]
+		m.list[0].Hashes = m.list[0].Hashes[surplus*model.ContentHashBytes:]
 	}
 	return m
 }
@@ -75,9 +75,9 @@ func (m contents) unexpired(nowMillis int64) contents {
 
 // repeated returns the remembered inserts that have one of next's hashes and rows in one of its partitions.
 func (m contents) repeated(next *storev1.Content, nowMillis int64) (found []*storev1.Content) {
-	type hash = [rules.ContentHashBytes]byte
+	type hash = [model.ContentHashBytes]byte
 	hashes, partitions := map[hash]bool{}, map[string]bool{}
-	for h := range slices.Chunk(next.Hashes, rules.ContentHashBytes) {
+	for h := range slices.Chunk(next.Hashes, model.ContentHashBytes) {
 		hashes[hash(h)] = true
 	}
 	for _, id := range next.Partitions {
@@ -85,7 +85,7 @@ func (m contents) repeated(next *storev1.Content, nowMillis int64) (found []*sto
 	}
 	for _, c := range m.list {
 		var same []byte
-		for h := range slices.Chunk(c.Hashes, rules.ContentHashBytes) {
+		for h := range slices.Chunk(c.Hashes, model.ContentHashBytes) {
 			if hashes[hash(h)] {
 				same = append(same, h...)
 			}
@@ -129,7 +129,7 @@ func (s *step) useContent(op *storev1.UseContent) *clusterv1.Refusal {
 			return refusal
 		}
 		m, next := t.contents.unexpired(s.millis).latest(int(use.Window), maxTableItems), proto.CloneOf(use.Content)
-		if len(next.GetHashes())%rules.ContentHashBytes != 0 {
+		if len(next.GetHashes())%model.ContentHashBytes != 0 {
 			return refuse(clusterv1.Reason_REASON_INVALID, "An insert's hash has a bad length")
 		}
 		if len(next.GetHashes()) > 0 {

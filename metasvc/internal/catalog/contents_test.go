@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -14,7 +14,7 @@ import (
 func useOf(table string, window, seconds uint32, partitions string, inserts ...int) *storev1.UseContent {
 	c := &storev1.Content{Partitions: strings.Fields(partitions), Seconds: seconds}
 	for _, n := range inserts {
-		c.Hashes = fmt.Appendf(c.Hashes, "%*d", rules.ContentHashBytes, n)
+		c.Hashes = fmt.Appendf(c.Hashes, "%*d", model.ContentHashBytes, n)
 	}
 	return &storev1.UseContent{Tables: []*storev1.TableContent{{TableId: table, Content: c, Window: window}}}
 }

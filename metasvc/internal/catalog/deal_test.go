@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/bucketmap"
-	"github.com/tidehouse/tidehouse/internal/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 )
 
 // A table is big once it has filled its buckets. With the default count, four buckets a node are enough. Other counts

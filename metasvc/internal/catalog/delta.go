@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -88,7 +88,7 @@ func (b Bucket) summary(index int, version uint64) *clusterv1.BucketSummary {
 
 func (b Bucket) totalsAt(version uint64) (sums totals) {
 	for _, p := range b.Parts {
-		if rules.Visible(p, version) {
+		if model.Visible(p, version) {
 			sums.add(p)
 		}
 	}
@@ -110,7 +110,7 @@ func (b Bucket) Tail(span *clusterv1.BucketSpan, manifest uint64) *clusterv1.Buc
 		knownMoved = span.KnownMoved
 	}
 	for _, p := range b.Parts {
-		switch had, has := rules.Visible(p, tail.From), rules.Visible(p, span.Wanted); {
+		switch had, has := model.Visible(p, tail.From), model.Visible(p, span.Wanted); {
 		case has && !had:
 			tail.Added = append(tail.Added, p)
 		case had && !has:

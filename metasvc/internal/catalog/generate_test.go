@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -167,7 +167,7 @@ func (w *writer) steps() []proto.Message {
 }
 
 func (w *writer) step(t *Table, def *storev1.Table) proto.Message {
-	pending := rules.Pending(t.State)
+	pending := model.Pending(t.State)
 	switch n := w.IntN(100); {
 	case n < 3:
 		return &storev1.Database{Name: w.database()}

@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// model is a catalog that shares and undoes nothing: it copies its whole state for each edit and version.
-type model struct {
+// reference is a catalog that shares and undoes nothing: it copies its whole state for each edit and version.
+type reference struct {
 	state
 	version uint64
 	history map[uint64]state
@@ -71,15 +71,15 @@ type modelMutation struct {
 }
 
 func partOf(p *storev1.Part) modelPart {
-	return modelPart{p.Id, p.MinSequence, p.MaxSequence, p.Bucket, p.PartitionId, rules.Origin(p.Location), p.Rows, p.Detached}
+	return modelPart{p.Id, p.MinSequence, p.MaxSequence, p.Bucket, p.PartitionId, model.Origin(p.Location), p.Rows, p.Detached}
 }
 
-func newModel() *model {
+func newModel() *reference {
 	s := state{
 		databases: map[string]bool{DefaultDatabase: true}, tables: map[string]modelTable{}, records: map[string]uint64{},
 		places: map[string]place{}, retired: map[string]bool{},
 	}
-	return &model{state: s, history: map[uint64]state{0: s.clone()}, ended: map[string]uint64{}}
+	return &reference{state: s, history: map[uint64]state{0: s.clone()}, ended: map[string]uint64{}}
 }
 
 func (s state) clone() state {
@@ -93,20 +93,20 @@ func (s state) clone() state {
 	return s
 }
 
-func (m *model) retains(version uint64) bool {
+func (m *reference) retains(version uint64) bool {
 	_, existed := m.history[version]
 	return existed && version >= m.horizon || slices.ContainsFunc(m.snapshots, func(s modelSnapshot) bool { return s.version == version })
 }
 
 // keeps reports whether a table, or without an id all, is whole in a version.
-func (m *model) keeps(id string, version uint64) bool {
+func (m *reference) keeps(id string, version uint64) bool {
 	return m.retains(version) || slices.ContainsFunc(m.kept, func(k *storev1.Kept) bool {
 		return k.Whole && k.First == version && (k.TableId == "" || k.TableId == id)
 	})
 }
 
 // placeOf returns where a part is now.
-func (m *model) placeOf(p modelPart) place {
+func (m *reference) placeOf(p modelPart) place {
 	if at, moved := m.places[p.origin]; moved {
 		return at
 	}
@@ -116,7 +116,7 @@ func (m *model) placeOf(p modelPart) place {
 }
 
 // repack follows a Repack, which the writer makes only from the present version.
-func (m *model) repack(op *storev1.Repack) bool {
+func (m *reference) repack(op *storev1.Repack) bool {
 	next := map[string]place{}
 	for _, s := range m.history {
 		for _, t := range s.tables {
@@ -133,7 +133,7 @@ func (m *model) repack(op *storev1.Repack) bool {
 	return !m.collectionStopped
 }
 
-func (m *model) collect(op *storev1.Collect) {
+func (m *reference) collect(op *storev1.Collect) {
 	if !m.collectionStopped {
 		var kept []*storev1.Kept
 		for _, k := range op.Kept {
@@ -148,7 +148,7 @@ func (m *model) collect(op *storev1.Collect) {
 }
 
 // apply returns the version that has committed an edit of the next version, or 0.
-func (m *model) apply(e *storev1.Edit) uint64 {
+func (m *reference) apply(e *storev1.Edit) uint64 {
 	if e.Ticket != nil && e.Ticket.Base < m.floor {
 		return 0
 	}
@@ -163,10 +163,10 @@ func (m *model) apply(e *storev1.Edit) uint64 {
 	return at
 }
 
-func (m *model) advance(version uint64) { m.version, m.history[version] = version, m.clone() }
+func (m *reference) advance(version uint64) { m.version, m.history[version] = version, m.clone() }
 
 // change runs f on a table that exists.
-func (m *model) change(id string, f func(t *modelTable) bool) bool {
+func (m *reference) change(id string, f func(t *modelTable) bool) bool {
 	t, ok := m.tables[id]
 	if ok = ok && f(&t); ok {
 		m.tables[id] = t
@@ -174,7 +174,7 @@ func (m *model) change(id string, f func(t *modelTable) bool) bool {
 	return ok
 }
 
-func (m *model) wellNamed() bool {
+func (m *reference) wellNamed() bool {
 	names := map[[2]string]bool{}
 	for _, t := range m.tables {
 		if names[[2]string{t.database, t.name}] = true; !m.databases[t.database] {
@@ -205,7 +205,7 @@ func (t *modelTable) altering() bool {
 	return slices.ContainsFunc(t.pending, func(p modelMutation) bool { return p.buckets != 0 })
 }
 
-func (m *model) do(op *storev1.Op) bool {
+func (m *reference) do(op *storev1.Op) bool {
 	next := m.version + 1
 	switch {
 	case op.GetPutRecord() != nil:
@@ -326,11 +326,11 @@ func (m *model) do(op *storev1.Op) bool {
 	return true
 }
 
-func (m *model) snapshot(name string) int {
+func (m *reference) snapshot(name string) int {
 	return slices.IndexFunc(m.snapshots, func(s modelSnapshot) bool { return s.name == name && s.dropped == 0 })
 }
 
-func (m *model) setSwitch(op *storev1.SetSwitch) bool {
+func (m *reference) setSwitch(op *storev1.SetSwitch) bool {
 	switch {
 	case op.TableId != "":
 		return m.change(op.TableId, func(t *modelTable) bool { t.stopped = &op.Stopped; return true })
@@ -345,7 +345,7 @@ func (m *model) setSwitch(op *storev1.SetSwitch) bool {
 	return true
 }
 
-func (m *model) swap(t *modelTable, op *storev1.SwapParts) bool {
+func (m *reference) swap(t *modelTable, op *storev1.SwapParts) bool {
 	var reserved uint64
 	if op.MutationId == "" {
 		if t.schema != op.SchemaVersion || *cmp.Or(t.stopped, &m.mergesStopped) || t.closed() {
@@ -380,7 +380,7 @@ func (m *model) swap(t *modelTable, op *storev1.SwapParts) bool {
 	})
 }
 
-func (m *model) move(op *storev1.MoveParts) bool {
+func (m *reference) move(op *storev1.MoveParts) bool {
 	source, ok := m.tables[op.TableId]
 	if ok = ok && source.schema == op.SchemaVersion; op.At != nil {
 		source, ok = m.history[op.GetAt()].tables[op.TableId]

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -35,7 +35,7 @@ func (s *step) beginMutation(op *storev1.BeginMutation) *clusterv1.Refusal {
 	if refusal != nil {
 		return refusal
 	}
-	m, pending := proto.CloneOf(op.Mutation), len(rules.Pending(t.State))
+	m, pending := proto.CloneOf(op.Mutation), len(model.Pending(t.State))
 	alters := m.GetKind() == storev1.MutationKind_MUTATION_KIND_ALTER || m.GetKind() == storev1.MutationKind_MUTATION_KIND_REDEFINE
 	switch {
 	case m.GetId() == "" || alters != (m.Table != nil):
@@ -44,14 +44,14 @@ func (s *step) beginMutation(op *storev1.BeginMutation) *clusterv1.Refusal {
 		return errRebucketed()
 	case pending >= pendingMutations:
 		return refuse(clusterv1.Reason_REASON_TOO_MANY_MUTATIONS, "Table %s.%s has %d pending mutations, which is the limit", t.Def.Database, t.Def.Name, pending)
-	case rules.Altering(t.State) || alters && pending > 0 && !op.BehindOthers: // Each was checked against a definition that the other ends.
+	case model.Altering(t.State) || alters && pending > 0 && !op.BehindOthers: // Each was checked against a definition that the other ends.
 		return busy(t.Def)
 	}
 	m.Version, m.UnixMillis, m.LastSequence, m.State = s.version, s.millis, t.lastSequence, storev1.MutationState_MUTATION_STATE_RUNNING
 	state := s.editState(t)
 	surplus := len(state.Mutations) - pending - endedMutations
 	state.Mutations = append(slices.DeleteFunc(state.Mutations, func(old *storev1.Mutation) bool {
-		if rules.IsPending(old) {
+		if model.IsPending(old) {
 			return false
 		}
 		surplus--
@@ -86,12 +86,12 @@ func abridged(text string) string {
 // moveMutation puts a pending mutation in another state and returns it, or returns nil if there is none.
 func (s *step) moveMutation(t *Table, id string, to storev1.MutationState) *storev1.Mutation {
 	state := s.editState(t)
-	i := slices.IndexFunc(state.Mutations, func(m *storev1.Mutation) bool { return m.Id == id && rules.IsPending(m) })
+	i := slices.IndexFunc(state.Mutations, func(m *storev1.Mutation) bool { return m.Id == id && model.IsPending(m) })
 	if i < 0 {
 		return nil
 	}
 	m := proto.CloneOf(state.Mutations[i])
-	if m.State = to; !rules.IsPending(m) {
+	if m.State = to; !model.IsPending(m) {
 		m.Table, m.Commands, m.Description = nil, nil, abridged(m.Description)
 	}
 	state.Mutations[i] = m
@@ -101,7 +101,7 @@ func (s *step) moveMutation(t *Table, id string, to storev1.MutationState) *stor
 // finishMutation ends the first pending mutation, and gives the table any definition that it brings. Since
 // it began, the table's own can have changed in name only.
 func (s *step) finishMutation(t *Table, op *storev1.SwapParts) *clusterv1.Refusal {
-	pending := rules.Pending(t.State)
+	pending := model.Pending(t.State)
 	if len(pending) == 0 || pending[0].Id != op.MutationId {
 		return conflict("The mutation")
 	}

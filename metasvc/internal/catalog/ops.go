@@ -5,8 +5,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -180,7 +180,7 @@ func (s *step) alterTable(op *storev1.AlterTable) *clusterv1.Refusal {
 		return refusal
 	}
 	old := t.Def
-	if rules.Altering(t.State) || len(rules.Pending(t.State)) > 0 && !op.BesideMutations {
+	if model.Altering(t.State) || len(model.Pending(t.State)) > 0 && !op.BesideMutations {
 		return busy(old)
 	}
 	if !bucketedAlike(def, old) {

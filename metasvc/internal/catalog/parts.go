@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -19,7 +19,7 @@ func (s *step) add(t *Table, p *storev1.Part, fill *uint64, why storev1.Cause) *
 	if p.MinSequence == 0 && fill != nil {
 		p.Bucket = deal(t.Buckets[:t.Def.Buckets], *fill)
 	}
-	if !rules.Stores(t.Def) {
+	if !model.Stores(t.Def) {
 		return refuse(clusterv1.Reason_REASON_INVALID, "Table %s.%s holds no data of its own", t.Def.Database, t.Def.Name)
 	}
 	if p.Bucket >= t.Def.Buckets || p.PartitionId == "" || p.MinSequence > p.MaxSequence || p.MaxSequence > t.lastSequence {
@@ -107,7 +107,7 @@ func (t *Table) PartsAt(version uint64) []*storev1.Part {
 	var parts []*storev1.Part
 	for _, b := range t.Buckets {
 		for _, p := range b.Parts {
-			if rules.Visible(p, version) {
+			if model.Visible(p, version) {
 				parts = append(parts, p)
 			}
 		}
@@ -122,7 +122,7 @@ func (s *step) addParts(op *storev1.AddParts) *clusterv1.Refusal {
 		return refusal
 	}
 	written := cmp.Or(op.SchemaVersion, s.version) // 0: the edit itself has made the table.
-	if written < max(t.Def.PartsFrom, t.Def.FedFrom) || rules.Closed(t.State) {
+	if written < max(t.Def.PartsFrom, t.Def.FedFrom) || model.Closed(t.State) {
 		return altered(t.Def)
 	}
 	for _, p := range op.Parts {
@@ -150,7 +150,7 @@ func (s *step) swapParts(op *storev1.SwapParts) *clusterv1.Refusal {
 		refusal = s.finishMutation(t, op)
 	case t.Def.SchemaVersion != op.SchemaVersion:
 		refusal = altered(t.Def)
-	case rules.MergesStopped(s.head.Switches, t.State) || rules.Closed(t.State):
+	case model.MergesStopped(s.head.Switches, t.State) || model.Closed(t.State):
 		refusal = busy(t.Def)
 	}
 	if refusal != nil {
@@ -160,7 +160,7 @@ func (s *step) swapParts(op *storev1.SwapParts) *clusterv1.Refusal {
 	if len(removed) != len(op.Removed) {
 		return conflict("A part")
 	}
-	reserved := rules.Reserved(t.State)
+	reserved := model.Reserved(t.State)
 	if op.MutationId == "" && slices.ContainsFunc(removed, func(p *storev1.Part) bool { return p.MinSequence <= reserved }) {
 		return busy(t.Def)
 	}
@@ -211,7 +211,7 @@ func (s *step) moveParts(op *storev1.MoveParts) *clusterv1.Refusal {
 	if refusal != nil {
 		return refusal
 	}
-	if rules.Closed(target.State) {
+	if model.Closed(target.State) {
 		return busy(target.Def)
 	}
 	keyed := len(target.Def.BucketKey) > 0
@@ -249,7 +249,7 @@ func (s *step) takeParts(op *storev1.MoveParts) (*storev1.Table, []*storev1.Part
 	def := t.DefAt(at)
 	match := func(p *storev1.Part) bool {
 		return p.Detached == op.FromDetached && (op.PartId == nil || p.Id == op.GetPartId()) &&
-			(op.PartitionId == nil || rules.InPartition(def, p, op.GetPartitionId()))
+			(op.PartitionId == nil || model.InPartition(def, p, op.GetPartitionId()))
 	}
 	parts := slices.DeleteFunc(t.PartsAt(at), func(p *storev1.Part) bool { return !match(p) })
 	if op.PartId != nil && len(parts) == 0 {

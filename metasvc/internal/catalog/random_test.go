@@ -14,7 +14,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -65,7 +65,7 @@ type trial struct {
 	*testing.T
 	r              *rand.Rand
 	live, follower *Catalog
-	model          *model
+	reference      *reference
 	published      []published
 	numbers        []uint64
 	sent           []*storev1.Edit
@@ -90,7 +90,7 @@ func TestRandomEditsAgreeWithAModel(t *testing.T) {
 	}
 	// Some steps seldom commit, so a few seeds need more runs.
 	for run := uint64(0); run < 8 || run < 64 && uncommitted() != nil; run++ {
-		x := &trial{T: t, r: rand.New(rand.NewPCG(seed, run)), live: New(), follower: New(), model: newModel(), outcomes: outcomes}
+		x := &trial{T: t, r: rand.New(rand.NewPCG(seed, run)), live: New(), follower: New(), reference: newModel(), outcomes: outcomes}
 		x.publish()
 		for range 200 {
 			x.step()
@@ -141,13 +141,13 @@ func (x *trial) step() {
 	if x.r.IntN(100) == 0 {
 		entry = x.live.RestoreEntry(now)
 		x.replay(x.live, entry)
-		x.model.apply(entry.Edits[0])
+		x.reference.apply(entry.Edits[0])
 	} else {
 		edits := x.batch()
 		var outcomes []*clusterv1.CommitResponse
 		outcomes, entry = x.live.Apply(edits, now)
 		for i, e := range edits { // After Apply, which has dealt their parts.
-			if want := x.model.apply(e); outcomes[i].GetCommitted() != want {
+			if want := x.reference.apply(e); outcomes[i].GetCommitted() != want {
 				x.Fatalf("got %v, but the model commits at %d: %v", outcomes[i], want, e)
 			}
 			for _, o := range e.Ops {
@@ -159,7 +159,7 @@ func (x *trial) step() {
 	if entry == nil {
 		return
 	}
-	x.model.advance(entry.Version)
+	x.reference.advance(entry.Version)
 	x.publish()
 	x.replay(x.follower, proto.CloneOf(entry))
 	if x.r.IntN(10) == 0 {
@@ -194,19 +194,19 @@ func byID(parts []*storev1.Part) (list []modelPart) {
 
 // checkRetained reads every retained version, and checks that just their packs are kept.
 func (x *trial) checkRetained() {
-	v, needed := x.live.Publish(), maps.Clone(x.model.retired)
+	v, needed := x.live.Publish(), maps.Clone(x.reference.retired)
 	for _, version := range x.numbers {
 		for _, n := range []uint64{version, version + 1} { // The second may have been lost in a restore.
-			if v.Retains(n) != x.model.retains(n) {
+			if v.Retains(n) != x.reference.retains(n) {
 				x.Fatalf("at version %d, Retains(%d) = %v", v.Number, n, v.Retains(n))
 			}
 		}
-		want := x.model.history[version].tables
+		want := x.reference.history[version].tables
 		if got := v.Past(version).Tables; v.Retains(version) && len(got) != len(want) {
 			x.Fatalf("at version %d, version %d has tables %v, want %v", v.Number, version, got, want)
 		}
 		for id, t := range want {
-			if !x.model.keeps(id, version) {
+			if !x.reference.keeps(id, version) {
 				continue
 			}
 			def := v.Tables[id].DefAt(version)
@@ -219,7 +219,7 @@ func (x *trial) checkRetained() {
 			}
 			x.checkPlaces(v.Tables[id].PartsAt(version))
 			for _, p := range t.parts {
-				needed[x.model.placeOf(p).pack] = true
+				needed[x.reference.placeOf(p).pack] = true
 			}
 		}
 	}
@@ -229,8 +229,8 @@ func (x *trial) checkRetained() {
 				if p.Added == p.Removed && p.Added > v.Horizon { // It came and went in one version, and waits for the horizon.
 					needed[p.Location.Pack] = true
 				}
-				for _, k := range x.model.kept { // What is left of a version that came to be kept too late.
-					if !k.Whole && (k.TableId == "" || k.TableId == id) && rules.Visible(p, k.First) {
+				for _, k := range x.reference.kept { // What is left of a version that came to be kept too late.
+					if !k.Whole && (k.TableId == "" || k.TableId == id) && model.Visible(p, k.First) {
 						needed[p.Location.Pack] = true
 					}
 				}
@@ -244,7 +244,7 @@ func (x *trial) checkRetained() {
 
 func (x *trial) checkPlaces(parts []*storev1.Part) {
 	for _, p := range parts {
-		if want := x.model.placeOf(partOf(p)); want != (place{p.Location.Pack, p.Location.Offset}) {
+		if want := x.reference.placeOf(partOf(p)); want != (place{p.Location.Pack, p.Location.Offset}) {
 			x.Fatalf("part %d is at %v, want %v", p.Id, p.Location, want)
 		}
 	}
@@ -275,13 +275,13 @@ func (x *trial) checkNode() {
 	v, known := x.live.Publish(), x.published[max(0, len(x.published)-1-x.r.IntN(pick(x.r, 3, 30, 200)))]
 	delta := v.Since(known.Number)
 	present := node{}.learn(known.Since(0)).learn(delta)
-	if listing := cmp.Or(delta.Listing, known.listing()); len(listing.Databases) != len(x.model.databases) || len(listing.Records) != len(x.model.records) ||
-		slices.ContainsFunc(listing.Records, func(r *storev1.Record) bool { return r.Version != x.model.records[r.Key] }) ||
-		listing.Switches.MergesStopped != x.model.mergesStopped || listing.Switches.CollectionStopped != x.model.collectionStopped {
+	if listing := cmp.Or(delta.Listing, known.listing()); len(listing.Databases) != len(x.reference.databases) || len(listing.Records) != len(x.reference.records) ||
+		slices.ContainsFunc(listing.Records, func(r *storev1.Record) bool { return r.Version != x.reference.records[r.Key] }) ||
+		listing.Switches.MergesStopped != x.reference.mergesStopped || listing.Switches.CollectionStopped != x.reference.collectionStopped {
 		x.Fatalf("from version %d to %d, the listing is %v", known.Number, v.Number, listing)
 	}
 	for id, t := range present {
-		if len(rules.Pending(t.State)) != len(x.model.tables[id].pending) {
+		if len(model.Pending(t.State)) != len(x.reference.tables[id].pending) {
 			x.Fatalf("from version %d to %d, the state is %v", known.Number, v.Number, t.State)
 		}
 	}
@@ -291,7 +291,7 @@ func (x *trial) checkNode() {
 }
 
 func (x *trial) checkTails(v, known *Version, version uint64, n node) {
-	want := x.model.history[version].tables
+	want := x.reference.history[version].tables
 	if len(n) != len(want) {
 		x.Fatalf("from version %d to %d, the node has %d tables, want %d", known.Number, version, len(n), len(want))
 	}
@@ -313,7 +313,7 @@ func (x *trial) checkTails(v, known *Version, version uint64, n node) {
 				start = had.Parts
 			}
 			start = slices.DeleteFunc(slices.Clone(start), func(p *storev1.Part) bool {
-				return !rules.Visible(p, tail.From) || slices.Contains(tail.Removed, p.Id)
+				return !model.Visible(p, tail.From) || slices.Contains(tail.Removed, p.Id)
 			})
 			var sums totals
 			for _, p := range slices.Concat(start, tail.Added) {

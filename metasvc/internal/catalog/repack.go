@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -62,7 +62,7 @@ func moved(p *storev1.Part, to *storev1.Location, version uint64) *storev1.Part 
 	p = proto.CloneOf(p)
 	p.Location = proto.CloneOf(to)
 	if p.Location.Origin, p.Location.Moved = from.Origin, from.Moved; to.Pack != from.Pack {
-		p.Location.Origin, p.Location.Moved = rules.Origin(from), version
+		p.Location.Origin, p.Location.Moved = model.Origin(from), version
 	}
 	return p
 }
@@ -81,10 +81,10 @@ func (s *step) retire(pack, tableID string) {
 func followMoves(results, sources []*storev1.Part) {
 	present := make(map[string]*storev1.Location, len(sources))
 	for _, p := range sources {
-		present[rules.Origin(p.Location)] = p.Location
+		present[model.Origin(p.Location)] = p.Location
 	}
 	for _, p := range results {
-		if at := present[rules.Origin(p.Location)]; at != nil {
+		if at := present[model.Origin(p.Location)]; at != nil {
 			p.Location = at
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
 
@@ -65,7 +65,7 @@ func (r *report) add(problem adminv1.Problem, key string, found ...damage) {
 		}
 		f := &adminv1.Finding{Problem: problem, Key: key, Detail: d.detail}
 		if d.part != nil {
-			f.Database, f.Table, f.Part = d.table.GetDatabase(), d.table.GetName(), rules.PartName(d.part)
+			f.Database, f.Table, f.Part = d.table.GetDatabase(), d.table.GetName(), model.PartName(d.part)
 			f.Detail = strings.Trim(d.detail+"; "+d.standing(), "; ")
 		}
 		r.reply.Findings = append(r.reply.Findings, f)

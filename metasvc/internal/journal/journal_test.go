@@ -11,9 +11,9 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/tidehouse/tidehouse/internal/layout"
-	"github.com/tidehouse/tidehouse/internal/objstore"
-	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/objstore"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/credential"
-	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 )
 
 const aggregatorPath = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 )
 
 // An authority is replaced when a twelfth of its life is left.

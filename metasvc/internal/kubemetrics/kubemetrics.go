@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 

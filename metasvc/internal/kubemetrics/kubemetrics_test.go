@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 )
 
 func TestLoadIsTheMeanOfOneWindow(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 )
 
 const (

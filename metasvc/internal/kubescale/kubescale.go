@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tidehouse/tidehouse/internal/kubeapi"
+	"github.com/tidehouse/tidehouse/internal/net/kubeapi"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/pack"
+	"github.com/tidehouse/tidehouse/internal/storage/pack"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidehouse/tidehouse/bucketmap"
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -26,14 +26,14 @@ func (r *Roster) Place(counts []int) (*storev1.Placement, bool) {
 	if !r.stale && !r.handoverDue() && slices.Equal(counts, countsOf(r.placement)) {
 		return r.placement, false
 	}
-	next, byGroup := &storev1.Placement{Epoch: r.placement.Epoch + 1}, map[string][]*member{rules.DefaultGroup: nil}
+	next, byGroup := &storev1.Placement{Epoch: r.placement.Epoch + 1}, map[string][]*member{model.DefaultGroup: nil}
 	ids := slices.Sorted(maps.Keys(r.members))
 	for _, id := range ids {
 		m := r.members[id]
-		byGroup[rules.Group(m)] = append(byGroup[rules.Group(m)], m)
+		byGroup[model.Group(m)] = append(byGroup[model.Group(m)], m)
 	}
 	maps.DeleteFunc(r.groups, func(name string, _ *group) bool { return byGroup[name] == nil })
-	for _, name := range slices.SortedFunc(maps.Keys(byGroup), rules.CompareGroups) {
+	for _, name := range slices.SortedFunc(maps.Keys(byGroup), model.CompareGroups) {
 		next.Maps = append(next.Maps, r.placeGroup(name, byGroup[name], counts)...)
 	}
 	for _, id := range ids {
@@ -45,7 +45,7 @@ func (r *Roster) Place(counts []int) (*storev1.Placement, bool) {
 
 func countsOf(p *storev1.Placement) (counts []int) {
 	for _, m := range p.Maps {
-		if rules.Group(m) == rules.DefaultGroup {
+		if model.Group(m) == model.DefaultGroup {
 			counts = append(counts, len(m.Owners))
 		}
 	}
@@ -83,7 +83,7 @@ func (r *Roster) placeGroup(name string, members []*member, counts []int) (list 
 		if warming(m.Member) && (done || !takes) {
 			m.change(func(m *storev1.Member) { m.State = storev1.MemberState_MEMBER_STATE_READY })
 		}
-		if g.pending = g.pending || warming(m.Member); takes && rules.Ready(m.Member) {
+		if g.pending = g.pending || warming(m.Member); takes && model.Ready(m.Member) {
 			standIns = append(standIns, m.Id)
 		}
 	}
@@ -92,7 +92,7 @@ func (r *Roster) placeGroup(name string, members []*member, counts []int) (list 
 			g.seats[n] = &seats{}
 		}
 		last := mapOf(r.placement, name, n)
-		m := &storev1.Owners{Group: name, Owners: g.seats[n].aim(rules.Target(last), n, g.takers)}
+		m := &storev1.Owners{Group: name, Owners: g.seats[n].aim(model.Target(last), n, g.takers)}
 		if meanwhile := r.meanwhile(name, last.GetOwners(), m.Owners, standIns); !done && !slices.Equal(meanwhile, m.Owners) {
 			m.Owners, m.Next, g.pending = meanwhile, m.Owners, true
 		}
@@ -109,11 +109,11 @@ func warming(m *storev1.Member) bool {
 func takersOf(members []*member) (ids []string) {
 	var able []*storev1.Member
 	for _, m := range members {
-		if warming(m.Member) || rules.Ready(m.Member) {
+		if warming(m.Member) || model.Ready(m.Member) {
 			able = append(able, m.Member)
 		}
 	}
-	for _, m := range rules.Steady(able) {
+	for _, m := range model.Steady(able) {
 		ids = append(ids, m.Id)
 	}
 	return ids
@@ -121,7 +121,7 @@ func takersOf(members []*member) (ids []string) {
 
 func mapOf(p *storev1.Placement, group string, buckets int) *storev1.Owners {
 	for _, m := range p.Maps {
-		if len(m.Owners) == buckets && rules.Group(m) == group {
+		if len(m.Owners) == buckets && model.Group(m) == group {
 			return m
 		}
 	}
@@ -132,7 +132,7 @@ func mapOf(p *storev1.Placement, group string, buckets int) *storev1.Owners {
 func (r *Roster) meanwhile(group string, present, target, standIns []string) []string {
 	serves := func(id string) bool {
 		m := r.members[id]
-		return m != nil && rules.Group(m) == group && m.State != storev1.MemberState_MEMBER_STATE_JOINING
+		return m != nil && model.Group(m) == group && m.State != storev1.MemberState_MEMBER_STATE_JOINING
 	}
 	owners := make([]string, len(target))
 	for b := range owners {

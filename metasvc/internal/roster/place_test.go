@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -140,7 +140,7 @@ func TestGroupsHaveMapsOfTheirOwn(t *testing.T) {
 	s.prepare("ad/x", "ad/y") // The default group's nodes have no say.
 	s.want(s.place().Maps[1], "ad/xad/y", "")
 	s.stop("ad/x", "ad/y")
-	if p := s.place(); len(p.Maps) != 1 || rules.Group(p.Maps[0]) != "default" || !slices.Equal(p.Maps[0].Owners, before) {
+	if p := s.place(); len(p.Maps) != 1 || model.Group(p.Maps[0]) != "default" || !slices.Equal(p.Maps[0].Owners, before) {
 		t.Errorf("the maps are %v, and the default group's was %q", p.Maps, before)
 	}
 }

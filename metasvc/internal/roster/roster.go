@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/internal/rules"
-	"github.com/tidehouse/tidehouse/internal/seal"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -78,7 +78,7 @@ func (r *Roster) Heartbeat(req *clusterv1.HeartbeatRequest) error {
 		r.stale = true
 		return nil
 	}
-	if rules.Ready(m) && m.Engine != "" { // That is for the roster to find. One that it has dropped joins anew.
+	if model.Ready(m) && m.Engine != "" { // That is for the roster to find. One that it has dropped joins anew.
 		m.State = storev1.MemberState_MEMBER_STATE_JOINING
 	}
 	if old != nil && old.Started == m.Started {
@@ -91,7 +91,7 @@ func (r *Roster) Heartbeat(req *clusterv1.HeartbeatRequest) error {
 	r.stale = r.stale || old == nil || !proto.Equal(old.Member, m)
 	r.members[m.Id] = &member{
 		Member: m, loaded: req.LoadedEpoch, prepared: max(req.PreparedEpoch, req.LoadedEpoch), merges: req.Merges, load: req.Load,
-		needs: cmp.Or(req.Needs, rules.AllFrom(req.OldestNeeded)), failedDeletions: req.FailedDeletions,
+		needs: cmp.Or(req.Needs, model.AllFrom(req.OldestNeeded)), failedDeletions: req.FailedDeletions,
 	}
 	return nil
 }
@@ -126,7 +126,7 @@ func (r *Roster) Drain(id string) {
 func (r *Roster) Unsettled() []string {
 	var names []string
 	for _, m := range r.members {
-		name := rules.Group(m)
+		name := model.Group(m)
 		if (m.State != storev1.MemberState_MEMBER_STATE_READY || m.Benched || m.loaded != r.placement.Epoch || r.groups[name].waiting()) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
@@ -146,9 +146,9 @@ func (r *Roster) Loads() map[string]*clusterv1.Load {
 
 // Needs returns all that the members' queries and tickets may need. It is the caller's to change.
 func (r *Roster) Needs() *clusterv1.Needs {
-	sum := rules.AllFrom(math.MaxUint64)
+	sum := model.AllFrom(math.MaxUint64)
 	for _, m := range r.members {
-		rules.AddNeeds(sum, m.needs)
+		model.AddNeeds(sum, m.needs)
 	}
 	return sum
 }

@@ -10,7 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/tidehouse/tidehouse/internal/local/etcdserver"
+	"github.com/tidehouse/tidehouse/internal/embedded/etcdserver"
 )
 
 // Etcd runs an empty etcd until the test ends. Each prefix in it can stand for an etcd of its own.

@@ -1,0 +1,94 @@
+package shell
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
+	"github.com/tidehouse/tidehouse/internal/watched"
+)
+
+// ClickHouse's error codes.
+const (
+	codeRequiredPassword     = 194
+	codeSessionNotFound      = 372
+	codeSessionIsLocked      = 373
+	codeAuthenticationFailed = 516
+)
+
+// lockedFor is how long a cancelled statement may go on holding its session.
+const lockedFor = 10 * time.Second
+
+var errSessionLost = errors.New("the session has ended, and with it its settings and temporary tables; this statement was not run")
+
+// session runs statements that build on each other.
+type session struct {
+	// client names the current database in every request, so that a session which expires cannot change it.
+	client sqlclient.Client
+	// holds says that the server keeps settings or tables for it.
+	holds bool
+}
+
+func newSession(c sqlclient.Client) *session {
+	return &session{client: c.With("session_id", rand.Text()).With("session_timeout", "3600")}
+}
+
+// run runs sql with c, which derives from the session's client.
+func (s *session) run(ctx context.Context, c sqlclient.Client, sql string, out io.Writer) (sqlclient.Summary, error) {
+	use := begins(sql, "USE")
+	if use || begins(sql, "CREATE", "DATABASE") {
+		c.Database = "" // It may have been dropped.
+	}
+	if s.holds {
+		c = c.With("session_check", "1")
+	}
+	var summary sqlclient.Summary
+	err := whenFree(ctx, func() (err error) {
+		summary, err = send(ctx, c, sql, out)
+		return err
+	})
+	switch {
+	case sqlclient.HasCode(err, codeSessionNotFound):
+		s.holds, err = false, errSessionLost
+	case err != nil:
+	case use:
+		s.client.Database = ""
+		err = s.learnDatabase(context.WithoutCancel(ctx))
+	case begins(sql, "SET"), begins(sql, "CREATE", "TEMPORARY"), begins(sql, "CREATE", "OR", "REPLACE", "TEMPORARY"):
+		s.holds = true
+	}
+	return summary, err
+}
+
+func (s *session) learnDatabase(ctx context.Context) error {
+	return whenFree(ctx, func() error {
+		// In RawBLOB, no setting of the session can change how the name is written.
+		name, err := s.client.Value(ctx, "SELECT currentDatabase() FORMAT RawBLOB")
+		if err == nil {
+			s.client.Database = name
+		}
+		return err
+	})
+}
+
+// whenFree repeats a request that found the session in use, and so did nothing.
+func whenFree(ctx context.Context, request func() error) error {
+	for deadline := time.Now().Add(lockedFor); ; {
+		err := request()
+		if !sqlclient.HasCode(err, codeSessionIsLocked) || time.Now().After(deadline) || !watched.Receive(ctx, time.After(50*time.Millisecond)) {
+			return err
+		}
+	}
+}
+
+// close frees what the server would otherwise keep until the session expires.
+func (s *session) close(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	c := s.client.With("close_session", "1")
+	c.Database = "" // It may have been dropped.
+	_, _ = c.Value(ctx, "SELECT 1")
+}

@@ -1,0 +1,107 @@
+package meta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/watched"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+)
+
+const (
+	// patience is how long a call is retried.
+	patience = 10 * time.Second
+	// cutOffAfter is for how long heartbeats fail before calls do so at once. It outlasts a change of leader.
+	cutOffAfter = 7 * time.Second
+	// attemptTimeout is when a call moves on from a metad that may be frozen.
+	attemptTimeout = 3 * time.Second
+	longestPause   = 200 * time.Millisecond
+)
+
+// manner is how a call is retried.
+type manner struct {
+	timeout time.Duration // of one attempt
+	// insistent calls are made even while the node is cut off. A probe's failures are what cuts it off.
+	insistent, probe bool
+}
+
+var (
+	ordinary  = manner{timeout: attemptTimeout}
+	insisting = manner{timeout: attemptTimeout, insistent: true}
+	// A heartbeat moves on sooner, so that the next metad is reached before the node is dropped.
+	probing = manner{timeout: time.Second, insistent: true, probe: true}
+)
+
+// silence is for how long heartbeats have failed since a leader last answered any call, and the latest reason.
+type silence struct {
+	length time.Duration
+	reason string
+}
+
+// after adds a failed attempt. It counts for no more than it can take, so that a pause of the node itself cuts nothing off.
+func (s silence) after(took time.Duration, reason string) silence {
+	return silence{s.length + min(took, probing.timeout+longestPause), reason}
+}
+
+// unavailable is the error of a call that no leader has answered. sent says that one may have received it.
+type unavailable struct {
+	error
+	sent bool
+}
+
+func (u unavailable) Unwrap() error { return u.error }
+
+func errUnavailable(reason string, sent bool) error {
+	return unavailable{cherr.New(cherr.NetworkError, "The metadata service is unavailable: %s", reason), sent}
+}
+
+// Unavailable reports whether a call failed because no leader answered it.
+func Unavailable(err error) bool { return errors.As(err, new(unavailable)) }
+
+// CutOff reports whether the node has had no leader for longer than a change of leader takes.
+func (c *Client) CutOff() bool { return c.silence.Get().length >= cutOffAfter }
+
+type method[Req, Resp any] = func(clusterv1.MetaServiceClient, context.Context, Req, ...grpc.CallOption) (Resp, error)
+
+// call makes a request, trying each metad in turn for as long as none can serve it and the node is not cut off.
+func call[Req, Resp any](ctx context.Context, c *Client, m method[Req, Resp], req Req) (Resp, error) {
+	return callAs(ctx, c, ordinary, m, req)
+}
+
+func callAs[Req, Resp any](ctx context.Context, c *Client, how manner, m method[Req, Resp], req Req) (resp Resp, err error) {
+	began, sent := time.Now(), false
+	for pause, last := 5*time.Millisecond, began; ; pause = min(2*pause, longestPause) {
+		if s := c.silence.Get(); s.length >= cutOffAfter && !how.insistent {
+			return resp, errUnavailable(fmt.Sprintf("this node has reached no leader for over %v (%s)", cutOffAfter, s.reason), sent)
+		}
+		var reached peer.Peer // stays empty without a connection
+		i := c.preferred.Load()
+		attempt, cancel := context.WithTimeout(ctx, how.timeout)
+		resp, err = m(clusterv1.NewMetaServiceClient(c.conns[i]), attempt, req, grpc.Peer(&reached))
+		cancel()
+		if err != nil && ctx.Err() != nil {
+			return resp, context.Cause(ctx)
+		}
+		if code := status.Code(err); code != codes.Unavailable && code != codes.DeadlineExceeded {
+			c.silence.Set(silence{})
+			return resp, err
+		}
+		c.preferred.CompareAndSwap(i, (i+1)%uint32(len(c.conns)))
+		now, reason := time.Now(), status.Convert(err).Message()
+		if how.probe {
+			c.silence.Update(func(s silence) silence { return s.after(now.Sub(last), reason) })
+		}
+		if last, sent = now, sent || reached.Addr != nil; now.Sub(began) > patience {
+			return resp, errUnavailable(reason, sent)
+		}
+		watched.Receive(ctx, time.After(pause))
+	}
+}

@@ -1,0 +1,80 @@
+package meta
+
+import (
+	"slices"
+
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Records is the catalog's accounts, functions, sessions and publications. It never changes.
+type Records struct {
+	// Version is one in which the catalog had just these.
+	Version uint64
+	// Accounts and Functions are by name, Sessions by key.
+	Accounts  auth.Accounts
+	Functions map[string]*storev1.Function
+	Sessions  map[string]*storev1.Session
+	// Publications are by name.
+	Publications map[string]*storev1.Publication
+	versions     map[string]uint64
+}
+
+func newRecords(version uint64, list []*storev1.Record) *Records {
+	r := &Records{
+		Version: version, versions: map[string]uint64{}, Publications: map[string]*storev1.Publication{},
+		Accounts: auth.Accounts{}, Functions: map[string]*storev1.Function{}, Sessions: map[string]*storev1.Session{},
+	}
+	for _, record := range list {
+		r.versions[record.Key] = record.Version
+		switch kind := record.Kind.(type) {
+		case *storev1.Record_Account:
+			r.Accounts[kind.Account.Name] = kind.Account
+		case *storev1.Record_Function:
+			r.Functions[kind.Function.Name] = kind.Function
+		case *storev1.Record_Session:
+			r.Sessions[record.Key[len(sessionPrefix):]] = kind.Session
+		case *storev1.Record_Publication:
+			r.Publications[kind.Publication.Name] = kind.Publication
+		}
+	}
+	return r
+}
+
+const accountPrefix, sessionPrefix = "account/", "session/"
+
+// PutAccount returns the step that sets the account of a name, or with nil deletes it. Like its kin, it is
+// refused if that has changed since these records.
+func (r *Records) PutAccount(name string, a *storev1.Account) *storev1.Op {
+	return r.put(accountPrefix+name, a != nil, &storev1.Record{Kind: &storev1.Record_Account{Account: a}})
+}
+
+// PutFunction is PutAccount for a function.
+func (r *Records) PutFunction(name string, f *storev1.Function) *storev1.Op {
+	return r.put("function/"+name, f != nil, &storev1.Record{Kind: &storev1.Record_Function{Function: f}})
+}
+
+// PutSession is PutAccount for a session.
+func (r *Records) PutSession(key string, s *storev1.Session) *storev1.Op {
+	return r.put(sessionPrefix+key, s != nil, &storev1.Record{Kind: &storev1.Record_Session{Session: s}})
+}
+
+// PutPublication is PutAccount for a publication.
+func (r *Records) PutPublication(name string, p *storev1.Publication) *storev1.Op {
+	return r.put("publication/"+name, p != nil, &storev1.Record{Kind: &storev1.Record_Publication{Publication: p}})
+}
+
+func (r *Records) put(key string, present bool, record *storev1.Record) *storev1.Op {
+	if record.Key, record.Version = key, r.versions[key]; !present {
+		record.Kind = nil
+	}
+	return &storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: record}}
+}
+
+// RightsChanged reports whether a user, or any of its active roles, has been changed after a version.
+func (r *Records) RightsChanged(rights *auth.Rights, since uint64) bool {
+	return slices.ContainsFunc(append(rights.Roles(), rights.User()), func(name string) bool { return r.versions[accountPrefix+name] > since })
+}
+
+// Rights returns what a user may do.
+func (h *Head) Rights(user string) (*auth.Rights, error) { return h.Records.Accounts.Rights(user) }

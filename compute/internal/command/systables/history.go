@@ -1,0 +1,54 @@
+package systables
+
+import (
+	"context"
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+)
+
+// figures yields the name and value of each of a sample's counts and levels, which may be absent.
+func figures(s *clusterv1.Sample) iter.Seq2[string, uint64] {
+	return func(yield func(string, uint64) bool) {
+		for _, message := range []proto.Message{s.GetCounts(), s.GetLevels()} {
+			m := message.ProtoReflect()
+			for i, fields := 0, m.Descriptor().Fields(); i < fields.Len(); i++ {
+				if !yield(string(fields.Get(i).Name()), m.Get(fields.Get(i)).Uint()) {
+					return
+				}
+			}
+		}
+	}
+}
+
+var historyColumns = func() string {
+	columns := "node String, compute_group String, millis Int64 EPHEMERAL, event_time DateTime DEFAULT intDiv(millis, 1000), seconds Float64"
+	for name := range figures(nil) {
+		columns += ", " + name + " UInt64"
+	}
+	return columns
+}()
+
+// history needs a grant, since the figures are those of everybody's work.
+func (c Cluster) history(ctx context.Context, req *clusterv1.HistoryRequest) ([]*clusterv1.Sample, error) {
+	if err := c.Caller.Need(auth.Select, resolve.SystemDatabase, "node_history"); err != nil {
+		return nil, err
+	}
+	return c.History(ctx, req)
+}
+
+func nodeHistory(ctx context.Context, c Cluster, add func(...any)) error {
+	samples, err := c.history(ctx, &clusterv1.HistoryRequest{})
+	for _, s := range samples {
+		row := []any{s.Node, s.Group, s.UnixMillis, float64(s.Millis) / 1000}
+		for _, value := range figures(s) {
+			row = append(row, value)
+		}
+		add(row...)
+	}
+	return err
+}

@@ -1,0 +1,39 @@
+package systables
+
+import (
+	"context"
+
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+)
+
+const lakeTableColumns = "database String, table String, url String, state String, node String, snapshot_id Nullable(Int64), " +
+	"millis Nullable(Int64) EPHEMERAL, advanced_at Nullable(DateTime64(3)) DEFAULT fromUnixTimestamp64Milli(millis), error String"
+
+func lakeTables(_ context.Context, c Cluster, add func(...any)) error {
+	for _, t := range c.tables(auth.Select) {
+		def := t.Def
+		if def.Lake == nil {
+			continue
+		}
+		f, state, node := def.Lake.Following, "following", ""
+		switch {
+		case f.GetStopped():
+			state = "stopped"
+		case len(c.Head.ViewsOf(def)) == 0:
+			state = "no_views"
+		case f.GetError() != "":
+			state = "failing"
+			fallthrough
+		default:
+			node = lakes.Node(c.Meta.Placement.Get(), def)
+		}
+		var snapshot, millis any
+		if f != nil && f.SnapshotId != nil {
+			snapshot, millis = f.SnapshotId, f.UnixMillis
+		}
+		add(def.Database, def.Name, def.Lake.Settings[resolve.LakeURL], state, node, snapshot, millis, f.GetError())
+	}
+	return nil
+}

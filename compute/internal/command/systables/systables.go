@@ -1,0 +1,161 @@
+// Package systables makes the tables of the system database that describe the cluster, from the catalog.
+package systables
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Cluster is what the tables are made from, and for whom.
+type Cluster struct {
+	Meta    *meta.Client
+	Head    *meta.Head
+	Catalog resolve.Catalog
+	Caller  resolve.Caller
+	// Settings are the statement's.
+	Settings resolve.Settings
+	Node     string
+	// EngineColumns is what the function of that name returns.
+	EngineColumns map[string][]*storev1.Column
+	Consumers     func(context.Context, *clusterv1.ConsumersRequest) ([]*clusterv1.Consumption, error)
+	Queries       func(context.Context, *clusterv1.QueriesRequest) ([]*clusterv1.Query, error)
+	History       func(context.Context, *clusterv1.HistoryRequest) ([]*clusterv1.Sample, error)
+	SplitMinBytes uint64
+}
+
+// tables returns those on which the caller has a privilege.
+func (c Cluster) tables(p auth.Privilege) []*meta.Table {
+	return slices.DeleteFunc(c.Catalog.Tables(), func(t *meta.Table) bool { return !c.has(p, t) })
+}
+
+// has counts a temporary table only for listing its definition.
+func (c Cluster) has(p auth.Privilege, t *meta.Table) bool {
+	return t.Def.Database != model.DeadLetterDatabase && resolve.May(c.Catalog, c.Caller, p, t) == nil &&
+		(p == auth.Show || !model.IsTemporary(t.Def.Database))
+}
+
+// databaseOf is empty for a temporary table.
+func databaseOf(t *meta.Table) string {
+	if model.IsTemporary(t.Def.Database) {
+		return ""
+	}
+	return t.Def.Database
+}
+
+// table is a system table. rows, if there can be any, calls add with the values of each, in the order of the
+// columns that are not computed. DEFAULT and ALIAS compute one, and EPHEMERAL marks a value that only serves for that.
+type table struct {
+	columns string
+	rows    func(ctx context.Context, c Cluster, add func(values ...any)) error
+}
+
+// column is one entry of a table's columns. kind is DEFAULT, ALIAS, EPHEMERAL or empty.
+type column struct{ name, typeName, kind, expression string }
+
+func (t table) parse() (list []column) {
+	text := sqltext.Parse(t.columns)
+	for at := 0; at < text.Len(); {
+		end := text.Find(at, text.Len(), ",")
+		kind := min(text.Find(at+1, end, "DEFAULT"), text.Find(at+1, end, "ALIAS"), text.Find(at+1, end, "EPHEMERAL"))
+		list = append(list, column{text.At(at).Value(), text.Slice(at+1, kind), text.Slice(kind, min(kind+1, end)), text.Slice(kind+1, end)})
+		at = end + 1
+	}
+	return list
+}
+
+// shown returns the columns that users see.
+func (t table) shown() (list []*storev1.Column) {
+	for _, c := range t.parse() {
+		if c.kind == "ALIAS" {
+			list = append(list, &storev1.Column{Name: c.name, Type: c.typeName, DefaultKind: c.kind, DefaultExpression: c.expression})
+		} else if c.kind != "EPHEMERAL" {
+			list = append(list, &storev1.Column{Name: c.name, Type: c.typeName})
+		}
+	}
+	return list
+}
+
+// EngineColumns returns the columns of each system table that the engine serves itself.
+func EngineColumns(ctx context.Context, e *engine.Engine) (map[string][]*storev1.Column, error) {
+	rows, err := engine.Select[struct {
+		Table       string `ch:"table"`
+		Name        string `ch:"name"`
+		Type        string `ch:"type"`
+		DefaultKind string `ch:"default_kind"`
+		Default     string `ch:"default_expression"`
+		Comment     string `ch:"comment"`
+	}](ctx, e, "SELECT table, name, type, default_kind, default_expression, comment FROM system.columns WHERE database = 'system' "+
+		"AND table IN ('"+strings.Join(engine.SystemTables, "', '")+"') ORDER BY table, position")
+	all := map[string][]*storev1.Column{}
+	for _, row := range rows {
+		all[row.Table] = append(all[row.Table], &storev1.Column{
+			Name: row.Name, Type: row.Type, DefaultKind: row.DefaultKind, DefaultExpression: row.Default, Comment: row.Comment,
+		})
+	}
+	return all, err
+}
+
+// Create makes a database in the engine with these system tables. The caller drops it.
+func Create(ctx context.Context, e *engine.Engine, c Cluster, names []string) (database string, drop func(), err error) {
+	for _, name := range names {
+		if !Has(name) {
+			return "", nil, cherr.Unsupported("Table system.%s", name)
+		}
+	}
+	if database, drop, err = e.NewScratch(ctx); err != nil {
+		return "", nil, err
+	}
+	for _, name := range names {
+		if name == "settings" {
+			err = e.Exec(ctx, "CREATE VIEW "+sqltext.Name(database, name)+" SQL SECURITY INVOKER AS "+settingsQuery(c))
+		} else {
+			err = fill(ctx, e, c, sqltext.Name(database, name), tables()[name])
+		}
+		if err != nil {
+			drop()
+			return "", nil, err
+		}
+	}
+	return database, drop, nil
+}
+
+func fill(ctx context.Context, e *engine.Engine, c Cluster, name string, t table) error {
+	var declared, given, selected []string
+	for _, c := range t.parse() {
+		definition := c.name + " " + c.typeName
+		switch c.kind {
+		case "ALIAS":
+			declared = append(declared, definition+" ALIAS "+c.expression)
+		case "DEFAULT":
+			declared, selected = append(declared, definition), append(selected, "CAST("+c.expression+" AS "+c.typeName+") AS "+c.name)
+		case "EPHEMERAL":
+			given = append(given, definition)
+		default:
+			declared, given, selected = append(declared, definition), append(given, definition), append(selected, c.name)
+		}
+	}
+	if err := e.Exec(ctx, "CREATE TABLE "+name+" ("+strings.Join(declared, ", ")+") ENGINE = Memory"); err != nil || t.rows == nil {
+		return err
+	}
+	data := bytes.NewBufferString("\n")
+	encoder := json.NewEncoder(data)
+	// Strings, numbers and booleans always encode.
+	if err := t.rows(ctx, c, func(values ...any) { _ = encoder.Encode(values) }); err != nil {
+		return err
+	}
+	insert := "INSERT INTO " + name + " SELECT " + strings.Join(selected, ", ") + " FROM input(" + sqltext.Quote(strings.Join(given, ", ")) + ")"
+	return e.Run(ctx, engine.Request{SQL: insert + " FORMAT JSONCompactEachRow", Data: data})
+}

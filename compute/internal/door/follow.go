@@ -1,0 +1,228 @@
+package door
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// askLake runs SQL that ends in the name of an Iceberg table, which need not be committed. r is nil for its present.
+func askLake[T any](ctx context.Context, d *Door, sql string, def *storev1.Table, r *clusterv1.LakeReading, mode exec.Mode) (rows []T, err error) {
+	head := d.Meta.Known()
+	s := &resolve.Statement{SQL: sql + " " + sqltext.Name(def.Name), Database: def.Database, Followed: r}
+	q, err := resolve.Analyze(s, withTable{head, &meta.Table{Def: def}})
+	if err != nil {
+		return nil, err
+	}
+	err = d.Runner.Run(ctx, head, q, mode, func(ctx context.Context, b *exec.Bound) (err error) {
+		req := b.Request("")
+		req.Params.Set("print_pretty_type_names", "0")
+		rows, err = engine.Ask[T](ctx, d.Engine, req)
+		return err
+	})
+	return rows, err
+}
+
+// withTable is a catalog in which every name means one table.
+type withTable struct {
+	resolve.Catalog
+	table *meta.Table
+}
+
+func (w withTable) Table(_, _ string) *meta.Table { return w.table }
+
+// LakeColumns returns the columns that the engine gives an Iceberg table.
+func (d *Door) LakeColumns(ctx context.Context, def *storev1.Table, r *clusterv1.LakeReading) (columns []*storev1.Column, err error) {
+	rows, err := askLake[engine.Described](ctx, d, "DESCRIBE TABLE", def, r, exec.ShapeOnly)
+	for _, row := range rows {
+		columns = append(columns, &storev1.Column{Name: row.Name, Type: sqltext.Escape(row.Type)})
+	}
+	return columns, err
+}
+
+// LakeRows counts the rows of an Iceberg table.
+func (d *Door) LakeRows(ctx context.Context, def *storev1.Table, r *clusterv1.LakeReading) (int64, error) {
+	rows, err := engine.One(askLake[uint64](ctx, d, "SELECT count() FROM", def, r, exec.Repeatable))
+	return int64(rows), err
+}
+
+// Append commits an Iceberg table's next definition with what its views make of a batch.
+func (d *Door) Append(ctx context.Context, def *storev1.Table, b *lakes.Batch) (err error) {
+	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.Runner.Views(), Statement: &resolve.Statement{Database: def.Database}}}
+	defer c.Hold.Release()
+	if c.Head, err = d.Meta.Current(ctx); err != nil {
+		return err
+	}
+	c.Source = c.Head
+	table := c.Head.ByID(def.Id)
+	if table == nil || table.Def.SchemaVersion != def.SchemaVersion || len(c.Head.ViewsOf(def)) == 0 {
+		return nil // The follower will see that for itself.
+	}
+	list := func(names []string) string {
+		quoted := make([]string, len(names))
+		for i, name := range names {
+			quoted[i] = sqltext.Name(name)
+		}
+		return strings.Join(quoted, ", ")
+	}
+	name := sqltext.Name(def.Name)
+	s := &resolve.Statement{Database: def.Database, Followed: b.Reading, SQL: "INSERT INTO " + name + " (" + list(b.To) + ") SELECT " + list(b.From) + " FROM " + name}
+	ticket := c.Meta.Begin(c.Head)
+	defer ticket.Close()
+	made, err := c.produce(ctx, ticket, s, &flow{consuming: true}, table)
+	if err == nil {
+		err = c.commitParts(ctx, ticket, made, alterOp(def))
+	}
+	return unmasked(err, def.Database)
+}
+
+// checkFollower refuses a materialized view that would not follow its Iceberg table, or would get its rows twice.
+func (c *call) checkFollower(view *storev1.Table, populate bool) error {
+	source := c.Head.Table(view.View.Source.Database, view.View.Source.Name)
+	if source != nil && source.Def.Lake != nil {
+		if populate {
+			return cherr.Unsupported("POPULATE from an Iceberg table, whose first views begin with all its rows anyway,")
+		}
+		return nil
+	}
+	q, err := c.Analyze(c.WithSQL(view.View.Query))
+	switch {
+	case err != nil:
+	case source == nil && len(q.Lakes()) > 0:
+		err = cherr.Unsupported("A materialized view of icebergS3() or of a %s, in place of a table of engine %s,", schema.CatalogEngine, schema.LakeEngine)
+	case source != nil && slices.ContainsFunc(q.Sources, func(s resolve.Source) bool {
+		return s.Database == source.Def.Database && s.Name == source.Def.Name && len(s.Lakes()) > 0
+	}):
+		err = cherr.Unsupported("A materialized view that reads Iceberg through %s, which would never feed it, in place of a table of engine %s,", source.Def.Name, schema.LakeEngine)
+	}
+	return err
+}
+
+// lakeOf returns the Iceberg table that a materialized view follows, or nil.
+func (c *call) lakeOf(view *storev1.Table) *meta.Table {
+	from := view.GetView().GetSource()
+	if t := c.Head.Table(from.GetDatabase(), from.GetName()); t != nil && t.Def.Lake != nil {
+		return t
+	}
+	return nil
+}
+
+// commitViews commits steps that may create, change or drop materialized views. The Iceberg tables that those follow get
+// a new definition with them, under which no batch that was begun for the old views can commit.
+func (c *call) commitViews(ctx context.Context, ops ...*storev1.Op) error {
+	followed := map[string]bool{}
+	note := func(def *storev1.Table) {
+		if t := c.lakeOf(def); t != nil {
+			followed[t.Def.Id] = true
+		}
+	}
+	for _, op := range ops {
+		note(op.GetCreateTable())
+		note(op.GetAlterTable().GetTable())
+		if old := c.Head.ByID(cmp.Or(op.GetDropTable().GetTableId(), op.GetAlterTable().GetTable().GetId())); old != nil {
+			note(old.Def)
+		}
+	}
+	for id := range followed {
+		head, err := c.Meta.Current(ctx) // A busy follower has committed since the statement began.
+		if err != nil {
+			return err
+		}
+		if head.ByID(id) == nil {
+			return scope.ErrRace
+		}
+		ops = slices.Insert(ops, 0, alterOp(head.ByID(id).Def))
+	}
+	return c.Meta.Commit(ctx, c.Head, ops...)
+}
+
+// underViews returns the definition of an Iceberg table that takes a name which materialized views read already.
+func underViews(def *storev1.Table) *storev1.Table {
+	return lakes.Edit(def, func(at *storev1.Following) {
+		at.Stopped, at.Error = true, "The table got its name after its materialized views, which may have some of its rows. "+
+			"Say where to begin with SYSTEM SEEK CONSUME, and then SYSTEM START CONSUME"
+	})
+}
+
+// followed returns the Iceberg table of SYSTEM … CONSUME and passes its name, or returns nil.
+func (c *call) followed(cur *sqltext.Cursor) *storev1.Table {
+	rest := sqltext.Cursor{Text: cur.Text, Pos: 3}
+	parse.SkipCluster(&rest)
+	database, name, _ := rest.TableName(c.Database)
+	t := c.Head.Table(database, name)
+	if parse.SkipCluster(&rest); t == nil || t.Def.Lake == nil {
+		return nil
+	}
+	*cur = rest
+	return t.Def
+}
+
+// steerFollowing runs SYSTEM STOP, START, RESTART or SEEK CONSUME. Each makes a new definition, under which no batch
+// that was begun before can commit.
+func (c *call) steerFollowing(ctx context.Context, def *storev1.Table, cur *sqltext.Cursor) error {
+	switch verb := cur.At(1); {
+	case verb.Is("STOP") && parse.AtEnd(cur):
+		def = lakes.Edit(def, func(at *storev1.Following) { at.Stopped = true })
+	case verb.Is("START", "RESTART") && parse.AtEnd(cur):
+		columns, err := c.LakeColumns(ctx, def, nil)
+		if err != nil {
+			return err
+		}
+		def = lakes.Edit(lakes.WithColumns(def, columns), func(at *storev1.Following) { at.Stopped, at.Error = false, "" })
+	case verb.Is("SEEK") && cur.Accept("TO"):
+		id, err := seekSnapshot(ctx, def, cur)
+		if err != nil {
+			return err
+		}
+		def = lakes.Edit(def, func(at *storev1.Following) { at.SnapshotId, at.UnixMillis, at.Error = id, time.Now().UnixMilli(), "" })
+	default:
+		return errSteering()
+	}
+	return c.Meta.Commit(ctx, c.Head, alterOp(def))
+}
+
+func errSteering() error {
+	return cherr.New(cherr.SyntaxError, "Syntax error: expected SYSTEM STOP or START CONSUME table, or SYSTEM SEEK CONSUME table TO EARLIEST, LATEST or SNAPSHOT id")
+}
+
+// seekSnapshot reads where to go on from. That is nil for the beginning.
+func seekSnapshot(ctx context.Context, def *storev1.Table, cur *sqltext.Cursor) (*int64, error) {
+	last := cur.Pos == cur.Len()-1
+	id, err := strconv.ParseInt(cur.Slice(cur.Pos+1, cur.Len()), 10, 64)
+	switch {
+	case last && cur.Peek().Is("EARLIEST"):
+		return nil, nil
+	case last && cur.Peek().Is("LATEST"), err == nil && cur.Peek().Is("SNAPSHOT"):
+	default:
+		return nil, errSteering()
+	}
+	if err := cherr.MissingSecrets(credential.OfTable(def)); err != nil {
+		return nil, err
+	}
+	switch ids, err := lakes.Snapshots(ctx, def.Lake.Settings); {
+	case err != nil, last && len(ids) == 0:
+		return nil, err
+	case last:
+		return &ids[0], nil
+	case !slices.Contains(ids, id):
+		return nil, cherr.New(cherr.BadArguments, "Snapshot %d is neither the table's current one nor a retained ancestor of it", id)
+	}
+	return &id, nil
+}

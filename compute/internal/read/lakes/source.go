@@ -1,0 +1,220 @@
+// Package lakes reads and follows Iceberg tables. The engine prunes and scans their files and applies their deletes.
+// This package chooses the state that it reads, and keeps from it the tables that it would read wrongly.
+package lakes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hashicorp/golang-lru/v2/expirable"
+
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	"github.com/tidehouse/tidehouse/internal/storage/lake"
+)
+
+// IntervalSetting is how long a follower waits before it looks for new snapshots again.
+const IntervalSetting = "iceberg_follow_interval_ms"
+
+// The settings of a table and of a database, besides their arguments. The last of each have no effect.
+var (
+	tableSettings = []string{
+		"iceberg_metadata_file_path", "iceberg_use_version_hint", IntervalSetting, "storage_region", "storage_catalog_type", "storage_catalog_url",
+		resolve.LakeCatalogTable, "storage_warehouse", "storage_catalog_credential", "storage_auth_scope", "storage_auth_header", "storage_oauth_server_uri",
+		"object_storage_endpoint", "vended_credentials", "allow_dynamic_metadata_for_data_lakes",
+	}
+	databaseSettings = []string{
+		"catalog_type", "warehouse", "catalog_credential", "auth_scope", "auth_header", "oauth_server_uri", "storage_endpoint", "region",
+		"vended_credentials", "oauth_server_use_request_body",
+	}
+	arguments = []string{resolve.LakeURL, resolve.LakeAccessKey, resolve.LakeSecretKey, resolve.LakeSessionToken}
+)
+
+// metadataTimeout bounds the reading of a table's metadata.
+const metadataTimeout = 2 * time.Minute
+
+// source is where a table is.
+type source struct {
+	// catalog has only the storage, unless there is a name in one.
+	catalog lake.CatalogConfig
+	name    string
+	// location, and file if any, are s3:// names.
+	location, file string
+	hinted         bool
+	interval       time.Duration
+}
+
+func readSource(settings map[string]string) (s source, err error) {
+	known, prefix, address := tableSettings, "storage_", settings["storage_catalog_url"]
+	if settings["catalog_type"] != "" {
+		known, prefix, address = databaseSettings, "", settings[resolve.LakeURL]
+	}
+	for name, value := range settings {
+		if !slices.Contains(known, name) && !slices.Contains(arguments, name) && name != resolve.LakeCatalogTable {
+			return s, cherr.Unsupported("Setting %s, for Iceberg,", name)
+		}
+		if strings.Contains(value, credential.Placeholder) {
+			return s, cherr.New(cherr.BadArguments, "Setting %s needs its secret in place of %s", name, credential.Placeholder)
+		}
+		if !utf8.ValidString(value) {
+			return s, cherr.New(cherr.BadArguments, "Setting %s must be UTF-8", name)
+		}
+	}
+	millis, err := strconv.ParseUint(cmp.Or(settings[IntervalSetting], "1000"), 10, 31)
+	if err != nil || millis < 10 {
+		return s, cherr.New(cherr.BadArguments, "Setting %s must be a number from 10 up", IntervalSetting)
+	}
+	s = source{interval: time.Duration(millis) * time.Millisecond, hinted: resolve.Settings(settings).On("iceberg_use_version_hint")}
+	s.catalog.Storage = lake.Access{
+		Endpoint: cmp.Or(settings["storage_endpoint"], settings["object_storage_endpoint"]), Region: settings[prefix+"region"],
+		AccessKey: settings[resolve.LakeAccessKey], SecretKey: settings[resolve.LakeSecretKey], SessionToken: settings[resolve.LakeSessionToken],
+	}
+	if strings.ContainsAny(s.catalog.Storage.Endpoint, "@?") {
+		return s, cherr.New(cherr.BadArguments, "An S3 endpoint cannot have a user or a query")
+	}
+	if prefix != "" {
+		var endpoint string
+		if endpoint, s.location, err = lake.ParseURL(settings[resolve.LakeURL]); err != nil {
+			return s, cherr.New(cherr.BadArguments, "Wrong address: %v", err)
+		}
+		s.catalog.Storage.Endpoint = cmp.Or(s.catalog.Storage.Endpoint, endpoint)
+	}
+	if path := settings["iceberg_metadata_file_path"]; path != "" {
+		s.file = s.location + "/" + path
+	}
+	switch kind := settings[prefix+"catalog_type"]; {
+	case kind == "" && address == "":
+		return s, nil
+	case !strings.EqualFold(kind, "rest"):
+		return s, cherr.Unsupported("A %scatalog_type other than 'rest'", prefix)
+	case s.file != "" || s.hinted || address == "":
+		return s, cherr.New(cherr.BadArguments, "A table in a catalog needs storage_catalog_url, and takes its metadata file from there")
+	}
+	s.name, s.catalog = settings[resolve.LakeCatalogTable], lake.CatalogConfig{
+		URL: address, Warehouse: settings[prefix+"warehouse"], Credential: settings[prefix+"catalog_credential"], Scope: settings[prefix+"auth_scope"],
+		AuthURL: settings[prefix+"oauth_server_uri"], Header: settings[prefix+"auth_header"], Storage: s.catalog.Storage,
+	}
+	return s, nil
+}
+
+// catalogs are kept for their configuration and tokens.
+var catalogs = expirable.NewLRU[lake.CatalogConfig, *lake.Catalog](64, nil, 5*time.Minute)
+
+func (s source) inCatalog(ctx context.Context, use func(*lake.Catalog) error) (err error) {
+	c, known := catalogs.Get(s.catalog)
+	if !known {
+		if c, err = lake.Connect(ctx, s.catalog); err != nil {
+			return err
+		}
+		catalogs.Add(s.catalog, c)
+	}
+	if err = use(c); err != nil && !errors.Is(err, lake.ErrNoTable) {
+		catalogs.Remove(s.catalog) // It may have forgotten the token.
+	}
+	return err
+}
+
+// open returns the table's current state.
+func (s source) open(ctx context.Context) (t *lake.Table, err error) {
+	defer survive(&err)
+	if s.catalog.URL != "" {
+		err = s.inCatalog(ctx, func(c *lake.Catalog) (err error) {
+			t, err = c.Open(ctx, s.name)
+			return err
+		})
+		return t, s.explain(err)
+	}
+	files, err := lake.NewFiles(ctx, s.catalog.Storage)
+	switch {
+	case err != nil, s.file != "":
+	case s.hinted:
+		s.file, err = files.Hinted(s.location)
+	default:
+		s.file, err = files.Newest(s.location)
+	}
+	if err == nil {
+		t, err = files.OpenFile(s.location, s.file, nil)
+	}
+	return t, s.explain(err)
+}
+
+// survive, when deferred, makes an error of iceberg-go's panic at a malformed file. That would end each node that follows the table.
+func survive(err *error) {
+	if problem := recover(); problem != nil {
+		*err = cherr.New(cherr.BadArguments, "Cannot read from Iceberg: its metadata is malformed: %v", problem)
+	}
+}
+
+// explain gives an error a code, and takes out any secret that a server has repeated.
+func (s source) explain(err error) error {
+	var exception *cherr.Error
+	if err == nil || errors.As(err, &exception) {
+		return err
+	}
+	text, code := err.Error(), cherr.BadArguments
+	_, clientSecret, _ := strings.Cut(s.catalog.Credential, ":")
+	words := append(strings.Fields(s.catalog.Header), "")
+	for _, secret := range []string{s.catalog.Storage.SecretKey, s.catalog.Storage.SessionToken, s.catalog.Credential, clientSecret, words[max(0, len(words)-2)]} {
+		if len(secret) > 3 {
+			text = strings.ReplaceAll(text, secret, "[HIDDEN]")
+		}
+	}
+	if errors.Is(err, lake.ErrNoTable) {
+		code = cherr.UnknownTable
+	} else if errors.As(err, new(*fs.PathError)) {
+		code = cherr.S3Error
+	}
+	return cherr.New(code, "Cannot read from Iceberg: %s", text)
+}
+
+// List returns the names of a catalog's tables.
+func List(ctx context.Context, settings map[string]string) (names []string, err error) {
+	s, err := readSource(settings)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	defer cancel()
+	err = s.inCatalog(ctx, func(c *lake.Catalog) (err error) {
+		names, err = c.Tables(ctx)
+		return err
+	})
+	return names, s.explain(err)
+}
+
+// Reach returns an error unless a catalog answers to these settings.
+func Reach(ctx context.Context, settings map[string]string) error {
+	s, err := readSource(settings)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	defer cancel()
+	return s.explain(s.inCatalog(ctx, func(*lake.Catalog) error { return nil }))
+}
+
+// Snapshots returns the ids of a table's current snapshot and of its retained ancestors, the newest first.
+func Snapshots(ctx context.Context, settings map[string]string) (ids []int64, err error) {
+	s, err := readSource(settings)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	defer cancel()
+	t, err := s.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for snapshot := range ancestry(t.Metadata()) {
+		ids = append(ids, snapshot.SnapshotID)
+	}
+	return ids, nil
+}

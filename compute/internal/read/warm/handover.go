@@ -1,0 +1,235 @@
+package warm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
+	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const (
+	// hotFor is how long after its last query a table is worth warming.
+	hotFor = time.Hour
+	// askTimeout is when a giver is taken to have nothing cached. It may be frozen.
+	askTimeout = 2 * time.Second
+	keysPerAsk = 50_000
+)
+
+// Hot tells a node that is taking buckets over what this one has in use and in its cache.
+func (w *Warmer) Hot(req *clusterv1.HotRequest) *clusterv1.HotResponse {
+	return &clusterv1.HotResponse{TableIds: w.Mounts.Recent(time.Now().Add(-hotFor)), Pieces: w.Mounts.Cached(req.Keys)}
+}
+
+// handover is one call of Prepare.
+type handover struct {
+	*Warmer
+	placement *storev1.Placement
+	// changing has, by bucket count, the maps in which the node's share is about to change.
+	changing map[int]*storev1.Owners
+	// users has, by table id, another node that has been reading it.
+	users  map[string]string
+	silent map[string]bool
+	// cached counts the bytes that have been asked of the cache.
+	cached uint64
+}
+
+// Prepare readies the node for the buckets that it is about to have. For each table in use, it mounts its next share, and
+// reads what the present owners have cached of the buckets that it gains. It is for one goroutine at a time.
+func (w *Warmer) Prepare(ctx context.Context, p *storev1.Placement) error {
+	h := &handover{Warmer: w, placement: p, changing: map[int]*storev1.Owners{}, users: map[string]string{}, silent: map[string]bool{}}
+	givers := h.findChanges()
+	if len(h.changing) == 0 {
+		return nil
+	}
+	defer w.Meta.Hold().Release()
+	head, err := w.Meta.Current(ctx)
+	if err != nil {
+		return err
+	}
+	tables := w.Hot(&clusterv1.HotRequest{}).TableIds
+	for _, giver := range givers {
+		for _, id := range h.ask(ctx, giver, nil).GetTableIds() {
+			if h.users[id] = giver; !slices.Contains(tables, id) {
+				tables = append(tables, id)
+			}
+		}
+	}
+	for _, id := range tables {
+		if t := head.ByID(id); t != nil && ctx.Err() == nil {
+			err = errors.Join(err, h.prepare(ctx, t))
+		}
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+// findChanges fills changing, less what the node is ready for already, and returns the nodes that it gains buckets from.
+func (h *handover) findChanges() (givers []string) {
+	prepared := map[int][]uint32{}
+	for _, m := range h.placement.Maps {
+		n := len(m.Owners)
+		now, next := indexes(m.Owners, h.Node), indexes(m.Next, h.Node)
+		if len(next) == 0 || slices.Equal(now, next) {
+			continue
+		}
+		if prepared[n] = next; slices.Equal(h.prepared[n], next) {
+			continue
+		}
+		h.changing[n] = m
+		for _, b := range next {
+			if giver := m.Owners[b]; giver != "" && giver != h.Node && !slices.Contains(givers, giver) {
+				givers = append(givers, giver)
+			}
+		}
+	}
+	h.prepared = prepared
+	return givers
+}
+
+func indexes(owners []string, node string) (list []uint32) {
+	for b, id := range owners {
+		if id == node {
+			list = append(list, uint32(b))
+		}
+	}
+	return list
+}
+
+// ask returns nil for a node that does not answer.
+func (h *handover) ask(ctx context.Context, node string, keys []string) *clusterv1.HotResponse {
+	m := meta.Member(h.placement, node)
+	if m == nil || h.silent[node] {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	var resp *clusterv1.HotResponse
+	peer, err := h.Peers.Client(m)
+	if err == nil {
+		resp, err = peer.Hot(ctx, &clusterv1.HotRequest{Keys: keys})
+	}
+	h.silent[node] = err != nil
+	return resp
+}
+
+func (h *handover) prepare(ctx context.Context, t *meta.Table) error {
+	m := h.changing[len(t.Buckets)]
+	buckets, gained := t.Share(m.GetNext(), h.Node), map[string][]*clusterv1.BucketSummary{}
+	switch {
+	case h.split(t):
+		for _, b := range buckets {
+			if giver := m.Owners[b.Index]; giver != h.Node {
+				gained[giver] = append(gained[giver], b)
+			}
+		}
+	case meta.Member(h.placement, h.Node).GetState() == storev1.MemberState_MEMBER_STATE_JOINING: // Every node reads a small table whole.
+		buckets, gained[h.users[t.Def.Id]] = t.Buckets, t.Buckets
+	default:
+		return nil
+	}
+	if !slices.ContainsFunc(buckets, func(b *clusterv1.BucketSummary) bool { return b.Parts > 0 }) {
+		return nil
+	}
+	database, pin, err := h.Mounts.Ahead(ctx, t.Def, buckets)
+	if err != nil {
+		return err
+	}
+	defer pin.Release()
+	wants, err := h.wants(ctx, database, t, gained)
+	if err != nil {
+		return err
+	}
+	return h.fill(ctx, database, t.Def, wants, h.cached)
+}
+
+// wants returns what the givers have cached of their buckets, the newest rows first, as far as the cache has room.
+func (h *handover) wants(ctx context.Context, database string, t *meta.Table, gained map[string][]*clusterv1.BucketSummary) (wants []want, err error) {
+	if len(gained) == 0 {
+		return nil, nil
+	}
+	rows, err := engine.Select[struct {
+		File   string `ch:"file"`
+		Column string `ch:"column"`
+	}](ctx, h.Engine, "SELECT DISTINCT arrayJoin(filenames) AS file, column FROM system.parts_columns "+
+		"WHERE part_type = 'Wide' AND database = "+sqltext.Quote(database))
+	if err != nil {
+		return nil, err
+	}
+	columnOf := map[string]string{}
+	for _, row := range rows {
+		columnOf[row.File] = row.Column
+	}
+	for giver, buckets := range gained {
+		parts, err := h.Meta.Parts(ctx, t.Def.Id, buckets)
+		if err != nil {
+			return nil, err
+		}
+		files, err := h.cachedFiles(ctx, giver, parts)
+		if err != nil {
+			return nil, err
+		}
+		for i, p := range parts {
+			wants = append(wants, wantsOf(p, files[i], columnOf)...)
+		}
+	}
+	slices.SortStableFunc(wants, func(a, b want) int { return cmp.Compare(b.part.MaxSequence, a.part.MaxSequence) })
+	return slices.DeleteFunc(wants, func(w want) bool {
+		fits := h.cached+w.bytes <= h.Mounts.Capacity()
+		if fits {
+			h.cached += w.bytes
+		}
+		return !fits
+	}), nil
+}
+
+// cachedFiles returns, for each part, its files of column data, with what a node has cached of them.
+func (h *handover) cachedFiles(ctx context.Context, node string, parts []*storev1.Part) ([][]cachedFile, error) {
+	files, objects := make([][]cachedFile, len(parts)), make([][]string, len(parts))
+	g, loading := errgroup.WithContext(ctx)
+	g.SetLimit(16)
+	for i, p := range parts {
+		g.Go(func() error {
+			packed, err := h.Gateway.Index(loading, p.Location)
+			for n, f := range packed.Index.GetFiles() {
+				if strings.HasSuffix(f.Name, ".bin") {
+					files[i] = append(files[i], cachedFile{PartFile: &storev1.PartFile{Name: f.Name, Size: f.Size}}) // Without what it has inline.
+					objects[i] = append(objects[i], gateway.ObjectKey(packed, n))
+				}
+			}
+			return err
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	var rest []*cachedFile
+	for i := range files {
+		for j := range files[i] {
+			rest = append(rest, &files[i][j])
+		}
+	}
+	for some := range slices.Chunk(slices.Concat(objects...), keysPerAsk) {
+		keys := make([]string, len(some))
+		for i, object := range some {
+			keys[i] = mount.CacheKey(object)
+		}
+		for _, piece := range h.ask(ctx, node, keys).GetPieces() {
+			if int(piece.Key) < len(some) {
+				rest[piece.Key].pieces = append(rest[piece.Key].pieces, piece)
+			}
+		}
+		rest = rest[len(some):]
+	}
+	return files, nil
+}

@@ -1,0 +1,310 @@
+package resolve
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+)
+
+// maxMoments bounds the values that as_of has in one statement's subqueries. Each costs a copy of the catalog.
+const maxMoments = 32
+
+// maxNamesakes bounds the common table expressions of one name in a statement with as_of in a subquery.
+const maxNamesakes = 100
+
+// ScopeKind is the Kind of a source that stands for the subqueries which read another version. Its Inner has their
+// sources and the statement's text. Render wants the names of that one's databases after the source's Name.
+const ScopeKind = "SCOPE"
+
+// Moment is a version that subqueries read, and its names.
+type Moment struct {
+	Head    *meta.Head
+	Catalog Catalog
+}
+
+// ReadsPast reports whether as_of holds anywhere in the statement.
+func (s *Statement) ReadsPast() bool { return s.AsOf != "" || len(s.InnerAsOf) > 0 }
+
+// asOfClauses returns those among these, with "" for DEFAULT, which means the present.
+func asOfClauses(t *sqltext.Text, clauses []parse.Setting) (found []parse.Setting) {
+	for _, c := range clauses {
+		if c.Name != AsOfSetting {
+			continue
+		}
+		if t.At(c.From + 2).Is("DEFAULT") {
+			c.Value = ""
+		}
+		found = append(found, c)
+	}
+	return found
+}
+
+// takeAsOf moves the statement's own as_of from its text and parameters to its fields. That of subqueries stays in
+// the text, for Analyze, and in Settings, which keeps the query on one node.
+func (s *Statement) takeAsOf(t *sqltext.Text, whole, inner []parse.Setting) (*Statement, error) {
+	if _, asked := s.Settings[AsOfSetting]; !asked {
+		return s, nil
+	}
+	next, values := s.WithParam(NoSetting, "1"), s.Params[AsOfSetting]
+	next.Params.Del(AsOfSetting)
+	whole, inner = asOfClauses(t, whole), asOfClauses(t, inner)
+	if len(whole) > 0 {
+		values = nil
+	}
+	for _, c := range whole {
+		values = append(values, c.Value)
+	}
+	for i, value := range values {
+		if i > 0 && value != next.AsOf {
+			return nil, cherr.New(cherr.BadArguments, "%s has several values for the same query", AsOfSetting)
+		}
+		next.AsOf = value
+	}
+	for _, c := range inner {
+		if c.Value == next.AsOf || slices.Contains(next.InnerAsOf, c.Value) {
+			continue
+		}
+		if next.InnerAsOf = append(next.InnerAsOf, c.Value); len(next.InnerAsOf) > maxMoments {
+			return nil, cherr.New(cherr.LimitExceeded, "%s can have %d values in a statement's subqueries", AsOfSetting, maxMoments)
+		}
+	}
+	if len(next.InnerAsOf) == 0 {
+		whole = append(whole, inner...)
+		delete(next.Settings, AsOfSetting)
+	}
+	next.SQL = t.Apply(blanked(whole))
+	return next, nil
+}
+
+func blanked(clauses []parse.Setting) (edits []sqltext.Edit) {
+	for _, c := range clauses {
+		edits = append(edits, sqltext.Edit{From: c.From, To: c.To, With: NoSetting + " = 1"})
+	}
+	return edits
+}
+
+// allowsStale reports whether allow_stale_reads is on wherever the statement reads a table. All are then read at one version.
+func (s *Statement) allowsStale(t *sqltext.Text, whole, inner []parse.Setting) (bool, error) {
+	own, all := s.Params.Get(StaleSetting), slices.Clone(s.Params[StaleSetting])
+	for i, c := range slices.Concat(whole, inner) {
+		if c.Name != StaleSetting {
+			continue
+		}
+		if all = append(all, c.Value); i < len(whole) {
+			own = c.Value
+		}
+	}
+	for _, value := range all {
+		if !slices.Contains([]string{"", "default", "0", "1", "false", "true"}, strings.ToLower(value)) {
+			return false, cherr.New(cherr.BadArguments, "%s must be 0 or 1", StaleSetting)
+		}
+	}
+	on := func(value string) bool { return value == "1" || strings.EqualFold(value, "true") }
+	if !slices.ContainsFunc(inner, func(c parse.Setting) bool { return c.Name == StaleSetting }) {
+		return on(own), nil
+	}
+	valueAt, reads := spansOf(t).values(inner, StaleSetting, own), tablePositions(t)
+	for i := range t.Len() {
+		if t.At(i+1).Is("(") && readsDictionary(t.At(i).Value()) {
+			reads = append(reads, position{index: i})
+		}
+	}
+	return !slices.ContainsFunc(reads, func(at position) bool { return t.At(at.index).IsName() && !on(valueAt(at.index)) }), nil
+}
+
+// scopes is what a query keeps track of for subqueries with an as_of of their own.
+type scopes struct {
+	spans   *spans
+	valueAt func(at int) string
+	// queries has one for each of InnerAsOf.
+	queries []*Query
+	ctes    map[string][]cte
+	// sets are where those subqueries have a table's bare name after IN.
+	sets []int
+}
+
+// cte is a common table expression: where its name stands, where it can be used, and its own query.
+type cte struct {
+	at            int
+	visible, body span
+}
+
+// openScopes prepares a query for each version that subqueries read.
+func (q *Query) openScopes() error {
+	if len(q.InnerAsOf) == 0 {
+		return nil
+	}
+	if _, filtered := q.Settings[filtersSetting]; filtered {
+		return cherr.Unsupported("%s together with %s in a subquery", filtersSetting, AsOfSetting)
+	}
+	clauses := asOfClauses(q.text, allSettings(q.text))
+	s := &scopes{spans: spansOf(q.text), ctes: map[string][]cte{}}
+	q.scopes, s.valueAt, q.edits = s, s.spans.values(clauses, AsOfSetting, q.AsOf), append(q.edits, blanked(clauses)...)
+	for _, value := range q.InnerAsOf {
+		moment, known := q.Moments[value]
+		if !known {
+			return cherr.Unsupported("%s in this place", AsOfSetting)
+		}
+		inner := &Query{
+			Statement: q.Statement, Head: moment.Head, text: q.text, catalog: moment.Catalog, current: q.current, user: q.user,
+			budget: q.budget, cluster: q.cluster, ctes: map[string]bool{},
+		}
+		if q.Database != SystemDatabase && inner.databases.add(q.Database) {
+			inner.Databases = []string{q.Database}
+		}
+		s.queries = append(s.queries, inner)
+	}
+	return s.findCTEs(q.text)
+}
+
+func (s *scopes) findCTEs(t *sqltext.Text) error {
+	var recursive set[int32]
+	for i := range t.Len() {
+		if t.Has(i, "WITH", "RECURSIVE") {
+			recursive.add(s.spans.of[i])
+		}
+		open := cteQuery(t, i)
+		if open < 0 {
+			continue
+		}
+		c := cte{at: i, visible: s.spans.list[s.spans.of[i]]}
+		if !joinsQueries(t, c.visible.from) { // Those of the first arm hold in all.
+			if c.visible.to = t.Len(); c.visible.outer >= 0 {
+				c.visible.to = t.Skip(c.visible.from - 1)
+			}
+		}
+		if !recursive[s.spans.of[i]] {
+			c.body = span{from: open, to: t.Skip(open)}
+		}
+		name := t.At(i).Value()
+		if s.ctes[name] = append(s.ctes[name], c); len(s.ctes[name]) > maxNamesakes {
+			return cherr.New(cherr.LimitExceeded, "With %s in a subquery, %d common table expressions can have one name", AsOfSetting,
+				maxNamesakes)
+		}
+	}
+	return nil
+}
+
+// cteQuery returns the bracket that opens the query of the common table expression whose name is at i, or -1.
+func cteQuery(t *sqltext.Text, i int) int {
+	if !t.At(i).IsName() || !t.At(i-1).Is("WITH", "RECURSIVE", ",") {
+		return -1
+	}
+	as := i + 1
+	if t.At(as).Is("(") {
+		as = t.Skip(as)
+	}
+	switch {
+	case t.Has(as, "AS", "("):
+		return as + 1
+	case t.Has(as, "AS", "MATERIALIZED"):
+		return as + 2
+	}
+	return -1
+}
+
+func (s span) has(at int) bool { return s.from <= at && at < s.to }
+
+// at returns the query whose version holds at a token: q itself, or one of its scopes.
+func (q *Query) at(index int) *Query {
+	if q.scopes != nil {
+		if i := slices.Index(q.InnerAsOf, q.scopes.valueAt(index)); i >= 0 {
+			return q.scopes.queries[i]
+		}
+	}
+	return q
+}
+
+// scopedReference is reference, at the version that holds at the position.
+func (q *Query) scopedReference(at position) error {
+	in, t := q.at(at.index), q.text
+	if in.lakes.at = at.index; in == q || !t.At(at.index).IsName() || t.At(at.index+1).Is(".") {
+		return in.reference(at)
+	}
+	// The engine would look for a bare name in the current database, which is that of the statement's version.
+	name, called := t.At(at.index).Value(), t.At(at.index+1).Is("(")
+	table := in.bareTable(at.index)
+	known := table != nil || q.bareTable(at.index) != nil
+	for _, c := range q.scopes.ctes[name] {
+		switch {
+		case called || !c.visible.has(at.index) || c.body.has(at.index):
+		case known && (c.at > at.index || q.Settings.Off("enable_global_with")):
+			return errAmbiguous(name)
+		default:
+			return nil
+		}
+	}
+	functions := len(in.functions)
+	if err := in.reference(at); err != nil || called && !at.from {
+		return err
+	}
+	switch function := len(in.functions) > functions; {
+	case function && name == "merge" && t.Skip(at.index+1) == at.index+4:
+		in.name(hole{Edit: sqltext.Edit{From: at.index + 2, To: at.index + 2, With: "', "}, before: "'", database: q.Database})
+	case function, !known:
+	case table == nil:
+		return cherr.New(cherr.UnknownTable, "Table %s.%s does not exist at version %d", q.Database, name, in.Head.Version)
+	case !at.from:
+		q.scopes.sets = append(q.scopes.sets, at.index)
+		alias := "." + sqltext.Name(name) + " AS " + sqltext.Name(q.Database+"."+name) + ")"
+		in.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index + 1, With: alias}, before: "(", database: q.Database})
+	default:
+		in.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index, With: "."}, database: q.Database})
+	}
+	return nil
+}
+
+func (q *Query) bareTable(at int) *meta.Table {
+	database, name, _ := q.Caller.TableName(&sqltext.Cursor{Text: q.text, Pos: at}, q.catalog, q.Database)
+	return q.catalog.Table(database, name)
+}
+
+func errAmbiguous(name string) error {
+	return cherr.Unsupported("In a subquery with its own %s, the name %s for both a table and something else", AsOfSetting,
+		sqltext.Name(name))
+}
+
+// closeScopes makes what the subqueries read the query's own.
+func (q *Query) closeScopes() error {
+	if q.scopes == nil {
+		return nil
+	}
+	for i, in := range q.scopes.queries {
+		prefix := "\x00" + strconv.Itoa(i) + "\x00"
+		for _, h := range in.holes {
+			h.database = prefix + h.database
+			q.holes = append(q.holes, h)
+		}
+		q.Sources = append(q.Sources, Source{Kind: ScopeKind, Name: prefix, Inner: in})
+		q.Tables, q.edits, q.functions = append(q.Tables, in.Tables...), append(q.edits, in.edits...), append(q.functions, in.functions...)
+		q.Outside, q.parses, q.merges = q.Outside || in.Outside, q.parses || in.parses, q.merges || in.merges
+		if in.Personal != "" {
+			q.Personal = in.Personal
+		}
+	}
+	if len(q.scopes.sets) == 0 {
+		return nil
+	}
+	var taken set[string]
+	for i, t := 0, q.text; i < t.Len(); i++ {
+		if t.At(i-1).Is("AS") || t.Has(i+1, "-", ">") {
+			taken.add(t.At(i).Value())
+		}
+	}
+	for _, table := range q.Tables {
+		for _, c := range table.Def.Columns {
+			taken.add(c.Name)
+		}
+	}
+	for _, at := range q.scopes.sets {
+		if name := q.text.At(at).Value(); taken[name] {
+			return errAmbiguous(name)
+		}
+	}
+	return nil
+}

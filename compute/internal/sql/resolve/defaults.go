@@ -1,0 +1,80 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Defaults returns the expression of each of a table's columns, in their order, as it may be run or compared. It is
+// empty for a column without one. Column.DefaultExpression serves for neither: it is for display, and lacks the keys of ciphers.
+func Defaults(def *storev1.Table) []string {
+	expressions := make([]string, len(def.Columns))
+	if !slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool { return c.DefaultKind != "" }) {
+		return expressions
+	}
+	t, starts := sqltext.Parse(def.Schema.GetElements()), map[string]int{}
+	for at := 0; at < t.Len(); at = t.Find(at, t.Len(), ",") + 1 {
+		if strings.HasPrefix(t.At(at).Text, "`") { // The engine quotes a column's name, and no other element begins so.
+			starts[t.At(at).Value()] = at
+		}
+	}
+	for i, c := range def.Columns {
+		start, declared := starts[c.Name]
+		if !declared || c.DefaultKind == "" {
+			expressions[i] = c.DefaultExpression // The engine has not printed this column, so nothing in it is hidden.
+			continue
+		}
+		end := t.Find(start, t.Len(), ",")
+		from := t.Find(start+1, end, c.DefaultKind) + 1
+		to := from
+		for to < end && !endsDefault(t, to) {
+			to = t.Skip(to)
+		}
+		if expressions[i] = t.Slice(from, to); expressions[i] == "" { // EPHEMERAL alone.
+			expressions[i] = "defaultValueOfTypeName(" + sqltext.Quote(c.Type) + ")"
+		}
+	}
+	return expressions
+}
+
+// operatorWords are those after which the engine prints an operand.
+var operatorWords = []string{"DEFAULT", "MATERIALIZED", "ALIAS", "EPHEMERAL", "AND", "OR", "NOT", "IN", "LIKE", "ILIKE", "REGEXP", "FROM"}
+
+// endsDefault tells a clause that follows a column's expression from a column of the same name within it.
+func endsDefault(t *sqltext.Text, i int) bool {
+	switch last := t.At(i - 1); t.At(i).Text {
+	case "COMMENT":
+		return t.At(i+1).Kind == sqltext.String
+	case "CODEC", "STATISTICS", "SETTINGS":
+		return t.At(i + 1).Is("(")
+	case "TTL":
+		return last.Is(")", "]") || last.Kind != sqltext.Punct && !slices.Contains(operatorWords, last.Text)
+	}
+	return false
+}
+
+// CheckUnmasked refuses a definition that was copied from where its keys are hidden, such as SHOW CREATE. It would
+// work, and store wrong values.
+func CheckUnmasked(sql string) error {
+	if credential.Unfilled(sql) {
+		return cherr.New(cherr.BadArguments, "The statement has %s for a secret. Put the secret in its place", credential.Placeholder)
+	}
+	if !strings.Contains(sql, hidden) {
+		return nil
+	}
+	t := sqltext.Parse(sql)
+	for i, until := 0, 0; i < t.Len(); i++ {
+		if t.At(i).Is("HMAC", "encrypt", "decrypt", "tryDecrypt", "aes_encrypt_mysql", "aes_decrypt_mysql") && t.At(i+1).Is("(") {
+			until = max(until, t.Skip(i+1))
+		}
+		if i < until && t.At(i).Text == hidden {
+			return cherr.New(cherr.BadArguments, "The statement has %s for a key, as SHOW CREATE prints it. Put the key in its place", hidden)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+)
+
+// filtersSetting maps the names of tables to conditions on their rows. Grafana's ad hoc filters use it.
+const filtersSetting = "additional_table_filters"
+
+// maxKeyBytes is far more than the names of a database and a table take.
+const maxKeyBytes = 4096
+
+// expressionSettings are the others whose value is SQL.
+var expressionSettings = []string{"additional_result_filter", "parallel_replicas_custom_key"}
+
+// checkExpression refuses a setting's SQL unless it needs neither a grant nor rewriting, since the engine gets it as it is.
+func checkExpression(setting, sql string) error {
+	t := sqltext.Parse(sql)
+	plain := CheckBody(sql) == nil && !slices.ContainsFunc(tablePositions(t), func(at position) bool {
+		return !at.from && t.At(at.index).IsName() && !t.At(at.index).Is("NULL", "true", "false") && !t.At(at.index+1).Is("(")
+	})
+	for i := range t.Len() {
+		name, called := t.At(i).Value(), t.At(i+1).Is("(")
+		switch {
+		case !t.At(i).IsName():
+		case strings.HasPrefix(name, engine.Prefix):
+			return errReserved()
+		case name == "_database", name == "_partition_id", name == "_partition_value", t.At(i).Is("currentUser", "current_user", "session_user"),
+			called && (t.At(i).Is("hasColumnInTable", "dictionary", "format") || slices.Contains(enumerating, name) || reachesOutside(name)):
+			plain = false
+		}
+	}
+	if !plain {
+		return cherr.Unsupported("A subquery, table, dictionary, or the current database or user in the setting %s", setting)
+	}
+	return nil
+}
+
+// filterKeys returns where the keys stand in a filtersSetting of the form {'table': 'condition', …}.
+func filterKeys(t *sqltext.Text, s parse.Setting) (keys []int, ok bool) {
+	if !t.Has(s.From+1, "=", "{") {
+		return nil, false
+	}
+	at := s.From + 3
+	for ; t.At(at).Kind == sqltext.String && t.At(at+1).Is(":") && t.At(at+2).Kind == sqltext.String && t.At(at+3).Is(",", "}"); at += 4 {
+		keys = append(keys, at)
+	}
+	return keys, at == s.To
+}
+
+// checkFilters vets each filtersSetting in a SELECT. Anywhere else, or in another form, it has to be empty.
+func checkFilters(t *sqltext.Text, clauses []parse.Setting) error {
+	selects := sync.OnceValue(func() bool { return t.At(0).Is("SELECT", "WITH", "FROM", "(") && sqltext.IsRead([]byte(t.Source)) })
+	for _, s := range clauses {
+		if s.Name != filtersSetting || s.Value == "" || s.Value == "{}" {
+			continue
+		}
+		keys, ok := filterKeys(t, s)
+		if !ok || !selects() {
+			return errFilters()
+		}
+		for _, at := range keys {
+			// The engine takes an empty key for every table without an alias, those inside views too.
+			if key := t.At(at).Value(); key == "" || len(key) > maxKeyBytes || strings.HasPrefix(key, engine.Prefix) || strings.HasPrefix(key, "__table") {
+				return cherr.Unsupported("The key %.200s in %s", sqltext.Quote(key), filtersSetting)
+			}
+			if err := checkExpression(filtersSetting, t.At(at+2).Value()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func errFilters() error {
+	return cherr.Unsupported("Setting %s, other than as {'table': 'condition'} in the SETTINGS of a SELECT,", filtersSetting)
+}
+
+// mapFilters repeats each entry of a filtersSetting under the engine's name for its table. The entry itself stays,
+// since its key may be an alias.
+func (q *Query) mapFilters() error {
+	if _, asked := q.Settings[filtersSetting]; !asked {
+		return nil
+	}
+	t, indirect, tables := q.text, set[string]{}, map[string][][2]string{}
+	for _, name := range q.indirectNames() {
+		indirect[name] = true
+	}
+	note := func(database, name string) {
+		tables[database+"."+name] = append(tables[database+"."+name], [2]string{database, name})
+	}
+	for _, source := range q.Sources {
+		note(source.Database, source.Name)
+	}
+	for _, name := range q.System {
+		note(SystemDatabase, name)
+	}
+	for _, s := range allSettings(t) {
+		if s.Name != filtersSetting {
+			continue
+		}
+		keys, _ := filterKeys(t, s)
+		for _, at := range keys {
+			key := t.At(at).Value()
+			for rest, dotted := key, true; dotted; _, rest, dotted = strings.Cut(rest, ".") {
+				if indirect[rest] {
+					return cherr.Unsupported("%s for %s, which may be a temporary table or one that is read through another,", filtersSetting, key)
+				}
+			}
+			if q.Database == SystemDatabase && !strings.Contains(key, ".") {
+				return cherr.Unsupported("%s for a system table without the name of its database", filtersSetting)
+			}
+			for _, table := range tables[key] {
+				edit := sqltext.Edit{From: at, To: at + 1, With: "." + sqltext.Quote(table[1])[1:]}
+				q.holes = append(q.holes, hole{Edit: edit, before: t.Slice(at, at+3) + ", '", database: table[0]})
+			}
+		}
+	}
+	return nil
+}
+
+// indirectNames returns the names for which a filter would not do what it does on one server, or would
+// let the caller test the rows behind a definer's view.
+func (q *Query) indirectNames() (names []string) {
+	for _, t := range q.Tables {
+		if t.Def.Database == q.Caller.Temporary {
+			names = append(names, t.Def.Name)
+		}
+		for hops := 0; t != nil && t.Def.Target != nil && hops < maxDepth; hops++ {
+			names = append(names, t.Def.Target.Name)
+			t = q.catalog.Table(t.Def.Target.Database, t.Def.Target.Name)
+		}
+	}
+	// No filter reaches the query that fills a dictionary.
+	sources := func(q *Query) []Source {
+		return slices.DeleteFunc(slices.Clone(q.Sources), func(s Source) bool { return s.Dictionary != nil })
+	}
+	var seen set[Source]
+	for _, s := range sources(q) {
+		// Snapshots are named by their contents, so two such may be one table in the engine.
+		if !seen.add(Source{Name: s.Name, Table: s.Table}) {
+			names = append(names, s.Name)
+		}
+		if s.Inner == nil {
+			continue
+		}
+		names = append(names, s.Inner.indirectNames()...)
+		for _, inner := range sources(s.Inner) {
+			names = append(names, inner.Name)
+		}
+		for i, t := 0, s.Inner.text; i < t.Len(); i++ {
+			if t.At(i).IsName() {
+				names = append(names, t.At(i).Value())
+			}
+		}
+	}
+	return names
+}

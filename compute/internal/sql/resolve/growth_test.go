@@ -1,0 +1,124 @@
+package resolve
+
+import (
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// numbered repeats a text n times, with each # replaced by the count so far.
+func numbered(text string, n int) string {
+	var b strings.Builder
+	for i := range n {
+		b.WriteString(strings.ReplaceAll(text, "#", strconv.Itoa(i)))
+	}
+	return b.String()
+}
+
+// shapes are statements of a size n, over a wideCatalog of that size.
+var shapes = map[string]func(n int) string{
+	"literals":       func(n int) string { return "SELECT 1 FROM t0 WHERE 1 IN (" + numbered("#, '#', ", n) + "0)" },
+	"brackets":       func(n int) string { return "SELECT " + numbered("f([", n) + numbered("])", n) },
+	"casts in types": func(n int) string { return "SELECT " + numbered("c1::T(", n/5) + numbered(")", n/5) + " FROM wide" },
+	"subqueries": func(n int) string {
+		return numbered("SELECT * FROM t0 WHERE 1 IN (", n) + "SELECT 1" + numbered(")", n)
+	},
+	"tables":          func(n int) string { return numbered("SELECT shop.t#.c FROM shop.t# UNION ALL ", n) + "SELECT 1" },
+	"merge":           func(int) string { return "SELECT * FROM merge('^t')" },
+	"system tables":   func(n int) string { return "SELECT 1 FROM " + numbered("system.t#, ", n) + "t0" },
+	"table functions": func(n int) string { return "SELECT 1 FROM " + numbered("url('http://127.0.0.1/#'), ", n) + "t0" },
+	"columns":         func(n int) string { return "SELECT " + numbered("c#, _partition_id, ", n) + "1 FROM wide" },
+	"merged columns":  func(int) string { return "SELECT * FROM narrow" },
+	"concatenation": func(n int) string {
+		return "SELECT 1 FROM url('http://127.0.0.1/'" + numbered(" || 'folder#/'", n) + ")"
+	},
+	"session calls": func(n int) string { return "SELECT " + numbered("currentSchemas(", n) + numbered(")", n) },
+	"settings":      func(n int) string { return "SELECT 1 SETTINGS " + numbered("s# = #, ", n) + "x = 1" },
+	"filters": func(n int) string {
+		return "WITH 1 AS x " + numbered("(SELECT 1 FROM t# SETTINGS additional_table_filters = {'shop.t#': '1'}) UNION ALL ", n) + "SELECT 1"
+	},
+}
+
+// wideCatalog has n tables, one of n columns, and one that stands for all but the last of those.
+type wideCatalog struct {
+	fakeCatalog
+	byName map[string]*meta.Table
+}
+
+func newWideCatalog(n int) wideCatalog {
+	c, wide := wideCatalog{byName: map[string]*meta.Table{}}, &storev1.Table{Name: "wide"}
+	add := func(def *storev1.Table) {
+		def.Database, c.byName[def.Name] = "shop", &meta.Table{Def: def}
+		c.fakeCatalog = append(c.fakeCatalog, c.byName[def.Name])
+	}
+	for i := range n {
+		add(&storev1.Table{Name: fmt.Sprint("t", i)})
+		wide.Columns = append(wide.Columns, &storev1.Column{Name: fmt.Sprint("c", i)})
+	}
+	add(wide)
+	add(&storev1.Table{Name: "narrow", Columns: wide.Columns[:n-1], Target: &storev1.Reference{Database: "shop", Name: "wide"}})
+	return c
+}
+
+func (c wideCatalog) Table(database, name string) *meta.Table {
+	if database != "shop" {
+		return nil
+	}
+	return c.byName[name]
+}
+
+// frontDoor returns the work that a query causes before the engine gets it.
+func frontDoor(t testing.TB, shape string, n int) func() {
+	text, catalog := shapes[shape](n), newWideCatalog(n)
+	return func() {
+		sql, _, err := Read(nil, strings.NewReader(text), MaxSize)
+		var s *Statement
+		if err == nil {
+			s, err = New(sql, "shop", nil)
+		}
+		var q *Query
+		if err == nil {
+			q, err = Analyze(s, catalog)
+		}
+		if err != nil {
+			t.Fatalf("%s: %v", shape, err)
+		}
+		_, _, _ = Mask(sql), q.Spreadable(nil), q.Render(engineNames, "")
+	}
+}
+
+func TestMemoryGrowsNoFasterThanTheStatement(t *testing.T) {
+	allocated := func(work func()) uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		work()
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	for shape := range shapes {
+		// Slices grow in steps, so linear work may take up to twice its share. Quadratic work takes ten times that.
+		if usual, large := allocated(frontDoor(t, shape, 400)), allocated(frontDoor(t, shape, 4000)); large > 20*usual {
+			t.Errorf("%s: %d bytes, and %d at ten times the size", shape, usual, large)
+		}
+	}
+}
+
+func BenchmarkGrowth(b *testing.B) {
+	for _, shape := range slices.Sorted(maps.Keys(shapes)) {
+		for _, n := range []int{1000, 10_000} {
+			b.Run(fmt.Sprint(shape, "/", n), func(b *testing.B) {
+				work := frontDoor(b, shape, n)
+				for b.ReportAllocs(); b.Loop(); {
+					work()
+				}
+			})
+		}
+	}
+}

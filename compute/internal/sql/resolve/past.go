@@ -1,0 +1,316 @@
+package resolve
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/model"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// An earlier version is read under today's access rules:
+//
+//   - A grant counts for the table that has the name today, so a past table also takes one on its present name.
+//   - A past definition lends no definer's grants. Whoever cannot read it without them gets today's view or dictionary
+//     of that name. Behind that one, names lead where they lead today, and only the rows are the past's.
+
+// standing says with whose grants a caller reads the past.
+type standing uint8
+
+const (
+	// The zero value is with the reader's own.
+	_ standing = iota
+	// forDefiner is the same, in place of a past definer's. What they would hide is then refused rather than left out.
+	forDefiner
+	// lent is with those that a view or dictionary of today lends.
+	lent
+)
+
+// past is the catalog of an earlier version.
+type past struct {
+	Catalog
+	then, today *meta.Head
+	// behind has, if the names are those behind a definer's view, the tables found so far by their ids.
+	behind map[string]*meta.Table
+}
+
+// CatalogAt returns the names of a version, with the views of the information schema. Those of an earlier one keep to
+// the access rules of its Today.
+func CatalogAt(head *meta.Head, views []*meta.Table) Catalog {
+	names := WithViews{Catalog: head, Views: views}
+	if head.Today == nil {
+		return names
+	}
+	return &past{Catalog: names, then: head, today: head.Today}
+}
+
+// InPast reports whether the query's own tables are those of an earlier version.
+func (q *Query) InPast() bool {
+	_, is := q.catalog.(*past)
+	return is
+}
+
+// seenBy returns the names as they are for a caller.
+func seenBy(catalog Catalog, caller Caller) Catalog {
+	p, is := catalog.(*past)
+	if !is || caller.standing != lent || p.behind != nil {
+		return catalog
+	}
+	return &past{Catalog: p.Catalog, then: p.then, today: p.today, behind: map[string]*meta.Table{}}
+}
+
+func (p *past) Rights(user string) (*auth.Rights, error) { return p.today.Rights(user) }
+
+func (p *past) NeedDatabase(name string) error {
+	if p.behind != nil && p.today.NeedDatabase(name) == nil {
+		return nil
+	}
+	return p.Catalog.NeedDatabase(name)
+}
+
+func (p *past) Table(database, name string) *meta.Table {
+	if p.behind == nil || IsBuiltIn(database) {
+		return p.Catalog.Table(database, name)
+	}
+	return p.withPastRows(p.today.Table(database, name))
+}
+
+func (p *past) Tables() (all []*meta.Table) {
+	if p.behind == nil {
+		return p.Catalog.Tables()
+	}
+	for _, t := range p.today.Tables() {
+		if t = p.withPastRows(t); t != nil {
+			all = append(all, t)
+		}
+	}
+	return all
+}
+
+// withPastRows returns a table of today as it was, under today's name, or nil if it did not exist. One without rows of its own stays.
+func (p *past) withPastRows(now *meta.Table) *meta.Table {
+	if now == nil || !model.Stores(now.Def) {
+		return now
+	}
+	id := now.Def.Id
+	if then := p.then.ByID(id); then != nil && p.behind[id] == nil {
+		if then.Def.Database != now.Def.Database || then.Def.Name != now.Def.Name {
+			then = &meta.Table{Def: proto.CloneOf(then.Def), Buckets: then.Buckets}
+			then.Def.Database, then.Def.Name = now.Def.Database, now.Def.Name
+		}
+		p.behind[id] = then
+	}
+	return p.behind[id]
+}
+
+// May returns ClickHouse's error unless a caller has privileges on a table of the catalog.
+func May(catalog Catalog, caller Caller, need auth.Privilege, t *meta.Table) error {
+	if err := caller.Need(need, t.Def.Database, t.Def.Name); err != nil {
+		return err
+	}
+	if p, is := catalog.(*past); is {
+		return p.permit(caller, need, t.Def)
+	}
+	return nil
+}
+
+// permit refuses a past table that the caller's grant on its past name is not meant for.
+func (p *past) permit(caller Caller, need auth.Privilege, def *storev1.Table) error {
+	if caller.Rights == nil || def.Id == "" || model.IsTemporary(def.Database) {
+		return nil
+	}
+	if now := p.today.ByID(def.Id); now != nil {
+		if caller.Need(need, now.Def.Database, now.Def.Name) != nil {
+			return p.denied(caller, def, "has been renamed, and it's necessary to have the grant on its present name")
+		}
+		return nil
+	}
+	last, renamed := p.then.LastNames[def.Id]
+	if !renamed {
+		last = &clusterv1.TableName{Database: def.Database, Name: def.Name}
+	}
+	if !caller.Rights.HasAsDatabase(need, auth.Scope{Database: last.Database, Table: last.Name}) {
+		return p.denied(caller, def, "has been dropped or replaced, and takes a grant on the whole database that it was last in")
+	}
+	// A materialized view's own rows were lent by its definer too.
+	if from := def.View.GetSource(); from != nil && need == auth.Select && caller.Need(need, from.Database, from.Name) != nil {
+		return p.denied(caller, def, "has been dropped or replaced, and it's necessary to have the grant on its source")
+	}
+	return nil
+}
+
+func (p *past) denied(caller Caller, def *storev1.Table, why string) error {
+	return cherr.New(cherr.AccessDenied, "%s: Not enough privileges. %s.%s of version %d %s",
+		caller.Rights.User(), def.Database, def.Name, p.then.Version, why)
+}
+
+// definer is Behind for a definition that names one.
+func (p *past) definer(caller Caller, def *storev1.Table) (Caller, error) {
+	if caller.standing != lent {
+		return Caller{Rights: caller.Rights, standing: forDefiner}, nil
+	}
+	rights, err := p.Rights(def.View.Definer)
+	if err == nil && rights.Profile().CheckVersion(p.then.Version) != nil {
+		err = p.denied(caller, def, "cannot be read, since its definer is denied that version")
+	}
+	return Caller{Rights: rights, standing: lent}, err
+}
+
+// underTodaysRules has read make the source for a table, on whose name the caller has a grant.
+func (q *Query) underTodaysRules(t *meta.Table, caller Caller, need auth.Privilege, read reader) (Source, error) {
+	p, is := q.catalog.(*past)
+	if !is {
+		return read(t, caller)
+	}
+	if caller.standing == lent {
+		if now := p.today.ByID(t.Def.Id); now != nil && !sameAliases(t.Def, now.Def) {
+			return Source{}, cherr.New(cherr.AccessDenied, "A table behind a definer's view has other ALIAS columns than at version %d",
+				p.then.Version)
+		}
+		return read(t, caller)
+	}
+	source, err := p.asItWas(t, caller, need, read)
+	now := p.today.Table(t.Def.Database, t.Def.Name)
+	if !cherr.Has(err, cherr.AccessDenied) || now == nil || now.Def.View.GetDefiner() == "" || model.Stores(now.Def) {
+		return source, err
+	}
+	if source, err = read(now, Caller{Rights: caller.Rights, standing: lent}); err == nil && p.mayUndoRules(source) {
+		err = p.denied(caller, now.Def, "combines tables that have changed since, one of which may say who sees what. "+
+			"It's necessary to have the grant on those")
+	}
+	return source, err
+}
+
+// reader makes the source for a table.
+type reader func(*meta.Table, Caller) (Source, error)
+
+// asItWas reads a past definition with the caller's own grants.
+func (p *past) asItWas(t *meta.Table, caller Caller, need auth.Privilege, read reader) (Source, error) {
+	if err := p.permit(caller, need, t.Def); err != nil {
+		return Source{}, err
+	}
+	now := p.today.ByID(t.Def.Id)
+	if now != nil && now.Def.Lake != nil { // An Iceberg table has no past here, and its keys may have changed.
+		return read(now, caller)
+	}
+	source, err := read(t, caller)
+	if err != nil || now != nil || t.Def.Id == "" {
+		return source, err
+	}
+	if name := p.today.Records.ChangedFunction(t.Def.View, p.then.Version); name != "" {
+		return Source{}, cherr.Unsupported("Reading %s.%s of version %d, whose function %s has been replaced since,",
+			t.Def.Database, t.Def.Name, p.then.Version, name)
+	}
+	if caller.Rights != nil && (source.Lake != nil || source.Inner != nil && source.Inner.holdsKeys()) {
+		return Source{}, p.denied(caller, t.Def, "has been dropped or replaced, and only the user default can read its outside source")
+	}
+	return source, nil
+}
+
+// holdsKeys reports whether the query's own text may hold the keys to an outside source.
+func (q *Query) holdsKeys() bool {
+	return slices.ContainsFunc(q.functions, func(at int) bool {
+		name := q.text.At(at).Value()
+		return outsideFunctions[name] != 0 || slices.Contains(lakeFunctions, name)
+	})
+}
+
+// sameAliases reports whether no ALIAS column of either definition means something else in the other. A view may mask or filter by one.
+func sameAliases(then, now *storev1.Table) bool {
+	before := aliasesOf(then)
+	for name, expression := range aliasesOf(now) {
+		if was, existed := before[name]; existed && was != expression {
+			return false
+		}
+	}
+	return true
+}
+
+// aliasesOf returns each column's expression by its name. It is empty for a column that is no ALIAS.
+func aliasesOf(def *storev1.Table) map[string]string {
+	aliases := make(map[string]string, len(def.Columns))
+	for i, expression := range Defaults(def) {
+		if def.Columns[i].DefaultKind != "ALIAS" {
+			expression = ""
+		}
+		aliases[def.Columns[i].Name] = expression
+	}
+	return aliases
+}
+
+// mayUndoRules reports whether the past rows of one table may decide which rows of another a source gives, as a list of
+// users and their tenants does. Nothing tells such a table from one of data.
+func (p *past) mayUndoRules(s Source) bool {
+	if s.Inner == nil {
+		return false
+	}
+	tables := map[string]*meta.Table{}
+	s.Inner.eachSource(func(s Source) {
+		if s.Table != nil {
+			tables[s.Table.Def.Id] = s.Table
+		}
+	})
+	if len(tables) > 1 && !s.Inner.readsInTurn() {
+		for id, then := range tables {
+			if now := p.today.ByID(id); now != nil && !sameRows(then, now) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(s.Inner.Sources, p.mayUndoRules)
+}
+
+func sameRows(a, b *meta.Table) bool {
+	return slices.EqualFunc(a.Buckets, b.Buckets, func(x, y *clusterv1.BucketSummary) bool { return x.Version == y.Version })
+}
+
+func (q *Query) eachSource(visit func(Source)) {
+	for _, s := range q.Sources {
+		if visit(s); s.Inner != nil {
+			s.Inner.eachSource(visit)
+		}
+	}
+}
+
+// readsInTurn reports whether the query's sources meet in nothing but a UNION or a Merge. For that, each arm of each query in
+// brackets may have one input: a table, or brackets with tables in them.
+func (q *Query) readsInTurn() bool {
+	if len(q.Sources) == 1 {
+		return true
+	}
+	if slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Dictionary != nil }) {
+		return false
+	}
+	type brackets struct {
+		// inputs counts those of the present arm, and shared those of a WITH that all arms can use.
+		inputs, shared  int
+		selected, reads bool
+	}
+	t, tables, open := q.text, q.tableMentions(), []brackets{{}}
+	for i := range t.Len() {
+		input := tables[i]
+		switch in := &open[len(open)-1]; {
+		case t.At(i).Is("("):
+			open = append(open, brackets{})
+		case t.At(i).Is(")") && len(open) > 1:
+			input, open = in.reads, open[:len(open)-1]
+		case t.At(i).Is("SELECT") && !in.selected:
+			in.selected, in.shared = true, in.inputs
+		case joinsQueries(t, i) && !t.At(i).Is("UNION"):
+			return false
+		case joinsQueries(t, i):
+			in.selected, in.inputs = true, in.shared
+		}
+		if in := &open[len(open)-1]; input {
+			if in.inputs, in.reads = in.inputs+1, true; in.inputs > 1 {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,290 @@
+package resolve
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+)
+
+// Views may lie this deep inside each other, and one statement may use this many, counting each path to one.
+const (
+	maxDepth = 32
+	maxViews = 1000
+)
+
+// reference notes the table or table function whose name starts at a position.
+func (q *Query) reference(at position) error {
+	c := sqltext.Cursor{Text: q.text, Pos: at.index}
+	database, name, ok := q.Caller.TableName(&c, q.catalog, q.Database)
+	qualified, table := c.Pos > at.index+1, q.catalog.Table(database, name)
+	if table == nil && (at.from || qualified) {
+		table = q.catalogTable(database, name)
+	}
+	// Only then is the name certain to mean a table.
+	certain := qualified && (at.from || table != nil) || at.from && !q.isCTE(name)
+	switch called := c.Peek().Is("("); {
+	case !ok, called && !at.from:
+		return nil
+	case called && !qualified && (table == nil || len(table.Def.Columns) > 0): // A view with parameters has none.
+		return q.tableFunction(at.index)
+	case database == SystemDatabase && (qualified || certain):
+		return q.systemTable(sqltext.Edit{From: at.index, To: c.Pos}, name)
+	case table == nil && qualified && at.from && q.catalog.NeedDatabase(database) == nil:
+		_, err := findTable(q.catalog, q.Caller, auth.Select, database, name)
+		return err
+	case table == nil:
+		return nil
+	case table == q.block:
+		return q.useBlock(sqltext.Edit{From: at.index, To: c.Pos}, certain)
+	}
+	if database == model.DeadLetterDatabase {
+		q.name(hole{Edit: sqltext.Edit{From: at.index, To: c.Pos, With: "." + name}, database: database})
+		return q.use(table, database)
+	}
+	if !qualified && database != q.Database {
+		database, q.Personal = q.Database, "A temporary table"
+	} else if !qualified && certain {
+		q.bare = append(q.bare, at.index)
+	}
+	if err := q.use(table, database); err != nil && (certain || q.Caller.standing == forDefiner || cherr.Has(err, cherr.NotImplemented)) {
+		return err
+	}
+	if qualified && !at.from && q.text.At(0).Is("SELECT", "WITH", "(", "FROM", "AS", "CREATE", "DESC", "DESCRIBE", "SQL") {
+		// After IN it becomes part of a column's name, unless it has an alias.
+		alias := "." + sqltext.Name(name) + " AS " + sqltext.Name(database+"."+name) + ")"
+		q.name(hole{Edit: sqltext.Edit{From: at.index, To: c.Pos, With: alias}, before: "(", database: database})
+	} else if qualified {
+		q.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index + 1}, database: database})
+	}
+	return nil
+}
+
+// isCTE reports whether the text defines a common table expression of this name.
+func (q *Query) isCTE(name string) bool {
+	if q.ctes == nil {
+		q.ctes = map[string]bool{}
+		for i := range q.text.Len() {
+			if cteQuery(q.text, i) >= 0 {
+				q.ctes[q.text.At(i).Value()] = true
+			}
+		}
+	}
+	return q.ctes[name]
+}
+
+func (q *Query) useBlock(name sqltext.Edit, certain bool) error {
+	def := q.block.Def
+	if !certain && q.isCTE(def.Name) {
+		return cherr.Unsupported("A common table expression with the name of a materialized view's source")
+	}
+	if !certain && q.block.HasColumn(def.Name) {
+		return nil
+	}
+	name.With = "." + sqltext.Name(def.Name)
+	q.holes = append(q.holes, hole{Edit: name, database: BlockDatabase})
+	if q.used.add(q.block) {
+		q.Tables = append(q.Tables, q.block)
+	}
+	return q.Caller.Need(auth.Select, def.Database, def.Name)
+}
+
+func (q *Query) systemTable(edit sqltext.Edit, name string) error {
+	edit.With = "." + sqltext.Name(name)
+	if slices.Contains(engine.SystemTables, name) && (name != "settings" || !q.Caller.Rights.Profile().Constrains()) {
+		edit.With = " " + SystemDatabase + edit.With
+		q.edits = append(q.edits, edit)
+		return nil
+	}
+	if q.system.add(name) {
+		q.System = append(q.System, name)
+	}
+	if q.Caller.Rights != nil {
+		q.Personal = "A system table"
+	}
+	q.name(hole{Edit: edit, database: SystemDatabase})
+	if q.Caller.standing == forDefiner { // It may list less than it would for the definer.
+		return q.Caller.Need(auth.Select, "", "")
+	}
+	return nil
+}
+
+// use makes a table readable under its name in a database.
+func (q *Query) use(t *meta.Table, database string) error {
+	if q.used[t] {
+		return q.checkTravel(t, database)
+	}
+	if q.named[[2]string{database, t.Def.Name}] {
+		return cherr.Unsupported("A query that reads both a temporary table and another called %s", t.Def.Name)
+	}
+	need := auth.Select
+	if q.Describes() {
+		need = auth.Show
+	}
+	err := q.Caller.Need(need, t.Def.Database, t.Def.Name)
+	var source Source
+	if err == nil {
+		source, err = q.resolve(t, q.Caller, 0)
+	}
+	if err != nil {
+		return err
+	}
+	source.Database, source.Name = database, t.Def.Name
+	q.noteTravel(t)
+	q.used.add(t)
+	q.named.add([2]string{database, t.Def.Name})
+	q.Tables, q.Sources = append(q.Tables, t), append(q.Sources, source)
+	return nil
+}
+
+// Describes reports whether the statement is DESCRIBE of a plain table, which needs no rows.
+func (q *Query) Describes() bool {
+	t := q.text
+	return t.At(0).Is("DESC", "DESCRIBE") && t.Find(0, t.Len(), "(") == t.Len() && t.Find(0, t.Len(), "SELECT") == t.Len()
+}
+
+// resolve returns what the engine needs to read a table on which the caller has a grant.
+func (q *Query) resolve(t *meta.Table, caller Caller, hops int) (Source, error) {
+	need := auth.Select
+	if q.Describes() {
+		need = auth.Show
+	} else if err := q.cluster.noteTable(t.Def); err != nil {
+		return Source{}, err
+	}
+	return q.underTodaysRules(t, caller, need, func(t *meta.Table, caller Caller) (Source, error) { return q.sourceOf(t, caller, hops) })
+}
+
+func (q *Query) sourceOf(t *meta.Table, caller Caller, hops int) (Source, error) {
+	def := t.Def
+	columns := ""
+	if def.Schema.GetElements() != "" {
+		columns = "(" + def.Schema.Elements + ") "
+	}
+	behind, err := Behind(q.catalog, caller, def)
+	switch {
+	case err != nil:
+		return Source{}, err
+	case def.Kafka != nil && !q.Describes() && !q.Defining:
+		return Source{}, cherr.New(cherr.QueryNotAllowed, "A Kafka table cannot be read directly: read what its materialized views fill")
+	case q.missingSecrets(def) != nil:
+		return Source{}, q.missingSecrets(def)
+	case def.Lake != nil:
+		return Source{Table: t, Lake: &Lake{Settings: def.Lake.Settings, Travel: q.travel(), Followed: q.Followed}}, nil
+	case def.View.GetFilling():
+		return Source{}, cherr.New(cherr.Unfinished, "Materialized view %s.%s is being populated. If the statement that created it has ended, drop it", def.Database, def.Name)
+	case def.Target == nil && (def.View == nil || def.View.Source != nil), def.Target != nil && q.Describes():
+		return Source{Table: t}, nil
+	case q.Describes():
+		return q.derive("VIEW", columns+"AS SELECT 1", q.Database, caller, (*Query).analyze)
+	case def.View.GetDictionary() != nil:
+		return q.derive("VIEW", "AS SELECT * FROM _", def.Database, caller, func(inner *Query) error {
+			inner.holes = []hole{{Edit: sqltext.Edit{From: 4, To: 5, With: "." + sqltext.Name(def.Name)}, database: dictionaryDatabase(t)}}
+			return inner.useDictionary(t)
+		})
+	case def.Target == nil:
+		return q.derive("VIEW", columns+"SQL SECURITY INVOKER AS "+def.View.Query, def.View.Database, behind, (*Query).analyze)
+	}
+	pattern, except := def.Target.Name, t
+	if !model.IsMerge(def) {
+		target, err := findTable(seenBy(q.catalog, behind), behind, auth.Select, def.Target.Database, def.Target.Name)
+		if err != nil {
+			return Source{}, err
+		}
+		if SameColumns(def, target.Def) && hops < maxDepth {
+			return q.resolve(target, behind, hops+1)
+		}
+		if name := q.lacking(t, target); name != "" {
+			return Source{}, cherr.New(cherr.NoSuchColumn, "Column %s of %s.%s is not in the table behind it", sqltext.Name(name), def.Database, def.Name)
+		}
+		pattern, except = "^"+regexp.QuoteMeta(pattern)+"$", nil
+	}
+	return q.derive("TABLE", columns+"ENGINE = Merge(_, "+sqltext.Quote(pattern)+")", def.Target.Database, behind, func(inner *Query) error {
+		at := inner.text.Len() - 4
+		inner.name(hole{Edit: sqltext.Edit{From: at, To: at + 1, With: "'"}, before: "'", database: inner.Database})
+		return inner.merge(inner.Database, pattern, except)
+	})
+}
+
+// lacking returns a column of t that the query may read and that its target lacks. A Merge table would give defaults for it.
+func (q *Query) lacking(t, target *meta.Table) string {
+	mentions, has := q.Mentions(), set[string]{}
+	for _, c := range target.Def.Columns {
+		has[c.Name] = true
+	}
+	for _, c := range t.Def.Columns {
+		if !has[c.Name] && c.DefaultKind != "ALIAS" && (mentions(c.Name) || q.depth > 0 && q.merges) {
+			return c.Name
+		}
+	}
+	return ""
+}
+
+// derive returns a source that is defined by SQL, in which analyze finds what it reads.
+func (q *Query) derive(kind, sql, database string, caller Caller, analyze func(*Query) error) (Source, error) {
+	if *q.budget--; q.depth == maxDepth || *q.budget < 0 {
+		return Source{}, cherr.New(cherr.TooDeep, "Views refer to each other in a circle, lie more than %d deep, or are more than %d", maxDepth, maxViews)
+	}
+	catalog := seenBy(q.catalog, caller)
+	if catalog.NeedDatabase(database) != nil && kind != "TABLE" {
+		database = SystemDatabase // It has been dropped, and the view names its tables in full.
+	}
+	s, err := New(sql, database, nil)
+	if err != nil {
+		return Source{}, err
+	}
+	s.Caller = caller
+	inner := newQuery(s.withinLimits(q.user), catalog)
+	inner.depth, inner.budget, inner.current, inner.Head = q.depth+1, q.budget, cmp.Or(q.current, database), q.Head
+	if kind != "DICTIONARY" { // It is loaded once for all its readers.
+		inner.user, inner.lakes.outer, inner.cluster = q.user, q.travel(), q.cluster
+	}
+	if err := analyze(inner); err != nil {
+		return Source{}, err
+	}
+	q.Outside, q.parses = q.Outside || inner.Outside, q.parses || inner.parses
+	if inner.Personal != "" {
+		q.Personal = inner.Personal
+	}
+	return Source{Kind: kind, Inner: inner}, nil
+}
+
+// AnalyzeFeed is Analyze for the query of a materialized view, in which its source means the inserted rows.
+func AnalyzeFeed(view, source *meta.Table, inserter Caller, catalog Catalog) (*Query, error) {
+	if err := cherr.MissingSecrets(credential.OfTable(view.Def)); err != nil {
+		return nil, err
+	}
+	caller, err := Behind(catalog, Caller{}, view.Def)
+	if err != nil {
+		return nil, err
+	}
+	feed, err := newQuery(&Statement{Caller: inserter}, catalog).derive("", view.Def.View.Query, view.Def.View.Database, caller, func(inner *Query) error {
+		inner.block, inner.cluster = source, nil // Its clusters were checked when it was defined.
+		return inner.analyze()
+	})
+	return feed.Inner, err
+}
+
+// qualifiedColumns rewrites database.table.column, for the tables that the query reads.
+func (q *Query) qualifiedColumns() error {
+	for i, t := 0, q.text; i < t.Len(); i++ {
+		if !t.At(i+3).Is(".") || !t.At(i+1).Is(".") || !t.At(i).IsName() || t.At(i-1).Is(".") {
+			continue
+		}
+		q, database, name := q.at(i), t.At(i).Value(), t.At(i+2).Value()
+		table := q.catalog.Table(database, name)
+		if table != nil && table == q.block {
+			database = BlockDatabase
+		}
+		if q.used[table] || database == SystemDatabase && q.system[name] {
+			q.name(hole{Edit: sqltext.Edit{From: i, To: i + 1}, database: database})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package resolve
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+const hidden = "'[HIDDEN]'"
+
+// secretInAddress finds a URL's user information and its query, which may hold a signature.
+var secretInAddress = regexp.MustCompile(`//[^/]*@|[?;].+`)
+
+// Mask hides what may be a secret in SQL: any string after IDENTIFIED or PASSWORD, the keys of ciphers, and
+// the arguments of outside sources apart from a plain address. It errs towards hiding, and takes any text.
+func Mask(sql string) string { return mask(sql, true) }
+
+// MaskCalls hides only the secrets in the arguments of functions. It is for definitions, which people dump and run again.
+func MaskCalls(sql string) string { return mask(sql, false) }
+
+func mask(sql string, byWords bool) string {
+	t := sqltext.Parse(sql)
+	var edits []sqltext.Edit
+	until, address, nested := 0, -1, false
+	for i := range t.Len() {
+		token := t.At(i)
+		name := strings.ToLower(token.Text)
+		switch called := t.At(i + 1).Is("("); {
+		case token.Kind == sqltext.String || token.Kind == sqltext.Unclosed:
+			nested = nested || strings.ContainsAny(token.Text, "(@")
+			if i < until && (i != address || secretInAddress.MatchString(token.Text)) {
+				edits = append(edits, sqltext.Edit{From: i, To: i + 1, With: hidden})
+			}
+		case called && (reachesOutside(token.Value()) || credential.TakesKey(name)) && !strings.HasPrefix(name, "cluster"):
+			until, address = max(until, t.Skip(i+1)), i+2
+		case !byWords:
+		case called && token.Is("IcebergS3", "Iceberg", "DataLakeCatalog"):
+			until, address = t.Len(), i+2
+		case token.Is("BY") && until == t.Len() && t.At(i+1).Kind != sqltext.String && i+1 < t.Len() && t.At(1).Is("USER", "OR"):
+			// A password in the wrong quotes, or in none, has no known end.
+			return t.Apply(append(edits, sqltext.Edit{From: i + 1, To: t.Len(), With: hidden}))
+		case token.Is("IDENTIFIED"), token.Is("ENGINE") && t.At(i+2).Is("S3", "URL", "MySQL", "PostgreSQL", "Kafka", "MongoDB", "AzureBlobStorage"):
+			until = t.Len()
+		case token.IsName() && (strings.Contains(name, "password") || strings.Contains(name, "secret") || IsLakeSecret(name)):
+			until = max(until, i+3)
+		}
+	}
+	if byWords && (nested || until > 0) { // A secret may also come by an alias, or be in SQL or a URL within a string.
+		return credential.MaskSQL(t.Apply(edits))
+	}
+	return t.Apply(edits)
+}
+
+// missingSecrets fails if reading a table takes a secret that must be given again. A materialized view's are for its inserts.
+func (q *Query) missingSecrets(def *storev1.Table) error {
+	switch {
+	case def.Lake != nil:
+		return cherr.MissingSecrets(cmp.Or(credential.OfTable(def), credential.OfCatalog(def.Database, q.catalog.Lake(def.Database))))
+	case def.View != nil && def.View.Source == nil && def.Target == nil && !q.Describes():
+		return cherr.MissingSecrets(credential.OfTable(def))
+	}
+	return nil
+}

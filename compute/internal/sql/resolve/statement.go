@@ -1,0 +1,210 @@
+package resolve
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+)
+
+const (
+	// DefaultMaxSize is ClickHouse's default for max_query_size.
+	DefaultMaxSize = 256 << 10
+	// MaxSize is the most that max_query_size can be raised to.
+	MaxSize = 16 << 20
+)
+
+// NoSetting has no effect here. It takes the place of as_of, which keeps the clause whole.
+const NoSetting = "wait_for_async_insert"
+
+// Statement is SQL that has passed the front door's checks. It never changes.
+type Statement struct {
+	SQL    string
+	Caller Caller
+	// Database is the current one.
+	Database string
+	// Params are settings and query parameters, as the engine takes them in a URL.
+	Params   url.Values
+	Settings Settings
+	// Defining says that the query is only looked at for its columns, as a materialized view's is.
+	Defining bool
+	// InnerAsOf has the other values that as_of has in subqueries, with "" for the present. Moments has what each means.
+	InnerAsOf []string
+	Moments   map[string]Moment
+	// AsOf is the statement's own value of the setting as_of, which is in neither SQL, Params nor Settings.
+	AsOf string
+	// ReadBuckets is the same for read_buckets.
+	ReadBuckets string
+	// ChangesSince is the same for changes_since, and ChangesIgnoreTTL for changes_ignore_ttl.
+	ChangesSince, ChangesIgnoreTTL string
+	// AllowStale is the same for allow_stale_reads.
+	AllowStale bool
+	// Followed, if set, is what the Iceberg table that the statement names holds for it.
+	Followed *clusterv1.LakeReading
+}
+
+// Caller is whom a statement runs for. The zero value may do anything.
+type Caller struct {
+	Rights *auth.Rights
+	// Temporary is the database of its session's temporary tables, if it has any.
+	Temporary string
+
+	standing standing
+}
+
+// Need returns ClickHouse's error unless the caller has privileges on a table, or with empty names on all.
+func (c Caller) Need(p auth.Privilege, database, table string) error {
+	if database == model.DeadLetterDatabase {
+		database = SystemDatabase
+	}
+	if model.IsTemporary(database) && database == c.Temporary || IsInformationSchema(database) && p&^(auth.Show|auth.Select) == 0 {
+		return nil
+	}
+	if model.IsTemporary(database) {
+		return errReserved()
+	}
+	return c.Rights.Need(p, auth.Scope{Database: database, Table: table})
+}
+
+func errReserved() error {
+	return cherr.New(cherr.AccessDenied, "Names that start with %s are reserved", engine.Prefix)
+}
+
+// Input is a statement as a client sent it.
+type Input struct {
+	SQL string
+	// Database is the current one, if the client named any.
+	Database string
+	// Params are settings, query_id, and query parameters under names that start with "param_". All are as
+	// the engine takes them in a URL.
+	Params url.Values
+}
+
+// New checks a user's SQL and settings, and fills in the parameters that stand for names.
+func New(sql, database string, params url.Values) (*Statement, error) {
+	if strings.HasPrefix(database, engine.Prefix) {
+		return nil, errReserved()
+	}
+	// In the engine's URL these would be no settings, but would add SQL, open a session or garble the reply.
+	for _, name := range []string{"query", "user", "password", "session_id", "role", "compress"} {
+		if params.Has(name) {
+			return nil, cherr.Unsupported("Parameter %s", name)
+		}
+	}
+	t := sqltext.Parse(sql)
+	var edits []sqltext.Edit
+	for i := range t.Len() {
+		if t.Has(i, "FROM", "INFILE") && t.At(0).Is("INSERT", "WITH") && !t.At(i+2).Is(".", ",", ")", "WHERE") && t.At(i+2).Kind != sqltext.End {
+			return nil, cherr.New(cherr.AccessDenied, "FROM INFILE is for clients: send the file as the request's body")
+		}
+		name := t.At(i).Value()
+		if t.At(i).Is("{") && t.Has(i+2, ":", "Identifier", "}") {
+			param := t.At(i + 1).Value()
+			if !params.Has("param_" + param) {
+				return nil, cherr.New(cherr.UnknownQueryParameter, "Substitution `%s` is not set", param)
+			}
+			name = params.Get("param_" + param)
+			edits = append(edits, sqltext.Edit{From: i, To: i + 5, With: " " + sqltext.Name(name) + " "})
+		} else if !t.At(i).IsName() {
+			continue
+		}
+		if strings.HasPrefix(name, engine.Prefix) {
+			return nil, errReserved()
+		}
+	}
+	if len(edits) > 0 {
+		t = sqltext.Parse(t.Apply(edits))
+	}
+	clauses := statementSettings(t)
+	settings, err := gatherSettings(params, clauses)
+	if err == nil {
+		err = cmp.Or(checkFilters(t, clauses), checkTravelClauses(clauses))
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &Statement{SQL: t.Source, Database: database, Params: params, Settings: settings}
+	whole, inner := splitClauses(t, clauses)
+	s.keepScopes(whole, inner)
+	if s, err = s.takeAsOf(t, whole, inner); err != nil {
+		return nil, err
+	}
+	if _, asked := settings[StaleSetting]; asked {
+		if s.AllowStale, err = s.allowsStale(t, whole, inner); err != nil {
+			return nil, err
+		}
+		s = s.replace(StaleSetting, NoSetting, "1")
+		delete(settings, StaleSetting)
+	}
+	if s, err = s.takeNarrowing(clauses); err != nil {
+		return nil, err
+	}
+	if _, asked := settings["async_insert"]; asked {
+		s = s.Force("async_insert", "0") // Every insert is durable when acknowledged, which is more than was asked.
+	}
+	return s.withoutUserLimits()
+}
+
+// WithSQL returns the statement with other SQL, made from its own or by the front door.
+func (s *Statement) WithSQL(sql string) *Statement {
+	next := *s
+	next.SQL = sql
+	return &next
+}
+
+// Force returns the statement with a numeric setting fixed, wherever the user may have set it.
+func (s *Statement) Force(name, value string) *Statement { return s.replace(name, name, value) }
+
+func (s *Statement) replace(old, name, value string) *Statement {
+	next := s.WithParam(name, value)
+	if old != name {
+		next.Params.Del(old)
+	}
+	if _, asked := s.Settings[old]; asked {
+		t := sqltext.Parse(s.SQL)
+		var edits []sqltext.Edit
+		for _, setting := range allSettings(t) {
+			if setting.Name == old {
+				edits = append(edits, sqltext.Edit{From: setting.From, To: setting.To, With: name + " = " + value})
+			}
+		}
+		next.SQL = t.Apply(edits)
+	}
+	return next
+}
+
+// WithParam returns the statement with one more of the parameters that the engine takes in a URL.
+func (s *Statement) WithParam(name, value string) *Statement {
+	next := *s
+	next.Params = url.Values{}
+	maps.Copy(next.Params, s.Params)
+	next.Params.Set(name, value)
+	return &next
+}
+
+// ParamsFor returns the parameters with which the engine runs SQL made from the statement, in one of its databases.
+func (s *Statement) ParamsFor(sql, database string) url.Values {
+	params := url.Values{}
+	maps.Copy(params, s.Params)
+	params.Set("database", database)
+	// The user's text has met the user's limit. Rewriting may have made it longer.
+	params.Set("max_query_size", strconv.FormatUint(max(uint64(len(sql))+1024, min(s.Settings.Uint("max_query_size", DefaultMaxSize), MaxSize)), 10))
+	return params
+}
+
+// Clauses returns the entries of all SETTINGS clauses in the text.
+func (s *Statement) Clauses() []parse.Setting {
+	if !strings.Contains(strings.ToLower(s.SQL), "settings") {
+		return nil
+	}
+	return allSettings(sqltext.Parse(s.SQL))
+}

@@ -1,0 +1,36 @@
+package rpc
+
+import (
+	"context"
+	"net"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/tidehouse/tidehouse/internal/net/certs"
+)
+
+// Listen puts TLS on a server's listener, unless tls is nil.
+func Listen(ln net.Listener, tls *certs.Source) net.Listener { return tls.Listen(ln, "h2") }
+
+// Transport makes a client use TLS, or plain text if tls is nil.
+func Transport(tls *certs.Source) grpc.DialOption {
+	if tls == nil {
+		return grpc.WithTransportCredentials(insecure.NewCredentials())
+	}
+	return grpc.WithTransportCredentials(freshTLS{credentials.NewTLS(nil), tls})
+}
+
+// freshTLS takes new settings for each handshake, where gRPC would keep the first.
+type freshTLS struct {
+	credentials.TransportCredentials
+	source *certs.Source
+}
+
+func (f freshTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	config := f.source.Client(authority)
+	return credentials.NewTLS(config).ClientHandshake(ctx, config.ServerName, conn)
+}
+
+func (f freshTLS) Clone() credentials.TransportCredentials { return f }
