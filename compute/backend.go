@@ -13,7 +13,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tidehouse/tidehouse/compute/internal/api/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
@@ -83,7 +82,7 @@ func (b *backend) lostTo(ctx context.Context, err error) bool {
 }
 
 func (n *node) awaitBackend(ctx context.Context) (*backend, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, backendWait, httpapi.ErrUnavailable)
+	ctx, cancel := context.WithTimeoutCause(ctx, backendWait, door.ErrUnavailable)
 	defer cancel()
 	return n.backend.Await(ctx, func(b *backend) bool { return b != nil && b.healthy() })
 }

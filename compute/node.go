@@ -164,7 +164,7 @@ func (n *node) Execute(ctx context.Context, req door.Request) error {
 			return err
 		}
 		if b.failing.Load() && !resolve.Supervises(req.Input.SQL) {
-			return httpapi.ErrFailing
+			return door.ErrFailing
 		}
 		err = b.door.Execute(ctx, req)
 		if err == nil || !b.lostTo(ctx, err) || tries == 3 || req.Wire != nil && req.Wire.Fed() ||

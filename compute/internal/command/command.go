@@ -15,6 +15,13 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
+// Headers that say how a statement was run.
+const (
+	VersionHeader = "X-Tidehouse-Version"
+	NodesHeader   = "X-Tidehouse-Nodes"
+	StaleHeader   = "X-Tidehouse-Stale"
+)
+
 // Handler runs one kind of statement. It ends in one commit, or in no change.
 type Handler func(context.Context, Request) (Result, error)
 
@@ -26,6 +33,13 @@ type Request struct {
 	Transaction Transaction
 	// FirstVersion is the current version when the statement first began, before any wait for mutations.
 	FirstVersion uint64
+	// Output takes the rows of a result, unless there is a Wire.
+	Output *Output
+	// Stale says that metad is away, and that Source is the last version which the node knows whole.
+	Stale bool
+	// ReadOnly is the error for a change, if the request may make none. The door has already refused the kinds of statement that always
+	// change something.
+	ReadOnly error
 }
 
 // Payload is what a client sends beside a statement's text.
@@ -60,6 +74,8 @@ type Result struct {
 	Header http.Header
 	// Answer is a query whose rows are the reply.
 	Answer *resolve.Statement
+	// Sent says that the handler has sent rows, through the request's Output or Wire.
+	Sent bool
 	// WaitFor has the door wait until the mutations that are pending in this version of a table have ended, and then run the
 	// statement anew. The handler has changed nothing.
 	WaitFor *meta.Table

@@ -7,8 +7,12 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
+	"github.com/tidehouse/tidehouse/compute/internal/command/account"
+	"github.com/tidehouse/tidehouse/compute/internal/command/query"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -47,9 +51,13 @@ func (c *call) handled(handler command.Handler) func(context.Context) error {
 		if c.visit != nil {
 			req.Transaction = c
 		}
+		req.Output, req.Stale = command.NewOutput(c.Reply), c.stale != nil
+		if c.readOnly() {
+			req.ReadOnly = c.errReadOnly()
+		}
 		result, err := handler(ctx, req)
-		switch {
-		case err != nil:
+		switch err = req.Output.Finish(err); {
+		case err != nil, result.Sent:
 			return err
 		case result.WaitFor != nil:
 			return c.awaitMutations(ctx, result.WaitFor)
@@ -58,4 +66,27 @@ func (c *call) handled(handler command.Handler) func(context.Context) error {
 		}
 		return c.Reply(result.Header, nil)
 	}
+}
+
+const versionHeader, nodesHeader = command.VersionHeader, command.NodesHeader
+
+func (c *call) read(ctx context.Context, s *resolve.Statement) error {
+	return c.handled(func(ctx context.Context, req command.Request) (command.Result, error) {
+		req.Scope = req.With(s)
+		return query.Handlers{Engine: c.Engine, Runner: c.Runner}.Select(ctx, req)
+	})(ctx)
+}
+
+func (c *call) accounts() account.Handlers {
+	return account.Handlers{Engine: c.Engine, Meta: c.Meta, Runner: c.Runner}
+}
+
+func (c *call) checkSettings(ctx context.Context, params url.Values) error {
+	return c.accounts().CheckSettings(ctx, params)
+}
+
+func (c *call) answer(ctx context.Context, cur *sqltext.Cursor, selected string) error {
+	return c.handled(func(_ context.Context, req command.Request) (command.Result, error) {
+		return req.AnswerWith(cur, selected)
+	})(ctx)
 }

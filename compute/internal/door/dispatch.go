@@ -4,7 +4,11 @@ import (
 	"context"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
+	"github.com/tidehouse/tidehouse/compute/internal/command/query"
+	"github.com/tidehouse/tidehouse/compute/internal/command/show"
+	"github.com/tidehouse/tidehouse/compute/internal/command/system"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -19,11 +23,11 @@ func (c *call) dispatch(ctx context.Context) error {
 	case c.ReadBuckets != "" && (!first.Is("SELECT", "WITH", "FROM") || !sqltext.IsRead(c.SQL)):
 		return resolve.ErrReadBuckets()
 	case first.Is("SHOW"):
-		return c.show(ctx)
+		return c.handled(show.Handlers{Engine: c.Engine, Runner: c.Runner}.Show)(ctx)
 	case first.Is("EXISTS"):
-		return c.exists(ctx)
+		return c.handled(show.Exists)(ctx)
 	case first.Is("EXPLAIN"):
-		return c.explain(ctx)
+		return c.handled(query.Handlers{Engine: c.Engine, Runner: c.Runner}.Explain)(ctx)
 	case first.Is("SET"):
 		return c.set(ctx)
 	case first.Is("USE"):
@@ -38,11 +42,11 @@ func (c *call) dispatch(ctx context.Context) error {
 	change := map[string]func(context.Context) error{
 		"INSERT": c.insert, "WITH": c.insert, "CREATE": c.create, "REPLACE": c.create, "DROP": c.drop, "UNDROP": c.undrop,
 		"ALTER": c.alter, "DELETE": c.deleteFrom, "UPDATE": c.update, "OPTIMIZE": c.optimize, "TRUNCATE": c.truncate,
-		"DETACH": c.detach, "ATTACH": c.detach, "RENAME": c.rename, "EXCHANGE": c.rename, "KILL": c.kill, "SYSTEM": c.system,
+		"DETACH": c.detach, "ATTACH": c.detach, "RENAME": c.rename, "EXCHANGE": c.rename, "KILL": c.handled(system.Killer{Engine: c.Engine, Meta: c.Meta, Runner: c.Runner}.Kill), "SYSTEM": c.system,
 		"PUBLISH": c.publishOnce,
 	}[strings.ToUpper(first.Text)]
 	if changesAccounts(c.SQL) {
-		change = c.changeAccounts
+		change = c.handled(c.accounts().Change)
 	}
 	if change == nil {
 		return parse.ErrUnknownForm
@@ -90,4 +94,8 @@ func (c *call) explainRefusal(ctx context.Context) error {
 		keywords = append(keywords, t.Text)
 	}
 	return cherr.Unsupported("This %s statement", strings.Join(keywords, " "))
+}
+
+func changesAccounts(sql string) bool {
+	return sqltext.NewLexer(sql).Next().Is("GRANT", "REVOKE", "CREATE", "ALTER", "DROP") && auth.Changes(sqltext.Parse(sql))
 }

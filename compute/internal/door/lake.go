@@ -3,9 +3,7 @@ package door
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -16,7 +14,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
-	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -103,36 +100,4 @@ func (c *call) readCatalog(ctx context.Context, cur *sqltext.Cursor, db *storev1
 		return nil
 	}
 	return lakes.Reach(ctx, settings)
-}
-
-// catalogTables returns the names in a database's catalog that the user may know of.
-func (c *call) catalogTables(ctx context.Context, database string) ([]string, error) {
-	if err := c.NeedDatabase(database); err != nil {
-		return nil, err
-	}
-	if err := cherr.MissingSecrets(credential.OfCatalog(database, c.Source.Lake(database))); err != nil {
-		return nil, err
-	}
-	names, err := lakes.List(ctx, c.Source.Lake(database).Settings)
-	return slices.DeleteFunc(names, func(name string) bool { return c.Caller.Need(auth.Show, database, name) != nil }), err
-}
-
-// showCatalog answers SHOW TABLES. what is the columns and the word FROM.
-func (c *call) showCatalog(ctx context.Context, cur *sqltext.Cursor, database, what string) error {
-	names, err := c.catalogTables(ctx, database)
-	if err != nil {
-		return err
-	}
-	for i, name := range names {
-		names[i] = sqltext.Quote(name)
-	}
-	return c.list(ctx, cur, fmt.Sprintf("SELECT %s (SELECT arrayJoin(CAST([%s], 'Array(String)')) AS name, '%s' AS engine) WHERE 1", what, strings.Join(names, ", "), schema.LakeEngine))
-}
-
-func (c *call) existsInCatalog(ctx context.Context, cur *sqltext.Cursor, database, name string) error {
-	names, err := c.catalogTables(ctx, database)
-	if err != nil {
-		return err
-	}
-	return c.answer(ctx, cur, fmt.Sprintf("toUInt8(%t) AS result", slices.Contains(names, name)))
 }

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/door/session"
-	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
@@ -132,20 +131,6 @@ func (c *call) mayChange(asked []parse.Setting) error {
 	return nil
 }
 
-// checkSettings refuses settings that no statement could run with.
-func (c *call) checkSettings(ctx context.Context, params url.Values) error {
-	for name := range params {
-		if _, known := c.Runner.Setting(name); !known && name != resolve.AsOfSetting && name != resolve.StaleSetting && !strings.HasPrefix(name, "param_") {
-			return cherr.New(cherr.UnknownSetting, "Unknown setting %s", sqltext.Quote(name))
-		}
-	}
-	s, err := resolve.New("", "", params)
-	if err == nil {
-		err = c.Engine.Run(ctx, engine.Request{SQL: "SET log_comment = ''", Params: s.WithParam("readonly", "0").Params})
-	}
-	return err
-}
-
 func (c *call) set(ctx context.Context) error {
 	cur := c.Cursor()
 	if cur.Has(1, "DEFAULT", "ROLE", "ALL") {
@@ -176,7 +161,7 @@ func (c *call) set(ctx context.Context) error {
 		}
 		params.Set(name, s.Value)
 	}
-	if err := c.checkSettings(ctx, params); err != nil {
+	if err := c.accounts().CheckSettings(ctx, params); err != nil {
 		return err
 	}
 	return c.keepSettings(ctx, next)

@@ -144,8 +144,8 @@ func Fail(w http.ResponseWriter, err error) {
 // what it has for the whole.
 func (r *reply) fail(err error) {
 	e := cherr.From(err)
-	if errors.Is(err, ErrUnavailable) {
-		e = Unavailable(err, r.node)
+	if errors.Is(err, door.ErrUnavailable) {
+		e = door.Unavailable(err, r.node)
 		r.w.Header().Set("X-Tidehouse-Retry", "1")
 	}
 	if !r.begun {

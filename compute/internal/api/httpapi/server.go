@@ -21,20 +21,6 @@ import (
 	"github.com/tidehouse/tidehouse/internal/net/hostcheck"
 )
 
-// ErrUnavailable is what Node returns when it takes no statements. It has done nothing, so another node may be tried.
-var ErrUnavailable = errors.New("the node is starting or stopping")
-
-// ErrFailing is the ErrUnavailable of a node whose engine cannot run a trivial query.
-var ErrFailing = fmt.Errorf("its engine fails: %w", ErrUnavailable)
-
-// Unavailable returns an ErrUnavailable as a client of this node is told it.
-func Unavailable(err error, node string) *cherr.Error {
-	if errors.Is(err, ErrFailing) {
-		return cherr.New(cherr.NetworkError, "Node %s cannot run queries now, and is recovering. Its log has the cause", node)
-	}
-	return cherr.New(cherr.NetworkError, "Node %s is starting or stopping", node)
-}
-
 // Node is what the handler needs of a compute node.
 type Node interface {
 	Ready() bool
@@ -150,7 +136,7 @@ func (h *Handler) serveStatement(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	account.Close() // The client may take long over the rest.
-	if !out.begun && !cherr.Has(err, cherr.AuthenticationFailed) && !errors.Is(err, ErrUnavailable) {
+	if !out.begun && !cherr.Has(err, cherr.AuthenticationFailed) && !errors.Is(err, door.ErrUnavailable) {
 		// Many clients do not look for a reply until they have sent everything.
 		_, _ = io.Copy(io.Discard, body)
 	}

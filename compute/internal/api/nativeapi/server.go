@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidehouse/tidehouse/compute/internal/api/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
@@ -102,8 +101,8 @@ func (s *Server) engineFacts(ctx context.Context) (*facts, error) {
 
 // exception returns any error as a client is told it.
 func (s *Server) exception(err error) *cherr.Error {
-	if errors.Is(err, httpapi.ErrUnavailable) {
-		return httpapi.Unavailable(err, s.name)
+	if errors.Is(err, door.ErrUnavailable) {
+		return door.Unavailable(err, s.name)
 	}
 	return cherr.From(err)
 }

@@ -1,4 +1,4 @@
-package door
+package command
 
 import (
 	"bufio"
@@ -15,12 +15,12 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
-// resultStream is the one HTTP reply to a query that may be run several times. A run that fails before its first row
+// Output is the one HTTP reply to a query that may be run several times. A run that fails before its first row
 // leaves the reply ready for the next.
 //
 // Most formats send nothing until they have rows. The likes of JSONEachRowWithProgress first send lines of progress, which
 // the client must see as they come. So the reply begins with them, and a later run continues it.
-type resultStream struct {
+type Output struct {
 	reply func(http.Header, io.Reader) error
 	// body is set once the reply has begun with lines of progress. replied then gets the outcome of reply.
 	body    *io.PipeWriter
@@ -29,6 +29,12 @@ type resultStream struct {
 	inFormat bool
 }
 
+// NewOutput returns an Output that calls reply once at most. The body that reply gets may break off. The caller must Finish it.
+func NewOutput(reply func(http.Header, io.Reader) error) *Output { return &Output{reply: reply} }
+
+// Begun reports whether a run that failed has left the reply open, with a header that names the version which it read.
+func (o *Output) Begun() bool { return o.body != nil }
+
 // The lines that the formats with progress may write before a row start so.
 const (
 	progressLine  = `{"progress":`
@@ -36,9 +42,9 @@ const (
 	exceptionLine = `{"exception":`
 )
 
-// send passes on the result of one run. Its error is exec.Delivered unless the query may be run again.
-func (s *resultStream) send(header http.Header, result io.Reader, spread bool) error {
-	s.inFormat = false
+// Send passes on the result of one run. Its error is exec.Delivered unless the query may be run again.
+func (o *Output) Send(header http.Header, result io.Reader, spread bool) error {
+	o.inFormat = false
 	withProgress := strings.HasSuffix(header.Get("X-ClickHouse-Format"), "WithProgress") && header.Get("Content-Encoding") == ""
 	if spread {
 		buffered := bufio.NewReader(result)
@@ -47,17 +53,17 @@ func (s *resultStream) send(header http.Header, result io.Reader, spread bool) e
 			return err
 		}
 		if withProgress {
-			s.begin(header)
-			if err := s.sendUntilRow(buffered); err != nil {
+			o.begin(header)
+			if err := o.sendUntilRow(buffered); err != nil {
 				return err
 			}
 		}
 	}
 	var err error
-	if s.body == nil {
-		err = s.reply(header, result)
+	if o.body == nil {
+		err = o.reply(header, result)
 	} else {
-		_, err = io.Copy(s.body, result)
+		_, err = io.Copy(o.body, result)
 	}
 	return delivered(err)
 }
@@ -70,21 +76,21 @@ func delivered(err error) error {
 }
 
 // begin starts the reply, unless an earlier run has.
-func (s *resultStream) begin(header http.Header) {
-	if s.body != nil {
+func (o *Output) begin(header http.Header) {
+	if o.body != nil {
 		return
 	}
 	from, to := io.Pipe()
-	s.body, s.replied = to, make(chan error, 1)
+	o.body, o.replied = to, make(chan error, 1)
 	go func() {
-		err := s.reply(header, from)
+		err := o.reply(header, from)
 		from.CloseWithError(err)
-		s.replied <- err
+		o.replied <- err
 	}()
 }
 
 // sendUntilRow passes on lines of progress. The line with the columns waits for what follows it, so that it is sent only once.
-func (s *resultStream) sendUntilRow(result *bufio.Reader) error {
+func (o *Output) sendUntilRow(result *bufio.Reader) error {
 	var meta []byte
 	for {
 		start, err := result.Peek(len(progressLine))
@@ -93,20 +99,20 @@ func (s *resultStream) sendUntilRow(result *bufio.Reader) error {
 		}
 		isMeta, isException := bytes.HasPrefix(start, []byte(metaLine)), len(start) > 0 && strings.HasPrefix(exceptionLine, string(start))
 		if !isMeta && !isException && string(start) != progressLine {
-			_, err := s.body.Write(meta)
+			_, err := o.body.Write(meta)
 			return delivered(err)
 		}
 		line, err := result.ReadBytes('\n')
 		switch {
 		case isException:
-			s.inFormat = true
+			o.inFormat = true
 			return exceptionIn(line)
 		case err != nil:
 			return err
 		case isMeta:
 			meta = line
 		default:
-			if _, err := s.body.Write(line); err != nil {
+			if _, err := o.body.Write(line); err != nil {
 				return delivered(err)
 			}
 		}
@@ -122,16 +128,16 @@ func exceptionIn(line []byte) error {
 	return cherr.Parse(object.Exception)
 }
 
-// finish ends the reply after the last run, which gave err.
-func (s *resultStream) finish(err error) error {
-	if s.body == nil {
+// Finish ends the reply after the last run, which gave err.
+func (o *Output) Finish(err error) error {
+	if o.body == nil {
 		return err
 	}
-	if err != nil && s.inFormat {
+	if err != nil && o.inFormat {
 		line, _ := json.Marshal(map[string]string{"exception": cherr.From(err).Text}) // Strings cannot fail.
-		_, _ = s.body.Write(append(line, '\n'))                                       // If this fails, so has reply.
+		_, _ = o.body.Write(append(line, '\n'))                                       // If this fails, so has reply.
 		err = nil
 	}
-	s.body.CloseWithError(err)
-	return delivered(cmp.Or(err, <-s.replied))
+	o.body.CloseWithError(err)
+	return delivered(cmp.Or(err, <-o.replied))
 }

@@ -1,0 +1,34 @@
+package show
+
+import (
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/command"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+)
+
+// accountName reads the name of a user or role, which is the current user's if there is none.
+func accountName(req command.Request, cur *sqltext.Cursor) string {
+	if t := cur.Peek(); !cur.Accept("CURRENT_USER") && !t.Is("FORMAT", "SETTINGS") && (t.IsName() || t.Kind == sqltext.String) {
+		cur.Pos++
+		return t.Value()
+	}
+	return req.Caller.Rights.User()
+}
+
+func grants(req command.Request, cur *sqltext.Cursor) (command.Result, error) {
+	cur.Accept("FOR")
+	accounts := req.Head.Records.Accounts
+	a, err := accounts.Shown(accountName(req, cur), true, req.Caller.Rights)
+	if err != nil {
+		return command.Result{}, err
+	}
+	return req.AnswerLines(cur, "GRANTS", accounts.Grants(a))
+}
+
+func createAccount(req command.Request, cur *sqltext.Cursor, role bool) (command.Result, error) {
+	a, err := req.Head.Records.Accounts.Shown(accountName(req, cur), role, req.Caller.Rights)
+	if err != nil {
+		return command.Result{}, err
+	}
+	return req.AnswerLines(cur, "statement", []string{auth.Declared(a)})
+}
