@@ -13,15 +13,18 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tidehouse/tidehouse/compute/internal/command/systables"
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
 	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
 	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/read/warm"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/builtin"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -46,6 +49,9 @@ var errWiped = errors.New("the node's folder was wiped")
 type backend struct {
 	alive   context.Context
 	end     context.CancelCauseFunc
+	engine  *engine.Engine
+	mounts  *mount.Manager
+	runner  *exec.Runner
 	door    *door.Door
 	gateway *gateway.Gateway
 	warmer  *warm.Warmer
@@ -132,10 +138,26 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	}
 	defer e.Stop()
 	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
-	runner := &exec.Runner{
-		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Log: n.log,
-		CacheBytes: mounts.Capacity(), Activity: &n.activity, Consumers: &n.consumers, History: n.monitor.History,
+	views, err := builtin.Views(ctx, e)
+	if err != nil {
+		return false, err
 	}
+	funcs, err := functions.Load(ctx, e)
+	if err != nil {
+		return false, err
+	}
+	splitMin := uint64(n.cfg.SplitMinBytes)
+	system, err := systables.New(ctx, systables.Config{
+		Node: n.cfg.ID, Engine: e, Meta: n.meta, Peers: n.cluster, Views: views, SplitMinBytes: splitMin,
+	})
+	if err != nil {
+		return false, err
+	}
+	runner := exec.New(exec.Config{
+		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, Functions: funcs, System: system, Views: views,
+		SplitMinBytes: splitMin, CacheBytes: mounts.Capacity(), Log: n.log,
+	})
+	b.engine, b.mounts, b.runner = e, mounts, runner
 	if err := runner.Init(ctx); err != nil {
 		return false, err
 	}
@@ -143,10 +165,15 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	worker := rewrite.New(rewrite.Config{
 		Limits: rewrite.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
 		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Lost: b.lostTo, Log: n.log,
+		Functions: funcs, Views: views, SplitMinBytes: splitMin,
 	})
-	b.door = &door.Door{Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Gate: &n.gate, Transactions: n.transactions}
+	b.door = &door.Door{
+		Node: n.cfg.ID, Peers: n.peers, Cluster: n.cluster, Activity: &n.activity, Mounts: mounts, Functions: funcs, EngineViews: views,
+		SplitMinBytes: splitMin, Log: n.log,
+		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Gate: &n.gate, Transactions: n.transactions,
+	}
 	b.door.ReadOnlyGroup = n.readOnlyGroup()
-	b.warmer = &warm.Warmer{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Gateway: g, Peers: n.peers, SplitMinBytes: runner.SplitMinBytes}
+	b.warmer = &warm.Warmer{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Gateway: g, Peers: n.peers, SplitMinBytes: splitMin}
 	var working sync.WaitGroup
 	working.Go(func() { worker.Run(b.alive) })
 	working.Go(func() { mounts.Purge(b.alive) })

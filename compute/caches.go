@@ -53,7 +53,7 @@ func (n *node) Prewarm(ctx context.Context, req *clusterv1.PrewarmRequest) (*clu
 // Scrub serves a node whose query has met a damaged block.
 func (n *node) Scrub(ctx context.Context, req *clusterv1.ScrubRequest) (*clusterv1.ScrubResponse, error) {
 	if b := n.backend.Get(); b != nil {
-		return &clusterv1.ScrubResponse{}, b.door.Runner.Mounts.Scrub(ctx, req.TableIds)
+		return &clusterv1.ScrubResponse{}, b.mounts.Scrub(ctx, req.TableIds)
 	}
 	return &clusterv1.ScrubResponse{}, nil
 }

@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/door/session"
 	"github.com/tidehouse/tidehouse/compute/internal/door/txn"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
-	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/internal/buildid"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 	"github.com/tidehouse/tidehouse/internal/memlimit"
@@ -104,7 +104,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.check(); err != nil {
 		return err
 	}
-	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), peers: &exec.Peers{}, poke: make(chan struct{}, 1)}
+	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), peers: &peers.Pool{}, poke: make(chan struct{}, 1)}
 	n.gate.Slots, n.gate.Places = cfg.MaxConcurrentQueries, cfg.MaxQueuedQueries
 	n.budget = admission.NewBudget(memlimit.Divide(cfg.MemoryBytes), cfg.Dir, cfg.SpillBytes)
 	password, err := secret.Load(sqlclient.PasswordEnv, cfg.Password, cfg.PasswordFile, n.log)
@@ -148,6 +148,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	defer n.meta.Close()
 	defer n.peers.Keep(nil)
+	n.cluster = &peers.Cluster{Node: cfg.ID, Local: n, Meta: n.meta, Pool: n.peers}
 	n.sessions = &session.Keeper{Meta: n.meta, Node: n.cfg.ID}
 	n.transactions = &txn.Keeper{Meta: n.meta, Node: n.cfg.ID}
 	n.logins = door.NewLogins(n.meta, n.sessions, password)

@@ -62,11 +62,11 @@ func (f failure) after(p probe, now time.Time) (next failure, replace bool) {
 // checkHealth probes the engine until the backend ends. While the engine fails, the node takes no work.
 // If the engine does not recover, it ends the backend.
 func (n *node) checkHealth(b *backend) {
-	e := b.door.Engine
+	e := b.engine
 	var f failure
 	var memory map[string]uint64
 	for watched.Receive(b.alive, time.After(probeEvery)) {
-		busy := n.activity.Running() > 0 || b.door.Runner.Mounts.InUse() || len(b.door.Worker.Running()) > 0
+		busy := n.activity.Running() > 0 || b.mounts.InUse() || len(b.door.Worker.Running()) > 0
 		ctx, cancel := context.WithTimeoutCause(b.alive, probeTimeout, errProbeTimeout)
 		err := e.Run(ctx, engine.Request{SQL: "SELECT 1", Params: url.Values{"database": {engine.EmptyDatabase}, "log_queries": {"0"}}})
 		if err == nil && busy {

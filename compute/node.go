@@ -17,6 +17,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/api/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/api/nativeapi"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/tunnel"
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/door/session"
@@ -52,7 +53,8 @@ type node struct {
 	exit               *tunnel.Exit
 	store              *objstore.Store
 	meta               *meta.Client
-	peers              *exec.Peers
+	peers              *peers.Pool
+	cluster            *peers.Cluster
 	sessions           *session.Keeper
 	transactions       *txn.Keeper
 	logins             *door.Logins
@@ -180,7 +182,7 @@ func (n *node) Engine(ctx context.Context) (*engine.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.door.Engine, nil
+	return b.engine, nil
 }
 
 // Pin serves another node's query.
@@ -189,20 +191,7 @@ func (n *node) Pin(stream grpc.BidiStreamingServer[clusterv1.PinRequest, cluster
 	if !b.takesWork() {
 		return status.Error(codes.Unavailable, "its engine is not running")
 	}
-	return b.door.Runner.ServePin(b.alive, stream)
-}
-
-// Queries lists the node's statements for another's system tables.
-func (n *node) Queries(ctx context.Context, req *clusterv1.QueriesRequest) (*clusterv1.QueriesResponse, error) {
-	if b := n.backend.Get(); b.takesWork() {
-		return b.door.Runner.Queries(ctx, req)
-	}
-	return &clusterv1.QueriesResponse{Queries: n.activity.List(req)}, nil
-}
-
-// Kill serves another node's KILL QUERY.
-func (n *node) Kill(ctx context.Context, req *clusterv1.KillRequest) (*clusterv1.KillResponse, error) {
-	return &clusterv1.KillResponse{}, n.activity.Kill(ctx, req)
+	return b.runner.ServePin(b.alive, stream)
 }
 
 // Transact serves a statement that has reached another node than its transaction's.

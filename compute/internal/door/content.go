@@ -45,7 +45,7 @@ func (c *call) comparedColumns(q *resolve.Query, named *storev1.Table) []string 
 // hasVaryingDefault reports whether one of the chosen columns of a table has an expression that is not deterministic.
 func (c *call) hasVaryingDefault(def *storev1.Table, chosen func(*storev1.Column) bool) bool {
 	for i, expression := range resolve.Defaults(def) {
-		if expression != "" && chosen(def.Columns[i]) && !c.Runner.Deterministic(expression) {
+		if expression != "" && chosen(def.Columns[i]) && !c.Functions.Deterministic(expression) {
 			return true
 		}
 	}

@@ -42,7 +42,7 @@ func (c *call) dispatch(ctx context.Context) error {
 	change := map[string]func(context.Context) error{
 		"INSERT": c.insert, "WITH": c.insert, "CREATE": c.create, "REPLACE": c.create, "DROP": c.drop, "UNDROP": c.undrop,
 		"ALTER": c.alter, "DELETE": c.deleteFrom, "UPDATE": c.update, "OPTIMIZE": c.optimize, "TRUNCATE": c.truncate,
-		"DETACH": c.detach, "ATTACH": c.detach, "RENAME": c.rename, "EXCHANGE": c.rename, "KILL": c.handled(system.Killer{Engine: c.Engine, Meta: c.Meta, Runner: c.Runner}.Kill), "SYSTEM": c.system,
+		"DETACH": c.detach, "ATTACH": c.detach, "RENAME": c.rename, "EXCHANGE": c.rename, "KILL": c.handled(system.Killer{Engine: c.Engine, Meta: c.Meta, Runner: c.Runner, Peers: c.Cluster}.Kill), "SYSTEM": c.system,
 		"PUBLISH": c.publishOnce,
 	}[strings.ToUpper(first.Text)]
 	if changesAccounts(c.SQL) {

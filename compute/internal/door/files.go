@@ -35,10 +35,10 @@ func (c *call) produceSpread(ctx context.Context, ticket *meta.Ticket, s *resolv
 	if s == c.Statement && !c.Consumed() && c.AsOf == "" && !model.IsTemporary(table.Def.Database) {
 		files = s.FileInsert()
 	}
-	peers := slices.DeleteFunc(meta.Fellows(c.Meta.Placement.Get(), c.Runner.Node), func(m *storev1.Member) bool { return m.ReadOnly || m.Id == c.Runner.Node })
+	peers := slices.DeleteFunc(meta.Fellows(c.Meta.Placement.Get(), c.Node), func(m *storev1.Member) bool { return m.ReadOnly || m.Id == c.Node })
 	var bounds []string
 	if files != nil && len(peers) > 0 {
-		bounds = cutFiles(c.listFiles(ctx, files), 1+len(peers), c.Runner.SplitMinBytes)
+		bounds = cutFiles(c.listFiles(ctx, files), 1+len(peers), c.SplitMinBytes)
 	}
 	if len(bounds) == 0 {
 		return c.produce(ctx, ticket, s, insertFlow(s), table)
@@ -143,7 +143,7 @@ func cutFiles(list []file, runs int, least uint64) (bounds []string) {
 }
 
 func (c *call) askToProduce(ctx context.Context, node *storev1.Member, from, to string) (*clusterv1.ProduceResponse, error) {
-	peer, err := c.Runner.Peers.Client(node)
+	peer, err := c.Peers.Client(node)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (d *Door) Produce(ctx context.Context, share *clusterv1.ProduceRequest) *cl
 	if err == nil {
 		req := Request{Client: client, Input: resolve.Input{SQL: string(share.Sql), Database: share.Database, Params: params}}
 		err = d.recorded(ctx, req, func(ctx context.Context, req Request, entry *activity.Entry) (err error) {
-			c := &call{Door: d, Request: req, Scope: scope.Scope{Hold: d.Meta.Hold(), Entry: entry, Views: d.Runner.Views()}}
+			c := &call{Door: d, Request: req, Scope: scope.Scope{Hold: d.Meta.Hold(), Entry: entry, Views: d.EngineViews}}
 			defer c.Hold.Release()
 			resp, err = c.produceShare(ctx, string(share.FromPath), string(share.ToPath))
 			return unmasked(err, share.Database)

@@ -48,7 +48,7 @@ type feed struct {
 
 // start fills in a flow that has only its options, for a call's insert into a table.
 func (f *flow) start(c *call, table *meta.Table) error {
-	f.head, f.names, f.inserter = c.Head, c.Runner.Catalog(c.Head), c.Caller
+	f.head, f.names, f.inserter = c.Head, c.CatalogAt(c.Head), c.Caller
 	_, err := f.enter(table, c.Caller, false, nil)
 	return err
 }

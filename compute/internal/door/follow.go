@@ -65,7 +65,7 @@ func (d *Door) LakeRows(ctx context.Context, def *storev1.Table, r *clusterv1.La
 
 // Append commits an Iceberg table's next definition with what its views make of a batch.
 func (d *Door) Append(ctx context.Context, def *storev1.Table, b *lakes.Batch) (err error) {
-	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.Runner.Views(), Statement: &resolve.Statement{Database: def.Database}}}
+	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.EngineViews, Statement: &resolve.Statement{Database: def.Database}}}
 	defer c.Hold.Release()
 	if c.Head, err = d.Meta.Current(ctx); err != nil {
 		return err

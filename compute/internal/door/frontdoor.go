@@ -7,9 +7,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/door/session"
 	"github.com/tidehouse/tidehouse/compute/internal/door/txn"
@@ -17,6 +19,8 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
+	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
@@ -28,13 +32,25 @@ import (
 
 // Door runs statements on one node. It is safe for concurrent use.
 type Door struct {
-	Engine   *engine.Engine
-	Meta     *meta.Client
-	Runner   *exec.Runner
-	Writer   *scratch.Writer
-	Worker   *rewrite.Worker
-	Sessions *session.Keeper
-	Gate     *admission.Gate
+	// Node is this node's id.
+	Node      string
+	Peers     *peers.Pool
+	Cluster   *peers.Cluster
+	Activity  *activity.Log
+	Mounts    *mount.Manager
+	Functions *functions.Registry
+	// EngineViews are the engine's own, such as those of information_schema.
+	EngineViews []*meta.Table
+	// SplitMinBytes is the size from which a table is read in shares on several nodes.
+	SplitMinBytes uint64
+	Log           *slog.Logger
+	Engine        *engine.Engine
+	Meta          *meta.Client
+	Runner        *exec.Runner
+	Writer        *scratch.Writer
+	Worker        *rewrite.Worker
+	Sessions      *session.Keeper
+	Gate          *admission.Gate
 	// Transactions has those that began on this node.
 	Transactions *txn.Keeper
 	// ReadOnlyGroup names the node's compute group, if the node changes nothing.
@@ -80,7 +96,7 @@ func (d *Door) Execute(ctx context.Context, req Request) error {
 
 func (d *Door) retry(ctx context.Context, req Request, entry *activity.Entry) error {
 	for tries := 1; ; tries++ {
-		c := &call{Door: d, Request: req, Scope: scope.Scope{Hold: d.Meta.Hold(), Entry: entry, Views: d.Runner.Views()}}
+		c := &call{Door: d, Request: req, Scope: scope.Scope{Hold: d.Meta.Hold(), Entry: entry, Views: d.EngineViews}}
 		err := c.explainStale(c.try(ctx))
 		req.visit = c.visit
 		if errors.Is(err, errWaited) && !req.Consumed() { // Others have made progress, so this is no race that could go on for ever.

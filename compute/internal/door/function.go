@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -104,7 +104,7 @@ func (c *call) dropFunction(ctx context.Context, cur *sqltext.Cursor) error {
 
 // checkUncalled keeps a function as it is while a view calls it. One server copies the body into the view.
 func (c *call) checkUncalled(function string) error {
-	t := exec.Caller(c.Head, function)
+	t := functions.Caller(c.Head, function)
 	if t == nil {
 		return nil
 	}

@@ -36,7 +36,7 @@ func (c *call) chooseVersions(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		c.Moments[moment] = resolve.Moment{Head: head, Catalog: c.Runner.Catalog(head)}
+		c.Moments[moment] = resolve.Moment{Head: head, Catalog: c.CatalogAt(head)}
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ const maxBadInSpan = 200
 
 // Ingest commits a batch of a Kafka table's messages: what its views make of them, their dead letters and their offsets.
 func (d *Door) Ingest(ctx context.Context, b kafka.Batch) (kafka.Outcome, error) {
-	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.Runner.Views(), Statement: &resolve.Statement{Database: b.Table.Database}}}
+	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.EngineViews, Statement: &resolve.Statement{Database: b.Table.Database}}}
 	defer c.Hold.Release()
 	var err error
 	if c.Head, err = d.Meta.Current(ctx); err != nil {

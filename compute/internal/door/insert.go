@@ -182,7 +182,7 @@ func (c *call) addOps(made production) (ops []*storev1.Op) {
 	for i, def := range made.defs {
 		add := &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: made.Parts[i]}
 		if len(def.BucketKey) == 0 {
-			add.FillBytes = &c.Runner.SplitMinBytes
+			add.FillBytes = &c.SplitMinBytes
 		}
 		if len(add.Parts) > 0 {
 			ops = append(ops, &storev1.Op{Kind: &storev1.Op_AddParts{AddParts: add}})

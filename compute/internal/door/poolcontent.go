@@ -93,7 +93,7 @@ func (c *call) behindVaryingFilter(f *flow) []bool {
 		mentions := feed.query.Mentions()
 		// The engine calls arrayJoin not deterministic only because it changes the number of rows.
 		sql := strings.ReplaceAll(feed.view.View.Query, "arrayJoin(", "array(")
-		return feed.query.ReadsMore() || feed.query.FiltersByBlock() || !c.Runner.Deterministic(sql) ||
+		return feed.query.ReadsMore() || feed.query.FiltersByBlock() || !c.Functions.Deterministic(sql) ||
 			c.hasVaryingDefault(f.tables[feed.from].Def, func(column *storev1.Column) bool { return mentions(column.Name) })
 	}
 	varied := f.behind(varies)

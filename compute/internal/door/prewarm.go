@@ -43,7 +43,7 @@ func (c *call) prewarm(ctx context.Context, cur *sqltext.Cursor) error {
 	req.TableId = t.Def.Id
 	c.Hold.Narrow(c.Head) // Each node holds what it reads.
 	g, ctx := errgroup.WithContext(ctx)
-	for _, m := range meta.Fellows(c.Meta.Placement.Get(), c.Runner.Node) {
+	for _, m := range meta.Fellows(c.Meta.Placement.Get(), c.Node) {
 		g.Go(func() error { return c.prewarmOn(ctx, m, req) })
 	}
 	return g.Wait()
@@ -65,7 +65,7 @@ func (c *call) partitionOf(ctx context.Context, def *storev1.Table, partition st
 }
 
 func (c *call) prewarmOn(ctx context.Context, m *storev1.Member, req *clusterv1.PrewarmRequest) error {
-	peer, err := c.Runner.Peers.Client(m)
+	peer, err := c.Peers.Client(m)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ import (
 
 // Publisher returns the node's.
 func (d *Door) Publisher() publish.Publisher {
-	return publish.Publisher{Engine: d.Engine, Meta: d.Meta, Mounts: d.Runner.Mounts, Log: d.Runner.Log}
+	return publish.Publisher{Engine: d.Engine, Meta: d.Meta, Mounts: d.Mounts, Log: d.Log}
 }
 
 // errPublishSyntax does not repeat the statement, which holds keys.

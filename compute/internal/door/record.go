@@ -26,8 +26,8 @@ func (d *Door) recorded(ctx context.Context, req Request, run func(context.Conte
 	id, text := cmp.Or(params.Get("query_id"), uuid.NewString()), resolve.Mask(req.Input.SQL)
 	params.Set("query_id", id)
 	req.Input.Params = params
-	ctx, entry, err := d.Runner.Activity.Begin(ctx, &clusterv1.Query{
-		Id: activity.Text(id), User: req.Client.User, Text: activity.Text(text), Node: d.Runner.Node,
+	ctx, entry, err := d.Activity.Begin(ctx, &clusterv1.Query{
+		Id: activity.Text(id), User: req.Client.User, Text: activity.Text(text), Node: d.Node,
 		Address: req.Client.Address, Agent: activity.Text(req.Client.Agent), Native: req.Client.Connected,
 	}, resolve.Settings{"replace": params.Get("replace_running_query")}.On("replace"))
 	if err != nil {

@@ -154,14 +154,14 @@ func (c *call) recordFailure(ctx context.Context) {
 func (c *call) transact(ctx context.Context, req *clusterv1.TransactRequest) (*clusterv1.TransactResponse, error) {
 	node := c.visit.transaction.Node
 	req.Transaction, req.Statement = c.visit.transaction.Id, c.visit.statement
-	if node == c.Runner.Node {
+	if node == c.Node {
 		return c.Transactions.Transact(ctx, req), nil
 	}
 	member := meta.Member(c.Meta.Placement.Get(), node)
 	if member == nil {
 		return nil, txn.ErrFailed("node " + node + ", which kept it, has left the cluster")
 	}
-	peer, err := c.Runner.Peers.Client(member)
+	peer, err := c.Peers.Client(member)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ const clusterColumns = "cluster String, shard_num UInt32 DEFAULT 1, shard_weight
 	"host_name String, host_address String DEFAULT host_name, port UInt16, is_local UInt8, errors_count UInt32 DEFAULT 0, " +
 	"slowdowns_count UInt32 DEFAULT 0, node String, name String ALIAS cluster"
 
-func clusters(_ context.Context, c Cluster, add func(...any)) error {
+func clusters(_ context.Context, c request, add func(...any)) error {
 	replicas := map[string]int{}
 	for _, m := range c.Meta.Placement.Get().Members {
 		if group := model.Group(m); model.Ready(m) {
@@ -33,7 +33,7 @@ const diskColumns = "name String, path String, free_space UInt64, total_space UI
 	"unreserved_space UInt64 DEFAULT free_space, type String, is_remote UInt8"
 
 // disks lists the bucket. It has no size, which ClickHouse shows as the largest number.
-func disks(_ context.Context, _ Cluster, add func(...any)) error {
+func disks(_ context.Context, _ request, add func(...any)) error {
 	add("default", "packs/", uint64(math.MaxUint64), "ObjectStorage", true)
 	return nil
 }
@@ -44,8 +44,8 @@ func splitAddress(address string) (host string, port int) {
 	return host, port
 }
 
-func accounts(roles bool) func(context.Context, Cluster, func(...any)) error {
-	return func(_ context.Context, c Cluster, add func(...any)) error {
+func accounts(roles bool) func(context.Context, request, func(...any)) error {
+	return func(_ context.Context, c request, add func(...any)) error {
 		all := c.Head.Records.Accounts
 		for _, name := range slices.Sorted(slices.Values(slices.AppendSeq([]string{auth.Default}, maps.Keys(all)))) {
 			if a, err := all.Shown(name, roles, c.Caller.Rights); err == nil && a.Role == roles {

@@ -21,7 +21,7 @@ var noID = strings.Repeat("0", 32)
 
 const databaseColumns = "name String, engine String, engine_full String, comment String, database String ALIAS name"
 
-func databases(_ context.Context, c Cluster, add func(...any)) error {
+func databases(_ context.Context, c request, add func(...any)) error {
 	all := slices.AppendSeq([]string{resolve.SystemDatabase, "information_schema", "INFORMATION_SCHEMA"}, maps.Keys(c.Head.Databases))
 	for _, name := range slices.Sorted(slices.Values(all)) {
 		if resolve.IsInformationSchema(name) {
@@ -43,7 +43,7 @@ const tableColumns = "database String, name String, uuid UUID, engine String, is
 	"storage_policy String DEFAULT if(has_own_data, 'default', ''), merges_stopped UInt8, total_rows Nullable(UInt64), total_bytes Nullable(UInt64), " +
 	"parts Nullable(UInt64), active_parts Nullable(UInt64) DEFAULT parts, comment String, buckets UInt32, bucket_key String, table String ALIAS name"
 
-func definitions(_ context.Context, c Cluster, add func(...any)) error {
+func definitions(_ context.Context, c request, add func(...any)) error {
 	key := func(clause string) string { return strings.Join(schema.KeyElements(clause), ", ") }
 	for _, t := range c.tables(auth.Show) {
 		def, s, stores := t.Def, t.Def.Schema, model.Stores(t.Def)
@@ -75,7 +75,7 @@ const columnColumns = "database String, table String, name String, type String, 
 	"is_in_sampling_key UInt8, compression_codec String, character_octet_length Nullable(UInt64), numeric_precision Nullable(UInt64), " +
 	"numeric_precision_radix Nullable(UInt64), numeric_scale Nullable(UInt64), datetime_precision Nullable(UInt64), column String ALIAS name"
 
-func columns(_ context.Context, c Cluster, add func(...any)) error {
+func columns(_ context.Context, c request, add func(...any)) error {
 	list := func(database, table string, columns []*storev1.Column) {
 		for i, column := range columns {
 			m := measure(column.Type)
@@ -92,7 +92,7 @@ func columns(_ context.Context, c Cluster, add func(...any)) error {
 		if t, ok := own[name]; ok {
 			list(resolve.SystemDatabase, name, t.shown())
 		} else {
-			list(resolve.SystemDatabase, name, c.EngineColumns[name])
+			list(resolve.SystemDatabase, name, c.engineColumns[name])
 		}
 	}
 	return nil
@@ -120,7 +120,7 @@ func measure(typeName string) measures {
 	return measures{}
 }
 
-func indexes(_ context.Context, c Cluster, add func(...any)) error {
+func indexes(_ context.Context, c request, add func(...any)) error {
 	for _, table := range c.tables(auth.Show) {
 		t := sqltext.Parse(table.Def.Schema.Elements)
 		for at := 0; at < t.Len(); at = t.Find(at, t.Len(), ",") + 1 {
@@ -138,7 +138,7 @@ func indexes(_ context.Context, c Cluster, add func(...any)) error {
 
 const dictionaryColumns = "database String, name String, uuid UUID, source String, comment String"
 
-func dictionaries(_ context.Context, c Cluster, add func(...any)) error {
+func dictionaries(_ context.Context, c request, add func(...any)) error {
 	for _, t := range c.tables(auth.Show) {
 		if d := t.Def.View.GetDictionary(); d != nil {
 			add(t.Def.Database, t.Def.Name, t.Def.Id, "ClickHouse: "+d.Table.GetDatabase()+"."+d.Table.GetName(), t.Def.Schema.Comment)

@@ -22,7 +22,7 @@ const doctorColumns = "severity String, check String, cause String, compute_grou
 
 // findings shows the doctor only what the caller may see in other system tables. Unlike those it does not fail for a
 // node that is silent, since that is when it is needed: it says what it could not examine.
-func findings(ctx context.Context, c Cluster, add func(...any)) error {
+func findings(ctx context.Context, c request, add func(...any)) error {
 	facts := doctor.Facts{Now: time.Now(), SplitMinBytes: c.SplitMinBytes}
 	var samples []*clusterv1.Sample
 	var partitions, events []*clusterv1.Consumption
@@ -32,8 +32,8 @@ func findings(ctx context.Context, c Cluster, add func(...any)) error {
 		samples, errs[0] = c.history(ctx, &clusterv1.HistoryRequest{AfterUnixMillis: facts.Now.Add(-doctor.Window).UnixMilli()})
 	})
 	asking.Go(func() { facts.Queries, errs[1] = c.list(ctx, "query_log", true) })
-	asking.Go(func() { partitions, errs[2] = c.Consumers(ctx, &clusterv1.ConsumersRequest{}) })
-	asking.Go(func() { events, errs[3] = c.Consumers(ctx, &clusterv1.ConsumersRequest{Events: true}) })
+	asking.Go(func() { partitions, errs[2] = c.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{}) })
+	asking.Go(func() { events, errs[3] = c.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{Events: true}) })
 	asking.Wait()
 
 	facts.Groups = groupFacts(c.Meta.Placement.Get(), samples)
@@ -92,7 +92,7 @@ func groupFacts(p *storev1.Placement, samples []*clusterv1.Sample) (groups []doc
 	return groups
 }
 
-func (c Cluster) tableFacts(ctx context.Context, t *meta.Table) (doctor.Table, error) {
+func (c request) tableFacts(ctx context.Context, t *meta.Table) (doctor.Table, error) {
 	def := t.Def
 	facts := doctor.Table{
 		Database: def.Database, Name: def.Name, SortingKey: def.Schema.GetOrderBy(), PartitionKey: def.Schema.GetPartitionBy(), BucketKey: strings.Join(def.BucketKey, ", "),

@@ -34,14 +34,14 @@ var historyColumns = func() string {
 }()
 
 // history needs a grant, since the figures are those of everybody's work.
-func (c Cluster) history(ctx context.Context, req *clusterv1.HistoryRequest) ([]*clusterv1.Sample, error) {
+func (c request) history(ctx context.Context, req *clusterv1.HistoryRequest) ([]*clusterv1.Sample, error) {
 	if err := c.Caller.Need(auth.Select, resolve.SystemDatabase, "node_history"); err != nil {
 		return nil, err
 	}
-	return c.History(ctx, req)
+	return c.Peers.History(ctx, req)
 }
 
-func nodeHistory(ctx context.Context, c Cluster, add func(...any)) error {
+func nodeHistory(ctx context.Context, c request, add func(...any)) error {
 	samples, err := c.history(ctx, &clusterv1.HistoryRequest{})
 	for _, s := range samples {
 		row := []any{s.Node, s.Group, s.UnixMillis, float64(s.Millis) / 1000}

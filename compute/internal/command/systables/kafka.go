@@ -13,8 +13,8 @@ import (
 const kafkaTableColumns = "database String, table String, consumer_group String, state String, node String, topic String, partition Nullable(Int32), " +
 	"next_offset Nullable(Int64), end_offset Nullable(Int64), lag Nullable(Int64), error String"
 
-func kafkaTables(ctx context.Context, c Cluster, add func(...any)) error {
-	states, err := c.Consumers(ctx, &clusterv1.ConsumersRequest{})
+func kafkaTables(ctx context.Context, c request, add func(...any)) error {
+	states, err := c.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{})
 	slices.SortFunc(states, func(a, b *clusterv1.Consumption) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Node, b.Node))
 	})
@@ -85,8 +85,8 @@ const kafkaLogColumns = "database String, table String, node String, event_type 
 	"micros Int64 EPHEMERAL, event_time_microseconds DateTime64(6) DEFAULT fromUnixTimestamp64Micro(micros), event_time DateTime DEFAULT event_time_microseconds, " +
 	"duration_ms UInt64, messages UInt64, bytes UInt64, rows UInt64, topic String, partition Nullable(Int32), offset Nullable(Int64), exception String"
 
-func kafkaLog(ctx context.Context, c Cluster, add func(...any)) error {
-	events, err := c.Consumers(ctx, &clusterv1.ConsumersRequest{Events: true})
+func kafkaLog(ctx context.Context, c request, add func(...any)) error {
+	events, err := c.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{Events: true})
 	for _, e := range events {
 		var partition, offset any
 		if e.Topic != "" {

@@ -11,7 +11,7 @@ import (
 const lakeTableColumns = "database String, table String, url String, state String, node String, snapshot_id Nullable(Int64), " +
 	"millis Nullable(Int64) EPHEMERAL, advanced_at Nullable(DateTime64(3)) DEFAULT fromUnixTimestamp64Milli(millis), error String"
 
-func lakeTables(_ context.Context, c Cluster, add func(...any)) error {
+func lakeTables(_ context.Context, c request, add func(...any)) error {
 	for _, t := range c.tables(auth.Select) {
 		def := t.Def
 		if def.Lake == nil {

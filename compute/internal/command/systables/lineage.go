@@ -29,7 +29,7 @@ type edge struct {
 	to       end
 }
 
-func lineage(_ context.Context, c Cluster, add func(...any)) error {
+func lineage(_ context.Context, c request, add func(...any)) error {
 	show := func(edges ...edge) {
 		seen := map[[2]end]bool{}
 		for _, e := range edges {
@@ -54,7 +54,7 @@ func lineage(_ context.Context, c Cluster, add func(...any)) error {
 }
 
 // edgesOf returns the edges that a definition makes, those that feed first.
-func (c Cluster) edgesOf(def *storev1.Table) (edges []edge) {
+func (c request) edgesOf(def *storev1.Table) (edges []edge) {
 	self, sql, database := endOf(def), def.View.GetQuery(), def.View.GetDatabase()
 	switch {
 	case def.Kafka != nil:
@@ -95,7 +95,7 @@ func lakeEnd(settings map[string]string) end {
 }
 
 // named returns the table that has a name now, if the caller may know of it. ref may be nil.
-func (c Cluster) named(ref *storev1.Reference) end {
+func (c request) named(ref *storev1.Reference) end {
 	if ref == nil || c.Caller.Need(auth.Show, ref.Database, ref.Name) != nil {
 		return end{}
 	}

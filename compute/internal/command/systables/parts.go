@@ -21,8 +21,8 @@ const partColumns = "partition String, name String, active UInt8, rows UInt64, b
 	"wide UInt8 EPHEMERAL, part_type String DEFAULT if(wide, 'Wide', 'Compact'), disk_name String DEFAULT 'default', " +
 	"is_frozen UInt8 DEFAULT 0, has_lightweight_delete UInt8 DEFAULT 0, bytes UInt64 ALIAS bytes_on_disk, part_name String ALIAS name"
 
-func partsOf(detached bool) func(context.Context, Cluster, func(...any)) error {
-	return func(ctx context.Context, c Cluster, add func(...any)) error {
+func partsOf(detached bool) func(context.Context, request, func(...any)) error {
+	return func(ctx context.Context, c request, add func(...any)) error {
 		for _, t := range c.tables(auth.Select) {
 			list, err := c.Meta.AllParts(ctx, t.Def.Id, t.Buckets)
 			if err != nil {
@@ -50,7 +50,7 @@ func partsOf(detached bool) func(context.Context, Cluster, func(...any)) error {
 	}
 }
 
-func merges(ctx context.Context, c Cluster, add func(...any)) error {
+func merges(ctx context.Context, c request, add func(...any)) error {
 	list, err := c.Meta.Merges(ctx)
 	for _, m := range list {
 		if t := c.Head.ByID(m.TableId); t != nil && c.has(auth.Select, t) {
@@ -65,7 +65,7 @@ func MutationName(m *storev1.Mutation) string {
 	return fmt.Sprintf("mutation_%d_%.6s", m.Version, m.Id)
 }
 
-func mutations(ctx context.Context, c Cluster, add func(...any)) error {
+func mutations(ctx context.Context, c request, add func(...any)) error {
 	for _, t := range c.tables(auth.Select) {
 		for _, m := range t.State.GetMutations() {
 			pending, toDo := model.IsPending(m), []string{}
@@ -90,14 +90,14 @@ func mutations(ctx context.Context, c Cluster, add func(...any)) error {
 	return nil
 }
 
-func snapshots(_ context.Context, c Cluster, add func(...any)) error {
+func snapshots(_ context.Context, c request, add func(...any)) error {
 	for _, s := range c.Head.Snapshots {
 		add(s.Name, s.Version, s.UnixMillis/1000)
 	}
 	return nil
 }
 
-func catalogVersion(_ context.Context, c Cluster, add func(...any)) error {
+func catalogVersion(_ context.Context, c request, add func(...any)) error {
 	add(c.Head.Version)
 	return nil
 }

@@ -14,7 +14,7 @@ const publicationColumns = "name String, database String, table String, url Stri
 	"version UInt64, snapshot_id Nullable(Int64), millis Nullable(Int64) EPHEMERAL, published_at Nullable(DateTime64(3)) DEFAULT fromUnixTimestamp64Milli(millis), " +
 	"rows UInt64, files UInt64, bytes UInt64, error String"
 
-func publications(_ context.Context, c Cluster, add func(...any)) error {
+func publications(_ context.Context, c request, add func(...any)) error {
 	all := c.Head.Records.Publications
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		def := all[name]

@@ -28,17 +28,17 @@ func statementValues(q *clusterv1.Query, more ...any) []any {
 }
 
 // list returns the caller's own statements, or with a grant on the table everybody's.
-func (c Cluster) list(ctx context.Context, table string, ended bool) ([]*clusterv1.Query, error) {
+func (c request) list(ctx context.Context, table string, ended bool) ([]*clusterv1.Query, error) {
 	req := &clusterv1.QueriesRequest{Ended: ended}
 	if c.Caller.Need(auth.Select, resolve.SystemDatabase, table) != nil && (ended || c.Caller.Need(auth.KillQuery, "", "") != nil) {
 		req.User = c.Caller.Rights.User()
 	}
-	return c.Queries(ctx, req)
+	return c.Peers.Queries(ctx, req)
 }
 
 const processColumns = statementColumns + ", elapsed Float64, is_cancelled UInt8, total_rows_approx UInt64, memory_usage Int64"
 
-func processes(ctx context.Context, c Cluster, add func(...any)) error {
+func processes(ctx context.Context, c request, add func(...any)) error {
 	list, err := c.list(ctx, "processes", false)
 	for _, q := range list {
 		add(statementValues(q, float64(q.ElapsedMicros)/1e6, q.Cancelled, q.TotalRows, q.MemoryBytes)...)
@@ -60,7 +60,7 @@ func logValues(q *clusterv1.Query, kind string) []any {
 		q.Slow, activity.FullScan(q), s.GetKeySearches() > 0, s.GetParts(), s.GetTotalParts(), s.GetMarks())
 }
 
-func queryLog(ctx context.Context, c Cluster, add func(...any)) error {
+func queryLog(ctx context.Context, c request, add func(...any)) error {
 	list, err := c.list(ctx, "query_log", true)
 	for _, q := range list {
 		kind := "QueryFinish"

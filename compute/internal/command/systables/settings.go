@@ -10,7 +10,7 @@ import (
 
 // settingsQuery is the engine's system.settings with the caller's constraints, of which the engine knows nothing.
 // Drivers read there which settings they may send.
-func settingsQuery(c Cluster) string {
+func settingsQuery(c request) string {
 	const proper = "if(alias_for = '', name, alias_for)"
 	constant, changeable, least, most := []string{"''"}, []string{"''"}, "min", "max"
 	for name, s := range c.Caller.Rights.Profile() {

@@ -10,39 +10,61 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
-	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Cluster is what the tables are made from, and for whom.
-type Cluster struct {
-	Meta    *meta.Client
+// Config is what the tables are made from.
+type Config struct {
+	// Node is this node's id.
+	Node   string
+	Engine *engine.Engine
+	Meta   *meta.Client
+	Peers  *peers.Cluster
+	// Views are the engine's own, such as those of information_schema.
+	Views []*meta.Table
+	// SplitMinBytes is the size from which a table is read in shares on several nodes.
+	SplitMinBytes uint64
+}
+
+// Maker makes system tables in one engine. It is safe for concurrent use.
+type Maker struct {
+	Config
+	// engineColumns has the columns of each system table that the engine serves itself.
+	engineColumns map[string][]*storev1.Column
+}
+
+// New asks the engine about its own system tables, and returns a maker.
+func New(ctx context.Context, cfg Config) (*Maker, error) {
+	columns, err := engineColumns(ctx, cfg.Engine)
+	if err != nil {
+		return nil, err
+	}
+	return &Maker{Config: cfg, engineColumns: columns}, nil
+}
+
+// request is one query's view of the cluster: at which version it looks, and for whom.
+type request struct {
+	*Maker
 	Head    *meta.Head
 	Catalog resolve.Catalog
 	Caller  resolve.Caller
 	// Settings are the statement's.
 	Settings resolve.Settings
-	Node     string
-	// EngineColumns is what the function of that name returns.
-	EngineColumns map[string][]*storev1.Column
-	Consumers     func(context.Context, *clusterv1.ConsumersRequest) ([]*clusterv1.Consumption, error)
-	Queries       func(context.Context, *clusterv1.QueriesRequest) ([]*clusterv1.Query, error)
-	History       func(context.Context, *clusterv1.HistoryRequest) ([]*clusterv1.Sample, error)
-	SplitMinBytes uint64
 }
 
 // tables returns those on which the caller has a privilege.
-func (c Cluster) tables(p auth.Privilege) []*meta.Table {
+func (c request) tables(p auth.Privilege) []*meta.Table {
 	return slices.DeleteFunc(c.Catalog.Tables(), func(t *meta.Table) bool { return !c.has(p, t) })
 }
 
 // has counts a temporary table only for listing its definition.
-func (c Cluster) has(p auth.Privilege, t *meta.Table) bool {
+func (c request) has(p auth.Privilege, t *meta.Table) bool {
 	return t.Def.Database != model.DeadLetterDatabase && resolve.May(c.Catalog, c.Caller, p, t) == nil &&
 		(p == auth.Show || !model.IsTemporary(t.Def.Database))
 }
@@ -59,7 +81,7 @@ func databaseOf(t *meta.Table) string {
 // columns that are not computed. DEFAULT and ALIAS compute one, and EPHEMERAL marks a value that only serves for that.
 type table struct {
 	columns string
-	rows    func(ctx context.Context, c Cluster, add func(values ...any)) error
+	rows    func(ctx context.Context, c request, add func(values ...any)) error
 }
 
 // column is one entry of a table's columns. kind is DEFAULT, ALIAS, EPHEMERAL or empty.
@@ -88,8 +110,8 @@ func (t table) shown() (list []*storev1.Column) {
 	return list
 }
 
-// EngineColumns returns the columns of each system table that the engine serves itself.
-func EngineColumns(ctx context.Context, e *engine.Engine) (map[string][]*storev1.Column, error) {
+// engineColumns returns the columns of each system table that the engine serves itself.
+func engineColumns(ctx context.Context, e *engine.Engine) (map[string][]*storev1.Column, error) {
 	rows, err := engine.Select[struct {
 		Table       string `ch:"table"`
 		Name        string `ch:"name"`
@@ -108,8 +130,13 @@ func EngineColumns(ctx context.Context, e *engine.Engine) (map[string][]*storev1
 	return all, err
 }
 
-// Create makes a database in the engine with these system tables. The caller drops it.
-func Create(ctx context.Context, e *engine.Engine, c Cluster, names []string) (database string, drop func(), err error) {
+// Create makes a database in the engine that has the tables in q.System, as q's user may see them at head. settings are those of the
+// outermost statement. Unless there is an error, the caller calls drop.
+func (m *Maker) Create(
+	ctx context.Context, head *meta.Head, q *resolve.Query, settings resolve.Settings,
+) (database string, drop func(), err error) {
+	e, names := m.Engine, q.System
+	c := request{Maker: m, Head: head, Catalog: resolve.CatalogAt(head, m.Views), Caller: q.Caller, Settings: settings}
 	for _, name := range names {
 		if !Has(name) {
 			return "", nil, cherr.Unsupported("Table system.%s", name)
@@ -132,7 +159,7 @@ func Create(ctx context.Context, e *engine.Engine, c Cluster, names []string) (d
 	return database, drop, nil
 }
 
-func fill(ctx context.Context, e *engine.Engine, c Cluster, name string, t table) error {
+func fill(ctx context.Context, e *engine.Engine, c request, name string, t table) error {
 	var declared, given, selected []string
 	for _, c := range t.parse() {
 		definition := c.name + " " + c.typeName

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/command/systables"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
@@ -23,6 +24,7 @@ type Killer struct {
 	Engine *engine.Engine
 	Meta   *meta.Client
 	Runner *exec.Runner
+	Peers  *peers.Cluster
 }
 
 // killStatement is a KILL, read.
@@ -115,7 +117,7 @@ func (h Killer) killQueries(ctx context.Context, req command.Request, k killStat
 	if err != nil {
 		return nil, err
 	}
-	return shown, h.Runner.Kill(ctx, byNode, k.mode == "SYNC")
+	return shown, h.Peers.Kill(ctx, byNode, k.mode == "SYNC")
 }
 
 // queriesByNode returns the ids of queries, if the user may kill them all. Its own need no grant.

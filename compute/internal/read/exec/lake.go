@@ -21,7 +21,7 @@ func (r *Runner) readLakes(ctx context.Context, q *resolve.Query) (map[*resolve.
 	if len(tables) == 0 {
 		return nil, nil
 	}
-	return lakes.Read(ctx, tables, isUTC(r.Engine.TimeZone()) && !leavesUTC(q))
+	return lakes.Read(ctx, tables, isUTC(r.cfg.Engine.TimeZone()) && !leavesUTC(q))
 }
 
 func isUTC(zone string) bool {

@@ -9,47 +9,60 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
-	"github.com/tidehouse/tidehouse/compute/internal/command/systables"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
-	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
+	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
-// Runner runs statements on one node's engine. It is safe for concurrent use.
-type Runner struct {
-	Node          string
-	Engine        *engine.Engine
-	Meta          *meta.Client
-	Mounts        *mount.Manager
-	Peers         *Peers
+// SystemTables makes the tables of the system database that describe the cluster.
+type SystemTables interface {
+	// Create makes a database in the engine that has the tables in q.System, as q's user may see them at head. settings are those
+	// of the outermost statement. Unless there is an error, the caller calls drop.
+	Create(ctx context.Context, head *meta.Head, q *resolve.Query, settings resolve.Settings) (database string, drop func(), err error)
+}
+
+// Config is what a Runner works with.
+type Config struct {
+	// Node is this node's id.
+	Node      string
+	Engine    *engine.Engine
+	Meta      *meta.Client
+	Mounts    *mount.Manager
+	Peers     *peers.Pool
+	Functions *functions.Registry
+	System    SystemTables
+	// Views are the engine's own, such as those of information_schema.
+	Views []*meta.Table
+	// SplitMinBytes is the size from which a table is read in shares on several nodes.
 	SplitMinBytes uint64
 	// CacheBytes is what the engine may cache.
 	CacheBytes uint64
 	Log        *slog.Logger
+}
 
-	// Activity is the node's record of its clients' statements.
-	Activity *activity.Log
-	// Consumers is its record of what it reads from Kafka.
-	Consumers *kafka.Board
-	// History returns its samples of its own figures.
-	History func(context.Context, *clusterv1.HistoryRequest) []*clusterv1.Sample
-
+// Runner runs statements on one node's engine. It is safe for concurrent use.
+type Runner struct {
+	cfg Config
 	// read is the columns of this node's latest queries.
 	read *lru.Cache[column, bool]
 	// trusted has, for shapes of queries, the time until which they are taken not to be scans.
-	trusted   *lru.Cache[uint64, time.Time]
-	builtin   builtin
-	functions functions
+	trusted *lru.Cache[uint64, time.Time]
+	builtin builtin
+}
+
+// New returns a runner.
+func New(cfg Config) *Runner {
+	r := &Runner{cfg: cfg}
+	r.read, _ = lru.New[column, bool](rememberedColumns) // It fails only for a count below one.
+	r.trusted, _ = lru.New[uint64, time.Time](rememberedShapes)
+	return r
 }
 
 // Mode is how a statement may be run.
@@ -69,7 +82,7 @@ const (
 func (r *Runner) Expose(ctx context.Context, b *Bound, database, except string) error {
 	for _, s := range b.query.Sources {
 		if s.Database == b.query.Database && s.Name != except {
-			if err := r.Mounts.Link(ctx, b.Current(), s.Name, database); err != nil {
+			if err := r.cfg.Mounts.Link(ctx, b.Current(), s.Name, database); err != nil {
 				return err
 			}
 		}
@@ -77,19 +90,16 @@ func (r *Runner) Expose(ctx context.Context, b *Bound, database, except string) 
 	return nil
 }
 
-// Delivered marks an error after which a statement must not be run again, since part of its result is out.
-type Delivered struct{ Err error }
-
-func (d Delivered) Error() string { return d.Err.Error() }
-func (d Delivered) Unwrap() error { return d.Err }
-
-// Run pins the tables that q reads, at head, for as long as run takes. If a spread run fails, it is run
-// again: without the node at fault, or else on this node alone, which is always right.
-func (r *Runner) Run(ctx context.Context, head *meta.Head, q *resolve.Query, mode Mode, run func(context.Context, *Bound) error) error {
-	if err := r.syncFunctions(ctx); err != nil {
+// Try makes one attempt at a statement: it pins the tables that q reads, at head, for as long as run takes.
+// attempt.Next says from the error whether another is worth making.
+func (r *Runner) Try(
+	ctx context.Context, head *meta.Head, q *resolve.Query, mode Mode, attempt Attempt, run func(context.Context, *Bound) error,
+) error {
+	if err := r.cfg.Functions.Sync(ctx, r.cfg.Meta.Known().Records); err != nil {
 		return err
 	}
 	pl := r.planner(q, mode)
+	pl.failed, pl.spread = attempt.Avoid, pl.spread && !attempt.OneNode
 	drop, err := r.createSystem(ctx, head, q, pl.system)
 	defer drop()
 	if err == nil {
@@ -99,48 +109,36 @@ func (r *Runner) Run(ctx context.Context, head *meta.Head, q *resolve.Query, mod
 		return err
 	}
 	columns, bytes := columnsOf(q)
-	for again, scrubbed := false, false; ; again = true {
-		pl.placement = r.Meta.Placement.Get()
-		p := pl.plan(q)
-		b := p.root
-		b.again, b.warm = again, r.warm(columns, bytes, b.Nodes)
-		sparing := run
-		if mode != ShapeOnly && bytes > r.CacheBytes*uint64(b.Nodes) {
-			sparing = r.sparingCache(columns, run)
-		}
-		err := r.attempt(ctx, p, sparing)
-		if !scrubbed && len(columns) > 0 && looksDamaged(err) {
-			if r.scrub(ctx, p.peers, columns); mode == Repeatable && !errors.As(err, &Delivered{}) {
-				scrubbed = true
-				continue
-			}
-		}
-		var peer *peerError
-		switch {
-		case err == nil:
-			for i := 0; mode != ShapeOnly && i < len(columns); i++ {
-				r.read.Add(columns[i], true)
-			}
-			return nil
-		case len(p.peers) == 0, ctx.Err() != nil, errors.As(err, &Delivered{}), errors.Is(err, engine.ErrUnreachable), errors.Is(err, meta.ErrGone),
-			isUsersMistake(err), cherr.Has(err, cherr.TimeoutExceeded, cherr.MemoryLimitExceeded, cherr.QueryWasCancelled, cherr.DuplicateQueryID):
-			return b.unmask(err)
-		case errors.As(err, &peer):
-			pl.failed = append(pl.failed, peer.node)
-		case !again && lostConnection(err): // The next pins will tell which node it was.
-		default:
-			r.Log.Info("running a query on one node, since it failed on several", "code", int(cherr.From(err).Code))
-			pl.spread = false
-		}
+	pl.placement = r.cfg.Meta.Placement.Get()
+	p := pl.plan(q)
+	b := p.root
+	b.again, b.warm = attempt.Repeat, r.warm(columns, bytes, b.Nodes)
+	if mode != ShapeOnly && bytes > r.cfg.CacheBytes*uint64(b.Nodes) {
+		run = r.sparingCache(columns, run)
 	}
+	if err = r.attempt(ctx, p, run); err == nil {
+		for i := 0; mode != ShapeOnly && i < len(columns); i++ {
+			r.read.Add(columns[i], true)
+		}
+		return nil
+	}
+	err = b.unmask(err)
+	scrubbed := !attempt.Scrubbed && len(columns) > 0 && looksDamaged(err)
+	if scrubbed {
+		r.scrub(ctx, p.peers, columns)
+	}
+	if mode == Repeatable && ctx.Err() == nil && (scrubbed || len(p.peers) > 0) {
+		return &attemptError{err: err, scrubbed: scrubbed}
+	}
+	return err
 }
 
 func (r *Runner) planner(q *resolve.Query, mode Mode) planner {
 	return planner{
-		self: r.Node, engine: r.Engine.ID(), splitMin: r.SplitMinBytes, shapeOnly: mode == ShapeOnly, placement: r.Meta.Placement.Get(),
-		name: r.Mounts.Name, source: r.Engine.DictionarySource, system: map[*resolve.Query]string{}, volatile: r.volatile(), now: time.Now().Unix(),
-		functions: r.functions.records.Load(),
-		spread:    mode == Repeatable && mayReadBytes(q, r.SplitMinBytes) && q.Spreadable(r.functions.all.Load()),
+		self: r.cfg.Node, engine: r.cfg.Engine.ID(), splitMin: r.cfg.SplitMinBytes, shapeOnly: mode == ShapeOnly, placement: r.cfg.Meta.Placement.Get(),
+		name: r.cfg.Mounts.Name, source: r.cfg.Engine.DictionarySource, system: map[*resolve.Query]string{}, now: time.Now().Unix(),
+		volatile: r.cfg.Functions.All().Volatile, functions: r.cfg.Functions.Synced(),
+		spread: mode == Repeatable && mayReadBytes(q, r.cfg.SplitMinBytes) && q.Spreadable(r.cfg.Functions.All()),
 	}
 }
 
@@ -164,10 +162,10 @@ func (r *Runner) Distribution(ctx context.Context, q *resolve.Query) (_ string, 
 	if nodes := pl.plan(q).root.Nodes; nodes > 1 {
 		return fmt.Sprintf("Distributed over %d nodes, each scanning the buckets that it owns", nodes), nil
 	}
-	if obstacle := q.Obstacle(r.functions.all.Load()); obstacle != "" {
+	if obstacle := q.Obstacle(r.cfg.Functions.All()); obstacle != "" {
 		return "Not distributed: the query uses " + obstacle, nil
 	}
-	return fmt.Sprintf("Not distributed: no table has %d bytes or more and parts on another node", r.SplitMinBytes), nil
+	return fmt.Sprintf("Not distributed: no table has %d bytes or more and parts on another node", r.cfg.SplitMinBytes), nil
 }
 
 // createSystem makes the system tables that a query and those inside it read, and notes where. The caller drops them in any case.
@@ -183,11 +181,7 @@ func (r *Runner) createSystem(ctx context.Context, head *meta.Head, q *resolve.Q
 			}
 		}
 		if head := cmp.Or(q.Head, head); len(q.System) > 0 {
-			cluster := systables.Cluster{
-				Meta: r.Meta, Head: head, Catalog: r.Catalog(head), Caller: q.Caller, Settings: settings, Queries: r.ClusterQueries, Consumers: r.clusterConsumers, Node: r.Node,
-				EngineColumns: r.builtin.columns, History: r.clusterHistory, SplitMinBytes: r.SplitMinBytes,
-			}
-			if made[q], drop, err = systables.Create(ctx, r.Engine, cluster, q.System); err == nil {
+			if made[q], drop, err = r.cfg.System.Create(ctx, head, q, settings); err == nil {
 				drops = append(drops, drop)
 			}
 		}
@@ -199,29 +193,18 @@ func (r *Runner) createSystem(ctx context.Context, head *meta.Head, q *resolve.Q
 	}, err
 }
 
-// isUsersMistake reports whether the engine cannot read the user's text. Another node's complaint is about the engine's reprint of it.
-func isUsersMistake(err error) bool {
-	return cherr.Has(err, cherr.SyntaxError, cherr.UnknownFunction, cherr.UnknownFormat, cherr.UnknownSetting) &&
-		!strings.Contains(cherr.From(err).Text, "Received from ")
-}
-
-func lostConnection(err error) bool {
-	const attemptToReadAfterEOF, socketTimeout, allConnectionTriesFailed = 32, 209, 279
-	return cherr.Has(err, cherr.NetworkError, attemptToReadAfterEOF, socketTimeout, allConnectionTriesFailed)
-}
-
 func (r *Runner) attempt(ctx context.Context, p plan, run func(context.Context, *Bound) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	pinned := make(chan struct{}, len(p.peers))
 	for _, peer := range p.peers {
 		go func() {
-			err := r.Peers.hold(ctx, peer, p.snapshots, func() { pinned <- struct{}{} })
+			err := r.cfg.Peers.Pin(ctx, peer, p.snapshots, func() { pinned <- struct{}{} })
 			cancel(&peerError{node: peer.Id, err: err})
 		}()
 	}
 	for _, spec := range slices.Concat(p.snapshots, p.local) {
-		pin, err := r.Mounts.Pin(ctx, spec)
+		pin, err := r.cfg.Mounts.Pin(ctx, spec)
 		if err != nil {
 			return err
 		}

@@ -50,10 +50,10 @@ func (r *Runner) sparingCache(columns []column, run func(context.Context, *Bound
 		until, _ := r.trusted.Get(shape)
 		trusted := time.Now().Before(until)
 		b.scan = !trusted && r.isScan(ctx, b, columns)
-		before := r.Mounts.Fetched()
+		before := r.cfg.Mounts.Fetched()
 		err := run(ctx, b)
-		switch fetched := r.Mounts.Fetched() - before; { // Other queries' fetches count too, which errs toward another estimate.
-		case fetched > r.CacheBytes/4:
+		switch fetched := r.cfg.Mounts.Fetched() - before; { // Other queries' fetches count too, which errs toward another estimate.
+		case fetched > r.cfg.CacheBytes/4:
 			r.trusted.Remove(shape)
 		case err == nil && b.scan:
 			r.trusted.Add(shape, time.Now().Add(trustLong))
@@ -86,25 +86,25 @@ func (r *Runner) isScan(ctx context.Context, b *Bound, columns []column) bool {
 		Parts    uint64 `ch:"parts"`
 		Rows     uint64 `ch:"rows"`
 		Marks    uint64 `ch:"marks"`
-	}](ctx, r.Engine, req)
+	}](ctx, r.cfg.Engine, req)
 	var bytes uint64
 	for _, t := range tables {
 		bytes += r.bytesOf(ctx, t.Database, t.Rows, columns)
 	}
-	return err != nil || bytes > r.CacheBytes
+	return err != nil || bytes > r.cfg.CacheBytes
 }
 
 // bytesOf estimates the size of some rows of a mount, in those of columns that are its own.
 func (r *Runner) bytesOf(ctx context.Context, database string, rows uint64, columns []column) uint64 {
-	table, perRow := r.Mounts.RowSize(database)
+	table, perRow := r.cfg.Mounts.RowSize(database)
 	bytes := float64(rows) * perRow
-	if bytes < float64(r.CacheBytes/4) {
+	if bytes < float64(r.cfg.CacheBytes/4) {
 		return uint64(bytes)
 	}
 	sizes, _ := engine.Select[struct {
 		Name  string `ch:"name"`
 		Bytes uint64 `ch:"data_compressed_bytes"`
-	}](ctx, r.Engine, "SELECT name, data_compressed_bytes FROM system.columns WHERE database = "+sqltext.Quote(database))
+	}](ctx, r.cfg.Engine, "SELECT name, data_compressed_bytes FROM system.columns WHERE database = "+sqltext.Quote(database))
 	wanted := map[column]bool{}
 	for _, c := range columns {
 		wanted[c] = true

@@ -29,12 +29,12 @@ func (r *Runner) scrub(ctx context.Context, peers []*storev1.Member, columns []c
 	defer wg.Wait()
 	for _, m := range peers {
 		wg.Go(func() {
-			if peer, err := r.Peers.Client(m); err == nil {
+			if peer, err := r.cfg.Peers.Client(m); err == nil {
 				_, _ = peer.Scrub(ctx, req) // If it fails there again, the query does without that node.
 			}
 		})
 	}
-	if err := r.Mounts.Scrub(ctx, req.TableIds); err != nil {
-		r.Log.Warn("cannot check the cache", "error", err)
+	if err := r.cfg.Mounts.Scrub(ctx, req.TableIds); err != nil {
+		r.cfg.Log.Warn("cannot check the cache", "error", err)
 	}
 }

@@ -31,7 +31,7 @@ func shapesResult(setting string) bool {
 
 func ask[T any](ctx context.Context, r *Runner, head *meta.Head, s *resolve.Statement) (rows []T, err error) {
 	err = r.once(ctx, head, s, func(ctx context.Context, req engine.Request) (err error) {
-		rows, err = engine.Ask[T](ctx, r.Engine, req)
+		rows, err = engine.Ask[T](ctx, r.cfg.Engine, req)
 		return err
 	})
 	return rows, err
@@ -39,11 +39,11 @@ func ask[T any](ctx context.Context, r *Runner, head *meta.Head, s *resolve.Stat
 
 // Exec runs a statement that the caller wrote, and that has no result, on this node.
 func (r *Runner) Exec(ctx context.Context, head *meta.Head, s *resolve.Statement) error {
-	return r.once(ctx, head, s, r.Engine.Run)
+	return r.once(ctx, head, s, r.cfg.Engine.Run)
 }
 
 func (r *Runner) once(ctx context.Context, head *meta.Head, s *resolve.Statement, run func(context.Context, engine.Request) error) error {
-	q, err := resolve.Analyze(s, r.Catalog(head))
+	q, err := resolve.Analyze(s, resolve.CatalogAt(head, r.cfg.Views))
 	if err != nil {
 		return err
 	}

@@ -40,11 +40,11 @@ func columnsOf(q *resolve.Query) (columns []column, bytes uint64) {
 
 // warm guesses whether a query's columns are cached: they have all been read before, and their tables fit.
 func (r *Runner) warm(columns []column, bytes uint64, nodes int) bool {
-	return len(columns) > 0 && bytes <= r.CacheBytes*uint64(nodes) && !slices.ContainsFunc(columns, func(c column) bool { return !r.read.Contains(c) })
+	return len(columns) > 0 && bytes <= r.cfg.CacheBytes*uint64(nodes) && !slices.ContainsFunc(columns, func(c column) bool { return !r.read.Contains(c) })
 }
 
 // DropCache empties the node's caches of table data.
 func (r *Runner) DropCache() error {
 	r.read.Purge()
-	return r.Mounts.DropCache()
+	return r.cfg.Mounts.DropCache()
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
@@ -27,7 +27,7 @@ type Warmer struct {
 	Meta          *meta.Client
 	Mounts        *mount.Manager
 	Gateway       *gateway.Gateway
-	Peers         *exec.Peers
+	Peers         *peers.Pool
 	SplitMinBytes uint64
 
 	// prepared has, by bucket count, the buckets that Prepare last made the node ready for.

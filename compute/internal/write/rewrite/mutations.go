@@ -188,7 +188,7 @@ func (w *Worker) narrow(hold *meta.Hold, head *meta.Head, def *storev1.Table, m 
 		s, err := statementOf(head, def, m.Commands, m.Commands.Sql)
 		var q *resolve.Query
 		if err == nil {
-			q, err = resolve.Analyze(s, w.Runner.Catalog(head))
+			q, err = resolve.Analyze(s, resolve.CatalogAt(head, w.Views))
 		}
 		if err != nil {
 			return // Running them will report it.

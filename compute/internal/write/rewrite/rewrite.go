@@ -95,7 +95,7 @@ func statementOf(head *meta.Head, def *storev1.Table, commands *storev1.Commands
 func (w *Worker) matching(ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands, parts []*storev1.Part) ([]*storev1.Part, error) {
 	condition := resolve.Condition(commands.Sql)
 	hidden := slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == "_part" })
-	if condition == "" || hidden || settingsRewrite(commands, condition) || !w.Runner.Deterministic(condition) {
+	if condition == "" || hidden || settingsRewrite(commands, condition) || !w.Functions.Deterministic(condition) {
 		return parts, nil
 	}
 	s, err := statementOf(head, def, commands, "SELECT groupUniqArray(_part) FROM "+sqltext.Name(def.Name)+" WHERE "+condition)
@@ -144,7 +144,7 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 	if err != nil {
 		return nil, err
 	}
-	q, err := resolve.Analyze(s, w.Runner.Catalog(head))
+	q, err := resolve.Analyze(s, resolve.CatalogAt(head, w.Views))
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -39,11 +40,16 @@ func (l Limits) jobBytes() uint64 { return l.ScratchBytes / 2 / uint64(l.Threads
 type Config struct {
 	Limits
 	// Node and Started name the process.
-	Node    string
-	Started int64
-	Meta    *meta.Client
-	Runner  *exec.Runner
-	Writer  *scratch.Writer
+	Node      string
+	Started   int64
+	Meta      *meta.Client
+	Runner    *exec.Runner
+	Functions *functions.Registry
+	// Views are the engine's own, such as those of information_schema.
+	Views []*meta.Table
+	// SplitMinBytes is the size from which a table is read in shares on several nodes.
+	SplitMinBytes uint64
+	Writer        *scratch.Writer
 	// Lost reports whether a failure came from losing the engine or its disk, and so is not the job's.
 	Lost func(context.Context, error) bool
 	Log  *slog.Logger
@@ -167,7 +173,7 @@ func paramsOf(commands *storev1.Commands) url.Values {
 func (w *Worker) swap(def *storev1.Table, changes []scratch.Change) *storev1.SwapParts {
 	op := &storev1.SwapParts{TableId: def.Id, SchemaVersion: def.SchemaVersion}
 	if len(def.BucketKey) == 0 {
-		op.FillBytes = &w.Runner.SplitMinBytes
+		op.FillBytes = &w.SplitMinBytes
 	}
 	for _, c := range changes {
 		for _, p := range c.Sources {

@@ -1,0 +1,37 @@
+package peers
+
+import (
+	"context"
+	"time"
+
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// closeTimeout is how long the stream of a released pin may take to end in good order.
+const closeTimeout = 5 * time.Second
+
+// Pin keeps snapshots pinned on a peer until ctx ends. It calls pinned once they are readable, and returns early only with an error.
+func (p *Pool) Pin(ctx context.Context, peer *storev1.Member, snapshots []*clusterv1.Snapshot, pinned func()) error {
+	client, err := p.Client(peer)
+	if err != nil {
+		return err
+	}
+	// The stream outlasts ctx for a moment, since a broken one tells the peer that the query may still be running.
+	streaming, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(closeTimeout, stop) })()
+	stream, err := client.Pin(streaming)
+	if err != nil {
+		return err
+	}
+	// After a failed Send, Recv has the reason.
+	_ = stream.Send(&clusterv1.PinRequest{Engine: peer.Engine, Snapshots: snapshots})
+	defer context.AfterFunc(ctx, func() { _ = stream.CloseSend() })()
+	if _, err := stream.Recv(); err != nil {
+		return err
+	}
+	pinned()
+	_, err = stream.Recv()
+	return err
+}

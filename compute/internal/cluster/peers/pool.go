@@ -1,0 +1,57 @@
+// Package peers is how a compute node calls the others: a pool of connections, pins on their snapshots, and questions to all at once.
+package peers
+
+import (
+	"sync"
+
+	"google.golang.org/grpc"
+
+	"github.com/tidehouse/tidehouse/internal/net/certs"
+	"github.com/tidehouse/tidehouse/internal/net/rpc"
+	"github.com/tidehouse/tidehouse/internal/net/secret"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Pool keeps one connection to each other node. It is safe for concurrent use.
+type Pool struct {
+	Secret secret.Set
+	TLS    *certs.Source
+
+	mu    sync.Mutex
+	conns map[string]*grpc.ClientConn // by address
+}
+
+// Client returns a client for a member. It connects at the first call, not here.
+func (p *Pool) Client(m *storev1.Member) (clusterv1.PeerServiceClient, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if conn := p.conns[m.Peer]; conn != nil {
+		return clusterv1.NewPeerServiceClient(conn), nil
+	}
+	conn, err := rpc.Dial(m.Peer, p.Secret, p.TLS)
+	if err != nil {
+		return nil, err
+	}
+	if p.conns == nil {
+		p.conns = map[string]*grpc.ClientConn{}
+	}
+	p.conns[m.Peer] = conn
+	return clusterv1.NewPeerServiceClient(conn), nil
+}
+
+// Keep closes the connections to all but these members. That ends the calls to a node that was dropped from the cluster, even a frozen one.
+func (p *Pool) Keep(members []*storev1.Member) {
+	wanted := map[string]bool{}
+	for _, m := range members {
+		wanted[m.Peer] = true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for addr, conn := range p.conns {
+		if !wanted[addr] {
+			conn.Close()
+			delete(p.conns, addr)
+		}
+	}
+}
