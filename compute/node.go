@@ -28,7 +28,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/monitor"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/net/certs"
 	"github.com/tidehouse/tidehouse/internal/net/rpc"
@@ -165,7 +165,7 @@ func (n *node) Execute(ctx context.Context, req door.Request) error {
 		if err != nil {
 			return err
 		}
-		if b.failing.Load() && !resolve.Supervises(req.Input.SQL) {
+		if b.failing.Load() && !parse.New(req.Input.SQL).Is(parse.Supervises) {
 			return door.ErrFailing
 		}
 		err = b.door.Execute(ctx, req)

@@ -8,7 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 )
 
 const (
@@ -37,7 +37,7 @@ func (d *Door) gated(parent context.Context, req Request, entry *activity.Entry)
 
 // admit waits for the statement's turn, unless it needs none.
 func (c *call) admit(ctx context.Context) error {
-	if changesAccounts(c.SQL) || resolve.Supervises(c.SQL) {
+	if c.Is(parse.SkipsQueue) {
 		return nil
 	}
 	limits := admission.Limits{

@@ -267,7 +267,7 @@ func (c *call) draftOf(ctx context.Context, def *storev1.Table) (*draft, func(),
 
 // try runs a statement on the draft as the user: a keyword, the draft's name, and rest.
 func (d *draft) try(ctx context.Context, keyword, rest string, params map[string]string) error {
-	s := &resolve.Statement{SQL: rest, Database: d.def.Database, Caller: d.Caller}
+	s := &resolve.Statement{Statement: parse.New(rest), Database: d.def.Database, Caller: d.Caller}
 	for name, value := range params {
 		s = s.WithParam(name, value)
 	}

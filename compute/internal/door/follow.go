@@ -26,7 +26,7 @@ import (
 // askLake runs SQL that ends in the name of an Iceberg table, which need not be committed. r is nil for its present.
 func askLake[T any](ctx context.Context, d *Door, sql string, def *storev1.Table, r *clusterv1.LakeReading, mode exec.Mode) (rows []T, err error) {
 	head := d.Meta.Known()
-	s := &resolve.Statement{SQL: sql + " " + sqltext.Name(def.Name), Database: def.Database, Followed: r}
+	s := &resolve.Statement{Statement: parse.New(sql + " " + sqltext.Name(def.Name)), Database: def.Database, Followed: r}
 	q, err := resolve.Analyze(s, withTable{head, &meta.Table{Def: def}})
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (d *Door) Append(ctx context.Context, def *storev1.Table, b *lakes.Batch) (
 		return strings.Join(quoted, ", ")
 	}
 	name := sqltext.Name(def.Name)
-	s := &resolve.Statement{Database: def.Database, Followed: b.Reading, SQL: "INSERT INTO " + name + " (" + list(b.To) + ") SELECT " + list(b.From) + " FROM " + name}
+	s := &resolve.Statement{Database: def.Database, Followed: b.Reading, Statement: parse.New("INSERT INTO " + name + " (" + list(b.To) + ") SELECT " + list(b.From) + " FROM " + name)}
 	ticket := c.Meta.Begin(c.Head)
 	defer ticket.Close()
 	made, err := c.produce(ctx, ticket, s, &flow{consuming: true}, table)

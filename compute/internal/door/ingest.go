@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -79,7 +80,7 @@ func (p *parser) commit(ctx context.Context, b kafka.Batch, most int, outcome *k
 // runViews uploads what the table's views make of parsed messages.
 func (p *parser) runViews(ctx context.Context, ticket *meta.Ticket, result parsed) (production, error) {
 	// One thread keeps the rows in their order, and beside their facts.
-	s := &resolve.Statement{Database: p.Database, SQL: "INSERT INTO " + sqltext.Name(p.def.Name) + " (" + result.columns + ") " + result.query,
+	s := &resolve.Statement{Database: p.Database, Statement: parse.New("INSERT INTO " + sqltext.Name(p.def.Name) + " (" + result.columns + ") " + result.query),
 		Params: url.Values{"max_threads": {"1"}, "insert_allow_materialized_columns": {"1"}, "joined_subquery_requires_alias": {"0"}}}
 	return p.produce(ctx, ticket, s, &flow{consuming: true}, p.Head.ByID(p.def.Id))
 }

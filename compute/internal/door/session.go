@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -73,23 +73,15 @@ func (c *call) prepare() error {
 	if rights, err = c.chooseRoles(rights, params); err != nil {
 		return err
 	}
-	sql, accountSettings := c.Input.SQL, ""
-	if changesAccounts(sql) { // Its SETTINGS are the account's, not its own.
-		t := sqltext.Parse(sql)
-		at := t.At(t.Find(0, t.Len(), "SETTINGS")).Start
-		sql, accountSettings = sql[:at], sql[at:]
-	}
-	if c.Statement, err = resolve.New(sql, cmp.Or(c.Input.Database, c.session.Database, c.Client.Database, "default"), params); err != nil {
+	if c.Statement, err = resolve.New(c.Input.SQL, cmp.Or(c.Input.Database, c.session.Database, c.Client.Database, "default"), params); err != nil {
 		return err
 	}
-	c.SQL += accountSettings
 	c.Caller = resolve.Caller{Rights: rights, Temporary: c.session.Temporary}
 	if len(profile) == 0 && !c.inherited.Has("readonly") && !c.inherited.Has("allow_ddl") {
 		return nil
 	}
 	c.spillInTime(profile)
-	// The text as it came, since resolve.New rewrites some settings.
-	asked := (&resolve.Statement{SQL: sql}).Clauses()
+	asked := slices.Clone(c.Asked)
 	if len(asked) > 0 && c.inherited.Get("readonly") == "1" {
 		c.Statement = c.WithParam("readonly", "2") // The engine does not know which settings this user may change all the same.
 	}

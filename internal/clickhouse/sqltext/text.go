@@ -78,6 +78,22 @@ func (t *Text) List(from, to int) []string {
 	return items
 }
 
+// WithoutSemicolons returns the text less the semicolons that end it. The two share their tokens.
+func (t *Text) WithoutSemicolons() *Text {
+	end := t.Len()
+	for t.At(end - 1).Is(";") {
+		end--
+	}
+	if end == t.Len() {
+		return t
+	}
+	tokens := tokenList{starts: t.tokens.starts[:end], codes: t.tokens.codes[:end], large: t.tokens.large}
+	if end == 0 {
+		return &Text{tokens: tokens}
+	}
+	return &Text{Source: t.Source[:t.At(end-1).Stop()], tokens: tokens}
+}
+
 // Edit replaces a range of tokens. An empty range inserts before From.
 type Edit struct {
 	From, To int

@@ -1,4 +1,3 @@
-// Package parse reads a statement once, into its kind, its options and its shape.
 package parse
 
 import (

@@ -13,6 +13,27 @@ type Setting struct {
 	From, To    int // its tokens, name included
 }
 
+// allSettings returns the entries of every SETTINGS clause, at any depth.
+func allSettings(t *sqltext.Text) []Setting {
+	var settings []Setting
+	for i := 0; i < t.Len(); i++ {
+		if !t.At(i).Is("SETTINGS") || t.At(i-1).Is(".", "(", ",") {
+			continue
+		}
+		// A column named "settings" is usually followed by a keyword. Read as a bare setting, that is harmless.
+		clause := SettingsAt(t, i)
+		if len(clause) == 1 && clause[0].To == i+2 && t.At(i+1).Is("FROM", "AS", "WHERE") {
+			continue
+		}
+		settings = append(settings, clause...)
+		// Within a long clause, the word can only be a name or a value; starting anew there would take quadratic time.
+		if len(clause) > 2 {
+			i = clause[len(clause)-2].From
+		}
+	}
+	return settings
+}
+
 // SettingsAt reads the SETTINGS clause whose keyword is at i.
 func SettingsAt(t *sqltext.Text, i int) []Setting {
 	var settings []Setting

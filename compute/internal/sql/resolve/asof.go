@@ -77,7 +77,7 @@ func (s *Statement) takeAsOf(t *sqltext.Text, whole, inner []parse.Setting) (*St
 		whole = append(whole, inner...)
 		delete(next.Settings, AsOfSetting)
 	}
-	next.SQL = t.Apply(blanked(whole))
+	next.Statement = s.Edit(blanked(whole))
 	return next, nil
 }
 
@@ -142,7 +142,7 @@ func (q *Query) openScopes() error {
 	if _, filtered := q.Settings[filtersSetting]; filtered {
 		return cherr.Unsupported("%s together with %s in a subquery", filtersSetting, AsOfSetting)
 	}
-	clauses := asOfClauses(q.text, allSettings(q.text))
+	clauses := asOfClauses(q.text, q.Clauses())
 	s := &scopes{spans: spansOf(q.text), ctes: map[string][]cte{}}
 	q.scopes, s.valueAt, q.edits = s, s.spans.values(clauses, AsOfSetting, q.AsOf), append(q.edits, blanked(clauses)...)
 	for _, value := range q.InnerAsOf {

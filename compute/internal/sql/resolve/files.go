@@ -30,7 +30,7 @@ var notRowWise = []string{
 
 // FileInsert returns the statement as one, or nil if it has another shape, names only one file, or has a setting that is not harmless.
 func (s *Statement) FileInsert() *FileInsert {
-	t := sqltext.Parse(s.SQL)
+	t := s.Tokens()
 	last := t.Len()
 	for t.At(last - 1).Is(";") {
 		last--

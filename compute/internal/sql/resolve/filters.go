@@ -3,7 +3,6 @@ package resolve
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
@@ -56,14 +55,14 @@ func filterKeys(t *sqltext.Text, s parse.Setting) (keys []int, ok bool) {
 }
 
 // checkFilters vets each filtersSetting in a SELECT. Anywhere else, or in another form, it has to be empty.
-func checkFilters(t *sqltext.Text, clauses []parse.Setting) error {
-	selects := sync.OnceValue(func() bool { return t.At(0).Is("SELECT", "WITH", "FROM", "(") && sqltext.IsRead([]byte(t.Source)) })
+func checkFilters(statement parse.Statement, clauses []parse.Setting) error {
+	t := statement.Tokens()
 	for _, s := range clauses {
 		if s.Name != filtersSetting || s.Value == "" || s.Value == "{}" {
 			continue
 		}
 		keys, ok := filterKeys(t, s)
-		if !ok || !selects() {
+		if !ok || statement.Kind != parse.Select {
 			return errFilters()
 		}
 		for _, at := range keys {
@@ -102,7 +101,7 @@ func (q *Query) mapFilters() error {
 	for _, name := range q.System {
 		note(SystemDatabase, name)
 	}
-	for _, s := range allSettings(t) {
+	for _, s := range q.Clauses() {
 		if s.Name != filtersSetting {
 			continue
 		}

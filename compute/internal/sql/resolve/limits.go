@@ -1,13 +1,10 @@
 package resolve
 
 import (
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // userLimits are the front door's to enforce. The engine runs all users' SQL as one user, and would count them together.
@@ -64,32 +61,4 @@ func (s *Statement) withinLimits(reader *auth.Rights) *Statement {
 		}
 	}
 	return s
-}
-
-// Supervises reports whether a statement only steers a session or the cluster, or looks at or ends what is running.
-// Those must get through to a node that is full.
-func Supervises(sql string) bool {
-	l := sqltext.NewLexer(sql)
-	first := l.Next()
-	if first.Is("SET", "USE", "BEGIN", "START", "COMMIT", "ROLLBACK", "SYSTEM") {
-		return true
-	}
-	if !first.Is("KILL", "SHOW") && (!first.Is("SELECT") || !strings.Contains(sql, "processes") && !strings.Contains(sql, "doctor")) {
-		return false
-	}
-	t := sqltext.Parse(sql)
-	supervises := first.Is("KILL") || t.Has(0, "SHOW", "PROCESSLIST")
-	for i := range t.Len() {
-		if t.At(i).Is("JOIN") {
-			return false
-		}
-		if t.At(i).Is("FROM") {
-			after := t.At(i + 4)
-			alone := after.Kind == sqltext.End || after.Is(")", ";", "WHERE", "GROUP", "ORDER", "LIMIT", "SETTINGS", "FORMAT")
-			if supervises = alone && t.At(i+1).Value() == SystemDatabase && t.At(i+2).Is(".") && slices.Contains([]string{"processes", "doctor"}, t.At(i+3).Value()); !supervises {
-				return false
-			}
-		}
-	}
-	return supervises
 }

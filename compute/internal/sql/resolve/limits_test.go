@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -18,7 +19,7 @@ func TestWhatNeedsNoTurn(t *testing.T) {
 		"SELECT 1 FROM system.processes, big": false, "SELECT 1 FROM (SELECT 1 FROM system.processes) JOIN big ON 1": false,
 		"SELECT (SELECT count() FROM big) FROM system.processes": false, "KILL QUERY WHERE 1 IN (SELECT n FROM big)": false,
 	} {
-		if got := Supervises(sql); got != want {
+		if got := parse.New(sql).Is(parse.Supervises); got != want {
 			t.Errorf("Supervises(%q) = %t", sql, got)
 		}
 	}

@@ -121,7 +121,7 @@ func Analyze(s *Statement, catalog Catalog) (*Query, error) {
 func newQuery(s *Statement, catalog Catalog) *Query {
 	budget := maxViews
 	return &Query{
-		Statement: s, text: sqltext.Parse(s.SQL), catalog: catalog, current: s.Database, user: s.Caller.Rights, budget: &budget, cluster: &namedCluster{},
+		Statement: s, text: s.Tokens(), catalog: catalog, current: s.Database, user: s.Caller.Rights, budget: &budget, cluster: &namedCluster{},
 	}
 }
 

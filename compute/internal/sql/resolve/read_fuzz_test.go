@@ -6,6 +6,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -76,7 +77,7 @@ func TestReadingTakesAnyNestingUpToTheSizeLimit(t *testing.T) {
 		if err != nil || len(sql) != limit {
 			t.Errorf("%q: read %d bytes (%v)", c, len(sql), err)
 		}
-		allSettings(sqltext.Parse(sql))
+		parse.New(sql)
 		if took := time.Since(began); took > time.Minute {
 			t.Errorf("%q took %v", c, took)
 		}

@@ -9,35 +9,13 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
-// allSettings returns the entries of every SETTINGS clause, at any depth.
-func allSettings(t *sqltext.Text) []parse.Setting {
-	var settings []parse.Setting
-	for i := 0; i < t.Len(); i++ {
-		if !t.At(i).Is("SETTINGS") || t.At(i-1).Is(".", "(", ",") {
-			continue
-		}
-		// A column named "settings" is usually followed by a keyword. Read as a bare setting, that is harmless.
-		clause := parse.SettingsAt(t, i)
-		if len(clause) == 1 && clause[0].To == i+2 && t.At(i+1).Is("FROM", "AS", "WHERE") {
-			continue
-		}
-		settings = append(settings, clause...)
-		// Within a long clause, the word can only be a name or a value; starting anew there would take quadratic time.
-		if len(clause) > 2 {
-			i = clause[len(clause)-2].From
-		}
-	}
-	return settings
-}
-
-// statementSettings is allSettings less what only a Kafka table's own definition may hold.
-func statementSettings(t *sqltext.Text) []parse.Setting {
-	settings := allSettings(t)
+// statementSettings returns the entries of the SETTINGS clauses, less what only a Kafka table's own definition may hold.
+func statementSettings(s parse.Statement) []parse.Setting {
+	t, settings := s.Tokens(), s.Clauses()
 	if t.At(0).Is("CREATE") && t.Find(0, t.Len(), "SELECT") == t.Len() && min(t.Find(0, t.Len(), "ENGINE", "=", "Kafka"), t.Find(0, t.Len(), "ENGINE", "Kafka")) < t.Len() {
-		return slices.DeleteFunc(settings, func(s parse.Setting) bool { return s.Name == "format_avro_schema_registry_url" })
+		return slices.DeleteFunc(slices.Clone(settings), func(s parse.Setting) bool { return s.Name == "format_avro_schema_registry_url" })
 	}
 	return settings
 }

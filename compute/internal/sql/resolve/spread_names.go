@@ -64,7 +64,7 @@ func (s *survey) addQuery(q *Query, from int) {
 	s.fragments = append(s.fragments, &fragment{Text: q.text, from: from, query: q})
 	s.zoned = s.zoned || !isUTC(q.Params.Get(zoneSetting)) || !isUTC(q.Settings[zoneSetting])
 	if _, set := q.Settings[zoneSetting]; set { // Another clause may give it another value.
-		for _, setting := range allSettings(q.text) {
+		for _, setting := range q.Clauses() {
 			s.zoned = s.zoned || setting.Name == zoneSetting && !isUTC(setting.Value)
 		}
 	}

@@ -28,7 +28,10 @@ const NoSetting = "wait_for_async_insert"
 
 // Statement is SQL that has passed the front door's checks. It never changes.
 type Statement struct {
-	SQL    string
+	// Statement has the text, its kind and its tokens.
+	parse.Statement
+	// Asked has the entries of its SETTINGS clauses as the user gave them, before any was rewritten.
+	Asked  []parse.Setting
 	Caller Caller
 	// Database is the current one.
 	Database string
@@ -89,8 +92,13 @@ type Input struct {
 	Params url.Values
 }
 
-// New checks a user's SQL and settings, and fills in the parameters that stand for names.
+// New is Prepare for SQL that has not been parsed.
 func New(sql, database string, params url.Values) (*Statement, error) {
+	return Prepare(parse.New(sql), database, params)
+}
+
+// Prepare checks a user's statement and settings, and fills in the parameters that stand for names.
+func Prepare(parsed parse.Statement, database string, params url.Values) (*Statement, error) {
 	if strings.HasPrefix(database, engine.Prefix) {
 		return nil, errReserved()
 	}
@@ -100,9 +108,13 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 			return nil, cherr.Unsupported("Parameter %s", name)
 		}
 	}
-	t := sqltext.Parse(sql)
+	t := parsed.Tokens()
+	end := t.Len()
+	if parsed.Kind == parse.Account { // Its SETTINGS are the account's, and are checked as such.
+		end = t.Find(0, end, "SETTINGS")
+	}
 	var edits []sqltext.Edit
-	for i := range t.Len() {
+	for i := range end {
 		if t.Has(i, "FROM", "INFILE") && t.At(0).Is("INSERT", "WITH") && !t.At(i+2).Is(".", ",", ")", "WHERE") && t.At(i+2).Kind != sqltext.End {
 			return nil, cherr.New(cherr.AccessDenied, "FROM INFILE is for clients: send the file as the request's body")
 		}
@@ -121,18 +133,17 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 			return nil, errReserved()
 		}
 	}
-	if len(edits) > 0 {
-		t = sqltext.Parse(t.Apply(edits))
-	}
-	clauses := statementSettings(t)
+	parsed = parsed.Edit(edits)
+	t = parsed.Tokens()
+	clauses := statementSettings(parsed)
 	settings, err := gatherSettings(params, clauses)
 	if err == nil {
-		err = cmp.Or(checkFilters(t, clauses), checkTravelClauses(clauses))
+		err = cmp.Or(checkFilters(parsed, clauses), checkTravelClauses(clauses))
 	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Statement{SQL: t.Source, Database: database, Params: params, Settings: settings}
+	s := &Statement{Statement: parsed, Asked: parsed.Clauses(), Database: database, Params: params, Settings: settings}
 	whole, inner := splitClauses(t, clauses)
 	s.keepScopes(whole, inner)
 	if s, err = s.takeAsOf(t, whole, inner); err != nil {
@@ -157,7 +168,7 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 // WithSQL returns the statement with other SQL, made from its own or by the front door.
 func (s *Statement) WithSQL(sql string) *Statement {
 	next := *s
-	next.SQL = sql
+	next.Statement = parse.New(sql)
 	return &next
 }
 
@@ -170,14 +181,13 @@ func (s *Statement) replace(old, name, value string) *Statement {
 		next.Params.Del(old)
 	}
 	if _, asked := s.Settings[old]; asked {
-		t := sqltext.Parse(s.SQL)
 		var edits []sqltext.Edit
-		for _, setting := range allSettings(t) {
+		for _, setting := range s.Clauses() {
 			if setting.Name == old {
 				edits = append(edits, sqltext.Edit{From: setting.From, To: setting.To, With: name + " = " + value})
 			}
 		}
-		next.SQL = t.Apply(edits)
+		next.Statement = s.Edit(edits)
 	}
 	return next
 }
@@ -199,12 +209,4 @@ func (s *Statement) ParamsFor(sql, database string) url.Values {
 	// The user's text has met the user's limit. Rewriting may have made it longer.
 	params.Set("max_query_size", strconv.FormatUint(max(uint64(len(sql))+1024, min(s.Settings.Uint("max_query_size", DefaultMaxSize), MaxSize)), 10))
 	return params
-}
-
-// Clauses returns the entries of all SETTINGS clauses in the text.
-func (s *Statement) Clauses() []parse.Setting {
-	if !strings.Contains(strings.ToLower(s.SQL), "settings") {
-		return nil
-	}
-	return allSettings(sqltext.Parse(s.SQL))
 }

@@ -46,7 +46,7 @@ func (q *Query) travelValues(name, outer string) func(at int) string {
 	if q.Settings[name] == "" {
 		return func(int) string { return outer }
 	}
-	spans, clauses := spansOf(q.text), allSettings(q.text)
+	spans, clauses := spansOf(q.text), q.Clauses()
 	for _, c := range clauses {
 		if c.Name == name && q.depth == 0 && spans.ofStatement(c) {
 			outer = c.Value

@@ -83,16 +83,3 @@ func (s Scope) NeedDatabase(name string) error {
 	}
 	return cmp.Or(s.Caller.Need(auth.Show, name, ""), s.Source.NeedDatabase(name))
 }
-
-// Cursor returns the statement's tokens, less a closing semicolon.
-func (s Scope) Cursor() *sqltext.Cursor {
-	cur := sqltext.NewCursor(s.SQL)
-	end := cur.Len()
-	for cur.At(end - 1).Is(";") {
-		end--
-	}
-	if end < cur.Len() {
-		return sqltext.NewCursor(cur.Slice(0, end))
-	}
-	return cur
-}

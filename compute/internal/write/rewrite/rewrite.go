@@ -12,6 +12,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
@@ -83,7 +84,7 @@ func (w *Worker) checkFit(groups [][]*storev1.Part) error {
 
 // statementOf returns SQL that runs for the commands' user. Its names may have come to mean other tables since they were given.
 func statementOf(head *meta.Head, def *storev1.Table, commands *storev1.Commands, sql string) (s *resolve.Statement, err error) {
-	s = &resolve.Statement{SQL: sql, Database: def.Database, Params: paramsOf(commands)}
+	s = &resolve.Statement{Statement: parse.New(sql), Database: def.Database, Params: paramsOf(commands)}
 	if model.IsTemporary(def.Database) {
 		s.Caller.Temporary = def.Database
 	}
