@@ -55,14 +55,14 @@ func ownAddr(ln net.Listener) string {
 }
 
 // rights checks a password, and returns what its user may do.
-func (n *node) rights(ctx context.Context, user, password string) (*auth.Rights, error) {
+func (n *node) rights(ctx context.Context, user, password string) (auth.Principal, error) {
 	head, err := n.meta.Current(ctx) // First, so that the password is not checked against an older version.
 	if err != nil {
-		return nil, err
+		return auth.Principal{}, err
 	}
 	client, err := n.Login(ctx, user, password)
 	if err != nil {
-		return nil, err
+		return auth.Principal{}, err
 	}
-	return head.Rights(client.User)
+	return auth.UserAt(head, client.User)
 }

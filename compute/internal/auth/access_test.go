@@ -14,7 +14,7 @@ import (
 
 // run applies a statement for a user, in database "shop".
 func (as Accounts) run(user, sql string) error {
-	by, err := as.Rights(user)
+	by, err := as.User(user)
 	if err != nil {
 		return err
 	}
@@ -60,10 +60,10 @@ func FuzzGrantsAgreeWithTheirHistory(f *testing.F) {
 		}
 		first := accountsAfter(t, history...)
 		for _, as := range []Accounts{first, accountsAfter(t, append(history[:1:1], first.Grants(first["u"])...)...)} {
-			rights, _ := as.Rights("u")
+			user, _ := as.User("u")
 			for _, table := range tables {
 				for _, p := range []Privilege{Select, Insert, AlterUpdate, AlterDelete, DropTable} {
-					if rights.Has(p, table) != (want[table]&p != 0) {
+					if user.has(p, table) != (want[table]&p != 0) {
 						t.Fatalf("%s on %s is wrong after %q, shown as %q", p.names(table), table, history, as.Grants(as["u"]))
 					}
 				}

@@ -25,19 +25,22 @@ func Changes(t *sqltext.Text) bool {
 // change is a statement being read and applied.
 type change struct {
 	*sqltext.Cursor
-	by       *Rights
+	by       Principal
 	database string // the current one
 	before   Accounts
 	after    Accounts // those that change; nil for one that goes
 }
 
 // Change applies a statement for a user, and returns the accounts that it changes, with nil for any that it deletes.
-func (as Accounts) Change(cur *sqltext.Cursor, by *Rights, database string) (Accounts, error) {
+func (as Accounts) Change(cur *sqltext.Cursor, by Principal, database string) (Accounts, error) {
 	c := &change{Cursor: cur, by: by, database: database, before: as, after: Accounts{}}
-	var err error
+	err := by.NeedIdentity()
+	if err != nil {
+		return nil, err
+	}
 	if c.Peek().Is("GRANT", "REVOKE") {
 		err = c.grant()
-	} else if err = by.Need(Manage, Scope{}); err == nil {
+	} else if err = by.Need(Manage, "", ""); err == nil {
 		err = c.define()
 	}
 	if err == nil && c.Pos < c.Len() {
@@ -115,7 +118,7 @@ func (c *change) define() error {
 		case verb.Is("CREATE") && (!same || !lenient):
 			return errTaken(name)
 		case !same && !lenient:
-			return noSuch(name, role)
+			return errNoAccount(name, role)
 		case verb.Is("CREATE") || !same:
 			err = c.options(spare)
 		case verb.Is("DROP"):
@@ -153,7 +156,7 @@ func (c *change) roles() (ids []string, err error) {
 	names, err := c.names()
 	for _, name := range names {
 		if !c.before[name].GetRole() {
-			return nil, noSuch(name, true)
+			return nil, errNoAccount(name, true)
 		}
 		ids = append(ids, c.before[name].Id)
 	}

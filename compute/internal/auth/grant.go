@@ -27,7 +27,7 @@ func (c *change) grant() (err error) {
 	var roles []string
 	if end := c.Find(c.Pos, c.Len(), to); c.Find(c.Pos, end, "ON") < end {
 		elements, err = c.elements()
-	} else if err = c.by.Need(Manage, Scope{}); err == nil {
+	} else if err = c.by.Need(Manage, "", ""); err == nil {
 		roles, err = c.roles()
 	}
 	if err != nil {
@@ -50,11 +50,11 @@ func (c *change) grant() (err error) {
 			return err
 		}
 		if a == nil {
-			return noSuch(name, true)
+			return errNoAccount(name, true)
 		}
 		withRoles(a, roles, granting)
 		for _, e := range elements {
-			if err := c.by.needToGrant(e.Privilege, e.Scope); err != nil {
+			if err := c.by.needGrantOption(e.Privilege, e.Scope); err != nil {
 				return err
 			}
 			a.Grants = grants(a.Grants).changed(e.Scope, func(g *storev1.Grant) { apply(g, uint64(e.Privilege), granting, option) })

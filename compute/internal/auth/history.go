@@ -1,8 +1,10 @@
 package auth
 
 import (
+	"slices"
 	"strconv"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -42,10 +44,21 @@ func errHistoryDenied() error {
 
 // HasAsDatabase reports whether the user has privileges on a table, and would have them whatever its name in that
 // database. For an empty scope it needs them everywhere.
-func (r *Rights) HasAsDatabase(p Privilege, s Scope) bool {
+func (p Principal) HasAsDatabase(need Privilege, s Scope) bool {
 	if s == (Scope{}) {
-		return r.Has(p, s)
+		return p.has(need, s)
 	}
 	const unnamed = "\xff" // No grant names it, since it is no UTF-8.
-	return r.Need(p, s) == nil && r.Need(p, Scope{s.Database, unnamed}) == nil
+	return p.Need(need, s.Database, s.Table) == nil && p.Need(need, s.Database, unnamed) == nil
+}
+
+// ChangedSince reports whether the user, or any of its active roles, has been changed after a version.
+func (p Principal) ChangedSince(records *meta.Records, version uint64) bool {
+	return slices.ContainsFunc(p.active, func(a *storev1.Account) bool { return records.AccountVersion(a.Name) > version })
+}
+
+// ErrPastDenied refuses the principal a table of an earlier version. why continues a sentence whose subject is the table.
+func (p Principal) ErrPastDenied(version *meta.Head, def *storev1.Table, why string) error {
+	return cherr.New(cherr.AccessDenied, "%s: Not enough privileges. %s.%s of version %d %s",
+		p.User(), def.Database, def.Name, version.Version, why)
 }

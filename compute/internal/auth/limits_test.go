@@ -24,7 +24,7 @@ func TestLimitsBecomeConstraints(t *testing.T) {
 		{settings{{Name: "max_threads", Value: new("2")}}, "max_threads", "2 in .."},
 	} {
 		before := fmt.Sprint(c.given)
-		s := (&Rights{granted: []*storev1.Account{{Settings: c.given}}}).Profile()[c.name]
+		s := Principal{granted: []*storev1.Account{{Settings: c.given}}}.Profile()[c.name]
 		if got := fmt.Sprintf("%s in %s..%s", s.GetValue(), s.GetMin(), s.GetMax()); got != c.want || fmt.Sprint(c.given) != before {
 			t.Errorf("of %s, %s is %s, want %s; the account now has %s", before, c.name, got, c.want, c.given)
 		}

@@ -14,18 +14,18 @@ import (
 type Profile map[string]*storev1.ProfileSetting
 
 // Profile returns the user's own settings, and those of its roles that it does not override.
-func (r *Rights) Profile() Profile {
-	if r == nil {
+func (p Principal) Profile() Profile {
+	if p.IsDefault() {
 		return nil
 	}
-	p := Profile{}
-	for _, a := range slices.Backward(r.granted) {
+	profile := Profile{}
+	for _, a := range slices.Backward(p.granted) {
 		for _, s := range a.Settings {
-			p[s.Name] = s
+			profile[s.Name] = s
 		}
 	}
-	p.sealLimits()
-	return p
+	profile.sealLimits()
+	return profile
 }
 
 // Constrains reports whether the profile says of any setting how it may be changed.

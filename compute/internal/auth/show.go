@@ -9,17 +9,17 @@ import (
 )
 
 // Shown returns an account that a user may look at: its own, one of its roles, or with ACCESS MANAGEMENT any.
-func (as Accounts) Shown(name string, role bool, to *Rights) (*storev1.Account, error) {
+func (as Accounts) Shown(name string, role bool, to Principal) (*storev1.Account, error) {
 	if name != to.User() && !slices.Contains(to.Roles(), name) {
-		if err := to.Need(Manage, Scope{}); err != nil {
+		if err := to.Need(Manage, "", ""); err != nil {
 			return nil, err
 		}
 	}
 	if name == Default {
-		return &storev1.Account{Name: name, Grants: grants{{Privileges: uint64(All), Grantable: uint64(All)}}}, nil
+		return defaultAccounts[0], nil
 	}
 	if as[name] == nil {
-		return nil, noSuch(name, role)
+		return nil, errNoAccount(name, role)
 	}
 	return as[name], nil
 }

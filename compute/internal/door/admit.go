@@ -47,7 +47,7 @@ func (c *call) admit(ctx context.Context) error {
 		limits.Wait = seconds(millis / 1000)
 	}
 	// The engine counts only its own part of the work, and anew for each try.
-	if most := c.Caller.Rights.Profile().Limit(auth.QueryTime); most > 0 {
+	if most := c.Caller.Profile().Limit(auth.QueryTime); most > 0 {
 		limits.Time = seconds(most) + timeGrace
 	}
 	waited, err := c.pass.Admit(ctx, limits)

@@ -108,13 +108,13 @@ func (l *Logins) Logout(ctx context.Context, c *Client) {
 }
 
 // rights returns what the client may do at a version. An open connection outlasts a change of its password.
-func (c *Client) rights(head *meta.Head) (*auth.Rights, error) {
+func (c *Client) rights(head *meta.Head) (auth.Principal, error) {
 	if c.account != nil {
 		a := head.Records.Accounts[c.User]
 		if a.GetId() != c.account.Id || !c.confirmed && !bytes.Equal(a.Password.GetHash(), c.account.Password.GetHash()) {
-			return nil, errAuthentication()
+			return auth.Principal{}, errAuthentication()
 		}
 		c.confirmed = true
 	}
-	return head.Rights(c.User)
+	return auth.UserAt(head, c.User)
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
@@ -88,7 +89,7 @@ func (c *call) replay(ctx context.Context, cur *sqltext.Cursor) error {
 	if err != nil {
 		return err
 	}
-	c.Statement, c.Wire, batch.Mode = &resolve.Statement{Database: def.Database}, nil, kafka.DeadLetters
+	c.Statement, c.Wire, batch.Mode = &resolve.Statement{Caller: auth.Background(def, letters.Def), Database: def.Database}, nil, kafka.DeadLetters
 	for _, p := range parts {
 		messages, err := c.readLetters(ctx, def, p)
 		if err != nil {

@@ -29,7 +29,7 @@ type flow struct {
 	// lenient leaves out the views whose TO table does not exist.
 	lenient bool
 	// inserter is whom currentUser() names in the views.
-	inserter resolve.Caller
+	inserter auth.Principal
 	// consuming says that the first table is a Kafka or Iceberg table, and the rows are its own.
 	consuming bool
 	// buffered has the places of the tables that rows reach through a Buffer table.
@@ -54,7 +54,7 @@ func (f *flow) start(c *call, table *meta.Table) error {
 }
 
 // enter adds a table and all that it feeds, and returns its place. byView says that its own query brings the rows.
-func (f *flow) enter(t *meta.Table, caller resolve.Caller, byView bool, path []*meta.Table) (at int, err error) {
+func (f *flow) enter(t *meta.Table, caller auth.Principal, byView bool, path []*meta.Table) (at int, err error) {
 	def, views := t.Def, f.head.ViewsOf(t.Def)
 	if kind := schema.KindOf(def); kind == schema.View || kind == schema.Dictionary || model.IsMerge(def) {
 		return 0, cherr.New(cherr.NotImplemented, "Method write is not supported by storage %s", schema.EngineName(def))
@@ -76,7 +76,7 @@ func (f *flow) enter(t *meta.Table, caller resolve.Caller, byView bool, path []*
 	}
 	var target *meta.Table
 	if def.Target != nil {
-		if caller, err = resolve.Behind(f.names, caller, def); err != nil {
+		if caller, err = caller.Behind(f.head, def); err != nil {
 			return 0, err
 		}
 		if target, err = resolve.NeedTable(f.names, caller, auth.Insert, def.Target.Database, def.Target.Name); err != nil {
@@ -114,7 +114,7 @@ func (f *flow) enter(t *meta.Table, caller resolve.Caller, byView bool, path []*
 }
 
 // enterTarget is enter for the table that another passes its rows on to.
-func (f *flow) enterTarget(from *storev1.Table, target *meta.Table, caller resolve.Caller, path []*meta.Table) (int, error) {
+func (f *flow) enterTarget(from *storev1.Table, target *meta.Table, caller auth.Principal, path []*meta.Table) (int, error) {
 	at, err := f.enter(target, caller, false, path)
 	if schema.EngineName(from) == "Buffer" {
 		f.buffered = append(f.buffered, at)

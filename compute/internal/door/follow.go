@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
@@ -26,7 +27,7 @@ import (
 // askLake runs SQL that ends in the name of an Iceberg table, which need not be committed. r is nil for its present.
 func askLake[T any](ctx context.Context, d *Door, sql string, def *storev1.Table, r *clusterv1.LakeReading, mode exec.Mode) (rows []T, err error) {
 	head := d.Meta.Known()
-	s := &resolve.Statement{Statement: parse.New(sql + " " + sqltext.Name(def.Name)), Database: def.Database, Followed: r}
+	s := &resolve.Statement{Statement: parse.New(sql + " " + sqltext.Name(def.Name)), Caller: auth.Background(def), Database: def.Database, Followed: r}
 	q, err := resolve.Analyze(s, withTable{head, &meta.Table{Def: def}})
 	if err != nil {
 		return nil, err
@@ -65,7 +66,7 @@ func (d *Door) LakeRows(ctx context.Context, def *storev1.Table, r *clusterv1.La
 
 // Append commits an Iceberg table's next definition with what its views make of a batch.
 func (d *Door) Append(ctx context.Context, def *storev1.Table, b *lakes.Batch) (err error) {
-	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.EngineViews, Statement: &resolve.Statement{Database: def.Database}}}
+	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.EngineViews, Statement: &resolve.Statement{Caller: auth.Background(def), Database: def.Database}}}
 	defer c.Hold.Release()
 	if c.Head, err = d.Meta.Current(ctx); err != nil {
 		return err
@@ -83,7 +84,7 @@ func (d *Door) Append(ctx context.Context, def *storev1.Table, b *lakes.Batch) (
 		return strings.Join(quoted, ", ")
 	}
 	name := sqltext.Name(def.Name)
-	s := &resolve.Statement{Database: def.Database, Followed: b.Reading, Statement: parse.New("INSERT INTO " + name + " (" + list(b.To) + ") SELECT " + list(b.From) + " FROM " + name)}
+	s := &resolve.Statement{Caller: auth.Background(table.Def), Database: def.Database, Followed: b.Reading, Statement: parse.New("INSERT INTO " + name + " (" + list(b.To) + ") SELECT " + list(b.From) + " FROM " + name)}
 	ticket := c.Meta.Begin(c.Head)
 	defer ticket.Close()
 	made, err := c.produce(ctx, ticket, s, &flow{consuming: true}, table)

@@ -43,7 +43,7 @@ func (c *call) chooseVersions(ctx context.Context) (err error) {
 
 // versionAsOf returns the version that a value of as_of names, if the user may read it.
 func (c *call) versionAsOf(ctx context.Context, moment string) (*meta.Head, error) {
-	profile := c.Caller.Rights.Profile()
+	profile := c.Caller.Profile()
 	if err := profile.CheckAsOf(moment); err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (c *call) versionAt(ctx context.Context, setting, moment string) (*meta.Hea
 	if err != nil {
 		return nil, err
 	}
-	return past, c.Caller.Rights.Profile().CheckVersion(past.Version)
+	return past, c.Caller.Profile().CheckVersion(past.Version)
 }
 
 // findVersion is versionAt for any user. The version is under today's access rules.
@@ -193,7 +193,7 @@ func (c *call) undrop(ctx context.Context) error {
 		return err
 	}
 	def := past.Table(database, name).Def
-	if err := cmp.Or(c.Caller.Rights.Profile().CheckVersion(past.Version), c.hadGrant(def, past.Version), c.mayRevive(def)); err != nil {
+	if err := cmp.Or(c.Caller.Profile().CheckVersion(past.Version), c.hadGrant(def, past.Version), c.mayRevive(def)); err != nil {
 		return err
 	}
 	return c.done(c.Meta.Commit(ctx, c.Head, cloneOps(def, past.Version, database, name, true)...))
@@ -202,9 +202,9 @@ func (c *call) undrop(ctx context.Context) error {
 // hadGrant refuses a table that was last there at a version, if the user's grant on its name may have been given since, for
 // another table. A grant on the whole database is meant for all.
 func (c *call) hadGrant(def *storev1.Table, version uint64) error {
-	rights := c.Caller.Rights
+	rights := c.Caller
 	if rights.HasAsDatabase(auth.Undrop, auth.Scope{Database: def.Database, Table: def.Name}) ||
-		!c.Head.Records.RightsChanged(rights, version) {
+		!rights.ChangedSince(c.Head.Records, version) {
 		return nil
 	}
 	return cherr.New(cherr.AccessDenied, "%s: Not enough privileges. The user or its roles have changed since %s.%s was dropped, "+
@@ -214,7 +214,7 @@ func (c *call) hadGrant(def *storev1.Table, version uint64) error {
 // mayRevive refuses a dropped definition that leads further than the user could make one lead today.
 func (c *call) mayRevive(def *storev1.Table) error {
 	if definer := def.View.GetDefiner(); definer != "" && definer != c.Client.User {
-		_, gone := c.Head.Rights(definer)
+		_, gone := auth.UserAt(c.Head, definer)
 		return cmp.Or(c.Caller.Need(auth.Manage, "", ""), gone)
 	}
 	switch {

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
@@ -23,7 +24,7 @@ const maxBadInSpan = 200
 
 // Ingest commits a batch of a Kafka table's messages: what its views make of them, their dead letters and their offsets.
 func (d *Door) Ingest(ctx context.Context, b kafka.Batch) (kafka.Outcome, error) {
-	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.EngineViews, Statement: &resolve.Statement{Database: b.Table.Database}}}
+	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.EngineViews, Statement: &resolve.Statement{Caller: auth.Background(b.Table), Database: b.Table.Database}}}
 	defer c.Hold.Release()
 	var err error
 	if c.Head, err = d.Meta.Current(ctx); err != nil {
@@ -80,7 +81,7 @@ func (p *parser) commit(ctx context.Context, b kafka.Batch, most int, outcome *k
 // runViews uploads what the table's views make of parsed messages.
 func (p *parser) runViews(ctx context.Context, ticket *meta.Ticket, result parsed) (production, error) {
 	// One thread keeps the rows in their order, and beside their facts.
-	s := &resolve.Statement{Database: p.Database, Statement: parse.New("INSERT INTO " + sqltext.Name(p.def.Name) + " (" + result.columns + ") " + result.query),
+	s := &resolve.Statement{Caller: p.Caller, Database: p.Database, Statement: parse.New("INSERT INTO " + sqltext.Name(p.def.Name) + " (" + result.columns + ") " + result.query),
 		Params: url.Values{"max_threads": {"1"}, "insert_allow_materialized_columns": {"1"}, "joined_subquery_requires_alias": {"0"}}}
 	return p.produce(ctx, ticket, s, &flow{consuming: true}, p.Head.ByID(p.def.Id))
 }

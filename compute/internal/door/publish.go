@@ -130,7 +130,7 @@ func (c *call) createPublication(ctx context.Context, cur *sqltext.Cursor, repla
 	if err != nil {
 		return err
 	}
-	def.Id, def.Name, def.User = layout.NewID(), name, c.Caller.Rights.User()
+	def.Id, def.Name, def.User = layout.NewID(), name, c.Caller.User()
 	if err := c.Publisher().Check(ctx, def); err != nil {
 		return asBadArguments(err)
 	}
@@ -147,7 +147,7 @@ func (c *call) createPublication(ctx context.Context, cur *sqltext.Cursor, repla
 
 // mayRemove lets a publication be dropped or replaced by the user who made it, or by an operator.
 func (c *call) mayRemove(def *storev1.Publication) error {
-	if def.User == c.Caller.Rights.User() {
+	if def.User == c.Caller.User() {
 		return nil
 	}
 	return c.Caller.Need(auth.System, "", "")

@@ -16,11 +16,11 @@ import (
 const roleParam = "role"
 
 // chooseRoles narrows a user's rights to the roles that the request or else its session names, and takes those out of params.
-func (c *call) chooseRoles(rights *auth.Rights, params url.Values) (*auth.Rights, error) {
+func (c *call) chooseRoles(rights auth.Principal, params url.Values) (auth.Principal, error) {
 	params.Del(roleParam)
 	c.inherited.Del(roleParam)
 	if names, asked := c.Input.Params[roleParam]; asked {
-		return rights.WithRoles(names), c.Head.Records.Accounts.NeedRoles(rights, names)
+		return rights.WithRoles(names), auth.AccountsAt(c.Head).NeedRoles(rights, names)
 	}
 	stored, set := c.session.Params[roleParam]
 	if !set {
@@ -46,11 +46,11 @@ func (c *call) setRole(ctx context.Context, cur *sqltext.Cursor) error {
 			names = append(names, cur.Peek().Value())
 			cur.Pos++
 		}
-		if err := c.Head.Records.Accounts.NeedRoles(c.Caller.Rights, names); err != nil {
+		if err := auth.AccountsAt(c.Head).NeedRoles(c.Caller, names); err != nil {
 			return err
 		}
 		if except {
-			names = slices.DeleteFunc(c.Caller.Rights.OwnRoles(), func(name string) bool { return slices.Contains(names, name) })
+			names = slices.DeleteFunc(c.Caller.OwnRoles(), func(name string) bool { return slices.Contains(names, name) })
 		}
 		next[roleParam], _ = json.Marshal(names) // Strings always encode.
 	}

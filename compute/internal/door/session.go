@@ -76,7 +76,8 @@ func (c *call) prepare() error {
 	if c.Statement, err = resolve.New(c.Input.SQL, cmp.Or(c.Input.Database, c.session.Database, c.Client.Database, "default"), params); err != nil {
 		return err
 	}
-	c.Caller = resolve.Caller{Rights: rights, Temporary: c.session.Temporary}
+	c.Caller = rights
+	c.Caller.Temporary = c.session.Temporary
 	if len(profile) == 0 && !c.inherited.Has("readonly") && !c.inherited.Has("allow_ddl") {
 		return nil
 	}
@@ -95,7 +96,7 @@ func (c *call) prepare() error {
 
 // mayChange refuses settings that the user's constraints, or readonly, forbid.
 func (c *call) mayChange(asked []parse.Setting) error {
-	profile := c.Caller.Rights.Profile()
+	profile := c.Caller.Profile()
 	for _, s := range asked {
 		if s.Name == resolve.AsOfSetting && !strings.EqualFold(s.Value, "DEFAULT") {
 			if err := profile.CheckAsOf(s.Value); err != nil {

@@ -41,7 +41,7 @@ func (c *call) fillShared(ctx context.Context, q *resolve.Query, table *meta.Tab
 	maps.DeleteFunc(params, func(name string, _ []string) bool {
 		return name == "log_comment" || slices.Contains(requestParams, name)
 	})
-	key := fmt.Sprintf("%s %d %q %q %s", table.Def.Id, table.Def.SchemaVersion, c.Client.User, c.Caller.Rights.Roles(), params.Encode())
+	key := fmt.Sprintf("%s %d %q %q %s", table.Def.Id, table.Def.SchemaVersion, c.Client.User, c.Caller.Roles(), params.Encode())
 	p, leave := c.lanes.join(key, data.Len(), func() *pool { return c.newPool(context.WithoutCancel(ctx), table, params) })
 	if p == nil {
 		defer func() { leave(c.Gate.Queued() > 0) }()

@@ -26,7 +26,7 @@ func (c *call) readView(v schema.ViewClauses, materialized bool) (*storev1.View,
 		return nil, cherr.New(cherr.BadArguments, "A materialized view cannot have SQL SECURITY INVOKER")
 	}
 	if view.Definer != "" && view.Definer != c.Client.User {
-		if _, err := c.Head.Rights(view.Definer); err != nil || c.Caller.Rights != nil {
+		if _, err := auth.UserAt(c.Head, view.Definer); err != nil || !c.Caller.IsDefault() {
 			if err = cmp.Or(c.Caller.Need(auth.Manage, "", ""), err); err != nil {
 				return nil, err
 			}
@@ -72,7 +72,7 @@ func (d *draft) tryView(ctx context.Context, create string, v schema.ViewClauses
 	s := d.WithSQL(create + " AS " + view.Query)
 	if view.Definer != "" {
 		var err error
-		if s.Caller, err = resolve.Behind(d.Catalog(), d.Caller, d.def); err != nil {
+		if s.Caller, err = d.Caller.Behind(d.Source, d.def); err != nil {
 			return err
 		}
 	}
@@ -130,7 +130,8 @@ func (c *call) defineDictionary(ctx context.Context, cur *sqltext.Cursor, databa
 	if source.ReadsPast() || source.ReadBuckets != "" || source.ChangesSince != "" || !sqltext.IsRead([]byte(view.Query)) {
 		return nil, cherr.New(cherr.BadArguments, "A dictionary's query must be a SELECT, without as_of, read_buckets or changes_since")
 	}
-	source.Caller.Rights, view.Definer = c.Caller.Rights, c.Client.User
+	source.Caller, view.Definer = c.Caller, c.Client.User
+	source.Caller.Temporary = "" // The dictionary outlasts the session.
 	switch q, err := c.Analyze(source); {
 	case err == nil && q.Outside:
 		return nil, cherr.Unsupported("A dictionary over an outside source")

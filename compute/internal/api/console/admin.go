@@ -51,7 +51,7 @@ func (c *Console) cluster(in *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	withLoad := in.rights.Has(auth.Select, auth.Scope{Database: resolve.SystemDatabase, Table: "node_history"})
+	withLoad := in.rights.Need(auth.Select, resolve.SystemDatabase, "node_history") == nil
 	view := clusterView{Version: s.Version, MayResize: in.mayResize() == nil, Groups: groupsOf(s.Nodes, withLoad)}
 	ctx, cancel := context.WithTimeout(in.Context(), metadWait)
 	defer cancel()

@@ -27,7 +27,7 @@ const (
 // Config is what the console needs of its node.
 type Config struct {
 	// Login checks a password, and returns what its user may do.
-	Login func(ctx context.Context, user, password string) (*auth.Rights, error)
+	Login func(ctx context.Context, user, password string) (auth.Principal, error)
 	// CheckPassword is the first half of Login, and works while metad is away.
 	CheckPassword func(ctx context.Context, user, password string) error
 	// Hosts are the names under which a user without a password is served.
@@ -89,7 +89,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type call struct {
 	*http.Request
 	body     io.Reader
-	rights   *auth.Rights
+	rights   auth.Principal
 	sql      sqlclient.Client // as that user
 	readOnly bool
 }
@@ -160,7 +160,7 @@ func (in *call) needToChange(p auth.Privilege, s auth.Scope) error {
 	if in.readOnly {
 		return cherr.New(cherr.ReadOnly, "%s: The user, or this node's compute group, is read-only", in.rights.User())
 	}
-	return in.rights.Need(p, s)
+	return in.rights.Need(p, s.Database, s.Table)
 }
 
 func (in *call) decode(into any) error {

@@ -62,11 +62,11 @@ func newConsole() (*Console, *metad) {
 		}
 		return nil
 	}
-	login := func(ctx context.Context, user, password string) (*auth.Rights, error) {
+	login := func(ctx context.Context, user, password string) (auth.Principal, error) {
 		if err := check(ctx, user, password); err != nil {
-			return nil, err
+			return auth.Principal{}, err
 		}
-		return accounts.Rights(user)
+		return accounts.User(user)
 	}
 	return New(Config{Metads: []adminv1.AdminServiceClient{&metad{down: true}, m}, CheckPassword: check, Login: login}), m
 }

@@ -1,9 +1,6 @@
 package meta
 
 import (
-	"slices"
-
-	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -12,7 +9,7 @@ type Records struct {
 	// Version is one in which the catalog had just these.
 	Version uint64
 	// Accounts and Functions are by name, Sessions by key.
-	Accounts  auth.Accounts
+	Accounts  map[string]*storev1.Account
 	Functions map[string]*storev1.Function
 	Sessions  map[string]*storev1.Session
 	// Publications are by name.
@@ -23,7 +20,7 @@ type Records struct {
 func newRecords(version uint64, list []*storev1.Record) *Records {
 	r := &Records{
 		Version: version, versions: map[string]uint64{}, Publications: map[string]*storev1.Publication{},
-		Accounts: auth.Accounts{}, Functions: map[string]*storev1.Function{}, Sessions: map[string]*storev1.Session{},
+		Accounts: map[string]*storev1.Account{}, Functions: map[string]*storev1.Function{}, Sessions: map[string]*storev1.Session{},
 	}
 	for _, record := range list {
 		r.versions[record.Key] = record.Version
@@ -71,10 +68,8 @@ func (r *Records) put(key string, present bool, record *storev1.Record) *storev1
 	return &storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: record}}
 }
 
-// RightsChanged reports whether a user, or any of its active roles, has been changed after a version.
-func (r *Records) RightsChanged(rights *auth.Rights, since uint64) bool {
-	return slices.ContainsFunc(append(rights.Roles(), rights.User()), func(name string) bool { return r.versions[accountPrefix+name] > since })
-}
+// AccountVersion returns the version in which a user or role was last changed.
+func (r *Records) AccountVersion(name string) uint64 { return r.versions[accountPrefix+name] }
 
-// Rights returns what a user may do.
-func (h *Head) Rights(user string) (*auth.Rights, error) { return h.Records.Accounts.Rights(user) }
+// Base returns the version itself. A view of the catalog that embeds a Head thereby tells which version it shows.
+func (h *Head) Base() *Head { return h }

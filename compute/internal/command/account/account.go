@@ -26,7 +26,7 @@ type Handlers struct {
 // Change runs CREATE, ALTER or DROP of a user or role, GRANT or REVOKE.
 func (h Handlers) Change(ctx context.Context, req command.Request) (command.Result, error) {
 	records := req.Head.Records
-	changed, err := records.Accounts.Change(req.Cursor(), req.Caller.Rights, req.Database)
+	changed, err := auth.Accounts(records.Accounts).Change(req.Cursor(), req.Caller, req.Database)
 	if err != nil || len(changed) == 0 {
 		return command.Result{}, err
 	}

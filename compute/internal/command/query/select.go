@@ -50,7 +50,7 @@ func planSelect(req command.Request) (selectPlan, error) {
 	if !s.Settings.ReadOnly() && !asksForSettings(s.SQL) {
 		s = s.Force("readonly", "2")
 	}
-	if req.External != nil && req.Caller.Rights != nil {
+	if req.External != nil && !req.Caller.IsDefault() {
 		s = s.WithoutExpressions()
 	}
 	q, err := req.Analyze(s)

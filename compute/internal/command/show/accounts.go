@@ -12,13 +12,13 @@ func accountName(req command.Request, cur *sqltext.Cursor) string {
 		cur.Pos++
 		return t.Value()
 	}
-	return req.Caller.Rights.User()
+	return req.Caller.User()
 }
 
 func grants(req command.Request, cur *sqltext.Cursor) (command.Result, error) {
 	cur.Accept("FOR")
-	accounts := req.Head.Records.Accounts
-	a, err := accounts.Shown(accountName(req, cur), true, req.Caller.Rights)
+	accounts := auth.AccountsAt(req.Head)
+	a, err := accounts.Shown(accountName(req, cur), true, req.Caller)
 	if err != nil {
 		return command.Result{}, err
 	}
@@ -26,7 +26,7 @@ func grants(req command.Request, cur *sqltext.Cursor) (command.Result, error) {
 }
 
 func createAccount(req command.Request, cur *sqltext.Cursor, role bool) (command.Result, error) {
-	a, err := req.Head.Records.Accounts.Shown(accountName(req, cur), role, req.Caller.Rights)
+	a, err := auth.AccountsAt(req.Head).Shown(accountName(req, cur), role, req.Caller)
 	if err != nil {
 		return command.Result{}, err
 	}

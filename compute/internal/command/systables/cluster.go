@@ -46,9 +46,9 @@ func splitAddress(address string) (host string, port int) {
 
 func accounts(roles bool) func(context.Context, request, func(...any)) error {
 	return func(_ context.Context, c request, add func(...any)) error {
-		all := c.Head.Records.Accounts
+		all := auth.AccountsAt(c.Head)
 		for _, name := range slices.Sorted(slices.Values(slices.AppendSeq([]string{auth.Default}, maps.Keys(all)))) {
-			if a, err := all.Shown(name, roles, c.Caller.Rights); err == nil && a.Role == roles {
+			if a, err := all.Shown(name, roles, c.Caller); err == nil && a.Role == roles {
 				add(name, (a.Id + noID)[:len(noID)], []string{auth.Method(a)})
 			}
 		}

@@ -24,7 +24,7 @@ const databaseColumns = "name String, engine String, engine_full String, comment
 func databases(_ context.Context, c request, add func(...any)) error {
 	all := slices.AppendSeq([]string{resolve.SystemDatabase, "information_schema", "INFORMATION_SCHEMA"}, maps.Keys(c.Head.Databases))
 	for _, name := range slices.Sorted(slices.Values(all)) {
-		if resolve.IsInformationSchema(name) {
+		if model.IsInformationSchema(name) {
 			add(name, "Memory", "Memory", "")
 		} else if !model.IsTemporary(name) && (name == resolve.SystemDatabase || c.Caller.Need(auth.Show, name, "") == nil) {
 			full := schema.DatabaseEngine(c.Head.Databases[name])

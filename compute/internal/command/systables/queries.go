@@ -31,7 +31,7 @@ func statementValues(q *clusterv1.Query, more ...any) []any {
 func (c request) list(ctx context.Context, table string, ended bool) ([]*clusterv1.Query, error) {
 	req := &clusterv1.QueriesRequest{Ended: ended}
 	if c.Caller.Need(auth.Select, resolve.SystemDatabase, table) != nil && (ended || c.Caller.Need(auth.KillQuery, "", "") != nil) {
-		req.User = c.Caller.Rights.User()
+		req.User = c.Caller.User()
 	}
 	return c.Peers.Queries(ctx, req)
 }

@@ -13,7 +13,7 @@ import (
 func settingsQuery(c request) string {
 	const proper = "if(alias_for = '', name, alias_for)"
 	constant, changeable, least, most := []string{"''"}, []string{"''"}, "min", "max"
-	for name, s := range c.Caller.Rights.Profile() {
+	for name, s := range c.Caller.Profile() {
 		name = sqltext.Quote(name)
 		if s.Constant {
 			constant = append(constant, name)

@@ -53,7 +53,7 @@ type request struct {
 	*Maker
 	Head    *meta.Head
 	Catalog resolve.Catalog
-	Caller  resolve.Caller
+	Caller  auth.Principal
 	// Settings are the statement's.
 	Settings resolve.Settings
 }

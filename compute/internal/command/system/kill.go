@@ -124,7 +124,7 @@ func (h Killer) killQueries(ctx context.Context, req command.Request, k killStat
 func queriesByNode(s scope.Scope, rows []process) (map[string][]string, error) {
 	byNode := map[string][]string{}
 	for _, row := range rows {
-		if err := s.Caller.Need(auth.KillQuery, "", ""); err != nil && row.User != s.Caller.Rights.User() {
+		if err := s.Caller.Need(auth.KillQuery, "", ""); err != nil && row.User != s.Caller.User() {
 			return nil, err
 		}
 		byNode[row.Node] = append(byNode[row.Node], row.QueryID)

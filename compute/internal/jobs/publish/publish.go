@@ -24,7 +24,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
@@ -138,11 +137,11 @@ func (r *round) look(ctx context.Context, def *storev1.Publication) (err error) 
 	}
 	database, name := def.Source.GetDatabase(), def.Source.GetName()
 	if def.User != "" {
-		rights, err := r.head.Rights(def.User)
+		rights, err := auth.UserAt(r.head, def.User)
 		if err != nil {
 			return err
 		}
-		if err := Allow(resolve.Caller{Rights: rights}, def); err != nil {
+		if err := Allow(rights, def); err != nil {
 			return err
 		}
 	}
@@ -158,7 +157,7 @@ func (r *round) look(ctx context.Context, def *storev1.Publication) (err error) 
 }
 
 // Allow returns an error unless a caller has the grants that publishing takes.
-func Allow(c resolve.Caller, def *storev1.Publication) error {
+func Allow(c auth.Principal, def *storev1.Publication) error {
 	return cmp.Or(c.Need(auth.Select, def.Source.GetDatabase(), def.Source.GetName()), c.Need(auth.S3, "", ""))
 }
 

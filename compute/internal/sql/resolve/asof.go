@@ -260,7 +260,7 @@ func (q *Query) scopedReference(at position) error {
 }
 
 func (q *Query) bareTable(at int) *meta.Table {
-	database, name, _ := q.Caller.TableName(&sqltext.Cursor{Text: q.text, Pos: at}, q.catalog, q.Database)
+	database, name, _ := TableName(q.Caller, &sqltext.Cursor{Text: q.text, Pos: at}, q.catalog, q.Database)
 	return q.catalog.Table(database, name)
 }
 

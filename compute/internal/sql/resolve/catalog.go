@@ -7,20 +7,16 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // SystemDatabase holds the engine's own tables of functions and the like, and those made from the catalog.
-const SystemDatabase = "system"
-
-// IsInformationSchema reports whether a database is one of the two that hold the standard's views of SystemDatabase.
-func IsInformationSchema(database string) bool {
-	return database == "information_schema" || database == "INFORMATION_SCHEMA"
-}
+const SystemDatabase = model.SystemDatabase
 
 // IsBuiltIn reports whether a database is in no catalog, and cannot be changed.
 func IsBuiltIn(database string) bool {
-	return database == SystemDatabase || IsInformationSchema(database)
+	return database == SystemDatabase || model.IsInformationSchema(database)
 }
 
 // Catalog is the names that exist, at one version.
@@ -29,7 +25,8 @@ type Catalog interface {
 	Table(database, name string) *meta.Table
 	Tables() []*meta.Table
 	Lake(database string) *storev1.Lake
-	Rights(user string) (*auth.Rights, error)
+	// Base returns the version whose access rules hold for these names.
+	Base() *meta.Head
 }
 
 // WithViews is a catalog and the views of the information schema.
@@ -48,7 +45,7 @@ func (c WithViews) NeedDatabase(name string) error {
 
 // Table returns the table of this name, or nil.
 func (c WithViews) Table(database, name string) *meta.Table {
-	if !IsInformationSchema(database) {
+	if !model.IsInformationSchema(database) {
 		return c.Catalog.Table(database, name)
 	}
 	if i := slices.IndexFunc(c.Views, func(t *meta.Table) bool { return t.Def.Database == database && t.Def.Name == name }); i >= 0 {
@@ -61,7 +58,7 @@ func (c WithViews) Table(database, name string) *meta.Table {
 func (c WithViews) Tables() []*meta.Table { return append(c.Catalog.Tables(), c.Views...) }
 
 // NeedTable returns a table on which a caller has privileges, or ClickHouse's error.
-func NeedTable(catalog Catalog, caller Caller, p auth.Privilege, database, name string) (*meta.Table, error) {
+func NeedTable(catalog Catalog, caller auth.Principal, p auth.Privilege, database, name string) (*meta.Table, error) {
 	t, err := findTable(catalog, caller, p, database, name)
 	if past, is := catalog.(*past); is && err == nil {
 		return t, past.permit(caller, p, t.Def)
@@ -70,7 +67,7 @@ func NeedTable(catalog Catalog, caller Caller, p auth.Privilege, database, name 
 }
 
 // findTable is NeedTable by the name alone, which is not enough to read a table of the past.
-func findTable(catalog Catalog, caller Caller, p auth.Privilege, database, name string) (*meta.Table, error) {
+func findTable(catalog Catalog, caller auth.Principal, p auth.Privilege, database, name string) (*meta.Table, error) {
 	if err := caller.Need(p, database, name); err != nil {
 		return nil, err
 	}
@@ -81,18 +78,6 @@ func findTable(catalog Catalog, caller Caller, p auth.Privilege, database, name 
 		return nil, cherr.Unsupported("Anything but SELECT and DESCRIBE for a table of a DataLakeCatalog")
 	}
 	return nil, cmp.Or(catalog.NeedDatabase(database), error(cherr.New(cherr.UnknownTable, "Table %s.%s does not exist", database, name)))
-}
-
-// Behind returns the caller whose grants count for what a view or the like leads to.
-func Behind(catalog Catalog, caller Caller, def *storev1.Table) (Caller, error) {
-	if def.View.GetDefiner() == "" {
-		return Caller{Rights: caller.Rights, standing: caller.standing}, nil
-	}
-	if p, is := catalog.(*past); is {
-		return p.definer(caller, def)
-	}
-	rights, err := catalog.Rights(def.View.Definer)
-	return Caller{Rights: rights}, err
 }
 
 // SameColumns reports whether one table can be read or written in place of another.

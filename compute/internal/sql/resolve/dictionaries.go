@@ -79,14 +79,14 @@ func (q *Query) useDictionary(t *meta.Table) error {
 	return nil
 }
 
-func (q *Query) dictionarySource(t *meta.Table, caller Caller) (Source, error) {
+func (q *Query) dictionarySource(t *meta.Table, caller auth.Principal) (Source, error) {
 	if t.Def.View.GetDictionary() == nil {
 		return Source{}, cherr.New(cherr.BadArguments, "Dictionary (%s) not found", sqltext.Name(t.Def.Name))
 	}
 	if err := cherr.MissingSecrets(credential.OfTable(t.Def)); err != nil {
 		return Source{}, err
 	}
-	definer, err := Behind(q.catalog, caller, t.Def)
+	definer, err := caller.Behind(q.catalog.Base(), t.Def)
 	if err != nil {
 		return Source{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -30,7 +31,7 @@ func checkExpression(setting, sql string) error {
 		switch {
 		case !t.At(i).IsName():
 		case strings.HasPrefix(name, engine.Prefix):
-			return errReserved()
+			return auth.ErrReservedName()
 		case name == "_database", name == "_partition_id", name == "_partition_value", t.At(i).Is("currentUser", "current_user", "session_user"),
 			called && (t.At(i).Is("hasColumnInTable", "dictionary", "format") || slices.Contains(enumerating, name) || reachesOutside(name)):
 			plain = false

@@ -163,7 +163,7 @@ func (q *Query) merge(database, pattern string, except *meta.Table) error {
 	if err != nil {
 		return cherr.New(cherr.BadArguments, "The pattern of merge() is wrong: %v", err)
 	}
-	if q.merges = true; q.Caller.Rights != nil {
+	if q.merges = true; !q.Caller.IsDefault() {
 		q.Personal = "merge()"
 	}
 	if q.all == nil {
@@ -175,7 +175,7 @@ func (q *Query) merge(database, pattern string, except *meta.Table) error {
 		case table == except || !matcher.MatchString(def.Name):
 		case def.Database == q.Caller.Temporary && database == q.Database:
 			return cherr.Unsupported("merge() with a pattern that also matches a temporary table")
-		case def.Database == database && (q.Caller.standing == forDefiner || q.Caller.Need(auth.Show, database, def.Name) == nil):
+		case def.Database == database && (q.Caller.Authority() == auth.InPlaceOfDefiner || q.Caller.Need(auth.Show, database, def.Name) == nil):
 			if err := q.use(table, database); err != nil {
 				return err
 			}

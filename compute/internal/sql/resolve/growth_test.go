@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -85,6 +86,7 @@ func frontDoor(t testing.TB, shape string, n int) func() {
 		}
 		var q *Query
 		if err == nil {
+			s.Caller = auth.DefaultUser()
 			q, err = Analyze(s, catalog)
 		}
 		if err != nil {

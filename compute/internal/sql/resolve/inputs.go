@@ -3,6 +3,7 @@ package resolve
 import (
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -19,7 +20,7 @@ type Inputs struct {
 
 // InputsOf finds a stored query's inputs whatever anyone's grants, and passes over those that do not exist.
 func InputsOf(sql, database string, catalog Catalog) (in Inputs) {
-	q := newQuery(&Statement{Statement: parse.New(sql), Database: database}, flatCatalog{catalog, map[*meta.Table]*meta.Table{}})
+	q := newQuery(&Statement{Statement: parse.New(sql), Caller: auth.DefaultUser(), Database: database}, flatCatalog{catalog, map[*meta.Table]*meta.Table{}})
 	t := q.text
 	*q.budget = t.Len()
 	for _, at := range tablePositions(t) {

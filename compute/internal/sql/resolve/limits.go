@@ -50,7 +50,7 @@ func (s *Statement) atMost(name string, least, most float64) *Statement {
 }
 
 // withinLimits returns a view's query with no limit above its reader's. Other nodes run their parts with the view's settings.
-func (s *Statement) withinLimits(reader *auth.Rights) *Statement {
+func (s *Statement) withinLimits(reader auth.Principal) *Statement {
 	if len(s.Settings) == 0 {
 		return s
 	}

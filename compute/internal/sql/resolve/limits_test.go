@@ -35,7 +35,7 @@ func TestTheEngineNeverSeesLimitsThatItWouldShareAmongUsers(t *testing.T) {
 }
 
 func TestAViewRunsWithinItsReadersLimits(t *testing.T) {
-	reader, err := auth.Accounts{"u": {Name: "u", Settings: []*storev1.ProfileSetting{{Name: auth.QueryMemory, Max: "100"}}}}.Rights("u")
+	reader, err := auth.Accounts{"u": {Name: "u", Settings: []*storev1.ProfileSetting{{Name: auth.QueryMemory, Max: "100"}}}}.User("u")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,18 +19,6 @@ import (
 //   - A past definition lends no definer's grants. Whoever cannot read it without them gets today's view or dictionary
 //     of that name. Behind that one, names lead where they lead today, and only the rows are the past's.
 
-// standing says with whose grants a caller reads the past.
-type standing uint8
-
-const (
-	// The zero value is with the reader's own.
-	_ standing = iota
-	// forDefiner is the same, in place of a past definer's. What they would hide is then refused rather than left out.
-	forDefiner
-	// lent is with those that a view or dictionary of today lends.
-	lent
-)
-
 // past is the catalog of an earlier version.
 type past struct {
 	Catalog
@@ -56,15 +44,13 @@ func (q *Query) InPast() bool {
 }
 
 // seenBy returns the names as they are for a caller.
-func seenBy(catalog Catalog, caller Caller) Catalog {
+func seenBy(catalog Catalog, caller auth.Principal) Catalog {
 	p, is := catalog.(*past)
-	if !is || caller.standing != lent || p.behind != nil {
+	if !is || caller.Authority() != auth.CurrentDefiner || p.behind != nil {
 		return catalog
 	}
 	return &past{Catalog: p.Catalog, then: p.then, today: p.today, behind: map[string]*meta.Table{}}
 }
-
-func (p *past) Rights(user string) (*auth.Rights, error) { return p.today.Rights(user) }
 
 func (p *past) NeedDatabase(name string) error {
 	if p.behind != nil && p.today.NeedDatabase(name) == nil {
@@ -109,7 +95,7 @@ func (p *past) withPastRows(now *meta.Table) *meta.Table {
 }
 
 // May returns ClickHouse's error unless a caller has privileges on a table of the catalog.
-func May(catalog Catalog, caller Caller, need auth.Privilege, t *meta.Table) error {
+func May(catalog Catalog, caller auth.Principal, need auth.Privilege, t *meta.Table) error {
 	if err := caller.Need(need, t.Def.Database, t.Def.Name); err != nil {
 		return err
 	}
@@ -120,13 +106,13 @@ func May(catalog Catalog, caller Caller, need auth.Privilege, t *meta.Table) err
 }
 
 // permit refuses a past table that the caller's grant on its past name is not meant for.
-func (p *past) permit(caller Caller, need auth.Privilege, def *storev1.Table) error {
-	if caller.Rights == nil || def.Id == "" || model.IsTemporary(def.Database) {
+func (p *past) permit(caller auth.Principal, need auth.Privilege, def *storev1.Table) error {
+	if caller.IsDefault() || def.Id == "" || model.IsTemporary(def.Database) {
 		return nil
 	}
 	if now := p.today.ByID(def.Id); now != nil {
 		if caller.Need(need, now.Def.Database, now.Def.Name) != nil {
-			return p.denied(caller, def, "has been renamed, and it's necessary to have the grant on its present name")
+			return caller.ErrPastDenied(p.then, def, "has been renamed, and it's necessary to have the grant on its present name")
 		}
 		return nil
 	}
@@ -134,40 +120,23 @@ func (p *past) permit(caller Caller, need auth.Privilege, def *storev1.Table) er
 	if !renamed {
 		last = &clusterv1.TableName{Database: def.Database, Name: def.Name}
 	}
-	if !caller.Rights.HasAsDatabase(need, auth.Scope{Database: last.Database, Table: last.Name}) {
-		return p.denied(caller, def, "has been dropped or replaced, and takes a grant on the whole database that it was last in")
+	if !caller.HasAsDatabase(need, auth.Scope{Database: last.Database, Table: last.Name}) {
+		return caller.ErrPastDenied(p.then, def, "has been dropped or replaced, and takes a grant on the whole database that it was last in")
 	}
 	// A materialized view's own rows were lent by its definer too.
 	if from := def.View.GetSource(); from != nil && need == auth.Select && caller.Need(need, from.Database, from.Name) != nil {
-		return p.denied(caller, def, "has been dropped or replaced, and it's necessary to have the grant on its source")
+		return caller.ErrPastDenied(p.then, def, "has been dropped or replaced, and it's necessary to have the grant on its source")
 	}
 	return nil
 }
 
-func (p *past) denied(caller Caller, def *storev1.Table, why string) error {
-	return cherr.New(cherr.AccessDenied, "%s: Not enough privileges. %s.%s of version %d %s",
-		caller.Rights.User(), def.Database, def.Name, p.then.Version, why)
-}
-
-// definer is Behind for a definition that names one.
-func (p *past) definer(caller Caller, def *storev1.Table) (Caller, error) {
-	if caller.standing != lent {
-		return Caller{Rights: caller.Rights, standing: forDefiner}, nil
-	}
-	rights, err := p.Rights(def.View.Definer)
-	if err == nil && rights.Profile().CheckVersion(p.then.Version) != nil {
-		err = p.denied(caller, def, "cannot be read, since its definer is denied that version")
-	}
-	return Caller{Rights: rights, standing: lent}, err
-}
-
 // underTodaysRules has read make the source for a table, on whose name the caller has a grant.
-func (q *Query) underTodaysRules(t *meta.Table, caller Caller, need auth.Privilege, read reader) (Source, error) {
+func (q *Query) underTodaysRules(t *meta.Table, caller auth.Principal, need auth.Privilege, read reader) (Source, error) {
 	p, is := q.catalog.(*past)
 	if !is {
 		return read(t, caller)
 	}
-	if caller.standing == lent {
+	if caller.Authority() == auth.CurrentDefiner {
 		if now := p.today.ByID(t.Def.Id); now != nil && !sameAliases(t.Def, now.Def) {
 			return Source{}, cherr.New(cherr.AccessDenied, "A table behind a definer's view has other ALIAS columns than at version %d",
 				p.then.Version)
@@ -179,18 +148,18 @@ func (q *Query) underTodaysRules(t *meta.Table, caller Caller, need auth.Privile
 	if !cherr.Has(err, cherr.AccessDenied) || now == nil || now.Def.View.GetDefiner() == "" || model.Stores(now.Def) {
 		return source, err
 	}
-	if source, err = read(now, Caller{Rights: caller.Rights, standing: lent}); err == nil && p.mayUndoRules(source) {
-		err = p.denied(caller, now.Def, "combines tables that have changed since, one of which may say who sees what. "+
+	if source, err = read(now, caller.ViaCurrentDefinition()); err == nil && p.mayUndoRules(source) {
+		err = caller.ErrPastDenied(p.then, now.Def, "combines tables that have changed since, one of which may say who sees what. "+
 			"It's necessary to have the grant on those")
 	}
 	return source, err
 }
 
 // reader makes the source for a table.
-type reader func(*meta.Table, Caller) (Source, error)
+type reader func(*meta.Table, auth.Principal) (Source, error)
 
 // asItWas reads a past definition with the caller's own grants.
-func (p *past) asItWas(t *meta.Table, caller Caller, need auth.Privilege, read reader) (Source, error) {
+func (p *past) asItWas(t *meta.Table, caller auth.Principal, need auth.Privilege, read reader) (Source, error) {
 	if err := p.permit(caller, need, t.Def); err != nil {
 		return Source{}, err
 	}
@@ -206,8 +175,8 @@ func (p *past) asItWas(t *meta.Table, caller Caller, need auth.Privilege, read r
 		return Source{}, cherr.Unsupported("Reading %s.%s of version %d, whose function %s has been replaced since,",
 			t.Def.Database, t.Def.Name, p.then.Version, name)
 	}
-	if caller.Rights != nil && (source.Lake != nil || source.Inner != nil && source.Inner.holdsKeys()) {
-		return Source{}, p.denied(caller, t.Def, "has been dropped or replaced, and only the user default can read its outside source")
+	if !caller.IsDefault() && (source.Lake != nil || source.Inner != nil && source.Inner.holdsKeys()) {
+		return Source{}, caller.ErrPastDenied(p.then, t.Def, "has been dropped or replaced, and only the user default can read its outside source")
 	}
 	return source, nil
 }

@@ -43,7 +43,7 @@ type Query struct {
 	// current is the outermost query's database, which currentDatabase() gives in a view too.
 	current string
 	// user is the outermost query's, whom currentUser() names in a definer's view too.
-	user *auth.Rights
+	user auth.Principal
 	// block is the table that stands for the inserted rows, in a materialized view's query.
 	block *meta.Table
 	// budget counts down the views that the outermost query may still use.
@@ -105,11 +105,14 @@ type hole struct {
 
 // Analyze finds what a statement reads, and refuses what its caller has no grant for.
 func Analyze(s *Statement, catalog Catalog) (*Query, error) {
+	if err := s.Caller.NeedIdentity(); err != nil {
+		return nil, err
+	}
 	q := newQuery(s, catalog)
 	if err := q.analyze(); err != nil {
 		return nil, err
 	}
-	if q.parses && s.Caller.Rights != nil {
+	if q.parses && !s.Caller.IsDefault() {
 		q.Statement = s.WithoutExpressions()
 		if q.SQL != s.SQL {
 			return Analyze(q.Statement, catalog)
@@ -121,7 +124,7 @@ func Analyze(s *Statement, catalog Catalog) (*Query, error) {
 func newQuery(s *Statement, catalog Catalog) *Query {
 	budget := maxViews
 	return &Query{
-		Statement: s, text: s.Tokens(), catalog: catalog, current: s.Database, user: s.Caller.Rights, budget: &budget, cluster: &namedCluster{},
+		Statement: s, text: s.Tokens(), catalog: catalog, current: s.Database, user: s.Caller, budget: &budget, cluster: &namedCluster{},
 	}
 }
 
@@ -214,7 +217,7 @@ func (q *Query) findTarget() error {
 	}
 	q.target.From = c.Pos
 	var ok bool
-	if q.Target.Database, q.Target.Table, ok = q.Caller.TableName(&c, q.catalog, q.Database); !ok {
+	if q.Target.Database, q.Target.Table, ok = TableName(q.Caller, &c, q.catalog, q.Database); !ok {
 		return cherr.New(cherr.SyntaxError, "Syntax error: expected a table's name after INSERT INTO")
 	}
 	q.target.To = c.Pos
@@ -222,11 +225,11 @@ func (q *Query) findTarget() error {
 }
 
 // TableName reads [database.]table. A name without a database is first looked for among the temporary tables.
-func (c Caller) TableName(cur *sqltext.Cursor, catalog Catalog, current string) (database, table string, ok bool) {
+func TableName(caller auth.Principal, cur *sqltext.Cursor, catalog Catalog, current string) (database, table string, ok bool) {
 	start := cur.Pos
 	database, table, ok = cur.TableName(current)
-	if cur.Pos == start+1 && c.Temporary != "" && catalog.Table(c.Temporary, table) != nil {
-		database = c.Temporary
+	if cur.Pos == start+1 && caller.Temporary != "" && catalog.Table(caller.Temporary, table) != nil {
+		database = caller.Temporary
 	}
 	if database == SystemDatabase && table == model.DeadLetterTable && catalog.Table(model.DeadLetterDatabase, table) != nil {
 		database = model.DeadLetterDatabase

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -27,7 +26,7 @@ func (c fakeCatalog) Tables() []*meta.Table { return c }
 
 func (fakeCatalog) Lake(string) *storev1.Lake { return nil }
 
-func (fakeCatalog) Rights(string) (*auth.Rights, error) { return nil, nil }
+func (fakeCatalog) Base() *meta.Head { return &meta.Head{} }
 
 func (fakeCatalog) NeedDatabase(name string) error {
 	if name != "shop" && name != "logs" {

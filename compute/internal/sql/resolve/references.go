@@ -23,7 +23,7 @@ const (
 // reference notes the table or table function whose name starts at a position.
 func (q *Query) reference(at position) error {
 	c := sqltext.Cursor{Text: q.text, Pos: at.index}
-	database, name, ok := q.Caller.TableName(&c, q.catalog, q.Database)
+	database, name, ok := TableName(q.Caller, &c, q.catalog, q.Database)
 	qualified, table := c.Pos > at.index+1, q.catalog.Table(database, name)
 	if table == nil && (at.from || qualified) {
 		table = q.catalogTable(database, name)
@@ -54,7 +54,7 @@ func (q *Query) reference(at position) error {
 	} else if !qualified && certain {
 		q.bare = append(q.bare, at.index)
 	}
-	if err := q.use(table, database); err != nil && (certain || q.Caller.standing == forDefiner || cherr.Has(err, cherr.NotImplemented)) {
+	if err := q.use(table, database); err != nil && (certain || q.Caller.Authority() == auth.InPlaceOfDefiner || cherr.Has(err, cherr.NotImplemented)) {
 		return err
 	}
 	if qualified && !at.from && q.text.At(0).Is("SELECT", "WITH", "(", "FROM", "AS", "CREATE", "DESC", "DESCRIBE", "SQL") {
@@ -98,7 +98,7 @@ func (q *Query) useBlock(name sqltext.Edit, certain bool) error {
 
 func (q *Query) systemTable(edit sqltext.Edit, name string) error {
 	edit.With = "." + sqltext.Name(name)
-	if slices.Contains(engine.SystemTables, name) && (name != "settings" || !q.Caller.Rights.Profile().Constrains()) {
+	if slices.Contains(engine.SystemTables, name) && (name != "settings" || !q.Caller.Profile().Constrains()) {
 		edit.With = " " + SystemDatabase + edit.With
 		q.edits = append(q.edits, edit)
 		return nil
@@ -106,11 +106,11 @@ func (q *Query) systemTable(edit sqltext.Edit, name string) error {
 	if q.system.add(name) {
 		q.System = append(q.System, name)
 	}
-	if q.Caller.Rights != nil {
+	if !q.Caller.IsDefault() {
 		q.Personal = "A system table"
 	}
 	q.name(hole{Edit: edit, database: SystemDatabase})
-	if q.Caller.standing == forDefiner { // It may list less than it would for the definer.
+	if q.Caller.Authority() == auth.InPlaceOfDefiner { // It may list less than it would for the definer.
 		return q.Caller.Need(auth.Select, "", "")
 	}
 	return nil
@@ -151,23 +151,23 @@ func (q *Query) Describes() bool {
 }
 
 // resolve returns what the engine needs to read a table on which the caller has a grant.
-func (q *Query) resolve(t *meta.Table, caller Caller, hops int) (Source, error) {
+func (q *Query) resolve(t *meta.Table, caller auth.Principal, hops int) (Source, error) {
 	need := auth.Select
 	if q.Describes() {
 		need = auth.Show
 	} else if err := q.cluster.noteTable(t.Def); err != nil {
 		return Source{}, err
 	}
-	return q.underTodaysRules(t, caller, need, func(t *meta.Table, caller Caller) (Source, error) { return q.sourceOf(t, caller, hops) })
+	return q.underTodaysRules(t, caller, need, func(t *meta.Table, caller auth.Principal) (Source, error) { return q.sourceOf(t, caller, hops) })
 }
 
-func (q *Query) sourceOf(t *meta.Table, caller Caller, hops int) (Source, error) {
+func (q *Query) sourceOf(t *meta.Table, caller auth.Principal, hops int) (Source, error) {
 	def := t.Def
 	columns := ""
 	if def.Schema.GetElements() != "" {
 		columns = "(" + def.Schema.Elements + ") "
 	}
-	behind, err := Behind(q.catalog, caller, def)
+	behind, err := caller.Behind(q.catalog.Base(), def)
 	switch {
 	case err != nil:
 		return Source{}, err
@@ -227,7 +227,7 @@ func (q *Query) lacking(t, target *meta.Table) string {
 }
 
 // derive returns a source that is defined by SQL, in which analyze finds what it reads.
-func (q *Query) derive(kind, sql, database string, caller Caller, analyze func(*Query) error) (Source, error) {
+func (q *Query) derive(kind, sql, database string, caller auth.Principal, analyze func(*Query) error) (Source, error) {
 	if *q.budget--; q.depth == maxDepth || *q.budget < 0 {
 		return Source{}, cherr.New(cherr.TooDeep, "Views refer to each other in a circle, lie more than %d deep, or are more than %d", maxDepth, maxViews)
 	}
@@ -256,11 +256,11 @@ func (q *Query) derive(kind, sql, database string, caller Caller, analyze func(*
 }
 
 // AnalyzeFeed is Analyze for the query of a materialized view, in which its source means the inserted rows.
-func AnalyzeFeed(view, source *meta.Table, inserter Caller, catalog Catalog) (*Query, error) {
+func AnalyzeFeed(view, source *meta.Table, inserter auth.Principal, catalog Catalog) (*Query, error) {
 	if err := cherr.MissingSecrets(credential.OfTable(view.Def)); err != nil {
 		return nil, err
 	}
-	caller, err := Behind(catalog, Caller{}, view.Def)
+	caller, err := auth.DefaultUser().Behind(catalog.Base(), view.Def)
 	if err != nil {
 		return nil, err
 	}

@@ -61,15 +61,15 @@ func (q *Query) sessionValue(f sessionFunction) string {
 	if f == ofSchemas {
 		return "[" + sqltext.Quote(q.current) + "]"
 	}
-	if q.Caller.Rights != nil || q.user != nil {
+	if !q.Caller.IsDefault() || !q.user.IsDefault() {
 		q.Personal = "The current user"
 	}
 	if f == ofUser {
 		return sqltext.Quote(q.user.User())
 	}
-	roles := slices.Sorted(slices.Values(q.Caller.Rights.Roles()))
+	roles := slices.Sorted(slices.Values(q.Caller.Roles()))
 	if f == ofDefaultRoles {
-		roles = slices.Sorted(slices.Values(q.Caller.Rights.OwnRoles()))
+		roles = slices.Sorted(slices.Values(q.Caller.OwnRoles()))
 	}
 	for i, role := range roles {
 		roles[i] = sqltext.Quote(role)

@@ -12,7 +12,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
-	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -31,8 +30,9 @@ type Statement struct {
 	// Statement has the text, its kind and its tokens.
 	parse.Statement
 	// Asked has the entries of its SETTINGS clauses as the user gave them, before any was rewritten.
-	Asked  []parse.Setting
-	Caller Caller
+	Asked []parse.Setting
+	// Caller is whom it runs for. Without one, it may do nothing.
+	Caller auth.Principal
 	// Database is the current one.
 	Database string
 	// Params are settings and query parameters, as the engine takes them in a URL.
@@ -55,33 +55,6 @@ type Statement struct {
 	Followed *clusterv1.LakeReading
 }
 
-// Caller is whom a statement runs for. The zero value may do anything.
-type Caller struct {
-	Rights *auth.Rights
-	// Temporary is the database of its session's temporary tables, if it has any.
-	Temporary string
-
-	standing standing
-}
-
-// Need returns ClickHouse's error unless the caller has privileges on a table, or with empty names on all.
-func (c Caller) Need(p auth.Privilege, database, table string) error {
-	if database == model.DeadLetterDatabase {
-		database = SystemDatabase
-	}
-	if model.IsTemporary(database) && database == c.Temporary || IsInformationSchema(database) && p&^(auth.Show|auth.Select) == 0 {
-		return nil
-	}
-	if model.IsTemporary(database) {
-		return errReserved()
-	}
-	return c.Rights.Need(p, auth.Scope{Database: database, Table: table})
-}
-
-func errReserved() error {
-	return cherr.New(cherr.AccessDenied, "Names that start with %s are reserved", engine.Prefix)
-}
-
 // Input is a statement as a client sent it.
 type Input struct {
 	SQL string
@@ -100,7 +73,7 @@ func New(sql, database string, params url.Values) (*Statement, error) {
 // Prepare checks a user's statement and settings, and fills in the parameters that stand for names.
 func Prepare(parsed parse.Statement, database string, params url.Values) (*Statement, error) {
 	if strings.HasPrefix(database, engine.Prefix) {
-		return nil, errReserved()
+		return nil, auth.ErrReservedName()
 	}
 	// In the engine's URL these would be no settings, but would add SQL, open a session or garble the reply.
 	for _, name := range []string{"query", "user", "password", "session_id", "role", "compress"} {
@@ -130,7 +103,7 @@ func Prepare(parsed parse.Statement, database string, params url.Values) (*State
 			continue
 		}
 		if strings.HasPrefix(name, engine.Prefix) {
-			return nil, errReserved()
+			return nil, auth.ErrReservedName()
 		}
 	}
 	parsed = parsed.Edit(edits)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
@@ -13,7 +14,11 @@ import (
 func newStatement(text string) (*Statement, error) {
 	sql, query, _ := strings.Cut(text, " ?")
 	params, _ := url.ParseQuery(query)
-	return New(sql, "shop", params)
+	s, err := New(sql, "shop", params)
+	if err == nil {
+		s.Caller = auth.DefaultUser()
+	}
+	return s, err
 }
 
 func mustStatement(t *testing.T, text string) *Statement {

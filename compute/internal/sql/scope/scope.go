@@ -68,7 +68,7 @@ func (s Scope) Analyze(statement *resolve.Statement) (*resolve.Query, error) {
 
 // TableName reads the name of an existing table, which may be a temporary one.
 func (s Scope) TableName(cur *sqltext.Cursor) (database, name string, ok bool) {
-	return s.Caller.TableName(cur, s.Head, s.Database)
+	return resolve.TableName(s.Caller, cur, s.Head, s.Database)
 }
 
 // Table returns a table of the current version on which the user has privileges.

@@ -85,10 +85,10 @@ func (w *Worker) checkFit(groups [][]*storev1.Part) error {
 // statementOf returns SQL that runs for the commands' user. Its names may have come to mean other tables since they were given.
 func statementOf(head *meta.Head, def *storev1.Table, commands *storev1.Commands, sql string) (s *resolve.Statement, err error) {
 	s = &resolve.Statement{Statement: parse.New(sql), Database: def.Database, Params: paramsOf(commands)}
+	s.Caller, err = auth.UserAt(head, cmp.Or(commands.GetUser(), auth.Default))
 	if model.IsTemporary(def.Database) {
 		s.Caller.Temporary = def.Database
 	}
-	s.Caller.Rights, err = head.Rights(cmp.Or(commands.GetUser(), auth.Default))
 	return s, err
 }
 
