@@ -25,6 +25,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/read/warm"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/builtin"
+	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -167,8 +168,13 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Lost: b.lostTo, Log: n.log,
 		Functions: funcs, Views: views, SplitMinBytes: splitMin,
 	})
+	inserts := insert.New(insert.Config{
+		Node: n.cfg.ID, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Peers: n.peers, Functions: funcs,
+		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Converter: worker, Queued: n.gate.Queued,
+	})
 	b.door = &door.Door{
-		Node: n.cfg.ID, Peers: n.peers, Cluster: n.cluster, Activity: &n.activity, Mounts: mounts, Functions: funcs, EngineViews: views,
+		Inserts: inserts,
+		Node:    n.cfg.ID, Peers: n.peers, Cluster: n.cluster, Activity: &n.activity, Mounts: mounts, Functions: funcs, EngineViews: views,
 		SplitMinBytes: splitMin, Log: n.log,
 		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Gate: &n.gate, Transactions: n.transactions,
 	}
@@ -188,6 +194,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	working.Go(func() { (&lakes.Follower{Node: n.cfg.ID, Meta: n.meta, Sink: b.door}).Run(b.alive) })
 	working.Go(func() { b.door.Publisher().Run(b.alive, n.cfg.ID) })
 	defer working.Wait()
+	defer inserts.Close()
 	defer e.Stop() // First, since work may be waiting for it.
 	n.backend.Set(b)
 	n.update(func(m *storev1.Member) { m.Engine = e.ID() })

@@ -20,6 +20,8 @@ const (
 	VersionHeader = "X-Tidehouse-Version"
 	NodesHeader   = "X-Tidehouse-Nodes"
 	StaleHeader   = "X-Tidehouse-Stale"
+	// DuplicateHeader is set if rows were left out because their insert repeats an earlier one.
+	DuplicateHeader = "X-Tidehouse-Duplicate"
 )
 
 // Handler runs one kind of statement. It ends in one commit, or in no change.
@@ -33,6 +35,10 @@ type Request struct {
 	Transaction Transaction
 	// FirstVersion is the current version when the statement first began, before any wait for mutations.
 	FirstVersion uint64
+	// Origin is the request as it came, for a handler that has other nodes do a share of it.
+	Origin scope.Origin
+	// Pass has the statement's slot on the node. A handler may give it up while it only waits for the work of others.
+	Pass *admission.Pass
 	// Output takes the rows of a result, unless there is a Wire.
 	Output *Output
 	// Stale says that metad is away, and that Source is the last version which the node knows whole.

@@ -31,12 +31,6 @@ type alteration struct {
 	params map[string]string
 }
 
-// requestParams concern the request, not the work.
-var requestParams = []string{
-	"query_id", "default_format", "wait_end_of_query", "http_wait_end_of_query", "buffer_size", "send_progress_in_http_headers",
-	"enable_http_compression", "max_execution_time", "quota_key", "client_protocol_version",
-}
-
 // readAlteration reads a statement up to the end of its table's name, which follows these keywords.
 func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alteration, error) {
 	formatted, err := c.Engine.Format(ctx, c.SQL)
@@ -55,7 +49,7 @@ func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alterat
 	for _, s := range parse.SettingsAt(a.Text, a.settingsAt()) {
 		a.params[s.Name] = s.Value
 	}
-	maps.DeleteFunc(a.params, func(name, _ string) bool { return slices.Contains(requestParams, name) })
+	maps.DeleteFunc(a.params, func(name, _ string) bool { return slices.Contains(resolve.RequestParams, name) })
 	for name, value := range a.params {
 		a.params[name] = sqltext.Escape(value)
 	}

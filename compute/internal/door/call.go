@@ -48,6 +48,8 @@ func when(condition bool, codes ...cherr.Code) []cherr.Code {
 func (c *call) handled(handler command.Handler) func(context.Context) error {
 	return func(ctx context.Context) error {
 		req := command.Request{Scope: c.Scope, Payload: c.Payload, FirstVersion: cmp.Or(c.firstVersion, c.Head.Version)}
+		req.Origin = scope.Origin{User: c.Client.User, AccountID: c.Client.account.GetId(), Input: c.Input, SessionParams: c.session.Params}
+		req.Pass = c.pass
 		if c.visit != nil {
 			req.Transaction = c
 		}
@@ -67,8 +69,6 @@ func (c *call) handled(handler command.Handler) func(context.Context) error {
 		return c.Reply(result.Header, nil)
 	}
 }
-
-const versionHeader, nodesHeader = command.VersionHeader, command.NodesHeader
 
 func (c *call) read(ctx context.Context, s *resolve.Statement) error {
 	return c.handled(func(ctx context.Context, req command.Request) (command.Result, error) {

@@ -161,7 +161,7 @@ func (c *call) createTable(ctx context.Context, cur *sqltext.Cursor, database, n
 	if err := c.Caller.Need(auth.Insert, database, name); err != nil {
 		return err
 	}
-	_, err = c.fill(ctx, c.WithSQL("INSERT INTO "+sqltext.Name(database, name)+" "+spec.fill), &meta.Table{Def: def}, ops...)
+	err = c.fill(ctx, c.WithSQL("INSERT INTO "+sqltext.Name(database, name)+" "+spec.fill), &meta.Table{Def: def}, ops...)
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -50,7 +51,7 @@ func (c *call) deadLetters(ctx context.Context) (*meta.Table, error) {
 }
 
 // addDeadLetters uploads a Kafka table's broken messages, and adds their parts to what an insert has made.
-func (c *call) addDeadLetters(ctx context.Context, ticket *meta.Ticket, made *production, def *storev1.Table, broken []*kafka.Message, bad kafka.Bad) error {
+func (c *call) addDeadLetters(ctx context.Context, ticket *meta.Ticket, made *insert.Upload, def *storev1.Table, broken []*kafka.Message, bad kafka.Bad) error {
 	letters, err := c.deadLetters(ctx)
 	if err != nil {
 		return err
@@ -66,7 +67,9 @@ func (c *call) addDeadLetters(ctx context.Context, ticket *meta.Ticket, made *pr
 		columns := names(letters.Def.Columns[:len(model.KafkaFacts)+2])
 		return engine.Request{SQL: "INSERT INTO " + sqltext.Name(databases[0], letters.Def.Name) + " (" + columns + ") FORMAT RowBinary\n", Data: bytes.NewReader(data)}, nil
 	})
-	made.defs, made.Parts = append(made.defs, letters.Def), append(made.Parts, result.Parts...)
+	if err == nil {
+		made.Add(letters.Def, result.Parts[0])
+	}
 	return err
 }
 

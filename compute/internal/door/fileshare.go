@@ -4,10 +4,10 @@ import (
 	"context"
 	"net/url"
 
-	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -44,30 +44,5 @@ func (c *call) produceShare(ctx context.Context, from, to string) (_ *clusterv1.
 	if c.Source, err = c.Head, c.prepare(); err != nil {
 		return nil, err
 	}
-	q, err := c.Analyze(c.Statement)
-	if err != nil {
-		return nil, err
-	}
-	table, err := c.Table(auth.Insert, q.Target.Database, q.Target.Table)
-	if err != nil {
-		return nil, err
-	}
-	files := c.FileInsert()
-	if files == nil {
-		return nil, cherr.New(cherr.Aborted, "The user's settings changed as the insert began, which changed nothing and can be repeated")
-	}
-	ticket := c.Meta.Begin(c.Head)
-	defer ticket.Close()
-	made, err := c.produceBetween(ctx, ticket, files, table, from, to)
-	if err != nil {
-		return nil, err
-	}
-	resp := &clusterv1.ProduceResponse{Packs: ticket.Packs(), Summary: made.Header.Get(summaryHeader)}
-	for i, def := range made.defs {
-		resp.Tables = append(resp.Tables, &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: made.Parts[i]})
-	}
-	if ctx.Err() == nil {
-		ticket.Disown()
-	}
-	return resp, context.Cause(ctx)
+	return c.Inserts.ProduceShare(ctx, c.Scope, insert.Share{From: from, To: to})
 }

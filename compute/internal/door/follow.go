@@ -17,6 +17,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
@@ -87,9 +88,9 @@ func (d *Door) Append(ctx context.Context, def *storev1.Table, b *lakes.Batch) (
 	s := &resolve.Statement{Caller: auth.Background(table.Def), Database: def.Database, Followed: b.Reading, Statement: parse.New("INSERT INTO " + name + " (" + list(b.To) + ") SELECT " + list(b.From) + " FROM " + name)}
 	ticket := c.Meta.Begin(c.Head)
 	defer ticket.Close()
-	made, err := c.produce(ctx, ticket, s, &flow{consuming: true}, table)
+	made, err := c.Inserts.Produce(ctx, ticket, insert.Input{Scope: c.With(s), Table: table, Consuming: true})
 	if err == nil {
-		err = c.commitParts(ctx, ticket, made, alterOp(def))
+		err = c.Inserts.Commit(ctx, ticket, c.Scope, made, alterOp(def))
 	}
 	return unmasked(err, def.Database)
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -48,6 +49,7 @@ type Door struct {
 	Meta          *meta.Client
 	Runner        *exec.Runner
 	Writer        *scratch.Writer
+	Inserts       *insert.Pipeline
 	Worker        *rewrite.Worker
 	Sessions      *session.Keeper
 	Gate          *admission.Gate
@@ -55,8 +57,6 @@ type Door struct {
 	Transactions *txn.Keeper
 	// ReadOnlyGroup names the node's compute group, if the node changes nothing.
 	ReadOnlyGroup string
-
-	lanes lanes
 }
 
 // Request is a statement and what comes with it.

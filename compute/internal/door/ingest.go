@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -70,20 +71,20 @@ func (p *parser) commit(ctx context.Context, b kafka.Batch, most int, outcome *k
 	defer ticket.Close()
 	made, err := p.runViews(ctx, ticket, result)
 	if err == nil && len(broken) > 0 && b.Mode == kafka.DeadLetters {
-		err = p.addDeadLetters(ctx, ticket, &made, p.def, broken, outcome.Bad)
+		err = p.addDeadLetters(ctx, ticket, made, p.def, broken, outcome.Bad)
 	}
 	if outcome.Rows = result.rows; err != nil {
 		return err
 	}
-	return p.commitParts(ctx, ticket, made, steps(outcome.Taken)...)
+	return p.Inserts.Commit(ctx, ticket, p.Scope, made, steps(outcome.Taken)...)
 }
 
 // runViews uploads what the table's views make of parsed messages.
-func (p *parser) runViews(ctx context.Context, ticket *meta.Ticket, result parsed) (production, error) {
+func (p *parser) runViews(ctx context.Context, ticket *meta.Ticket, result parsed) (*insert.Upload, error) {
 	// One thread keeps the rows in their order, and beside their facts.
 	s := &resolve.Statement{Caller: p.Caller, Database: p.Database, Statement: parse.New("INSERT INTO " + sqltext.Name(p.def.Name) + " (" + result.columns + ") " + result.query),
 		Params: url.Values{"max_threads": {"1"}, "insert_allow_materialized_columns": {"1"}, "joined_subquery_requires_alias": {"0"}}}
-	return p.produce(ctx, ticket, s, &flow{consuming: true}, p.Head.ByID(p.def.Id))
+	return p.Inserts.Produce(ctx, ticket, insert.Input{Scope: p.With(s), Table: p.Head.ByID(p.def.Id), Consuming: true})
 }
 
 // sort loads a batch. If that fails, it finds the bad messages, notes them and how far the batch goes in outcome, and

@@ -172,7 +172,7 @@ func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*sto
 		ready := proto.CloneOf(head.ByID(def.Id).Def)
 		ready.Name, ready.View.Filling = name, false
 		s := c.WithSQL("INSERT INTO " + sqltext.Name(def.Database, def.Name) + " (" + list + ") SELECT " + list + " FROM (" + def.View.Query + ")")
-		_, err = c.fill(ctx, s, head.ByID(def.Id), append(replaced, alterOp(ready))...)
+		err = c.fill(ctx, s, head.ByID(def.Id), append(replaced, alterOp(ready))...)
 	}
 	if err != nil && !cherr.Has(err, cherr.UnknownStatusOfInsert) {
 		return errors.Join(err, c.Meta.Commit(context.WithoutCancel(ctx), c.Head, dropTable(def, false)))
@@ -183,7 +183,7 @@ func (c *call) populate(ctx context.Context, def *storev1.Table, selected []*sto
 // storeOf returns the table that holds another's parts, or nil if there is no single one.
 func (c *call) storeOf(t *meta.Table) *meta.Table {
 	for hops := 0; t != nil && !model.Stores(t.Def); hops++ {
-		if t.Def.Target == nil || model.IsMerge(t.Def) || hops == maxFlowDepth {
+		if t.Def.Target == nil || model.IsMerge(t.Def) || hops == scope.MaxForwards {
 			return nil
 		}
 		t = c.Head.Table(t.Def.Target.Database, t.Def.Target.Name)

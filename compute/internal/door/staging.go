@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
-	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -15,21 +14,6 @@ func stageable(sql string) bool {
 	l := sqltext.NewLexer(sql)
 	first := l.Next()
 	return first.Is("INSERT", "TRUNCATE") || first.Is("ALTER") && l.Next().Is("TABLE") || first.Is("WITH") && !sqltext.IsRead([]byte(sql))
-}
-
-// stageInsert uploads an insert's parts, and leaves committing them to the transaction.
-func (c *call) stageInsert(ctx context.Context, table *meta.Table) error {
-	ticket := c.Meta.Begin(c.Head)
-	defer ticket.Close()
-	made, err := c.produceSpread(ctx, ticket, c.Statement, table)
-	if err != nil {
-		return err
-	}
-	c.NoteSummary(engine.SummaryOf(made.Header))
-	if adds := c.addOps(made); len(adds) > 0 {
-		c.visit.steps, c.visit.ticket = append(made.onceOps(c.Settings), adds...), ticket
-	}
-	return c.Reply(made.Header, nil)
 }
 
 // commitMoves commits steps that move parts, or leaves that to the transaction. There, a copy is of the parts that

@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -50,7 +51,7 @@ func (c *call) mayAlias(spec *tableSpec) error {
 
 // holder returns the table whose rows a statement changes when it names t, if the user has privileges on each on the way.
 func (c *call) holder(t *meta.Table, p auth.Privilege) (*meta.Table, error) {
-	for hops := 0; t.Def.Target != nil && !model.IsMerge(t.Def) && hops < maxFlowDepth; hops++ {
+	for hops := 0; t.Def.Target != nil && !model.IsMerge(t.Def) && hops < scope.MaxForwards; hops++ {
 		var err error
 		if t, err = c.Table(p, t.Def.Target.Database, t.Def.Target.Name); err != nil {
 			return nil, err

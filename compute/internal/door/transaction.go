@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/door/txn"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -244,8 +245,8 @@ func (c *call) commitTransaction(ctx context.Context) error {
 		return err
 	}
 	header := http.Header{}
-	if header.Set(versionHeader, strconv.FormatUint(resp.Version, 10)); resp.Duplicates > 0 {
-		header.Set(duplicateHeader, strconv.Itoa(int(resp.Duplicates)))
+	if header.Set(command.VersionHeader, strconv.FormatUint(resp.Version, 10)); resp.Duplicates > 0 {
+		header.Set(command.DuplicateHeader, strconv.Itoa(int(resp.Duplicates)))
 	}
 	return c.Reply(header, nil)
 }

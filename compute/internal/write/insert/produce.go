@@ -1,0 +1,164 @@
+package insert
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// Upload is the parts that an insert has put in S3, and that are not committed yet.
+type Upload struct {
+	// defs has the tables that the insert writes, as they were defined when their parts were made. The one that it names is first.
+	defs []*storev1.Table
+	// parts has those of each table, in the order that FINAL must see.
+	parts [][]*storev1.Part
+	// header is the engine's reply.
+	header http.Header
+	// nodes is how many nodes shared the insert's files, or 0 if it was not spread.
+	nodes int
+	// dedup says which of the tables remember the insert, and id is what they remember it by.
+	dedup dedupPlan
+	id    contentID
+}
+
+// Add has the parts of one more table committed with the insert's. They were uploaded under the same ticket.
+func (u *Upload) Add(def *storev1.Table, parts []*storev1.Part) {
+	u.defs = append(u.defs, def)
+	u.parts = append(u.parts, parts)
+}
+
+func (u *Upload) hasParts() bool {
+	return slices.ContainsFunc(u.parts, func(parts []*storev1.Part) bool { return len(parts) > 0 })
+}
+
+// Produce runs an insert on this node, for its table and all that materialized views feed from it, and uploads their parts.
+func (p *Pipeline) Produce(ctx context.Context, ticket *meta.Ticket, in Input) (*Upload, error) {
+	graph, err := newViewGraph(in)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range graph.tables {
+		if err := p.throttle(ctx, in.Settings, t); err != nil {
+			return nil, err
+		}
+	}
+	upload := &Upload{defs: graph.defs()}
+	if in.Client != nil {
+		upload.dedup = planDedup(graph, in.Table.Def, in.Settings)
+	}
+	q, err := in.Analyze(withPartitionLimit(in.Statement, upload.defs))
+	if err != nil {
+		return nil, err
+	}
+	q.Feeds = graph.queries()
+	if err := in.CheckUnwritten(q.Feeds...); err != nil {
+		return nil, err
+	}
+	hash := upload.dedup.any() && q.MayBeHashed()
+	inserted, err := p.write(ctx, ticket, in, q, graph, hash)
+	if err != nil {
+		return nil, err
+	}
+	upload.parts, upload.header = inserted.Parts, inserted.Header
+	upload.markUnindexed(in.Settings)
+	if hash {
+		upload.id = newContentID(comparedColumns(q, in.Table.Def, p.cfg.Functions.Deterministic), inserted.Hashes)
+	}
+	return upload, nil
+}
+
+// write has the engine run the statement q on scratch copies of a graph's tables. hash asks for the hashes of the inserted rows.
+func (p *Pipeline) write(
+	ctx context.Context, ticket *meta.Ticket, in Input, q *resolve.Query, graph *viewGraph, hash bool,
+) (inserted scratch.Inserted, err error) {
+	defs, mode := graph.defs(), exec.Repeatable
+	if in.Rows.fromClient() {
+		mode = exec.Once
+	}
+	err = p.cfg.Runner.Run(ctx, in.Source, q, mode, func(ctx context.Context, b *exec.Bound) (err error) {
+		in.NoteStart(q, b.Nodes)
+		in.Hold.Fills(defs)
+		in.Hold.Narrow(in.Head, q.TableIDs()...)
+		inserted, err = p.cfg.Writer.Insert(ctx, ticket, defs, hash, in.Rows.Wire, func(databases []string) (engine.Request, error) {
+			req := engineRequest(b, sqltext.Name(databases[0], defs[0].Name), in.Rows.Data)
+			return req, p.createViews(ctx, graph, databases, b.Feeds)
+		})
+		return err
+	})
+	return inserted, err
+}
+
+// createViews makes each edge of a graph a materialized view in the engine. databases has that of each table's scratch copy, and
+// bound has one entry for each of the graph's queries.
+func (p *Pipeline) createViews(ctx context.Context, graph *viewGraph, databases []string, bound []*exec.Bound) error {
+	table := func(i int) string { return sqltext.Name(databases[i], graph.tables[i].Def.Name) }
+	for i, e := range graph.edges {
+		query, current := "SELECT * FROM "+table(e.from), engine.EmptyDatabase
+		if e.query != nil {
+			bound[0].SetBlock(databases[e.from])
+			query, current = bound[0].Render(""), bound[0].Current()
+			bound = bound[1:]
+		}
+		user, _ := p.cfg.Engine.Account(engine.Request{Outside: e.query != nil && e.query.Outside})
+		name := sqltext.Name(databases[e.from], fmt.Sprint(engine.Prefix, "feed_", i))
+		create := "CREATE MATERIALIZED VIEW " + name + " TO " + table(e.to) + " " + e.columns +
+			" DEFINER = " + user + " SQL SECURITY DEFINER AS " + query
+		if err := p.cfg.Engine.ExecIn(ctx, current, create); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// engineRequest returns a bound INSERT as the engine takes it, with table in place of the one that it names.
+func engineRequest(b *exec.Bound, table string, data io.Reader) engine.Request {
+	req := b.Request(table)
+	req.Data = data
+	if b.Nodes > 1 {
+		req.Params.Set("parallel_distributed_insert_select", "0") // The scratch table exists only on this node.
+	}
+	return req
+}
+
+// bucketsPerPartition returns into how many of the engine's partitions one of the user's is split.
+func bucketsPerPartition(def *storev1.Table) uint64 {
+	if len(def.BucketKey) == 0 {
+		return 1
+	}
+	return uint64(def.Buckets)
+}
+
+// withPartitionLimit scales max_partitions_per_insert_block, so that it counts the user's partitions and not the engine's.
+func withPartitionLimit(s *resolve.Statement, defs []*storev1.Table) *resolve.Statement {
+	buckets := uint64(1)
+	for _, def := range defs {
+		buckets = max(buckets, bucketsPerPartition(def))
+	}
+	if buckets == 1 {
+		return s
+	}
+	const name = "max_partitions_per_insert_block"
+	return s.Force(name, strconv.FormatUint(min(s.Settings.Uint(name, 100), 1<<40)*buckets, 10))
+}
+
+// markUnindexed notes on the parts that the settings have left their skip indexes for a merge to build.
+func (u *Upload) markUnindexed(settings resolve.Settings) {
+	deferred := settings.Off("materialize_skip_indexes_on_insert") || settings["exclude_materialize_skip_indexes_on_insert"] != ""
+	for i, parts := range u.parts {
+		for _, part := range parts {
+			part.Unindexed = deferred && len(schema.Indexes(u.defs[i].Schema)) > 0
+		}
+	}
+}
