@@ -2,9 +2,10 @@
 package main
 
 import (
+	"os"
+
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/cmd/internal/daemon"
 )
 
-func main() {
-	daemon.Main("computed", daemon.Computed)
-}
+func main() { os.Exit(cmdline.Run(daemon.Computed(), os.Args[1:])) }

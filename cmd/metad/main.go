@@ -1,6 +1,11 @@
 // Command metad is Tidehouse's metadata service.
 package main
 
-import "github.com/tidehouse/tidehouse/cmd/internal/daemon"
+import (
+	"os"
 
-func main() { daemon.Main("metad", daemon.Metad) }
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
+	"github.com/tidehouse/tidehouse/cmd/internal/daemon"
+)
+
+func main() { os.Exit(cmdline.Run(daemon.Metad(), os.Args[1:])) }

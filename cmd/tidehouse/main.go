@@ -4,6 +4,8 @@ package main
 import (
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"github.com/tidehouse/tidehouse/cmd/internal/cli"
 	"github.com/tidehouse/tidehouse/cmd/internal/daemon"
 	"github.com/tidehouse/tidehouse/cmd/internal/local/supervise"
@@ -11,17 +13,6 @@ import (
 
 func main() {
 	supervise.FollowParent()
-	app := cli.App{
-		In:  os.Stdin,
-		Out: os.Stdout,
-		Err: os.Stderr,
-		Children: map[string]cli.Service{
-			"etcd":         cli.Etcd,
-			"s3":           cli.S3,
-			"kafka-broker": cli.KafkaBroker,
-			"metad":        daemon.Metad,
-			"computed":     daemon.Computed,
-		},
-	}
+	app := cli.App{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Daemons: []*cobra.Command{daemon.Metad(), daemon.Computed()}}
 	os.Exit(app.Run(os.Args[1:]))
 }

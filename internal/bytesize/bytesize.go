@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Size is a number of bytes. A *Size is a flag.Value.
+// Size is a number of bytes. A *Size is a pflag.Value.
 type Size int64
 
 // The binary units.
@@ -31,6 +31,9 @@ func (s *Size) Set(text string) error {
 	*s = Size(n.Int64())
 	return nil
 }
+
+// Type names the kind of value in help.
+func (Size) Type() string { return "size" }
 
 // String never rounds, so Set reads back the same size.
 func (s Size) String() string {

@@ -2,7 +2,6 @@ package load
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding"
 )
 
@@ -30,7 +30,7 @@ type Options struct {
 }
 
 // Flags defines a flag for each option.
-func (o *Options) Flags(f *flag.FlagSet) {
+func (o *Options) Flags(f *pflag.FlagSet) {
 	f.Func("format", "the `kind` of text: csv (with quotes), tsv (with backslash escapes) or json", func(v string) (err error) {
 		o.format, err = oneOf(v, "csv", "tsv", "json")
 		return err
@@ -68,6 +68,17 @@ func (o *Options) Flags(f *flag.FlagSet) {
 	})
 	f.Func("null", "a `text` that means NULL in every column; may be repeated", collect(&o.nulls))
 	f.Func("unit", "a `text` to drop from numbers, such as % or kg; may be repeated", collect(&o.units))
+}
+
+// Set gives a value to the option whose flag has that name.
+func (o *Options) Set(name, value string) error {
+	var flags pflag.FlagSet
+	o.Flags(&flags)
+	flag := flags.Lookup(name)
+	if flag == nil {
+		return errors.New("no such flag")
+	}
+	return flag.Value.Set(value)
 }
 
 func collect(to *[]string) func(string) error {

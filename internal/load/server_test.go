@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
 
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 )
@@ -115,7 +116,7 @@ func (tr trial) loadFiles(ctx context.Context, t *testing.T, files ...string) (r
 	var out, notes strings.Builder
 	l := Loader{Client: sqlclient.Client{Addr: server.Listener.Addr().String()}, Table: "t", In: strings.NewReader(tr.stdin), Out: &out, Err: &notes}
 	l.Limits = tr.limits
-	flags := flag.NewFlagSet("load", flag.ContinueOnError)
+	flags := pflag.NewFlagSet("load", pflag.ContinueOnError)
 	l.Options.Flags(flags)
 	if err := flags.Parse(strings.Fields(tr.flags)); err != nil {
 		t.Fatal(err)

@@ -3,13 +3,14 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
 
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	"github.com/tidehouse/tidehouse/internal/storage/objstore"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
@@ -40,30 +41,40 @@ func describeBackup(b *adminv1.Backup) backupJSON {
 	return backupJSON{b.GetId(), taken, b.GetClusterId(), b.GetVersion(), b.GetTables(), b.GetPacks(), b.GetBytes()}
 }
 
-func (a App) backup(ctx context.Context, args []string) error {
-	c := a.adminCommand("backup", "", 0)
-	c.late = "repeat the command to resume"
-	to := c.String("to", "", backupURLUsage)
-	asOf := c.String("as-of", "", "a retained `version`, or a snapshot's name, to copy instead of the current version")
-	list := c.Bool("list", false, "list the backups that are there, and copy nothing")
-	switch _, err := c.parse(args, 0, 0); {
-	case err != nil:
-		return err
-	case *to == "":
-		return usageError{errors.New("--to is required; see `tidehouse backup -h`")}
-	case *list && *asOf != "":
-		return usageError{errors.New("--list and --as-of do not go together")}
-	case *list:
-		return a.listBackups(ctx, c, *to)
+func (a App) backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "backup",
+		Short:   "Copy a version to another bucket or prefix, or list the copies",
+		Example: examples("backup --to s3://tidehouse/backups", "backup --to s3://tidehouse/backups --list"),
+		Args:    cmdline.Operands(0, 0),
 	}
-	r, err := ask(ctx, c, func(ctx context.Context, admin adminv1.AdminServiceClient) (*adminv1.BackupResponse, error) {
-		return admin.Backup(ctx, &adminv1.BackupRequest{To: backupStore(*to), AsOf: *asOf})
-	})
+	api, asJSON := addAdminFlags(cmd, 0)
+	api.afterTimeout = "repeat the command to resume"
+	f := cmd.Flags()
+	to := f.String("to", "", backupURLUsage)
+	asOf := f.String("as-of", "", "a retained `version`, or a snapshot's name, to copy instead of the current version")
+	list := f.Bool("list", false, "list the backups that are there, and copy nothing")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case *to == "":
+			return cmdline.Usagef("--to is required; see `tidehouse backup -h`")
+		case *list && *asOf != "":
+			return cmdline.Usagef("--list and --as-of do not go together")
+		case *list:
+			return a.listBackups(cmd.Context(), api, *to, *asJSON)
+		}
+		return a.backup(cmd.Context(), api, &adminv1.BackupRequest{To: backupStore(*to), AsOf: *asOf}, *asJSON)
+	}
+	return cmd
+}
+
+func (a App) backup(ctx context.Context, api *adminAPI, req *adminv1.BackupRequest, asJSON bool) error {
+	r, err := callAdmin(ctx, api, adminv1.AdminServiceClient.Backup, req)
 	if err != nil {
 		return err
 	}
 	b := describeBackup(r.Backup)
-	if *c.asJSON {
+	if asJSON {
 		return json.NewEncoder(a.Out).Encode(struct {
 			backupJSON
 			CopiedPacks uint64 `json:"copied_packs"`
@@ -75,10 +86,8 @@ func (a App) backup(ctx context.Context, args []string) error {
 	return err
 }
 
-func (a App) listBackups(ctx context.Context, c adminCommand, url string) error {
-	r, err := ask(ctx, c, func(ctx context.Context, admin adminv1.AdminServiceClient) (*adminv1.ListBackupsResponse, error) {
-		return admin.ListBackups(ctx, &adminv1.ListBackupsRequest{Store: backupStore(url)})
-	})
+func (a App) listBackups(ctx context.Context, api *adminAPI, url string, asJSON bool) error {
+	r, err := callAdmin(ctx, api, adminv1.AdminServiceClient.ListBackups, &adminv1.ListBackupsRequest{Store: backupStore(url)})
 	if err != nil {
 		return err
 	}
@@ -86,7 +95,7 @@ func (a App) listBackups(ctx context.Context, c adminCommand, url string) error 
 	for _, b := range r.Backups {
 		backups = append(backups, describeBackup(b))
 	}
-	if *c.asJSON {
+	if asJSON {
 		return json.NewEncoder(a.Out).Encode(map[string]any{"backups": backups})
 	}
 	table := tabwriter.NewWriter(a.Out, 0, 0, 2, ' ', 0)
@@ -97,28 +106,39 @@ func (a App) listBackups(ctx context.Context, c adminCommand, url string) error 
 	return table.Flush()
 }
 
-func (a App) restore(ctx context.Context, args []string) error {
-	c := a.adminCommand("restore", "", 0)
-	c.late = "either all of the tables were restored, or none"
-	from := c.String("from", "", backupURLUsage)
-	id := c.String("backup", "", "the `id` of the backup, if not the newest")
-	table := c.String("table", "", "the one `database.table` to restore, if not all")
-	as := c.String("as", "", "another `database.table` for it to become")
-	switch _, err := c.parse(args, 0, 0); {
-	case err != nil:
-		return err
-	case *from == "":
-		return usageError{errors.New("--from is required; to rebuild a lost etcd instead, run `tidehouse up --restore`")}
-	case *as != "" && *table == "":
-		return usageError{errors.New("--as needs --table")}
+func (a App) restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "restore",
+		Short:   "Bring tables back from a backup",
+		Example: examples("restore --from s3://tidehouse/backups --table default.events --as default.old_events"),
+		Args:    cmdline.Operands(0, 0),
 	}
-	r, err := ask(ctx, c, func(ctx context.Context, admin adminv1.AdminServiceClient) (*adminv1.RestoreResponse, error) {
-		return admin.Restore(ctx, &adminv1.RestoreRequest{From: backupStore(*from), BackupId: *id, Table: *table, As: *as})
-	})
+	api, asJSON := addAdminFlags(cmd, 0)
+	api.afterTimeout = "either all of the tables were restored, or none"
+	req, f := &adminv1.RestoreRequest{}, cmd.Flags()
+	from := f.String("from", "", backupURLUsage)
+	f.StringVar(&req.BackupId, "backup", "", "the `id` of the backup, if not the newest")
+	f.StringVar(&req.Table, "table", "", "the one `database.table` to restore, if not all")
+	f.StringVar(&req.As, "as", "", "another `database.table` for it to become")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case *from == "":
+			return cmdline.Usagef("--from is required; to rebuild a lost etcd instead, run `tidehouse up --restore`")
+		case req.As != "" && req.Table == "":
+			return cmdline.Usagef("--as needs --table")
+		}
+		req.From = backupStore(*from)
+		return a.restore(cmd.Context(), api, req, *asJSON)
+	}
+	return cmd
+}
+
+func (a App) restore(ctx context.Context, api *adminAPI, req *adminv1.RestoreRequest, asJSON bool) error {
+	r, err := callAdmin(ctx, api, adminv1.AdminServiceClient.Restore, req)
 	if err != nil {
 		return err
 	}
-	if *c.asJSON {
+	if asJSON {
 		return json.NewEncoder(a.Out).Encode(map[string]any{
 			"backup": r.BackupId, "version": r.Version, "tables": r.Tables, "packs": r.Packs, "bytes": r.Bytes,
 			"missing_secrets": describeMissing(r.MissingSecrets),

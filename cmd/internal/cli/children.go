@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
 
+	"github.com/spf13/cobra"
+
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/embedded/etcdserver"
 	"github.com/tidehouse/tidehouse/internal/embedded/kafkaserver"
 	"github.com/tidehouse/tidehouse/internal/embedded/s3server"
@@ -13,50 +15,46 @@ import (
 
 const exposedUsage = "allow an address that is not loopback, in plain text: for development only"
 
-// Etcd is the child that runs a local cluster's etcd.
-func Etcd(ctx context.Context, args []string) error {
+// childCommand returns a hidden command that `up` runs as a process. All of its flags but --exposed are required.
+func childCommand(name, summary string, run func(context.Context) error) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: summary, Hidden: true}
+	return cmdline.Service(cmd, func(ctx context.Context) error {
+		for _, name := range []string{"dir", "listen", "peer"} {
+			if flag := cmd.Flag(name); flag != nil && flag.Value.String() == "" {
+				return cmdline.Usagef("--%s is required", name)
+			}
+		}
+		return run(ctx)
+	})
+}
+
+func etcdCommand() *cobra.Command {
 	cfg := etcdserver.Config{Token: os.Getenv(rpc.EtcdTokenEnv)}
-	f := newFlags("etcd", "")
+	cmd := childCommand("etcd", "Run a local cluster's etcd", func(ctx context.Context) error { return etcdserver.Run(ctx, cfg) })
+	f := cmd.Flags()
 	f.StringVar(&cfg.Dir, "dir", "", "the `folder` of the data")
 	f.StringVar(&cfg.Listen, "listen", "", "the loopback `address` for clients")
 	f.BoolVar(&cfg.Exposed, "exposed", false, exposedUsage)
 	f.StringVar(&cfg.Peer, "peer", "", "a second loopback `address`, for etcd's own use")
-	if _, err := f.parse(args, 0, 0); err != nil {
-		return err
-	}
-	if cfg.Dir == "" || cfg.Listen == "" || cfg.Peer == "" {
-		return usageError{errors.New("--dir, --listen and --peer are required")}
-	}
-	return etcdserver.Run(ctx, cfg)
+	return cmd
 }
 
-// S3 is the child that runs a local cluster's S3 server.
-func S3(ctx context.Context, args []string) error {
+func s3Command() *cobra.Command {
 	cfg := s3server.Config{AccessKey: os.Getenv("AWS_ACCESS_KEY_ID"), SecretKey: os.Getenv("AWS_SECRET_ACCESS_KEY")}
-	f := newFlags("s3", "")
+	cmd := childCommand("s3", "Run a local cluster's S3 server", func(ctx context.Context) error { return s3server.Run(ctx, cfg) })
+	f := cmd.Flags()
 	f.StringVar(&cfg.Dir, "dir", "", "the `folder` of the objects")
 	f.StringVar(&cfg.Listen, "listen", "", "the loopback `address` for clients")
 	f.BoolVar(&cfg.Exposed, "exposed", false, exposedUsage)
-	if _, err := f.parse(args, 0, 0); err != nil {
-		return err
-	}
-	if cfg.Dir == "" || cfg.Listen == "" {
-		return usageError{errors.New("--dir and --listen are required")}
-	}
-	return s3server.Run(ctx, cfg)
+	return cmd
 }
 
-// KafkaBroker is the child that runs a local cluster's development broker.
-func KafkaBroker(ctx context.Context, args []string) error {
+func kafkaBrokerCommand() *cobra.Command {
 	var cfg kafkaserver.Config
-	f := newFlags("kafka-broker", "")
+	run := func(ctx context.Context) error { return kafkaserver.Run(ctx, cfg) }
+	cmd := childCommand("kafka-broker", "Run a local cluster's development broker", run)
+	f := cmd.Flags()
 	f.StringVar(&cfg.Dir, "dir", "", "the `folder` of the topics")
 	f.StringVar(&cfg.Listen, "listen", "", "the loopback `address` for clients")
-	if _, err := f.parse(args, 0, 0); err != nil {
-		return err
-	}
-	if cfg.Dir == "" || cfg.Listen == "" {
-		return usageError{errors.New("--dir and --listen are required")}
-	}
-	return kafkaserver.Run(ctx, cfg)
+	return cmd
 }

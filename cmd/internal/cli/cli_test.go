@@ -11,9 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 	"github.com/tidehouse/tidehouse/internal/net/rpc"
 	"github.com/tidehouse/tidehouse/internal/net/secret"
@@ -31,9 +33,8 @@ type invocation struct {
 func (c invocation) check(t *testing.T, flags ...string) {
 	t.Helper()
 	var out, errOut strings.Builder
-	app := App{In: strings.NewReader(c.in), Out: &out, Err: &errOut, Children: map[string]Service{
-		"metad": func(context.Context, []string) error { return errors.New("no storage") },
-	}}
+	metad := cmdline.Service(&cobra.Command{Use: "metad"}, func(context.Context) error { return errors.New("no storage") })
+	app := App{In: strings.NewReader(c.in), Out: &out, Err: &errOut, Daemons: []*cobra.Command{metad}}
 	got := app.Run(append(c.args, flags...))
 	if got != c.status || out.String() != c.out || !strings.Contains(errOut.String(), c.err) {
 		t.Errorf("%q: got status %d, output %q, errors %q; want %d, %q, %q", c.args, got, out.String(), errOut.String(), c.status, c.out, c.err)
@@ -180,11 +181,9 @@ func TestAdminCommands(t *testing.T) {
 
 func TestMistakesAndMissingFeaturesAreExplained(t *testing.T) {
 	for _, c := range []invocation{
-		{args: []string{"help"}, out: App{}.usage()},
-		{args: []string{"help", "help"}, out: App{}.usage()},
 		{status: 2, err: "Usage:"},
 		{args: []string{"down"}, status: 2, err: `unknown command "down"`},
-		{args: []string{"stauts"}, status: 2, err: "did you mean status?"},
+		{args: []string{"stauts"}, status: 2, err: "Did you mean this?\n\tstatus\n"},
 		{args: []string{"stop"}, status: 2, err: "Ctrl-C"},
 		{args: []string{"help", "nothing"}, status: 2, err: `unknown command "nothing"`},
 		{args: []string{"up", "--node", "3"}, status: 2, err: "unknown flag --node (did you mean --nodes?)"},
@@ -192,7 +191,10 @@ func TestMistakesAndMissingFeaturesAreExplained(t *testing.T) {
 		{args: []string{"up", "--nodes", "two"}, status: 2, err: `invalid value "two" for --nodes: want a whole number`},
 		{args: []string{"up", "--retention", "1d"}, status: 2, err: `invalid value "1d" for --retention: want a time such as`},
 		{args: []string{"sql", "SELECT", "1"}, status: 2, err: "in quotes"},
-		{args: []string{"completion", "csh"}, status: 2, err: "bash, fish or zsh"},
+		{args: []string{"completion", "csh"}, status: 2, err: "bash|zsh|fish"},
+		{args: []string{"kafka", "--topic", "t"}, status: 2, err: "usage: tidehouse kafka add"},
+		{args: []string{"client", "--user", "ann"}, status: 2, err: "Did you mean this?\n\tsql\n"},
+		{args: []string{"etcd", "--dir", "d"}, status: 2, err: "etcd: --listen is required"},
 		{args: []string{"up", "--cache-bytes", "lots"}, status: 2, err: "512MiB"},
 		{args: []string{"up", "3"}, status: 2, err: `unexpected argument "3"`},
 		{args: []string{"up", "--kafka", "9092"}, status: 1, err: "want a loopback host:port"},

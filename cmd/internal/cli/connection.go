@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/tidehouse/tidehouse/cmd/internal/cli/shell"
 	"github.com/tidehouse/tidehouse/cmd/internal/local"
@@ -20,16 +23,28 @@ type connection struct {
 	tls    *clientTLS
 }
 
-func (f flags) connection(c *sqlclient.Client) connection {
-	defaults := local.Defaults()
-	c.Password = defaults.Password
+// addConnectionFlags defines the flags that say how c reaches the cluster.
+func addConnectionFlags(cmd *cobra.Command, c *sqlclient.Client) connection {
+	f, defaults := cmd.Flags(), local.Defaults()
 	f.StringVar(&c.User, "user", "default", "the user's `name`")
-	f.Func("password", "the user's `password`, which other programs can then see; by default TIDEHOUSE_PASSWORD, or it is asked for", func(value string) error {
-		c.Password = value
-		return nil
-	})
+	f.StringVar(&c.Password, "password", "",
+		"the user's `password`, which other programs can then see; by default TIDEHOUSE_PASSWORD, or it is asked for")
+	c.Password = defaults.Password // As the flag's default, it would be shown in help.
 	f.StringVar(&c.Database, "database", "", "the `name` of the current database")
-	return connection{c, f.String("http", defaults.HTTP, "the `address` or URL of the HTTP interface"), f.clientTLS()}
+	return connection{c, f.String("http", defaults.HTTP, "the `address` or URL of the HTTP interface"), addTLSFlags(cmd)}
+}
+
+// logIn completes the client like apply. If the server refuses its password, a terminal is asked for another.
+func (a App) logIn(ctx context.Context, c connection) error {
+	if err := c.apply(); err != nil {
+		return err
+	}
+	s := &shell.Shell{In: a.In, Out: a.Out, Err: a.Err, Client: *c.client}
+	if err := s.Login(ctx); err != nil {
+		return err
+	}
+	*c.client = s.Client
+	return nil
 }
 
 // apply completes the client, once the flags are parsed.
@@ -62,7 +77,8 @@ func (c connection) explain(err error) error {
 	case errors.As(err, new(*sqlclient.Error)) && !sqlclient.HasCode(err, 0):
 		return err // The server was reached, whatever connections of its own it complains of.
 	case strings.Contains(err.Error(), `malformed HTTP response "\x00`): // An HTTP/2 server speaks first.
-		return fmt.Errorf("%s does not speak HTTP/1, and may be the admin API: --http wants the SQL address, by default %s", c.client.Addr, local.Defaults().HTTP)
+		return fmt.Errorf("%s does not speak HTTP/1, and may be the admin API: --http wants the SQL address, by default %s",
+			c.client.Addr, local.Defaults().HTTP)
 	}
 	return fmt.Errorf("%w%s", err, c.client.TLS.Advice(err.Error(), tlsOn))
 }

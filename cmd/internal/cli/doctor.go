@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,9 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/spf13/cobra"
+
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
@@ -33,44 +37,51 @@ type doctorJSON struct {
 	Findings []diagnosis `json:"findings"`
 }
 
-func (a App) doctor(ctx context.Context, args []string) error {
+func (a App) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "doctor", Short: "Name what is wrong, and what to do about it", Args: cmdline.Operands(0, 0)}
 	client := sqlclient.Client{Format: "JSON"}
-	f := newFlags("doctor", "")
-	conn := f.connection(&client)
-	admin := f.String("admin", "", "the `address` of the admin API, to find a node there instead of by --http")
-	asJSON := f.Bool("json", false, "print the result as JSON")
-	if _, err := f.parse(args, 0, 0); err != nil {
-		return err
-	}
-	if err := conn.apply(); err != nil {
-		return err
-	}
-	if *admin != "" && !f.given("http") {
-		var err error
-		if client.Addr, err = readyNode(ctx, adminCommand{flags: f, addr: admin, tls: conn.tls, timeout: new(10 * time.Second), late: "nothing was changed"}); err != nil {
+	conn := addConnectionFlags(cmd, &client)
+	api := &adminAPI{tls: conn.tls, timeout: 10 * time.Second, afterTimeout: "nothing was changed"}
+	cmd.Flags().StringVar(&api.addr, "admin", "", "the `address` of the admin API, to find a node there instead of by --http")
+	asJSON := cmd.Flags().Bool("json", false, "print the result as JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if err := conn.apply(); err != nil {
 			return err
 		}
+		if api.addr != "" && !cmd.Flags().Changed("http") {
+			if client.Addr, err = readyNode(cmd.Context(), api); err != nil {
+				return err
+			}
+		}
+		report, err := examine(cmd.Context(), conn)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return json.NewEncoder(a.Out).Encode(report)
+		}
+		return printDoctor(a.Out, report)
 	}
-	text := &strings.Builder{}
-	if err := client.Run(ctx, "SELECT * FROM system.doctor", nil, text); err != nil {
-		return conn.explain(err)
+	return cmd
+}
+
+// examine reads system.doctor.
+func examine(ctx context.Context, conn connection) (doctorJSON, error) {
+	var text bytes.Buffer
+	if err := conn.client.Run(ctx, "SELECT * FROM system.doctor", nil, &text); err != nil {
+		return doctorJSON{}, conn.explain(err)
 	}
 	var result struct{ Data []diagnosis }
-	if err := json.Unmarshal([]byte(text.String()), &result); err != nil {
-		return fmt.Errorf("read the findings: %w", err)
+	if err := json.Unmarshal(text.Bytes(), &result); err != nil {
+		return doctorJSON{}, fmt.Errorf("read the findings: %w", err)
 	}
-	report := doctorJSON{OK: !slices.ContainsFunc(result.Data, func(d diagnosis) bool { return d.Severity == "warning" }), Findings: result.Data}
-	if *asJSON {
-		return json.NewEncoder(a.Out).Encode(report)
-	}
-	return printDoctor(a.Out, report)
+	warned := slices.ContainsFunc(result.Data, func(d diagnosis) bool { return d.Severity == "warning" })
+	return doctorJSON{OK: !warned, Findings: result.Data}, nil
 }
 
 // readyNode returns the address of a node's HTTP interface.
-func readyNode(ctx context.Context, c adminCommand) (string, error) {
-	reply, err := ask(ctx, c, func(ctx context.Context, admin adminv1.AdminServiceClient) (*adminv1.StatusResponse, error) {
-		return admin.Status(ctx, &adminv1.StatusRequest{})
-	})
+func readyNode(ctx context.Context, api *adminAPI) (string, error) {
+	reply, err := callAdmin(ctx, api, adminv1.AdminServiceClient.Status, &adminv1.StatusRequest{})
 	if err != nil {
 		return "", err
 	}

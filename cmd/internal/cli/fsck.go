@@ -1,39 +1,39 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
 
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
 
-func (a App) fsck(ctx context.Context, args []string) error {
-	c := a.adminCommand("fsck", "", 0)
-	c.late = "the check has stopped"
-	quick := c.Bool("quick", false, "check only that packs exist and are long enough, instead of reading all data")
-	if _, err := c.parse(args, 0, 0); err != nil {
+func (a App) fsckCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "fsck", Short: "Check the catalog against the bucket", Args: cmdline.Operands(0, 0)}
+	api, asJSON := addAdminFlags(cmd, 0)
+	api.afterTimeout = "the check has stopped"
+	quick := cmd.Flags().Bool("quick", false, "check only that packs exist and are long enough, instead of reading all data")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		r, err := callAdmin(cmd.Context(), api, adminv1.AdminServiceClient.Fsck, &adminv1.FsckRequest{Quick: *quick})
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = printFsckJSON(a.Out, r)
+		} else {
+			err = printFsck(a.Out, r, *quick)
+		}
+		if err == nil && faults(r) > 0 {
+			err = fmt.Errorf("found %d missing, %d corrupt and %d orphaned", r.Missing, r.Corrupt, r.Orphaned)
+		}
 		return err
 	}
-	r, err := ask(ctx, c, func(ctx context.Context, admin adminv1.AdminServiceClient) (*adminv1.FsckResponse, error) {
-		return admin.Fsck(ctx, &adminv1.FsckRequest{Quick: *quick})
-	})
-	if err != nil {
-		return err
-	}
-	if *c.asJSON {
-		err = printFsckJSON(a.Out, r)
-	} else {
-		err = printFsck(a.Out, r, *quick)
-	}
-	if err == nil && faults(r) > 0 {
-		err = fmt.Errorf("found %d missing, %d corrupt and %d orphaned", r.Missing, r.Corrupt, r.Orphaned)
-	}
-	return err
+	return cmd
 }
 
 func faults(r *adminv1.FsckResponse) uint64 { return r.Missing + r.Corrupt + r.Orphaned }

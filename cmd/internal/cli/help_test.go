@@ -1,10 +1,11 @@
 package cli
 
 import (
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/spf13/cobra"
 
 	"github.com/tidehouse/tidehouse/internal/buildid"
 )
@@ -19,14 +20,21 @@ func output(t *testing.T, args ...string) string {
 }
 
 func TestEveryCommandHasHelpWhoseExamplesUseItsFlags(t *testing.T) {
-	for _, c := range (App{}).commands() {
-		help := output(t, "help", c.name)
-		if !strings.Contains(help, c.summary) || help != output(t, c.name, "--help") {
-			t.Errorf("%s has the help:\n%s", c.name, help)
+	list := output(t, "help")
+	for commands := (App{}).root(nil).Commands(); len(commands) > 0; commands = commands[1:] {
+		cmd := commands[0]
+		if cmd.GroupID == "" && cmd.Example == "" {
+			continue
 		}
-		for _, name := range regexp.MustCompile(`--[\w-]+`).FindAllString(strings.Join(c.examples, " "), -1) {
-			if !strings.Contains(help, "\n  "+name+" ") {
-				t.Errorf("an example of %s has %s, which is not its flag", c.name, name)
+		commands = append(commands, cmd.Commands()...)
+		path := strings.Fields(cmd.CommandPath())[1:]
+		help := output(t, append([]string{"help"}, path...)...)
+		if !strings.Contains(list, "\n  "+path[0]+" ") || !strings.Contains(help, cmd.Short) || help != output(t, append(path, "-h")...) {
+			t.Errorf("%s has the help:\n%s", path, help)
+		}
+		for _, name := range regexp.MustCompile(`--([\w-]+)`).FindAllStringSubmatch(cmd.Example, -1) {
+			if cmd.Flag(name[1]) == nil {
+				t.Errorf("an example of %s has %s, which is not its flag", path, name[0])
 			}
 		}
 	}
@@ -43,21 +51,20 @@ func TestVersion(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
 		"s": "sql status scale secrets", "help d": "doctor drain", "kafka ": "add", "kafka add --broker": "--broker-ca --broker-tls --brokers",
-		"up --n": "--native --nodes", "completion ": "bash fish zsh", "load ": "", "kafka add --topic ": "", "nothing --": "", "help up --": "",
+		"up --n": "--native --nodes", "completion ": "bash zsh fish powershell", "load ": "", "kafka add --topic ": "",
 	} {
-		got := output(t, append([]string{completeCommand}, strings.Split(line, " ")...)...)
+		got := output(t, append([]string{cobra.ShellCompNoDescRequestCmd}, strings.Split(line, " ")...)...)
+		got, _, _ = strings.Cut(got, ":") // What follows tells the shell whether to offer files.
 		if got = strings.Join(strings.Fields(got), " "); got != want {
 			t.Errorf("after %q got %q, want %q", line, got, want)
 		}
 	}
 }
 
-func TestBashPassesOnTheWordsUpToTheCursor(t *testing.T) {
-	got, err := exec.Command("bash", "-c", output(t, "completion", "bash")+`
-		tidehouse() { printf '(%s)\n' "$@"; }
-		COMP_WORDS=(tidehouse kafka '' later) COMP_CWORD=2
-		_tidehouse && echo "${COMPREPLY[@]}"`).CombinedOutput()
-	if want := "(" + completeCommand + ") (kafka) ()\n"; err != nil || string(got) != want {
-		t.Errorf("got %q, %v; want %q", got, err, want)
+func TestEachShellGetsAScriptThatAsksTheProgram(t *testing.T) {
+	for _, shell := range []string{"bash", "zsh", "fish"} {
+		if script := output(t, "completion", shell); !strings.Contains(script, cobra.ShellCompRequestCmd) {
+			t.Errorf("the script for %s is:\n%s", shell, script)
+		}
 	}
 }

@@ -11,6 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 	"github.com/tidehouse/tidehouse/internal/load"
 	"github.com/tidehouse/tidehouse/internal/load/pipeline"
@@ -19,11 +23,24 @@ import (
 
 var topicName = regexp.MustCompile(`^[\w.-]+$`)
 
-func (a App) kafka(ctx context.Context, args []string) error {
+func (a App) kafkaCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "kafka", Short: "Ingest from Kafka"}
+	cmd.AddCommand(a.kafkaAddCommand())
+	cmdline.RequireSubcommand(cmd)
+	return cmd
+}
+
+func (a App) kafkaAddCommand() *cobra.Command {
 	var req pipeline.Request
 	var cluster sqlclient.Client
-	f := newFlags("kafka", "add")
-	brokers := f.brokerFlags()
+	cmd := &cobra.Command{
+		Use:     "add",
+		Short:   "Print or run the statements that ingest a Kafka topic",
+		Example: examples("kafka add --brokers 127.0.0.1:9092 --topic visits --apply"),
+		Args:    cmdline.Operands(0, 0),
+	}
+	f := cmd.Flags()
+	brokers := addBrokerFlags(f)
 	f.StringVar(&req.Topic, "topic", "", "the `name` of the topic")
 	f.StringVar(&req.Table, "table", "", "the `name` of the table to create (default the topic's)")
 	f.StringVar(&req.Group, "group", "", "the `name` of the consumer group (default tidehouse.DATABASE.TABLE)")
@@ -31,34 +48,37 @@ func (a App) kafka(ctx context.Context, args []string) error {
 	f.StringVar(&req.DateOrder, "date-order", "", "the `order` in dates such as 03/04/2026: dmy, mdy or ymd")
 	f.StringVar(&req.Decimal, "decimal", "", "the decimal `mark`: point or comma")
 	apply := f.Bool("apply", false, "run the statements too")
-	conn := f.connection(&cluster)
+	conn := addConnectionFlags(cmd, &cluster)
 	f.Lookup("database").Usage = "the `name` of the table's database"
-	operands, err := f.parse(args, 1, 1)
+	// An interrupted --apply has to drop what it has created.
+	cmd.RunE = cmdline.UntilSignal(func(cmd *cobra.Command, _ []string) (err error) {
+		if err := checkPipeline(req); err != nil {
+			return cmdline.Usagef("%w", err)
+		}
+		if req.Kafka, err = brokers.config(); err != nil {
+			return cmdline.Usagef("%w", err)
+		}
+		if err := conn.apply(); err != nil {
+			return err
+		}
+		req.Database, cluster.Database = cluster.Database, "" // The statements name it, and can be printed before it exists.
+		err = a.addPipeline(cmd.Context(), cluster, req, *apply)
+		if errors.Is(err, sqlclient.ErrUnreachable) || errors.As(err, new(*sqlclient.Error)) { // Others may be about the brokers.
+			return conn.explain(err)
+		}
+		return err
+	})
+	return cmd
+}
+
+func checkPipeline(req pipeline.Request) error {
 	switch {
-	case err != nil:
-		return err
-	case operands[0] != "add":
-		return usageError{fmt.Errorf("unknown command %q; usage: %s", operands[0], f.synopsis())}
 	case !topicName.MatchString(req.Topic):
-		return usageError{errors.New("--topic must name one topic")}
+		return errors.New("--topic must name one topic")
 	case req.Rollup < 0 || req.Rollup%time.Second != 0:
-		return usageError{errors.New("--rollup must be a whole number of seconds, such as 30s, 5m or 24h")}
+		return errors.New("--rollup must be a whole number of seconds, such as 30s, 5m or 24h")
 	}
-	if err := (load.MessageFormat{DateOrder: req.DateOrder, Decimal: req.Decimal}).Check(); err != nil {
-		return usageError{err}
-	}
-	if req.Kafka, err = brokers.config(); err != nil {
-		return usageError{err}
-	}
-	if err := conn.apply(); err != nil {
-		return err
-	}
-	req.Database, cluster.Database = cluster.Database, "" // The statements name it, and can be printed before it exists.
-	err = a.addPipeline(ctx, cluster, req, *apply)
-	if errors.Is(err, sqlclient.ErrUnreachable) || errors.As(err, new(*sqlclient.Error)) { // Others may be about the brokers.
-		return conn.explain(err)
-	}
-	return err
+	return load.MessageFormat{DateOrder: req.DateOrder, Decimal: req.Decimal}.Check()
 }
 
 // addPipeline keeps standard output for the statements, so that they can be saved, edited and run.
@@ -91,7 +111,7 @@ type brokerFlags struct {
 	tls                       bool
 }
 
-func (f flags) brokerFlags() *brokerFlags {
+func addBrokerFlags(f *pflag.FlagSet) *brokerFlags {
 	b := &brokerFlags{}
 	f.StringVar(&b.list, "brokers", "", "Kafka's `addresses`, separated by commas")
 	f.StringVar(&b.user, "sasl-user", "", "the `name` to log in to Kafka with, whose password is in "+pipeline.PasswordEnv)
@@ -102,7 +122,8 @@ func (f flags) brokerFlags() *brokerFlags {
 }
 
 func (b *brokerFlags) config() (c kafkaconn.Config, err error) {
-	if c.Brokers = strings.Fields(strings.ReplaceAll(b.list, ",", " ")); len(c.Brokers) == 0 {
+	c.Brokers = cmdline.List(b.list)
+	if len(c.Brokers) == 0 {
 		return c, errors.New("--brokers is required")
 	}
 	if b.ca != "" {

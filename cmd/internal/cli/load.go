@@ -1,46 +1,43 @@
 package cli
 
 import (
-	"context"
-	"errors"
-	"math"
 	"os"
 	"slices"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/tidehouse/tidehouse/cmd/internal/cli/shell"
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/load"
 )
 
-func (a App) load(ctx context.Context, args []string) error {
+func (a App) loadCommand() *cobra.Command {
 	l := &load.Loader{In: a.In, Out: a.Out, Err: a.Err}
-	f := newFlags("load", "--table T [FILE...]")
-	f.StringVar(&l.Table, "table", "", "the `name` of the table, which is created if there is none")
-	l.Options.Flags(f.FlagSet)
-	conn := f.connection(&l.Client)
-	files, err := f.parse(args, 0, math.MaxInt)
-	if err != nil {
-		return err
+	cmd := &cobra.Command{
+		Use:     "load --table T [FILE...]",
+		Short:   "Load CSV, TSV, JSON or Parquet into a new or existing table",
+		Example: examples("load weather.csv --table weather"),
 	}
-	if keyboard, ok := a.In.(*os.File); len(files) == 0 && (!ok || !term.IsTerminal(int(keyboard.Fd()))) {
-		files = []string{"-"}
-	}
-	switch first := slices.Index(files, "-"); {
-	case l.Table == "":
-		return usageError{errors.New("missing --table; usage: " + f.synopsis())}
-	case len(files) == 0:
-		return usageError{errors.New("name a file, or pipe one in; usage: " + f.synopsis())}
-	case first >= 0 && slices.Contains(files[first+1:], "-"):
-		return usageError{errors.New("standard input can be read only once")}
-	}
-	if err := conn.apply(); err != nil {
-		return err
-	}
-	login := &shell.Shell{In: a.In, Out: a.Out, Err: a.Err, Client: l.Client}
-	if err := login.Login(ctx); err != nil {
-		return err
-	}
-	l.Client = login.Client
-	return conn.explain(l.Run(ctx, files...))
+	cmd.Flags().StringVar(&l.Table, "table", "", "the `name` of the table, which is created if there is none")
+	l.Options.Flags(cmd.Flags())
+	conn := addConnectionFlags(cmd, &l.Client)
+	// An interrupted load has to drop its staging table.
+	cmd.RunE = cmdline.UntilSignal(func(cmd *cobra.Command, files []string) error {
+		if keyboard, ok := a.In.(*os.File); len(files) == 0 && (!ok || !term.IsTerminal(int(keyboard.Fd()))) {
+			files = []string{"-"}
+		}
+		switch first := slices.Index(files, "-"); {
+		case l.Table == "":
+			return cmdline.Usagef("missing --table; usage: %s", cmd.UseLine())
+		case len(files) == 0:
+			return cmdline.Usagef("name a file, or pipe one in; usage: %s", cmd.UseLine())
+		case first >= 0 && slices.Contains(files[first+1:], "-"):
+			return cmdline.Usagef("standard input can be read only once")
+		}
+		if err := a.logIn(cmd.Context(), conn); err != nil {
+			return err
+		}
+		return conn.explain(l.Run(cmd.Context(), files...))
+	})
+	return cmd
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 )
@@ -25,28 +27,37 @@ func describeMissing(missing []*adminv1.MissingSecret) []missingJSON {
 	return all
 }
 
-func (a App) secrets(ctx context.Context, args []string) error {
-	c := a.adminCommand("secrets", "", 15*time.Second)
-	printKey := c.Bool("print-key", false, "print only the key that the cluster has made, to keep it safe")
-	if _, err := c.parse(args, 0, 0); err != nil {
-		return err
+func (a App) secretsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "secrets",
+		Short:   "Tell how stored secrets are encrypted, and name those to give again",
+		Example: examples("secrets --print-key > tidehouse.key"),
+		Args:    cmdline.Operands(0, 0),
 	}
-	r, err := ask(ctx, c, func(ctx context.Context, admin adminv1.AdminServiceClient) (*adminv1.SecretsResponse, error) {
-		return admin.Secrets(ctx, &adminv1.SecretsRequest{WithKey: *printKey})
-	})
+	api, asJSON := addAdminFlags(cmd, 15*time.Second)
+	printKey := cmd.Flags().Bool("print-key", false, "print only the key that the cluster has made, to keep it safe")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		r, err := callAdmin(cmd.Context(), api, adminv1.AdminServiceClient.Secrets, &adminv1.SecretsRequest{WithKey: *printKey})
+		if err != nil {
+			return err
+		}
+		return a.printSecrets(r, *printKey, *asJSON)
+	}
+	return cmd
+}
+
+func (a App) printSecrets(r *adminv1.SecretsResponse, keyOnly, asJSON bool) (err error) {
 	switch {
-	case err != nil:
-		return err
-	case *printKey && r.GeneratedKey == "":
+	case keyOnly && r.GeneratedKey == "":
 		return errors.New("the cluster holds no key of its own: it has only those of " + credential.KeyEnv)
-	case *printKey && *c.asJSON:
+	case keyOnly && asJSON:
 		return json.NewEncoder(a.Out).Encode(map[string]any{"key": r.GeneratedKey, "supplied": r.Supplied})
-	case *printKey:
+	case keyOnly:
 		if r.Supplied {
 			fmt.Fprintln(a.Err, "This key opens only backups from before "+credential.KeyEnv+" was set.")
 		}
 		_, err = fmt.Fprintln(a.Out, r.GeneratedKey)
-	case *c.asJSON:
+	case asJSON:
 		return json.NewEncoder(a.Out).Encode(map[string]any{
 			"encrypted": r.Encrypted, "supplied": r.Supplied, "settled": r.Settled, "missing": describeMissing(r.Missing),
 		})

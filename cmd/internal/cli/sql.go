@@ -1,35 +1,41 @@
 package cli
 
 import (
-	"context"
-	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/tidehouse/tidehouse/cmd/internal/cli/shell"
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 )
 
-func (a App) sql(ctx context.Context, args []string) error {
+// sqlCommand takes the program's arguments, to define a flag for each query parameter in them.
+func (a App) sqlCommand(args []string) *cobra.Command {
 	s := &shell.Shell{In: a.In, Out: a.Out, Err: a.Err}
-	f := newFlags("sql", "[QUERY]")
-	conn := f.connection(&s.Client)
+	cmd := &cobra.Command{
+		Use:        "sql [QUERY]",
+		Short:      "Run one statement, those of standard input, or a prompt",
+		Example:    examples("sql 'SELECT count() FROM events'", "sql 'INSERT INTO t FORMAT CSV' < rows.csv", "sql < script.sql"),
+		SuggestFor: []string{"client", "query", "shell"},
+	}
+	conn, f := addConnectionFlags(cmd, &s.Client), cmd.Flags()
 	f.StringVar(&s.Client.Format, "format", "", "the `name` of the output format (default PrettyCompact on a terminal, else TabSeparated)")
 	f.StringVar(&s.History, "history", defaultHistory(), "the `file` of the prompt's history; empty for none")
-	f.queryParameters(args, &s.Client)
-	operands, err := f.parse(args, 0, math.MaxInt)
-	if err != nil {
-		return err
+	addParameterFlags(f, args, &s.Client)
+	cmd.RunE = func(cmd *cobra.Command, query []string) error {
+		if len(query) > 1 {
+			return cmdline.Usagef("unexpected argument %q: put the query in quotes, as in tidehouse sql 'SELECT 1'", query[1])
+		}
+		if err := conn.apply(); err != nil {
+			return err
+		}
+		return conn.explain(s.Run(cmd.Context(), query...))
 	}
-	if len(operands) > 1 {
-		return usageError{fmt.Errorf("unexpected argument %q: put the query in quotes, as in tidehouse sql 'SELECT 1'", operands[1])}
-	}
-	if err := conn.apply(); err != nil {
-		return err
-	}
-	return conn.explain(s.Run(ctx, operands...))
+	return cmd
 }
 
 func defaultHistory() string {
@@ -40,8 +46,8 @@ func defaultHistory() string {
 	return filepath.Join(home, ".tidehouse_history")
 }
 
-// queryParameters defines a flag for each --param_NAME in args, which the flag package cannot match by prefix.
-func (f flags) queryParameters(args []string, c *sqlclient.Client) {
+// addParameterFlags defines a flag for each --param_NAME in args, since pflag cannot match flags by a prefix.
+func addParameterFlags(f *pflag.FlagSet, args []string, c *sqlclient.Client) {
 	define := func(name string) {
 		f.Func(name, "the `value` of {NAME:Type} in queries", func(value string) error {
 			*c = c.With(name, value)
@@ -50,8 +56,8 @@ func (f flags) queryParameters(args []string, c *sqlclient.Client) {
 	}
 	define("param_NAME") // For the help.
 	for _, arg := range args {
-		name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if strings.HasPrefix(arg, "-") && strings.HasPrefix(name, "param_") && f.Lookup(name) == nil {
+		name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		if strings.HasPrefix(arg, "--param_") && f.Lookup(name) == nil {
 			define(name)
 		}
 	}

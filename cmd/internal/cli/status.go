@@ -45,11 +45,12 @@ func stateName(n *adminv1.Node) string {
 	return strings.ToLower(strings.TrimPrefix(n.GetState().String(), "NODE_STATE_"))
 }
 
-func printJSON(w io.Writer, s *adminv1.ClusterStatus) error {
+func printStatusJSON(w io.Writer, s *adminv1.ClusterStatus) error {
 	out := statusJSON{Version: s.GetVersion(), Epoch: s.GetEpoch(), Nodes: []nodeJSON{}, Format: s.GetFormat()}
 	for _, n := range s.GetNodes() {
 		out.Nodes = append(out.Nodes, nodeJSON{
-			n.GetId(), stateName(n), n.GetPid(), n.GetHttp(), n.GetNative(), n.GetBuckets(), model.Group(n), n.GetReadOnly(), n.GetBenched(), n.GetBuild(), n.GetNewestFormat(),
+			n.GetId(), stateName(n), n.GetPid(), n.GetHttp(), n.GetNative(), n.GetBuckets(),
+			model.Group(n), n.GetReadOnly(), n.GetBenched(), n.GetBuild(), n.GetNewestFormat(),
 		})
 	}
 	for _, m := range s.GetMetads() {
@@ -58,7 +59,7 @@ func printJSON(w io.Writer, s *adminv1.ClusterStatus) error {
 	return json.NewEncoder(w).Encode(out)
 }
 
-func printTable(w io.Writer, s *adminv1.ClusterStatus) error {
+func printStatus(w io.Writer, s *adminv1.ClusterStatus) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NODE\tSTATE\tBUCKETS\tPID\tHTTP\tNATIVE\tGROUP\tBUILD\tNEWEST FORMAT")
 	for _, n := range s.GetNodes() {

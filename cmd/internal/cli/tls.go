@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"flag"
-	"fmt"
 	"log/slog"
-	"os"
-	"strings"
 
-	"github.com/tidehouse/tidehouse/cmd/internal/flaghelp"
+	"github.com/spf13/cobra"
+
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/net/certs"
 )
 
@@ -19,10 +17,13 @@ type clientTLS struct {
 	files certs.Files
 }
 
-func (f flags) clientTLS() *clientTLS {
+// addTLSFlags defines the flags, and has cmd complete them from the variables that metad and computed read,
+// such as TIDEHOUSE_TLS_CA.
+func addTLSFlags(cmd *cobra.Command) *clientTLS {
 	c := &clientTLS{}
-	f.BoolVar(&c.on, "tls", false, "connect with TLS, which the other --tls flags imply")
-	c.files.ClientFlags(f.FlagSet)
+	cmd.Flags().BoolVar(&c.on, "tls", false, "connect with TLS, which the other --tls flags imply")
+	cmdline.ClientTLSFlags(cmd.Flags(), &c.files)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return cmdline.SetFromEnv(cmd.Flags(), "tls") }
 	return c
 }
 
@@ -32,15 +33,4 @@ func (c *clientTLS) load() (*certs.Source, error) {
 		return nil, nil
 	}
 	return certs.Load(c.files, slog.Default())
-}
-
-// tlsFromEnv sets the TLS flags from the variables that metad and computed read: --tls-ca from TIDEHOUSE_TLS_CA.
-func (f flags) tlsFromEnv() (err error) {
-	f.VisitAll(func(def *flag.Flag) {
-		env := flaghelp.EnvName(def.Name)
-		if value := os.Getenv(env); value != "" && strings.HasPrefix(def.Name, "tls") && def.Value.Set(value) != nil {
-			err = fmt.Errorf("%s: %q is not a value for --%s", env, value, def.Name)
-		}
-	})
-	return err
 }

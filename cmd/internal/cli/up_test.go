@@ -17,8 +17,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/cmd/internal/local/supervise"
 	"github.com/tidehouse/tidehouse/internal/net/rpc"
 	"github.com/tidehouse/tidehouse/internal/net/secret"
@@ -33,8 +35,16 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	supervise.FollowParent()
-	children := map[string]Service{"etcd": Etcd, "s3": S3, "kafka-broker": KafkaBroker, "metad": standInMetad, "computed": standInComputed}
-	os.Exit(App{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Children: children}.Run(os.Args[1:]))
+	daemons := []*cobra.Command{standIn("metad", standInMetad), standIn("computed", standInComputed)}
+	os.Exit(App{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Daemons: daemons}.Run(os.Args[1:]))
+}
+
+// standIn returns a daemon that takes any arguments, and passes them to run.
+func standIn(name string, run func(context.Context, []string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: name, DisableFlagParsing: true}
+	cmdline.Service(cmd, func(ctx context.Context) error { return run(ctx, os.Args[2:]) })
+	cmd.Args = cobra.ArbitraryArgs
+	return cmd
 }
 
 func flagValue(args []string, name string) string { return args[slices.Index(args, name)+1] }

@@ -2,9 +2,10 @@ package daemon
 
 import (
 	"errors"
-	"flag"
 	"io"
 	"log/slog"
+
+	"github.com/spf13/pflag"
 )
 
 // logFlags say what is logged, and in which form.
@@ -17,6 +18,8 @@ type logFormat string
 
 func (f *logFormat) String() string { return string(*f) }
 
+func (f *logFormat) Type() string { return "format" }
+
 func (f *logFormat) Set(value string) error {
 	if value != "text" && value != "json" {
 		return errors.New("want text or json")
@@ -25,11 +28,10 @@ func (f *logFormat) Set(value string) error {
 	return nil
 }
 
-func newLogFlags(fs *flag.FlagSet) *logFlags {
-	l := &logFlags{format: "text"}
+func (l *logFlags) define(fs *pflag.FlagSet) {
+	l.format = "text"
 	fs.Var(&l.format, "log-format", "`form` of the log: text or json")
 	fs.TextVar(&l.level, "log-level", slog.LevelInfo, "the lowest `level` that is logged: debug, info, warn or error")
-	return l
 }
 
 // logger also becomes the default, so that what libraries print through package log takes the same form.

@@ -1,10 +1,12 @@
 package daemon
 
 import (
-	"flag"
+	"context"
 	"log/slog"
 	"strings"
 	"testing"
+
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 )
 
 func TestLogFlagsChooseFormAndLevel(t *testing.T) {
@@ -17,16 +19,17 @@ func TestLogFlagsChooseFormAndLevel(t *testing.T) {
 		"--log-level loud":                   "unknown name; see `test -h`",
 	} {
 		var out strings.Builder
-		fs := flag.NewFlagSet("test", flag.ContinueOnError)
-		logs := newLogFlags(fs)
-		if err := parse(fs, strings.Fields(args)); err != nil {
-			out.WriteString(err.Error())
-		} else {
+		var logs logFlags
+		cmd := newCommand("test", "", func(context.Context) error {
 			log := logs.logger(&out)
 			log.Debug("chatty")
 			log.Info("calm")
 			log.Warn("worried")
-		}
+			return nil
+		})
+		logs.define(cmd.Flags())
+		cmd.SetErr(&out)
+		cmdline.Run(cmd, strings.Fields(args))
 		if first, _, _ := strings.Cut(out.String(), "\n"); !strings.HasSuffix(first, want) {
 			t.Errorf("%q: the first line is %q, want it to end in %q", args, first, want)
 		}

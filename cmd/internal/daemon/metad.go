@@ -3,11 +3,13 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"flag"
 	"os"
 	"time"
 
-	"github.com/tidehouse/tidehouse/cmd/internal/flaghelp"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tidehouse/tidehouse/cmd/internal/cmdline"
 	"github.com/tidehouse/tidehouse/internal/net/certs"
 	"github.com/tidehouse/tidehouse/internal/net/rpc"
 	"github.com/tidehouse/tidehouse/internal/net/secret"
@@ -15,15 +17,27 @@ import (
 	"github.com/tidehouse/tidehouse/metasvc"
 )
 
-// Metad runs the metadata service until ctx ends.
-func Metad(ctx context.Context, args []string) error {
-	cfg := metasvc.Config{Secret: os.Getenv(rpc.SecretEnv), EtcdPassword: os.Getenv(flaghelp.EnvName("etcd-password")), EtcdToken: os.Getenv(rpc.EtcdTokenEnv)}
-	cfg.SecretFile = os.Getenv(rpc.SecretEnv + secret.FileSuffix)
-	cfg.EncryptionKey, cfg.EncryptionKeyFile = os.Getenv(credential.KeyEnv), os.Getenv(credential.KeyEnv+secret.FileSuffix)
-	fs := flag.NewFlagSet("metad", flag.ContinueOnError)
+// metadOptions holds metad's flags. Those that need no conversion are set in cfg directly.
+type metadOptions struct {
+	cfg  metasvc.Config
+	etcd string
+	tls  certs.Files
+	logs logFlags
+}
+
+// Metad returns the command that runs the metadata service.
+func Metad() *cobra.Command {
+	o := &metadOptions{}
+	cmd := newCommand("metad", "Run the metadata service", o.run, "etcd", "s3")
+	o.define(cmd.Flags())
+	return cmd
+}
+
+func (o *metadOptions) define(fs *pflag.FlagSet) {
+	cfg := &o.cfg
 	fs.StringVar(&cfg.Listen, "listen", "127.0.0.1:7070", "`address` of the admin API, which nodes use too")
 	fs.StringVar(&cfg.Advertise, "advertise", "", "`host` at which other metads reach this one, if not that of --listen")
-	etcd := fs.String("etcd", "", "etcd's client `URLs`, separated by commas")
+	fs.StringVar(&o.etcd, "etcd", "", "etcd's client `URLs`, separated by commas")
 	fs.StringVar(&cfg.EtcdCA, "etcd-ca", "", "PEM `file` of the authorities to trust for etcd, instead of the system's")
 	fs.StringVar(&cfg.EtcdCert, "etcd-cert", "", "PEM `file` of a client certificate for etcd")
 	fs.StringVar(&cfg.EtcdKey, "etcd-key", "", "PEM `file` of that certificate's private key")
@@ -40,15 +54,19 @@ func Metad(ctx context.Context, args []string) error {
 	fs.BoolVar(&cfg.Restore, "restore", false, "rebuild a lost etcd from S3")
 	fs.StringVar(&cfg.OpenAdmin, "open-admin", "", "the admin `calls` that need no secret on a loopback address: nodes or all")
 	fs.StringVar(&cfg.Metrics, "metrics", "", metricsUsage)
-	logs := newLogFlags(fs)
-	var tls certs.Files
-	tls.ServerFlags(fs)
-	if err := parse(fs, args, "etcd", "s3"); err != nil {
-		return err
-	}
+	o.logs.define(fs)
+	cmdline.ServerTLSFlags(fs, &o.tls)
+}
+
+func (o *metadOptions) run(ctx context.Context) error {
+	cfg := o.cfg
+	// Secrets have no flags, since other programs can read a command line.
+	cfg.Secret, cfg.SecretFile = os.Getenv(rpc.SecretEnv), os.Getenv(rpc.SecretEnv+secret.FileSuffix)
+	cfg.EncryptionKey, cfg.EncryptionKeyFile = os.Getenv(credential.KeyEnv), os.Getenv(credential.KeyEnv+secret.FileSuffix)
+	cfg.EtcdPassword, cfg.EtcdToken = os.Getenv(cmdline.EnvName("etcd-password")), os.Getenv(rpc.EtcdTokenEnv)
+	cfg.Etcd = cmdline.List(o.etcd)
 	cfg.Retention = cmp.Or(cfg.Retention, time.Nanosecond) // In a Config, 0 stands for the default.
-	cfg.Logger = logs.logger(os.Stderr)
-	cfg.TLSCert, cfg.TLSKey, cfg.TLSCA, cfg.TLSServerName = tls.Cert, tls.Key, tls.CA, tls.ServerName
-	cfg.Etcd = list(*etcd)
+	cfg.Logger = o.logs.logger(os.Stderr)
+	cfg.TLSCert, cfg.TLSKey, cfg.TLSCA, cfg.TLSServerName = o.tls.Cert, o.tls.Key, o.tls.CA, o.tls.ServerName
 	return metasvc.Run(ctx, cfg)
 }

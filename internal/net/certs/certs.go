@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -20,19 +19,6 @@ type Files struct {
 	CA string
 	// ServerName is what a server's certificate must name, instead of the host that was dialled.
 	ServerName string
-}
-
-// ClientFlags defines the flags of a program that only connects.
-func (f *Files) ClientFlags(fs *flag.FlagSet) {
-	fs.StringVar(&f.CA, "tls-ca", "", "PEM `file` of the authorities to trust, instead of the system's")
-	fs.StringVar(&f.ServerName, "tls-server-name", "", "`name` to expect in the cluster's certificates, instead of each host's")
-}
-
-// ServerFlags defines those of one that also listens.
-func (f *Files) ServerFlags(fs *flag.FlagSet) {
-	fs.StringVar(&f.Cert, "tls-cert", "", "PEM `file` of a certificate; it turns TLS on for every port")
-	fs.StringVar(&f.Key, "tls-key", "", "PEM `file` of the certificate's private key")
-	f.ClientFlags(fs)
 }
 
 // Source follows a set of files. A nil Source stands for plain text. It is safe for concurrent use.

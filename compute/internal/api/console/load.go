@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"net/url"
 	"strings"
@@ -45,14 +44,12 @@ func (c *Console) load(in *call) (any, error) {
 }
 
 func loadOptions(params url.Values) (options load.Options, _ error) {
-	var flags flag.FlagSet
-	options.Flags(&flags)
 	for name, values := range params {
 		if name == "database" || name == "table" || name == "file" {
 			continue
 		}
 		for _, value := range values {
-			if err := flags.Set(name, value); err != nil {
+			if err := options.Set(name, value); err != nil {
 				return options, refusal(fmt.Sprintf("--%s: %v", name, err))
 			}
 		}
