@@ -1,12 +1,10 @@
 package e2e
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -281,18 +279,12 @@ func TestSecretsAreStoredEncryptedAndNamedWhenTheKeyIsLost(t *testing.T) {
 
 func TestAnUpgradeEncryptsTheSecretsOfFormatOne(t *testing.T) {
 	t.Parallel()
-	archive, err := zip.OpenReader("testdata/formats/1.zip")
-	check(t, err)
-	defer archive.Close()
+	f := readFixture(t, formatOneFixture)
+	f.startOutside(t)
 	storage, backups := newStorage(t), newStorage(t)
-	for _, f := range archive.File {
-		if key, ok := strings.CutPrefix(f.Name, "s3/"); ok {
-			content, err := fs.ReadFile(archive, f.Name)
-			check(t, err)
-			putFile(t, storage, key, string(content))
-		}
-	}
+	putObjects(t, storage, f.in(s3Folder))
 	u, c := newSecretUses(t), startBare(t, storage, "", "--restore", "--checkpoint-every", "200ms")
+	run(t, c.node.Endpoint, "SYSTEM START COLLECTION") // The fixture has it stopped, which keeps the old log.
 	u.define(c.node.Endpoint)
 	u.wantWorking(c.node.Endpoint)
 	mustOperate(t, c.metad.Admin, backups.Env(), "backup", "--to", backups.URL())

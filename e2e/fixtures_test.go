@@ -3,77 +3,141 @@ package e2e
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"io/fs"
+	"maps"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
 
-// A fixture is a zip file of all that some build stored: its objects below s3/, its keys below etcd/, and in answers.json
-// what it answered. None is ever changed or removed. See testdata/README.md for adding one.
 const (
-	fixtureEnv  = "TIDEHOUSE_WRITE_FIXTURE"
-	answersFile = "answers.json"
-	etcdPrefix  = "/tidehouse/"
+	fixtureEnv       = "TIDEHOUSE_WRITE_FIXTURE"
+	etcdPrefix       = "/tidehouse/"
+	formatOneFixture = "testdata/formats/1.zip"
+
+	// The fixture's catalog holds the addresses of its broker and of its outside storage, so these are fixed. They lie below
+	// the ports that other tests use.
+	fixtureBrokerAddr = "127.0.0.1:1998"
+	fixtureTopic      = "numbers"
 )
 
-type answer struct{ User, Password, SQL, Want string }
-
-// fixtureScript's first half ends up in a checkpoint, and its second in the log.
-var fixtureScript = [2][]string{{
-	"CREATE DATABASE shop",
-	"CREATE TABLE shop.sales (day Date, id UInt32, item LowCardinality(String), price Decimal(9, 2), tags Array(String), INDEX i price TYPE minmax, " +
-		"PROJECTION p (SELECT item, count() GROUP BY item)) ENGINE = MergeTree PARTITION BY toYYYYMM(day) ORDER BY id SETTINGS buckets = 2",
-	"CREATE MATERIALIZED VIEW shop.daily ENGINE = AggregatingMergeTree ORDER BY day SETTINGS buckets = 2 AS SELECT day, uniqState(item) AS items FROM shop.sales GROUP BY day",
-	"CREATE TABLE shop.stock (item String, n Int32) ENGINE = ReplacingMergeTree ORDER BY item SETTINGS buckets = 2",
-	"CREATE TABLE shop.wide (n UInt64 CODEC(NONE)) ENGINE = MergeTree ORDER BY () SETTINGS min_bytes_for_wide_part = 0",
-	"INSERT INTO shop.sales SELECT toDate('2026-01-30') + number % 4, number, char(97 + number % 3), number / 4, ['x'] FROM numbers(40)",
-	"INSERT INTO shop.stock VALUES ('a', 1), ('b', 2), ('c', 3)",
-	"INSERT INTO shop.wide SELECT number % 7 FROM numbers(10000)",
-	"CREATE SNAPSHOT opening",
-	"ALTER TABLE shop.sales DELETE WHERE id = 7",
-	"CREATE ROLE clerk SETTINGS max_threads = 3", "GRANT SELECT ON shop.stock TO clerk",
-	"CREATE USER ann IDENTIFIED BY 'fixture' DEFAULT ROLE clerk",
-}, {
-	"ALTER TABLE shop.sales ADD COLUMN note String DEFAULT 'none'",
-	"INSERT INTO shop.sales SETTINGS insert_deduplication_token = 'once' VALUES ('2026-03-01', 100, 'z', 1.5, [], 'late')",
-	"INSERT INTO shop.stock VALUES ('a', 10)", "OPTIMIZE TABLE shop.stock FINAL", "INSERT INTO shop.stock VALUES ('b', 20)",
-	"CREATE TABLE shop.copy CLONE AS shop.sales", "ALTER TABLE shop.copy DETACH PARTITION 202601",
-	"CREATE VIEW shop.dear AS SELECT id FROM shop.sales WHERE price > 9",
-	"CREATE DICTIONARY shop.counts (item String, n Int32) PRIMARY KEY item SOURCE(CLICKHOUSE(QUERY 'SELECT * FROM shop.stock FINAL')) LAYOUT(COMPLEX_KEY_HASHED()) LIFETIME(0)",
-	"CREATE FUNCTION twice AS (x) -> 2 * x",
-}}
-
-// fixtureChecks run in turn, and some change data, so they are asked only of a cluster that has opened the fixture.
-var fixtureChecks = []answer{
-	{SQL: "SELECT count(), sum(price), sum(cityHash64(*)) FROM shop.sales"},
-	{SQL: "SELECT count() FROM shop.sales SETTINGS as_of = 'opening'"},
-	{SQL: "SELECT item, count() FROM shop.sales GROUP BY item ORDER BY item"},
-	{SQL: "SELECT day, uniqMerge(items) FROM shop.daily GROUP BY day ORDER BY day"},
-	{SQL: "SELECT sum(n) FROM shop.wide"},
-	{SQL: "SELECT twice(sum(id)), dictGet('shop.counts', 'n', 'b') FROM shop.dear"},
-	{SQL: "SELECT *, getSetting('max_threads') FROM shop.stock FINAL ORDER BY item", User: "ann", Password: "fixture"},
-	{SQL: "SELECT count() FROM shop.copy"},
-	{SQL: "ALTER TABLE shop.copy ATTACH PARTITION 202601"},
-	{SQL: fixtureScript[1][1]},
-	{SQL: "INSERT INTO shop.stock VALUES ('c', 30)"},
-	{SQL: "OPTIMIZE TABLE shop.stock FINAL"},
-	{SQL: "SELECT (SELECT count() FROM shop.copy), (SELECT count() FROM shop.sales), count(), sum(n) FROM shop.stock"},
+// fixtureOutside holds the fixture's Iceberg table and its backup.
+var fixtureOutside = testcluster.Storage{
+	Addr: "127.0.0.1:1999", Bucket: "tidehouse", Prefix: "outside", AccessKey: "fixture-access-key", SecretKey: "fixture-secret-key",
 }
 
-func (a answer) ask(t *testing.T, e testcluster.Endpoint) string {
-	t.Helper()
-	e.User, e.Password = a.User, a.Password
-	return run(t, e, a.SQL)
+var fixtureBackups = fixtureOutside.URL() + "/backups"
+
+// fixture is all that one release stored, by file name. It is kept as a zip file: see testdata/README.md.
+type fixture map[string][]byte
+
+// The folders and files of a fixture.
+const (
+	s3Folder      = "s3/"
+	etcdFolder    = "etcd/"
+	outsideFolder = "outside/"
+	brokerFolder  = "broker/"
+	answersFile   = "answers.json"
+)
+
+func readFixture(t *testing.T, path string) fixture {
+	archive, err := zip.OpenReader(path)
+	check(t, err)
+	defer archive.Close()
+	f := fixture{}
+	f.addFiles(t, "", archive)
+	return f
+}
+
+// write makes a new zip file, and refuses to replace one.
+func (f fixture) write(t *testing.T, path string) {
+	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	check(t, err)
+	archive := zip.NewWriter(out)
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		w, err := archive.Create(name)
+		check(t, err)
+		_, err = w.Write(f[name])
+		check(t, err)
+	}
+	check(t, archive.Close())
+	check(t, out.Close())
+}
+
+// in returns the files of a folder, by their names within it.
+func (f fixture) in(folder string) map[string][]byte {
+	files := map[string][]byte{}
+	for name, data := range f {
+		if rest, ok := strings.CutPrefix(name, folder); ok {
+			files[rest] = data
+		}
+	}
+	return files
+}
+
+func (f fixture) addFiles(t *testing.T, folder string, source fs.FS) {
+	check(t, fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			f[folder+name], err = fs.ReadFile(source, name)
+		}
+		return err
+	}))
+}
+
+func (f fixture) addObjects(t *testing.T, folder string, storage testcluster.Storage) {
+	s3, err := storage.Client()
+	check(t, err)
+	objects, err := storage.List(t.Context(), "")
+	check(t, err)
+	for key := range objects {
+		object, err := s3.GetObject(t.Context(), storage.Bucket, storage.Key(key), minio.GetObjectOptions{})
+		check(t, err)
+		f[folder+key], err = io.ReadAll(object)
+		check(t, err)
+		check(t, object.Close())
+	}
+}
+
+func (f fixture) addKeys(t *testing.T, etcd *testcluster.Etcd) {
+	keys, err := etcdClient(t, etcd).Get(t.Context(), etcdPrefix, clientv3.WithPrefix())
+	check(t, err)
+	for _, kv := range keys.Kvs {
+		f[etcdFolder+strings.TrimPrefix(string(kv.Key), etcdPrefix)] = kv.Value
+	}
+}
+
+// storedFiles returns a cluster's objects and etcd keys.
+func storedFiles(t *testing.T, storage testcluster.Storage, etcd *testcluster.Etcd) fixture {
+	f := fixture{}
+	f.addObjects(t, s3Folder, storage)
+	f.addKeys(t, etcd)
+	return f
+}
+
+func putObjects(t *testing.T, storage testcluster.Storage, objects map[string][]byte) {
+	s3, err := storage.Client()
+	check(t, err)
+	for key, data := range objects {
+		_, err = s3.PutObject(t.Context(), storage.Bucket, storage.Key(key), bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
+		check(t, err)
+	}
 }
 
 func etcdClient(t testing.TB, etcd *testcluster.Etcd) *clientv3.Client {
@@ -84,53 +148,148 @@ func etcdClient(t testing.TB, etcd *testcluster.Etcd) *clientv3.Client {
 	return client
 }
 
-// openFixture starts a cluster on a fixture's files. Without etcd's, it restores them.
-func openFixture(t *testing.T, files map[string][]byte, withEtcd bool) (*testcluster.Metad, testcluster.Endpoint) {
-	storage, etcd := newStorage(t), startEtcd(t)
-	s3, err := storage.Client()
-	check(t, err)
-	keys := etcdClient(t, etcd)
+// outsideInUse is held by the test that serves the fixed addresses.
+var outsideInUse sync.Mutex
+
+// startOutside serves the fixture's topic and outside storage until the test ends. It waits while another test has their addresses.
+func (f fixture) startOutside(t *testing.T) (broker *kfake.Cluster, brokerDir string) {
+	outsideInUse.Lock()
+	t.Cleanup(outsideInUse.Unlock)
+	var listener net.Listener
+	eventually(t, func(context.Context) (err error) {
+		listener, err = net.Listen("tcp", fixtureBrokerAddr)
+		return err
+	})
+	brokerDir = t.TempDir()
+	options := []kfake.Opt{
+		kfake.NumBrokers(1), kfake.DataDir(brokerDir), kfake.ListenFn(func(string, string) (net.Listener, error) { return listener, nil }),
+	}
+	files := f.in(brokerFolder)
+	if len(files) == 0 {
+		options = append(options, kfake.SeedTopics(1, fixtureTopic))
+	}
 	for name, data := range files {
-		if key, ok := strings.CutPrefix(name, "s3/"); ok {
-			_, err = s3.PutObject(t.Context(), storage.Bucket, storage.Key(key), bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
-		} else if key, ok := strings.CutPrefix(name, "etcd/"); ok && withEtcd {
-			_, err = keys.Put(t.Context(), etcdPrefix+key, string(data))
-		}
+		path := filepath.Join(brokerDir, name)
+		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		check(t, os.WriteFile(path, data, 0o600))
+	}
+	broker, err := kfake.NewCluster(options...)
+	check(t, err)
+	t.Cleanup(broker.Close)
+
+	s3, err := lab.S3At(t.Context(), fixtureOutside)
+	check(t, err)
+	t.Cleanup(s3.Kill)
+	putObjects(t, fixtureOutside, f.in(outsideFolder))
+	return broker, brokerDir
+}
+
+// fixtureCluster is one metad and one node, which can be started again on the same etcd and storage.
+type fixtureCluster struct {
+	etcd    *testcluster.Etcd
+	storage testcluster.Storage
+	metad   *testcluster.Metad
+	node    *testcluster.Computed
+}
+
+func newFixtureCluster(t *testing.T) *fixtureCluster {
+	return &fixtureCluster{etcd: startEtcd(t), storage: newStorage(t)}
+}
+
+func (c *fixtureCluster) start(t *testing.T, metadFlags ...string) {
+	c.metad = startMetad(t, c.etcd, c.storage, metadFlags...)
+	c.node = startComputed(t, "node", c.metad.Addr, c.storage)
+}
+
+func (c *fixtureCluster) stop(t *testing.T) {
+	check(t, c.node.Stop(t.Context()))
+	check(t, c.metad.Stop(t.Context()))
+}
+
+// open starts a cluster on the fixture's objects and etcd keys.
+func (f fixture) open(t *testing.T, metadFlags ...string) *fixtureCluster {
+	c := newFixtureCluster(t)
+	putObjects(t, c.storage, f.in(s3Folder))
+	client := etcdClient(t, c.etcd)
+	for key, value := range f.in(etcdFolder) {
+		_, err := client.Put(t.Context(), etcdPrefix+key, string(value))
 		check(t, err)
 	}
-	metad := startMetad(t, etcd, storage, map[bool][]string{false: {"--restore"}}[withEtcd]...)
-	return metad, startComputed(t, "node", metad.Addr, storage).Endpoint
+	c.start(t, metadFlags...)
+	return c
+}
+
+// ask returns a statement's result, which is empty if it has failed as expected.
+func (c *fixtureCluster) ask(t *testing.T, q question) string {
+	t.Helper()
+	e := c.node.Endpoint
+	e.User, e.Password = q.User, q.Password
+	switch {
+	case q.Awaited:
+		eventually(t, answers(e, q.SQL, q.Want))
+		return q.Want
+	case q.Code != 0:
+		wantError(t, do(t, e, testcluster.Request{SQL: q.SQL}), q.Code)
+		return ""
+	}
+	return run(t, e, q.SQL)
+}
+
+func (c *fixtureCluster) wantAnswers(t *testing.T, questions []question) {
+	t.Helper()
+	if len(questions) == 0 {
+		t.Fatal("there is nothing to ask")
+	}
+	for _, q := range questions {
+		equal(t, q.SQL, c.ask(t, q), q.Want)
+	}
+	cleanFsck(t, c.metad.Admin)
 }
 
 func TestWhatEarlierBuildsStoredStillOpens(t *testing.T) {
 	t.Parallel()
 	paths, err := filepath.Glob("testdata/formats/*.zip")
-	if check(t, err); len(paths) == 0 {
+	check(t, err)
+	if len(paths) == 0 {
 		t.Fatal("there is no fixture")
 	}
 	for _, path := range paths {
-		archive, err := zip.OpenReader(path)
-		check(t, err)
-		files := map[string][]byte{}
-		for _, f := range archive.File {
-			files[f.Name], err = fs.ReadFile(archive, f.Name)
-			check(t, err)
-		}
-		check(t, archive.Close())
-		var answers []answer
-		check(t, json.Unmarshal(files[answersFile], &answers))
-		for name, withEtcd := range map[string]bool{"with etcd": true, "from S3 alone": false} {
-			t.Run(filepath.Base(path)+" "+name, func(t *testing.T) {
-				metad, e := openFixture(t, files, withEtcd)
-				for _, a := range answers {
-					equal(t, a.SQL, a.ask(t, e), a.Want)
-				}
-				if filepath.Base(path) == "1.zip" { // A node of that release would not enforce it.
-					wantError(t, attempt(t, e, "CREATE ROLE present_only SETTINGS as_of CONST"), codeNotImplemented, "tidehouse upgrade")
-				}
-				cleanFsck(t, metad.Admin)
-			})
-		}
+		f, name := readFixture(t, path), filepath.Base(path)
+		var questions []question
+		check(t, json.Unmarshal(f[answersFile], &questions))
+
+		t.Run(name+" with etcd", func(t *testing.T) {
+			f.startOutside(t)
+			c := f.open(t)
+			c.wantAnswers(t, questions)
+			if path == formatOneFixture { // A node of that release would not enforce the constraint.
+				wantError(t, attempt(t, c.node.Endpoint, "CREATE ROLE present_only SETTINGS as_of CONST"), codeNotImplemented, "tidehouse upgrade")
+			}
+		})
+		t.Run(name+" from S3 alone", func(t *testing.T) {
+			f.startOutside(t)
+			c := newFixtureCluster(t)
+			putObjects(t, c.storage, f.in(s3Folder))
+			c.start(t, "--restore")
+			c.wantAnswers(t, questions)
+		})
+		t.Run(name+" after an upgrade", func(t *testing.T) {
+			f.startOutside(t)
+			c := f.open(t, "--checkpoint-every", "200ms")
+			equal(t, "the format", operateJSON[struct{ Format int }](t, c.metad.Admin, nil, "upgrade").Format, seal.Newest)
+			run(t, c.node.Endpoint, "CREATE DATABASE upgraded")
+			awaitCheckpoint(t, c.metad.Admin, c.storage)
+			c.stop(t)
+			c.start(t) // All is now read from a checkpoint of the new format.
+			c.wantAnswers(t, questions)
+		})
+		t.Run(name+" from its backup", func(t *testing.T) {
+			f.startOutside(t)
+			c := newFixtureCluster(t)
+			c.start(t)
+			operateJSON[struct{}](t, c.metad.Admin, fixtureOutside.Env(), "restore", "--from", fixtureBackups)
+			c.wantAnswers(t, slices.DeleteFunc(slices.Clone(questions), func(q question) bool { return !q.InBackup }))
+		})
 	}
 }
 
@@ -139,57 +298,59 @@ func TestWriteFixture(t *testing.T) {
 	if path == "" {
 		t.Skip("set " + fixtureEnv + " to the path of a new fixture")
 	}
-	storage, etcd := newStorage(t), startEtcd(t)
-	for half, every := range []string{"200ms", "1h"} {
-		metad := startMetad(t, etcd, storage, "--checkpoint-every", every)
-		node := startComputed(t, "writer", metad.Addr, storage)
-		if run(t, node.Endpoint, fixtureScript[half]...); half == 0 {
-			awaitCheckpoint(t, metad.Admin, storage)
-		}
-		check(t, node.Stop(t.Context()))
-		check(t, metad.Stop(t.Context()))
+	f := fixture{}
+	if t.Run("store", f.store) && t.Run("record the answers", f.recordAnswers) {
+		f.write(t, path)
 	}
-	files := storedFiles(t, storage, etcd)
-	_, e := openFixture(t, files, true)
-	var answers []answer
-	for _, a := range fixtureChecks {
-		a.Want = a.ask(t, e)
-		answers = append(answers, a)
-	}
-	var err error
-	files[answersFile], err = json.MarshalIndent(answers, "", "  ")
-	check(t, err)
-
-	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	check(t, err)
-	archive := zip.NewWriter(out)
-	for name, data := range files {
-		w, err := archive.Create(name)
-		check(t, err)
-		_, err = w.Write(data)
-		check(t, err)
-	}
-	check(t, archive.Close())
-	check(t, out.Close())
 }
 
-func storedFiles(t *testing.T, storage testcluster.Storage, etcd *testcluster.Etcd) map[string][]byte {
-	files := map[string][]byte{}
-	s3, err := storage.Client()
+// store runs the scripts on a new cluster, and adds all that they leave behind.
+func (f fixture) store(t *testing.T) {
+	broker, brokerDir := f.startOutside(t)
+	client, err := kgo.NewClient(kgo.SeedBrokers(fixtureBrokerAddr), kgo.DefaultProduceTopic(fixtureTopic))
 	check(t, err)
-	objects, err := storage.List(t.Context(), "")
-	check(t, err)
-	for key := range objects {
-		object, err := s3.GetObject(t.Context(), storage.Bucket, storage.Key(key), minio.GetObjectOptions{})
-		check(t, err)
-		files["s3/"+key], err = io.ReadAll(object)
-		check(t, err)
-		check(t, object.Close())
+	defer client.Close()
+	produce := func(messages []string) {
+		for _, m := range messages {
+			check(t, client.ProduceSync(t.Context(), kgo.StringRecord(m)).FirstErr())
+		}
 	}
-	keys, err := etcdClient(t, etcd).Get(t.Context(), etcdPrefix, clientv3.WithPrefix())
-	check(t, err)
-	for _, kv := range keys.Kvs {
-		files["etcd/"+strings.TrimPrefix(string(kv.Key), etcdPrefix)] = kv.Value
+
+	c := newFixtureCluster(t)
+	produce(fixtureMessages[0])
+	c.start(t, "--checkpoint-every", "200ms")
+	for _, q := range checkpointedScript {
+		c.ask(t, q)
 	}
-	return files
+	awaitCheckpoint(t, c.metad.Admin, c.storage)
+	c.stop(t)
+
+	produce(fixtureMessages[1])
+	c.start(t, "--checkpoint-every", "1h")
+	for _, q := range loggedScript {
+		c.ask(t, q)
+	}
+	operateJSON[struct{}](t, c.metad.Admin, fixtureOutside.Env(), "backup", "--to", fixtureBackups)
+	c.stop(t)
+
+	produce(fixtureMessages[2])
+	// The groups mirror the catalog's offsets, and would hide their loss.
+	_, err = kadm.NewClient(client).DeleteGroups(t.Context(), "reading", "resting")
+	check(t, err)
+	broker.Close()
+	f.addFiles(t, brokerFolder, os.DirFS(brokerDir))
+	f.addObjects(t, outsideFolder, fixtureOutside)
+	maps.Copy(f, storedFiles(t, c.storage, c.etcd))
+}
+
+func (f fixture) recordAnswers(t *testing.T) {
+	f.startOutside(t)
+	c := f.open(t)
+	questions := slices.Clone(fixtureQuestions)
+	for i, q := range questions {
+		questions[i].Want = c.ask(t, q)
+	}
+	var err error
+	f[answersFile], err = json.MarshalIndent(questions, "", "  ")
+	check(t, err)
 }

@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"archive/zip"
 	"context"
-	"io/fs"
 	"testing"
 
 	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
@@ -11,15 +9,10 @@ import (
 
 func TestDeduplicationByContentWaitsForTheUpgradeAndAnAlter(t *testing.T) {
 	t.Parallel()
-	archive, err := zip.OpenReader("testdata/formats/1.zip")
-	check(t, err)
-	defer archive.Close()
-	files := map[string][]byte{}
-	for _, f := range archive.File {
-		files[f.Name], err = fs.ReadFile(archive, f.Name)
-		check(t, err)
-	}
-	metad, e := openFixture(t, files, true)
+	f := readFixture(t, formatOneFixture)
+	f.startOutside(t)
+	c := f.open(t)
+	metad, e := c.metad, c.node.Endpoint
 	const insert, count, turnOn = "INSERT INTO t VALUES (1)", "SELECT count() FROM t", "ALTER TABLE t MODIFY SETTING replicated_deduplication = 1"
 	equal(t, "rows in format 1", run(t, e, "CREATE TABLE t (x UInt8)"+replicatedEngine, insert, insert, count), "2")
 	for _, sql := range []string{turnOn, "CREATE TABLE u (x UInt8)" + windowEngine} {

@@ -72,25 +72,33 @@ func (s *S3Server) NewStorage() Storage {
 	return fresh
 }
 
-func (l *Lab) newS3Server() (s *S3Server, dir string, err error) {
-	s = &S3Server{root: Storage{Bucket: bucket, AccessKey: rand.Text()[:20], SecretKey: rand.Text()}}
-	if err := FreeAddrs(&s.root.Addr); err != nil {
-		return nil, "", err
-	}
-	dir, err = l.Folder("s3")
-	return s, dir, err
+// newRoot picks an address and keys for an S3 server.
+func newRoot() (Storage, error) {
+	root := Storage{Bucket: bucket, AccessKey: rand.Text()[:20], SecretKey: rand.Text()}
+	err := FreeAddrs(&root.Addr)
+	return root, err
 }
 
 // S3 starts `tidehouse s3`, the server that `up` runs.
 func (l *Lab) S3(ctx context.Context) (*S3Server, error) {
-	s, dir, err := l.newS3Server()
+	root, err := newRoot()
 	if err != nil {
 		return nil, err
 	}
-	if s.Process, err = l.Start(s.root.Env(), "s3", "--dir", dir, "--listen", s.root.Addr); err != nil {
+	return l.S3At(ctx, root)
+}
+
+// S3At starts `tidehouse s3` with the address and keys of root.
+func (l *Lab) S3At(ctx context.Context, root Storage) (*S3Server, error) {
+	dir, err := l.Folder("s3")
+	if err != nil {
 		return nil, err
 	}
-	return s, s.awaitReady(ctx, listening(s.root.Addr))
+	s := &S3Server{root: root}
+	if s.Process, err = l.Start(root.Env(), "s3", "--dir", dir, "--listen", root.Addr); err != nil {
+		return nil, err
+	}
+	return s, s.awaitReady(ctx, listening(root.Addr))
 }
 
 // MinIO starts the minio on PATH, or returns ErrNoMinIO.
@@ -99,7 +107,11 @@ func (l *Lab) MinIO(ctx context.Context) (*S3Server, error) {
 	if err != nil {
 		return nil, ErrNoMinIO
 	}
-	s, dir, err := l.newS3Server()
+	s := &S3Server{}
+	if s.root, err = newRoot(); err != nil {
+		return nil, err
+	}
+	dir, err := l.Folder("s3")
 	if err != nil {
 		return nil, err
 	}
