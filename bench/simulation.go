@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 	"github.com/tidehouse/tidehouse/internal/watched"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -71,7 +72,7 @@ func startSimulation(ctx context.Context, metad testcluster.Admin) (sim simulati
 }
 
 func (n *simulatedNode) beat(ctx context.Context, id string) {
-	member := &storev1.Member{Id: id, Started: time.Now().UnixNano(), State: storev1.MemberState_MEMBER_STATE_READY}
+	member := &storev1.Member{Id: id, Started: time.Now().UnixNano(), State: storev1.MemberState_MEMBER_STATE_READY, NewestFormat: seal.Newest}
 	for tick := time.Tick(heartbeatEvery); watched.Receive(ctx, tick); {
 		epoch := n.epoch.Load()
 		resp, _ := n.client.Heartbeat(ctx, &clusterv1.HeartbeatRequest{ // A real node carries on after a failure too.
