@@ -193,7 +193,7 @@ func (t *term) describe(version uint64, p *storev1.Placement) *adminv1.ClusterSt
 		load := loads[m.Id]
 		s.Nodes = append(s.Nodes, &adminv1.Node{
 			Id: m.Id, State: nodeStates[m.State], Pid: m.Pid, Http: m.Http, Native: m.Native, Buckets: owned[m.Id],
-			Group: model.Group(m), ReadOnly: m.ReadOnly, Benched: m.Benched, Build: m.Build, NewestFormat: max(1, m.NewestFormat),
+			Group: model.Group(m), ReadOnly: m.ReadOnly, Benched: m.Benched, Build: m.Build, NewestFormat: m.NewestFormat,
 			Load: &adminv1.Load{Running: load.GetRunning(), Queued: load.GetQueued(), KafkaLag: load.GetKafkaLag()},
 		})
 	}

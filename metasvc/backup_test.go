@@ -192,7 +192,7 @@ func stores(s *testbed.Store, content []byte) bool {
 }
 
 // share commits one pack with a part for each table, and returns the parts' contents. counted is whether their
-// locations say how many they are, as those of format 1's first builds do not.
+// locations say how many they are, which those that the release of format 1 wrote do not.
 func (r *rig) share(counted bool, tables ...string) (contents [][]byte) {
 	r.t.Helper()
 	ticket, parts := r.ticket(), make([]*storev1.Part, len(tables))

@@ -89,7 +89,7 @@ func chooseFormat(agreed, wanted uint32, metads []*storev1.Metad, nodes []*store
 		readers = append(readers, reader{"metad " + m.Address, m.Build, m.NewestFormat})
 	}
 	for _, m := range nodes {
-		readers = append(readers, reader{"node " + m.Id, m.Build, max(1, m.NewestFormat)})
+		readers = append(readers, reader{"node " + m.Id, m.Build, m.NewestFormat})
 	}
 	if wanted == 0 {
 		for _, r := range readers {
@@ -102,7 +102,7 @@ func chooseFormat(agreed, wanted uint32, metads []*storev1.Metad, nodes []*store
 	var behind []string
 	for _, r := range readers {
 		if r.newest < wanted {
-			behind = append(behind, fmt.Sprintf("%s (build %s, up to format %d)", r.name, cmp.Or(r.build, "unknown"), r.newest))
+			behind = append(behind, fmt.Sprintf("%s (build %s, up to format %d)", r.name, r.build, r.newest))
 		}
 	}
 	if len(behind) > 0 {

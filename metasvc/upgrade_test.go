@@ -26,14 +26,14 @@ func TestFormatRisesOnlyToWhatAllRead(t *testing.T) {
 		{agreed: 1, standby: 3, node: 3, want: 3},
 		{agreed: 3, standby: 3, node: 3, want: 3},
 		{agreed: 1, wanted: 2, standby: 3, node: 2, want: 2},
-		{agreed: 1, wanted: 1, standby: 1, node: 0, want: 1},
+		{agreed: 1, wanted: 1, standby: 1, node: 1, want: 1},
 		{agreed: 1, standby: 2, node: 3, refusal: "format 3: metad standby (build b, up to format 2)"},
-		{agreed: 1, standby: 3, node: 0, refusal: "format 3: node n (build unknown, up to format 1)"},
+		{agreed: 1, standby: 3, node: 1, refusal: "format 3: node n (build c, up to format 1)"},
 		{agreed: 1, standby: 3, node: 4, refusal: "format 4: metad leader (build a, up to format 3), metad standby (build b, up to format 3)"},
 		{agreed: 2, wanted: 1, standby: 3, node: 3, refusal: "cannot go back to 1"},
 	} {
 		metads := []*storev1.Metad{{Address: "leader", Build: "a", NewestFormat: 3}, {Address: "standby", Build: "b", NewestFormat: c.standby}}
-		got, err := chooseFormat(c.agreed, c.wanted, metads, []*storev1.Member{{Id: "n", NewestFormat: c.node}})
+		got, err := chooseFormat(c.agreed, c.wanted, metads, []*storev1.Member{{Id: "n", Build: "c", NewestFormat: c.node}})
 		if got != c.want || (err == nil) != (c.refusal == "") || !strings.HasSuffix(status.Convert(err).Message(), c.refusal) {
 			t.Errorf("%+v: got %d, %v", c, got, err)
 		}

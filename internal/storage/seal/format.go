@@ -23,9 +23,8 @@ func (f *Format) Raise(n uint32) {
 }
 
 // Admit returns an error that wraps ErrNewer if a build whose newest format is this one is too old for a cluster.
-// Zero stands for 1.
 func Admit(newest, agreed uint32) error {
-	if newest = max(1, newest); newest < agreed {
+	if newest < agreed {
 		return fmt.Errorf("the cluster is %w: it has been upgraded to format %d, and this build reads up to %d", ErrNewer, agreed, newest)
 	}
 	return nil

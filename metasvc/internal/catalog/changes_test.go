@@ -25,14 +25,7 @@ func TestChangesAreRightOrRefused(t *testing.T) {
 		&storev1.SwapParts{TableId: tableID, SchemaVersion: 1, Removed: []uint64{1, 2}, Added: []*storev1.Part{partIn(0, 1, 2, pack)}},
 		insertOf(partIn(0, 0, 0, pack)))
 	cp, manifests := stored(c)
-	for _, m := range manifests {
-		for _, p := range m.Parts {
-			if p.Added < 5 {
-				p.AddedBy, p.RemovedBy = 0, 0
-			}
-		}
-	}
-	upgraded := Load(cp, manifests)
+	loaded := Load(cp, manifests)
 	want := func(c *Catalog, since, until uint64, text string) {
 		t.Helper()
 		if got := changes(c, since, until); got != text {
@@ -41,9 +34,9 @@ func TestChangesAreRightOrRefused(t *testing.T) {
 	}
 	want(c, 0, 5, "5")
 	want(c, 2, 4, "0")
-	want(upgraded, 0, 5, "1 CAUSE_UNSPECIFIED@2")
-	want(upgraded, 2, 5, "1 CAUSE_UNSPECIFIED@4")
-	want(upgraded, 4, 5, "1")
+	want(loaded, 0, 5, "5")
+	want(loaded, 2, 4, "0")
+	want(loaded, 4, 5, "1")
 	commit(t, c, &storev1.Collect{Horizon: 3})
 	want(c, 1, 5, "5")
 	commit(t, c, &storev1.Collect{Horizon: 4})

@@ -19,7 +19,8 @@ const (
 
 // beat is from a node that is prepared for anything.
 func beat(id string, started int64, state storev1.MemberState) *clusterv1.HeartbeatRequest {
-	return &clusterv1.HeartbeatRequest{Member: &storev1.Member{Id: id, Started: started, State: state}, PreparedEpoch: math.MaxUint64}
+	member := &storev1.Member{Id: id, Started: started, State: state, NewestFormat: 1}
+	return &clusterv1.HeartbeatRequest{Member: member, PreparedEpoch: math.MaxUint64}
 }
 
 func settled(r *Roster) bool { return len(r.Unsettled()) == 0 }

@@ -129,7 +129,7 @@ type BackupContents struct {
 	// Accounts and functions, as they were when the backup was taken.
 	Records []*Record `protobuf:"bytes,5,rep,name=records,proto3" json:"records,omitempty"`
 	Groups  []*Group  `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
-	// The cluster's format, which no pack's is above. 0 stands for 1.
+	// The cluster's format, which no pack's is above.
 	Format        uint32 `protobuf:"varint,7,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

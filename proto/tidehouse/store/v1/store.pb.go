@@ -272,7 +272,7 @@ type Identity struct {
 	EngineKey []byte `protobuf:"bytes,3,opt,name=engine_key,json=engineKey,proto3" json:"engine_key,omitempty"`
 	// In etcd only: the version at which etcd was last rebuilt from S3. Nodes from before must start again.
 	Restored uint64 `protobuf:"varint,4,opt,name=restored,proto3" json:"restored,omitempty"`
-	// The format that the cluster has agreed to write. 0 stands for 1.
+	// The format that the cluster has agreed to write. 0, in an identity that was lost and made anew, stands for 1.
 	Format        uint32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1837,7 +1837,7 @@ type Part struct {
 	// It was inserted without its skip indexes.
 	Unindexed bool         `protobuf:"varint,19,opt,name=unindexed,proto3" json:"unindexed,omitempty"`
 	Figures   *PartFigures `protobuf:"bytes,20,opt,name=figures,proto3" json:"figures,omitempty"`
-	// Why it was added and removed; given at commit. Unspecified if an earlier release did that.
+	// Why it was added and removed; given at commit.
 	AddedBy       Cause `protobuf:"varint,21,opt,name=added_by,json=addedBy,proto3,enum=tidehouse.store.v1.Cause" json:"added_by,omitempty"`
 	RemovedBy     Cause `protobuf:"varint,22,opt,name=removed_by,json=removedBy,proto3,enum=tidehouse.store.v1.Cause" json:"removed_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2241,7 +2241,7 @@ type Location struct {
 	Pack   string `protobuf:"bytes,1,opt,name=pack,proto3" json:"pack,omitempty"`
 	Offset uint64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	Length uint64 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
-	// How many parts the pack holds, and its size; 0 if the build that wrote it did not say. A PackIndex has neither.
+	// How many parts the pack holds, and its size; 0 if the release of format 1 wrote it. A PackIndex has neither.
 	PackParts uint32 `protobuf:"varint,4,opt,name=pack_parts,json=packParts,proto3" json:"pack_parts,omitempty"`
 	PackBytes uint64 `protobuf:"varint,5,opt,name=pack_bytes,json=packBytes,proto3" json:"pack_bytes,omitempty"`
 	// Set once the part has been copied to another pack: "<pack>@<offset>" of its first place, and the version that last moved it.
@@ -6558,7 +6558,7 @@ type Member struct {
 	ReadOnly bool   `protobuf:"varint,10,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	// Set by metad while the member gets no buckets and no Kafka partitions, since it keeps failing.
 	Benched bool `protobuf:"varint,11,opt,name=benched,proto3" json:"benched,omitempty"`
-	// Its build, for people to read, and the last format that it knows. 0 stands for 1.
+	// Its build, for people to read, and the last format that it knows.
 	Build         string `protobuf:"bytes,12,opt,name=build,proto3" json:"build,omitempty"`
 	NewestFormat  uint32 `protobuf:"varint,13,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
