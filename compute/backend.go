@@ -25,6 +25,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/read/warm"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/builtin"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
@@ -159,7 +160,8 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		SplitMinBytes: splitMin, CacheBytes: mounts.Capacity(), Log: n.log,
 	})
 	b.engine, b.mounts, b.runner = e, mounts, runner
-	if err := runner.Init(ctx); err != nil {
+	defaults, err := settings.LoadDefaults(ctx, e)
+	if err != nil {
 		return false, err
 	}
 	writer := scratch.New(e, n.store, g)
@@ -173,8 +175,9 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Converter: worker, Queued: n.gate.Queued,
 	})
 	b.door = &door.Door{
-		Inserts: inserts,
-		Node:    n.cfg.ID, Peers: n.peers, Cluster: n.cluster, Activity: &n.activity, Mounts: mounts, Functions: funcs, EngineViews: views,
+		Defaults: defaults,
+		Inserts:  inserts,
+		Node:     n.cfg.ID, Peers: n.peers, Cluster: n.cluster, Activity: &n.activity, Mounts: mounts, Functions: funcs, EngineViews: views,
 		SplitMinBytes: splitMin, Log: n.log,
 		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Gate: &n.gate, Transactions: n.transactions,
 	}

@@ -5,41 +5,39 @@ import (
 	"strconv"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// AsOf is the setting that chooses a past version. A constraint on it holds for every way to the past.
-const AsOf = "as_of"
-
-// LimitsHistory reports whether an account has a constraint on AsOf.
+// LimitsHistory reports whether an account has a constraint on as_of, which holds for every way to the past.
 func LimitsHistory(a *storev1.Account) bool {
 	for _, s := range a.GetSettings() {
-		if s.Name == AsOf && (s.Constant || s.Min != "" || s.Max != "") {
+		if s.Name == settings.AsOf && (s.Constant || s.Min != "" || s.Max != "") {
 			return true
 		}
 	}
 	return false
 }
 
-// CheckAsOf refuses a value of AsOf, empty for the present, if the profile fixes another.
+// CheckAsOf refuses a value of as_of, empty for the present, if the profile fixes another.
 func (p Profile) CheckAsOf(value string) error {
-	if s := p[AsOf]; s.GetConstant() && s.GetValue() != value {
+	if s := p[settings.AsOf]; s.GetConstant() && s.GetValue() != value {
 		return errHistoryDenied()
 	}
 	return nil
 }
 
-// CheckVersion refuses to reach a past version, unless the profile leaves AsOf free to name it.
+// CheckVersion refuses to reach a past version, unless the profile leaves as_of free to name it.
 func (p Profile) CheckVersion(version uint64) error {
-	if p[AsOf].GetConstant() {
+	if p[settings.AsOf].GetConstant() {
 		return errHistoryDenied()
 	}
-	return p.Check(AsOf, "", strconv.FormatUint(version, 10), "0")
+	return p.checkChange(settings.AsOf, "", strconv.FormatUint(version, 10), "0")
 }
 
 func errHistoryDenied() error {
-	return cherr.New(cherr.ConstraintViolation, "Setting %s should not be changed: this user is denied history", AsOf)
+	return cherr.New(cherr.ConstraintViolation, "Setting %s should not be changed: this user is denied history", settings.AsOf)
 }
 
 // HasAsDatabase reports whether the user has privileges on a table, and would have them whatever its name in that

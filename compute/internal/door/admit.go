@@ -9,6 +9,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 )
 
 const (
@@ -41,13 +42,13 @@ func (c *call) admit(ctx context.Context) error {
 		return nil
 	}
 	limits := admission.Limits{
-		ForUser: c.amount(auth.QueriesForUser), UserMemory: c.amount(auth.UserMemory), Wait: admission.DefaultWait,
+		ForUser: c.amount(settings.QueriesForUser), UserMemory: c.amount(settings.UserMemory), Wait: admission.DefaultWait,
 	}
-	if millis := auth.Amount(c.Settings["queue_max_wait_ms"]); millis >= 0 {
+	if millis := settings.Amount(c.Settings["queue_max_wait_ms"]); millis >= 0 {
 		limits.Wait = seconds(millis / 1000)
 	}
 	// The engine counts only its own part of the work, and anew for each try.
-	if most := c.Caller.Profile().Limit(auth.QueryTime); most > 0 {
+	if most := c.Caller.Profile().Limit(settings.QueryTime); most > 0 {
 		limits.Time = seconds(most) + timeGrace
 	}
 	waited, err := c.pass.Admit(ctx, limits)
@@ -58,7 +59,7 @@ func (c *call) admit(ctx context.Context) error {
 }
 
 func (c *call) amount(setting string) uint64 {
-	if n := auth.Amount(c.Settings[setting]); n > 0 {
+	if n := settings.Amount(c.Settings[setting]); n > 0 {
 		return uint64(min(n, 1<<62))
 	}
 	return 0
@@ -68,10 +69,10 @@ func seconds(n float64) time.Duration { return time.Duration(min(n, forever) * f
 
 // spillInTime makes the statement of a user with a memory limit spill before it meets that. Its own settings come first.
 func (c *call) spillInTime(profile auth.Profile) {
-	if profile.Limit(auth.QueryMemory) == 0 {
+	if profile.Limit(settings.QueryMemory) == 0 {
 		return
 	}
-	for name, value := range c.Engine.Spilling(int64(c.amount(auth.QueryMemory))) {
+	for name, value := range c.Engine.Spilling(int64(c.amount(settings.QueryMemory))) {
 		if !c.Params.Has(name) {
 			c.Statement = c.WithParam(name, value)
 		}

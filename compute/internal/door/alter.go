@@ -16,6 +16,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -49,7 +50,7 @@ func (c *call) readAlteration(ctx context.Context, keywords ...string) (*alterat
 	for _, s := range parse.SettingsAt(a.Text, a.settingsAt()) {
 		a.params[s.Name] = s.Value
 	}
-	maps.DeleteFunc(a.params, func(name, _ string) bool { return slices.Contains(resolve.RequestParams, name) })
+	maps.DeleteFunc(a.params, func(name, _ string) bool { return settings.Lookup(name).Is(settings.OfRequest) })
 	for name, value := range a.params {
 		a.params[name] = sqltext.Escape(value)
 	}

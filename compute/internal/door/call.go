@@ -78,7 +78,7 @@ func (c *call) read(ctx context.Context, s *resolve.Statement) error {
 }
 
 func (c *call) accounts() account.Handlers {
-	return account.Handlers{Engine: c.Engine, Meta: c.Meta, Runner: c.Runner}
+	return account.Handlers{Engine: c.Engine, Meta: c.Meta, Defaults: c.Defaults}
 }
 
 func (c *call) checkSettings(ctx context.Context, params url.Values) error {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -36,7 +36,7 @@ func (c *call) narrowToChanges(ctx context.Context) error {
 	if t == nil || !model.Stores(t.Def) || c.Source.ByID(t.Def.Id) != t {
 		return unclear
 	}
-	since, err := c.versionAt(ctx, "changes_since", c.ChangesSince)
+	since, err := c.versionAt(ctx, settings.ChangesSince, c.ChangesSince)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (c *call) narrowToChanges(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ignoreTTL := resolve.Settings{"": c.ChangesIgnoreTTL}.On("")
+	ignoreTTL := c.ChangesIgnoreTTL
 	if i := slices.IndexFunc(others, func(d *clusterv1.Disruption) bool { return !ignoreTTL || d.Cause != storev1.Cause_CAUSE_TTL }); i >= 0 {
 		return errDisrupted(t.Def, others[i])
 	}

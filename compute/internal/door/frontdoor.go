@@ -24,6 +24,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
@@ -40,6 +41,8 @@ type Door struct {
 	Activity  *activity.Log
 	Mounts    *mount.Manager
 	Functions *functions.Registry
+	// Defaults are the settings that the engine knows.
+	Defaults settings.Defaults
 	// EngineViews are the engine's own, such as those of information_schema.
 	EngineViews []*meta.Table
 	// SplitMinBytes is the size from which a table is read in shares on several nodes.

@@ -14,6 +14,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
@@ -50,10 +51,10 @@ func (c *call) versionAsOf(ctx context.Context, moment string) (*meta.Head, erro
 	if moment == "" {
 		return cmp.Or(c.stale, c.Head), nil
 	}
-	if profile[auth.AsOf].GetConstant() { // It is the one that the user is kept to.
-		return c.findVersion(ctx, resolve.AsOfSetting, moment)
+	if profile[settings.AsOf].GetConstant() { // It is the one that the user is kept to.
+		return c.findVersion(ctx, settings.AsOf, moment)
 	}
-	return c.versionAt(ctx, resolve.AsOfSetting, moment)
+	return c.versionAt(ctx, settings.AsOf, moment)
 }
 
 // versionAt returns and holds the version that a setting's value names, if the user may read it.
@@ -156,8 +157,8 @@ func cloneOps(source *storev1.Table, version uint64, database, name string, deta
 // clone reads the end of CREATE TABLE … CLONE AS.
 func (c *call) clone(cur *sqltext.Cursor, database, name string) ([]*storev1.Op, error) {
 	fromDatabase, from, ok := c.TableName(cur)
-	settings := parse.SettingsAt(cur.Text, cur.Pos)
-	if !ok || !parse.AtEnd(cur) || len(settings) > 1 || len(settings) == 1 && settings[0].Name != resolve.NoSetting {
+	clause := parse.SettingsAt(cur.Text, cur.Pos)
+	if !ok || !parse.AtEnd(cur) || len(clause) > 1 || len(clause) == 1 && clause[0].Name != settings.Placeholder {
 		return nil, cherr.Unsupported("CLONE AS with an engine or settings other than as_of")
 	}
 	t, err := resolve.NeedTable(c.Catalog(), c.Caller, auth.Select, fromDatabase, from)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -29,7 +30,7 @@ func (d *Door) recorded(ctx context.Context, req Request, run func(context.Conte
 	ctx, entry, err := d.Activity.Begin(ctx, &clusterv1.Query{
 		Id: activity.Text(id), User: req.Client.User, Text: activity.Text(text), Node: d.Node,
 		Address: req.Client.Address, Agent: activity.Text(req.Client.Agent), Native: req.Client.Connected,
-	}, resolve.Settings{"replace": params.Get("replace_running_query")}.On("replace"))
+	}, settings.IsOn(params.Get("replace_running_query")))
 	if err != nil {
 		return err
 	}

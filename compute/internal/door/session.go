@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -17,6 +16,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
@@ -55,19 +55,8 @@ func (c *call) prepare() error {
 	if c.session = cmp.Or(proto.CloneOf(stored), &storev1.Session{}); c.Client.Connected {
 		c.session.Params = maps.Clone(c.Client.params)
 	}
-	c.inherited = url.Values{}
 	profile := rights.Profile()
-	for name, s := range profile {
-		if s.Value != nil && len(s.Secrets) == 0 { // A query would take the placeholder of a missing secret for its value.
-			c.inherited.Set(name, s.GetValue())
-		}
-	}
-	for name, value := range c.session.Params {
-		// A constraint may be newer than the session's value. That of as_of is then refused, since dropping it would change the rows.
-		if name == resolve.AsOfSetting || profile.Check(name, c.inherited.Get(name), string(value), "0") == nil {
-			c.inherited.Set(name, string(value))
-		}
-	}
+	c.inherited = profile.Inherit(c.session.Params)
 	params := maps.Clone(c.inherited)
 	maps.Copy(params, c.Input.Params)
 	if rights, err = c.chooseRoles(rights, params); err != nil {
@@ -78,7 +67,7 @@ func (c *call) prepare() error {
 	}
 	c.Caller = rights
 	c.Caller.Temporary = c.session.Temporary
-	if len(profile) == 0 && !c.inherited.Has("readonly") && !c.inherited.Has("allow_ddl") {
+	if !profile.Restricts(c.inherited) {
 		return nil
 	}
 	c.spillInTime(profile)
@@ -86,42 +75,7 @@ func (c *call) prepare() error {
 	if len(asked) > 0 && c.inherited.Get("readonly") == "1" {
 		c.Statement = c.WithParam("readonly", "2") // The engine does not know which settings this user may change all the same.
 	}
-	for name, values := range c.Input.Params {
-		for _, value := range values {
-			asked = append(asked, parse.Setting{Name: name, Value: value})
-		}
-	}
-	return c.mayChange(asked)
-}
-
-// mayChange refuses settings that the user's constraints, or readonly, forbid.
-func (c *call) mayChange(asked []parse.Setting) error {
-	profile := c.Caller.Profile()
-	for _, s := range asked {
-		if s.Name == resolve.AsOfSetting && !strings.EqualFold(s.Value, "DEFAULT") {
-			if err := profile.CheckAsOf(s.Value); err != nil {
-				return err
-			}
-		}
-		from, known := c.Runner.Setting(s.Name)
-		if !known {
-			continue
-		}
-		to, name := s.Value, c.Runner.SettingName(s.Name)
-		if strings.EqualFold(to, "DEFAULT") {
-			to = from
-		}
-		if c.inherited.Has(name) {
-			from = c.inherited.Get(name)
-		}
-		if change := (resolve.Settings{"from": from, "to": to}); name == "allow_ddl" && change.Off("from") && !change.Off("to") {
-			return cherr.New(cherr.QueryIsProhibited, "Cannot modify 'allow_ddl' setting when DDL queries are prohibited for the user")
-		}
-		if err := profile.Check(name, from, to, c.inherited.Get("readonly")); err != nil {
-			return err
-		}
-	}
-	return nil
+	return profile.CheckChanges(c.Defaults, c.inherited, append(asked, settings.OfParams(c.Input.Params)...))
 }
 
 func (c *call) set(ctx context.Context) error {
@@ -136,16 +90,16 @@ func (c *call) set(ctx context.Context) error {
 	if len(settings) == 0 || settings[len(settings)-1].To != cur.Len() {
 		return parse.ErrUnknownForm
 	}
-	if err := c.mayChange(settings); err != nil {
+	if err := c.Caller.Profile().CheckChanges(c.Defaults, c.inherited, settings); err != nil {
 		return err
 	}
 	params, next := url.Values{}, map[string][]byte{}
 	maps.Copy(next, c.session.Params)
 	for _, s := range settings {
-		name := c.Runner.SettingName(s.Name)
+		name := c.Defaults.ProperName(s.Name)
 		switch value := cur.At(s.From + 2); {
 		case value.Is("DEFAULT"):
-			s.Value, _ = c.Runner.Setting(name)
+			s.Value = c.Defaults[name].Value
 			delete(next, name)
 		case value.Is("{") && cur.At(s.From+3).IsName():
 			return cherr.Unsupported("A parameter as a value in SET")

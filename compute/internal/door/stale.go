@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/storage/objstore"
@@ -28,7 +28,7 @@ func (c *call) prepareStale(outage error) error {
 	case err != nil, c.stale == nil, c.ReadsPast(), c.ChangesSince != "":
 		return outage
 	case reads && !c.AllowStale:
-		return reworded(outage, "With "+resolve.StaleSetting+" = 1, a query reads the last version that this node knows")
+		return reworded(outage, "With "+settings.AllowStaleReads+" = 1, a query reads the last version that this node knows")
 	}
 	return nil
 }

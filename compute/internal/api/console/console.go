@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/api/httpapi"
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 	"github.com/tidehouse/tidehouse/internal/net/hostcheck"
@@ -138,7 +138,7 @@ func (c *Console) login(in *call) (err error) {
 	if in.rights, err = c.cfg.Login(in.Context(), in.sql.User, in.sql.Password); err != nil {
 		return err
 	}
-	in.readOnly = c.cfg.ReadOnly || resolve.Settings{"readonly": in.rights.Profile()["readonly"].GetValue()}.ReadOnly()
+	in.readOnly = c.cfg.ReadOnly || settings.IsOn(in.rights.Profile()["readonly"].GetValue())
 	return nil
 }
 

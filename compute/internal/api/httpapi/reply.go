@@ -16,7 +16,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/codec"
 )
@@ -51,7 +51,7 @@ func (r *reply) negotiate(req *door.Request) {
 	params := req.Input.Params
 	r.framed = params.Get("compress") == "1"
 	params.Del("compress")
-	if (resolve.Settings{"on": params.Get("enable_http_compression")}).Off("on") {
+	if settings.IsOff(params.Get("enable_http_compression")) {
 		return
 	}
 	if r.encoding = codec.Choose(strings.Join(req.Header.Values("Accept-Encoding"), ",")); r.encoding != "" || r.framed {

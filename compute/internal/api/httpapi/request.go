@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
@@ -16,6 +17,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/codec"
 )
@@ -26,9 +28,6 @@ const (
 	// maxSessionSeconds is ClickHouse's default for max_session_timeout.
 	maxSessionSeconds = 3600
 )
-
-// ownParams are used up here.
-var ownParams = []string{"query", "database", "user", "password", "decompress", "session_id", "session_timeout", "session_check", "close_session"}
 
 // parseParams reads a URL's query. Unlike Go's own parser it takes a semicolon for text, as ClickHouse does.
 func parseParams(raw string) (url.Values, error) {
@@ -67,7 +66,7 @@ func readRequest(account *admission.Account, r *http.Request, body io.Reader, pa
 	if text := params.Get("query"); text != "" {
 		body = io.MultiReader(strings.NewReader(text+"\n"), body)
 	}
-	limit := cmp.Or(resolve.Settings{"max": params.Get("max_query_size")}.Uint("max", resolve.DefaultMaxSize), resolve.MaxSize)
+	limit := cmp.Or(settings.Uint(params.Get("max_query_size"), resolve.DefaultMaxSize), resolve.MaxSize)
 	var sql string
 	if sql, req.Data, err = resolve.Read(account, body, int(min(limit, resolve.MaxSize))); err != nil {
 		return req, err
@@ -87,9 +86,7 @@ func readRequest(account *admission.Account, r *http.Request, body io.Reader, pa
 	if req.Session, err = readSession(params); err != nil {
 		return req, err
 	}
-	for _, name := range ownParams {
-		params.Del(name)
-	}
+	maps.DeleteFunc(params, func(name string, _ []string) bool { return settings.Lookup(name).Is(settings.OfHTTP) })
 	req.Input = resolve.Input{SQL: sql, Database: database, Params: params}
 	return req, nil
 }

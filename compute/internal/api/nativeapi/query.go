@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
@@ -142,7 +143,7 @@ func (q *query) input(account *admission.Account) (in resolve.Input, data io.Rea
 	if in.Params, err = q.params(); err != nil {
 		return in, nil, false, err
 	}
-	limit := resolve.Settings{"max": in.Params.Get("max_query_size")}.Uint("max", resolve.DefaultMaxSize)
+	limit := settings.Uint(in.Params.Get("max_query_size"), resolve.DefaultMaxSize)
 	if limit == 0 || limit > resolve.MaxSize {
 		limit = resolve.MaxSize
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -24,7 +24,7 @@ const (
 )
 
 // binaryTypes are the settings that change how a block names its types.
-var binaryTypes = []string{"input_format_native_decode_types_in_binary_format", "output_format_native_encode_types_in_binary_format"}
+var binaryTypes = settings.Named(settings.BreaksNative)
 
 // setting is a setting or a query's parameter, as it stands in a packet.
 type setting struct {
@@ -147,7 +147,7 @@ func checkReadable(req engine.Request) error {
 				}
 			}
 		}
-		if slices.ContainsFunc(values, func(value string) bool { return resolve.Settings{name: value}.On(name) }) {
+		if slices.ContainsFunc(values, func(value string) bool { return settings.IsOn(value) }) {
 			return cherr.Unsupported("Setting %s over the native protocol", name)
 		}
 	}

@@ -11,16 +11,16 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // Handlers changes accounts from one node.
 type Handlers struct {
-	Engine *engine.Engine
-	Meta   *meta.Client
-	Runner *exec.Runner
+	Engine   *engine.Engine
+	Meta     *meta.Client
+	Defaults settings.Defaults
 }
 
 // Change runs CREATE, ALTER or DROP of a user or role, GRANT or REVOKE.
@@ -53,7 +53,7 @@ func checkChange(head *meta.Head, format uint32, name string, next *storev1.Acco
 		}
 	}
 	if auth.LimitsHistory(next) && !auth.LimitsHistory(head.Records.Accounts[name]) && format < 2 {
-		return cherr.New(cherr.NotImplemented, "A constraint on %s needs stored format 2, since older nodes ignore it: run `tidehouse upgrade`", auth.AsOf)
+		return cherr.New(cherr.NotImplemented, "A constraint on %s needs stored format 2, since older nodes ignore it: run `tidehouse upgrade`", settings.AsOf)
 	}
 	return nil
 }
@@ -62,11 +62,11 @@ func checkChange(head *meta.Head, format uint32, name string, next *storev1.Acco
 func (h Handlers) checkProfile(ctx context.Context, a *storev1.Account) error {
 	params := url.Values{}
 	for _, s := range a.GetSettings() {
-		value, _ := h.Runner.Setting(s.Name)
+		value := h.Defaults[s.Name].Value
 		if s.Value != nil {
 			value = s.GetValue()
 		}
-		s.Name = h.Runner.SettingName(s.Name)
+		s.Name = h.Defaults.ProperName(s.Name)
 		params.Set(s.Name, value)
 	}
 	if len(params) == 0 {

@@ -3,19 +3,16 @@ package account
 import (
 	"context"
 	"net/url"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // CheckSettings refuses settings that no statement could run with, before a session or an account keeps them.
 func (h Handlers) CheckSettings(ctx context.Context, params url.Values) error {
 	for name := range params {
-		if _, known := h.Runner.Setting(name); !known && name != resolve.AsOfSetting && name != resolve.StaleSetting && !strings.HasPrefix(name, "param_") {
-			return cherr.New(cherr.UnknownSetting, "Unknown setting %s", sqltext.Quote(name))
+		if err := h.Defaults.CheckStorable(name); err != nil {
+			return err
 		}
 	}
 	s, err := resolve.New("", "", params)

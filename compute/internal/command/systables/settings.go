@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -29,7 +30,7 @@ func settingsQuery(c request) string {
 	}
 	// Inside a view the engine resets the limits of a result, and its readonly may be the front door's.
 	value, changed := "value", "changed"
-	for _, name := range []string{"max_result_rows", "max_result_bytes", "extremes", "readonly"} {
+	for _, name := range settings.Named(settings.HiddenInViews) {
 		value = fmt.Sprintf("if(name = '%s', %s, %s)", name, sqltext.Quote(cmp.Or(c.Settings[name], "0")), value)
 		changed = fmt.Sprintf("if(name = '%s', toUInt8(%t), %s)", name, c.Settings.On(name), changed)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -55,7 +56,7 @@ type request struct {
 	Catalog resolve.Catalog
 	Caller  auth.Principal
 	// Settings are the statement's.
-	Settings resolve.Settings
+	Settings settings.Values
 }
 
 // tables returns those on which the caller has a privilege.
@@ -133,7 +134,7 @@ func engineColumns(ctx context.Context, e *engine.Engine) (map[string][]*storev1
 // Create makes a database in the engine that has the tables in q.System, as q's user may see them at head. settings are those of the
 // outermost statement. Unless there is an error, the caller calls drop.
 func (m *Maker) Create(
-	ctx context.Context, head *meta.Head, q *resolve.Query, settings resolve.Settings,
+	ctx context.Context, head *meta.Head, q *resolve.Query, settings settings.Values,
 ) (database string, drop func(), err error) {
 	e, names := m.Engine, q.System
 	c := request{Maker: m, Head: head, Catalog: resolve.CatalogAt(head, m.Views), Caller: q.Caller, Settings: settings}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -33,7 +33,7 @@ func readOptions(def *storev1.Publication) (o options, err error) {
 		defer delete(rest, name)
 		return rest[name]
 	}
-	on := func(name string) bool { return resolve.Settings{name: take(name)}.On(name) }
+	on := func(name string) bool { return settings.IsOn(take(name)) }
 	number := func(name string, otherwise, least, most uint64) uint64 {
 		if _, given := rest[name]; !given {
 			return otherwise

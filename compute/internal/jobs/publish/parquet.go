@@ -17,8 +17,8 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 )
 
-// settings are those of every query.
-func settings() url.Values {
+// queryParams returns the settings of every query.
+func queryParams() url.Values {
 	return url.Values{
 		"log_queries": {"0"}, "max_threads": {"1"}, "max_query_size": {strconv.Itoa(16 << 20)}, "prefer_column_name_to_alias": {"1"},
 		"read_from_filesystem_cache_if_exists_otherwise_bypass_cache": {"1"},

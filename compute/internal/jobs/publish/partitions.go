@@ -111,7 +111,7 @@ func (r *round) partitionValues(ctx context.Context, from string) (map[int]any, 
 			Most   string `ch:"_th_most"`
 			Filled uint64 `ch:"_th_filled"`
 			Rows   uint64 `ch:"_th_rows"`
-		}](ctx, r.Engine, engine.Request{SQL: sql, Params: settings()}))
+		}](ctx, r.Engine, engine.Request{SQL: sql, Params: queryParams()}))
 		if err != nil {
 			return nil, err
 		}

@@ -319,7 +319,7 @@ func (r *round) writeParts(ctx context.Context, parts []*storev1.Part) (f iceber
 	err = r.Mounts.WithParts(ctx, r.source.def, parts, func(from string) error {
 		partition, err := r.partitionValues(ctx, from)
 		if err == nil {
-			f, err = r.writeFile(ctx, engine.Request{SQL: r.source.query(from), Params: settings()}, partition)
+			f, err = r.writeFile(ctx, engine.Request{SQL: r.source.query(from), Params: queryParams()}, partition)
 		}
 		return err
 	})

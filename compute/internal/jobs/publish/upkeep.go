@@ -63,7 +63,7 @@ func (r *round) mergeRun(ctx context.Context, run []file, partition map[int]any)
 	if a.SessionToken != "" {
 		keys += ", " + sqltext.Quote(a.SessionToken)
 	}
-	req := engine.Request{Outside: true, Params: settings(), SQL: fmt.Sprintf("SELECT * FROM s3(%s, %s, 'Parquet', %s)",
+	req := engine.Request{Outside: true, Params: queryParams(), SQL: fmt.Sprintf("SELECT * FROM s3(%s, %s, 'Parquet', %s)",
 		sqltext.Quote(folder+"{"+strings.Join(names, ",")+"}"), keys, sqltext.Quote(strings.Join(columns, ", ")))}
 	req.Params.Set("use_hive_partitioning", "0")
 	req.Params.Set("flatten_nested", "0")

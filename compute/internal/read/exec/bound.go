@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/tuning"
 )
@@ -44,7 +45,7 @@ func (b *Bound) Request(target string) engine.Request {
 	sql := b.Render(target)
 	params := b.query.ParamsFor(sql, b.Current())
 	if b.Nodes > 1 {
-		for name, value := range resolve.SpreadSettings {
+		for name, value := range settings.WhenSpread {
 			params.Set(name, value)
 		}
 		if b.query.Subquery() {

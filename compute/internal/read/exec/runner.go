@@ -19,13 +19,14 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 )
 
 // SystemTables makes the tables of the system database that describe the cluster.
 type SystemTables interface {
 	// Create makes a database in the engine that has the tables in q.System, as q's user may see them at head. settings are those
 	// of the outermost statement. Unless there is an error, the caller calls drop.
-	Create(ctx context.Context, head *meta.Head, q *resolve.Query, settings resolve.Settings) (database string, drop func(), err error)
+	Create(ctx context.Context, head *meta.Head, q *resolve.Query, settings settings.Values) (database string, drop func(), err error)
 }
 
 // Config is what a Runner works with.
@@ -54,7 +55,6 @@ type Runner struct {
 	read *lru.Cache[column, bool]
 	// trusted has, for shapes of queries, the time until which they are taken not to be scans.
 	trusted *lru.Cache[uint64, time.Time]
-	builtin builtin
 }
 
 // New returns a runner.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"hash/maphash"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -74,7 +74,7 @@ func (r *Runner) isScan(ctx context.Context, b *Bound, columns []column) bool {
 		return true
 	}
 	maps.DeleteFunc(req.Params, func(name string, _ []string) bool {
-		return !strings.HasPrefix(name, engine.ParameterPrefix) && !slices.Contains([]string{"database", "distributed_product_mode", "prefer_global_in_and_join"}, name)
+		return !strings.HasPrefix(name, engine.ParameterPrefix) && !settings.Lookup(name).Is(settings.Plans)
 	})
 	for name, value := range map[string]string{scanSetting: "1", "use_index_for_in_with_subqueries": "0", "readonly": "2"} {
 		req.Params.Set(name, value)

@@ -2,11 +2,11 @@ package exec
 
 import (
 	"context"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 )
 
 // Select runs a query of Tidehouse's own on this node, with the caller's rights and query parameters and none of the caller's settings.
@@ -18,15 +18,7 @@ func Select[T any](ctx context.Context, r *Runner, head *meta.Head, s *resolve.S
 // Evaluate is Select for a query around an expression that the caller wrote. It keeps the settings that may give that expression
 // its value or bound its cost, and drops those that would change which rows the query around it returns.
 func Evaluate[T any](ctx context.Context, r *Runner, head *meta.Head, s *resolve.Statement) ([]T, error) {
-	return ask[T](ctx, r, head, s.WithSettings(func(name string) bool { return !shapesResult(name) }))
-}
-
-func shapesResult(setting string) bool {
-	switch setting {
-	case "query_id", "limit", "offset", "additional_result_filter", "max_result_rows", "max_result_bytes":
-		return true
-	}
-	return strings.Contains(setting, "_overflow_mode")
+	return ask[T](ctx, r, head, s.WithSettings(func(name string) bool { return !settings.Lookup(name).Is(settings.ShapesResult) }))
 }
 
 func ask[T any](ctx context.Context, r *Runner, head *meta.Head, s *resolve.Statement) (rows []T, err error) {

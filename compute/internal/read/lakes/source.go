@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/expirable"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	"github.com/tidehouse/tidehouse/internal/storage/lake"
@@ -52,12 +53,12 @@ type source struct {
 	interval       time.Duration
 }
 
-func readSource(settings map[string]string) (s source, err error) {
-	known, prefix, address := tableSettings, "storage_", settings["storage_catalog_url"]
-	if settings["catalog_type"] != "" {
-		known, prefix, address = databaseSettings, "", settings[resolve.LakeURL]
+func readSource(given map[string]string) (s source, err error) {
+	known, prefix, address := tableSettings, "storage_", given["storage_catalog_url"]
+	if given["catalog_type"] != "" {
+		known, prefix, address = databaseSettings, "", given[resolve.LakeURL]
 	}
-	for name, value := range settings {
+	for name, value := range given {
 		if !slices.Contains(known, name) && !slices.Contains(arguments, name) && name != resolve.LakeCatalogTable {
 			return s, cherr.Unsupported("Setting %s, for Iceberg,", name)
 		}
@@ -68,29 +69,29 @@ func readSource(settings map[string]string) (s source, err error) {
 			return s, cherr.New(cherr.BadArguments, "Setting %s must be UTF-8", name)
 		}
 	}
-	millis, err := strconv.ParseUint(cmp.Or(settings[IntervalSetting], "1000"), 10, 31)
+	millis, err := strconv.ParseUint(cmp.Or(given[IntervalSetting], "1000"), 10, 31)
 	if err != nil || millis < 10 {
 		return s, cherr.New(cherr.BadArguments, "Setting %s must be a number from 10 up", IntervalSetting)
 	}
-	s = source{interval: time.Duration(millis) * time.Millisecond, hinted: resolve.Settings(settings).On("iceberg_use_version_hint")}
+	s = source{interval: time.Duration(millis) * time.Millisecond, hinted: settings.IsOn(given["iceberg_use_version_hint"])}
 	s.catalog.Storage = lake.Access{
-		Endpoint: cmp.Or(settings["storage_endpoint"], settings["object_storage_endpoint"]), Region: settings[prefix+"region"],
-		AccessKey: settings[resolve.LakeAccessKey], SecretKey: settings[resolve.LakeSecretKey], SessionToken: settings[resolve.LakeSessionToken],
+		Endpoint: cmp.Or(given["storage_endpoint"], given["object_storage_endpoint"]), Region: given[prefix+"region"],
+		AccessKey: given[resolve.LakeAccessKey], SecretKey: given[resolve.LakeSecretKey], SessionToken: given[resolve.LakeSessionToken],
 	}
 	if strings.ContainsAny(s.catalog.Storage.Endpoint, "@?") {
 		return s, cherr.New(cherr.BadArguments, "An S3 endpoint cannot have a user or a query")
 	}
 	if prefix != "" {
 		var endpoint string
-		if endpoint, s.location, err = lake.ParseURL(settings[resolve.LakeURL]); err != nil {
+		if endpoint, s.location, err = lake.ParseURL(given[resolve.LakeURL]); err != nil {
 			return s, cherr.New(cherr.BadArguments, "Wrong address: %v", err)
 		}
 		s.catalog.Storage.Endpoint = cmp.Or(s.catalog.Storage.Endpoint, endpoint)
 	}
-	if path := settings["iceberg_metadata_file_path"]; path != "" {
+	if path := given["iceberg_metadata_file_path"]; path != "" {
 		s.file = s.location + "/" + path
 	}
-	switch kind := settings[prefix+"catalog_type"]; {
+	switch kind := given[prefix+"catalog_type"]; {
 	case kind == "" && address == "":
 		return s, nil
 	case !strings.EqualFold(kind, "rest"):
@@ -98,9 +99,9 @@ func readSource(settings map[string]string) (s source, err error) {
 	case s.file != "" || s.hinted || address == "":
 		return s, cherr.New(cherr.BadArguments, "A table in a catalog needs storage_catalog_url, and takes its metadata file from there")
 	}
-	s.name, s.catalog = settings[resolve.LakeCatalogTable], lake.CatalogConfig{
-		URL: address, Warehouse: settings[prefix+"warehouse"], Credential: settings[prefix+"catalog_credential"], Scope: settings[prefix+"auth_scope"],
-		AuthURL: settings[prefix+"oauth_server_uri"], Header: settings[prefix+"auth_header"], Storage: s.catalog.Storage,
+	s.name, s.catalog = given[resolve.LakeCatalogTable], lake.CatalogConfig{
+		URL: address, Warehouse: given[prefix+"warehouse"], Credential: given[prefix+"catalog_credential"], Scope: given[prefix+"auth_scope"],
+		AuthURL: given[prefix+"oauth_server_uri"], Header: given[prefix+"auth_header"], Storage: s.catalog.Storage,
 	}
 	return s, nil
 }
@@ -176,8 +177,8 @@ func (s source) explain(err error) error {
 }
 
 // List returns the names of a catalog's tables.
-func List(ctx context.Context, settings map[string]string) (names []string, err error) {
-	s, err := readSource(settings)
+func List(ctx context.Context, given map[string]string) (names []string, err error) {
+	s, err := readSource(given)
 	if err != nil {
 		return nil, err
 	}
@@ -191,8 +192,8 @@ func List(ctx context.Context, settings map[string]string) (names []string, err 
 }
 
 // Reach returns an error unless a catalog answers to these settings.
-func Reach(ctx context.Context, settings map[string]string) error {
-	s, err := readSource(settings)
+func Reach(ctx context.Context, given map[string]string) error {
+	s, err := readSource(given)
 	if err != nil {
 		return err
 	}
@@ -202,8 +203,8 @@ func Reach(ctx context.Context, settings map[string]string) error {
 }
 
 // Snapshots returns the ids of a table's current snapshot and of its retained ancestors, the newest first.
-func Snapshots(ctx context.Context, settings map[string]string) (ids []int64, err error) {
-	s, err := readSource(settings)
+func Snapshots(ctx context.Context, given map[string]string) (ids []int64, err error) {
+	s, err := readSource(given)
 	if err != nil {
 		return nil, err
 	}

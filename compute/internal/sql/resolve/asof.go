@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -27,13 +28,10 @@ type Moment struct {
 	Catalog Catalog
 }
 
-// ReadsPast reports whether as_of holds anywhere in the statement.
-func (s *Statement) ReadsPast() bool { return s.AsOf != "" || len(s.InnerAsOf) > 0 }
-
 // asOfClauses returns those among these, with "" for DEFAULT, which means the present.
 func asOfClauses(t *sqltext.Text, clauses []parse.Setting) (found []parse.Setting) {
 	for _, c := range clauses {
-		if c.Name != AsOfSetting {
+		if c.Name != settings.AsOf {
 			continue
 		}
 		if t.At(c.From + 2).Is("DEFAULT") {
@@ -47,11 +45,11 @@ func asOfClauses(t *sqltext.Text, clauses []parse.Setting) (found []parse.Settin
 // takeAsOf moves the statement's own as_of from its text and parameters to its fields. That of subqueries stays in
 // the text, for Analyze, and in Settings, which keeps the query on one node.
 func (s *Statement) takeAsOf(t *sqltext.Text, whole, inner []parse.Setting) (*Statement, error) {
-	if _, asked := s.Settings[AsOfSetting]; !asked {
+	if _, asked := s.Settings[settings.AsOf]; !asked {
 		return s, nil
 	}
-	next, values := s.WithParam(NoSetting, "1"), s.Params[AsOfSetting]
-	next.Params.Del(AsOfSetting)
+	next, values := s.WithParam(settings.Placeholder, "1"), s.Params[settings.AsOf]
+	next.Params.Del(settings.AsOf)
 	whole, inner = asOfClauses(t, whole), asOfClauses(t, inner)
 	if len(whole) > 0 {
 		values = nil
@@ -61,7 +59,7 @@ func (s *Statement) takeAsOf(t *sqltext.Text, whole, inner []parse.Setting) (*St
 	}
 	for i, value := range values {
 		if i > 0 && value != next.AsOf {
-			return nil, cherr.New(cherr.BadArguments, "%s has several values for the same query", AsOfSetting)
+			return nil, cherr.New(cherr.BadArguments, "%s has several values for the same query", settings.AsOf)
 		}
 		next.AsOf = value
 	}
@@ -70,12 +68,12 @@ func (s *Statement) takeAsOf(t *sqltext.Text, whole, inner []parse.Setting) (*St
 			continue
 		}
 		if next.InnerAsOf = append(next.InnerAsOf, c.Value); len(next.InnerAsOf) > maxMoments {
-			return nil, cherr.New(cherr.LimitExceeded, "%s can have %d values in a statement's subqueries", AsOfSetting, maxMoments)
+			return nil, cherr.New(cherr.LimitExceeded, "%s can have %d values in a statement's subqueries", settings.AsOf, maxMoments)
 		}
 	}
 	if len(next.InnerAsOf) == 0 {
 		whole = append(whole, inner...)
-		delete(next.Settings, AsOfSetting)
+		delete(next.Settings, settings.AsOf)
 	}
 	next.Statement = s.Edit(blanked(whole))
 	return next, nil
@@ -83,16 +81,16 @@ func (s *Statement) takeAsOf(t *sqltext.Text, whole, inner []parse.Setting) (*St
 
 func blanked(clauses []parse.Setting) (edits []sqltext.Edit) {
 	for _, c := range clauses {
-		edits = append(edits, sqltext.Edit{From: c.From, To: c.To, With: NoSetting + " = 1"})
+		edits = append(edits, sqltext.Edit{From: c.From, To: c.To, With: settings.Placeholder + " = 1"})
 	}
 	return edits
 }
 
 // allowsStale reports whether allow_stale_reads is on wherever the statement reads a table. All are then read at one version.
 func (s *Statement) allowsStale(t *sqltext.Text, whole, inner []parse.Setting) (bool, error) {
-	own, all := s.Params.Get(StaleSetting), slices.Clone(s.Params[StaleSetting])
+	own, all := s.Params.Get(settings.AllowStaleReads), slices.Clone(s.Params[settings.AllowStaleReads])
 	for i, c := range slices.Concat(whole, inner) {
-		if c.Name != StaleSetting {
+		if c.Name != settings.AllowStaleReads {
 			continue
 		}
 		if all = append(all, c.Value); i < len(whole) {
@@ -101,14 +99,14 @@ func (s *Statement) allowsStale(t *sqltext.Text, whole, inner []parse.Setting) (
 	}
 	for _, value := range all {
 		if !slices.Contains([]string{"", "default", "0", "1", "false", "true"}, strings.ToLower(value)) {
-			return false, cherr.New(cherr.BadArguments, "%s must be 0 or 1", StaleSetting)
+			return false, cherr.New(cherr.BadArguments, "%s must be 0 or 1", settings.AllowStaleReads)
 		}
 	}
 	on := func(value string) bool { return value == "1" || strings.EqualFold(value, "true") }
-	if !slices.ContainsFunc(inner, func(c parse.Setting) bool { return c.Name == StaleSetting }) {
+	if !slices.ContainsFunc(inner, func(c parse.Setting) bool { return c.Name == settings.AllowStaleReads }) {
 		return on(own), nil
 	}
-	valueAt, reads := spansOf(t).values(inner, StaleSetting, own), tablePositions(t)
+	valueAt, reads := spansOf(t).values(inner, settings.AllowStaleReads, own), tablePositions(t)
 	for i := range t.Len() {
 		if t.At(i+1).Is("(") && readsDictionary(t.At(i).Value()) {
 			reads = append(reads, position{index: i})
@@ -139,16 +137,16 @@ func (q *Query) openScopes() error {
 	if len(q.InnerAsOf) == 0 {
 		return nil
 	}
-	if _, filtered := q.Settings[filtersSetting]; filtered {
-		return cherr.Unsupported("%s together with %s in a subquery", filtersSetting, AsOfSetting)
+	if _, filtered := q.Settings[settings.TableFilters]; filtered {
+		return cherr.Unsupported("%s together with %s in a subquery", settings.TableFilters, settings.AsOf)
 	}
 	clauses := asOfClauses(q.text, q.Clauses())
 	s := &scopes{spans: spansOf(q.text), ctes: map[string][]cte{}}
-	q.scopes, s.valueAt, q.edits = s, s.spans.values(clauses, AsOfSetting, q.AsOf), append(q.edits, blanked(clauses)...)
+	q.scopes, s.valueAt, q.edits = s, s.spans.values(clauses, settings.AsOf, q.AsOf), append(q.edits, blanked(clauses)...)
 	for _, value := range q.InnerAsOf {
 		moment, known := q.Moments[value]
 		if !known {
-			return cherr.Unsupported("%s in this place", AsOfSetting)
+			return cherr.Unsupported("%s in this place", settings.AsOf)
 		}
 		inner := &Query{
 			Statement: q.Statement, Head: moment.Head, text: q.text, catalog: moment.Catalog, current: q.current, user: q.user,
@@ -183,7 +181,7 @@ func (s *scopes) findCTEs(t *sqltext.Text) error {
 		}
 		name := t.At(i).Value()
 		if s.ctes[name] = append(s.ctes[name], c); len(s.ctes[name]) > maxNamesakes {
-			return cherr.New(cherr.LimitExceeded, "With %s in a subquery, %d common table expressions can have one name", AsOfSetting,
+			return cherr.New(cherr.LimitExceeded, "With %s in a subquery, %d common table expressions can have one name", settings.AsOf,
 				maxNamesakes)
 		}
 	}
@@ -265,7 +263,7 @@ func (q *Query) bareTable(at int) *meta.Table {
 }
 
 func errAmbiguous(name string) error {
-	return cherr.Unsupported("In a subquery with its own %s, the name %s for both a table and something else", AsOfSetting,
+	return cherr.Unsupported("In a subquery with its own %s, the name %s for both a table and something else", settings.AsOf,
 		sqltext.Name(name))
 }
 

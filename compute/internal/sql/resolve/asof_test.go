@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -30,7 +31,7 @@ func atMoments(s *Statement, catalog Catalog) (string, error) {
 	for _, token := range sqltext.Lex(q.Render(names, "")) {
 		words = append(words, token.Text)
 	}
-	tidy := strings.NewReplacer(" . ", ".", " SETTINGS "+NoSetting+" = 1", "", "`", "", "( ", "(", " )", ")")
+	tidy := strings.NewReplacer(" . ", ".", " SETTINGS "+settings.Placeholder+" = 1", "", "`", "", "( ", "(", " )", ")")
 	return tidy.Replace(strings.Join(words, " ")), nil
 }
 

@@ -5,15 +5,13 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
-// readBucketsSetting is Tidehouse's own: the buckets of its one table that a query reads.
-const readBucketsSetting = "read_buckets"
-
 // ErrReadBuckets returns the error for a statement in which it would be unclear what read_buckets narrows.
 func ErrReadBuckets() error {
-	return cherr.New(cherr.BadArguments, "%s is for a SELECT from one table that holds its own rows, without joins or subqueries", readBucketsSetting)
+	return cherr.New(cherr.BadArguments, "%s is for a SELECT from one table that holds its own rows, without joins or subqueries", settings.ReadBuckets)
 }
 
 // KeepBuckets narrows the query's table to ReadBuckets. The query must then run on one node.
@@ -31,7 +29,7 @@ func (q *Query) KeepBuckets() error {
 		first, err1 := strconv.ParseUint(strings.TrimSpace(from), 10, 32)
 		last, err2 := strconv.ParseUint(strings.TrimSpace(to), 10, 32)
 		if err1 != nil || err2 != nil || first > last || last >= uint64(len(wanted)) {
-			return cherr.New(cherr.BadArguments, "%s takes buckets and ranges such as '0,4-7', and table %s has those from 0 to %d", readBucketsSetting, whole.Def.Name, len(wanted)-1)
+			return cherr.New(cherr.BadArguments, "%s takes buckets and ranges such as '0,4-7', and table %s has those from 0 to %d", settings.ReadBuckets, whole.Def.Name, len(wanted)-1)
 		}
 		for i := first; i <= last; i++ {
 			wanted[i] = true

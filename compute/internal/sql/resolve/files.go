@@ -37,7 +37,7 @@ func (s *Statement) FileInsert() *FileInsert {
 	}
 	selected := t.Find(0, last, "SELECT")
 	from := t.Find(selected, last, "FROM")
-	if !t.Has(0, "INSERT", "INTO") || t.At(from+1).Text != "s3" || !t.At(from+2).Is("(") || !s.Settings.Harmless() ||
+	if !t.Has(0, "INSERT", "INTO") || t.At(from+1).Text != "s3" || !t.At(from+2).Is("(") || !s.Settings.AllowSpreading() ||
 		t.At(from+3).Kind != sqltext.String || !strings.ContainsAny(t.At(from+3).Value(), "*?{") || t.Find(0, selected, "WITH") < selected {
 		return nil
 	}

@@ -7,18 +7,13 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
-// filtersSetting maps the names of tables to conditions on their rows. Grafana's ad hoc filters use it.
-const filtersSetting = "additional_table_filters"
-
 // maxKeyBytes is far more than the names of a database and a table take.
 const maxKeyBytes = 4096
-
-// expressionSettings are the others whose value is SQL.
-var expressionSettings = []string{"additional_result_filter", "parallel_replicas_custom_key"}
 
 // checkExpression refuses a setting's SQL unless it needs neither a grant nor rewriting, since the engine gets it as it is.
 func checkExpression(setting, sql string) error {
@@ -43,7 +38,7 @@ func checkExpression(setting, sql string) error {
 	return nil
 }
 
-// filterKeys returns where the keys stand in a filtersSetting of the form {'table': 'condition', …}.
+// filterKeys returns where the keys stand in a value of additional_table_filters of the form {'table': 'condition', …}.
 func filterKeys(t *sqltext.Text, s parse.Setting) (keys []int, ok bool) {
 	if !t.Has(s.From+1, "=", "{") {
 		return nil, false
@@ -55,11 +50,11 @@ func filterKeys(t *sqltext.Text, s parse.Setting) (keys []int, ok bool) {
 	return keys, at == s.To
 }
 
-// checkFilters vets each filtersSetting in a SELECT. Anywhere else, or in another form, it has to be empty.
+// checkFilters vets each additional_table_filters in a SELECT. Anywhere else, or in another form, it has to be empty.
 func checkFilters(statement parse.Statement, clauses []parse.Setting) error {
 	t := statement.Tokens()
 	for _, s := range clauses {
-		if s.Name != filtersSetting || s.Value == "" || s.Value == "{}" {
+		if s.Name != settings.TableFilters || s.Value == "" || s.Value == "{}" {
 			continue
 		}
 		keys, ok := filterKeys(t, s)
@@ -69,9 +64,9 @@ func checkFilters(statement parse.Statement, clauses []parse.Setting) error {
 		for _, at := range keys {
 			// The engine takes an empty key for every table without an alias, those inside views too.
 			if key := t.At(at).Value(); key == "" || len(key) > maxKeyBytes || strings.HasPrefix(key, engine.Prefix) || strings.HasPrefix(key, "__table") {
-				return cherr.Unsupported("The key %.200s in %s", sqltext.Quote(key), filtersSetting)
+				return cherr.Unsupported("The key %.200s in %s", sqltext.Quote(key), settings.TableFilters)
 			}
-			if err := checkExpression(filtersSetting, t.At(at+2).Value()); err != nil {
+			if err := checkExpression(settings.TableFilters, t.At(at+2).Value()); err != nil {
 				return err
 			}
 		}
@@ -80,13 +75,13 @@ func checkFilters(statement parse.Statement, clauses []parse.Setting) error {
 }
 
 func errFilters() error {
-	return cherr.Unsupported("Setting %s, other than as {'table': 'condition'} in the SETTINGS of a SELECT,", filtersSetting)
+	return cherr.Unsupported("Setting %s, other than as {'table': 'condition'} in the SETTINGS of a SELECT,", settings.TableFilters)
 }
 
-// mapFilters repeats each entry of a filtersSetting under the engine's name for its table. The entry itself stays,
+// mapFilters repeats each entry of a settings.TableFilters under the engine's name for its table. The entry itself stays,
 // since its key may be an alias.
 func (q *Query) mapFilters() error {
-	if _, asked := q.Settings[filtersSetting]; !asked {
+	if _, asked := q.Settings[settings.TableFilters]; !asked {
 		return nil
 	}
 	t, indirect, tables := q.text, set[string]{}, map[string][][2]string{}
@@ -103,7 +98,7 @@ func (q *Query) mapFilters() error {
 		note(SystemDatabase, name)
 	}
 	for _, s := range q.Clauses() {
-		if s.Name != filtersSetting {
+		if s.Name != settings.TableFilters {
 			continue
 		}
 		keys, _ := filterKeys(t, s)
@@ -111,11 +106,11 @@ func (q *Query) mapFilters() error {
 			key := t.At(at).Value()
 			for rest, dotted := key, true; dotted; _, rest, dotted = strings.Cut(rest, ".") {
 				if indirect[rest] {
-					return cherr.Unsupported("%s for %s, which may be a temporary table or one that is read through another,", filtersSetting, key)
+					return cherr.Unsupported("%s for %s, which may be a temporary table or one that is read through another,", settings.TableFilters, key)
 				}
 			}
 			if q.Database == SystemDatabase && !strings.Contains(key, ".") {
-				return cherr.Unsupported("%s for a system table without the name of its database", filtersSetting)
+				return cherr.Unsupported("%s for a system table without the name of its database", settings.TableFilters)
 			}
 			for _, table := range tables[key] {
 				edit := sqltext.Edit{From: at, To: at + 1, With: "." + sqltext.Quote(table[1])[1:]}

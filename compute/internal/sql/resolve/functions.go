@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -97,8 +98,8 @@ func (q *Query) constant(at int) (value string, end int, ok bool) {
 		switch {
 		case t.At(at).Kind == sqltext.String:
 			pieces, at = append(pieces, t.At(at).Value()), at+1
-		case t.At(at).Is("{") && t.Has(at+2, ":", "String", "}") && !strings.Contains(q.Params.Get("param_"+t.At(at+1).Value()), `\`):
-			pieces, at = append(pieces, q.Params.Get("param_"+t.At(at+1).Value())), at+5
+		case t.At(at).Is("{") && t.Has(at+2, ":", "String", "}") && !strings.Contains(q.Params.Get(engine.ParameterPrefix+t.At(at+1).Value()), `\`):
+			pieces, at = append(pieces, q.Params.Get(engine.ParameterPrefix+t.At(at+1).Value())), at+5
 		case sessionFunctions[strings.ToLower(t.At(at).Text)] == ofDatabase && t.Has(at+1, "(", ")"):
 			pieces, at = append(pieces, q.Database), at+3
 		default:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -26,16 +27,16 @@ func TestWhatNeedsNoTurn(t *testing.T) {
 }
 
 func TestTheEngineNeverSeesLimitsThatItWouldShareAmongUsers(t *testing.T) {
-	for _, name := range userLimits {
+	for _, name := range []string{settings.QueriesForUser, settings.UserMemory, settings.UserDisk} {
 		s, err := New("SELECT (SELECT 1 SETTINGS "+name+" = 7) SETTINGS "+name+" = 7", "d", url.Values{name: {"7"}})
-		if err != nil || strings.Contains(s.SQL, name) || s.Params.Has(name) || s.Settings[name] != "7" || !s.Settings.Harmless() {
+		if err != nil || strings.Contains(s.SQL, name) || s.Params.Has(name) || s.Settings[name] != "7" || !s.Settings.AllowSpreading() {
 			t.Errorf("%s: %+v, %v", name, s, err)
 		}
 	}
 }
 
 func TestAViewRunsWithinItsReadersLimits(t *testing.T) {
-	reader, err := auth.Accounts{"u": {Name: "u", Settings: []*storev1.ProfileSetting{{Name: auth.QueryMemory, Max: "100"}}}}.User("u")
+	reader, err := auth.Accounts{"u": {Name: "u", Settings: []*storev1.ProfileSetting{{Name: settings.QueryMemory, Max: "100"}}}}.User("u")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,31 +5,35 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
-// takeNarrowing moves the settings that choose among a table's parts from the statement's text and parameters to its fields.
-func (s *Statement) takeNarrowing(clauses []parse.Setting) (*Statement, error) {
-	names := [...]string{readBucketsSetting, "changes_since", "changes_ignore_ttl"}
-	var values [len(names)]string
-	for i, name := range names {
-		value, asked := s.Settings[name]
+// takeNarrowing moves the settings that choose among a table's parts from the statement's text and parameters to its Options.
+// It changes the statement, and so is only for one that is being prepared.
+func (s *Statement) takeNarrowing(clauses []parse.Setting) error {
+	var ignoreTTL string
+	for _, option := range []struct {
+		name  string
+		value *string
+	}{{settings.ReadBuckets, &s.ReadBuckets}, {settings.ChangesSince, &s.ChangesSince}, {settings.ChangesIgnoreTTL, &ignoreTTL}} {
+		value, asked := s.Settings[option.name]
 		if !asked {
 			continue
 		}
-		differs := slices.ContainsFunc(s.Params[name], func(other string) bool { return other != value }) ||
-			slices.ContainsFunc(clauses, func(other parse.Setting) bool { return other.Name == name && other.Value != value })
-		if value == "" || differs {
-			return nil, cherr.New(cherr.BadArguments, "%s is empty, or has several values", name)
+		if value == "" || slices.ContainsFunc(valuesOf(option.name, s.Params, clauses), func(other string) bool { return other != value }) {
+			return cherr.New(cherr.BadArguments, "%s is empty, or has several values", option.name)
 		}
-		s, values[i] = s.replace(name, NoSetting, "1"), value
-		delete(s.Settings, name)
+		*s = *s.replace(option.name, settings.Placeholder, "1")
+		*option.value = value
+		delete(s.Settings, option.name)
 	}
-	if s.ReadBuckets, s.ChangesSince, s.ChangesIgnoreTTL = values[0], values[1], values[2]; s.ChangesSince == "" && s.ChangesIgnoreTTL != "" {
-		return nil, cherr.New(cherr.BadArguments, "changes_ignore_ttl needs changes_since")
+	if s.ChangesSince == "" && ignoreTTL != "" {
+		return cherr.New(cherr.BadArguments, "%s needs %s", settings.ChangesIgnoreTTL, settings.ChangesSince)
 	}
-	return s, nil
+	s.ChangesIgnoreTTL = settings.IsOn(ignoreTTL)
+	return nil
 }
 
 // SoleTable returns the table that the query reads, if it reads just one, once, and that holds its own rows.

@@ -1,42 +1,10 @@
 package resolve
 
 import (
-	"fmt"
 	"slices"
 
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
-
-// TokenSetting names an insert, so that it is known by that and not by its rows.
-const TokenSetting = "insert_deduplication_token"
-
-// Deduplicates reports whether an insert may be dropped as a repeat. One server lets the default of deduplicate_insert
-// override insert_deduplicate = 0; here only a value that is given does.
-func (s Settings) Deduplicates() bool {
-	choice := s["deduplicate_insert"]
-	return choice == "enable" || choice != "disable" && !s.Off("insert_deduplicate")
-}
-
-// DeduplicatesByContent reports whether an insert is known by its rows.
-func (s Settings) DeduplicatesByContent() bool {
-	// The engine runs every insert as a synchronous one, and so cannot make this choice.
-	asynchronous := !s.Off("async_insert") && s["deduplicate_insert"] == "backward_compatible_choice"
-	return s[TokenSetting] == "" && s.Deduplicates() && (!asynchronous || s.On("async_insert_deduplicate"))
-}
-
-const viewsSetting = "deduplicate_blocks_in_dependent_materialized_views"
-
-// DeduplicatesInViews reports whether the tables behind materialized views look for repeats, as they do since ClickHouse 26.2.
-func (s Settings) DeduplicatesInViews() bool {
-	var year, month int
-	if n, _ := fmt.Sscanf(s["compatibility"], "%d.%d", &year, &month); n == 2 && year*100+month < 2602 {
-		return s.On(viewsSetting)
-	}
-	return !s.Off(viewsSetting)
-}
-
-// ViewsTakeRepeats reports whether the user has asked that materialized views store an insert which their source drops.
-func (s Settings) ViewsTakeRepeats() bool { return s.Off(viewsSetting) }
 
 // MayBeHashed is false for an INSERT whose blocks the engine will certainly not hash: that of a SELECT whose order may vary.
 func (q *Query) MayBeHashed() bool {

@@ -1,8 +1,6 @@
 package resolve
 
 import (
-	"slices"
-
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -105,40 +103,4 @@ func splitClauses(t *sqltext.Text, clauses []parse.Setting) (whole, inner []pars
 		}
 	}
 	return whole, inner
-}
-
-// statementOnly are the settings that Tidehouse applies to a statement as a whole. As on one server, they mean nothing in a subquery.
-var statementOnly = []string{
-	"insert_deduplication_token", "insert_deduplicate", "log_comment", "queue_max_wait_ms", "materialize_skip_indexes_on_insert",
-	"exclude_materialize_skip_indexes_on_insert", "ignore_materialized_views_with_dropped_target_table",
-	"allow_materialized_view_with_bad_select", "parts_to_delay_insert", "parts_to_throw_insert", "max_parts_in_total",
-}
-
-// keepScopes undoes what the clauses of subqueries have done to the statement's own settings.
-func (s *Statement) keepScopes(whole, inner []parse.Setting) {
-	if len(inner) == 0 {
-		return
-	}
-	own := Settings{}
-	for name, values := range s.Params {
-		for _, value := range values {
-			own[name] = value
-		}
-	}
-	for _, c := range whole {
-		own[c.Name] = c.Value
-	}
-	const onFly = "apply_mutations_on_fly" // The statement waits for mutations if any part of it asks.
-	waits := own.On(onFly)
-	for _, c := range inner {
-		waits = waits || Settings{c.Name: c.Value}.On(onFly)
-		if value, set := own[c.Name]; set && (slices.Contains(statementOnly, c.Name) || c.Name == "max_partitions_per_insert_block") {
-			s.Settings[c.Name] = value
-		} else if slices.Contains(statementOnly, c.Name) {
-			delete(s.Settings, c.Name)
-		}
-	}
-	if waits {
-		s.Settings[onFly] = "1"
-	}
 }

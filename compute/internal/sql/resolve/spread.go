@@ -35,17 +35,10 @@ func (q *Query) Obstacle(functions *Functions) string {
 	return s.constantsObstacle()
 }
 
-// SpreadSettings are given to the engine with each spread query, to switch off what it does wrongly across nodes.
-var SpreadSettings = map[string]string{
-	"distributed_product_mode": "global",
-	// A constant of mixed types may arrive as another of them. Without this the query fails, and is run again on one node.
-	"use_variant_as_common_type": "0",
-}
-
 // shapeObstacle names a source, a setting, a join or a volatile function that keeps the query, or one inside it, on one node.
 func (q *Query) shapeObstacle(volatile map[string]bool) string {
 	t := q.text
-	switch setting := q.Settings.obstacle(); {
+	switch setting := q.Settings.SpreadObstacle(); {
 	case q.merges:
 		return "merge() or a table that is read through it"
 	case len(q.System) > 0:

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -91,7 +92,7 @@ func pastSmallShifts(f *fragment, at int) int {
 		}
 		text := literalOf(f.At(count))
 		if f.At(count).Is("{") && f.query != nil {
-			text = f.query.Params.Get("param_" + f.At(count+1).Value())
+			text = f.query.Params.Get(engine.ParameterPrefix + f.At(count+1).Value())
 		}
 		n, err := strconv.ParseUint(text, 10, 32)
 		seconds := unitSeconds[strings.TrimSuffix(strings.ToLower(unit), "s")]

@@ -3,6 +3,7 @@ package resolve
 import (
 	"strconv"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -163,7 +164,7 @@ func rowCounts(f *fragment, at int) (end, counts int) {
 	for ; ; at = end + 1 {
 		text := f.At(at).Text
 		if f.At(at).Is("{") && f.query != nil {
-			text = f.query.Params.Get("param_" + f.At(at+1).Value())
+			text = f.query.Params.Get(engine.ParameterPrefix + f.At(at+1).Value())
 		}
 		end = f.Skip(at)
 		_, err := strconv.ParseUint(text, 10, 63)

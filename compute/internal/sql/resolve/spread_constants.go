@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -213,7 +214,7 @@ func (s *survey) conversionAt(f *fragment, at, closed int) (c conversion, known 
 	case token.Is("{") && f.At(at+2).Is(":") && next.IsName():
 		c = conversion{from: at, to: f.Skip(at), class: s.classBetween(f, at+3, f.Skip(at)-1)}
 		if f.query != nil {
-			c.literal = f.query.Params.Get("param_" + next.Value())
+			c.literal = f.query.Params.Get(engine.ParameterPrefix + next.Value())
 		}
 	case f.Has(at, ":", ":"):
 		c = conversion{from: at - 1, to: at + 3, varies: s.variesBefore(f, at, closed), literal: literalOf(f.At(at - 1))}

@@ -10,6 +10,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -22,9 +23,6 @@ const (
 	MaxSize = 16 << 20
 )
 
-// NoSetting has no effect here. It takes the place of as_of, which keeps the clause whole.
-const NoSetting = "wait_for_async_insert"
-
 // Statement is SQL that has passed the front door's checks. It never changes.
 type Statement struct {
 	// Statement has the text, its kind and its tokens.
@@ -36,21 +34,15 @@ type Statement struct {
 	// Database is the current one.
 	Database string
 	// Params are settings and query parameters, as the engine takes them in a URL.
-	Params   url.Values
-	Settings Settings
+	Params url.Values
+	// Settings is what it asks for, in Params and in its text together.
+	Settings settings.Values
+	// Options is what it asks for with Tidehouse's own settings.
+	settings.Options
+	// Moments has the version that each of InnerAsOf names.
+	Moments map[string]Moment
 	// Defining says that the query is only looked at for its columns, as a materialized view's is.
 	Defining bool
-	// InnerAsOf has the other values that as_of has in subqueries, with "" for the present. Moments has what each means.
-	InnerAsOf []string
-	Moments   map[string]Moment
-	// AsOf is the statement's own value of the setting as_of, which is in neither SQL, Params nor Settings.
-	AsOf string
-	// ReadBuckets is the same for read_buckets.
-	ReadBuckets string
-	// ChangesSince is the same for changes_since, and ChangesIgnoreTTL for changes_ignore_ttl.
-	ChangesSince, ChangesIgnoreTTL string
-	// AllowStale is the same for allow_stale_reads.
-	AllowStale bool
 	// Followed, if set, is what the Iceberg table that the statement names holds for it.
 	Followed *clusterv1.LakeReading
 }
@@ -60,7 +52,7 @@ type Input struct {
 	SQL string
 	// Database is the current one, if the client named any.
 	Database string
-	// Params are settings, query_id, and query parameters under names that start with "param_". All are as
+	// Params are settings, query_id, and query parameters under names that start with engine.ParameterPrefix. All are as
 	// the engine takes them in a URL.
 	Params url.Values
 }
@@ -75,12 +67,6 @@ func Prepare(parsed parse.Statement, database string, params url.Values) (*State
 	if strings.HasPrefix(database, engine.Prefix) {
 		return nil, auth.ErrReservedName()
 	}
-	// In the engine's URL these would be no settings, but would add SQL, open a session or garble the reply.
-	for _, name := range []string{"query", "user", "password", "session_id", "role", "compress"} {
-		if params.Has(name) {
-			return nil, cherr.Unsupported("Parameter %s", name)
-		}
-	}
 	t := parsed.Tokens()
 	end := t.Len()
 	if parsed.Kind == parse.Account { // Its SETTINGS are the account's, and are checked as such.
@@ -94,10 +80,10 @@ func Prepare(parsed parse.Statement, database string, params url.Values) (*State
 		name := t.At(i).Value()
 		if t.At(i).Is("{") && t.Has(i+2, ":", "Identifier", "}") {
 			param := t.At(i + 1).Value()
-			if !params.Has("param_" + param) {
+			if !params.Has(engine.ParameterPrefix + param) {
 				return nil, cherr.New(cherr.UnknownQueryParameter, "Substitution `%s` is not set", param)
 			}
-			name = params.Get("param_" + param)
+			name = params.Get(engine.ParameterPrefix + param)
 			edits = append(edits, sqltext.Edit{From: i, To: i + 5, With: " " + sqltext.Name(name) + " "})
 		} else if !t.At(i).IsName() {
 			continue
@@ -109,33 +95,30 @@ func Prepare(parsed parse.Statement, database string, params url.Values) (*State
 	parsed = parsed.Edit(edits)
 	t = parsed.Tokens()
 	clauses := statementSettings(parsed)
-	settings, err := gatherSettings(params, clauses)
+	values, err := gatherSettings(params, clauses)
 	if err == nil {
 		err = cmp.Or(checkFilters(parsed, clauses), checkTravelClauses(clauses))
 	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Statement{Statement: parsed, Asked: parsed.Clauses(), Database: database, Params: params, Settings: settings}
+	s := &Statement{Statement: parsed, Asked: parsed.Clauses(), Database: database, Params: params, Settings: values}
 	whole, inner := splitClauses(t, clauses)
-	s.keepScopes(whole, inner)
+	values.ApplyPrecedence(params, whole, inner)
 	if s, err = s.takeAsOf(t, whole, inner); err != nil {
 		return nil, err
 	}
-	if _, asked := settings[StaleSetting]; asked {
+	if _, asked := values[settings.AllowStaleReads]; asked {
 		if s.AllowStale, err = s.allowsStale(t, whole, inner); err != nil {
 			return nil, err
 		}
-		s = s.replace(StaleSetting, NoSetting, "1")
-		delete(settings, StaleSetting)
+		s = s.replace(settings.AllowStaleReads, settings.Placeholder, "1")
+		delete(values, settings.AllowStaleReads)
 	}
-	if s, err = s.takeNarrowing(clauses); err != nil {
+	if err := s.takeNarrowing(clauses); err != nil {
 		return nil, err
 	}
-	if _, asked := settings["async_insert"]; asked {
-		s = s.Force("async_insert", "0") // Every insert is durable when acknowledged, which is more than was asked.
-	}
-	return s.withoutUserLimits()
+	return s.forEngine()
 }
 
 // WithSQL returns the statement with other SQL, made from its own or by the front door.

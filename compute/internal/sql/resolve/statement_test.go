@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
@@ -59,7 +60,7 @@ func TestNewRefuses(t *testing.T) {
 }
 
 func TestNewGathersSettingsFromEverywhere(t *testing.T) {
-	for text, want := range map[string]Settings{
+	for text, want := range map[string]settings.Values{
 		"SELECT settings FROM t":                           {},
 		"SELECT t.settings AS s FROM t":                    {},
 		"SELECT 1 SETTINGS a = 'x', b = -2, c ?a=url&d=4":  {"a": "x", "b": "-2", "c": "1", "d": "4"},
@@ -106,7 +107,7 @@ func TestOnlyItsOwnSettingAllowsStaleReads(t *testing.T) {
 		"SELECT 1 ?allow_stale_reads=1":                                            true,
 	} {
 		s := mustStatement(t, text)
-		if _, left := s.Settings[StaleSetting]; s.AllowStale != want || left || strings.Contains(s.SQL+s.Params.Encode(), StaleSetting) {
+		if _, left := s.Settings[settings.AllowStaleReads]; s.AllowStale != want || left || strings.Contains(s.SQL+s.Params.Encode(), settings.AllowStaleReads) {
 			t.Errorf("%s: got %+v", text, s)
 		}
 	}

@@ -6,10 +6,9 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
-
-const snapshotSetting, timestampSetting = "iceberg_snapshot_id", "iceberg_timestamp_ms"
 
 // maxTravelClauses bounds their uses in one query, each of which may take a reading of a table's metadata.
 const maxTravelClauses = 100
@@ -17,12 +16,12 @@ const maxTravelClauses = 100
 func checkTravelClauses(clauses []parse.Setting) error {
 	n := 0
 	for _, s := range clauses {
-		if s.Name == snapshotSetting || s.Name == timestampSetting {
+		if s.Name == settings.IcebergSnapshot || s.Name == settings.IcebergTimestamp {
 			n++
 		}
 	}
 	if n > maxTravelClauses {
-		return cherr.New(cherr.LimitExceeded, "A query can set %s and %s %d times", snapshotSetting, timestampSetting, maxTravelClauses)
+		return cherr.New(cherr.LimitExceeded, "A query can set %s and %s %d times", settings.IcebergSnapshot, settings.IcebergTimestamp, maxTravelClauses)
 	}
 	return nil
 }
@@ -33,8 +32,8 @@ type Travel struct{ SnapshotID, TimestampMS string }
 // travel returns the settings that hold for the reference which is being looked at.
 func (q *Query) travel() Travel {
 	if q.lakes.travelAt == nil {
-		snapshot := q.travelValues(snapshotSetting, q.lakes.outer.SnapshotID)
-		timestamp := q.travelValues(timestampSetting, q.lakes.outer.TimestampMS)
+		snapshot := q.travelValues(settings.IcebergSnapshot, q.lakes.outer.SnapshotID)
+		timestamp := q.travelValues(settings.IcebergTimestamp, q.lakes.outer.TimestampMS)
 		q.lakes.travelAt = func(at int) Travel { return Travel{snapshot(at), timestamp(at)} }
 	}
 	return q.lakes.travelAt(q.lakes.at)

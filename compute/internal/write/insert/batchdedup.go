@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -25,8 +25,8 @@ type batchPlan struct {
 // A table remembers all inserts of a commit, since nothing tells which of them its rows came from. That is wrong for an
 // insert of which a view gave no row, if the view may give some next time. Such a table does not compare if a decisive one
 // guards it against retries. Otherwise a batch is unsafe.
-func planBatch(g *viewGraph, named *storev1.Table, settings resolve.Settings, deterministic determinism) batchPlan {
-	plan := batchPlan{dedup: planDedup(g, named, settings)}
+func planBatch(g *viewGraph, named *storev1.Table, asked settings.Values, deterministic determinism) batchPlan {
+	plan := batchPlan{dedup: planDedup(g, named, asked)}
 	if !plan.dedup.any() {
 		return plan
 	}

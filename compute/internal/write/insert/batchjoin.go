@@ -8,12 +8,12 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -28,9 +28,7 @@ func batchableData(in Input) *strings.Reader {
 	switch {
 	case in.Client == nil || !inMemory || data.Len() > maxBatchedBytes:
 		return nil
-	case !in.Settings.Harmless(): // A batch is read by a SELECT, which a setting such as limit would cut short.
-		return nil
-	case in.Settings[resolve.TokenSetting] != "": // A token stands for a whole commit.
+	case !in.Settings.AllowBatching():
 		return nil
 	case sqltext.Contains(in.SQL, func(t sqltext.Token) bool { return t.Is("SELECT") }):
 		return nil
@@ -46,7 +44,7 @@ func batchKey(in Input) (key string, params url.Values) {
 		params.Set(s.Name, s.Value)
 	}
 	maps.DeleteFunc(params, func(name string, _ []string) bool {
-		return name == "log_comment" || slices.Contains(resolve.RequestParams, name)
+		return settings.Lookup(name).Is(settings.OfRequest | settings.Label)
 	})
 	def := in.Table.Def
 	return fmt.Sprintf("%s %d %q %q %s", def.Id, def.SchemaVersion, in.Client.Origin.User, in.Caller.Roles(), params.Encode()), params

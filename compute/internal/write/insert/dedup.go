@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -72,11 +73,11 @@ type dedupPlan struct {
 }
 
 // planDedup returns the plan for an insert that names a table.
-func planDedup(g *viewGraph, named *storev1.Table, settings resolve.Settings) (plan dedupPlan) {
+func planDedup(g *viewGraph, named *storev1.Table, asked settings.Values) (plan dedupPlan) {
 	remembers := func(t *meta.Table) bool {
 		return model.KindOf(t.Def).Stores() && schema.ContentWindow(t.Def.Schema).Inserts > 0
 	}
-	if !slices.ContainsFunc(g.tables, remembers) || !settings.DeduplicatesByContent() {
+	if !slices.ContainsFunc(g.tables, remembers) || !asked.DeduplicatesByContent() {
 		return plan
 	}
 	// One server gathers the inserts into a Buffer table in larger blocks, so equal ones all stay.
@@ -85,9 +86,9 @@ func planDedup(g *viewGraph, named *storev1.Table, settings resolve.Settings) (p
 	plan.routes = routesFrom(g, named)
 	for i, t := range g.tables {
 		switch {
-		case !remembers(t) || buffered[i] || behindView[i] && !settings.DeduplicatesInViews():
+		case !remembers(t) || buffered[i] || behindView[i] && !asked.DeduplicatesInViews():
 			plan.routes[i] = ""
-		case !behindView[i] && !settings.ViewsTakeRepeats():
+		case !behindView[i] && !asked.ViewsTakeRepeats():
 			plan.decisive = t.Def.Id
 		}
 	}
@@ -134,14 +135,14 @@ func (p dedupPlan) compares(i int) bool { return i < len(p.routes) && p.routes[i
 func (p dedupPlan) hashIn(i int, id contentID) string { return digest(p.routes[i], string(id)) }
 
 // deduplicationSteps returns the step that lets an insert count only once, by its token or by its rows, if either applies.
-func (u *Upload) deduplicationSteps(settings resolve.Settings) []*storev1.Op {
-	return append(u.tokenSteps(settings), u.contentSteps(u.id)...)
+func (u *Upload) deduplicationSteps(asked settings.Values) []*storev1.Op {
+	return append(u.tokenSteps(asked), u.contentSteps(u.id)...)
 }
 
 // tokenSteps returns the step that has the first table remember the insert's token, if it has one.
-func (u *Upload) tokenSteps(settings resolve.Settings) []*storev1.Op {
-	text := settings[resolve.TokenSetting]
-	if text == "" || !settings.Deduplicates() {
+func (u *Upload) tokenSteps(asked settings.Values) []*storev1.Op {
+	text := asked[settings.DeduplicationToken]
+	if text == "" || !asked.Deduplicates() {
 		return nil
 	}
 	hash := sha256.Sum256([]byte(text))

@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -154,8 +155,8 @@ func withPartitionLimit(s *resolve.Statement, defs []*storev1.Table) *resolve.St
 }
 
 // markUnindexed notes on the parts that the settings have left their skip indexes for a merge to build.
-func (u *Upload) markUnindexed(settings resolve.Settings) {
-	deferred := settings.Off("materialize_skip_indexes_on_insert") || settings["exclude_materialize_skip_indexes_on_insert"] != ""
+func (u *Upload) markUnindexed(asked settings.Values) {
+	deferred := asked.Off("materialize_skip_indexes_on_insert") || asked["exclude_materialize_skip_indexes_on_insert"] != ""
 	for i, parts := range u.parts {
 		for _, part := range parts {
 			part.Unindexed = deferred && len(schema.Indexes(u.defs[i].Schema)) > 0

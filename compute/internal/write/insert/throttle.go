@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/watched"
@@ -17,8 +17,8 @@ import (
 )
 
 // throttle delays an insert while a table's merges are behind, and refuses it once they are far behind.
-func (p *Pipeline) throttle(ctx context.Context, settings resolve.Settings, t *meta.Table) error {
-	limits := partLimitsOf(t.Def, settings)
+func (p *Pipeline) throttle(ctx context.Context, asked settings.Values, t *meta.Table) error {
+	limits := partLimitsOf(t.Def, asked)
 	total, _, _ := t.Totals()
 	if err := limits.checkTotal(total); err != nil {
 		return err
@@ -44,9 +44,9 @@ type partLimits struct {
 }
 
 // partLimitsOf takes each limit from the statement's settings, or else from the table's. A limit of 0 is none.
-func partLimitsOf(def *storev1.Table, settings resolve.Settings) partLimits {
+func partLimitsOf(def *storev1.Table, asked settings.Values) partLimits {
 	limit := func(name string, otherwise uint64) uint64 {
-		return cmp.Or(settings.Uint(name, 0), schema.Number(def.Schema, name, otherwise), math.MaxInt64)
+		return cmp.Or(asked.Uint(name, 0), schema.Number(def.Schema, name, otherwise), math.MaxInt64)
 	}
 	return partLimits{
 		def:      def,

@@ -15,6 +15,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -117,9 +118,9 @@ func (w *Worker) matching(ctx context.Context, head *meta.Head, def *storev1.Tab
 // settingsRewrite reports whether a statement's settings may change what its condition means. The engine runs a mutation without
 // them, but first uses these to put a time zone on literals and to replace subqueries by their values.
 func settingsRewrite(commands *storev1.Commands, condition string) bool {
-	settings := resolve.Settings(commands.Params)
-	return settings["session_timezone"] != "" && strings.ContainsAny(condition, "'{$") ||
-		settings.On("mutations_execute_subqueries_on_initiator")
+	asked := settings.Values(commands.Params)
+	return asked["session_timezone"] != "" && strings.ContainsAny(condition, "'{$") ||
+		asked.On("mutations_execute_subqueries_on_initiator")
 }
 
 // alter takes parts from one definition to another, or to the same, by running commands on them. Any

@@ -1,0 +1,143 @@
+// Package settings knows the settings of statements: what Tidehouse does with each (registry.go), the values that a statement has
+// asked for, and the engine's defaults. The settings of tables are not among them.
+package settings
+
+import (
+	"slices"
+	"strings"
+)
+
+// Handling says who acts on a setting.
+type Handling uint8
+
+const (
+	// Passed settings go to the engine as they are. That is the rule for any name that the registry lacks.
+	Passed Handling = iota
+	// Own settings are unknown to the engine. They are taken out of a statement and into its Options.
+	Own
+	// Refused settings cannot be honoured. A statement may only switch them off.
+	Refused
+	// Enforced settings are limits that Tidehouse applies itself, and hides from the engine. The engine runs all users' statements as
+	// one user, and would count them together.
+	Enforced
+	// Reserved names are refused among a statement's parameters. In the engine's URL they would be no settings, but would add SQL,
+	// change the user, open a session or garble the reply.
+	Reserved
+)
+
+// Trait is a set of facts about a setting.
+type Trait uint16
+
+const (
+	// Spreads says that a statement gives the same answer on many nodes as on one. A setting without it keeps a statement on one node.
+	Spreads Trait = 1 << iota
+	// Batches says that a small insert may share its parts with others that have the same settings. A batch is read by a SELECT, which a
+	// setting such as limit would cut short.
+	Batches
+	// OfRequest says that it concerns the request and not the work. A mutation does not store it, and the inserts of a batch may differ in it.
+	OfRequest
+	// Label says that it only names a statement in logs. The inserts of a batch may differ in it.
+	Label
+	// ShapesResult says that it changes which rows a query returns, but no expression's value. Tidehouse drops it from its own query
+	// around a user's expression.
+	ShapesResult
+	// HoldsSQL says that its value is an expression, which must be checked, since the engine runs it as it is.
+	HoldsSQL
+	// Storable says that a session or an account may keep it, although the engine does not know it.
+	Storable
+	// OfHTTP says that the HTTP interface uses it up, so that it never becomes a statement's parameter.
+	OfHTTP
+	// BreaksNative says that while it is on, Tidehouse cannot read the blocks of the native protocol.
+	BreaksNative
+	// Plans says that the engine needs it to estimate how much a query reads.
+	Plans
+	// HiddenInViews says that inside a view the engine's system.settings does not show the value that the user has asked for.
+	HiddenInViews
+)
+
+// precedence says which value a statement has for a setting that it gives more than once.
+type precedence uint8
+
+const (
+	// lastWins is the last value in the text, at any depth, or else that of the parameters.
+	lastWins precedence = iota
+	// statementOnly ignores the values of subqueries, as one server does.
+	statementOnly
+	// statementFirst takes a subquery's value only if the statement has none of its own.
+	statementFirst
+	// onIfAnywhere is on if the statement or any subquery switches it on.
+	onIfAnywhere
+	// staysOn keeps the first value that switches it on.
+	staysOn
+)
+
+// Rule is what Tidehouse does with one setting.
+type Rule struct {
+	Handling Handling
+	// Fixed, if set, replaces any value that a statement gives.
+	Fixed string
+	// Most, if set, replaces any greater value that a statement gives.
+	Most float64
+	// LeastLimit is set for a setting that limits what a user may take, so that its value in a profile is also its maximum. It is the
+	// least value that the engine does not round to 0, which means no limit.
+	LeastLimit float64
+
+	traits     Trait
+	precedence precedence
+	// off is the value, besides the empty one, that a Refused setting may have.
+	off string
+	// inert, if set, recognizes the values that are as good as none, and so hinder neither spreading nor batching.
+	inert func(value string) bool
+	// whenSpread, if set, is the value that every spread query gets.
+	whenSpread string
+}
+
+// Is reports whether the setting has any of these traits.
+func (r Rule) Is(traits Trait) bool { return r.traits&traits != 0 }
+
+// byName has the rule of each name in the registry.
+var byName = func() map[string]Rule {
+	rules := map[string]Rule{}
+	for _, row := range registry {
+		for _, name := range row.names {
+			rules[name] = row.rule
+		}
+	}
+	return rules
+}()
+
+// Lookup returns the rule of a setting. A row that names it comes before any that has a prefix or an infix of its name.
+func Lookup(name string) Rule {
+	if rule, named := byName[name]; named {
+		return rule
+	}
+	for i := range registry {
+		row := &registry[i]
+		if slices.ContainsFunc(row.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
+			row.infix != "" && strings.Contains(name, row.infix) {
+			return row.rule
+		}
+	}
+	return Rule{}
+}
+
+// Named returns the settings that the registry names with a trait, in its order.
+func Named(trait Trait) (names []string) {
+	for i := range registry {
+		if registry[i].rule.Is(trait) {
+			names = append(names, registry[i].names...)
+		}
+	}
+	return names
+}
+
+// WhenSpread has the values that every spread query gets, to switch off what the engine does wrongly across nodes. It never changes.
+var WhenSpread = func() Values {
+	values := Values{}
+	for name, rule := range byName {
+		if rule.whenSpread != "" {
+			values[name] = rule.whenSpread
+		}
+	}
+	return values
+}()
