@@ -17,11 +17,14 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/merge"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/mutate"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/iceberg"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
 	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
-	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/read/warm"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/builtin"
@@ -57,6 +60,9 @@ type backend struct {
 	door    *door.Door
 	gateway *gateway.Gateway
 	warmer  *warm.Warmer
+	// rewriter rewrites parts for merges, mutations and inserts. merges counts what it has done for the first.
+	rewriter *rewrite.Worker
+	merges   *merge.Scheduler
 	// witness is a file that is there as long as the disk has not been wiped.
 	witness string
 	// failing says that the engine runs, but cannot run a trivial query.
@@ -167,7 +173,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	writer := scratch.New(e, n.store, g)
 	worker := rewrite.New(rewrite.Config{
 		Limits: rewrite.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
-		Node:   n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Runner: runner, Writer: writer, Lost: b.lostTo, Log: n.log,
+		Node:   n.cfg.ID, Started: n.self.Get().Started, Runner: runner, Writer: writer,
 		Functions: funcs, Views: views, SplitMinBytes: splitMin,
 	})
 	inserts := insert.New(insert.Config{
@@ -183,8 +189,17 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	}
 	b.door.ReadOnlyGroup = n.readOnlyGroup()
 	b.warmer = &warm.Warmer{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Gateway: g, Peers: n.peers, SplitMinBytes: splitMin}
+	b.rewriter = worker
+	b.merges = &merge.Scheduler{Node: n.cfg.ID, Meta: n.meta, Rewriter: worker, Log: n.log}
+	mutations := &mutate.Runner{Started: n.self.Get().Started, Meta: n.meta, Rewriter: worker, EngineLost: b.lostTo, Log: n.log}
+	kinds := []jobs.Kind{
+		b.merges.Kind(),
+		mutations.Kind(),
+		kafka.Source{Meta: n.meta, Board: &n.consumers, Sink: b.door}.Kind(),
+		iceberg.Source{Meta: n.meta, Sink: b.door}.Kind(),
+		b.door.Publisher().Kind(),
+	}
 	var working sync.WaitGroup
-	working.Go(func() { worker.Run(b.alive) })
 	working.Go(func() { mounts.Purge(b.alive) })
 	stalls := &admission.StallWatcher{Gate: &n.gate, Budget: n.budget, Engine: admission.Engine{
 		MemoryBytes: e.MemoryBytes(), Memory: e.MemoryByQuery, Starved: func() bool { return mounts.Starved() || b.failing.Load() },
@@ -193,9 +208,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	working.Go(func() { stalls.Run(b.alive) })
 	working.Go(func() { n.budget.LimitDisk(b.alive, &n.gate, e.SpilledBytes, e.SpillByQuery) })
 	working.Go(func() { n.gate.LimitMemory(b.alive, e.MemoryByQuery) })
-	working.Go(func() { (&kafka.Manager{Node: n.cfg.ID, Meta: n.meta, Board: &n.consumers, Sink: b.door}).Run(b.alive) })
-	working.Go(func() { (&lakes.Follower{Node: n.cfg.ID, Meta: n.meta, Sink: b.door}).Run(b.alive) })
-	working.Go(func() { b.door.Publisher().Run(b.alive, n.cfg.ID) })
+	working.Go(func() { jobs.Supervise(b.alive, n.meta, n.cfg.ID, kinds...) })
 	defer working.Wait()
 	defer inserts.Close()
 	defer e.Stop() // First, since work may be waiting for it.

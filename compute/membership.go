@@ -28,7 +28,7 @@ func (n *node) heartbeat(ctx context.Context, leaving bool) ([]byte, error) {
 	req := &clusterv1.HeartbeatRequest{Member: n.self.Get(), LoadedEpoch: n.loaded.Get(), PreparedEpoch: n.prepared.Get(), Load: n.load(), Leaving: leaving}
 	req.FailedDeletions = n.meta.FailedDeletions.Load()
 	if b := n.backend.Get(); b != nil {
-		req.Merges = b.door.Worker.Running()
+		req.Merges = b.rewriter.Running()
 	}
 	return n.meta.Heartbeat(ctx, req)
 }

@@ -55,11 +55,10 @@ func (b *backend) measure(ctx context.Context, levels *clusterv1.Levels) *cluste
 		return nil
 	}
 	levels.CacheBytes, levels.CacheLimitBytes, levels.MemoryBytes, levels.MemoryLimitBytes = u.CacheBytes, u.CacheLimitBytes, u.MemoryBytes, u.MemoryLimitBytes
-	levels.RunningMerges = uint64(len(b.door.Worker.Running()))
-	jobs := &b.door.Worker.Jobs
+	levels.RunningMerges = uint64(len(b.rewriter.Running()))
 	return &clusterv1.Counts{
 		CpuMicroseconds: u.CPUMicroseconds, CacheHitBytes: u.CacheHitBytes, CacheMissBytes: u.CacheMissBytes,
 		IndexHits: b.gateway.Hits.Load(), IndexMisses: b.gateway.Misses.Load(),
-		Merges: jobs.Committed.Load(), FailedMerges: jobs.Failed.Load(), MergedBytes: jobs.Bytes.Load(),
+		Merges: b.merges.Committed.Load(), FailedMerges: b.merges.Failed.Load(), MergedBytes: b.merges.Bytes.Load(),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/iceberg"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
@@ -66,7 +67,7 @@ func (d *Door) LakeRows(ctx context.Context, def *storev1.Table, r *clusterv1.La
 }
 
 // Append commits an Iceberg table's next definition with what its views make of a batch.
-func (d *Door) Append(ctx context.Context, def *storev1.Table, b *lakes.Batch) (err error) {
+func (d *Door) Append(ctx context.Context, def *storev1.Table, b *iceberg.Batch) (err error) {
 	c := &call{Door: d, Scope: scope.Scope{Hold: d.Meta.Hold(), Views: d.EngineViews, Statement: &resolve.Statement{Caller: auth.Background(def), Database: def.Database}}}
 	defer c.Hold.Release()
 	if c.Head, err = d.Meta.Current(ctx); err != nil {
@@ -157,7 +158,7 @@ func (c *call) commitViews(ctx context.Context, ops ...*storev1.Op) error {
 
 // underViews returns the definition of an Iceberg table that takes a name which materialized views read already.
 func underViews(def *storev1.Table) *storev1.Table {
-	return lakes.Edit(def, func(at *storev1.Following) {
+	return iceberg.Edit(def, func(at *storev1.Following) {
 		at.Stopped, at.Error = true, "The table got its name after its materialized views, which may have some of its rows. "+
 			"Say where to begin with SYSTEM SEEK CONSUME, and then SYSTEM START CONSUME"
 	})
@@ -181,19 +182,19 @@ func (c *call) followed(cur *sqltext.Cursor) *storev1.Table {
 func (c *call) steerFollowing(ctx context.Context, def *storev1.Table, cur *sqltext.Cursor) error {
 	switch verb := cur.At(1); {
 	case verb.Is("STOP") && parse.AtEnd(cur):
-		def = lakes.Edit(def, func(at *storev1.Following) { at.Stopped = true })
+		def = iceberg.Edit(def, func(at *storev1.Following) { at.Stopped = true })
 	case verb.Is("START", "RESTART") && parse.AtEnd(cur):
 		columns, err := c.LakeColumns(ctx, def, nil)
 		if err != nil {
 			return err
 		}
-		def = lakes.Edit(lakes.WithColumns(def, columns), func(at *storev1.Following) { at.Stopped, at.Error = false, "" })
+		def = iceberg.Edit(iceberg.WithColumns(def, columns), func(at *storev1.Following) { at.Stopped, at.Error = false, "" })
 	case verb.Is("SEEK") && cur.Accept("TO"):
 		id, err := seekSnapshot(ctx, def, cur)
 		if err != nil {
 			return err
 		}
-		def = lakes.Edit(def, func(at *storev1.Following) { at.SnapshotId, at.UnixMillis, at.Error = id, time.Now().UnixMilli(), "" })
+		def = iceberg.Edit(def, func(at *storev1.Following) { at.SnapshotId, at.UnixMillis, at.Error = id, time.Now().UnixMilli(), "" })
 	default:
 		return errSteering()
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
-	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -76,7 +76,7 @@ func offsetsOf(s *clusterv1.Consumption) (next, end, lag any) {
 		next = s.Next
 	}
 	if !s.Unmeasured {
-		end, lag = s.End, kafka.Lag(s)
+		end, lag = s.End, model.Lag(s)
 	}
 	return next, end, lag
 }

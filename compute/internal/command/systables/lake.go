@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
-	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 )
 
@@ -27,7 +27,7 @@ func lakeTables(_ context.Context, c request, add func(...any)) error {
 			state = "failing"
 			fallthrough
 		default:
-			node = lakes.Node(c.Meta.Placement.Get(), def)
+			node = jobs.Owner(c.Meta.Placement.Get(), def.Id)
 		}
 		var snapshot, millis any
 		if f != nil && f.SnapshotId != nil {

@@ -3,120 +3,132 @@ package publish
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
-	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
-	"github.com/tidehouse/tidehouse/internal/watched"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 const (
-	// lookEvery is how often the node's own knowledge of tables and members is looked at.
-	lookEvery = 100 * time.Millisecond
-	// What has failed is tried again after retryAfter, and then ever more seldom.
-	retryAfter, longestPause = time.Second, time.Minute
+	// idlePause is how often a publication that is up to date is compared with the newest version that the node knows.
+	idlePause                = 100 * time.Millisecond
+	firstRetry, longestRetry = time.Second, time.Minute
 	// tidyEvery is the longest time between expiries, while there are snapshots to expire.
 	tidyEvery = 10 * time.Minute
 )
 
-// Node returns the id of the one that runs a publication, or "". No promise rests on it.
+// Node returns the id of the node that runs a publication, or "" if none does.
 func Node(p *storev1.Placement, def *storev1.Publication) string {
 	if def.Stopped {
 		return ""
 	}
-	return lakes.Node(p, &storev1.Table{Id: def.Id})
+	return jobs.Owner(p, def.Id)
 }
 
 // Behind reports whether a publication's table has changed since it was last published.
 func Behind(head *meta.Head, def *storev1.Publication) bool {
 	t, version := head.Table(def.Source.GetDatabase(), def.Source.GetName()), def.Published.GetVersion()
-	return t == nil || t.Def.SchemaVersion > version || slices.ContainsFunc(t.Buckets, func(b *clusterv1.BucketSummary) bool { return b.Version > version })
+	if t == nil || t.Def.SchemaVersion > version {
+		return true
+	}
+	return slices.ContainsFunc(t.Buckets, func(b *clusterv1.BucketSummary) bool { return b.Version > version })
 }
 
-// Run keeps a node's share of the publications up to date, until ctx ends.
-func (p Publisher) Run(ctx context.Context, node string) {
-	var working sync.WaitGroup
-	defer working.Wait()
-	running := map[string]context.CancelFunc{}
-	for watched.Receive(ctx, time.After(lookEvery)) {
-		mine := map[string]bool{}
-		for _, def := range p.Meta.Known().Records.Publications {
-			if mine[def.Id] = Node(p.Meta.Placement.Get(), def) == node; mine[def.Id] && running[def.Id] == nil {
-				publishing, stop := context.WithCancel(ctx)
-				running[def.Id] = stop
-				working.Go(func() { p.keep(publishing, def) })
-			}
-		}
-		for id, stop := range running {
-			if !mine[id] {
-				stop()
-				delete(running, id)
-			}
+// Kind has a job for each publication that is not stopped, on its Node. A publication that is replaced has a new id.
+func (p Publisher) Kind() jobs.Kind {
+	return jobs.Kind{Wanted: p.wanted, FirstRetry: firstRetry, LongestRetry: longestRetry}
+}
+
+func (p Publisher) wanted(s jobs.State) (wanted []jobs.Job) {
+	for _, def := range s.Head.Records.Publications {
+		if Node(s.Placement, def) == s.Node {
+			j := &job{publisher: p, id: def.Id, name: def.Name}
+			wanted = append(wanted, jobs.Job{ID: def.Id, Pass: j.pass, Failed: j.failed})
 		}
 	}
+	return wanted
 }
 
-// keep runs one publication. While its table is at rest and it has one snapshot, it makes no request.
-func (p Publisher) keep(ctx context.Context, def *storev1.Publication) {
-	o, _ := readOptions(def) // Each round reports a failure.
-	var tidied time.Time
-	untidy, failed := true, false
-	for pause, backoff := time.Duration(0), retryAfter; watched.Receive(ctx, time.After(pause)); {
-		head := p.Meta.Known()
-		now, tidy := head.Records.Publications[def.Name], time.Since(tidied) >= min(o.retention, tidyEvery)
-		if pause = lookEvery; now.GetId() != def.Id || !failed && now.Error == "" && !Behind(head, now) && (!untidy || !tidy) {
-			continue
-		}
-		var report Report
-		began := time.Now()
-		err := p.inRounds(ctx, now, func(r *round) error { return r.run(ctx, tidy, &report) })
-		if ctx.Err() != nil {
-			return
-		}
-		pause = max(o.interval-time.Since(began), lookEvery)
-		if failed = p.record(ctx, def, report.Published, err) != nil || err != nil; failed {
-			if report.Published == nil || backoff > pause {
-				pause = backoff
-			}
-			backoff = min(2*backoff, longestPause)
-			continue
-		}
-		if backoff, untidy = retryAfter, report.Snapshots > 1; tidy {
-			tidied = began
+// job keeps one publication up to date. While its table is at rest and has one snapshot, it makes no request.
+type job struct {
+	publisher Publisher
+	id, name  string
+	// options are read by the first pass, which sets started.
+	options options
+	started bool
+
+	// tidied is when snapshots were last expired, and tidy says that the last pass left at most one.
+	tidied time.Time
+	tidy   bool
+	// unfinished says that the last pass did not end well, and published is how far it got, if it published its rows.
+	unfinished bool
+	published  *storev1.Published
+}
+
+func (j *job) pass(ctx context.Context) (time.Duration, error) {
+	head, began := j.publisher.Meta.Known(), time.Now()
+	def := head.Records.Publications[j.name]
+	if def.GetId() != j.id {
+		return idlePause, nil
+	}
+	if !j.started {
+		j.options, _ = readOptions(def) // Each round reports a failure.
+		j.started = true
+	}
+	tidyDue := began.Sub(j.tidied) >= min(j.options.retention, tidyEvery)
+	if !j.unfinished && def.Error == "" && !Behind(head, def) && (j.tidy || !tidyDue) {
+		return idlePause, nil
+	}
+	var report Report
+	err := j.publisher.inRounds(ctx, def, func(r *round) error { return r.run(ctx, tidyDue, &report) })
+	if err == nil {
+		err = j.record(ctx, report.Published, "")
+	}
+	j.unfinished, j.published = err != nil, report.Published
+	if report.Published == nil {
+		return 0, err // No snapshot was made, so the interval between snapshots does not apply.
+	}
+	if err == nil {
+		j.tidy = report.Snapshots <= 1
+		if tidyDue {
+			j.tidied = began
 		}
 	}
+	return max(j.options.interval-time.Since(began), idlePause), err
 }
 
-// record notes how a round has ended, for people to read.
-func (p Publisher) record(ctx context.Context, def *storev1.Publication, published *storev1.Published, failure error) error {
-	defer p.Meta.Hold().Release()
-	head, err := p.Meta.Current(ctx)
+func (j *job) failed(ctx context.Context, f jobs.Failure) {
+	_ = j.record(ctx, j.published, activity.Text(f.Err.Error())) // If this fails, the next pass records how it ends.
+}
+
+// record notes in the catalog how a pass has ended. That is for people to read: no row depends on it.
+func (j *job) record(ctx context.Context, published *storev1.Published, failure string) error {
+	client := j.publisher.Meta
+	defer client.Hold().Release()
+	head, err := client.Current(ctx)
 	if err != nil {
 		return err
 	}
-	old := head.Records.Publications[def.Name]
-	if old.GetId() != def.Id {
+	old := head.Records.Publications[j.name]
+	if old.GetId() != j.id {
 		return nil
 	}
 	next := proto.CloneOf(old)
-	if next.Error = ""; failure != nil {
-		next.Error = activity.Text(failure.Error())
-	}
+	next.Error = failure
 	if published != nil && (published.SnapshotId != old.Published.GetSnapshotId() || Behind(head, old)) {
 		next.Published = published
 	}
 	if proto.Equal(old, next) {
 		return nil
 	}
-	if err := p.Meta.Commit(ctx, head, head.Records.PutPublication(def.Name, next)); err != nil {
+	if err := client.Commit(ctx, head, head.Records.PutPublication(j.name, next)); err != nil {
 		return err
 	}
-	_, err = p.Meta.Current(ctx)
+	_, err = client.Current(ctx)
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -17,7 +16,7 @@ const TakeOverSetting = "take_over"
 
 // options are a publication's settings.
 type options struct {
-	target              lakes.Target
+	target              target
 	except, binary      []string
 	interval, retention time.Duration
 	fileBytes           uint64
@@ -59,7 +58,7 @@ func readOptions(def *storev1.Publication) (o options, err error) {
 		}
 	}
 	if err == nil {
-		o.target, err = lakes.NewTarget(rest)
+		o.target, err = newTarget(rest)
 	}
 	return o, err
 }

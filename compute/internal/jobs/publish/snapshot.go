@@ -15,7 +15,6 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
 	"github.com/tidehouse/tidehouse/internal/storage/lake"
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
 )
@@ -83,7 +82,7 @@ func (r *round) commit(ctx context.Context, next *state, added []iceberg.DataFil
 	updates = append(updates, table.NewAddSnapshotUpdate(s), table.NewSetSnapshotRefUpdate(table.MainBranch, s.SnapshotID, table.BranchRef, -1, -1, -1))
 	offered := r.uncommitted
 	r.uncommitted = nil // Before the commit, which may panic. If they are in no snapshot after all, a sweep finds them.
-	if err = r.target.Commit(ctx, r.table, updates...); lakes.Rejected(err) {
+	if err = r.target.Commit(ctx, r.table, updates...); rejected(err) {
 		r.uncommitted = offered
 	}
 	if err != nil {

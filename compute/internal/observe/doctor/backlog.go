@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -40,11 +40,11 @@ func consumers(t Table, now time.Time) (found []Finding) {
 	var failing []*clusterv1.Consumption
 	var lag, total, committed uint64 // lag leaves out what an error explains
 	for _, p := range t.Partitions {
-		total += kafka.Lag(p)
+		total += model.Lag(p)
 		if p.Error != "" {
 			failing = append(failing, p)
 		} else if !p.Idle {
-			lag += kafka.Lag(p)
+			lag += model.Lag(p)
 		}
 	}
 	if t.ConsumersStopped {

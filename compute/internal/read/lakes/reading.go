@@ -23,25 +23,25 @@ import (
 // Read chooses the states in which a query reads tables. One that it names several times is opened once.
 // utc says that it runs in that time zone.
 func Read(ctx context.Context, tables []*resolve.Lake, utc bool) (map[*resolve.Lake]*clusterv1.LakeReading, error) {
-	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	ctx, cancel := context.WithTimeout(ctx, MetadataTimeout)
 	defer cancel()
-	readings, opened := map[*resolve.Lake]*clusterv1.LakeReading{}, map[source]*lake.Table{}
+	readings, opened := map[*resolve.Lake]*clusterv1.LakeReading{}, map[Source]*lake.Table{}
 	for _, l := range tables {
 		if readings[l] = l.Followed; l.Followed != nil {
 			continue
 		}
-		s, err := readSource(l.Settings)
-		if s.interval = 0; err == nil && opened[s] == nil {
+		s, err := ParseSource(l.Settings)
+		if s.Interval = 0; err == nil && opened[s] == nil {
 			opened[s], err = s.open(ctx)
 		}
 		if err == nil {
-			readings[l], err = reading(opened[s], l.Travel, utc)
+			readings[l], err = ReadingOf(opened[s], l.Travel, utc)
 		}
 		if err != nil {
-			return nil, s.explain(err)
+			return nil, s.Explain(err)
 		}
-		if s.catalog.URL != "" { // The keys that a catalog gives out may be new each time.
-			readings[l].Files.Reader = digest(s.catalog, s.name)
+		if s.Catalog.URL != "" { // The keys that a catalog gives out may be new each time.
+			readings[l].Files.Reader = digest(s.Catalog, s.Name)
 		}
 	}
 	return readings, nil
@@ -85,7 +85,14 @@ func viewOf(m table.Metadata, travel resolve.Travel) (view, error) {
 	return v, nil
 }
 
-func reading(t *lake.Table, travel resolve.Travel, utc bool) (_ *clusterv1.LakeReading, err error) {
+// SchemaAt returns the columns that a table has at a point in its history.
+func SchemaAt(m table.Metadata, travel resolve.Travel) (*iceberg.Schema, error) {
+	v, err := viewOf(m, travel)
+	return v.schema, err
+}
+
+// ReadingOf tells the engine how to read all of a table at a point in its history. utc says that the query runs in that time zone.
+func ReadingOf(t *lake.Table, travel resolve.Travel, utc bool) (_ *clusterv1.LakeReading, err error) {
 	defer survive(&err)
 	m := t.Metadata()
 	v, err := viewOf(m, travel)
@@ -102,7 +109,7 @@ func reading(t *lake.Table, travel resolve.Travel, utc bool) (_ *clusterv1.LakeR
 		r.Ending = fmt.Sprint("LIMIT ", math.MaxInt64, " ", r.Ending)
 	}
 	if v.snapshot != nil {
-		if r.Bytes, err = strconv.ParseUint(summary(v.snapshot, "total-files-size"), 10, 63); err != nil {
+		if r.Bytes, err = strconv.ParseUint(Summary(v.snapshot, "total-files-size"), 10, 63); err != nil {
 			r.Bytes = math.MaxInt64
 		}
 	}
@@ -116,7 +123,8 @@ func reading(t *lake.Table, travel resolve.Travel, utc bool) (_ *clusterv1.LakeR
 	return r, nil
 }
 
-func summary(s *table.Snapshot, name string) string {
+// Summary returns a property of a snapshot's summary, or "".
+func Summary(s *table.Snapshot, name string) string {
 	if s.Summary == nil {
 		return ""
 	}
@@ -133,7 +141,7 @@ func filesOf(t *lake.Table) (*clusterv1.LakeFiles, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := pathOf(t, t.MetadataLocation())
+	file, err := PathOf(t, t.MetadataLocation())
 	file, below := strings.CutPrefix(file, strings.TrimRight(bucket+"/"+folder, "/")+"/")
 	if err != nil || !below {
 		return nil, cherr.Unsupported("An Iceberg table whose metadata is not below its location, as at %s,", location)
@@ -165,8 +173,8 @@ func engineOf(f *clusterv1.LakeFiles) string {
 		sqltext.Quote(address), keys, sqltext.Quote(f.MetadataFile))
 }
 
-// pathOf returns a file's _path in the engine.
-func pathOf(t *lake.Table, name string) (string, error) {
+// PathOf returns a file's _path in the engine.
+func PathOf(t *lake.Table, name string) (string, error) {
 	bucket, key, err := t.Files.Split(name)
 	return bucket + "/" + key, err
 }

@@ -1,4 +1,4 @@
-// Package lakes reads and follows Iceberg tables. The engine prunes and scans their files and applies their deletes.
+// Package lakes reads Iceberg tables. The engine prunes and scans their files and applies their deletes.
 // This package chooses the state that it reads, and keeps from it the tables that it would read wrongly.
 package lakes
 
@@ -7,12 +7,14 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/apache/iceberg-go/table"
 	"github.com/hashicorp/golang-lru/v2/expirable"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
@@ -39,21 +41,25 @@ var (
 	arguments = []string{resolve.LakeURL, resolve.LakeAccessKey, resolve.LakeSecretKey, resolve.LakeSessionToken}
 )
 
-// metadataTimeout bounds the reading of a table's metadata.
-const metadataTimeout = 2 * time.Minute
+// MetadataTimeout bounds the reading of a table's metadata.
+const MetadataTimeout = 2 * time.Minute
 
-// source is where a table is.
-type source struct {
-	// catalog has only the storage, unless there is a name in one.
-	catalog lake.CatalogConfig
-	name    string
-	// location, and file if any, are s3:// names.
-	location, file string
-	hinted         bool
-	interval       time.Duration
+// Source is where an Iceberg table or catalog is, and how to reach it.
+type Source struct {
+	// Catalog has only its Storage set, unless the table is in a catalog. Name is then the table's name there.
+	Catalog lake.CatalogConfig
+	Name    string
+	// Location is the table's folder, as an s3:// name.
+	Location string
+	// Interval is how long a follower waits before it looks for new snapshots again.
+	Interval time.Duration
+	// file is the s3:// name of the metadata file, if the settings fix one. hinted says that the version hint names it.
+	file   string
+	hinted bool
 }
 
-func readSource(given map[string]string) (s source, err error) {
+// ParseSource checks the settings of an IcebergS3 table or of a DataLakeCatalog database.
+func ParseSource(given map[string]string) (s Source, err error) {
 	known, prefix, address := tableSettings, "storage_", given["storage_catalog_url"]
 	if given["catalog_type"] != "" {
 		known, prefix, address = databaseSettings, "", given[resolve.LakeURL]
@@ -73,23 +79,23 @@ func readSource(given map[string]string) (s source, err error) {
 	if err != nil || millis < 10 {
 		return s, cherr.New(cherr.BadArguments, "Setting %s must be a number from 10 up", IntervalSetting)
 	}
-	s = source{interval: time.Duration(millis) * time.Millisecond, hinted: settings.IsOn(given["iceberg_use_version_hint"])}
-	s.catalog.Storage = lake.Access{
+	s = Source{Interval: time.Duration(millis) * time.Millisecond, hinted: settings.IsOn(given["iceberg_use_version_hint"])}
+	s.Catalog.Storage = lake.Access{
 		Endpoint: cmp.Or(given["storage_endpoint"], given["object_storage_endpoint"]), Region: given[prefix+"region"],
 		AccessKey: given[resolve.LakeAccessKey], SecretKey: given[resolve.LakeSecretKey], SessionToken: given[resolve.LakeSessionToken],
 	}
-	if strings.ContainsAny(s.catalog.Storage.Endpoint, "@?") {
+	if strings.ContainsAny(s.Catalog.Storage.Endpoint, "@?") {
 		return s, cherr.New(cherr.BadArguments, "An S3 endpoint cannot have a user or a query")
 	}
 	if prefix != "" {
 		var endpoint string
-		if endpoint, s.location, err = lake.ParseURL(given[resolve.LakeURL]); err != nil {
+		if endpoint, s.Location, err = lake.ParseURL(given[resolve.LakeURL]); err != nil {
 			return s, cherr.New(cherr.BadArguments, "Wrong address: %v", err)
 		}
-		s.catalog.Storage.Endpoint = cmp.Or(s.catalog.Storage.Endpoint, endpoint)
+		s.Catalog.Storage.Endpoint = cmp.Or(s.Catalog.Storage.Endpoint, endpoint)
 	}
 	if path := given["iceberg_metadata_file_path"]; path != "" {
-		s.file = s.location + "/" + path
+		s.file = s.Location + "/" + path
 	}
 	switch kind := given[prefix+"catalog_type"]; {
 	case kind == "" && address == "":
@@ -99,9 +105,9 @@ func readSource(given map[string]string) (s source, err error) {
 	case s.file != "" || s.hinted || address == "":
 		return s, cherr.New(cherr.BadArguments, "A table in a catalog needs storage_catalog_url, and takes its metadata file from there")
 	}
-	s.name, s.catalog = given[resolve.LakeCatalogTable], lake.CatalogConfig{
+	s.Name, s.Catalog = given[resolve.LakeCatalogTable], lake.CatalogConfig{
 		URL: address, Warehouse: given[prefix+"warehouse"], Credential: given[prefix+"catalog_credential"], Scope: given[prefix+"auth_scope"],
-		AuthURL: given[prefix+"oauth_server_uri"], Header: given[prefix+"auth_header"], Storage: s.catalog.Storage,
+		AuthURL: given[prefix+"oauth_server_uri"], Header: given[prefix+"auth_header"], Storage: s.Catalog.Storage,
 	}
 	return s, nil
 }
@@ -109,42 +115,55 @@ func readSource(given map[string]string) (s source, err error) {
 // catalogs are kept for their configuration and tokens.
 var catalogs = expirable.NewLRU[lake.CatalogConfig, *lake.Catalog](64, nil, 5*time.Minute)
 
-func (s source) inCatalog(ctx context.Context, use func(*lake.Catalog) error) (err error) {
-	c, known := catalogs.Get(s.catalog)
+// InCatalog calls use with a connection to the catalog. Its errors may hold secrets until they pass Explain.
+func (s Source) InCatalog(ctx context.Context, use func(*lake.Catalog) error) (err error) {
+	c, known := catalogs.Get(s.Catalog)
 	if !known {
-		if c, err = lake.Connect(ctx, s.catalog); err != nil {
+		if c, err = lake.Connect(ctx, s.Catalog); err != nil {
 			return err
 		}
-		catalogs.Add(s.catalog, c)
+		catalogs.Add(s.Catalog, c)
 	}
 	if err = use(c); err != nil && !errors.Is(err, lake.ErrNoTable) {
-		catalogs.Remove(s.catalog) // It may have forgotten the token.
+		catalogs.Remove(s.Catalog) // It may have forgotten the token.
 	}
 	return err
 }
 
 // open returns the table's current state.
-func (s source) open(ctx context.Context) (t *lake.Table, err error) {
+func (s Source) open(ctx context.Context) (t *lake.Table, err error) {
 	defer survive(&err)
-	if s.catalog.URL != "" {
-		err = s.inCatalog(ctx, func(c *lake.Catalog) (err error) {
-			t, err = c.Open(ctx, s.name)
+	if s.Catalog.URL != "" {
+		err = s.InCatalog(ctx, func(c *lake.Catalog) (err error) {
+			t, err = c.Open(ctx, s.Name)
 			return err
 		})
-		return t, s.explain(err)
+		return t, s.Explain(err)
 	}
-	files, err := lake.NewFiles(ctx, s.catalog.Storage)
+	files, err := lake.NewFiles(ctx, s.Catalog.Storage)
 	switch {
 	case err != nil, s.file != "":
 	case s.hinted:
-		s.file, err = files.Hinted(s.location)
+		s.file, err = files.Hinted(s.Location)
 	default:
-		s.file, err = files.Newest(s.location)
+		s.file, err = files.Newest(s.Location)
 	}
 	if err == nil {
-		t, err = files.OpenFile(s.location, s.file, nil)
+		t, err = files.OpenFile(s.Location, s.file, nil)
 	}
-	return t, s.explain(err)
+	return t, s.Explain(err)
+}
+
+// Inspect opens the table's current state for use, and bounds the time that both take. Any error has passed Explain.
+func (s Source) Inspect(ctx context.Context, use func(*lake.Table) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, MetadataTimeout)
+	defer cancel()
+	defer survive(&err)
+	t, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Explain(use(t))
 }
 
 // survive, when deferred, makes an error of iceberg-go's panic at a malformed file. That would end each node that follows the table.
@@ -154,16 +173,16 @@ func survive(err *error) {
 	}
 }
 
-// explain gives an error a code, and takes out any secret that a server has repeated.
-func (s source) explain(err error) error {
+// Explain gives an error a code, and takes out any secret that a server has repeated.
+func (s Source) Explain(err error) error {
 	var exception *cherr.Error
 	if err == nil || errors.As(err, &exception) {
 		return err
 	}
 	text, code := err.Error(), cherr.BadArguments
-	_, clientSecret, _ := strings.Cut(s.catalog.Credential, ":")
-	words := append(strings.Fields(s.catalog.Header), "")
-	for _, secret := range []string{s.catalog.Storage.SecretKey, s.catalog.Storage.SessionToken, s.catalog.Credential, clientSecret, words[max(0, len(words)-2)]} {
+	_, clientSecret, _ := strings.Cut(s.Catalog.Credential, ":")
+	words := append(strings.Fields(s.Catalog.Header), "")
+	for _, secret := range []string{s.Catalog.Storage.SecretKey, s.Catalog.Storage.SessionToken, s.Catalog.Credential, clientSecret, words[max(0, len(words)-2)]} {
 		if len(secret) > 3 {
 			text = strings.ReplaceAll(text, secret, "[HIDDEN]")
 		}
@@ -178,44 +197,54 @@ func (s source) explain(err error) error {
 
 // List returns the names of a catalog's tables.
 func List(ctx context.Context, given map[string]string) (names []string, err error) {
-	s, err := readSource(given)
+	s, err := ParseSource(given)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	ctx, cancel := context.WithTimeout(ctx, MetadataTimeout)
 	defer cancel()
-	err = s.inCatalog(ctx, func(c *lake.Catalog) (err error) {
+	err = s.InCatalog(ctx, func(c *lake.Catalog) (err error) {
 		names, err = c.Tables(ctx)
 		return err
 	})
-	return names, s.explain(err)
+	return names, s.Explain(err)
 }
 
 // Reach returns an error unless a catalog answers to these settings.
 func Reach(ctx context.Context, given map[string]string) error {
-	s, err := readSource(given)
+	s, err := ParseSource(given)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	ctx, cancel := context.WithTimeout(ctx, MetadataTimeout)
 	defer cancel()
-	return s.explain(s.inCatalog(ctx, func(*lake.Catalog) error { return nil }))
+	return s.Explain(s.InCatalog(ctx, func(*lake.Catalog) error { return nil }))
 }
 
 // Snapshots returns the ids of a table's current snapshot and of its retained ancestors, the newest first.
 func Snapshots(ctx context.Context, given map[string]string) (ids []int64, err error) {
-	s, err := readSource(given)
+	s, err := ParseSource(given)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+	ctx, cancel := context.WithTimeout(ctx, MetadataTimeout)
 	defer cancel()
 	t, err := s.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for snapshot := range ancestry(t.Metadata()) {
+	for snapshot := range Ancestry(t.Metadata()) {
 		ids = append(ids, snapshot.SnapshotID)
 	}
 	return ids, nil
+}
+
+// Ancestry yields the current snapshot and its retained ancestors, the newest first.
+func Ancestry(m table.Metadata) iter.Seq[*table.Snapshot] {
+	return func(yield func(*table.Snapshot) bool) {
+		s := m.CurrentSnapshot()
+		for left := len(m.Snapshots()); left > 0 && s != nil && yield(s) && s.ParentSnapshotID != nil; left-- {
+			s = m.SnapshotByID(*s.ParentSnapshotID)
+		}
+	}
 }

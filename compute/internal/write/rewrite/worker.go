@@ -1,17 +1,13 @@
-// Package rewrite rewrites committed parts: merges, TTL and skip indexes for the buckets that a node owns,
-// and the mutations that it has been given. The engine does the work on local copies; a commit swaps the
-// results in, or is refused if anything that they rely on has changed. Who does the work never matters for safety.
+// Package rewrite makes new parts of given ones: it merges them, builds their skip indexes, or runs ALTER commands on them.
+// The engine does that on local copies in a scratch table. The caller chooses the parts, and commits the results.
 package rewrite
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
 	"maps"
 	"net/url"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
@@ -25,16 +21,16 @@ import (
 
 // Limits caps what rewriting parts may take of a node.
 type Limits struct {
-	// Threads is how many jobs run at once. Background work leaves one of them free, if there are several.
+	// Threads is how many tasks run at once. Background work leaves one of them free, if there are several.
 	Threads int
-	// ScratchBytes is the disk space for all jobs' sources and results.
+	// ScratchBytes is the disk space for all tasks' sources and results.
 	ScratchBytes uint64
-	// MemoryBytes is the memory for each job.
+	// MemoryBytes is the memory for each task.
 	MemoryBytes uint64
 }
 
-// jobBytes is the most that one job's sources may weigh. Its results take as much again.
-func (l Limits) jobBytes() uint64 { return l.ScratchBytes / 2 / uint64(l.Threads) }
+// TaskBytes is the most that one task's sources may weigh. Its results take as much again.
+func (l Limits) TaskBytes() uint64 { return l.ScratchBytes / 2 / uint64(l.Threads) }
 
 // Config is what a Worker works with.
 type Config struct {
@@ -42,7 +38,6 @@ type Config struct {
 	// Node and Started name the process.
 	Node      string
 	Started   int64
-	Meta      *meta.Client
 	Runner    *exec.Runner
 	Functions *functions.Registry
 	// Views are the engine's own, such as those of information_schema.
@@ -50,61 +45,39 @@ type Config struct {
 	// SplitMinBytes is the size from which a table is read in shares on several nodes.
 	SplitMinBytes uint64
 	Writer        *scratch.Writer
-	// Lost reports whether a failure came from losing the engine or its disk, and so is not the job's.
-	Lost func(context.Context, error) bool
-	Log  *slog.Logger
 }
 
-// Worker does one node's share. It is safe for concurrent use.
+// Worker rewrites parts within one node's limits. It is safe for concurrent use.
 type Worker struct {
 	Config
-	// Jobs counts the background work, and the size of the parts that it has replaced.
-	Jobs  struct{ Committed, Failed, Bytes atomic.Uint64 }
 	slots chan struct{}
 
 	mu      sync.Mutex
 	running map[*clusterv1.Merge]bool
-	// resting has the parts that are being worked on, or whose last job failed, and until when.
-	resting map[partKey]time.Time
-}
-
-type partKey struct {
-	table string
-	id    uint64
 }
 
 // New returns a worker.
 func New(cfg Config) *Worker {
-	return &Worker{Config: cfg, slots: make(chan struct{}, cfg.Threads), running: map[*clusterv1.Merge]bool{}, resting: map[partKey]time.Time{}}
+	return &Worker{Config: cfg, slots: make(chan struct{}, cfg.Threads), running: map[*clusterv1.Merge]bool{}}
 }
 
-// Run works until ctx ends.
-func (w *Worker) Run(ctx context.Context) {
-	var wg sync.WaitGroup
-	for range max(1, w.Threads-1) {
-		wg.Go(func() { w.mergeLoop(ctx) })
-	}
-	w.mutationLoop(ctx)
-	wg.Wait()
-}
-
-// Running lists the jobs under way.
+// Running lists the tasks under way.
 func (w *Worker) Running() []*clusterv1.Merge {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Collect(maps.Keys(w.running))
 }
 
-// job is parts to be rewritten in one workspace.
-type job struct {
+// task is parts to be rewritten in one workspace.
+type task struct {
 	def      *storev1.Table
 	name     string // of the workspace's table
 	parts    []*storev1.Part
 	mutation bool
 }
 
-// do waits for a free thread, loads the job's parts and lets work on them.
-func (w *Worker) do(ctx context.Context, j job, work func(context.Context, *scratch.Workspace) ([]scratch.Change, error)) ([]scratch.Change, error) {
+// do waits for a free thread, loads the task's parts into a scratch table, and calls work with that.
+func (w *Worker) do(ctx context.Context, j task, work func(context.Context, *scratch.Workspace) ([]scratch.Change, error)) ([]scratch.Change, error) {
 	select {
 	case w.slots <- struct{}{}:
 		defer func() { <-w.slots }()
@@ -112,10 +85,12 @@ func (w *Worker) do(ctx context.Context, j job, work func(context.Context, *scra
 		return nil, context.Cause(ctx)
 	}
 	m := &clusterv1.Merge{
-		Node: w.Node, TableId: j.def.Id, PartitionId: j.parts[0].UserPartitionId, Bytes: bytesOf(j.parts), UnixMillis: time.Now().UnixMilli(), Mutation: j.mutation,
+		Node: w.Node, TableId: j.def.Id, PartitionId: j.parts[0].UserPartitionId,
+		Bytes: BytesOf(j.parts), UnixMillis: time.Now().UnixMilli(), Mutation: j.mutation,
 	}
 	for _, p := range j.parts {
-		m.Parts, m.Rows = append(m.Parts, model.PartName(p)), m.Rows+p.Rows
+		m.Parts = append(m.Parts, model.PartName(p))
+		m.Rows += p.Rows
 	}
 	w.mu.Lock()
 	w.running[m] = true
@@ -130,35 +105,16 @@ func (w *Worker) do(ctx context.Context, j job, work func(context.Context, *scra
 		return nil, err
 	}
 	defer ws.Close()
+	var limiter sync.WaitGroup
+	defer limiter.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	go func() { cancel(ws.LimitMemory(ctx, w.MemoryBytes)) }()
+	limiter.Go(func() { cancel(ws.LimitMemory(ctx, w.MemoryBytes)) })
 	changes, err := work(ctx, ws)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return changes, err
-}
-
-// merge makes one part of each run. The runs are of different partitions.
-func (w *Worker) merge(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, runs [][]*storev1.Part, commands *storev1.Commands) ([]scratch.Change, error) {
-	params := paramsOf(commands)
-	return w.do(ctx, job{def: def, name: def.Name, parts: slices.Concat(runs...)}, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {
-		began := time.Now().Unix()
-		if err := ws.Merge(ctx, commands.GetSql(), params); err != nil {
-			return nil, err
-		}
-		changes, err := ws.Collect(ctx, ticket, def)
-		if err == nil && len(changes) != len(runs) {
-			err = fmt.Errorf("the engine merged %d runs of parts into %d", len(runs), len(changes))
-		}
-		for _, c := range changes {
-			for _, result := range c.Results {
-				noteApplied(result, c.Sources, began)
-			}
-		}
-		return changes, err
-	})
 }
 
 func paramsOf(commands *storev1.Commands) url.Values {
@@ -169,8 +125,8 @@ func paramsOf(commands *storev1.Commands) url.Values {
 	return params
 }
 
-// swap returns the step that commits changes.
-func (w *Worker) swap(def *storev1.Table, changes []scratch.Change) *storev1.SwapParts {
+// Swap returns the step that commits changes to a table with this definition.
+func (w *Worker) Swap(def *storev1.Table, changes []scratch.Change) *storev1.SwapParts {
 	op := &storev1.SwapParts{TableId: def.Id, SchemaVersion: def.SchemaVersion}
 	if len(def.BucketKey) == 0 {
 		op.FillBytes = &w.SplitMinBytes
@@ -182,8 +138,4 @@ func (w *Worker) swap(def *storev1.Table, changes []scratch.Change) *storev1.Swa
 		op.Added = append(op.Added, c.Results...)
 	}
 	return op
-}
-
-func opOf(swap *storev1.SwapParts) *storev1.Op {
-	return &storev1.Op{Kind: &storev1.Op_SwapParts{SwapParts: swap}}
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -70,11 +71,14 @@ func (b *Board) listStates() (list []*clusterv1.Consumption) {
 	return list
 }
 
-// keepExtents forgets those of the other tables. A table's outlast its consumers, so that its lag does not dip when they start anew.
-func (b *Board) keepExtents(keep func(table string) bool) {
+// keepExtents forgets the extents of all tables but these, whose ids are sorted.
+func (b *Board) keepExtents(tables []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.extents, func(table string, _ map[partition]extent) bool { return !keep(table) })
+	maps.DeleteFunc(b.extents, func(table string, _ map[partition]extent) bool {
+		_, kept := slices.BinarySearch(tables, table)
+		return !kept
+	})
 }
 
 // Measure fills in the figures that are about Kafka.
@@ -83,8 +87,8 @@ func (b *Board) Measure(counts *clusterv1.Counts, levels *clusterv1.Levels) {
 	defer b.mu.Unlock()
 	counts.KafkaMessages, counts.KafkaBytes, counts.KafkaErrors = b.messages, b.bytes, b.errors
 	for _, s := range b.listStates() {
-		levels.KafkaLag += Lag(s)
-		levels.KafkaActiveLag += ActiveLag(s)
+		levels.KafkaLag += model.Lag(s)
+		levels.KafkaActiveLag += model.ActiveLag(s)
 		if s.Error != "" {
 			levels.KafkaFailing++
 		}

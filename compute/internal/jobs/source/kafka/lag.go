@@ -6,26 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/watched"
-	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/internal/net/kafkaconn"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
-
-// Lag returns how many messages of a partition are waiting, as far as its state tells.
-func Lag(state *clusterv1.Consumption) uint64 {
-	if state.Lag == nil && state.Next >= 0 {
-		return uint64(state.End - state.Next)
-	}
-	return state.GetLag()
-}
-
-// ActiveLag is the lag of a partition that is being read, and else 0: more nodes would not move on one that is paused or stopped.
-func ActiveLag(state *clusterv1.Consumption) uint64 {
-	if state.Error != "" || state.Idle {
-		return 0
-	}
-	return Lag(state)
-}
 
 // extent is the offsets [start, end) that a partition holds, and the next one to be committed.
 type extent struct {
@@ -44,38 +28,69 @@ func (e extent) lag() uint64 {
 	return uint64(max(e.end-max(e.next, e.start), 0))
 }
 
-// watchLag measures a node's share of a table's partitions until ctx ends. It depends on no consumer, since lag matters
-// most while nothing is fetched. The consumer is the one to report errors.
-func (m *Manager) watchLag(ctx context.Context, s share, report reporter) {
-	defer report.outdate()
-	broker, err := dialFor(s.def)
-	if err != nil {
-		return
-	}
-	defer broker.Close()
-	var stored []*storev1.Offset
-	for again := true; again; again = watched.Receive(ctx, time.After(describeEvery)) {
-		l, _, err := broker.describe(ctx)
-		if err == nil {
-			stored, err = m.storedOffsets(ctx, l.group, stored)
-		}
-		if err != nil {
-			report.outdate()
-			continue
-		}
-		report.measured(broker.measure(ctx, l, slices.Concat(s.mine(l.partitions, 1)...), stored))
-	}
+// lagMeter is the job that measures a node's share of a table's partitions. It depends on no consumer, since lag matters
+// most while nothing is fetched. Its passes never fail: the consumer is the one to report errors.
+type lagMeter struct {
+	meta   *meta.Client
+	share  share
+	report reporter
+
+	// broker is nil until a pass has dialed it, with these logins.
+	broker *Broker
+	logins *kafkaconn.Logins
+	// stored is the catalog's offsets, as last read.
+	stored []*storev1.Offset
 }
 
-// storedOffsets returns the catalog's offsets. While metad is away nothing is committed, so the last ones then stand.
-func (m *Manager) storedOffsets(ctx context.Context, group string, last []*storev1.Offset) ([]*storev1.Offset, error) {
+func (m *lagMeter) pass(ctx context.Context) (time.Duration, error) {
+	if m.measure(ctx) != nil {
+		m.report.outdate()
+	}
+	return describeEvery, nil
+}
+
+func (m *lagMeter) measure(ctx context.Context) (err error) {
+	if logins := currentLogins(); m.broker == nil || logins != m.logins {
+		m.disconnect()
+		m.logins = logins
+		if m.broker, err = dialFor(m.share.def); err != nil {
+			return err
+		}
+	}
+	l, _, err := m.broker.describe(ctx)
+	if err != nil {
+		return err
+	}
+	if err := m.readOffsets(ctx, l.group); err != nil {
+		return err
+	}
+	m.report.measured(m.broker.measure(ctx, l, slices.Concat(m.share.mine(l.partitions, 1)...), m.stored))
+	return nil
+}
+
+// readOffsets brings stored up to date. While metad is away nothing is committed, so the last ones then stand.
+func (m *lagMeter) readOffsets(ctx context.Context, group string) error {
 	ctx, cancel := context.WithTimeout(ctx, describeEvery)
 	defer cancel()
-	stored, err := m.Meta.Offsets(ctx, group)
-	if err != nil && last != nil {
-		return last, nil
+	stored, err := m.meta.Offsets(ctx, group)
+	if err == nil {
+		m.stored = stored
+	} else if m.stored == nil {
+		return err
 	}
-	return stored, err
+	return nil
+}
+
+func (m *lagMeter) stopped() {
+	m.disconnect()
+	m.report.outdate()
+}
+
+func (m *lagMeter) disconnect() {
+	if m.broker != nil {
+		m.broker.Close()
+		m.broker = nil
+	}
 }
 
 // measure returns each partition's extent. One that the catalog does not know is taken to start where adopt would start it.
@@ -86,10 +101,7 @@ func (b *Broker) measure(ctx context.Context, l layout, partitions []partition, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	offsets := map[partition]*storev1.Offset{}
-	for _, o := range stored {
-		offsets[partition{o.Topic, o.Partition}] = o
-	}
+	offsets := byPartition(stored)
 	if slices.ContainsFunc(partitions, func(p partition) bool { return offsets[p] == nil }) {
 		b.addFirstOffsets(ctx, partitions, offsets)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -119,7 +120,8 @@ type worker struct {
 	faulted time.Time
 }
 
-func (w *worker) run(ctx context.Context) (err error) {
+// run polls and commits until that fails. It starts a mirror in mirrors, which ends once it has sent the last offsets.
+func (w *worker) run(ctx context.Context, mirrors *sync.WaitGroup) (err error) {
 	start := map[string]map[int32]kgo.Offset{}
 	for _, q := range w.queues {
 		if q.final {
@@ -139,7 +141,7 @@ func (w *worker) run(ctx context.Context) (err error) {
 	defer w.client.Close()
 	w.mirror = make(chan []*storev1.Advance, 1)
 	defer close(w.mirror)
-	go w.mirrorLoop(context.WithoutCancel(ctx))
+	mirrors.Go(func() { w.mirrorLoop(context.WithoutCancel(ctx)) })
 	for w.tellGroup(); err == nil; {
 		for _, q := range w.queues {
 			w.report.state(q.partition, q.next, q.end, w.faultOf(q))

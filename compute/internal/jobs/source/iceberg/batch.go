@@ -1,15 +1,15 @@
-package lakes
+package iceberg
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/apache/iceberg-go"
+	icebergapi "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/storage/lake"
@@ -40,19 +40,9 @@ func halted(format string, args ...any) error { return halt(fmt.Sprintf(format, 
 
 const seekHint = "Bring the tables that it feeds up to date, and go on with SYSTEM SEEK CONSUME and SYSTEM START CONSUME"
 
-// ancestry yields the current snapshot and its retained ancestors, the newest first.
-func ancestry(m table.Metadata) iter.Seq[*table.Snapshot] {
-	return func(yield func(*table.Snapshot) bool) {
-		s := m.CurrentSnapshot()
-		for left := len(m.Snapshots()); left > 0 && s != nil && yield(s) && s.ParentSnapshotID != nil; left-- {
-			s = m.SnapshotByID(*s.ParentSnapshotID)
-		}
-	}
-}
-
 // since returns the snapshots that lead from one to the current one, the oldest first.
 func since(m table.Metadata, from int64) (chain []*table.Snapshot, err error) {
-	for s := range ancestry(m) {
+	for s := range lakes.Ancestry(m) {
 		if s.SnapshotID == from {
 			return nil, nil
 		}
@@ -90,7 +80,7 @@ func nextBatch(t *lake.Table, from *int64) (*Batch, error) {
 			break // The next batch begins with it.
 		}
 		for _, f := range files {
-			path, err := pathOf(t, f.FilePath())
+			path, err := lakes.PathOf(t, f.FilePath())
 			if err != nil {
 				return nil, err
 			}
@@ -116,7 +106,7 @@ func operation(s *table.Snapshot) table.Operation {
 }
 
 // added returns the data files whose rows a snapshot added, unless it may also have taken rows away.
-func added(t *lake.Table, s *table.Snapshot) (files []iceberg.DataFile, err error) {
+func added(t *lake.Table, s *table.Snapshot) (files []icebergapi.DataFile, err error) {
 	if operation(s) == table.OpReplace { // It rewrites files, and keeps their rows.
 		return nil, nil
 	}
@@ -141,22 +131,22 @@ func added(t *lake.Table, s *table.Snapshot) (files []iceberg.DataFile, err erro
 			switch {
 			case err != nil:
 				return nil, err
-			case entry.SnapshotID() != s.SnapshotID || entry.Status() == iceberg.EntryStatusEXISTING:
-			case entry.Status() == iceberg.EntryStatusDELETED || entry.DataFile().ContentType() != iceberg.EntryContentData:
+			case entry.SnapshotID() != s.SnapshotID || entry.Status() == icebergapi.EntryStatusEXISTING:
+			case entry.Status() == icebergapi.EntryStatusDELETED || entry.DataFile().ContentType() != icebergapi.EntryContentData:
 				return nil, removes
 			default:
 				files, rows = append(files, entry.DataFile()), rows+entry.DataFile().Count()
 			}
 		}
 	}
-	if said := summary(s, "added-records"); said != "" && said != strconv.FormatInt(rows, 10) {
+	if said := lakes.Summary(s, "added-records"); said != "" && said != strconv.FormatInt(rows, 10) {
 		return nil, halted("Snapshot %d is said to add %s rows, but its manifests list %d. %s", s.SnapshotID, said, rows, seekHint)
 	}
 	return files, nil
 }
 
 // keepsManifests reports whether a snapshot is known to have all its parent's that list live files.
-func keepsManifests(t *lake.Table, s *table.Snapshot, manifests []iceberg.ManifestFile) (bool, error) {
+func keepsManifests(t *lake.Table, s *table.Snapshot, manifests []icebergapi.ManifestFile) (bool, error) {
 	parent := t.SnapshotByID(*s.ParentSnapshotID)
 	if parent == nil {
 		return false, nil
@@ -166,7 +156,7 @@ func keepsManifests(t *lake.Table, s *table.Snapshot, manifests []iceberg.Manife
 		kept[m.FilePath()] = true
 	}
 	before, err := parent.Manifests(t.Files)
-	return !slices.ContainsFunc(before, func(m iceberg.ManifestFile) bool {
+	return !slices.ContainsFunc(before, func(m icebergapi.ManifestFile) bool {
 		return !kept[m.FilePath()] && (m.HasAddedFiles() || m.HasExistingFiles())
 	}), err
 }
@@ -177,19 +167,19 @@ func (b *Batch) read(t *lake.Table) error {
 	if b.snapshot != t.CurrentSnapshot().SnapshotID {
 		travel.SnapshotID = strconv.FormatInt(b.snapshot, 10)
 	}
-	v, err := viewOf(t.Metadata(), travel)
+	columns, err := lakes.SchemaAt(t.Metadata(), travel)
 	if err != nil {
 		return err
 	}
 	for _, now := range t.Schema().Fields() {
-		then, existed := v.schema.FindFieldByID(now.ID)
-		if _, nested := now.Type.(iceberg.NestedType); existed && nested && !now.Type.Equals(then.Type) {
+		then, existed := columns.FindFieldByID(now.ID)
+		if _, nested := now.Type.(icebergapi.NestedType); existed && nested && !now.Type.Equals(then.Type) {
 			return halted("The fields inside column %s have changed since snapshot %d. %s", now.Name, b.snapshot, seekHint)
 		} else if existed {
 			b.From, b.To = append(b.From, then.Name), append(b.To, now.Name)
 		}
 	}
-	if b.Reading, err = reading(t, travel, false); err == nil {
+	if b.Reading, err = lakes.ReadingOf(t, travel, false); err == nil {
 		b.Reading.Ending += ", read_from_filesystem_cache_if_exists_otherwise_bypass_cache = 1" // They are read once, and need evict nothing.
 	}
 	return err

@@ -14,7 +14,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -24,15 +23,11 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// workName is a workspace's table when its commands read the user's table too, which must mean the whole one.
+// workName names the scratch table when the commands also read the user's table, whose own name must then mean all its rows.
 const workName = engine.Prefix + "parts"
 
-// gatherBytes is the size up to which OPTIMIZE leaves one part of each partition, as one server does. A larger
-// table keeps a part in each bucket, so that nodes can go on sharing its scans.
-const gatherBytes = 8 << 20
-
-// rewrite does what a mutation asks to these parts.
-func (w *Worker) rewrite(ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part) ([]scratch.Change, error) {
+// Mutate does what a mutation asks to these parts. A part that needs no change is in none of the results.
+func (w *Worker) Mutate(ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part) ([]scratch.Change, error) {
 	if len(parts) == 0 {
 		return nil, nil
 	}
@@ -51,33 +46,36 @@ func (w *Worker) rewrite(ctx context.Context, ticket *meta.Ticket, head *meta.He
 	return w.alter(ctx, ticket, head, def, cmp.Or(m.Table, def), m.Commands, parts)
 }
 
-func (w *Worker) optimize(ctx context.Context, ticket *meta.Ticket, t *meta.Table, m *storev1.Mutation, parts []*storev1.Part) ([]scratch.Change, error) {
-	def := t.Def
-	_, _, bytes := t.Totals()
-	// Without a bucket key, rows that must meet may be in any bucket.
-	mustMeet := strings.Contains(m.Commands.GetSql(), "DEDUPLICATE") || schema.GroupsByTTL(def.Schema)
-	together := len(def.BucketKey) == 0 && (mustMeet || bytes <= min(gatherBytes, w.jobBytes()))
-	groups := slices.DeleteFunc(byPartition(parts, together), func(g []*storev1.Part) bool {
-		return !m.Final && m.Commands.GetSql() == "" && (len(g) == 1 || bytesOf(g) > w.jobBytes())
-	})
-	if err := w.checkFit(groups); err != nil {
+// TablesRead returns the ids of the tables that commands read, in subqueries or through dictionaries. commands may be nil.
+func (w *Worker) TablesRead(head *meta.Head, def *storev1.Table, commands *storev1.Commands) ([]string, error) {
+	if commands.GetSql() == "" {
+		return nil, nil
+	}
+	q, err := w.analyze(head, def, commands)
+	if err != nil {
 		return nil, err
 	}
-	var changes []scratch.Change
-	for _, runs := range batches(groups, w.jobBytes(), true) {
-		more, err := w.merge(ctx, ticket, def, runs, m.Commands)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, more...)
-	}
-	return changes, nil
+	return q.TableIDs(), nil
 }
 
+// UserText puts a table's own names in place of those of scratch tables, in the text of an error from rewriting its parts.
+func UserText(text string, def *storev1.Table) string {
+	return engine.Unmask(strings.ReplaceAll(text, workName, def.Name), nil, def.Database)
+}
+
+func (w *Worker) analyze(head *meta.Head, def *storev1.Table, commands *storev1.Commands) (*resolve.Query, error) {
+	s, err := statementOf(head, def, commands, commands.GetSql())
+	if err != nil {
+		return nil, err
+	}
+	return resolve.Analyze(s, resolve.CatalogAt(head, w.Views))
+}
+
+// checkFit refuses a group of parts that is too large for one task.
 func (w *Worker) checkFit(groups [][]*storev1.Part) error {
 	for _, g := range groups {
-		if bytes := bytesOf(g); bytes > w.jobBytes() {
-			return cherr.New(cherr.NotEnoughSpace, "Partition %s needs %d bytes rewritten at once, but --merge-scratch-bytes allows a job %d", g[0].UserPartition, bytes, w.jobBytes())
+		if bytes := BytesOf(g); bytes > w.TaskBytes() {
+			return cherr.New(cherr.NotEnoughSpace, "Partition %s needs %d bytes rewritten at once, but --merge-scratch-bytes allows a job %d", g[0].UserPartition, bytes, w.TaskBytes())
 		}
 	}
 	return nil
@@ -133,29 +131,25 @@ func (w *Worker) alter(ctx context.Context, ticket *meta.Ticket, head *meta.Head
 		}
 	}
 	if !rehash && before.Buckets != after.Buckets {
-		changes = redeal(changes, parts)
+		changes = reassignBuckets(changes, parts)
 	}
 	return changes, nil
 }
 
 func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *meta.Head, before, after *storev1.Table, commands *storev1.Commands, parts []*storev1.Part, rehash bool) (changes []scratch.Change, err error) {
-	if err := w.checkFit(singles(parts)); err != nil {
+	if err := w.checkFit(Singles(parts)); err != nil {
 		return nil, err
 	}
-	s, err := statementOf(head, before, commands, commands.GetSql())
+	q, err := w.analyze(head, before, commands)
 	if err != nil {
 		return nil, err
 	}
-	q, err := resolve.Analyze(s, resolve.CatalogAt(head, w.Views))
-	if err != nil {
-		return nil, err
-	}
-	j := job{def: before, name: before.Name, mutation: true}
+	j := task{def: before, name: before.Name, mutation: true}
 	if slices.Contains(q.Tables, head.Table(before.Database, before.Name)) {
 		j.name = workName
 	}
 	err = w.Runner.Run(ctx, head, q, exec.Once, func(ctx context.Context, b *exec.Bound) error {
-		for _, batch := range batches(singles(parts), w.jobBytes(), false) {
+		for _, batch := range Batches(Singles(parts), w.TaskBytes(), false) {
 			j.parts = slices.Concat(batch...)
 			more, err := w.do(ctx, j, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {
 				if req := b.Request(""); req.SQL != "" {
@@ -181,8 +175,8 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 	return changes, err
 }
 
-// redeal has every part dealt to a bucket anew. No data moves for that.
-func redeal(changes []scratch.Change, parts []*storev1.Part) []scratch.Change {
+// reassignBuckets has metad choose a bucket for every part anew, by clearing the sequences. No data moves for that.
+func reassignBuckets(changes []scratch.Change, parts []*storev1.Part) []scratch.Change {
 	changed := map[*storev1.Part]bool{}
 	for _, c := range changes {
 		changed[c.Sources[0]] = true
@@ -198,47 +192,4 @@ func redeal(changes []scratch.Change, parts []*storev1.Part) []scratch.Change {
 		}
 	}
 	return changes
-}
-
-// Convert brings an insert's parts, written under an earlier definition, up to a table's present one, as
-// if they had been committed before each ALTER in between. They stay in their order.
-func (w *Worker) Convert(ctx context.Context, hold *meta.Hold, ticket *meta.Ticket, def *storev1.Table, written uint64, parts []*storev1.Part) ([]*storev1.Part, error) {
-	if written >= def.PartsFrom {
-		return parts, nil
-	}
-	if err := cherr.MissingSecrets(credential.OfCommands(def, def.Conversion)); err != nil {
-		return nil, err
-	}
-	head, err := hold.At(ctx, def.PartsFrom-1)
-	if err != nil {
-		return nil, err
-	}
-	then, err := hold.At(ctx, def.PartsFrom)
-	if err != nil {
-		return nil, err
-	}
-	before, after := head.ByID(def.Id), then.ByID(def.Id)
-	if before == nil || after == nil {
-		return nil, meta.ErrGone
-	}
-	if parts, err = w.Convert(ctx, hold, ticket, before.Def, written, parts); err != nil {
-		return nil, err
-	}
-	for i, p := range parts {
-		p.MinSequence, p.MaxSequence = uint64(i+1), uint64(i+1) // Only to keep their order; the commit gives the real ones.
-	}
-	changes, err := w.alter(ctx, ticket, head, before.Def, after.Def, def.Conversion, parts)
-	results := map[*storev1.Part][]*storev1.Part{}
-	for _, c := range changes {
-		results[c.Sources[0]] = c.Results
-	}
-	var converted []*storev1.Part
-	for _, p := range parts {
-		if made, changed := results[p]; changed {
-			converted = append(converted, made...)
-		} else {
-			converted = append(converted, p)
-		}
-	}
-	return converted, err
 }

@@ -1,4 +1,4 @@
-package rewrite
+package merge
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -28,8 +29,8 @@ func settle(t *testing.T, parts []*storev1.Part, now int64) ([]*storev1.Part, ui
 		if !slices.Equal(parts[i:i+len(run)], run) || len(run) < 2 || len(run) > maxRun {
 			t.Fatalf("a run of %d parts is not of adjacent ones", len(run))
 		}
-		written += bytesOf(run)
-		parts = slices.Replace(parts, i, i+len(run), part(run[0].MinSequence, bytesOf(run), now))
+		written += rewrite.BytesOf(run)
+		parts = slices.Replace(parts, i, i+len(run), part(run[0].MinSequence, rewrite.BytesOf(run), now))
 	}
 	return parts, written
 }
@@ -56,7 +57,7 @@ func TestMergesKeepPartsFewAndWritesLogarithmic(t *testing.T) {
 		}
 		amplification := float64(written) / float64(inserted)
 		t.Logf("%s: each byte was merged %.1f times; at most %d parts, and %d at rest", name, amplification, most, len(parts))
-		if amplification > math.Log2(inserts) || most > 60 || len(parts) > 12 || bytesOf(parts) != inserted {
+		if amplification > math.Log2(inserts) || most > 60 || len(parts) > 12 || rewrite.BytesOf(parts) != inserted {
 			t.Errorf("%s: too many parts or writes", name)
 		}
 	}
@@ -71,7 +72,7 @@ func TestARunNeverSpansAPartThatIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestAJobHoldsOneRunOfAPartitionAndFitsItsSpace(t *testing.T) {
+func TestATaskHoldsOneRunOfAPartitionAndFitsItsSpace(t *testing.T) {
 	var parts []*storev1.Part
 	for i := range uint64(12) {
 		p := part(i+1, 100, 0)
@@ -83,8 +84,8 @@ func TestAJobHoldsOneRunOfAPartitionAndFitsItsSpace(t *testing.T) {
 		t.Errorf("got %v, want one run of each partition", got)
 	}
 	po.maxBytes = 250
-	if got := po.choose(parts).parts(); bytesOf(got) != 200 {
-		t.Errorf("a job of %d bytes, want 200", bytesOf(got))
+	if got := po.choose(parts).parts(); rewrite.BytesOf(got) != 200 {
+		t.Errorf("a task of %d bytes, want 200", rewrite.BytesOf(got))
 	}
 }
 

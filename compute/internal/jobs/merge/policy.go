@@ -1,10 +1,11 @@
-package rewrite
+package merge
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -21,31 +22,6 @@ const (
 	maxRun = 64
 )
 
-// byPartition groups parts by bucket and partition, or by partition alone, each in the order of their sequences.
-func byPartition(parts []*storev1.Part, acrossBuckets bool) [][]*storev1.Part {
-	apart := func(a, b *storev1.Part) int {
-		if acrossBuckets {
-			return cmp.Compare(a.PartitionId, b.PartitionId)
-		}
-		return cmp.Or(cmp.Compare(a.Bucket, b.Bucket), cmp.Compare(a.PartitionId, b.PartitionId))
-	}
-	parts = slices.SortedFunc(slices.Values(parts), func(a, b *storev1.Part) int { return cmp.Or(apart(a, b), cmp.Compare(a.MinSequence, b.MinSequence)) })
-	var groups [][]*storev1.Part
-	for start, i := 0, 1; i <= len(parts); i++ {
-		if i == len(parts) || apart(parts[start], parts[i]) != 0 {
-			groups, start = append(groups, parts[start:i:i]), i
-		}
-	}
-	return groups
-}
-
-func bytesOf(parts []*storev1.Part) (sum uint64) {
-	for _, p := range parts {
-		sum += p.Bytes
-	}
-	return sum
-}
-
 // policy decides one table's background work at one moment.
 type policy struct {
 	def      *storev1.Table
@@ -55,21 +31,22 @@ type policy struct {
 	usable func(*storev1.Part) bool
 }
 
-// work is what to do next on a table; at most one of its fields is set.
-type work struct {
+// task is what to do next on a table; at most one of its fields is set.
+type task struct {
 	expired []*storev1.Part   // to drop unread
 	merges  [][]*storev1.Part // runs, of different partitions
 	index   []*storev1.Part   // to build the skip indexes of
 }
 
-func (w work) parts() []*storev1.Part {
+func (w task) parts() []*storev1.Part {
 	return slices.Concat(w.expired, slices.Concat(w.merges...), w.index)
 }
 
-func (po policy) choose(parts []*storev1.Part) work {
+// choose prefers dropping expired parts to merging, and merging to building indexes. The most crowded partitions come first.
+func (po policy) choose(parts []*storev1.Part) task {
 	var expired, unindexed []*storev1.Part
 	var runs [][]*storev1.Part
-	groups := byPartition(parts, false)
+	groups := rewrite.ByPartition(parts, false)
 	slices.SortStableFunc(groups, func(a, b []*storev1.Part) int { return cmp.Compare(len(b), len(a)) })
 	for _, group := range groups {
 		quiet := po.now-group[len(group)-1].UnixSeconds >= quietSeconds
@@ -91,13 +68,13 @@ func (po policy) choose(parts []*storev1.Part) work {
 	}
 	switch {
 	case len(expired) > 0:
-		return work{expired: expired}
+		return task{expired: expired}
 	case len(runs) > 0:
-		return work{merges: batches(runs, po.maxBytes, true)[0]}
+		return task{merges: rewrite.Batches(runs, po.maxBytes, true)[0]}
 	case len(unindexed) > 0:
-		return work{index: slices.Concat(batches(singles(unindexed), po.maxBytes, false)[0]...)}
+		return task{index: slices.Concat(rewrite.Batches(rewrite.Singles(unindexed), po.maxBytes, false)[0]...)}
 	}
-	return work{}
+	return task{}
 }
 
 // bestRun returns the run that removes the most parts for the bytes that it writes, or nil.
@@ -118,7 +95,8 @@ func (po policy) bestRun(group []*storev1.Part, quiet bool) []*storev1.Part {
 				break
 			}
 			weight := float64(bytes + n*partWeight)
-			if cost := weight / float64(n-1); weight >= ratio*float64(largest+partWeight) && (best == nil || cost < bestCost) {
+			cost := weight / float64(n-1)
+			if weight >= ratio*float64(largest+partWeight) && (best == nil || cost < bestCost) {
 				best, bestCost = group[start:end+1], cost
 			}
 		}
@@ -140,44 +118,4 @@ func (po policy) due(p *storev1.Part) bool {
 		at = p.Ttl.All // Reached only under other clauses than the present ones, or the part would have been dropped.
 	}
 	return at != 0 && at <= po.now && po.now > p.Ttl.Applied+int64(schema.Number(s, "merge_with_ttl_timeout", 4*3600)) && schema.HasTTL(s)
-}
-
-// noteApplied records on a merge's result when its TTL was last applied.
-func noteApplied(result *storev1.Part, sources []*storev1.Part, now int64) {
-	for _, p := range sources {
-		if result.Ttl == nil || p.Ttl == nil {
-			continue
-		}
-		if result.Ttl.Applied = max(result.Ttl.Applied, p.Ttl.Applied); p.Ttl.First != 0 && p.Ttl.First <= now {
-			result.Ttl.Applied = now
-		}
-	}
-}
-
-func singles(parts []*storev1.Part) [][]*storev1.Part { return slices.Collect(slices.Chunk(parts, 1)) }
-
-// batches packs groups into jobs, each of which shares a scratch table, a pack and a commit. A group that is
-// over maxBytes gets a job of its own. The engine would merge two groups of one partition, unless they are kept apart.
-func batches(groups [][]*storev1.Part, maxBytes uint64, apart bool) [][][]*storev1.Part {
-	// Small groups are batched to save on fixed costs. Past these sizes there is little left to save.
-	const worthBytes, worthParts = 256 << 20, 512
-	type job struct {
-		bytes      uint64
-		parts      int
-		partitions map[string]bool
-	}
-	var jobs []*job
-	var out [][][]*storev1.Part
-	for _, g := range groups {
-		bytes := bytesOf(g)
-		i := slices.IndexFunc(jobs, func(j *job) bool {
-			return j.bytes+bytes <= min(maxBytes, worthBytes) && j.parts+len(g) <= worthParts && (!apart || !j.partitions[g[0].PartitionId])
-		})
-		if i < 0 {
-			i, jobs, out = len(jobs), append(jobs, &job{partitions: map[string]bool{}}), append(out, nil)
-		}
-		jobs[i].bytes, jobs[i].parts, jobs[i].partitions[g[0].PartitionId] = jobs[i].bytes+bytes, jobs[i].parts+len(g), true
-		out[i] = append(out[i], g)
-	}
-	return out
 }

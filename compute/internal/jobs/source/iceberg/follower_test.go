@@ -1,4 +1,4 @@
-package lakes
+package iceberg
 
 import (
 	"net/http"
@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
 )
 
 func TestMalformedMetadataIsAnError(t *testing.T) {
@@ -20,11 +22,11 @@ func TestMalformedMetadataIsAnError(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			http.ServeContent(w, r, "", time.Now(), strings.NewReader(strings.Replace(whole, damage[0], damage[1], 1)))
 		}))
-		s, err := readSource(map[string]string{"url": server.URL + "/bucket/t", "storage_region": "here", "iceberg_metadata_file_path": "metadata/v1.metadata.json"})
+		s, err := lakes.ParseSource(map[string]string{"url": server.URL + "/bucket/t", "storage_region": "here", "iceberg_metadata_file_path": "metadata/v1.metadata.json"})
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, _, err := s.look(t.Context(), nil); (err == nil) != (damage[0] == "") {
+		if _, _, err := findBatch(t.Context(), s, nil); (err == nil) != (damage[0] == "") {
 			t.Errorf("with %s the error is %v", damage[1], err)
 		}
 		server.Close()
