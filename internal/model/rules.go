@@ -38,6 +38,11 @@ func IsPending(m *storev1.Mutation) bool {
 	return m.State <= storev1.MutationState_MUTATION_STATE_CLOSING
 }
 
+// MutationName returns the name by which users know a mutation.
+func MutationName(m *storev1.Mutation) string {
+	return fmt.Sprintf("mutation_%d_%.6s", m.Version, m.Id)
+}
+
 // Pending returns a table's pending mutations, in the order in which they run.
 func Pending(state *storev1.TableState) []*storev1.Mutation {
 	var pending []*storev1.Mutation

@@ -31,16 +31,12 @@ func (c *call) deadLetters(ctx context.Context) (*meta.Table, error) {
 	if t := c.Head.Table(model.DeadLetterDatabase, model.DeadLetterTable); t != nil {
 		return t, nil
 	}
-	spec, err := c.readTableSpec(sqltext.NewCursor(deadLetterTable))
-	if err != nil {
-		return nil, err
-	}
-	def, err := c.define(ctx, model.DeadLetterDatabase, model.DeadLetterTable, spec)
+	def, err := c.dryRun().Define(ctx, c.Scope, model.DeadLetterDatabase, model.DeadLetterTable, deadLetterTable)
 	if err != nil {
 		return nil, err
 	}
 	database := &storev1.Op{Kind: &storev1.Op_CreateDatabase{CreateDatabase: &storev1.Database{Name: def.Database}}}
-	if err := c.Meta.Commit(ctx, c.Head, database, createOp(def)); err != nil && !cherr.Has(err, cherr.DatabaseExists) {
+	if err := c.Meta.Commit(ctx, c.Head, database, model.CreateStep(def)); err != nil && !cherr.Has(err, cherr.DatabaseExists) {
 		return nil, cherr.New(cherr.Aborted, "Cannot create system.dead_letter_queue: %v", err)
 	}
 	head, err := c.Meta.Current(ctx)
@@ -102,7 +98,7 @@ func (c *call) replay(ctx context.Context, cur *sqltext.Cursor) error {
 			continue
 		}
 		remove := &storev1.MoveParts{TableId: letters.Def.Id, SchemaVersion: letters.Def.SchemaVersion, PartId: &p.Id}
-		if _, err := c.ingest(ctx, batch, math.MaxInt, func([]int) []*storev1.Op { return []*storev1.Op{moveOp(remove)} }); err != nil {
+		if _, err := c.ingest(ctx, batch, math.MaxInt, func([]int) []*storev1.Op { return []*storev1.Op{model.MoveStep(remove)} }); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
+	"github.com/tidehouse/tidehouse/compute/internal/command/ddl"
 	"github.com/tidehouse/tidehouse/compute/internal/command/query"
 	"github.com/tidehouse/tidehouse/compute/internal/command/show"
 	"github.com/tidehouse/tidehouse/compute/internal/command/system"
@@ -40,11 +41,11 @@ func (c *call) dispatch(ctx context.Context) error {
 		return command.ErrNotStageable()
 	}
 	change := map[string]func(context.Context) error{
-		"INSERT": c.insert, "WITH": c.insert, "CREATE": c.create, "REPLACE": c.create, "DROP": c.drop, "UNDROP": c.undrop,
-		"ALTER": c.alter, "DELETE": c.deleteFrom, "UPDATE": c.update, "OPTIMIZE": c.optimize, "TRUNCATE": c.truncate,
-		"DETACH": c.detach, "ATTACH": c.detach, "RENAME": c.rename, "EXCHANGE": c.rename, "KILL": c.handled(system.Killer{Engine: c.Engine, Meta: c.Meta, Runner: c.Runner, Peers: c.Cluster}.Kill), "SYSTEM": c.system,
-		"PUBLISH": c.publishOnce,
+		"INSERT": c.insert, "WITH": c.insert, "KILL": c.handled(system.Killer{Engine: c.Engine, Meta: c.Meta, Runner: c.Runner, Peers: c.Cluster}.Kill), "SYSTEM": c.system,
 	}[strings.ToUpper(first.Text)]
+	if handler := c.changeHandler(c.Kind); handler != nil {
+		change = c.handled(handler)
+	}
 	if changesAccounts(c.SQL) {
 		change = c.handled(c.accounts().Change)
 	}
@@ -64,6 +65,12 @@ func (c *call) dispatch(ctx context.Context) error {
 		if err := resolve.CheckUnmasked(c.SQL); err != nil {
 			return err
 		}
+	}
+	if c.Kind == parse.CreateTable && c.Caller.Temporary == "" && ddl.CreatesTemporary(c.Cursor()) {
+		if err := c.Caller.Need(auth.CreateTemporaryTable, "", ""); err != nil {
+			return err
+		}
+		return c.openTemporary(ctx)
 	}
 	return change(ctx)
 }

@@ -1,7 +1,6 @@
 package door
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -16,11 +15,11 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/lakes"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -91,77 +90,9 @@ func (d *Door) Append(ctx context.Context, def *storev1.Table, b *iceberg.Batch)
 	defer ticket.Close()
 	made, err := c.Inserts.Produce(ctx, ticket, insert.Input{Scope: c.With(s), Table: table, Consuming: true})
 	if err == nil {
-		err = c.Inserts.Commit(ctx, ticket, c.Scope, made, alterOp(def))
+		err = c.Inserts.Commit(ctx, ticket, c.Scope, made, model.AlterStep(def))
 	}
 	return unmasked(err, def.Database)
-}
-
-// checkFollower refuses a materialized view that would not follow its Iceberg table, or would get its rows twice.
-func (c *call) checkFollower(view *storev1.Table, populate bool) error {
-	source := c.Head.Table(view.View.Source.Database, view.View.Source.Name)
-	if source != nil && source.Def.Lake != nil {
-		if populate {
-			return cherr.Unsupported("POPULATE from an Iceberg table, whose first views begin with all its rows anyway,")
-		}
-		return nil
-	}
-	q, err := c.Analyze(c.WithSQL(view.View.Query))
-	switch {
-	case err != nil:
-	case source == nil && len(q.Lakes()) > 0:
-		err = cherr.Unsupported("A materialized view of icebergS3() or of a %s, in place of a table of engine %s,", schema.CatalogEngine, schema.LakeEngine)
-	case source != nil && slices.ContainsFunc(q.Sources, func(s resolve.Source) bool {
-		return s.Database == source.Def.Database && s.Name == source.Def.Name && len(s.Lakes()) > 0
-	}):
-		err = cherr.Unsupported("A materialized view that reads Iceberg through %s, which would never feed it, in place of a table of engine %s,", source.Def.Name, schema.LakeEngine)
-	}
-	return err
-}
-
-// lakeOf returns the Iceberg table that a materialized view follows, or nil.
-func (c *call) lakeOf(view *storev1.Table) *meta.Table {
-	from := view.GetView().GetSource()
-	if t := c.Head.Table(from.GetDatabase(), from.GetName()); t != nil && t.Def.Lake != nil {
-		return t
-	}
-	return nil
-}
-
-// commitViews commits steps that may create, change or drop materialized views. The Iceberg tables that those follow get
-// a new definition with them, under which no batch that was begun for the old views can commit.
-func (c *call) commitViews(ctx context.Context, ops ...*storev1.Op) error {
-	followed := map[string]bool{}
-	note := func(def *storev1.Table) {
-		if t := c.lakeOf(def); t != nil {
-			followed[t.Def.Id] = true
-		}
-	}
-	for _, op := range ops {
-		note(op.GetCreateTable())
-		note(op.GetAlterTable().GetTable())
-		if old := c.Head.ByID(cmp.Or(op.GetDropTable().GetTableId(), op.GetAlterTable().GetTable().GetId())); old != nil {
-			note(old.Def)
-		}
-	}
-	for id := range followed {
-		head, err := c.Meta.Current(ctx) // A busy follower has committed since the statement began.
-		if err != nil {
-			return err
-		}
-		if head.ByID(id) == nil {
-			return scope.ErrRace
-		}
-		ops = slices.Insert(ops, 0, alterOp(head.ByID(id).Def))
-	}
-	return c.Meta.Commit(ctx, c.Head, ops...)
-}
-
-// underViews returns the definition of an Iceberg table that takes a name which materialized views read already.
-func underViews(def *storev1.Table) *storev1.Table {
-	return iceberg.Edit(def, func(at *storev1.Following) {
-		at.Stopped, at.Error = true, "The table got its name after its materialized views, which may have some of its rows. "+
-			"Say where to begin with SYSTEM SEEK CONSUME, and then SYSTEM START CONSUME"
-	})
 }
 
 // followed returns the Iceberg table of SYSTEM … CONSUME and passes its name, or returns nil.
@@ -198,7 +129,7 @@ func (c *call) steerFollowing(ctx context.Context, def *storev1.Table, cur *sqlt
 	default:
 		return errSteering()
 	}
-	return c.Meta.Commit(ctx, c.Head, alterOp(def))
+	return c.Meta.Commit(ctx, c.Head, model.AlterStep(def))
 }
 
 func errSteering() error {

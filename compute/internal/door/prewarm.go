@@ -32,10 +32,10 @@ func (c *call) prewarm(ctx context.Context, cur *sqltext.Cursor) error {
 	}
 	t, err := c.Table(auth.Show, database, name)
 	if err == nil {
-		t, err = c.holder(t, auth.Show)
+		t, err = c.StorageOf(t, auth.Show)
 	}
 	if err == nil && partition != "" {
-		req.PartitionId, err = c.partitionOf(ctx, t.Def, partition)
+		req.PartitionId, err = c.dryRun().PartitionID(ctx, c.Scope, t.Def, partition)
 	}
 	if err != nil {
 		return err
@@ -47,21 +47,6 @@ func (c *call) prewarm(ctx context.Context, cur *sqltext.Cursor) error {
 		g.Go(func() error { return c.prewarmOn(ctx, m, req) })
 	}
 	return g.Wait()
-}
-
-// partitionOf returns the id of a partition, given as it follows the keyword PARTITION, or nil for all.
-func (c *call) partitionOf(ctx context.Context, def *storev1.Table, partition string) (*string, error) {
-	const before = "OPTIMIZE TABLE t PARTITION " // A statement that the engine can check the text in.
-	formatted, err := c.Engine.Format(ctx, before+partition)
-	if err != nil {
-		return nil, err
-	}
-	d, drop, err := c.draftOf(ctx, def)
-	if err != nil {
-		return nil, err
-	}
-	defer drop()
-	return d.partitionID(ctx, formatted[len(before):], d.Statement)
 }
 
 func (c *call) prewarmOn(ctx context.Context, m *storev1.Member, req *clusterv1.PrewarmRequest) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -51,7 +52,7 @@ func (c *call) system(ctx context.Context) error {
 		}
 		return c.done(c.steerKafka(ctx, cur))
 	case cur.At(2).Is("PUBLICATION") && cur.At(1).Is("STOP", "START"):
-		return c.done(c.steerPublication(ctx, cur))
+		return c.handled(c.publications().Switch)(ctx)
 	case cur.Accept("SYSTEM", "REPLAY", "DEAD", "LETTERS"):
 		return c.done(c.replay(ctx, cur))
 	case cur.At(1).Is("RELOAD") && cur.At(2).Is("DICTIONARY", "DICTIONARIES"):
@@ -74,7 +75,7 @@ func (c *call) reloadDictionaries(ctx context.Context) error {
 	for _, t := range c.Head.Tables() {
 		named := t.Def.Database == database && t.Def.Name == name || t.Def.Database+"."+t.Def.Name == name // In quotes, both are one name.
 		if schema.KindOf(t.Def) == schema.Dictionary && (all || named) {
-			ops = append(ops, alterOp(t.Def))
+			ops = append(ops, model.AlterStep(t.Def))
 		}
 	}
 	if len(ops) == 0 && !all {

@@ -2,7 +2,6 @@ package systables
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -60,11 +59,6 @@ func merges(ctx context.Context, c request, add func(...any)) error {
 	return err
 }
 
-// MutationName is a mutation's id as users see it.
-func MutationName(m *storev1.Mutation) string {
-	return fmt.Sprintf("mutation_%d_%.6s", m.Version, m.Id)
-}
-
 func mutations(ctx context.Context, c request, add func(...any)) error {
 	for _, t := range c.tables(auth.Select) {
 		for _, m := range t.State.GetMutations() {
@@ -83,7 +77,7 @@ func mutations(ctx context.Context, c request, add func(...any)) error {
 				continue // It is listed only so that it can be killed.
 			}
 			state := strings.ToLower(strings.TrimPrefix(m.State.String(), "MUTATION_STATE_"))
-			add(t.Def.Database, t.Def.Name, MutationName(m), credential.MaskSQL(m.Description), m.UnixMillis/1000, toDo, !pending,
+			add(t.Def.Database, t.Def.Name, model.MutationName(m), credential.MaskSQL(m.Description), m.UnixMillis/1000, toDo, !pending,
 				m.State == storev1.MutationState_MUTATION_STATE_KILLED, m.Error, m.ErrorCode, state, m.Node)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
-	"github.com/tidehouse/tidehouse/compute/internal/command/systables"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
@@ -169,7 +168,7 @@ func killOps(s scope.Scope, rows []mutation) (ops []*storev1.Op, err error) {
 			return nil, err
 		}
 		for _, m := range model.Pending(t.State) {
-			if systables.MutationName(m) == row.ID {
+			if model.MutationName(m) == row.ID {
 				kill := &storev1.UpdateMutation{TableId: t.Def.Id, MutationId: m.Id, State: storev1.MutationState_MUTATION_STATE_KILLED}
 				ops = append(ops, &storev1.Op{Kind: &storev1.Op_UpdateMutation{UpdateMutation: kill}})
 			}

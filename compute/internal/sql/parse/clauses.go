@@ -28,3 +28,12 @@ func AtEnd(cur *sqltext.Cursor) bool {
 		}
 	}
 }
+
+// AtEndOfDrop is AtEnd for DROP, DETACH and TRUNCATE, which may also have ON CLUSTER and ask to wait, as they always do.
+func AtEndOfDrop(cur *sqltext.Cursor) bool {
+	SkipCluster(cur)
+	if !cur.Accept("SYNC") {
+		cur.Accept("NO", "DELAY")
+	}
+	return AtEnd(cur)
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -62,6 +63,20 @@ func (s Service) Copy(ctx context.Context, sc scope.Scope, def *storev1.Table) (
 		return nil, err
 	}
 	return t, nil
+}
+
+// Define returns the definition of a new MergeTree table of Tidehouse's own. clauses are what follows its name in CREATE TABLE.
+// They go to the engine as they are, so they must not come from a user.
+func (s Service) Define(ctx context.Context, sc scope.Scope, database, name, clauses string) (*storev1.Table, error) {
+	t, err := s.New(ctx, sc, &storev1.Table{Id: layout.NewID(), Database: database, Name: name, Schema: &storev1.Schema{}})
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	if err := t.Create(ctx, clauses, nil); err != nil {
+		return nil, err
+	}
+	return t.Def, t.ChooseBuckets(ctx)
 }
 
 // Close drops the scratch database. Def stays valid.
