@@ -40,9 +40,9 @@ func errHistoryDenied() error {
 	return cherr.New(cherr.ConstraintViolation, "Setting %s should not be changed: this user is denied history", settings.AsOf)
 }
 
-// HasAsDatabase reports whether the user has privileges on a table, and would have them whatever its name in that
+// hasUnderAnyName reports whether the user has privileges on a table, and would have them whatever its name in that
 // database. For an empty scope it needs them everywhere.
-func (p Principal) HasAsDatabase(need Privilege, s Scope) bool {
+func (p Principal) hasUnderAnyName(need Privilege, s Scope) bool {
 	if s == (Scope{}) {
 		return p.has(need, s)
 	}
@@ -50,8 +50,8 @@ func (p Principal) HasAsDatabase(need Privilege, s Scope) bool {
 	return p.Need(need, s.Database, s.Table) == nil && p.Need(need, s.Database, unnamed) == nil
 }
 
-// ChangedSince reports whether the user, or any of its active roles, has been changed after a version.
-func (p Principal) ChangedSince(records *meta.Records, version uint64) bool {
+// changedSince reports whether the user, or any of its active roles, has been changed after a version.
+func (p Principal) changedSince(records *meta.Records, version uint64) bool {
 	return slices.ContainsFunc(p.active, func(a *storev1.Account) bool { return records.AccountVersion(a.Name) > version })
 }
 

@@ -30,10 +30,7 @@ func (c *call) prewarm(ctx context.Context, cur *sqltext.Cursor) error {
 	if !ok || !parse.AtEnd(cur) {
 		return cherr.New(cherr.SyntaxError, "Syntax error: expected SYSTEM PREWARM [TABLE] name [PARTITION partition]")
 	}
-	t, err := c.Table(auth.Show, database, name)
-	if err == nil {
-		t, err = c.StorageOf(t, auth.Show)
-	}
+	t, err := c.StorageToRead(auth.RoutePrewarm, database, name)
 	if err == nil && partition != "" {
 		req.PartitionId, err = c.dryRun().PartitionID(ctx, c.Scope, t.Def, partition)
 	}

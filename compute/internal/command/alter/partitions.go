@@ -57,6 +57,11 @@ func (m Mover) plan(ctx context.Context, s *Statement, c Command) ([]*storev1.Mo
 		return nil, err
 	}
 	table := s.Target
+	if pc.verb == "MOVE" {
+		if err := s.Caller.AuthorizeRead(s.Head, auth.RouteCopy, table.Def); err != nil {
+			return nil, err
+		}
+	}
 	if pc.byPartName {
 		parts, err := m.Meta.AllParts(ctx, table.Def.Id, table.Buckets)
 		if err != nil {
@@ -150,15 +155,15 @@ func readPartitionCommand(sc scope.Scope, c Command) (pc partitionCommand, err e
 	if !ok || pc.byPartName {
 		return pc, cherr.Unsupported("ALTER TABLE … %s", c.Source)
 	}
-	need := auth.Select
-	if pc.verb == "MOVE" {
-		need = auth.Insert
+	if pc.verb != "MOVE" {
+		pc.other, err = sc.StorageToRead(auth.RouteCopy, database, name)
+		return pc, err
 	}
-	named, err := sc.Table(need, database, name)
+	named, err := sc.Table(auth.Insert, database, name)
 	if err != nil {
 		return pc, err
 	}
-	pc.other, err = sc.StorageOf(named, need)
+	pc.other, err = sc.StorageOf(named, auth.Insert)
 	return pc, err
 }
 

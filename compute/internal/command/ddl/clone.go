@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
@@ -23,7 +22,7 @@ func planClone(sc scope.Scope, cur *sqltext.Cursor, n tableName) ([]*storev1.Op,
 	if !ok || !parse.AtEnd(cur) || len(clause) > 1 || len(clause) == 1 && clause[0].Name != settings.Placeholder {
 		return nil, cherr.Unsupported("CLONE AS with an engine or settings other than as_of")
 	}
-	t, err := resolve.NeedTable(sc.Catalog(), sc.Caller, auth.Select, database, name)
+	t, err := sc.TableToRead(auth.RouteCopy, database, name)
 	if err != nil {
 		return nil, err
 	}

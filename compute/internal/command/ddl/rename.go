@@ -91,6 +91,14 @@ func planRename(sc scope.Scope) ([]*storev1.Op, error) {
 			moved[p.from], moved[p.to] = target, source
 		}
 	}
+	for _, t := range moved {
+		if t == nil {
+			continue
+		}
+		if err := sc.Caller.AuthorizeRead(sc.Head, auth.RouteCopy, t.Def); err != nil {
+			return nil, err
+		}
+	}
 	return renameSteps(sc.Head, moved), nil
 }
 

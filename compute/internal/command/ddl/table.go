@@ -8,7 +8,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/command/alter"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/write/dryrun"
@@ -89,7 +88,7 @@ func planLike(sc scope.Scope, def *storev1.Table, spec *tableSpec) (like *storev
 	if spec.like.name == "" {
 		return nil, spec.own, nil
 	}
-	t, err := resolve.NeedTable(sc.Catalog(), sc.Caller, auth.Show, spec.like.database, spec.like.name)
+	t, err := sc.TableToRead(auth.RouteDefinition, spec.like.database, spec.like.name)
 	if cherr.Has(err, cherr.UnknownTable) {
 		return nil, nil, cherr.New(cherr.CannotGetCreateQuery, "Table %s doesn't exist", sqltext.Name(spec.like.name))
 	}

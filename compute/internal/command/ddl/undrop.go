@@ -70,21 +70,11 @@ func planUndrop(sc scope.Scope, n tableName, past *meta.Head) ([]*storev1.Op, er
 	if t == nil {
 		return nil, errNotDropped(n)
 	}
-	if err := cmp.Or(sc.Caller.Profile().CheckVersion(past.Version), checkHadGrant(sc, n, past.Version), checkReach(sc, t.Def)); err != nil {
+	past.Today = sc.Head
+	if err := cmp.Or(sc.Caller.AuthorizeRead(past, auth.RouteUndrop, t.Def), checkReach(sc, t.Def)); err != nil {
 		return nil, err
 	}
 	return cloneSteps(t.Def, past.Version, n, true), nil
-}
-
-// checkHadGrant refuses a table that was last there at a version, if the user's grant on its name may have been given since, for
-// another table. A grant on the whole database is meant for all.
-func checkHadGrant(sc scope.Scope, n tableName, version uint64) error {
-	user := sc.Caller
-	if user.HasAsDatabase(auth.Undrop, auth.Scope{Database: n.database, Table: n.name}) || !user.ChangedSince(sc.Head.Records, version) {
-		return nil
-	}
-	return cherr.New(cherr.AccessDenied, "%s: Not enough privileges. The user or its roles have changed since %s was dropped, "+
-		"so it's necessary to have the grant UNDROP TABLE on the whole database", user.User(), n)
 }
 
 // checkReach refuses a dropped definition that leads to users, servers or tables which the user could not make one lead to today.

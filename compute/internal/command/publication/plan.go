@@ -48,10 +48,8 @@ func readPublication(sc scope.Scope, cur *sqltext.Cursor) (*storev1.Publication,
 			return nil, cherr.New(cherr.BadArguments, "The names and settings for publishing must be UTF-8")
 		}
 	}
-	if err := publish.Allow(sc.Caller, def); err != nil {
-		return nil, err
-	}
-	if _, err := sc.Head.NeedTable(def.Source.Database, def.Source.Name); err != nil {
+	def.User = sc.Caller.User()
+	if _, err := publish.SourceTable(sc.Head, sc.Caller, def); err != nil {
 		return nil, err
 	}
 	return def, nil
@@ -111,7 +109,7 @@ func planCreate(sc scope.Scope) (*storev1.Publication, error) {
 	default:
 		return nil, cherr.New(cherr.TableExists, "Publication %s already exists", name)
 	}
-	def.Id, def.Name, def.User = layout.NewID(), name, sc.Caller.User()
+	def.Id, def.Name = layout.NewID(), name
 	return def, nil
 }
 

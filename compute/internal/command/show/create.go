@@ -52,7 +52,7 @@ func declareTable(s scope.Scope, cur *sqltext.Cursor) (string, error) {
 	if database == resolve.SystemDatabase {
 		return "", cherr.Unsupported("SHOW CREATE of a system table")
 	}
-	table, err := resolve.NeedTable(s.Catalog(), s.Caller, auth.Show, database, name)
+	table, err := s.TableToRead(auth.RouteDefinition, database, name)
 	if cherr.Has(err, cherr.UnknownTable) {
 		return "", cherr.New(cherr.CannotGetCreateQuery, "Table %s doesn't exist", sqltext.Name(name))
 	}

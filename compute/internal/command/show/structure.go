@@ -29,7 +29,7 @@ func (h Handlers) structure(ctx context.Context, req command.Request, cur *sqlte
 	if !ok {
 		return parse.ErrUnknownForm
 	}
-	table, err := resolve.NeedTable(req.Catalog(), req.Caller, auth.Show, database, name)
+	table, err := req.TableToRead(auth.RouteDefinition, database, name)
 	if err != nil {
 		return err
 	}

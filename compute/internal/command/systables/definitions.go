@@ -45,7 +45,7 @@ const tableColumns = "database String, name String, uuid UUID, engine String, is
 
 func definitions(_ context.Context, c request, add func(...any)) error {
 	key := func(clause string) string { return strings.Join(schema.KeyElements(clause), ", ") }
-	for _, t := range c.tables(auth.Show) {
+	for _, t := range c.tables(auth.RouteDefinition) {
 		def, s, stores := t.Def, t.Def.Schema, model.Stores(t.Def)
 		var parts, rows, bytes any
 		if stores {
@@ -53,7 +53,7 @@ func definitions(_ context.Context, c request, add func(...any)) error {
 		}
 		viewDatabases, views, query := []string{}, []string{}, ""
 		for _, view := range c.Head.ViewsOf(def) {
-			if c.has(auth.Show, view) {
+			if c.has(auth.RouteDefinition, view) {
 				viewDatabases, views = append(viewDatabases, view.Def.Database), append(views, view.Def.Name)
 			}
 		}
@@ -84,7 +84,7 @@ func columns(_ context.Context, c request, add func(...any)) error {
 				m.octets, m.precision, m.radix, m.scale, m.timePrecision)
 		}
 	}
-	for _, t := range c.tables(auth.Show) {
+	for _, t := range c.tables(auth.RouteDefinition) {
 		list(databaseOf(t), t.Def.Name, t.Def.Columns)
 	}
 	own := tables()
@@ -121,7 +121,7 @@ func measure(typeName string) measures {
 }
 
 func indexes(_ context.Context, c request, add func(...any)) error {
-	for _, table := range c.tables(auth.Show) {
+	for _, table := range c.tables(auth.RouteDefinition) {
 		t := sqltext.Parse(table.Def.Schema.Elements)
 		for at := 0; at < t.Len(); at = t.Find(at, t.Len(), ",") + 1 {
 			if t.At(at).Text != "INDEX" { // INDEX name expression TYPE type GRANULARITY n
@@ -139,7 +139,7 @@ func indexes(_ context.Context, c request, add func(...any)) error {
 const dictionaryColumns = "database String, name String, uuid UUID, source String, comment String"
 
 func dictionaries(_ context.Context, c request, add func(...any)) error {
-	for _, t := range c.tables(auth.Show) {
+	for _, t := range c.tables(auth.RouteDefinition) {
 		if d := t.Def.View.GetDictionary(); d != nil {
 			add(t.Def.Database, t.Def.Name, t.Def.Id, "ClickHouse: "+d.Table.GetDatabase()+"."+d.Table.GetName(), t.Def.Schema.Comment)
 		}

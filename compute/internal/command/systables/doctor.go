@@ -37,7 +37,7 @@ func findings(ctx context.Context, c request, add func(...any)) error {
 	asking.Wait()
 
 	facts.Groups = groupFacts(c.Meta.Placement.Get(), samples)
-	for _, t := range c.tables(auth.Select) {
+	for _, t := range c.tables(auth.RouteStatistics) {
 		table, err := c.tableFacts(ctx, t)
 		if err != nil {
 			return err

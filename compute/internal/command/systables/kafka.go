@@ -18,7 +18,7 @@ func kafkaTables(ctx context.Context, c request, add func(...any)) error {
 	slices.SortFunc(states, func(a, b *clusterv1.Consumption) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Node, b.Node))
 	})
-	for _, t := range c.tables(auth.Select) {
+	for _, t := range c.tables(auth.RouteStatistics) {
 		def, idle := t.Def, "starting"
 		if def.Kafka == nil {
 			continue
@@ -92,7 +92,7 @@ func kafkaLog(ctx context.Context, c request, add func(...any)) error {
 		if e.Topic != "" {
 			partition, offset = e.Partition, e.Next
 		}
-		if t := c.Head.ByID(e.TableId); t != nil && c.has(auth.Select, t) {
+		if t := c.Head.ByID(e.TableId); t != nil && c.has(auth.RouteStatistics, t) {
 			add(t.Def.Database, t.Def.Name, e.Node, e.Event, e.UnixMicros, e.ElapsedMicros/1000, e.Messages, e.Bytes, e.Rows, e.Topic, partition, offset, e.Error)
 		}
 	}

@@ -12,7 +12,7 @@ const lakeTableColumns = "database String, table String, url String, state Strin
 	"millis Nullable(Int64) EPHEMERAL, advanced_at Nullable(DateTime64(3)) DEFAULT fromUnixTimestamp64Milli(millis), error String"
 
 func lakeTables(_ context.Context, c request, add func(...any)) error {
-	for _, t := range c.tables(auth.Select) {
+	for _, t := range c.tables(auth.RouteStatistics) {
 		def := t.Def
 		if def.Lake == nil {
 			continue

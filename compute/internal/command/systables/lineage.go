@@ -39,14 +39,14 @@ func lineage(_ context.Context, c request, add func(...any)) error {
 			}
 		}
 	}
-	for _, t := range c.tables(auth.Show) {
+	for _, t := range c.tables(auth.RouteDefinition) {
 		if !model.IsTemporary(t.Def.Database) && !resolve.IsBuiltIn(t.Def.Database) {
 			show(c.edgesOf(t.Def)...)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Head.Records.Publications)) {
 		p, self := c.Head.Records.Publications[name], end{kind: "publication", name: name}
-		if c.Caller.Need(auth.Select, p.Source.GetDatabase(), p.Source.GetName()) == nil { // As in system.publications.
+		if c.Caller.AuthorizeName(auth.RouteStatistics, p.Source.GetDatabase(), p.Source.GetName()) == nil { // As in system.publications.
 			show(edge{c.named(p.Source), feeds, self}, edge{self, feeds, lakeEnd(p.Settings)})
 		}
 	}
@@ -99,7 +99,7 @@ func (c request) named(ref *storev1.Reference) end {
 	if ref == nil || c.Caller.Need(auth.Show, ref.Database, ref.Name) != nil {
 		return end{}
 	}
-	if t := c.Head.Table(ref.Database, ref.Name); t != nil && c.has(auth.Show, t) {
+	if t := c.Head.Table(ref.Database, ref.Name); t != nil && c.has(auth.RouteDefinition, t) {
 		return endOf(t.Def)
 	}
 	if c.Head.Lake(ref.Database) != nil {

@@ -22,7 +22,7 @@ const partColumns = "partition String, name String, active UInt8, rows UInt64, b
 
 func partsOf(detached bool) func(context.Context, request, func(...any)) error {
 	return func(ctx context.Context, c request, add func(...any)) error {
-		for _, t := range c.tables(auth.Select) {
+		for _, t := range c.tables(auth.RouteStatistics) {
 			list, err := c.Meta.AllParts(ctx, t.Def.Id, t.Buckets)
 			if err != nil {
 				return err
@@ -52,7 +52,7 @@ func partsOf(detached bool) func(context.Context, request, func(...any)) error {
 func merges(ctx context.Context, c request, add func(...any)) error {
 	list, err := c.Meta.Merges(ctx)
 	for _, m := range list {
-		if t := c.Head.ByID(m.TableId); t != nil && c.has(auth.Select, t) {
+		if t := c.Head.ByID(m.TableId); t != nil && c.has(auth.RouteStatistics, t) {
 			add(t.Def.Database, t.Def.Name, time.Since(time.UnixMilli(m.UnixMillis)).Seconds(), len(m.Parts), m.Parts, m.PartitionId, m.Mutation, m.Bytes, m.Rows, m.Node)
 		}
 	}
@@ -60,7 +60,7 @@ func merges(ctx context.Context, c request, add func(...any)) error {
 }
 
 func mutations(ctx context.Context, c request, add func(...any)) error {
-	for _, t := range c.tables(auth.Select) {
+	for _, t := range c.tables(auth.RouteStatistics) {
 		for _, m := range t.State.GetMutations() {
 			pending, toDo := model.IsPending(m), []string{}
 			if pending { // Its results appear all at once, so until then every part is still to do.

@@ -18,7 +18,7 @@ func publications(_ context.Context, c request, add func(...any)) error {
 	all := c.Head.Records.Publications
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		def := all[name]
-		if c.Caller.Need(auth.Select, def.Source.GetDatabase(), def.Source.GetName()) != nil {
+		if c.Caller.AuthorizeName(auth.RouteStatistics, def.Source.GetDatabase(), def.Source.GetName()) != nil {
 			continue
 		}
 		p, state, upToDate := def.Published, "publishing", 1

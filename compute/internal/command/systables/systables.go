@@ -59,15 +59,15 @@ type request struct {
 	Settings settings.Values
 }
 
-// tables returns those on which the caller has a privilege.
-func (c request) tables(p auth.Privilege) []*meta.Table {
-	return slices.DeleteFunc(c.Catalog.Tables(), func(t *meta.Table) bool { return !c.has(p, t) })
+// tables returns those that the caller may read by a route.
+func (c request) tables(route auth.Route) []*meta.Table {
+	return slices.DeleteFunc(c.Catalog.Tables(), func(t *meta.Table) bool { return !c.has(route, t) })
 }
 
-// has counts a temporary table only for listing its definition.
-func (c request) has(p auth.Privilege, t *meta.Table) bool {
-	return t.Def.Database != model.DeadLetterDatabase && resolve.May(c.Catalog, c.Caller, p, t) == nil &&
-		(p == auth.Show || !model.IsTemporary(t.Def.Database))
+// has reports whether the caller may read a table by a route. Of a temporary table, only the definition is listed.
+func (c request) has(route auth.Route, t *meta.Table) bool {
+	return t.Def.Database != model.DeadLetterDatabase && c.Caller.AuthorizeRead(c.Catalog.Base(), route, t.Def) == nil &&
+		(route == auth.RouteDefinition || !model.IsTemporary(t.Def.Database))
 }
 
 // databaseOf is empty for a temporary table.

@@ -136,16 +136,11 @@ func (r *round) look(ctx context.Context, def *storev1.Publication) (err error) 
 		return err
 	}
 	database, name := def.Source.GetDatabase(), def.Source.GetName()
-	if def.User != "" {
-		rights, err := auth.UserAt(r.head, def.User)
-		if err != nil {
-			return err
-		}
-		if err := Allow(rights, def); err != nil {
-			return err
-		}
+	user, err := auth.UserAt(r.head, def.User)
+	if err != nil {
+		return err
 	}
-	t, err := r.head.NeedTable(database, name)
+	t, err := SourceTable(r.head, user, def)
 	if err != nil {
 		return err
 	}
@@ -156,9 +151,17 @@ func (r *round) look(ctx context.Context, def *storev1.Publication) (err error) 
 	return r.checkNames()
 }
 
-// Allow returns an error unless a caller has the grants that publishing takes.
-func Allow(c auth.Principal, def *storev1.Publication) error {
-	return cmp.Or(c.Need(auth.Select, def.Source.GetDatabase(), def.Source.GetName()), c.Need(auth.S3, "", ""))
+// SourceTable returns the table that a publication names, if a user may publish it.
+func SourceTable(head *meta.Head, user auth.Principal, def *storev1.Publication) (*meta.Table, error) {
+	database, name := def.Source.GetDatabase(), def.Source.GetName()
+	if err := user.AuthorizeName(auth.RoutePublish, database, name); err != nil {
+		return nil, err
+	}
+	t, err := head.NeedTable(database, name)
+	if err != nil {
+		return nil, err
+	}
+	return t, user.AuthorizeRead(head, auth.RoutePublish, t.Def)
 }
 
 // checkNames catches a column that is misspelt or has been renamed, and would be published after all.

@@ -57,20 +57,35 @@ func (c WithViews) Table(database, name string) *meta.Table {
 // Tables returns all tables, the views last.
 func (c WithViews) Tables() []*meta.Table { return append(c.Catalog.Tables(), c.Views...) }
 
-// NeedTable returns a table on which a caller has privileges, or ClickHouse's error.
-func NeedTable(catalog Catalog, caller auth.Principal, p auth.Privilege, database, name string) (*meta.Table, error) {
-	t, err := findTable(catalog, caller, p, database, name)
-	if past, is := catalog.(*past); is && err == nil {
-		return t, past.permit(caller, p, t.Def)
-	}
-	return t, err
-}
-
-// findTable is NeedTable by the name alone, which is not enough to read a table of the past.
-func findTable(catalog Catalog, caller auth.Principal, p auth.Privilege, database, name string) (*meta.Table, error) {
-	if err := caller.Need(p, database, name); err != nil {
+// TableToChange returns a table of the current version on which a caller has privileges, or ClickHouse's error.
+func TableToChange(catalog Catalog, caller auth.Principal, need auth.Privilege, database, name string) (*meta.Table, error) {
+	if err := caller.Need(need, database, name); err != nil {
 		return nil, err
 	}
+	return existingTable(catalog, database, name)
+}
+
+// TableToRead returns a table that a caller may read by a route, or ClickHouse's error.
+func TableToRead(catalog Catalog, caller auth.Principal, route auth.Route, database, name string) (*meta.Table, error) {
+	t, err := findTable(catalog, caller, route, database, name)
+	if err == nil {
+		err = caller.AuthorizeRead(catalog.Base(), route, t.Def)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// findTable returns a table whose name a caller may use for a route. Reading it still takes auth.Principal.AuthorizeRead.
+func findTable(catalog Catalog, caller auth.Principal, route auth.Route, database, name string) (*meta.Table, error) {
+	if err := caller.AuthorizeName(route, database, name); err != nil {
+		return nil, err
+	}
+	return existingTable(catalog, database, name)
+}
+
+func existingTable(catalog Catalog, database, name string) (*meta.Table, error) {
 	if t := catalog.Table(database, name); t != nil {
 		return t, nil
 	}

@@ -47,7 +47,7 @@ func (q *Query) dictionaryArgument(open int, alias bool) error {
 		}
 	}
 	t := q.catalog.Table(database, name)
-	if err := q.Caller.Need(auth.DictGet, database, name); err != nil && q.Caller.Need(auth.Select, database, name) != nil {
+	if err := q.Caller.AuthorizeName(auth.RouteLookup, database, name); err != nil {
 		return err
 	}
 	if t == nil || t.Def.View.GetDictionary() == nil {
@@ -65,11 +65,7 @@ func (q *Query) useDictionary(t *meta.Table) error {
 	if q.named[[2]string{dictionaryDatabase(t), t.Def.Name}] {
 		return nil
 	}
-	need := auth.DictGet
-	if q.Caller.Need(need, t.Def.Database, t.Def.Name) != nil {
-		need = auth.Select
-	}
-	source, err := q.underTodaysRules(t, q.Caller, need, q.dictionarySource)
+	source, err := q.authorizedSource(t, q.Caller, auth.RouteLookup, q.dictionarySource)
 	if err != nil {
 		return err
 	}

@@ -204,7 +204,7 @@ func (q *Query) clusterFunction(at int) error {
 	if names[0] == SystemDatabase {
 		return q.systemTable(whole, names[1])
 	}
-	table, err := findTable(q.catalog, q.Caller, auth.Select, names[0], names[1])
+	table, err := findTable(q.catalog, q.Caller, auth.RouteQuery, names[0], names[1])
 	if err != nil {
 		return err
 	}

@@ -13,11 +13,9 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// An earlier version is read under today's access rules:
-//
-//   - A grant counts for the table that has the name today, so a past table also takes one on its present name.
-//   - A past definition lends no definer's grants. Whoever cannot read it without them gets today's view or dictionary
-//     of that name. Behind that one, names lead where they lead today, and only the rows are the past's.
+// An earlier version is read under today's access rules. auth.Principal.AuthorizeRead says which of its tables a caller may read.
+// This file has what follows for definitions: a past one lends no definer's grants, so whoever cannot read it without them gets
+// today's view or dictionary of that name. Behind that one, names lead where they lead today, and only the rows are the past's.
 
 // past is the catalog of an earlier version.
 type past struct {
@@ -94,73 +92,56 @@ func (p *past) withPastRows(now *meta.Table) *meta.Table {
 	return p.behind[id]
 }
 
-// May returns ClickHouse's error unless a caller has privileges on a table of the catalog.
-func May(catalog Catalog, caller auth.Principal, need auth.Privilege, t *meta.Table) error {
-	if err := caller.Need(need, t.Def.Database, t.Def.Name); err != nil {
-		return err
+// reader makes the source for a table that a caller has been authorized to read.
+type reader func(*meta.Table, auth.Principal) (Source, error)
+
+// authorizedSource has read make the source for a table, if the caller may read it by a route. All of a query's tables, views and
+// dictionaries become sources here.
+func (q *Query) authorizedSource(t *meta.Table, caller auth.Principal, route auth.Route, read reader) (Source, error) {
+	if p, inPast := q.catalog.(*past); inPast {
+		return p.authorizedSource(t, caller, route, read)
 	}
-	if p, is := catalog.(*past); is {
-		return p.permit(caller, need, t.Def)
+	if err := caller.AuthorizeRead(q.catalog.Base(), route, t.Def); err != nil {
+		return Source{}, err
 	}
-	return nil
+	return read(t, caller)
 }
 
-// permit refuses a past table that the caller's grant on its past name is not meant for.
-func (p *past) permit(caller auth.Principal, need auth.Privilege, def *storev1.Table) error {
-	if caller.IsDefault() || def.Id == "" || model.IsTemporary(def.Database) {
-		return nil
-	}
-	if now := p.today.ByID(def.Id); now != nil {
-		if caller.Need(need, now.Def.Database, now.Def.Name) != nil {
-			return caller.ErrPastDenied(p.then, def, "has been renamed, and it's necessary to have the grant on its present name")
-		}
-		return nil
-	}
-	last, renamed := p.then.LastNames[def.Id]
-	if !renamed {
-		last = &clusterv1.TableName{Database: def.Database, Name: def.Name}
-	}
-	if !caller.HasAsDatabase(need, auth.Scope{Database: last.Database, Table: last.Name}) {
-		return caller.ErrPastDenied(p.then, def, "has been dropped or replaced, and takes a grant on the whole database that it was last in")
-	}
-	// A materialized view's own rows were lent by its definer too.
-	if from := def.View.GetSource(); from != nil && need == auth.Select && caller.Need(need, from.Database, from.Name) != nil {
-		return caller.ErrPastDenied(p.then, def, "has been dropped or replaced, and it's necessary to have the grant on its source")
-	}
-	return nil
-}
-
-// underTodaysRules has read make the source for a table, on whose name the caller has a grant.
-func (q *Query) underTodaysRules(t *meta.Table, caller auth.Principal, need auth.Privilege, read reader) (Source, error) {
-	p, is := q.catalog.(*past)
-	if !is {
-		return read(t, caller)
-	}
+func (p *past) authorizedSource(t *meta.Table, caller auth.Principal, route auth.Route, read reader) (Source, error) {
 	if caller.Authority() == auth.CurrentDefiner {
-		if now := p.today.ByID(t.Def.Id); now != nil && !sameAliases(t.Def, now.Def) {
-			return Source{}, cherr.New(cherr.AccessDenied, "A table behind a definer's view has other ALIAS columns than at version %d",
-				p.then.Version)
-		}
-		return read(t, caller)
+		return p.behindCurrentDefiner(t, caller, route, read)
 	}
-	source, err := p.asItWas(t, caller, need, read)
+	source, err := p.asItWas(t, caller, route, read)
 	now := p.today.Table(t.Def.Database, t.Def.Name)
 	if !cherr.Has(err, cherr.AccessDenied) || now == nil || now.Def.View.GetDefiner() == "" || model.Stores(now.Def) {
 		return source, err
 	}
-	if source, err = read(now, caller.ViaCurrentDefinition()); err == nil && p.mayUndoRules(source) {
-		err = caller.ErrPastDenied(p.then, now.Def, "combines tables that have changed since, one of which may say who sees what. "+
+	if err := caller.AuthorizeRead(p.today, route, now.Def); err != nil {
+		return Source{}, err
+	}
+	source, err = read(now, caller.ViaCurrentDefinition())
+	if err == nil && p.mayUndoRules(source) {
+		return Source{}, caller.ErrPastDenied(p.then, now.Def, "combines tables that have changed since, one of which may say who sees what. "+
 			"It's necessary to have the grant on those")
 	}
 	return source, err
 }
 
-// reader makes the source for a table.
-type reader func(*meta.Table, auth.Principal) (Source, error)
+// behindCurrentDefiner reads the past rows of a table that a view or dictionary of today names, with its definer's grants.
+func (p *past) behindCurrentDefiner(t *meta.Table, definer auth.Principal, route auth.Route, read reader) (Source, error) {
+	if err := definer.AuthorizeRead(p.then, route, t.Def); err != nil {
+		return Source{}, err
+	}
+	if now := p.today.ByID(t.Def.Id); now != nil && !sameAliases(t.Def, now.Def) {
+		return Source{}, cherr.New(cherr.AccessDenied, "A table behind a definer's view has other ALIAS columns than at version %d",
+			p.then.Version)
+	}
+	return read(t, definer)
+}
 
 // asItWas reads a past definition with the caller's own grants.
-func (p *past) asItWas(t *meta.Table, caller auth.Principal, need auth.Privilege, read reader) (Source, error) {
-	if err := p.permit(caller, need, t.Def); err != nil {
+func (p *past) asItWas(t *meta.Table, caller auth.Principal, route auth.Route, read reader) (Source, error) {
+	if err := caller.AuthorizeRead(p.then, route, t.Def); err != nil {
 		return Source{}, err
 	}
 	now := p.today.ByID(t.Def.Id)

@@ -38,7 +38,7 @@ func (q *Query) reference(at position) error {
 	case database == SystemDatabase && (qualified || certain):
 		return q.systemTable(sqltext.Edit{From: at.index, To: c.Pos}, name)
 	case table == nil && qualified && at.from && q.catalog.NeedDatabase(database) == nil:
-		_, err := findTable(q.catalog, q.Caller, auth.Select, database, name)
+		_, err := findTable(q.catalog, q.Caller, auth.RouteQuery, database, name)
 		return err
 	case table == nil:
 		return nil
@@ -93,7 +93,7 @@ func (q *Query) useBlock(name sqltext.Edit, certain bool) error {
 	if q.used.add(q.block) {
 		q.Tables = append(q.Tables, q.block)
 	}
-	return q.Caller.Need(auth.Select, def.Database, def.Name)
+	return q.Caller.AuthorizeRead(q.catalog.Base(), auth.RouteFeed, def)
 }
 
 func (q *Query) systemTable(edit sqltext.Edit, name string) error {
@@ -124,15 +124,7 @@ func (q *Query) use(t *meta.Table, database string) error {
 	if q.named[[2]string{database, t.Def.Name}] {
 		return cherr.Unsupported("A query that reads both a temporary table and another called %s", t.Def.Name)
 	}
-	need := auth.Select
-	if q.Describes() {
-		need = auth.Show
-	}
-	err := q.Caller.Need(need, t.Def.Database, t.Def.Name)
-	var source Source
-	if err == nil {
-		source, err = q.resolve(t, q.Caller, 0)
-	}
+	source, err := q.resolve(t, q.Caller, 0)
 	if err != nil {
 		return err
 	}
@@ -150,15 +142,20 @@ func (q *Query) Describes() bool {
 	return t.At(0).Is("DESC", "DESCRIBE") && t.Find(0, t.Len(), "(") == t.Len() && t.Find(0, t.Len(), "SELECT") == t.Len()
 }
 
-// resolve returns what the engine needs to read a table on which the caller has a grant.
+// resolve returns what the engine needs to read a table, if the caller may read it.
 func (q *Query) resolve(t *meta.Table, caller auth.Principal, hops int) (Source, error) {
-	need := auth.Select
+	route := auth.RouteQuery
 	if q.Describes() {
-		need = auth.Show
-	} else if err := q.cluster.noteTable(t.Def); err != nil {
-		return Source{}, err
+		route = auth.RouteDefinition
 	}
-	return q.underTodaysRules(t, caller, need, func(t *meta.Table, caller auth.Principal) (Source, error) { return q.sourceOf(t, caller, hops) })
+	return q.authorizedSource(t, caller, route, func(t *meta.Table, caller auth.Principal) (Source, error) {
+		if route == auth.RouteQuery {
+			if err := q.cluster.noteTable(t.Def); err != nil {
+				return Source{}, err
+			}
+		}
+		return q.sourceOf(t, caller, hops)
+	})
 }
 
 func (q *Query) sourceOf(t *meta.Table, caller auth.Principal, hops int) (Source, error) {
@@ -193,7 +190,7 @@ func (q *Query) sourceOf(t *meta.Table, caller auth.Principal, hops int) (Source
 	}
 	pattern, except := def.Target.Name, t
 	if !model.IsMerge(def) {
-		target, err := findTable(seenBy(q.catalog, behind), behind, auth.Select, def.Target.Database, def.Target.Name)
+		target, err := findTable(seenBy(q.catalog, behind), behind, auth.RouteQuery, def.Target.Database, def.Target.Name)
 		if err != nil {
 			return Source{}, err
 		}

@@ -71,9 +71,14 @@ func (s Scope) TableName(cur *sqltext.Cursor) (database, name string, ok bool) {
 	return resolve.TableName(s.Caller, cur, s.Head, s.Database)
 }
 
-// Table returns a table of the current version on which the user has privileges.
+// Table returns a table of the current version on which the user has the privileges to change it.
 func (s Scope) Table(p auth.Privilege, database, name string) (*meta.Table, error) {
-	return resolve.NeedTable(s.Head, s.Caller, p, database, name)
+	return resolve.TableToChange(s.Head, s.Caller, p, database, name)
+}
+
+// TableToRead returns a table of the version that the statement reads, if the user may read it by a route.
+func (s Scope) TableToRead(route auth.Route, database, name string) (*meta.Table, error) {
+	return resolve.TableToRead(s.Catalog(), s.Caller, route, database, name)
 }
 
 // NeedDatabase fails unless the user may know of a database, and it exists.

@@ -75,7 +75,7 @@ func (b *graphBuilder) add(t *meta.Table, caller auth.Principal, fromOwnQuery bo
 		if caller, err = caller.Behind(b.head, def); err != nil {
 			return 0, err
 		}
-		if target, err = resolve.NeedTable(b.names, caller, auth.Insert, def.Target.Database, def.Target.Name); err != nil {
+		if target, err = resolve.TableToChange(b.names, caller, auth.Insert, def.Target.Database, def.Target.Name); err != nil {
 			return 0, err
 		}
 		// A table that only hands its rows on, and adds no defaults to them, needs no scratch copy.

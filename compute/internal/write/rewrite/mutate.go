@@ -99,7 +99,7 @@ func (w *Worker) matching(ctx context.Context, head *meta.Head, def *storev1.Tab
 		return parts, nil
 	}
 	s, err := statementOf(head, def, commands, "SELECT groupUniqArray(_part) FROM "+sqltext.Name(def.Name)+" WHERE "+condition)
-	if err != nil || s.Caller.Need(auth.Select, def.Database, def.Name) != nil {
+	if err != nil || s.Caller.AuthorizeRead(head, auth.RouteQuery, def) != nil {
 		return parts, err
 	}
 	names, err := engine.One(exec.Select[[]string](ctx, w.Runner, head, s))
