@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/tunnel"
 	"github.com/tidehouse/tidehouse/compute/internal/command/systables"
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
@@ -22,10 +23,14 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/mutate"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/iceberg"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
+	"github.com/tidehouse/tidehouse/compute/internal/read/datacache"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
 	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
+	"github.com/tidehouse/tidehouse/compute/internal/read/lakerelay"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
+	"github.com/tidehouse/tidehouse/compute/internal/read/purge"
+	"github.com/tidehouse/tidehouse/compute/internal/read/snapshot"
 	"github.com/tidehouse/tidehouse/compute/internal/read/warm"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/builtin"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
@@ -52,14 +57,15 @@ var errWiped = errors.New("the node's folder was wiped")
 
 // backend is the engine and all that depends on the node's disk. If either is lost, the whole is made anew.
 type backend struct {
-	alive   context.Context
-	end     context.CancelCauseFunc
-	engine  *engine.Engine
-	mounts  *mount.Manager
-	runner  *exec.Runner
-	door    *door.Door
-	gateway *gateway.Gateway
-	warmer  *warm.Warmer
+	alive     context.Context
+	end       context.CancelCauseFunc
+	engine    *engine.Engine
+	mounts    *mount.Manager
+	snapshots *snapshot.Registry
+	pins      *exec.PinServer
+	door      *door.Door
+	gateway   *gateway.Gateway
+	warmer    *warm.Warmer
 	// rewriter rewrites parts for merges, mutations and inserts. merges counts what it has done for the first.
 	rewriter *rewrite.Worker
 	merges   *merge.Scheduler
@@ -130,22 +136,36 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	}
 	// An eighth of the budget is for parts' indexes and marks, the rest for the engine's cache of column data.
 	indexBytes := n.cfg.CacheBytes / 8
-	g, err := gateway.Start(n.store, filepath.Join(dir, "indexes"), indexBytes, n.log)
+	engineDir := filepath.Join(dir, "engine")
+	g, err := gateway.Start(gateway.Config{
+		Source: n.store, IndexDir: filepath.Join(dir, "indexes"), IndexBytes: indexBytes, EngineCache: engine.CacheFolderIn(engineDir), Log: n.log,
+	})
 	if err != nil {
 		return false, err
 	}
 	defer g.Close()
 	b.gateway = g
+	lakes, err := lakerelay.Start()
+	if err != nil {
+		return false, err
+	}
+	defer lakes.Close()
+	entrances := tunnel.NewEntrances(b.alive, n.secret, n.tls, n.log)
+	defer entrances.Close()
 	n.engineStarts.Add(1)
-	e, err := n.startEngine(b.alive, engine.Config{
-		Library: n.cfg.Engine, Dir: filepath.Join(dir, "engine"), Key: key, Extra: n.cfg.EngineConfig,
+	e, err := n.startEngine(b.alive, entrances, engine.Config{
+		Library: n.cfg.Engine, Dir: engineDir, Key: key, Extra: n.cfg.EngineConfig,
 		MemoryBytes: memlimit.Divide(n.cfg.MemoryBytes).Engine, SpillBytes: n.cfg.SpillBytes, Budget: n.budget,
 	})
 	if err != nil {
 		return false, err
 	}
 	defer e.Stop()
-	mounts := mount.NewManager(b.alive, e, g, n.meta, n.cfg.CacheBytes-indexBytes, n.log)
+	cache := datacache.New(b.alive, e, g, n.cfg.CacheBytes-indexBytes, n.log)
+	mounts := mount.NewManager(b.alive, mount.Config{Engine: e, Gateway: g, Cache: cache, Meta: n.meta, Log: n.log})
+	defer mounts.Close()
+	snapshots := snapshot.NewRegistry(b.alive, snapshot.Config{Engine: e, Mounts: mounts, Lakes: lakes, Log: n.log})
+	defer snapshots.Close()
 	views, err := builtin.Views(ctx, e)
 	if err != nil {
 		return false, err
@@ -162,10 +182,12 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		return false, err
 	}
 	runner := exec.New(exec.Config{
-		Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Peers: n.peers, Functions: funcs, System: system, Views: views,
-		SplitMinBytes: splitMin, CacheBytes: mounts.Capacity(), Log: n.log,
+		Node: n.cfg.ID, Engine: e, Meta: n.meta, Snapshots: snapshots, Mounts: mounts, Cache: cache, Peers: n.peers,
+		Functions: funcs, System: system, Views: views, SplitMinBytes: splitMin, Log: n.log,
 	})
-	b.engine, b.mounts, b.runner = e, mounts, runner
+	b.engine, b.mounts, b.snapshots = e, mounts, snapshots
+	b.pins = exec.NewPinServer(b.alive, e.ID(), n.meta, funcs, snapshots)
+	defer b.pins.Close()
 	defaults, err := settings.LoadDefaults(ctx, e)
 	if err != nil {
 		return false, err
@@ -188,7 +210,9 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Gate: &n.gate, Transactions: n.transactions,
 	}
 	b.door.ReadOnlyGroup = n.readOnlyGroup()
-	b.warmer = &warm.Warmer{Node: n.cfg.ID, Engine: e, Meta: n.meta, Mounts: mounts, Gateway: g, Peers: n.peers, SplitMinBytes: splitMin}
+	b.warmer = &warm.Warmer{
+		Node: n.cfg.ID, Engine: e, Meta: n.meta, Snapshots: snapshots, Mounts: mounts, Cache: cache, Peers: n.peers, SplitMinBytes: splitMin,
+	}
 	b.rewriter = worker
 	b.merges = &merge.Scheduler{Node: n.cfg.ID, Meta: n.meta, Rewriter: worker, Log: n.log}
 	mutations := &mutate.Runner{Started: n.self.Get().Started, Meta: n.meta, Rewriter: worker, EngineLost: b.lostTo, Log: n.log}
@@ -200,7 +224,9 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		b.door.Publisher().Kind(),
 	}
 	var working sync.WaitGroup
-	working.Go(func() { mounts.Purge(b.alive) })
+	purger := &purge.Purger{Meta: n.meta, Mounts: mounts, Cache: cache, Gateway: g, Log: n.log}
+	working.Go(func() { purger.Run(b.alive) })
+	working.Go(func() { entrances.CloseUnused(b.alive, e.Remotes) })
 	stalls := &admission.StallWatcher{Gate: &n.gate, Budget: n.budget, Engine: admission.Engine{
 		MemoryBytes: e.MemoryBytes(), Memory: e.MemoryByQuery, Starved: func() bool { return mounts.Starved() || b.failing.Load() },
 	}}
@@ -215,23 +241,24 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	n.backend.Set(b)
 	n.update(func(m *storev1.Member) { m.Engine = e.ID() })
 	n.log.Info("serving", "http", n.self.Get().Http)
-	return true, b.watch(e, mounts)
+	return true, b.watch()
 }
 
 // watch tends the backend until it ends, and ends it if the engine dies or hangs.
-func (b *backend) watch(e *engine.Engine, mounts *mount.Manager) error {
+func (b *backend) watch() error {
 	for silent := 0; b.healthy(); {
 		select {
 		case now := <-time.After(time.Second):
-			mounts.Evict(now)
+			b.snapshots.Evict()
+			b.mounts.Evict(now)
 			ctx, cancel := context.WithTimeout(b.alive, time.Second)
-			if e.Ping(ctx) == nil {
+			if b.engine.Ping(ctx) == nil {
 				silent = 0
 			} else if silent++; silent == silentPings {
 				b.end(errors.New("the engine stopped answering"))
 			}
 			cancel()
-		case <-e.Exited():
+		case <-b.engine.Exited():
 			b.end(errors.New("the engine died"))
 		case <-b.alive.Done():
 		}

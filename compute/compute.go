@@ -104,7 +104,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.check(); err != nil {
 		return err
 	}
-	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), peers: &peers.Pool{}, poke: make(chan struct{}, 1)}
+	n := &node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.Default()), poke: make(chan struct{}, 1)}
 	n.gate.Slots, n.gate.Places = cfg.MaxConcurrentQueries, cfg.MaxQueuedQueries
 	n.budget = admission.NewBudget(memlimit.Divide(cfg.MemoryBytes), cfg.Dir, cfg.SpillBytes)
 	password, err := secret.Load(sqlclient.PasswordEnv, cfg.Password, cfg.PasswordFile, n.log)
@@ -117,7 +117,6 @@ func Run(ctx context.Context, cfg Config) error {
 	if n.tls, err = certs.LoadServer(certs.Files{Cert: cfg.TLSCert, Key: cfg.TLSKey, CA: cfg.TLSCA, ServerName: cfg.TLSServerName}, n.log); err != nil {
 		return err
 	}
-	n.peers.TLS, n.peers.Secret = n.tls, n.secret
 	self := &storev1.Member{
 		Id: cfg.ID, Started: time.Now().UnixNano(), Pid: int32(os.Getpid()), State: storev1.MemberState_MEMBER_STATE_JOINING, Group: cfg.Group, ReadOnly: cfg.ReadOnly,
 		Build: buildid.Name(), NewestFormat: seal.Newest,
@@ -139,7 +138,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	n.self.Set(self)
 	n.wrapListeners()
-	defer n.exit.Close()
+	defer n.exit.Stop()
 	if n.store, err = objstore.Open(ctx, cfg.S3); err != nil {
 		return err
 	}
@@ -147,7 +146,8 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer n.meta.Close()
-	defer n.peers.Keep(nil)
+	n.peers = peers.NewPool(n.secret, n.tls)
+	defer n.peers.Close()
 	n.cluster = &peers.Cluster{Node: cfg.ID, Local: n, Meta: n.meta, Pool: n.peers}
 	n.sessions = &session.Keeper{Meta: n.meta, Node: n.cfg.ID}
 	n.transactions = &txn.Keeper{Meta: n.meta, Node: n.cfg.ID}

@@ -66,7 +66,7 @@ func (n *node) checkHealth(b *backend) {
 	var f failure
 	var memory map[string]uint64
 	for watched.Receive(b.alive, time.After(probeEvery)) {
-		busy := n.activity.Running() > 0 || b.mounts.InUse() || len(b.rewriter.Running()) > 0
+		busy := n.activity.Running() > 0 || b.snapshots.InUse() || len(b.rewriter.Running()) > 0
 		ctx, cancel := context.WithTimeoutCause(b.alive, probeTimeout, errProbeTimeout)
 		err := e.Run(ctx, engine.Request{SQL: "SELECT 1", Params: url.Values{"database": {engine.EmptyDatabase}, "log_queries": {"0"}}})
 		if err == nil && busy {

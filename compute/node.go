@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -186,12 +185,12 @@ func (n *node) Engine(ctx context.Context) (*engine.Engine, error) {
 }
 
 // Pin serves another node's query.
-func (n *node) Pin(stream grpc.BidiStreamingServer[clusterv1.PinRequest, clusterv1.PinResponse]) error {
+func (n *node) Pin(stream exec.PinStream) error {
 	b := n.backend.Get()
 	if !b.takesWork() {
 		return status.Error(codes.Unavailable, "its engine is not running")
 	}
-	return b.runner.ServePin(b.alive, stream)
+	return b.pins.Serve(stream)
 }
 
 // Transact serves a statement that has reached another node than its transaction's.

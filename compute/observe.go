@@ -56,9 +56,10 @@ func (b *backend) measure(ctx context.Context, levels *clusterv1.Levels) *cluste
 	}
 	levels.CacheBytes, levels.CacheLimitBytes, levels.MemoryBytes, levels.MemoryLimitBytes = u.CacheBytes, u.CacheLimitBytes, u.MemoryBytes, u.MemoryLimitBytes
 	levels.RunningMerges = uint64(len(b.rewriter.Running()))
+	indexHits, indexMisses := b.gateway.IndexLookups()
 	return &clusterv1.Counts{
 		CpuMicroseconds: u.CPUMicroseconds, CacheHitBytes: u.CacheHitBytes, CacheMissBytes: u.CacheMissBytes,
-		IndexHits: b.gateway.Hits.Load(), IndexMisses: b.gateway.Misses.Load(),
+		IndexHits: indexHits, IndexMisses: indexMisses,
 		Merges: b.merges.Committed.Load(), FailedMerges: b.merges.Failed.Load(), MergedBytes: b.merges.Bytes.Load(),
 	}
 }

@@ -9,8 +9,7 @@ import (
 )
 
 // startEngine runs an engine on loopback, and connects it with other nodes' for as long as alive lasts.
-func (n *node) startEngine(alive context.Context, cfg engine.Config) (*engine.Engine, error) {
-	entrances := tunnel.NewEntrances(alive, n.secret, n.tls, n.log)
+func (n *node) startEngine(alive context.Context, entrances *tunnel.Entrances, cfg engine.Config) (*engine.Engine, error) {
 	cfg.Host, cfg.Route = "127.0.0.1", entrances.Route
 	// In a plain cluster on one machine, engines reach each other without help.
 	if peer := n.self.Get().Peer; n.tls != nil || n.cfg.Advertise != "" || !rpc.IsLoopback(peer) {
@@ -20,7 +19,6 @@ func (n *node) startEngine(alive context.Context, cfg engine.Config) (*engine.En
 	if err != nil {
 		return nil, err
 	}
-	n.exit.Lead(alive, e.ID(), e.Native)
-	go entrances.Tend(e.Remotes)
+	n.exit.SetEngine(alive, e.ID(), e.Native)
 	return e, nil
 }

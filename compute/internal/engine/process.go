@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/engineproc"
+	"github.com/tidehouse/tidehouse/internal/tasks"
 )
 
 // Engine is a running ClickHouse. It is safe for concurrent use.
@@ -23,6 +24,8 @@ type Engine struct {
 	admin     clickhouse.Conn
 	codeNames map[cherr.Code]string
 	timeZone  string
+	// drops has the scratch databases that are being dropped.
+	drops *tasks.Group
 }
 
 // Ping fails if the engine does not answer before ctx ends.
@@ -53,6 +56,7 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 		MaxIdleConnsPerHost: 256, DisableCompression: true, WriteBufferSize: 64 << 10, ReadBufferSize: 64 << 10,
 		IdleConnTimeout: 10 * time.Second, // Below the engine's, so that it never closes a connection that is being reused.
 	}}}
+	e.drops = tasks.NewGroup(context.Background())
 	if e.admin, err = e.connect(adminUser, "", idleConnections); err != nil {
 		p.Stop()
 		return nil, err
@@ -82,5 +86,6 @@ func (e *Engine) TimeZone() string { return e.timeZone }
 // Stop ends the engine at once.
 func (e *Engine) Stop() {
 	e.Process.Stop()
+	e.drops.Close()
 	_ = e.admin.Close() // Its connections have nobody to talk to.
 }

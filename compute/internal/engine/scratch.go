@@ -13,7 +13,8 @@ import (
 func (e *Engine) NewScratch(ctx context.Context) (name string, drop func(), err error) {
 	name = scratchPrefix + layout.NewID()
 	ctx = context.WithoutCancel(ctx) // A request that is cut short may yet create it, after the drop.
-	return name, func() { go e.dropScratch(ctx, name) }, e.Exec(ctx, "CREATE DATABASE "+name+" ENGINE = Atomic")
+	drop = func() { e.drops.Go(func(ctx context.Context) { e.dropScratch(ctx, name) }) }
+	return name, drop, e.Exec(ctx, "CREATE DATABASE "+name+" ENGINE = Atomic")
 }
 
 // dropScratch ignores errors, which come only when the engine is gone, and the database with it.

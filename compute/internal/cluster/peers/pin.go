@@ -11,8 +11,18 @@ import (
 // closeTimeout is how long the stream of a released pin may take to end in good order.
 const closeTimeout = 5 * time.Second
 
-// Pin keeps snapshots pinned on a peer until ctx ends. It calls pinned once they are readable, and returns early only with an error.
-func (p *Pool) Pin(ctx context.Context, peer *storev1.Member, snapshots []*clusterv1.Snapshot, pinned func()) error {
+// Pin keeps snapshots pinned on a peer until ctx ends. It returns at once, with a channel that closes when they are readable.
+// It calls ended once the pin is gone, with the reason. If that is before ctx has ended, the peer has failed.
+func (p *Pool) Pin(ctx context.Context, peer *storev1.Member, snapshots []*clusterv1.Snapshot, ended func(error)) (pinned <-chan struct{}) {
+	readable := make(chan struct{})
+	if !p.pins.Go(func(context.Context) { ended(p.streamPin(ctx, peer, snapshots, readable)) }) {
+		ended(errClosed)
+	}
+	return readable
+}
+
+// streamPin runs the stream of a pin, and returns why it ended.
+func (p *Pool) streamPin(ctx context.Context, peer *storev1.Member, snapshots []*clusterv1.Snapshot, readable chan<- struct{}) error {
 	client, err := p.Client(peer)
 	if err != nil {
 		return err
@@ -31,7 +41,7 @@ func (p *Pool) Pin(ctx context.Context, peer *storev1.Member, snapshots []*clust
 	if _, err := stream.Recv(); err != nil {
 		return err
 	}
-	pinned()
+	close(readable)
 	_, err = stream.Recv()
 	return err
 }

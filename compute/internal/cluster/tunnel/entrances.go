@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/net/relay"
 	"github.com/tidehouse/tidehouse/internal/net/rpc"
 	"github.com/tidehouse/tidehouse/internal/net/secret"
+	"github.com/tidehouse/tidehouse/internal/tasks"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 
@@ -21,7 +22,7 @@ const sweepEvery = time.Minute
 
 // Entrances gives one engine a loopback port for each other engine that it reads. It is safe for concurrent use.
 type Entrances struct {
-	alive  context.Context
+	tasks  *tasks.Group
 	secret secret.Set
 	tls    *certs.Source
 	log    *slog.Logger
@@ -36,10 +37,13 @@ type entrance struct {
 	routed time.Time
 }
 
-// NewEntrances returns an empty set. Its ports and tunnels close when alive ends.
+// NewEntrances returns an empty set. Its ports and tunnels close when alive ends. The caller closes it.
 func NewEntrances(alive context.Context, s secret.Set, tls *certs.Source, log *slog.Logger) *Entrances {
-	return &Entrances{alive: alive, secret: s, tls: tls, log: log, byEngine: map[string]*entrance{}}
+	return &Entrances{tasks: tasks.NewGroup(alive), secret: s, tls: tls, log: log, byEngine: map[string]*entrance{}}
 }
+
+// Close closes the ports and tunnels, and waits for them.
+func (es *Entrances) Close() { es.tasks.Close() }
 
 // Route returns the address at which this machine reaches the engine with that identity.
 func (es *Entrances) Route(id string) (string, error) {
@@ -55,9 +59,9 @@ func (es *Entrances) Route(id string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("listen for a tunnel to %s: %w", peer, err)
 		}
-		ctx, cancel := context.WithCancel(es.alive)
+		ctx, cancel := context.WithCancel(es.tasks.Context())
 		context.AfterFunc(ctx, func() { ln.Close() })
-		go relay.Serve(ln, func(conn net.Conn) { es.carry(ctx, conn, peer, name) })
+		es.tasks.Go(func(context.Context) { relay.Serve(ln, func(conn net.Conn) { es.carry(ctx, conn, peer, name) }) })
 		e = &entrance{addr: ln.Addr().String(), close: cancel}
 		es.byEngine[id] = e
 	}
@@ -65,6 +69,7 @@ func (es *Entrances) Route(id string) (string, error) {
 	return e.addr, nil
 }
 
+// carry joins a connection of the local engine to a tunnel to the named engine of a peer.
 func (es *Entrances) carry(ctx context.Context, engine net.Conn, peer, name string) {
 	defer engine.Close()
 	tunnel, err := es.open(ctx, peer, name)
@@ -81,6 +86,8 @@ func (es *Entrances) open(ctx context.Context, peer, name string) (net.Conn, err
 	if err != nil {
 		return nil, err
 	}
+	plain := conn
+	defer context.AfterFunc(ctx, func() { plain.Close() })() // A frozen peer must not delay Close.
 	// Deadlines fail only on a connection that has failed, and the read reports a failed write.
 	_ = conn.SetDeadline(deadline)
 	if conn, err = es.tls.Secure(ctx, conn, peer); err != nil {
@@ -100,23 +107,24 @@ func (es *Entrances) open(ctx context.Context, peer, name string) (net.Conn, err
 	return conn, nil
 }
 
-// Tend closes the ports that are of no more use, until the set ends. A port must stay for as long as a table names it,
+// CloseUnused closes the ports that are of no more use, until ctx ends. A port must stay for as long as a table names it,
 // even if its node has left: the node may come back, and the table must never lead to whatever takes the port next.
 // definitions returns those of the engine's tables that could name one.
-func (es *Entrances) Tend(definitions func(context.Context) (string, error)) {
-	for watched.Receive(es.alive, time.After(sweepEvery)) {
-		settled := time.Now().Add(-sweepEvery)
-		if text, err := definitions(es.alive); err == nil {
-			es.sweep(settled, text)
+func (es *Entrances) CloseUnused(ctx context.Context, definitions func(context.Context) (string, error)) {
+	for watched.Receive(ctx, time.After(sweepEvery)) {
+		cutoff := time.Now().Add(-sweepEvery)
+		if text, err := definitions(ctx); err == nil {
+			es.sweep(cutoff, text)
 		}
 	}
 }
 
-func (es *Entrances) sweep(settled time.Time, definitions string) {
+// sweep closes the ports that no definition names, unless Route has returned them since cutoff.
+func (es *Entrances) sweep(cutoff time.Time, definitions string) {
 	es.mu.Lock()
 	defer es.mu.Unlock()
 	for id, e := range es.byEngine {
-		if e.routed.Before(settled) && !strings.Contains(definitions, e.addr) {
+		if e.routed.Before(cutoff) && !strings.Contains(definitions, e.addr) {
 			e.close()
 			delete(es.byEngine, id)
 		}

@@ -14,12 +14,14 @@ import (
 	"github.com/tidehouse/tidehouse/internal/net/relay"
 	"github.com/tidehouse/tidehouse/internal/net/rpc"
 	"github.com/tidehouse/tidehouse/internal/net/secret"
+	"github.com/tidehouse/tidehouse/internal/tasks"
 )
 
 // Exit serves tunnels on a node's peer port. As a net.Listener it yields the port's other connections, for gRPC.
 // Tunnels outlast its Close: the queries of a node that is draining may still need new ones.
 type Exit struct {
-	addr   net.Addr
+	ln     net.Listener
+	tasks  *tasks.Group
 	secret secret.Set
 	engine atomic.Pointer[target]
 
@@ -28,21 +30,28 @@ type Exit struct {
 	close  context.CancelFunc
 }
 
+// target is the engine that tunnels lead to.
 type target struct {
 	alive      context.Context
 	name, addr string
 }
 
-// NewExit takes over ln, until that is closed.
+// NewExit takes over ln, until Stop.
 func NewExit(ln net.Listener, s secret.Set) *Exit {
-	x := &Exit{addr: ln.Addr(), secret: s, others: make(chan net.Conn)}
-	x.open, x.close = context.WithCancel(context.Background())
-	go relay.Serve(ln, x.sort)
+	x := &Exit{ln: ln, tasks: tasks.NewGroup(context.Background()), secret: s, others: make(chan net.Conn)}
+	x.open, x.close = context.WithCancel(x.tasks.Context())
+	x.tasks.Go(func(ctx context.Context) { relay.Serve(ln, func(conn net.Conn) { x.dispatch(ctx, conn) }) })
 	return x
 }
 
-// Lead joins the tunnels that ask for this engine to its native port, for as long as it is alive.
-func (x *Exit) Lead(alive context.Context, id, addr string) {
+// Stop closes the port and its tunnels, and waits for them. The connections that Accept has returned are the caller's to close.
+func (x *Exit) Stop() {
+	x.ln.Close()
+	x.tasks.Close()
+}
+
+// SetEngine joins the tunnels that ask for this engine to its native port, for as long as it is alive.
+func (x *Exit) SetEngine(alive context.Context, id, addr string) {
 	_, name, _ := parseID(id)
 	x.engine.Store(&target{alive, name, addr})
 }
@@ -64,9 +73,11 @@ func (x *Exit) Close() error {
 }
 
 // Addr is the peer port's.
-func (x *Exit) Addr() net.Addr { return x.addr }
+func (x *Exit) Addr() net.Addr { return x.ln.Addr() }
 
-func (x *Exit) sort(conn net.Conn) {
+// dispatch serves a connection that asks for a tunnel, and hands any other to Accept.
+func (x *Exit) dispatch(ctx context.Context, conn net.Conn) {
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	// Deadlines fail only on a connection that has failed.
 	_ = conn.SetDeadline(time.Now().Add(openTimeout))
 	var first [len(http.MethodConnect)]byte // HTTP/2 begins with more than this.
@@ -75,7 +86,7 @@ func (x *Exit) sort(conn net.Conn) {
 		return
 	}
 	if string(first[:]) == http.MethodConnect {
-		x.serve(conn)
+		x.serve(ctx, conn)
 		return
 	}
 	_ = conn.SetDeadline(time.Time{})
@@ -86,20 +97,22 @@ func (x *Exit) sort(conn net.Conn) {
 	}
 }
 
-func (x *Exit) serve(conn net.Conn) {
+// serve answers a CONNECT, and carries the tunnel until either end closes it, its engine stops, or ctx ends.
+func (x *Exit) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	t := x.engine.Load()
 	status := x.admit(conn, t)
 	var engine net.Conn
 	if status == http.StatusOK {
 		var err error
-		if engine, err = net.DialTimeout("tcp", t.addr, openTimeout); err != nil {
+		if engine, err = (&net.Dialer{Timeout: openTimeout}).DialContext(ctx, "tcp", t.addr); err != nil {
 			status = http.StatusBadGateway
 		}
 	}
 	fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\n\r\n", status, http.StatusText(status))
 	if status == http.StatusOK {
 		_ = conn.SetDeadline(time.Time{})
+		defer context.AfterFunc(ctx, func() { engine.Close() })()
 		relay.Join(t.alive, conn, engine)
 	}
 }

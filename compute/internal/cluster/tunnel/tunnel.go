@@ -33,7 +33,8 @@ func readHead(r io.Reader, begun string) (string, error) {
 		if _, err := io.ReadFull(r, b[:]); err != nil {
 			return "", err
 		}
-		if head = append(head, b[0]); len(head) >= 4 && string(head[len(head)-4:]) == "\r\n\r\n" {
+		head = append(head, b[0])
+		if len(head) >= 4 && string(head[len(head)-4:]) == "\r\n\r\n" {
 			return string(head), nil
 		}
 	}

@@ -42,7 +42,7 @@ func echo(ln net.Listener, name string) {
 func lead(ctx context.Context, t *testing.T, x *Exit, name string) (id string) {
 	engine, id := listen(t), NewID(x.Addr().String())
 	go echo(engine, name)
-	x.Lead(ctx, id, engine.Addr().String())
+	x.SetEngine(ctx, id, engine.Addr().String())
 	return id
 }
 
@@ -118,5 +118,24 @@ func TestPortStaysWhileATableNamesIt(t *testing.T) {
 	}
 	if es.sweep(time.Now().Add(time.Second), "'127.0.0.1:1',"); len(es.byEngine) != 0 {
 		t.Error("an unused port has stayed")
+	}
+}
+
+func TestStoppingDoesNotWaitForSilentConnections(t *testing.T) {
+	frozen := listen(t) // It never answers.
+	x, es := NewExit(listen(t), secret.Set{}), NewEntrances(t.Context(), secret.Set{}, nil, quiet)
+	id := lead(t.Context(), t, x, "engine")
+	for _, addr := range []string{x.Addr().String(), must(es.Route(id)), must(es.Route(NewID(frozen.Addr().String())))} {
+		defer must(net.Dial("tcp", addr)).Close()
+	}
+	defer must(frozen.Accept()).Close()
+	if got := send(must(es.Route(id)), "hi"); got != "engine:hi" { // So the exit has accepted the earlier ones too.
+		t.Fatalf("got %q", got)
+	}
+	began := time.Now()
+	x.Stop()
+	es.Close()
+	if took := time.Since(began); took > openTimeout/2 {
+		t.Errorf("stopping took %v", took)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/tuning"
@@ -12,43 +12,34 @@ import (
 
 // Bound is a statement whose tables are pinned.
 type Bound struct {
-	// Nodes counts those that take part, this one included.
+	plan.Binding
+	// Nodes counts those that take part, this one included. It is 0 for a feed.
 	Nodes int
 	// Feeds has one for each of the query's.
 	Feeds []*Bound
 
-	query             *resolve.Query
-	names             map[string]string // the engine's names for the user's databases
-	users             map[string]string // the other way round, for all that the run pins
-	again, warm, scan bool
+	// repeat says that an earlier attempt may still be running, warm that the statement's columns are likely to be cached, and
+	// scan that it must not add to the cache.
+	repeat, warm, scan bool
 }
 
-// Current returns the engine's name for the current database.
-func (b *Bound) Current() string {
-	if internal, ok := b.names[b.query.Database]; ok {
-		return internal
+func newBound(p plan.Plan) *Bound {
+	b := &Bound{Binding: p.Root, Nodes: p.Nodes()}
+	for _, feed := range p.Feeds {
+		b.Feeds = append(b.Feeds, &Bound{Binding: feed})
 	}
-	return engine.EmptyDatabase
+	return b
 }
 
-// UserDatabase returns the user's name for one of the engine's databases, or "".
-func (b *Bound) UserDatabase(internal string) string { return b.users[internal] }
-
-// SetBlock names the scratch database in which a feed finds the inserted rows.
-func (b *Bound) SetBlock(database string) { b.names[resolve.BlockDatabase] = database }
-
-// Render returns the SQL for the engine. target replaces an INSERT's table.
-func (b *Bound) Render(target string) string { return b.query.Render(b.names, target) }
-
-// Request is Render with the statement's settings.
+// Request returns the SQL for the engine together with its settings. target replaces an INSERT's table.
 func (b *Bound) Request(target string) engine.Request {
 	sql := b.Render(target)
-	params := b.query.ParamsFor(sql, b.Current())
+	params := b.Query.ParamsFor(sql, b.Current())
 	if b.Nodes > 1 {
 		for name, value := range settings.WhenSpread {
 			params.Set(name, value)
 		}
-		if b.query.Subquery() {
+		if b.Query.Subquery() {
 			params.Set("prefer_global_in_and_join", "1")
 		}
 	}
@@ -60,16 +51,14 @@ func (b *Bound) Request(target string) engine.Request {
 	if b.scan && !params.Has(scanSetting) {
 		params.Set(scanSetting, "1")
 	}
-	if b.again && params.Has("query_id") {
+	if b.repeat && params.Has("query_id") {
 		params.Set("replace_running_query", "1") // The last run may not have ended yet.
 	}
-	return engine.Request{SQL: sql, Params: params, Outside: b.query.Outside}
+	return engine.Request{SQL: sql, Params: params, Outside: b.Query.Outside}
 }
 
-// Unmask puts the user's database names back into text of the engine's.
-func (b *Bound) Unmask(text string) string { return engine.Unmask(text, b.users, b.query.Database) }
-
-func (b *Bound) unmask(err error) error {
+// unmaskError puts the user's database names back into the exception that err may be. It returns err.
+func (b *Bound) unmaskError(err error) error {
 	var exception *cherr.Error
 	if errors.As(err, &exception) {
 		exception.Text = b.Unmask(exception.Text)

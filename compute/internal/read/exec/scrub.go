@@ -2,7 +2,6 @@ package exec
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -10,21 +9,17 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// looksDamaged reports whether an error is one that the engine gives for a damaged block. The gateway passes on none,
-// so a table's can only have been damaged in a cache.
+// looksDamaged reports whether an error is one that the engine gives for a damaged block. The gateway checks every block
+// that it passes on, so a table's block can only have been damaged in a cache.
 func looksDamaged(err error) bool {
-	const cannotReadAllData, tooLargeSizeCompressed, checksumDoesntMatch, corruptedData, cannotDecompress, unknownCodec = 33, 39, 40, 246, 271, 432
+	const cannotReadAllData, tooLargeSizeCompressed, checksumDoesntMatch = 33, 39, 40
+	const corruptedData, cannotDecompress, unknownCodec = 246, 271, 432
 	return cherr.Has(err, cannotReadAllData, tooLargeSizeCompressed, checksumDoesntMatch, corruptedData, cannotDecompress, unknownCodec)
 }
 
 // scrub has this node and its peers check their caches of the tables that a query reads.
-func (r *Runner) scrub(ctx context.Context, peers []*storev1.Member, columns []column) {
-	req := &clusterv1.ScrubRequest{}
-	for _, c := range columns {
-		if !slices.Contains(req.TableIds, c.table) {
-			req.TableIds = append(req.TableIds, c.table)
-		}
-	}
+func (r *Runner) scrub(ctx context.Context, peers []*storev1.Member, tableIDs []string) {
+	req := &clusterv1.ScrubRequest{TableIds: tableIDs}
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for _, m := range peers {

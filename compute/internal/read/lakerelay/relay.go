@@ -21,6 +21,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -33,6 +34,7 @@ import (
 // Relay is a loopback S3 server that only reads. It keeps no state: each request brings its source, sealed, as its session token.
 type Relay struct {
 	server   *http.Server
+	serving  sync.WaitGroup
 	host     string
 	sealer   cipher.AEAD
 	scopeKey []byte
@@ -55,12 +57,15 @@ func Start() (*Relay, error) {
 		return nil, err
 	}
 	r.host, r.server = listener.Addr().String(), &http.Server{Handler: r, ReadHeaderTimeout: time.Minute}
-	go func() { _ = r.server.Serve(listener) }()
+	r.serving.Go(func() { _ = r.server.Serve(listener) })
 	return r, nil
 }
 
 // Close stops serving.
-func (r *Relay) Close() { r.server.Close() }
+func (r *Relay) Close() {
+	r.server.Close()
+	r.serving.Wait()
+}
 
 // Route returns the address and the session token with which the engine reads a table. The token is as secret as the table's keys.
 func (r *Relay) Route(source *clusterv1.LakeFiles) (address, token string, err error) {
@@ -89,6 +94,7 @@ func (r *Relay) scope(source *clusterv1.LakeFiles, bucket string) string {
 	return hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
+// ServeHTTP answers the engine's GET or HEAD of a file.
 func (r *Relay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	source, err := r.sourceOf(req)
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/")

@@ -5,23 +5,9 @@ import (
 	"slices"
 	"time"
 
-	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
-
-// Ahead mounts buckets before any query asks for them, and returns the database of the mount. The mount is spared
-// eviction for a while after the pin has ended.
-func (m *Manager) Ahead(ctx context.Context, def *storev1.Table, buckets []*clusterv1.BucketSummary) (string, Pin, error) {
-	pin, err := m.Pin(ctx, &clusterv1.Snapshot{Tables: []*clusterv1.SnapshotTable{{Name: def.Name, Table: def, Shares: []*clusterv1.Share{{Buckets: buckets}}}}})
-	if err != nil {
-		return "", Pin{}, err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	mt := pin.s.whole[def.Name]
-	mt.awaited = true
-	return mt.database, pin, nil
-}
 
 // Recent returns the ids of the tables whose parts have been in use since a time, the latest first.
 func (m *Manager) Recent(since time.Time) (ids []string) {
@@ -45,13 +31,28 @@ func (m *Manager) RowSize(database string) (tableID string, bytes float64) {
 	return "", 0
 }
 
-func rowSize(parts map[string]*storev1.Part) float64 {
-	var rows, bytes uint64
-	for _, p := range parts {
-		rows, bytes = rows+p.Rows, bytes+p.Bytes
-	}
-	return float64(bytes) / float64(max(rows, 1))
+// Scrub has the cache check what it has of the mounted parts of some tables, and drop what is damaged.
+func (m *Manager) Scrub(ctx context.Context, tableIDs []string) error {
+	disk, parts := m.partsOf(tableIDs)
+	return m.cfg.Cache.Scrub(ctx, disk, parts)
 }
 
-// Fetched counts the bytes that the engine has read and not found in its cache.
-func (m *Manager) Fetched() uint64 { return m.gateway.Served() }
+// partsOf returns the mounted parts of some tables, and the disk of any of their mounts.
+func (m *Manager) partsOf(tableIDs []string) (disk string, parts []*storev1.Location) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	seen := map[string]bool{}
+	for _, mt := range m.mounts {
+		if !slices.Contains(tableIDs, mt.def.Id) || mt.linked == 0 {
+			continue
+		}
+		disk = mt.diskName()
+		for _, p := range mt.parts {
+			if key := gateway.Key(p.Location); !seen[key] {
+				seen[key] = true
+				parts = append(parts, p.Location)
+			}
+		}
+	}
+	return disk, parts
+}

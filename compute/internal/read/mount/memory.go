@@ -28,9 +28,8 @@ const (
 
 const (
 	// roomWait is how long a statement waits for others to finish with their mounts. It keeps its slot meanwhile.
-	roomWait  = 15 * time.Second
-	roomPoll  = 20 * time.Millisecond
-	dropRetry = time.Second
+	roomWait = 15 * time.Second
+	roomPoll = 20 * time.Millisecond
 )
 
 // footprint estimates the engine's memory for one table's mounts.
@@ -70,7 +69,7 @@ func columnBytes(typeName string) int64 {
 }
 
 // of returns the memory for those of parts that are not among loaded.
-func (f footprint) of(parts, loaded map[string]*storev1.Part) (bytes int64) {
+func (f footprint) of(parts, loaded partSet) (bytes int64) {
 	for name, p := range parts {
 		if loaded[name] == nil {
 			bytes += f.perPart + int64(p.Rows/rowsPerIndexByte)
@@ -79,44 +78,48 @@ func (f footprint) of(parts, loaded map[string]*storev1.Part) (bytes int64) {
 	return bytes
 }
 
-// share is the memory for all mounts, or 0 for no limit.
-type share int64
+// ofNew returns the memory for a new mount of these parts.
+func (f footprint) ofNew(parts partSet) int64 { return f.perMount + f.of(parts, nil) }
 
-// fits reports whether need more bytes may be taken. A small need may go a little beyond the share, so that the
+// memoryLimit is the memory for all mounts, or 0 for no limit.
+type memoryLimit int64
+
+// fits reports whether need more bytes may be taken. A small need may go a little beyond the limit, so that the
 // statements on one large table do not keep out those on all others.
-func (s share) fits(used, need int64) bool {
-	most := int64(s)
+func (limit memoryLimit) fits(used, need int64) bool {
+	most := int64(limit)
 	if need <= most/16 {
 		most += most / 4
 	}
-	return s == 0 || need == 0 || used+need <= most
+	return limit == 0 || need == 0 || used+need <= most
 }
 
 // victimsFor returns the idle mounts to drop, least recently used first, so that need more bytes fit beside the others.
 // It reports false if they would not fit even without any. keep is not dropped.
-func (s share) victimsFor(mounts []*mount, used, need int64, keep *mount) (victims []*mount, possible bool) {
+func (limit memoryLimit) victimsFor(mounts []*mount, used, need int64, keep *mount) (victims []*mount, possible bool) {
 	for _, mt := range slices.Backward(latestFirst(mounts)) {
-		if s.fits(used, need) {
+		if limit.fits(used, need) {
 			break
 		}
 		if mt != keep && mt.idle() {
-			victims, used = append(victims, mt), used-mt.bytes
+			victims = append(victims, mt)
+			used -= mt.bytes
 		}
 	}
-	if !s.fits(used, need) {
+	if !limit.fits(used, need) {
 		return nil, false
 	}
 	return victims, true
 }
 
 // reserve counts more bytes if they fit now. If they would fit without some idle mounts, it starts to drop those, and
-// reports that it is worth coming again. The caller holds m.mu.
+// reports that there will be room soon. keep is not dropped. The caller holds m.mu.
 func (m *Manager) reserve(need int64, keep *mount) (reserved, soon bool) {
-	if m.share.fits(m.bytes, need) {
+	if m.limit.fits(m.bytes, need) {
 		m.bytes += need
 		return true, true
 	}
-	victims, soon := m.share.victimsFor(m.mounts, m.bytes-m.droppingBytes, need, keep)
+	victims, soon := m.limit.victimsFor(m.mounts, m.bytes-m.droppingBytes, need, keep)
 	m.discard(victims)
 	if !soon && keep == nil {
 		m.starvedAt = time.Now()
@@ -124,8 +127,9 @@ func (m *Manager) reserve(need int64, keep *mount) (reserved, soon bool) {
 	return false, soon
 }
 
-// awaitRoom calls try, with m.mu held, until it has reserved memory for these parts of a table.
-func (m *Manager) awaitRoom(ctx context.Context, def *storev1.Table, parts int, need int64, try func() bool) error {
+// awaitRoom calls try, with m.mu held, until it has reserved memory for a mount of the wanted parts.
+func (m *Manager) awaitRoom(ctx context.Context, w wanted, try func() bool) error {
+	need := w.size.ofNew(w.parts)
 	locked := func() bool {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -133,10 +137,10 @@ func (m *Manager) awaitRoom(ctx context.Context, def *storev1.Table, parts int, 
 	}
 	refusal := func(reason string) error {
 		return cherr.New(cherr.MemoryLimitExceeded, "Reading the %d parts of table %s.%s takes about %s of the %s that the node's "+
-			"--memory-bytes leaves for tables' parts. %s", parts, def.Database, def.Name,
-			humanize.IBytes(uint64(need)), humanize.IBytes(uint64(m.share)), reason)
+			"--memory-bytes leaves for tables' parts. %s", len(w.parts), w.def.Database, w.def.Name,
+			humanize.IBytes(uint64(need)), humanize.IBytes(uint64(m.limit)), reason)
 	}
-	if !m.share.fits(0, need) {
+	if !m.limit.fits(0, need) {
 		return refusal("Give the node more memory, or the table fewer parts")
 	}
 	if locked() {
@@ -157,49 +161,4 @@ func (m *Manager) Starved() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return time.Since(m.starvedAt) < 5*roomPoll
-}
-
-// InUse reports whether any statement, of this node's or another's, has a snapshot pinned.
-func (m *Manager) InUse() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, s := range m.snapshots {
-		if s.pins > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// discard takes idle mounts out of use, and drops them in the background. Their memory counts until they are gone.
-// The caller holds m.mu.
-func (m *Manager) discard(victims []*mount) {
-	m.mounts = slices.DeleteFunc(m.mounts, func(mt *mount) bool { return slices.Contains(victims, mt) })
-	for _, mt := range victims {
-		for s := range mt.users {
-			m.retire(s)
-		}
-		m.droppingBytes += mt.bytes
-		go func() {
-			m.insist("cannot drop a mount yet", func() error { return m.empty(m.alive, mt) })
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			m.freeDisks = append(m.freeDisks, mt.disk)
-			m.bytes, m.droppingBytes = m.bytes-mt.bytes, m.droppingBytes-mt.bytes
-		}()
-	}
-}
-
-// insist repeats the dropping of something until it succeeds or the engine ends. It may fail while the engine is short
-// of memory, and what was left then would keep it so.
-func (m *Manager) insist(warning string, drop func() error) {
-	for tries := 0; ; tries++ {
-		err := drop()
-		if err == nil || !watched.Receive(m.alive, time.After(dropRetry)) {
-			return
-		}
-		if tries%60 == 0 {
-			m.log.Warn(warning, "error", err)
-		}
-	}
 }

@@ -13,16 +13,16 @@ import (
 func TestIdleMountsMakeRoomOldestFirst(t *testing.T) {
 	var mounts []*mount
 	add := func(name string, age time.Duration, bytes int64) *mount {
-		mounts = append(mounts, &mount{database: name, used: time.Now().Add(-age), bytes: bytes})
+		mounts = append(mounts, &mount{content: name, used: time.Now().Add(-age), bytes: bytes})
 		return mounts[len(mounts)-1]
 	}
-	add("pinned", 4*time.Hour, 400).users = map[*snapshot]bool{{pins: 1}: true}
+	add("pinned", 4*time.Hour, 400).pinnedLeases = 1
 	old := add("old", 3*time.Hour, 200)
 	add("newer", 2*time.Hour, 200)
 	add("newest", time.Hour, 200)
 	names := func(list []*mount) (names []string) {
 		for _, mt := range list {
-			names = append(names, mt.database)
+			names = append(names, mt.content)
 		}
 		return names
 	}
@@ -32,14 +32,14 @@ func TestIdleMountsMakeRoomOldestFirst(t *testing.T) {
 		want     []string
 		possible bool
 	}{
-		{60, nil, nil, true}, // A small one goes beyond the share.
+		{60, nil, nil, true}, // A small one goes beyond the limit.
 		{200, nil, []string{"old"}, true},
 		{200, old, []string{"newer"}, true},
 		{600, nil, []string{"old", "newer", "newest"}, true},
 		{600, old, nil, false},
 		{601, nil, nil, false},
 	} {
-		victims, possible := share(1000).victimsFor(mounts, 1000, c.need, c.keep)
+		victims, possible := memoryLimit(1000).victimsFor(mounts, 1000, c.need, c.keep)
 		if !slices.Equal(names(victims), c.want) || possible != c.possible {
 			t.Errorf("for %d bytes: dropped %q, possible %t, want %q and %t", c.need, names(victims), possible, c.want, c.possible)
 		}

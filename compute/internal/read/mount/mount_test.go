@@ -48,7 +48,7 @@ func TestEvictionSparesWhatIsPinnedOrFresh(t *testing.T) {
 	now := time.Now()
 	var mounts []*mount
 	add := func(name, lineage string, age time.Duration, files int) *mount {
-		mounts = append(mounts, &mount{database: name, lineage: lineage, used: now.Add(-age), files: files})
+		mounts = append(mounts, &mount{content: name, lineage: lineage, used: now.Add(-age), files: files})
 		return mounts[len(mounts)-1]
 	}
 	add("newest", "a", 0, 60)
@@ -57,14 +57,14 @@ func TestEvictionSparesWhatIsPinnedOrFresh(t *testing.T) {
 	add("old but small", "b", time.Hour, 10)
 	add("old and large", "c", 2*time.Hour, 50)
 	add("dropped", "d", time.Second, 1)
-	add("spoiled", "e", time.Second, 1).spoiled = true
+	add("frozen", "e", time.Second, 1).frozen = true
 	pinned := add("pinned", "d", 3*time.Hour, 1000)
-	pinned.spoiled, pinned.users = true, map[*snapshot]bool{{pins: 1}: true}
+	pinned.frozen, pinned.pinnedLeases = true, 1
 	var got []string
 	for _, mt := range chooseVictims(mounts, now, 100, func(mt *mount) bool { return mt.lineage == "d" }) {
-		got = append(got, mt.database)
+		got = append(got, mt.content)
 	}
-	if slices.Sort(got); !slices.Equal(got, []string{"dropped", "old and large", "spoiled", "superseded"}) {
+	if slices.Sort(got); !slices.Equal(got, []string{"dropped", "frozen", "old and large", "superseded"}) {
 		t.Errorf("evicted %q", got)
 	}
 }

@@ -23,6 +23,7 @@ type stubs struct {
 	made   uint64
 }
 
+// stub is the folder of one part.
 type stub struct {
 	at   *storev1.Location
 	key  string
@@ -53,6 +54,7 @@ func (s *stubs) acquire(ctx context.Context, at *storev1.Location) (*stub, error
 	return st, nil
 }
 
+// release undoes one acquire, and deletes the folder after the last.
 func (s *stubs) release(st *stub) {
 	s.mu.Lock()
 	st.refs--
@@ -66,6 +68,23 @@ func (s *stubs) release(st *stub) {
 	}
 }
 
+// among returns those of these packs that have a stub.
+func (s *stubs) among(packs map[string]bool) map[string]bool {
+	found := map[string]bool{}
+	if len(packs) == 0 {
+		return found
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, st := range s.byPart {
+		if packs[st.at.Pack] {
+			found[st.at.Pack] = true
+		}
+	}
+	return found
+}
+
+// write makes the folder, unless that is done.
 func (st *stub) write(ctx context.Context, g *gateway.Gateway) error {
 	st.mu.Lock()
 	defer st.mu.Unlock()

@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
-	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -29,7 +26,7 @@ const (
 
 // Hot tells a node that is taking buckets over what this one has in use and in its cache.
 func (w *Warmer) Hot(req *clusterv1.HotRequest) *clusterv1.HotResponse {
-	return &clusterv1.HotResponse{TableIds: w.Mounts.Recent(time.Now().Add(-hotFor)), Pieces: w.Mounts.Cached(req.Keys)}
+	return &clusterv1.HotResponse{TableIds: w.Mounts.Recent(time.Now().Add(-hotFor)), Pieces: w.Cache.Pieces(req.Keys)}
 }
 
 // handover is one call of Prepare.
@@ -141,7 +138,7 @@ func (h *handover) prepare(ctx context.Context, t *meta.Table) error {
 	if !slices.ContainsFunc(buckets, func(b *clusterv1.BucketSummary) bool { return b.Parts > 0 }) {
 		return nil
 	}
-	database, pin, err := h.Mounts.Ahead(ctx, t.Def, buckets)
+	database, pin, err := h.Snapshots.Prepare(ctx, t.Def, buckets)
 	if err != nil {
 		return err
 	}
@@ -185,7 +182,7 @@ func (h *handover) wants(ctx context.Context, database string, t *meta.Table, ga
 	}
 	slices.SortStableFunc(wants, func(a, b want) int { return cmp.Compare(b.part.MaxSequence, a.part.MaxSequence) })
 	return slices.DeleteFunc(wants, func(w want) bool {
-		fits := h.cached+w.bytes <= h.Mounts.Capacity()
+		fits := h.cached+w.bytes <= h.Cache.Capacity()
 		if fits {
 			h.cached += w.bytes
 		}
@@ -195,17 +192,14 @@ func (h *handover) wants(ctx context.Context, database string, t *meta.Table, ga
 
 // cachedFiles returns, for each part, its files of column data, with what a node has cached of them.
 func (h *handover) cachedFiles(ctx context.Context, node string, parts []*storev1.Part) ([][]cachedFile, error) {
-	files, objects := make([][]cachedFile, len(parts)), make([][]string, len(parts))
+	files := make([][]cachedFile, len(parts))
 	g, loading := errgroup.WithContext(ctx)
 	g.SetLimit(16)
 	for i, p := range parts {
 		g.Go(func() error {
-			packed, err := h.Gateway.Index(loading, p.Location)
-			for n, f := range packed.Index.GetFiles() {
-				if strings.HasSuffix(f.Name, ".bin") {
-					files[i] = append(files[i], cachedFile{PartFile: &storev1.PartFile{Name: f.Name, Size: f.Size}}) // Without what it has inline.
-					objects[i] = append(objects[i], gateway.ObjectKey(packed, n))
-				}
+			list, err := h.Cache.DataFiles(loading, p.Location)
+			for _, f := range list {
+				files[i] = append(files[i], cachedFile{DataFile: f})
 			}
 			return err
 		})
@@ -213,23 +207,22 @@ func (h *handover) cachedFiles(ctx context.Context, node string, parts []*storev
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
-	var rest []*cachedFile
+	var all []*cachedFile
 	for i := range files {
 		for j := range files[i] {
-			rest = append(rest, &files[i][j])
+			all = append(all, &files[i][j])
 		}
 	}
-	for some := range slices.Chunk(slices.Concat(objects...), keysPerAsk) {
-		keys := make([]string, len(some))
-		for i, object := range some {
-			keys[i] = mount.CacheKey(object)
+	for batch := range slices.Chunk(all, keysPerAsk) {
+		keys := make([]string, len(batch))
+		for i, f := range batch {
+			keys[i] = f.Key
 		}
 		for _, piece := range h.ask(ctx, node, keys).GetPieces() {
-			if int(piece.Key) < len(some) {
-				rest[piece.Key].pieces = append(rest[piece.Key].pieces, piece)
+			if int(piece.Key) < len(batch) {
+				batch[piece.Key].pieces = append(batch[piece.Key].pieces, piece)
 			}
 		}
-		rest = rest[len(some):]
 	}
 	return files, nil
 }

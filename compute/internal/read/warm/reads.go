@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/read/datacache"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -27,7 +28,7 @@ type want struct {
 
 // cachedFile is a file of column data, with the pieces that another node has cached of it.
 type cachedFile struct {
-	*storev1.PartFile
+	datacache.DataFile
 	pieces []*clusterv1.CachedPiece
 }
 

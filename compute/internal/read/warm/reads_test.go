@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidehouse/tidehouse/compute/internal/read/datacache"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -15,7 +16,7 @@ func part(sequence uint64, wide bool) *storev1.Part {
 
 // file has 100 bytes, and pieces of 10 cached at these offsets.
 func file(name string, offsets ...uint64) cachedFile {
-	f := cachedFile{PartFile: &storev1.PartFile{Name: name, Size: 100}}
+	f := cachedFile{DataFile: datacache.DataFile{Name: name, Size: 100}}
 	for _, offset := range offsets {
 		f.pieces = append(f.pieces, &clusterv1.CachedPiece{Offset: offset, Length: 10})
 	}

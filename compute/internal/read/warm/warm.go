@@ -10,8 +10,9 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
+	"github.com/tidehouse/tidehouse/compute/internal/read/datacache"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
+	"github.com/tidehouse/tidehouse/compute/internal/read/snapshot"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -25,8 +26,9 @@ type Warmer struct {
 	Node          string
 	Engine        *engine.Engine
 	Meta          *meta.Client
+	Snapshots     *snapshot.Registry
 	Mounts        *mount.Manager
-	Gateway       *gateway.Gateway
+	Cache         *datacache.Cache
 	Peers         *peers.Pool
 	SplitMinBytes uint64
 
@@ -68,7 +70,7 @@ func (w *Warmer) Prewarm(ctx context.Context, req *clusterv1.PrewarmRequest) err
 			wants, bytes = append(wants, want{part: p, columns: "*", bytes: p.Bytes}), bytes+p.Bytes
 		}
 	}
-	if room := w.Mounts.Capacity(); bytes > room {
+	if room := w.Cache.Capacity(); bytes > room {
 		return cherr.New(cherr.NotEnoughSpace, "Node %s would cache %s and has room for %s: prewarm a partition, add nodes, or raise --cache-bytes",
 			w.Node, humanize.IBytes(bytes), humanize.IBytes(room))
 	}
@@ -77,7 +79,7 @@ func (w *Warmer) Prewarm(ctx context.Context, req *clusterv1.PrewarmRequest) err
 			wants = append(wants, want{part: parts[0], projection: name, columns: "*"})
 		}
 	}
-	database, pin, err := w.Mounts.Ahead(ctx, t.Def, buckets)
+	database, pin, err := w.Snapshots.Prepare(ctx, t.Def, buckets)
 	if err != nil {
 		return err
 	}
@@ -94,7 +96,7 @@ func (w *Warmer) Prewarm(ctx context.Context, req *clusterv1.PrewarmRequest) err
 // The engine keeps two fifths of its cache for what has been read once. So that a larger amount does not evict its
 // own beginning, it is read in smaller steps, each of them twice.
 func (w *Warmer) fill(ctx context.Context, database string, def *storev1.Table, wants []want, total uint64) error {
-	step, times := w.Mounts.Capacity()/4, 1
+	step, times := w.Cache.Capacity()/4, 1
 	if total > step {
 		times = 2
 	}
