@@ -7,45 +7,64 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 )
 
-const byteOrderMark = "\xef\xbb\xbf"
+const byteOrderMark = "\ufeff"
 
 var (
 	utf16LE = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	utf16BE = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 )
 
+// encodingNamed returns UTF-8, UTF-16 of a stated byte order, or a one-byte encoding.
 func encodingNamed(name string) (encoding.Encoding, error) {
-	known := map[string]encoding.Encoding{"utf8": unicode.UTF8, "utf16le": utf16LE, "utf16be": utf16BE, "latin1": charmap.ISO8859_1}
-	for _, e := range charmap.All {
-		known[strings.NewReplacer("ibmcodepage", "cp").Replace(fold(fmt.Sprint(e)))] = e
+	registered, _ := ianaindex.IANA.Encoding(name)
+	var own encoding.Encoding // by x/text's name for it, with any case and punctuation
+	if i := slices.IndexFunc(charmap.All, func(e encoding.Encoding) bool { return fold(fmt.Sprint(e)) == fold(name) }); i >= 0 {
+		own = charmap.All[i]
 	}
-	if e := cmp.Or(known[fold(name)], known[strings.Replace(fold(name), "cp", "windows", 1)]); e != nil {
-		return e, nil
+	// The browsers' names come last, because they read ISO 8859-1 and ISO 8859-9 as the Windows encodings that resemble them.
+	browsers, _ := htmlindex.Get(name)
+	e := cmp.Or(registered, own, browsers)
+	if e != unicode.UTF8 && e != utf16LE && e != utf16BE && !slices.Contains(charmap.All, e) {
+		return nil, errors.New("want utf-8, utf-16le, utf-16be, or a one-byte encoding such as windows-1251, iso-8859-2 or macintosh; " +
+			"convert others with iconv")
 	}
-	return nil, errors.New("want utf-8, utf-16le, utf-16be, or a one-byte encoding such as windows-1251, iso-8859-2 or macintosh; convert others with iconv")
+	return e, nil
 }
 
-// announcedEncoding returns the encoding that a file's first bytes show, or nil.
+// markedEncodings take either byte order from a byte-order mark, and fail without one.
+// UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
+var markedEncodings = []encoding.Encoding{
+	utf32.UTF32(utf32.BigEndian, utf32.ExpectBOM),
+	unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM),
+}
+
+// announcedEncoding returns the encoding that a file's first bytes show, or nil. They show it by a byte-order mark, or,
+// for UTF-16, by the zero bytes of two Latin characters.
 func announcedEncoding(head []byte) encoding.Encoding {
-	switch text := string(head); {
-	case strings.HasPrefix(text, byteOrderMark):
+	head = head[:min(len(head), 4)]
+	for _, e := range markedEncodings {
+		if _, err := e.NewDecoder().Bytes(head); err == nil {
+			return e
+		}
+	}
+	switch {
+	case bytes.HasPrefix(head, []byte(byteOrderMark)):
 		return unicode.UTF8
-	case strings.HasPrefix(text, "\xff\xfe\x00\x00"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case strings.HasPrefix(text, "\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case strings.HasPrefix(text, "\xff\xfe"), len(head) >= 4 && head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
+	case len(head) == 4 && head[0] != 0 && head[1] == 0 && head[2] != 0 && head[3] == 0:
 		return utf16LE
-	case strings.HasPrefix(text, "\xfe\xff"), len(head) >= 4 && head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
+	case len(head) == 4 && head[0] == 0 && head[1] != 0 && head[2] == 0 && head[3] != 0:
 		return utf16BE
 	}
 	return nil

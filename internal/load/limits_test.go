@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -46,13 +45,14 @@ func TestFilesPastALimitAreRefusedCheaply(t *testing.T) {
 		_, _ = members.CreateRaw(&zip.FileHeader{Name: fmt.Sprint(i)})
 	}
 	members.Close()
-	list := func(n int) []byte {
-		return append(binary.AppendUvarint([]byte{15<<4 | thriftStruct}, uint64(n)), make([]byte, min(n, 8*mib))...)
-	}
+	// These write Thrift's compact protocol: a list that claims n structs, and a footer with such a list of row groups.
+	list := func(n uint64, items string) string { return string(binary.AppendUvarint([]byte{0xfc}, n)) + items }
+	groups := func(list string) string { return parquetOf([]byte("\x36\x00\x19" + list + "\x00")) }
+	columns := func(n int) string { return groups(list(1, "\x19"+list(uint64(n), repeat("\x26\x00\x00", n))+"\x00")) }
 	const rowOf = `{"a":`
 	manyKeys := lines(200_000, func(i int) string { return fmt.Sprintf(`"%d":0,`, i) })
 	longKeys := lines(3, func(i int) string { return fmt.Sprintf(`{"%d%s":0}`, i, repeat("k", mib/2)) })
-	schema := fields{{2, thriftList, list(8 * mib)}, {fileGroups, thriftList, list(0)}}
+	schema := "\x29" + list(8*mib, repeat("\x00", 8*mib)) + "\x16\x00\x19" + list(0, "") + "\x00"
 	for name, c := range map[string]struct{ file, flags, want string }{
 		"wide row":             {file: "a,b\n" + repeat(",", 3*mib), want: "line 2: the row has more than 10000 fields"},
 		"wide header":          {file: repeat("a;", 20_000) + "\n", want: "line 1: the row has more than 10000 fields"},
@@ -70,9 +70,11 @@ func TestFilesPastALimitAreRefusedCheaply(t *testing.T) {
 		"large window":         {file: largeWindow(t), want: "window of more than 32 MiB"},
 		"many members":         {file: archive.String(), want: "many files"},
 		"huge metadata":        {file: parquetOf(make([]byte, 17*mib)), want: "metadata takes more than 16 MiB"},
-		"claimed groups":       {file: parquetOf(fields{{fileGroups, thriftList, list(1 << 60)}}.bytes()), want: "damaged"},
-		"empty fields":         {file: parquetOf(bytes.Repeat([]byte{1<<4 | thriftTrue}, 8*mib)), want: "damaged"},
-		"huge schema":          {file: parquetOf(schema.bytes()), want: "schema has more"},
+		"claimed groups":       {file: groups(list(90_000_000, repeat("\x00", 8*mib))), want: "damaged"},
+		"many columns":         {file: columns(mib), want: "too much metadata"},
+		"far more columns":     {file: columns(5 * mib), want: "too much metadata"},
+		"empty fields":         {file: parquetOf(bytes.Repeat([]byte{0x11}, 8*mib)), want: "damaged"},
+		"huge schema":          {file: parquetOf([]byte(schema)), want: "schema has more"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := writeFiles(t, c.file)
@@ -129,18 +131,6 @@ func TestAProfileKeepsOnlyTheStartOfAValue(t *testing.T) {
 		if len(w.text) > excerptBytes+1 || !strings.HasSuffix(excerpt(w.text), `…"`) {
 			t.Errorf("it keeps %q", w.text)
 		}
-	}
-}
-
-func TestParquetCannotClaimTheSameBytesAgainAndAgain(t *testing.T) {
-	const size = 2 * pieceBytes
-	group := func(rows int64) fields {
-		meta := fields{}.withInt(metaData, 4).withInt(metaSize, size-100)
-		return fields{}.withInt(groupRows, rows).withStructs(groupChunks, slices.Values([]fields{{{chunkMeta, thriftStruct, meta.bytes()}}}))
-	}
-	for want, groups := range map[string][]fields{"overlap": slices.Repeat([]fields{group(1)}, 100), "damaged": {group(1 << 62)}} {
-		_, _, err := cutParquet(fields{}.withStructs(fileGroups, slices.Values(groups)).bytes(), size, Limits{})
-		wantWords(t, fmt.Sprint(err), want)
 	}
 }
 

@@ -30,7 +30,7 @@ func surveyParquet(ctx context.Context, client sqlclient.Client, in *input) (*pa
 	if err != nil {
 		return nil, err
 	}
-	footer, pieces, err := cutParquet(metadata, in.size, in.limits)
+	footer, pieces, err := cutParquet(ctx, metadata, in.size, in.limits)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}
