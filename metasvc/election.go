@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 
@@ -102,10 +103,11 @@ func (s *service) await(ctx context.Context, election *concurrency.Election) err
 func (s *service) followLeader(ctx context.Context) {
 	defer s.pointAt("")
 	for ctx.Err() == nil {
-		resp, err := s.etcd.Get(ctx, s.electionPrefix()+"/", clientv3.WithFirstCreate()...)
+		resp, err := backoff.Retry(ctx, func() (*clientv3.GetResponse, error) {
+			return s.etcd.Get(ctx, s.electionPrefix()+"/", clientv3.WithFirstCreate()...)
+		}, backoff.WithBackOff(backoff.NewConstantBackOff(retryAfter)), backoff.WithMaxElapsedTime(0))
 		if err != nil {
-			watched.Receive(ctx, time.After(retryAfter))
-			continue
+			return // Only the end of ctx ends the attempts.
 		}
 		leader := ""
 		if len(resp.Kvs) > 0 && string(resp.Kvs[0].Value) != s.addr {

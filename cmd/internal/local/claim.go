@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/gofrs/flock"
 )
 
@@ -86,18 +88,20 @@ func (c *claim) listen(flag, addr string) (*net.TCPListener, error) {
 }
 
 // listenForChild holds an address until a child takes it over.
-func (c *claim) listenForChild(flag, addr string) (l *net.TCPListener, err error) {
+func (c *claim) listenForChild(flag, addr string) (_ *net.TCPListener, err error) {
 	if host, port, _ := net.SplitHostPort(addr); port == "0" {
 		if addr, err = steadyAddr(host); err != nil {
 			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
 	}
 	// The child of an `up` that was just killed may hold it a moment longer.
-	for deadline := time.Now().Add(time.Second); ; time.Sleep(pollEvery) {
-		if l, err = c.listen(flag, addr); !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(deadline) {
-			return l, err
+	return backoff.Retry(context.Background(), func() (*net.TCPListener, error) {
+		l, err := c.listen(flag, addr)
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			return l, backoff.Permanent(err)
 		}
-	}
+		return nil, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(pollEvery)), backoff.WithMaxElapsedTime(time.Second))
 }
 
 func (c *claim) release() {

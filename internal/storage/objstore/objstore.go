@@ -15,8 +15,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/internal/retry"
 	"github.com/tidehouse/tidehouse/internal/storage/seal"
-	"github.com/tidehouse/tidehouse/internal/watched"
 )
 
 var (
@@ -126,11 +126,12 @@ func (s *Store) write(ctx context.Context, key string, m proto.Message, opts min
 	}
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
+	delays := retry.Delays(5*time.Millisecond, 5*time.Second)
 	for conflicts := 0; ; conflicts++ {
 		err := s.put(ctx, key, bytes.NewReader(b), int64(len(b)), recordPieceBytes, opts)
-		// S3 asks for such a write to be repeated, and the client does not do that.
-		if reply, _ := errors.AsType[minio.ErrorResponse](err); reply.StatusCode != http.StatusConflict || conflicts == maxConflicts ||
-			!watched.Receive(ctx, time.After(5*time.Millisecond<<conflicts)) {
+		// S3 asks for a write that met another for the same key to be repeated, and minio does not do that.
+		reply, _ := errors.AsType[minio.ErrorResponse](err)
+		if reply.StatusCode != http.StatusConflict || conflicts == maxConflicts || !retry.Wait(ctx, delays) {
 			return err
 		}
 	}
@@ -140,7 +141,8 @@ func (s *Store) write(ctx context.Context, key string, m proto.Message, opts min
 func (s *Store) Read(ctx context.Context, key string, m proto.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
-	for breaks := 0; ; breaks++ {
+	var resume resumer
+	for {
 		body, _, _, err := s.client.GetObject(ctx, s.bucket, s.prefix+key, minio.GetObjectOptions{})
 		if err != nil {
 			return s.wrap("read", key, err)
@@ -149,7 +151,7 @@ func (s *Store) Read(ctx context.Context, key string, m proto.Message) error {
 		if body.Close(); err == nil {
 			return s.wrap("read", key, seal.Unmarshal(b, m))
 		}
-		if !goOn(ctx, err, breaks) {
+		if !resume.wait(ctx, err) {
 			return s.wrap("read", key, err)
 		}
 	}

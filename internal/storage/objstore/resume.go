@@ -6,15 +6,27 @@ import (
 	"io"
 	"time"
 
-	"github.com/tidehouse/tidehouse/internal/watched"
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/tidehouse/tidehouse/internal/retry"
 )
 
-// The client repeats a request that fails, but not one whose answer breaks off. That is tried again this often in a row.
+// maxBreaks is how often in a row a download that broke off is resumed. minio repeats only requests that get no answer.
 const maxBreaks = 10
 
-// goOn reports whether a download that broke off is worth another request, and waits before it.
-func goOn(ctx context.Context, err error, breaks int) bool {
-	return breaks < maxBreaks && !errors.Is(err, errStalled) && ctx.Err() == nil && watched.Receive(ctx, time.After(time.Millisecond<<breaks))
+// resumer paces the attempts at one download. Its zero value is ready for use.
+type resumer struct {
+	breaks int
+	delays backoff.BackOff
+}
+
+// wait reports whether a download that broke off with err is worth another request, and waits before it.
+func (r *resumer) wait(ctx context.Context, err error) bool {
+	if r.breaks == 0 {
+		r.delays = retry.Delays(time.Millisecond, time.Second)
+	}
+	r.breaks++
+	return r.breaks <= maxBreaks && !errors.Is(err, errStalled) && retry.Wait(ctx, r.delays)
 }
 
 // Range streams length bytes, at least one, from offset, of an object that does not change. That is one GET, unless it breaks off.
@@ -35,12 +47,13 @@ type resumingBody struct {
 }
 
 func (b *resumingBody) Read(p []byte) (int, error) {
-	for breaks := 0; b.offset < b.end; breaks++ {
+	var resume resumer
+	for b.offset < b.end {
 		n, err := b.ReadCloser.Read(p)
 		if b.offset += int64(n); n > 0 {
-			return n, nil // An error comes again.
+			return n, nil // The next Read gets the same error again.
 		}
-		if err == nil || errors.Is(err, io.EOF) || !goOn(b.ctx, err, breaks) {
+		if err == nil || errors.Is(err, io.EOF) || !resume.wait(b.ctx, err) {
 			return 0, err
 		}
 		rest, err := b.store.rangeOnce(b.ctx, b.key, b.offset, b.end-b.offset)

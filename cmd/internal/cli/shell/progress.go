@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/retry"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 
@@ -68,20 +69,21 @@ func (d *display) finish() {
 	}
 }
 
-// poll asks outside the session, which the statement holds. A server that does not tell leaves only the clock.
+// poll reads a statement's progress until ctx ends, outside the session, which the statement has locked.
+// If the server refuses, it asks ever less often, and the display shows only the time.
 func poll(ctx context.Context, c sqlclient.Client, queryID string, latest *atomic.Pointer[progress]) {
 	c.Database, c.Params = "", nil
-	for pause := pollEvery; watched.Receive(ctx, time.After(pause)); {
+	delays := retry.Delays(pollEvery, time.Hour)
+	for retry.Wait(ctx, delays) {
 		text, err := c.Value(ctx, "SELECT read_rows, read_bytes, total_rows_approx FROM system.processes WHERE query_id = "+sqltext.Quote(queryID))
 		if err != nil {
-			pause *= 2
 			continue
 		}
 		var p progress
 		if _, err := fmt.Sscan(text, &p.rows, &p.bytes, &p.totalRows); err == nil {
 			latest.Store(&p)
 		}
-		pause = pollEvery
+		delays.Reset()
 	}
 }
 

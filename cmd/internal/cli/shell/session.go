@@ -7,8 +7,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
-	"github.com/tidehouse/tidehouse/internal/watched"
 )
 
 // ClickHouse's error codes.
@@ -76,12 +77,14 @@ func (s *session) learnDatabase(ctx context.Context) error {
 
 // whenFree repeats a request that found the session in use, and so did nothing.
 func whenFree(ctx context.Context, request func() error) error {
-	for deadline := time.Now().Add(lockedFor); ; {
+	_, err := backoff.Retry(ctx, func() (none struct{}, _ error) {
 		err := request()
-		if !sqlclient.HasCode(err, codeSessionIsLocked) || time.Now().After(deadline) || !watched.Receive(ctx, time.After(50*time.Millisecond)) {
-			return err
+		if !sqlclient.HasCode(err, codeSessionIsLocked) {
+			return none, backoff.Permanent(err)
 		}
-	}
+		return none, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(lockedFor))
+	return err
 }
 
 // close frees what the server would otherwise keep until the session expires.

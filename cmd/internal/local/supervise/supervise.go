@@ -10,6 +10,10 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/tidehouse/tidehouse/internal/retry"
 )
 
 const (
@@ -77,7 +81,7 @@ func (c *Child) Done() <-chan struct{} { return c.done }
 func (c *Child) keepRunning() {
 	defer close(c.done)
 	defer c.spec.Log.Close()
-	var delay time.Duration
+	delays := retry.Delays(minBackoff, maxBackoff)
 	for first := true; ; first = false {
 		began := time.Now()
 		exit := c.runOnce(first)
@@ -86,22 +90,22 @@ func (c *Child) keepRunning() {
 			return
 		default:
 		}
-		delay = backoff(delay, time.Since(began))
-		exit.RestartIn = delay
+		exit.RestartIn = restartDelay(delays, time.Since(began))
 		c.spec.Died(exit)
 		select {
 		case <-c.retired:
 			return
-		case <-time.After(delay):
+		case <-time.After(exit.RestartIn):
 		}
 	}
 }
 
-func backoff(last, lived time.Duration) time.Duration {
+// restartDelay returns the next of the delays, or the first again for a child that lived long enough.
+func restartDelay(delays backoff.BackOff, lived time.Duration) time.Duration {
 	if lived >= healthyAfter {
-		return minBackoff
+		delays.Reset()
 	}
-	return min(max(2*last, minBackoff), maxBackoff)
+	return delays.NextBackOff()
 }
 
 func (c *Child) runOnce(first bool) Exit {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tidehouse/tidehouse/internal/retry"
 )
 
 const roleEnv = "SUPERVISE_TEST_ROLE"
@@ -144,7 +146,11 @@ func TestCrashLoopBacksOffAndTellsWhy(t *testing.T) {
 	if !first.Failed || !strings.HasSuffix(first.Output, "no storage\n") || second.RestartIn <= first.RestartIn {
 		t.Errorf("got %+v, then %+v", first, second)
 	}
-	if looping, healthy := backoff(maxBackoff, 0), backoff(maxBackoff, time.Hour); looping != maxBackoff || healthy != minBackoff {
+	delays := retry.Delays(minBackoff, maxBackoff)
+	for range 20 {
+		restartDelay(delays, 0)
+	}
+	if looping, healthy := restartDelay(delays, 0), restartDelay(delays, time.Hour); looping != maxBackoff || healthy != minBackoff {
 		t.Errorf("the delay is %v in a long loop and %v after a long life", looping, healthy)
 	}
 }
