@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/watched"
+	"github.com/tidehouse/tidehouse/internal/retry"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -78,7 +78,8 @@ func call[Req, Resp any](ctx context.Context, c *Client, m method[Req, Resp], re
 
 func callAs[Req, Resp any](ctx context.Context, c *Client, how manner, m method[Req, Resp], req Req) (resp Resp, err error) {
 	began, sent := time.Now(), false
-	for pause, last := 5*time.Millisecond, began; ; pause = min(2*pause, longestPause) {
+	last, delays := began, retry.Delays(5*time.Millisecond, longestPause)
+	for {
 		if s := c.silence.Get(); s.length >= cutOffAfter && !how.insistent {
 			return resp, errUnavailable(fmt.Sprintf("this node has reached no leader for over %v (%s)", cutOffAfter, s.reason), sent)
 		}
@@ -99,9 +100,10 @@ func callAs[Req, Resp any](ctx context.Context, c *Client, how manner, m method[
 		if how.probe {
 			c.silence.Update(func(s silence) silence { return s.after(now.Sub(last), reason) })
 		}
-		if last, sent = now, sent || reached.Addr != nil; now.Sub(began) > patience {
+		last, sent = now, sent || reached.Addr != nil
+		if now.Sub(began) > patience {
 			return resp, errUnavailable(reason, sent)
 		}
-		watched.Receive(ctx, time.After(pause))
+		retry.Wait(ctx, delays) // If ctx has ended, the next attempt reports it.
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/watched"
+	"github.com/tidehouse/tidehouse/internal/retry"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -65,8 +65,10 @@ func (ws *Workspace) begin(ctx context.Context, commands string, params url.Valu
 
 // await returns once the table's mutations are done, or one has failed. The engine would retry that one for ever.
 func (ws *Workspace) await(ctx context.Context) error {
-	for pause := 2 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
-		if !watched.Receive(ctx, time.After(pause)) {
+	delays := retry.Delays(2*time.Millisecond, 200*time.Millisecond)
+	delays.Multiplier = 1.5 // A statement waits for this, so the last delay must stay small beside the work.
+	for {
+		if !retry.Wait(ctx, delays) {
 			return context.Cause(ctx)
 		}
 		state, err := engine.One(engine.Select[struct {

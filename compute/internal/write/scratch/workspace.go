@@ -21,7 +21,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
-	"github.com/tidehouse/tidehouse/internal/watched"
+	"github.com/tidehouse/tidehouse/internal/retry"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -147,7 +147,9 @@ func (ws *Workspace) evenProjections(ctx context.Context) error {
 // LimitMemory returns an error once the engine's work on the table takes more than limit bytes, or ctx ends.
 // The engine has no such limit for a merge: that of the query which began it does not apply.
 func (ws *Workspace) LimitMemory(ctx context.Context, limit uint64) error {
-	for pause := 25 * time.Millisecond; watched.Receive(ctx, time.After(pause)); pause = min(pause*5/4, 250*time.Millisecond) {
+	delays := retry.Delays(25*time.Millisecond, 250*time.Millisecond)
+	delays.Multiplier = 1.25
+	for retry.Wait(ctx, delays) {
 		used, _ := engine.One(engine.Select[uint64](ctx, ws.engine, "SELECT sum(memory_usage) FROM system.merges WHERE database = '"+ws.database+"'"))
 		if used > limit {
 			return cherr.New(cherr.MemoryLimitExceeded, "Rewriting parts took %d bytes of memory, but --merge-memory-bytes allows %d", used, limit)
