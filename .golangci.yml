@@ -5,6 +5,8 @@ linters:
   exclusions:
     generated: lax
     presets: [std-error-handling]
+    rules:
+      - {path: ^e2e/, text: dot.imports} # The tests import their harness so.
 formatters:
   enable: [gofmt, goimports]
   settings:

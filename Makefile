@@ -15,7 +15,7 @@ dist:
 
 # Checks every archive, and runs a cluster from this machine's, outside the checkout.
 test-dist: dist
-	TIDEHOUSE_DIST='$(CURDIR)/dist' go test ./e2e -run '^TestArchives' -count 1 -v
+	TIDEHOUSE_DIST='$(CURDIR)/dist' go test ./e2e/operate -run '^TestArchives' -count 1 -v
 
 # Runs the commands of README.md and docs/: see e2e/manual/doc.go. Linux only.
 test-manual:
@@ -26,13 +26,13 @@ test-manual:
 
 # A 2 GB insert, 10,000 small ones, a longer random test, SQL in every layout, Kafka through faults (with kcat), and `go install` of the last commit.
 test-long:
-	TIDEHOUSE_LONG=1 go test ./e2e -run '^TestLong|^TestRandomLife|^TestSuiteStyle' -count 1 -timeout 2h -v
+	TIDEHOUSE_LONG=1 go test ./e2e/... -run '^TestLong|^TestRandomLife|^TestSuiteStyle' -count 1 -timeout 2h -v
 
-# Compares generated queries on 3 nodes with one server: see e2e/testdata/README.md. The seed is random unless given.
+# Compares generated queries on 3 nodes with one server: see e2e/sql/testdata/README.md. The seed is random unless given.
 QUERIES = 50000
 WORKERS = 4
 test-generated:
-	TIDEHOUSE_QUERIES=$(QUERIES) TIDEHOUSE_WORKERS=$(WORKERS) TIDEHOUSE_SEED=$(SEED) go test ./e2e -run '^TestManyGeneratedQueries$$' -count 1 -timeout 4h -v
+	TIDEHOUSE_QUERIES=$(QUERIES) TIDEHOUSE_WORKERS=$(WORKERS) TIDEHOUSE_SEED=$(SEED) go test ./e2e/sql -run '^TestManyGeneratedQueries$$' -count 1 -timeout 4h -v
 
 # Injects faults and judges the promises: see docs/guarantees.md. Linux only; it needs minio.
 SEEDS = 30
@@ -69,18 +69,18 @@ $(K8S_TOOLS)/bin/kube-apiserver:
 
 # Has Tidehouse and pyiceberg read each other's tables. It needs micromamba, which installs that and MinIO into .tools/lake.
 test-lake: .tools/lake/bin/minio
-	PATH="$(CURDIR)/.tools/lake/bin:$$PATH" TIDEHOUSE_PYICEBERG='$(CURDIR)/.tools/lake/bin/python' go test ./e2e -run '^TestPyiceberg' -count 1 -v
+	PATH="$(CURDIR)/.tools/lake/bin:$$PATH" TIDEHOUSE_PYICEBERG='$(CURDIR)/.tools/lake/bin/python' go test ./e2e/lake -run '^TestPyiceberg' -count 1 -v
 
 .tools/lake/bin/minio:
 	micromamba create -y -p '$(CURDIR)/.tools/lake' --override-channels -c conda-forge python=3.13 pyiceberg=0.11 pyarrow minio-server
 
-# Compares a folder of .sql files with one server: see e2e/testdata/README.md.
+# Compares a folder of .sql files with one server: see e2e/sql/testdata/README.md.
 DIR = $(TIDEHOUSE_SQL_DIR)
 MODE = split
 conformance:
-	@test -d '$(DIR)' || { echo 'usage: make conformance DIR=folder [MODE=split|mixed|whole] [RUN=regexp] [REPORT=file]' >&2; exit 2; }
-	TIDEHOUSE_SQL_DIR='$(abspath $(DIR))' TIDEHOUSE_SQL_REPORT='$(abspath $(REPORT))' \
-		go test -C e2e -run '^TestConformance$$/($(MODE))/($(RUN))' -count 1 -timeout 3h
+	@test -d '$(DIR)' || { echo 'usage: make conformance DIR=folder [MODE=split|mixed|whole] [RUN=regexp] [KNOWN=file] [REPORT=file]' >&2; exit 2; }
+	TIDEHOUSE_SQL_DIR='$(abspath $(DIR))' TIDEHOUSE_SQL_KNOWN='$(abspath $(KNOWN))' TIDEHOUSE_SQL_REPORT='$(abspath $(REPORT))' \
+		go test -C e2e/sql -run '^TestConformance$$/($(MODE))/($(RUN))' -count 1 -timeout 3h
 
 # The last step generates into a spare folder, so that it neither changes the tree nor needs it clean.
 # golangci-lint's cache holds absolute paths, so one that checkouts share reports on another's files.

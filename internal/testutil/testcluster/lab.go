@@ -52,7 +52,7 @@ func NewLabWith(ctx context.Context, binary string) (_ *Lab, err error) {
 		l.Binary, err = filepath.Abs(binary)
 	} else {
 		l.Binary = filepath.Join(l.Dir, "tidehouse")
-		err = build(ctx, l.Binary)
+		err = Build(ctx, l.Binary)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -60,7 +60,8 @@ func NewLabWith(ctx context.Context, binary string) (_ *Lab, err error) {
 	return l, nil
 }
 
-func build(ctx context.Context, to string) error {
+// Build compiles cmd/tidehouse from the module of the working directory.
+func Build(ctx context.Context, to string) error {
 	// Debug information is most of the time that linking takes, and stack traces do not need it.
 	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-w", "-buildvcs=false", "-o", to, "github.com/tidehouse/tidehouse/cmd/tidehouse")
 	if out, err := cmd.CombinedOutput(); err != nil {
