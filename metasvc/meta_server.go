@@ -112,7 +112,7 @@ func (metaServer) Offsets(ctx context.Context, req *clusterv1.OffsetsRequest) (*
 	if err := t.confirm(ctx); err != nil {
 		return nil, err
 	}
-	return &clusterv1.OffsetsResponse{Offsets: t.version.Get().Groups[req.Group].GetOffsets()}, nil
+	return &clusterv1.OffsetsResponse{Cursors: t.version.Get().CursorSets[req.Set].GetCursors()}, nil
 }
 
 func (metaServer) Tail(ctx context.Context, req *clusterv1.TailRequest) (*clusterv1.TailResponse, error) {

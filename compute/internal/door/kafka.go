@@ -74,10 +74,10 @@ func (c *call) seek(ctx context.Context, def *storev1.Table, cur *sqltext.Cursor
 	if err != nil {
 		return cherr.New(cherr.BadArguments, "Cannot seek: %v", err)
 	}
-	if err := c.Meta.Commit(ctx, c.Head, model.AlterStep(def), &storev1.Op{Kind: &storev1.Op_Consume{Consume: step}}); err != nil {
+	if err := c.Meta.Commit(ctx, c.Head, model.AlterStep(def), model.AdvanceStep(step)); err != nil {
 		return err
 	}
-	_ = broker.Mirror(ctx, step.Advances) // Failing that, the next batch does it.
+	_ = broker.Mirror(ctx, step.Moves) // Failing that, the next batch does it.
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -113,18 +114,20 @@ func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 			ops = append(ops, &storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: &storev1.Record{Key: record.Key, Kind: record.Kind}}})
 		}
 	}
-	for _, g := range r.contents.Groups {
-		seek := &storev1.Consume{Group: g.Key, Seek: true}
-		for _, o := range g.Offsets {
-			seek.Advances = append(seek.Advances, &storev1.Advance{Topic: o.Topic, Partition: o.Partition, To: o.Next, TopicId: o.TopicId, LeaderEpoch: o.LeaderEpoch})
+	for _, g := range r.contents.CursorSets {
+		seek := &storev1.AdvanceCursors{Set: g.Key, Seek: true}
+		for _, o := range g.Cursors {
+			seek.Moves = append(seek.Moves, &storev1.CursorMove{
+				Stream: o.Stream, Partition: o.Partition, To: o.Position, StreamId: o.StreamId, Epoch: o.Epoch,
+			})
 		}
-		for _, o := range v.Groups[g.Key].GetOffsets() {
-			if !slices.ContainsFunc(g.Offsets, func(old *storev1.Offset) bool { return old.Topic == o.Topic && old.Partition == o.Partition }) {
-				seek.Advances = append(seek.Advances, &storev1.Advance{Topic: o.Topic, Partition: o.Partition, To: -1})
+		for _, o := range v.CursorSets[g.Key].GetCursors() {
+			if !slices.ContainsFunc(g.Cursors, func(old *storev1.Cursor) bool { return old.Stream == o.Stream && old.Partition == o.Partition }) {
+				seek.Moves = append(seek.Moves, &storev1.CursorMove{Stream: o.Stream, Partition: o.Partition, To: -1})
 			}
 		}
-		if v.Groups[g.Key] == nil || r.takesOver(g, v) {
-			ops = append(ops, &storev1.Op{Kind: &storev1.Op_Consume{Consume: seek}})
+		if v.CursorSets[g.Key] == nil || r.takesOver(g, v) {
+			ops = append(ops, model.AdvanceStep(seek))
 		}
 	}
 	for _, t := range relocated(r.contents.Tables, r.transfers) {
@@ -137,7 +140,7 @@ func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 }
 
 // takesOver reports whether a restored table reads with a group, and none of v's does. Its offsets then go back with the rows.
-func (r *Restoration) takesOver(g *storev1.Group, v *catalog.Version) bool {
+func (r *Restoration) takesOver(g *storev1.CursorSet, v *catalog.Version) bool {
 	reads := func(def *storev1.Table) bool {
 		return def.GetKafka() != nil && strings.HasSuffix(g.Key, "/"+def.Kafka.Settings["kafka_group_name"])
 	}

@@ -13,19 +13,19 @@ func TestRestoredKafkaTableGoesOnFromTheBackupsOffsets(t *testing.T) {
 		return &storev1.Table{Name: name, Kafka: &storev1.Kafka{Settings: map[string]string{"kafka_group_name": "g"}}}
 	}
 	contents := &storev1.BackupContents{
-		Tables: []*storev1.BackupTable{{Table: reader("q")}},
-		Groups: []*storev1.Group{{Key: "cluster/g", Offsets: []*storev1.Offset{{Next: 5}}}},
+		Tables:     []*storev1.BackupTable{{Table: reader("q")}},
+		CursorSets: []*storev1.CursorSet{{Key: "cluster/g", Cursors: []*storev1.Cursor{{Position: 5}}}},
 	}
 	// The group has read on, and into a new partition. Only another table that reads with it keeps it there.
 	for want, other := range map[string]*storev1.Table{"[5 -1]": nil, "[]": reader("other")} {
 		v := &catalog.Version{
-			Tables: map[string]*catalog.Table{"id": {}},
-			Groups: map[string]*storev1.Group{"cluster/g": {Offsets: []*storev1.Offset{{Next: 9}, {Partition: 1, Next: 3}}}},
+			Tables:     map[string]*catalog.Table{"id": {}},
+			CursorSets: map[string]*storev1.CursorSet{"cluster/g": {Cursors: []*storev1.Cursor{{Position: 9}, {Partition: 1, Position: 3}}}},
 		}
 		v.Tables["id"].Def = other
 		var sought []int64
 		for _, op := range (&Restoration{contents: contents}).Ops(v) {
-			for _, a := range op.GetConsume().GetAdvances() {
+			for _, a := range op.GetAdvanceCursors().GetMoves() {
 				sought = append(sought, a.To)
 			}
 		}

@@ -131,14 +131,14 @@ func contentsOf(v *catalog.Version, version uint64) *storev1.BackupContents {
 			c.Records = append(c.Records, r)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(v.Groups)) {
-		g := proto.CloneOf(v.Groups[key])
-		for _, o := range g.Offsets {
+	for _, key := range slices.Sorted(maps.Keys(v.CursorSets)) {
+		g := proto.CloneOf(v.CursorSets[key])
+		for _, o := range g.Cursors {
 			if o.Version > version {
-				o.Next = -1
+				o.Position = -1
 			}
 		}
-		c.Groups = append(c.Groups, g)
+		c.CursorSets = append(c.CursorSets, g)
 	}
 	slices.SortFunc(c.Tables, func(a, b *storev1.BackupTable) int {
 		return cmp.Or(cmp.Compare(a.Table.Database, b.Table.Database), cmp.Compare(a.Table.Name, b.Table.Name))

@@ -24,15 +24,15 @@ type Version struct {
 	// Kept is what running work reads below the horizon. Nothing new may begin to read it.
 	Kept []*storev1.Kept
 	// Retired has, by name, the packs whose parts have moved to others. It is replaced, never changed.
-	Retired   map[string]*storev1.RetiredPack
-	Databases map[string]*storev1.Database
-	Tables    map[string]*Table          // by id; dropped ones too
-	Records   map[string]*storev1.Record // by key; replaced, never changed
-	Groups    map[string]*storev1.Group  // likewise
-	Snapshots []*storev1.NamedSnapshot
-	Switches  *storev1.Switches
-	marks     []*storev1.Mark // rising in both version and time
-	bytes     int             // about the size of what Since(0) returns
+	Retired    map[string]*storev1.RetiredPack
+	Databases  map[string]*storev1.Database
+	Tables     map[string]*Table             // by id; dropped ones too
+	Records    map[string]*storev1.Record    // by key; replaced, never changed
+	CursorSets map[string]*storev1.CursorSet // likewise
+	Snapshots  []*storev1.NamedSnapshot
+	Switches   *storev1.Switches
+	marks      []*storev1.Mark // rising in both version and time
+	bytes      int             // about the size of what Since(0) returns
 	// contentItems sums the items of all tables' contents.
 	contentItems int
 }
@@ -97,12 +97,12 @@ func nameOf(def *storev1.Table) tableName { return tableName{def.Database, def.N
 func New() *Catalog {
 	c := &Catalog{
 		head: Version{
-			Databases: map[string]*storev1.Database{DefaultDatabase: {Name: DefaultDatabase}},
-			Tables:    map[string]*Table{},
-			Records:   map[string]*storev1.Record{},
-			Groups:    map[string]*storev1.Group{},
-			Retired:   map[string]*storev1.RetiredPack{},
-			Switches:  &storev1.Switches{},
+			Databases:  map[string]*storev1.Database{DefaultDatabase: {Name: DefaultDatabase}},
+			Tables:     map[string]*Table{},
+			Records:    map[string]*storev1.Record{},
+			CursorSets: map[string]*storev1.CursorSet{},
+			Retired:    map[string]*storev1.RetiredPack{},
+			Switches:   &storev1.Switches{},
 		},
 		names:   map[tableName]string{},
 		tickets: map[string]*storev1.EndedTicket{},

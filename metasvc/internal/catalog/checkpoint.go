@@ -13,7 +13,7 @@ func (c *Catalog) Checkpoint() *storev1.Checkpoint {
 		Version: c.head.Number, Horizon: c.head.Horizon, Switches: c.head.Switches, Snapshots: c.head.Snapshots, Marks: c.head.marks,
 		Databases:   slices.Collect(maps.Values(c.head.Databases)),
 		Records:     slices.Collect(maps.Values(c.head.Records)),
-		Groups:      slices.Collect(maps.Values(c.head.Groups)),
+		CursorSets:  slices.Collect(maps.Values(c.head.CursorSets)),
 		Kept:        c.head.Kept,
 		Retired:     slices.Collect(maps.Values(c.head.Retired)),
 		TicketFloor: c.floor,
@@ -62,8 +62,8 @@ func Load(cp *storev1.Checkpoint, manifests []*storev1.Manifest) *Catalog {
 	for _, r := range cp.Records {
 		h.Records[r.Key] = r
 	}
-	for _, g := range cp.Groups {
-		h.Groups[g.Key] = g
+	for _, g := range cp.CursorSets {
+		h.CursorSets[g.Key] = g
 	}
 	for _, t := range cp.Tickets {
 		c.tickets[t.Ticket.Nonce] = t

@@ -140,21 +140,18 @@ func (w *writer) steps() []proto.Message {
 	t := w.table()
 	if t == nil || w.oneIn(12) {
 		def := w.newTable()
+		if w.oneIn(5) {
+			def.Lake = &storev1.Lake{}
+			return []proto.Message{def}
+		}
 		if t == nil || w.oneIn(2) {
 			return []proto.Message{def, w.insert(def)}
 		}
 		source := pick(w.Rand, slices.Sorted(maps.Keys(w.sees.Tables))...) // A dropped one too.
 		return []proto.Message{def, &storev1.MoveParts{TableId: source, At: new(w.recent()), Keep: true, TargetId: def.Id}}
 	}
-	if w.oneIn(12) {
-		advance := &storev1.Advance{Topic: "t", Partition: w.Int32N(2), To: w.Int64N(1000)}
-		for _, o := range w.sees.Groups["g"].GetOffsets() {
-			if o.Partition == advance.Partition {
-				advance.From = &o.Next
-			}
-		}
-		consume := &storev1.Consume{TableId: t.Def.Id, SchemaVersion: t.Def.SchemaVersion, Group: "g", Advances: []*storev1.Advance{advance}, Seek: w.oneIn(4)}
-		return []proto.Message{consume, w.insert(w.table().Def)}
+	if w.oneIn(12) || t.Def.Lake != nil && w.oneIn(2) {
+		return []proto.Message{w.advance(t.Def), w.insert(w.table().Def)}
 	}
 	if w.oneIn(8) {
 		token := &storev1.Token{Hash: []byte(pick(w.Rand, "x", "y", "z")), Partitions: pick(w.Rand, []string{"p"}, []string{"p", "q"})}
@@ -164,6 +161,26 @@ func (w *writer) steps() []proto.Message {
 		return []proto.Message{useOf(t.Def.Id, 3, 0, pick(w.Rand, "p", "q", "p q"), w.IntN(3)), w.insert(t.Def)}
 	}
 	return []proto.Message{w.step(t, t.Def)}
+}
+
+// advance moves a cursor of the set, or the table's own, mostly from where the writer sees it.
+func (w *writer) advance(def *storev1.Table) proto.Message {
+	move := &storev1.CursorMove{To: w.Int64N(5) - 1, Remove: w.oneIn(8)}
+	advance := &storev1.AdvanceCursors{TableId: def.Id, SchemaVersion: def.SchemaVersion, Moves: []*storev1.CursorMove{move}, Seek: w.oneIn(4)}
+	if def.Lake != nil || w.oneIn(8) {
+		advance.InTable, move.From = true, model.TableCursor(def)
+	} else {
+		advance.Set, move.Stream, move.Partition = "g", "t", w.Int32N(2)
+		for _, c := range w.sees.CursorSets["g"].GetCursors() {
+			if c.Partition == move.Partition {
+				move.From = &c.Position
+			}
+		}
+	}
+	if w.oneIn(5) {
+		move.From = pick(w.Rand, nil, new(w.Int64N(5)-1))
+	}
+	return advance
 }
 
 func (w *writer) step(t *Table, def *storev1.Table) proto.Message {

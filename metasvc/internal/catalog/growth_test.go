@@ -51,7 +51,7 @@ var jobs = map[string]func(n int) job{
 		return job{[]*storev1.Op{op(insertOf(spread(n, false)...))}, []*storev1.Op{op(swap)}}
 	},
 	"move offsets": func(n int) job {
-		seek := op(&storev1.Consume{Seek: true, Advances: times(n, func(i int) *storev1.Advance { return &storev1.Advance{Partition: int32(i)} })})
+		seek := op(&storev1.AdvanceCursors{Seek: true, Moves: times(n, func(i int) *storev1.CursorMove { return &storev1.CursorMove{Partition: int32(i)} })})
 		return job{[]*storev1.Op{seek}, []*storev1.Op{seek}}
 	},
 	"one insert among tables": func(n int) job { return job{times(n, tableOp), []*storev1.Op{op(insertOf(spread(1, false)...))}} },

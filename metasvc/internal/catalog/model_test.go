@@ -25,7 +25,7 @@ type state struct {
 	tables                           map[string]modelTable
 	snapshots                        []modelSnapshot
 	records                          map[string]uint64 // their versions
-	offsets                          [2]*int64         // by partition
+	cursors                          [2]*int64         // those of the one set, by partition
 	horizon, settled, floor          uint64
 	kept                             []*storev1.Kept
 	places                           map[string]place // where each part that has moved now is, by its first place
@@ -47,6 +47,8 @@ type modelTable struct {
 	stopped                                        *bool
 	tokens                                         []string // each its hash, and then its partitions
 	contents                                       []string // likewise
+	lake                                           bool     // it can have a cursor, and no parts
+	cursor                                         *int64
 }
 
 type modelPart struct {
@@ -192,7 +194,7 @@ func (t *modelTable) add(p modelPart) bool {
 	t.lastPart++
 	p.id = t.lastPart
 	t.parts = append(t.parts, p)
-	return p.bucket < t.buckets
+	return p.bucket < t.buckets && !t.lake
 }
 
 func (t *modelTable) empty() bool {
@@ -203,6 +205,16 @@ func (t *modelTable) closed() bool { return len(t.pending) > 0 && t.pending[0].c
 
 func (t *modelTable) altering() bool {
 	return slices.ContainsFunc(t.pending, func(p modelMutation) bool { return p.buckets != 0 })
+}
+
+// moveCursor makes a step's only move, and reports whether it may be made.
+func moveCursor(cursor **int64, advance *storev1.AdvanceCursors) bool {
+	was, move := *cursor, advance.Moves[0]
+	*cursor = new(move.To)
+	if move.Remove {
+		*cursor = nil
+	}
+	return advance.Seek || reflect.DeepEqual(was, move.From)
 }
 
 func (m *reference) do(op *storev1.Op) bool {
@@ -232,11 +244,16 @@ func (m *reference) do(op *storev1.Op) bool {
 			t.contents = t.contents[max(0, len(t.contents)-int(use.Window)):]
 			return fresh
 		})
-	case op.GetConsume() != nil:
-		consume, advance := op.GetConsume(), op.GetConsume().Advances[0]
-		was := m.offsets[advance.Partition]
-		m.offsets[advance.Partition] = new(advance.To)
-		return m.tables[consume.TableId].schema == consume.SchemaVersion && (consume.Seek || reflect.DeepEqual(was, advance.From))
+	case op.GetAdvanceCursors().GetInTable():
+		advance := op.GetAdvanceCursors()
+		return m.change(advance.TableId, func(t *modelTable) bool {
+			was := t.schema
+			t.schema = next
+			return moveCursor(&t.cursor, advance) && t.lake && was == advance.SchemaVersion && len(t.pending) == 0
+		})
+	case op.GetAdvanceCursors() != nil:
+		advance := op.GetAdvanceCursors()
+		return moveCursor(&m.cursors[advance.Moves[0].Partition], advance) && m.tables[advance.TableId].schema == advance.SchemaVersion
 	case op.GetCreateDatabase() != nil:
 		existed := m.databases[op.GetCreateDatabase().Name]
 		m.databases[op.GetCreateDatabase().Name] = true
@@ -249,7 +266,7 @@ func (m *reference) do(op *storev1.Op) bool {
 		return existed && m.wellNamed()
 	case op.GetCreateTable() != nil:
 		def := op.GetCreateTable()
-		m.tables[def.Id] = modelTable{database: def.Database, name: def.Name, buckets: def.Buckets, schema: next, partsFrom: next}
+		m.tables[def.Id] = modelTable{database: def.Database, name: def.Name, buckets: def.Buckets, schema: next, partsFrom: next, lake: def.Lake != nil}
 		return m.wellNamed()
 	case op.GetDropTable() != nil:
 		t, ok := m.tables[op.GetDropTable().TableId]
@@ -259,6 +276,7 @@ func (m *reference) do(op *storev1.Op) bool {
 		def := op.GetAlterTable().Table
 		return m.change(def.Id, func(t *modelTable) bool {
 			was := t.schema
+			t.lake, t.cursor = def.Lake != nil, model.TableCursor(def)
 			if t.schema = next; def.FedFrom != t.fedFrom {
 				t.fedFrom = next
 			}
@@ -366,6 +384,9 @@ func (m *reference) swap(t *modelTable, op *storev1.SwapParts) bool {
 		} else if first.buckets != 0 {
 			t.schema = m.version + 1
 		}
+		if t.pending[0].buckets != 0 { // The writer's mutations bring definitions of plain tables.
+			t.lake, t.cursor = false, nil
+		}
 		t.pending = t.pending[1:]
 	}
 	left := len(t.parts) - len(op.Removed)
@@ -427,7 +448,9 @@ func (m *reference) move(op *storev1.MoveParts) bool {
 			if p.bucket, p.detached = p.bucket%t.buckets, op.ToDetached; !op.ToDetached || op.TargetId != op.TableId {
 				p.first = 0
 			}
-			t.add(p)
+			if !t.add(p) {
+				return false
+			}
 		}
 		return t.schema == cmp.Or(op.TargetSchemaVersion, m.version+1) && !t.closed()
 	})

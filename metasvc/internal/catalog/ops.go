@@ -47,8 +47,8 @@ func (s *step) do(op *storev1.Op) *clusterv1.Refusal {
 		return s.useToken(op.UseToken)
 	case *storev1.Op_UseContent:
 		return s.useContent(op.UseContent)
-	case *storev1.Op_Consume:
-		return s.consume(op.Consume)
+	case *storev1.Op_AdvanceCursors:
+		return s.advanceCursors(op.AdvanceCursors)
 	case *storev1.Op_Repack:
 		return s.repack(op.Repack)
 	case *storev1.Op_Collect:

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"testing"
@@ -86,6 +87,9 @@ func TestRandomEditsAgreeWithAModel(t *testing.T) {
 				names = append(names, string(name))
 			}
 		}
+		if outcomes[fmt.Sprint("in_table", true)] == 0 {
+			names = append(names, "advance_cursors, in a table")
+		}
 		return names
 	}
 	// Some steps seldom commit, so a few seeds need more runs.
@@ -96,6 +100,7 @@ func TestRandomEditsAgreeWithAModel(t *testing.T) {
 			x.step()
 			x.checkRetained()
 			x.checkNode()
+			x.checkCursors()
 		}
 		for _, p := range x.published {
 			if !bytes.Equal(image(&Catalog{head: *p.Version}), p.image) {
@@ -152,6 +157,9 @@ func (x *trial) step() {
 			}
 			for _, o := range e.Ops {
 				name := o.ProtoReflect().WhichOneof(o.ProtoReflect().Descriptor().Oneofs().Get(0)).Name()
+				if o.GetAdvanceCursors().GetInTable() {
+					name = "in_table"
+				}
 				x.outcomes[fmt.Sprint(name, outcomes[i].GetCommitted() != 0)]++
 			}
 		}
@@ -192,6 +200,18 @@ func byID(parts []*storev1.Part) (list []modelPart) {
 	return list
 }
 
+// checkCursors compares those of the set, which has no history.
+func (x *trial) checkCursors() {
+	var got [2]*int64
+	set := x.live.head.CursorSets["g"]
+	for _, c := range set.GetCursors() {
+		got[c.Partition] = &c.Position
+	}
+	if !reflect.DeepEqual(got, x.reference.cursors) {
+		x.Fatalf("at version %d, the cursors are not the model's: %v", x.live.head.Number, set)
+	}
+}
+
 // checkRetained reads every retained version, and checks that just their packs are kept.
 func (x *trial) checkRetained() {
 	v, needed := x.live.Publish(), maps.Clone(x.reference.retired)
@@ -213,6 +233,9 @@ func (x *trial) checkRetained() {
 			if def.GetDatabase() != t.database || def.Name != t.name || def.SchemaVersion != t.schema || def.Buckets != t.buckets ||
 				def.Id != id || def.PartsFrom != t.partsFrom || def.FedFrom != t.fedFrom {
 				x.Fatalf("at version %d, version %d has %v, want %+v", v.Number, version, def, t)
+			}
+			if got := model.TableCursor(def); !reflect.DeepEqual(got, t.cursor) {
+				x.Fatalf("at version %d, version %d has the cursor of %v, want %+v", v.Number, version, def, t)
 			}
 			if got := byID(v.Tables[id].PartsAt(version)); !slices.Equal(got, t.parts) {
 				x.Fatalf("at version %d, version %d has parts\n%v, want\n%v", v.Number, version, got, t.parts)

@@ -119,12 +119,6 @@ func (c *Client) Merges(ctx context.Context) ([]*clusterv1.Merge, error) {
 	return resp.GetMerges(), err
 }
 
-// Offsets returns how far a Kafka consumer group has read.
-func (c *Client) Offsets(ctx context.Context, group string) ([]*storev1.Offset, error) {
-	resp, err := call(ctx, c, clusterv1.MetaServiceClient.Offsets, &clusterv1.OffsetsRequest{Group: group})
-	return resp.GetOffsets(), err
-}
-
 func (c *Client) learn(clusterID string, p *storev1.Placement) error {
 	if !c.clusterID.CompareAndSwap(nil, clusterID) && c.clusterID.Load() != clusterID {
 		return ErrOtherCluster

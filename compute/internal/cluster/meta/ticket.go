@@ -144,7 +144,7 @@ type refused struct {
 
 func (r refused) Unwrap() error { return r.error }
 
-// Duplicate reports whether a commit was refused because an earlier one had its token or its rows, or had moved its Kafka offsets.
+// Duplicate reports whether a commit was refused because an earlier one had its token or its rows, or had moved its cursors.
 func Duplicate(err error) bool {
 	var r refused
 	return errors.As(err, &r) && r.reason == clusterv1.Reason_REASON_DUPLICATE

@@ -92,7 +92,10 @@ func (r refusal) curedByConverting(first []*storev1.Op) bool {
 	if !r.outdated || r.conflict {
 		return false
 	}
-	return r.step < 0 || r.step >= len(first) || first[r.step].GetAlterTable() == nil
+	if r.step < 0 || r.step >= len(first) {
+		return true
+	}
+	return first[r.step].GetAlterTable() == nil && first[r.step].GetAdvanceCursors() == nil
 }
 
 // acceptedAt reports whether no table of the upload is closed to new parts, as one is while an ALTER of it finishes.

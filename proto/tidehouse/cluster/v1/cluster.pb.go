@@ -46,7 +46,7 @@ const (
 	Reason_REASON_BUSY Reason = 11
 	// The version is no longer retained.
 	Reason_REASON_TOO_OLD Reason = 12
-	// Another edit has used its token, moved its offsets, or changed the Kafka table that it read for.
+	// Another edit has used its token, moved its cursors, or changed the Kafka table that it read for.
 	Reason_REASON_DUPLICATE Reason = 13
 	// The catalog would pass one of its limits.
 	Reason_REASON_TOO_MANY_TABLES    Reason = 20
@@ -281,8 +281,9 @@ func (x *GoneResponse) GetPacks() []string {
 }
 
 type OffsetsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key of a CursorSet.
+	Set           string `protobuf:"bytes,1,opt,name=set,proto3" json:"set,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,16 +318,16 @@ func (*OffsetsRequest) Descriptor() ([]byte, []int) {
 	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *OffsetsRequest) GetGroup() string {
+func (x *OffsetsRequest) GetSet() string {
 	if x != nil {
-		return x.Group
+		return x.Set
 	}
 	return ""
 }
 
 type OffsetsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Offsets       []*v1.Offset           `protobuf:"bytes,1,rep,name=offsets,proto3" json:"offsets,omitempty"`
+	Cursors       []*v1.Cursor           `protobuf:"bytes,1,rep,name=cursors,proto3" json:"cursors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,9 +362,9 @@ func (*OffsetsResponse) Descriptor() ([]byte, []int) {
 	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *OffsetsResponse) GetOffsets() []*v1.Offset {
+func (x *OffsetsResponse) GetCursors() []*v1.Cursor {
 	if x != nil {
-		return x.Offsets
+		return x.Cursors
 	}
 	return nil
 }
@@ -4378,11 +4379,11 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\vGoneRequest\x12\x14\n" +
 	"\x05packs\x18\x01 \x03(\tR\x05packs\"$\n" +
 	"\fGoneResponse\x12\x14\n" +
-	"\x05packs\x18\x01 \x03(\tR\x05packs\"&\n" +
-	"\x0eOffsetsRequest\x12\x14\n" +
-	"\x05group\x18\x01 \x01(\tR\x05group\"G\n" +
+	"\x05packs\x18\x01 \x03(\tR\x05packs\"\"\n" +
+	"\x0eOffsetsRequest\x12\x10\n" +
+	"\x03set\x18\x01 \x01(\tR\x03set\"G\n" +
 	"\x0fOffsetsResponse\x124\n" +
-	"\aoffsets\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"\xb3\x03\n" +
+	"\acursors\x18\x01 \x03(\v2\x1a.tidehouse.store.v1.CursorR\acursors\"\xb3\x03\n" +
 	"\x10HeartbeatRequest\x122\n" +
 	"\x06member\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.MemberR\x06member\x12\x1f\n" +
 	"\vknown_epoch\x18\x02 \x01(\x04R\n" +
@@ -4853,7 +4854,7 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	nil,                           // 67: tidehouse.cluster.v1.TailResponse.BucketsEntry
 	nil,                           // 68: tidehouse.cluster.v1.BucketTail.MovedEntry
 	nil,                           // 69: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	(*v1.Offset)(nil),             // 70: tidehouse.store.v1.Offset
+	(*v1.Cursor)(nil),             // 70: tidehouse.store.v1.Cursor
 	(*v1.Member)(nil),             // 71: tidehouse.store.v1.Member
 	(*v1.Kept)(nil),               // 72: tidehouse.store.v1.Kept
 	(*v1.Placement)(nil),          // 73: tidehouse.store.v1.Placement
@@ -4875,7 +4876,7 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*HistoryResponse)(nil),       // 89: tidehouse.cluster.v1.HistoryResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	70, // 0: tidehouse.cluster.v1.OffsetsResponse.offsets:type_name -> tidehouse.store.v1.Offset
+	70, // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
 	71, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
 	12, // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
 	8,  // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load

@@ -53,7 +53,7 @@ type MetaServiceClient interface {
 	Tail(ctx context.Context, in *TailRequest, opts ...grpc.CallOption) (*TailResponse, error)
 	// Changes returns the parts that were inserted into a table between two versions, which the caller holds.
 	Changes(ctx context.Context, in *ChangesRequest, opts ...grpc.CallOption) (*ChangesResponse, error)
-	// Offsets returns a Kafka consumer group's, no older than any commit acknowledged before the call began.
+	// Offsets returns the cursors of a set, no older than any commit acknowledged before the call began.
 	Offsets(ctx context.Context, in *OffsetsRequest, opts ...grpc.CallOption) (*OffsetsResponse, error)
 	// Commit applies an edit, or tells how its ticket has already ended.
 	Commit(ctx context.Context, in *CommitRequest, opts ...grpc.CallOption) (*CommitResponse, error)
@@ -189,7 +189,7 @@ type MetaServiceServer interface {
 	Tail(context.Context, *TailRequest) (*TailResponse, error)
 	// Changes returns the parts that were inserted into a table between two versions, which the caller holds.
 	Changes(context.Context, *ChangesRequest) (*ChangesResponse, error)
-	// Offsets returns a Kafka consumer group's, no older than any commit acknowledged before the call began.
+	// Offsets returns the cursors of a set, no older than any commit acknowledged before the call began.
 	Offsets(context.Context, *OffsetsRequest) (*OffsetsResponse, error)
 	// Commit applies an edit, or tells how its ticket has already ended.
 	Commit(context.Context, *CommitRequest) (*CommitResponse, error)

@@ -127,8 +127,8 @@ type BackupContents struct {
 	// The size of each pack, by name.
 	PackBytes map[string]uint64 `protobuf:"bytes,4,rep,name=pack_bytes,json=packBytes,proto3" json:"pack_bytes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Accounts and functions, as they were when the backup was taken.
-	Records []*Record `protobuf:"bytes,5,rep,name=records,proto3" json:"records,omitempty"`
-	Groups  []*Group  `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
+	Records    []*Record    `protobuf:"bytes,5,rep,name=records,proto3" json:"records,omitempty"`
+	CursorSets []*CursorSet `protobuf:"bytes,6,rep,name=cursor_sets,json=cursorSets,proto3" json:"cursor_sets,omitempty"`
 	// The cluster's format, which no pack's is above.
 	Format        uint32 `protobuf:"varint,7,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -200,9 +200,9 @@ func (x *BackupContents) GetRecords() []*Record {
 	return nil
 }
 
-func (x *BackupContents) GetGroups() []*Group {
+func (x *BackupContents) GetCursorSets() []*CursorSet {
 	if x != nil {
-		return x.Groups
+		return x.CursorSets
 	}
 	return nil
 }
@@ -282,15 +282,16 @@ const file_tidehouse_store_v1_backup_proto_rawDesc = "" +
 	"unixMillis\x12\x16\n" +
 	"\x06tables\x18\x05 \x01(\x04R\x06tables\x12\x14\n" +
 	"\x05packs\x18\x06 \x01(\x04R\x05packs\x12\x14\n" +
-	"\x05bytes\x18\a \x01(\x04R\x05bytes\"\xa6\x03\n" +
+	"\x05bytes\x18\a \x01(\x04R\x05bytes\"\xb3\x03\n" +
 	"\x0eBackupContents\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\tdatabases\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.DatabaseR\tdatabases\x127\n" +
 	"\x06tables\x18\x03 \x03(\v2\x1f.tidehouse.store.v1.BackupTableR\x06tables\x12P\n" +
 	"\n" +
 	"pack_bytes\x18\x04 \x03(\v21.tidehouse.store.v1.BackupContents.PackBytesEntryR\tpackBytes\x124\n" +
-	"\arecords\x18\x05 \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x121\n" +
-	"\x06groups\x18\x06 \x03(\v2\x19.tidehouse.store.v1.GroupR\x06groups\x12\x16\n" +
+	"\arecords\x18\x05 \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x12>\n" +
+	"\vcursor_sets\x18\x06 \x03(\v2\x1d.tidehouse.store.v1.CursorSetR\n" +
+	"cursorSets\x12\x16\n" +
 	"\x06format\x18\a \x01(\rR\x06format\x1a<\n" +
 	"\x0ePackBytesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -319,7 +320,7 @@ var file_tidehouse_store_v1_backup_proto_goTypes = []any{
 	nil,                    // 3: tidehouse.store.v1.BackupContents.PackBytesEntry
 	(*Database)(nil),       // 4: tidehouse.store.v1.Database
 	(*Record)(nil),         // 5: tidehouse.store.v1.Record
-	(*Group)(nil),          // 6: tidehouse.store.v1.Group
+	(*CursorSet)(nil),      // 6: tidehouse.store.v1.CursorSet
 	(*Table)(nil),          // 7: tidehouse.store.v1.Table
 	(*Part)(nil),           // 8: tidehouse.store.v1.Part
 }
@@ -328,7 +329,7 @@ var file_tidehouse_store_v1_backup_proto_depIdxs = []int32{
 	2, // 1: tidehouse.store.v1.BackupContents.tables:type_name -> tidehouse.store.v1.BackupTable
 	3, // 2: tidehouse.store.v1.BackupContents.pack_bytes:type_name -> tidehouse.store.v1.BackupContents.PackBytesEntry
 	5, // 3: tidehouse.store.v1.BackupContents.records:type_name -> tidehouse.store.v1.Record
-	6, // 4: tidehouse.store.v1.BackupContents.groups:type_name -> tidehouse.store.v1.Group
+	6, // 4: tidehouse.store.v1.BackupContents.cursor_sets:type_name -> tidehouse.store.v1.CursorSet
 	7, // 5: tidehouse.store.v1.BackupTable.table:type_name -> tidehouse.store.v1.Table
 	8, // 6: tidehouse.store.v1.BackupTable.parts:type_name -> tidehouse.store.v1.Part
 	7, // [7:7] is the sub-list for method output_type

@@ -757,13 +757,13 @@ func (x *Lake) GetSecrets() []*Secret {
 	return nil
 }
 
-// Following is how far a table's materialized views have got. It changes in the edit that adds their rows, so the
-// table's schema version keeps two nodes from adding the same ones.
+// Following is how far an Iceberg table's materialized views have got.
 type Following struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The last Iceberg snapshot whose rows they have had. Absent if they are to begin with all the table's rows.
+	// The position of the table's own cursor, with the invariant of Cursor.position: the last Iceberg snapshot whose rows
+	// they have had. Absent if they are to begin with all the table's rows.
 	SnapshotId *int64 `protobuf:"varint,1,opt,name=snapshot_id,json=snapshotId,proto3,oneof" json:"snapshot_id,omitempty"`
-	// When that was set, by the clock of the node that did it.
+	// When that was set, by metad's clock, or in format 1 by that of the node that did it.
 	UnixMillis int64 `protobuf:"varint,2,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
 	Stopped    bool  `protobuf:"varint,3,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// Why it has stopped, or why the last try failed.
@@ -900,30 +900,30 @@ func (x *Kafka) GetSecrets() []*Secret {
 	return nil
 }
 
-// Group is how far a Kafka consumer group has read. It outlives the tables that read for it, and has no history.
-type Group struct {
+// CursorSet is how far a job has read its source. It outlives the tables that read for it, and has no history.
+type CursorSet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The Kafka cluster's id, a slash, and the group's name.
+	// For a Kafka consumer group: the Kafka cluster's id, a slash, and the group's name.
 	Key           string    `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Offsets       []*Offset `protobuf:"bytes,2,rep,name=offsets,proto3" json:"offsets,omitempty"`
+	Cursors       []*Cursor `protobuf:"bytes,2,rep,name=cursors,proto3" json:"cursors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Group) Reset() {
-	*x = Group{}
+func (x *CursorSet) Reset() {
+	*x = CursorSet{}
 	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Group) String() string {
+func (x *CursorSet) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Group) ProtoMessage() {}
+func (*CursorSet) ProtoMessage() {}
 
-func (x *Group) ProtoReflect() protoreflect.Message {
+func (x *CursorSet) ProtoReflect() protoreflect.Message {
 	mi := &file_tidehouse_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -935,56 +935,60 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Group.ProtoReflect.Descriptor instead.
-func (*Group) Descriptor() ([]byte, []int) {
+// Deprecated: Use CursorSet.ProtoReflect.Descriptor instead.
+func (*CursorSet) Descriptor() ([]byte, []int) {
 	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *Group) GetKey() string {
+func (x *CursorSet) GetKey() string {
 	if x != nil {
 		return x.Key
 	}
 	return ""
 }
 
-func (x *Group) GetOffsets() []*Offset {
+func (x *CursorSet) GetCursors() []*Cursor {
 	if x != nil {
-		return x.Offsets
+		return x.Cursors
 	}
 	return nil
 }
 
-// Offset is the next message to read in a partition.
-type Offset struct {
+// Cursor is a job's place in one partition of one stream, such as a Kafka topic. Those two are its name within its set.
+type Cursor struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
-	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Stream    string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
 	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	// Negative if it is not known, as in the backup of a past version. Nothing is read until an operator seeks.
-	Next int64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
+	// Invariant: unless an operator seeks, it moves only in the edit that adds the rows which it passes, and only from the position
+	// at which the reading of those rows began. So the committed batches cover the stream with no gap and no overlap.
+	//
+	// The catalog only tests positions for equality. For Kafka it is the offset of the next message to read, and is negative
+	// if that is not known, as in the backup of a past version. Nothing is then read until an operator seeks.
+	Position int64 `protobuf:"varint,3,opt,name=position,proto3" json:"position,omitempty"`
 	// The catalog version that set it.
 	Version uint64 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
-	// The id that the brokers gave the topic, if any. The offset means nothing in another topic of the same name.
-	TopicId []byte `protobuf:"bytes,5,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
-	// That of the message before next, if known. With it the brokers can tell whether the log has been cut since.
-	LeaderEpoch   *int32 `protobuf:"varint,6,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
+	// The id that the source gave the stream, if any. The position means nothing in another stream of the same name.
+	StreamId []byte `protobuf:"bytes,5,opt,name=stream_id,json=streamId,proto3" json:"stream_id,omitempty"`
+	// For Kafka, the leader epoch of the last message read, if known. With it the brokers can tell whether the log has been cut since.
+	Epoch         *int32 `protobuf:"varint,6,opt,name=epoch,proto3,oneof" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Offset) Reset() {
-	*x = Offset{}
+func (x *Cursor) Reset() {
+	*x = Cursor{}
 	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Offset) String() string {
+func (x *Cursor) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Offset) ProtoMessage() {}
+func (*Cursor) ProtoMessage() {}
 
-func (x *Offset) ProtoReflect() protoreflect.Message {
+func (x *Cursor) ProtoReflect() protoreflect.Message {
 	mi := &file_tidehouse_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -996,81 +1000,85 @@ func (x *Offset) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Offset.ProtoReflect.Descriptor instead.
-func (*Offset) Descriptor() ([]byte, []int) {
+// Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
+func (*Cursor) Descriptor() ([]byte, []int) {
 	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Offset) GetTopic() string {
+func (x *Cursor) GetStream() string {
 	if x != nil {
-		return x.Topic
+		return x.Stream
 	}
 	return ""
 }
 
-func (x *Offset) GetPartition() int32 {
+func (x *Cursor) GetPartition() int32 {
 	if x != nil {
 		return x.Partition
 	}
 	return 0
 }
 
-func (x *Offset) GetNext() int64 {
+func (x *Cursor) GetPosition() int64 {
 	if x != nil {
-		return x.Next
+		return x.Position
 	}
 	return 0
 }
 
-func (x *Offset) GetVersion() uint64 {
+func (x *Cursor) GetVersion() uint64 {
 	if x != nil {
 		return x.Version
 	}
 	return 0
 }
 
-func (x *Offset) GetTopicId() []byte {
+func (x *Cursor) GetStreamId() []byte {
 	if x != nil {
-		return x.TopicId
+		return x.StreamId
 	}
 	return nil
 }
 
-func (x *Offset) GetLeaderEpoch() int32 {
-	if x != nil && x.LeaderEpoch != nil {
-		return *x.LeaderEpoch
+func (x *Cursor) GetEpoch() int32 {
+	if x != nil && x.Epoch != nil {
+		return *x.Epoch
 	}
 	return 0
 }
 
-// Consume moves a group's offsets.
-type Consume struct {
+// AdvanceCursors moves cursors, and refuses its edit unless each is where its move begins.
+type AdvanceCursors struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The Kafka table whose definition the edit relies on; empty for none.
-	TableId       string     `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
-	SchemaVersion uint64     `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
-	Group         string     `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
-	Advances      []*Advance `protobuf:"bytes,4,rep,name=advances,proto3" json:"advances,omitempty"`
+	// The table whose definition the edit relies on; empty for none.
+	TableId       string `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	SchemaVersion uint64 `protobuf:"varint,2,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
+	// The key of the cursors' set.
+	Set   string        `protobuf:"bytes,3,opt,name=set,proto3" json:"set,omitempty"`
+	Moves []*CursorMove `protobuf:"bytes,4,rep,name=moves,proto3" json:"moves,omitempty"`
 	// Move them from wherever they are.
-	Seek          bool `protobuf:"varint,5,opt,name=seek,proto3" json:"seek,omitempty"`
+	Seek bool `protobuf:"varint,5,opt,name=seek,proto3" json:"seek,omitempty"`
+	// Format 2. In place of a set, move the table's own cursor, which has no name. That one is part of the table's definition,
+	// so it is dropped, restored and read in the past together with the table. Only an Iceberg table has one, in its Following.
+	InTable       bool `protobuf:"varint,6,opt,name=in_table,json=inTable,proto3" json:"in_table,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Consume) Reset() {
-	*x = Consume{}
+func (x *AdvanceCursors) Reset() {
+	*x = AdvanceCursors{}
 	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Consume) String() string {
+func (x *AdvanceCursors) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Consume) ProtoMessage() {}
+func (*AdvanceCursors) ProtoMessage() {}
 
-func (x *Consume) ProtoReflect() protoreflect.Message {
+func (x *AdvanceCursors) ProtoReflect() protoreflect.Message {
 	mi := &file_tidehouse_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1082,75 +1090,84 @@ func (x *Consume) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Consume.ProtoReflect.Descriptor instead.
-func (*Consume) Descriptor() ([]byte, []int) {
+// Deprecated: Use AdvanceCursors.ProtoReflect.Descriptor instead.
+func (*AdvanceCursors) Descriptor() ([]byte, []int) {
 	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *Consume) GetTableId() string {
+func (x *AdvanceCursors) GetTableId() string {
 	if x != nil {
 		return x.TableId
 	}
 	return ""
 }
 
-func (x *Consume) GetSchemaVersion() uint64 {
+func (x *AdvanceCursors) GetSchemaVersion() uint64 {
 	if x != nil {
 		return x.SchemaVersion
 	}
 	return 0
 }
 
-func (x *Consume) GetGroup() string {
+func (x *AdvanceCursors) GetSet() string {
 	if x != nil {
-		return x.Group
+		return x.Set
 	}
 	return ""
 }
 
-func (x *Consume) GetAdvances() []*Advance {
+func (x *AdvanceCursors) GetMoves() []*CursorMove {
 	if x != nil {
-		return x.Advances
+		return x.Moves
 	}
 	return nil
 }
 
-func (x *Consume) GetSeek() bool {
+func (x *AdvanceCursors) GetSeek() bool {
 	if x != nil {
 		return x.Seek
 	}
 	return false
 }
 
-// Advance moves one offset.
-type Advance struct {
+func (x *AdvanceCursors) GetInTable() bool {
+	if x != nil {
+		return x.InTable
+	}
+	return false
+}
+
+// CursorMove moves one cursor.
+type CursorMove struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
-	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Stream    string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
 	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	// Absent if the partition must have none yet.
+	// Absent if the cursor must not exist yet.
 	From *int64 `protobuf:"varint,3,opt,name=from,proto3,oneof" json:"from,omitempty"`
 	To   int64  `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
 	// Taken only where there is no from.
-	TopicId       []byte `protobuf:"bytes,5,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
-	LeaderEpoch   *int32 `protobuf:"varint,6,opt,name=leader_epoch,json=leaderEpoch,proto3,oneof" json:"leader_epoch,omitempty"`
+	StreamId []byte `protobuf:"bytes,5,opt,name=stream_id,json=streamId,proto3" json:"stream_id,omitempty"`
+	Epoch    *int32 `protobuf:"varint,6,opt,name=epoch,proto3,oneof" json:"epoch,omitempty"`
+	// Format 2. Remove the cursor, instead of giving it a position.
+	Remove        bool `protobuf:"varint,7,opt,name=remove,proto3" json:"remove,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Advance) Reset() {
-	*x = Advance{}
+func (x *CursorMove) Reset() {
+	*x = CursorMove{}
 	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Advance) String() string {
+func (x *CursorMove) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Advance) ProtoMessage() {}
+func (*CursorMove) ProtoMessage() {}
 
-func (x *Advance) ProtoReflect() protoreflect.Message {
+func (x *CursorMove) ProtoReflect() protoreflect.Message {
 	mi := &file_tidehouse_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1162,51 +1179,58 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Advance.ProtoReflect.Descriptor instead.
-func (*Advance) Descriptor() ([]byte, []int) {
+// Deprecated: Use CursorMove.ProtoReflect.Descriptor instead.
+func (*CursorMove) Descriptor() ([]byte, []int) {
 	return file_tidehouse_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
-func (x *Advance) GetTopic() string {
+func (x *CursorMove) GetStream() string {
 	if x != nil {
-		return x.Topic
+		return x.Stream
 	}
 	return ""
 }
 
-func (x *Advance) GetPartition() int32 {
+func (x *CursorMove) GetPartition() int32 {
 	if x != nil {
 		return x.Partition
 	}
 	return 0
 }
 
-func (x *Advance) GetFrom() int64 {
+func (x *CursorMove) GetFrom() int64 {
 	if x != nil && x.From != nil {
 		return *x.From
 	}
 	return 0
 }
 
-func (x *Advance) GetTo() int64 {
+func (x *CursorMove) GetTo() int64 {
 	if x != nil {
 		return x.To
 	}
 	return 0
 }
 
-func (x *Advance) GetTopicId() []byte {
+func (x *CursorMove) GetStreamId() []byte {
 	if x != nil {
-		return x.TopicId
+		return x.StreamId
 	}
 	return nil
 }
 
-func (x *Advance) GetLeaderEpoch() int32 {
-	if x != nil && x.LeaderEpoch != nil {
-		return *x.LeaderEpoch
+func (x *CursorMove) GetEpoch() int32 {
+	if x != nil && x.Epoch != nil {
+		return *x.Epoch
 	}
 	return 0
+}
+
+func (x *CursorMove) GetRemove() bool {
+	if x != nil {
+		return x.Remove
+	}
+	return false
 }
 
 // Reference is a table by its name, whichever table has that at the time.
@@ -2641,7 +2665,7 @@ type Op struct {
 	//	*Op_DropSnapshot
 	//	*Op_PutRecord
 	//	*Op_UseToken
-	//	*Op_Consume
+	//	*Op_AdvanceCursors
 	//	*Op_Repack
 	//	*Op_UseContent
 	Kind          isOp_Kind `protobuf_oneof:"kind"`
@@ -2848,10 +2872,10 @@ func (x *Op) GetUseToken() *UseToken {
 	return nil
 }
 
-func (x *Op) GetConsume() *Consume {
+func (x *Op) GetAdvanceCursors() *AdvanceCursors {
 	if x != nil {
-		if x, ok := x.Kind.(*Op_Consume); ok {
-			return x.Consume
+		if x, ok := x.Kind.(*Op_AdvanceCursors); ok {
+			return x.AdvanceCursors
 		}
 	}
 	return nil
@@ -2951,8 +2975,8 @@ type Op_UseToken struct {
 	UseToken *UseToken `protobuf:"bytes,18,opt,name=use_token,json=useToken,proto3,oneof"`
 }
 
-type Op_Consume struct {
-	Consume *Consume `protobuf:"bytes,19,opt,name=consume,proto3,oneof"`
+type Op_AdvanceCursors struct {
+	AdvanceCursors *AdvanceCursors `protobuf:"bytes,19,opt,name=advance_cursors,json=advanceCursors,proto3,oneof"`
 }
 
 type Op_Repack struct {
@@ -2999,7 +3023,7 @@ func (*Op_PutRecord) isOp_Kind() {}
 
 func (*Op_UseToken) isOp_Kind() {}
 
-func (*Op_Consume) isOp_Kind() {}
+func (*Op_AdvanceCursors) isOp_Kind() {}
 
 func (*Op_Repack) isOp_Kind() {}
 
@@ -5878,7 +5902,7 @@ type Checkpoint struct {
 	Snapshots   []*NamedSnapshot       `protobuf:"bytes,9,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
 	Marks       []*Mark                `protobuf:"bytes,10,rep,name=marks,proto3" json:"marks,omitempty"`
 	Records     []*Record              `protobuf:"bytes,11,rep,name=records,proto3" json:"records,omitempty"`
-	Groups      []*Group               `protobuf:"bytes,12,rep,name=groups,proto3" json:"groups,omitempty"`
+	CursorSets  []*CursorSet           `protobuf:"bytes,12,rep,name=cursor_sets,json=cursorSets,proto3" json:"cursor_sets,omitempty"`
 	// As in Collect.
 	Settled       *uint64        `protobuf:"varint,13,opt,name=settled,proto3,oneof" json:"settled,omitempty"`
 	Kept          []*Kept        `protobuf:"bytes,14,rep,name=kept,proto3" json:"kept,omitempty"`
@@ -5994,9 +6018,9 @@ func (x *Checkpoint) GetRecords() []*Record {
 	return nil
 }
 
-func (x *Checkpoint) GetGroups() []*Group {
+func (x *Checkpoint) GetCursorSets() []*CursorSet {
 	if x != nil {
-		return x.Groups
+		return x.CursorSets
 	}
 	return nil
 }
@@ -6879,33 +6903,36 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\asecrets\x18\x03 \x03(\v2\x1a.tidehouse.store.v1.SecretR\asecrets\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
-	"\x05Group\x12\x10\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
+	"\tCursorSet\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
-	"\aoffsets\x18\x02 \x03(\v2\x1a.tidehouse.store.v1.OffsetR\aoffsets\"\xbe\x01\n" +
-	"\x06Offset\x12\x14\n" +
-	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
-	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x12\n" +
-	"\x04next\x18\x03 \x01(\x03R\x04next\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x04R\aversion\x12\x19\n" +
-	"\btopic_id\x18\x05 \x01(\fR\atopicId\x12&\n" +
-	"\fleader_epoch\x18\x06 \x01(\x05H\x00R\vleaderEpoch\x88\x01\x01B\x0f\n" +
-	"\r_leader_epoch\"\xae\x01\n" +
-	"\aConsume\x12\x19\n" +
+	"\acursors\x18\x02 \x03(\v2\x1a.tidehouse.store.v1.CursorR\acursors\"\xb6\x01\n" +
+	"\x06Cursor\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x1a\n" +
+	"\bposition\x18\x03 \x01(\x03R\bposition\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x04R\aversion\x12\x1b\n" +
+	"\tstream_id\x18\x05 \x01(\fR\bstreamId\x12\x19\n" +
+	"\x05epoch\x18\x06 \x01(\x05H\x00R\x05epoch\x88\x01\x01B\b\n" +
+	"\x06_epoch\"\xc9\x01\n" +
+	"\x0eAdvanceCursors\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
-	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12\x14\n" +
-	"\x05group\x18\x03 \x01(\tR\x05group\x127\n" +
-	"\badvances\x18\x04 \x03(\v2\x1b.tidehouse.store.v1.AdvanceR\badvances\x12\x12\n" +
-	"\x04seek\x18\x05 \x01(\bR\x04seek\"\xc3\x01\n" +
-	"\aAdvance\x12\x14\n" +
-	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12\x10\n" +
+	"\x03set\x18\x03 \x01(\tR\x03set\x124\n" +
+	"\x05moves\x18\x04 \x03(\v2\x1e.tidehouse.store.v1.CursorMoveR\x05moves\x12\x12\n" +
+	"\x04seek\x18\x05 \x01(\bR\x04seek\x12\x19\n" +
+	"\bin_table\x18\x06 \x01(\bR\ainTable\"\xce\x01\n" +
+	"\n" +
+	"CursorMove\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x17\n" +
 	"\x04from\x18\x03 \x01(\x03H\x00R\x04from\x88\x01\x01\x12\x0e\n" +
-	"\x02to\x18\x04 \x01(\x03R\x02to\x12\x19\n" +
-	"\btopic_id\x18\x05 \x01(\fR\atopicId\x12&\n" +
-	"\fleader_epoch\x18\x06 \x01(\x05H\x01R\vleaderEpoch\x88\x01\x01B\a\n" +
-	"\x05_fromB\x0f\n" +
-	"\r_leader_epoch\";\n" +
+	"\x02to\x18\x04 \x01(\x03R\x02to\x12\x1b\n" +
+	"\tstream_id\x18\x05 \x01(\fR\bstreamId\x12\x19\n" +
+	"\x05epoch\x18\x06 \x01(\x05H\x01R\x05epoch\x88\x01\x01\x12\x16\n" +
+	"\x06remove\x18\a \x01(\bR\x06removeB\a\n" +
+	"\x05_fromB\b\n" +
+	"\x06_epoch\";\n" +
 	"\tReference\x12\x1a\n" +
 	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\xb5\x02\n" +
@@ -7035,8 +7062,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05nonce\x18\x02 \x01(\tR\x05nonce\"d\n" +
 	"\x04Edit\x122\n" +
 	"\x06ticket\x18\x01 \x01(\v2\x1a.tidehouse.store.v1.TicketR\x06ticket\x12(\n" +
-	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\xf4\n" +
-	"\n" +
+	"\x03ops\x18\x02 \x03(\v2\x16.tidehouse.store.v1.OpR\x03ops\"\x8a\v\n" +
 	"\x02Op\x12G\n" +
 	"\x0fcreate_database\x18\x01 \x01(\v2\x1c.tidehouse.store.v1.DatabaseH\x00R\x0ecreateDatabase\x12G\n" +
 	"\rdrop_database\x18\x02 \x01(\v2 .tidehouse.store.v1.DropDatabaseH\x00R\fdropDatabase\x12>\n" +
@@ -7062,8 +7088,8 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\rdrop_snapshot\x18\x10 \x01(\v2 .tidehouse.store.v1.DropSnapshotH\x00R\fdropSnapshot\x12;\n" +
 	"\n" +
 	"put_record\x18\x11 \x01(\v2\x1a.tidehouse.store.v1.RecordH\x00R\tputRecord\x12;\n" +
-	"\tuse_token\x18\x12 \x01(\v2\x1c.tidehouse.store.v1.UseTokenH\x00R\buseToken\x127\n" +
-	"\aconsume\x18\x13 \x01(\v2\x1b.tidehouse.store.v1.ConsumeH\x00R\aconsume\x124\n" +
+	"\tuse_token\x18\x12 \x01(\v2\x1c.tidehouse.store.v1.UseTokenH\x00R\buseToken\x12M\n" +
+	"\x0fadvance_cursors\x18\x13 \x01(\v2\".tidehouse.store.v1.AdvanceCursorsH\x00R\x0eadvanceCursors\x124\n" +
 	"\x06repack\x18\x14 \x01(\v2\x1a.tidehouse.store.v1.RepackH\x00R\x06repack\x12A\n" +
 	"\vuse_content\x18\x15 \x01(\v2\x1e.tidehouse.store.v1.UseContentH\x00R\n" +
 	"useContentB\x06\n" +
@@ -7325,7 +7351,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x05parts\x18\x04 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\x12\x18\n" +
 	"\achanged\x18\x05 \x01(\x04R\achanged\x12\x1c\n" +
 	"\tforgotten\x18\x06 \x01(\x04R\tforgotten\x12\x14\n" +
-	"\x05moved\x18\a \x01(\x04R\x05moved\"\xde\x05\n" +
+	"\x05moved\x18\a \x01(\x04R\x05moved\"\xeb\x05\n" +
 	"\n" +
 	"Checkpoint\x12\x1d\n" +
 	"\n" +
@@ -7340,8 +7366,9 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\tsnapshots\x18\t \x03(\v2!.tidehouse.store.v1.NamedSnapshotR\tsnapshots\x12.\n" +
 	"\x05marks\x18\n" +
 	" \x03(\v2\x18.tidehouse.store.v1.MarkR\x05marks\x124\n" +
-	"\arecords\x18\v \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x121\n" +
-	"\x06groups\x18\f \x03(\v2\x19.tidehouse.store.v1.GroupR\x06groups\x12\x1d\n" +
+	"\arecords\x18\v \x03(\v2\x1a.tidehouse.store.v1.RecordR\arecords\x12>\n" +
+	"\vcursor_sets\x18\f \x03(\v2\x1d.tidehouse.store.v1.CursorSetR\n" +
+	"cursorSets\x12\x1d\n" +
 	"\asettled\x18\r \x01(\x04H\x00R\asettled\x88\x01\x01\x12,\n" +
 	"\x04kept\x18\x0e \x03(\v2\x18.tidehouse.store.v1.KeptR\x04kept\x129\n" +
 	"\aretired\x18\x0f \x03(\v2\x1f.tidehouse.store.v1.RetiredPackR\aretiredB\n" +
@@ -7465,10 +7492,10 @@ var file_tidehouse_store_v1_store_proto_goTypes = []any{
 	(*Lake)(nil),            // 9: tidehouse.store.v1.Lake
 	(*Following)(nil),       // 10: tidehouse.store.v1.Following
 	(*Kafka)(nil),           // 11: tidehouse.store.v1.Kafka
-	(*Group)(nil),           // 12: tidehouse.store.v1.Group
-	(*Offset)(nil),          // 13: tidehouse.store.v1.Offset
-	(*Consume)(nil),         // 14: tidehouse.store.v1.Consume
-	(*Advance)(nil),         // 15: tidehouse.store.v1.Advance
+	(*CursorSet)(nil),       // 12: tidehouse.store.v1.CursorSet
+	(*Cursor)(nil),          // 13: tidehouse.store.v1.Cursor
+	(*AdvanceCursors)(nil),  // 14: tidehouse.store.v1.AdvanceCursors
+	(*CursorMove)(nil),      // 15: tidehouse.store.v1.CursorMove
 	(*Reference)(nil),       // 16: tidehouse.store.v1.Reference
 	(*View)(nil),            // 17: tidehouse.store.v1.View
 	(*Dictionary)(nil),      // 18: tidehouse.store.v1.Dictionary
@@ -7558,8 +7585,8 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	6,   // 11: tidehouse.store.v1.Following.secrets:type_name -> tidehouse.store.v1.Secret
 	84,  // 12: tidehouse.store.v1.Kafka.settings:type_name -> tidehouse.store.v1.Kafka.SettingsEntry
 	6,   // 13: tidehouse.store.v1.Kafka.secrets:type_name -> tidehouse.store.v1.Secret
-	13,  // 14: tidehouse.store.v1.Group.offsets:type_name -> tidehouse.store.v1.Offset
-	15,  // 15: tidehouse.store.v1.Consume.advances:type_name -> tidehouse.store.v1.Advance
+	13,  // 14: tidehouse.store.v1.CursorSet.cursors:type_name -> tidehouse.store.v1.Cursor
+	15,  // 15: tidehouse.store.v1.AdvanceCursors.moves:type_name -> tidehouse.store.v1.CursorMove
 	16,  // 16: tidehouse.store.v1.View.source:type_name -> tidehouse.store.v1.Reference
 	18,  // 17: tidehouse.store.v1.View.dictionary:type_name -> tidehouse.store.v1.Dictionary
 	6,   // 18: tidehouse.store.v1.View.secrets:type_name -> tidehouse.store.v1.Secret
@@ -7594,7 +7621,7 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	67,  // 47: tidehouse.store.v1.Op.drop_snapshot:type_name -> tidehouse.store.v1.DropSnapshot
 	33,  // 48: tidehouse.store.v1.Op.put_record:type_name -> tidehouse.store.v1.Record
 	46,  // 49: tidehouse.store.v1.Op.use_token:type_name -> tidehouse.store.v1.UseToken
-	14,  // 50: tidehouse.store.v1.Op.consume:type_name -> tidehouse.store.v1.Consume
+	14,  // 50: tidehouse.store.v1.Op.advance_cursors:type_name -> tidehouse.store.v1.AdvanceCursors
 	54,  // 51: tidehouse.store.v1.Op.repack:type_name -> tidehouse.store.v1.Repack
 	48,  // 52: tidehouse.store.v1.Op.use_content:type_name -> tidehouse.store.v1.UseContent
 	36,  // 53: tidehouse.store.v1.Record.account:type_name -> tidehouse.store.v1.Account
@@ -7640,7 +7667,7 @@ var file_tidehouse_store_v1_store_proto_depIdxs = []int32{
 	66,  // 93: tidehouse.store.v1.Checkpoint.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
 	72,  // 94: tidehouse.store.v1.Checkpoint.marks:type_name -> tidehouse.store.v1.Mark
 	33,  // 95: tidehouse.store.v1.Checkpoint.records:type_name -> tidehouse.store.v1.Record
-	12,  // 96: tidehouse.store.v1.Checkpoint.groups:type_name -> tidehouse.store.v1.Group
+	12,  // 96: tidehouse.store.v1.Checkpoint.cursor_sets:type_name -> tidehouse.store.v1.CursorSet
 	53,  // 97: tidehouse.store.v1.Checkpoint.kept:type_name -> tidehouse.store.v1.Kept
 	56,  // 98: tidehouse.store.v1.Checkpoint.retired:type_name -> tidehouse.store.v1.RetiredPack
 	62,  // 99: tidehouse.store.v1.TableState.mutations:type_name -> tidehouse.store.v1.Mutation
@@ -7689,7 +7716,7 @@ func file_tidehouse_store_v1_store_proto_init() {
 		(*Op_DropSnapshot)(nil),
 		(*Op_PutRecord)(nil),
 		(*Op_UseToken)(nil),
-		(*Op_Consume)(nil),
+		(*Op_AdvanceCursors)(nil),
 		(*Op_Repack)(nil),
 		(*Op_UseContent)(nil),
 	}

@@ -77,7 +77,7 @@ func (b *Broker) describe(ctx context.Context) (l layout, missing, err error) {
 }
 
 // adopt returns where to begin in partitions that the catalog does not know: at the group's offset, or else at the first message.
-func (b *Broker) adopt(ctx context.Context, partitions []partition) (advances []*storev1.Advance, err error) {
+func (b *Broker) adopt(ctx context.Context, partitions []partition) (advances []*storev1.CursorMove, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	if members, err := b.members(ctx); err != nil {
@@ -97,7 +97,7 @@ func (b *Broker) adopt(ctx context.Context, partitions []partition) (advances []
 		} else if !ok || start.Err != nil {
 			return nil, fmt.Errorf("cannot find the start of partition %d of %s: %w", p.number, p.topic, cmp.Or(start.Err, err, error(kerr.UnknownTopicOrPartition)))
 		}
-		advances = append(advances, &storev1.Advance{Topic: p.topic, Partition: p.number, To: start.Offset})
+		advances = append(advances, &storev1.CursorMove{Stream: p.topic, Partition: p.number, To: start.Offset})
 	}
 	return advances, nil
 }
@@ -135,12 +135,12 @@ func (b *Broker) members(ctx context.Context) (int, error) {
 }
 
 // Mirror tells the group of committed offsets, for the tools that show its lag. Nothing depends on it.
-func (b *Broker) Mirror(ctx context.Context, advances []*storev1.Advance) error {
+func (b *Broker) Mirror(ctx context.Context, advances []*storev1.CursorMove) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var offsets kadm.Offsets
 	for _, a := range advances {
-		offsets.Add(kadm.Offset{Topic: a.Topic, Partition: a.Partition, At: a.To, LeaderEpoch: -1})
+		offsets.Add(kadm.Offset{Topic: a.Stream, Partition: a.Partition, At: a.To, LeaderEpoch: -1})
 	}
 	return b.admin.CommitAllOffsets(ctx, b.cfg.Group, offsets)
 }
@@ -155,7 +155,7 @@ type Position struct {
 }
 
 // Seek returns the step that moves the group to a position.
-func (b *Broker) Seek(ctx context.Context, to Position) (*storev1.Consume, error) {
+func (b *Broker) Seek(ctx context.Context, to Position) (*storev1.AdvanceCursors, error) {
 	l, _, err := b.describe(ctx)
 	if err != nil {
 		return nil, err
@@ -170,7 +170,7 @@ func (b *Broker) Seek(ctx context.Context, to Position) (*storev1.Consume, error
 	} else if to.Offset == nil && err == nil { // What open transactions have written is yet to come.
 		found, err = b.admin.ListCommittedOffsets(ctx, b.cfg.Topics...)
 	}
-	step := &storev1.Consume{Group: l.group, Seek: true}
+	step := &storev1.AdvanceCursors{Set: l.group, Seek: true}
 	for _, p := range l.partitions {
 		if to.Topic != "" && to.Topic != p.topic || to.Partition != nil && *to.Partition != p.number {
 			continue
@@ -186,9 +186,9 @@ func (b *Broker) Seek(ctx context.Context, to Position) (*storev1.Consume, error
 		if at.Offset < start.Offset || at.Offset > end.Offset {
 			return nil, fmt.Errorf("partition %d of %s has the offsets from %d to %d, not %d", p.number, p.topic, start.Offset, end.Offset, at.Offset)
 		}
-		step.Advances = append(step.Advances, &storev1.Advance{Topic: p.topic, Partition: p.number, To: at.Offset, TopicId: l.ids[p.topic]})
+		step.Moves = append(step.Moves, &storev1.CursorMove{Stream: p.topic, Partition: p.number, To: at.Offset, StreamId: l.ids[p.topic]})
 	}
-	if len(step.Advances) == 0 {
+	if len(step.Moves) == 0 {
 		return nil, errors.New("the table reads no such partition")
 	}
 	return step, nil

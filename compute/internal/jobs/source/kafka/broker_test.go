@@ -87,7 +87,7 @@ func TestSeekingToTheEndSkipsNoOpenTransaction(t *testing.T) {
 	check(t, producer.BeginTransaction())
 	check(t, producer.ProduceSync(c.ctx, &Message{}).FirstErr())
 	for want, to := range map[int64]Position{1: {}, 2: {Offset: new(int64(2))}} {
-		if step, err := c.broker.Seek(c.ctx, to); err != nil || step.Advances[0].To != want {
+		if step, err := c.broker.Seek(c.ctx, to); err != nil || step.Moves[0].To != want {
 			t.Errorf("got %v (%v), want offset %d", step, err, want)
 		}
 	}

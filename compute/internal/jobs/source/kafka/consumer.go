@@ -125,9 +125,9 @@ func (c consumer) awaitNewLayout(ctx context.Context, broker *Broker, l layout) 
 }
 
 // offsets returns the catalog's offsets, after committing the first ones of any partitions that have none.
-func (c consumer) offsets(ctx context.Context, broker *Broker, l layout, partitions []partition) (map[partition]*storev1.Offset, error) {
+func (c consumer) offsets(ctx context.Context, broker *Broker, l layout, partitions []partition) (map[partition]*storev1.Cursor, error) {
 	defer c.meta.Hold().Release()
-	stored, err := c.meta.Offsets(ctx, l.group)
+	stored, err := c.meta.Cursors(ctx, l.group)
 	if err != nil {
 		return nil, err
 	}
@@ -141,8 +141,8 @@ func (c consumer) offsets(ctx context.Context, broker *Broker, l layout, partiti
 		return nil, err
 	}
 	for _, a := range advances {
-		a.TopicId = l.ids[a.Topic]
-		offsets[partition{a.Topic, a.Partition}] = &storev1.Offset{Next: a.To}
+		a.StreamId = l.ids[a.Stream]
+		offsets[partition{a.Stream, a.Partition}] = &storev1.Cursor{Position: a.To}
 	}
 	head, err := c.meta.Current(ctx)
 	if err == nil {
@@ -154,10 +154,10 @@ func (c consumer) offsets(ctx context.Context, broker *Broker, l layout, partiti
 	return offsets, nil
 }
 
-func byPartition(stored []*storev1.Offset) map[partition]*storev1.Offset {
-	offsets := make(map[partition]*storev1.Offset, len(stored))
+func byPartition(stored []*storev1.Cursor) map[partition]*storev1.Cursor {
+	offsets := make(map[partition]*storev1.Cursor, len(stored))
 	for _, o := range stored {
-		offsets[partition{o.Topic, o.Partition}] = o
+		offsets[partition{o.Stream, o.Partition}] = o
 	}
 	return offsets
 }

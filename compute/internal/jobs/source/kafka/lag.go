@@ -39,7 +39,7 @@ type lagMeter struct {
 	broker *Broker
 	logins *kafkaconn.Logins
 	// stored is the catalog's offsets, as last read.
-	stored []*storev1.Offset
+	stored []*storev1.Cursor
 }
 
 func (m *lagMeter) pass(ctx context.Context) (time.Duration, error) {
@@ -72,7 +72,7 @@ func (m *lagMeter) measure(ctx context.Context) (err error) {
 func (m *lagMeter) readOffsets(ctx context.Context, group string) error {
 	ctx, cancel := context.WithTimeout(ctx, describeEvery)
 	defer cancel()
-	stored, err := m.meta.Offsets(ctx, group)
+	stored, err := m.meta.Cursors(ctx, group)
 	if err == nil {
 		m.stored = stored
 	} else if m.stored == nil {
@@ -94,7 +94,7 @@ func (m *lagMeter) disconnect() {
 }
 
 // measure returns each partition's extent. One that the catalog does not know is taken to start where adopt would start it.
-func (b *Broker) measure(ctx context.Context, l layout, partitions []partition, stored []*storev1.Offset) map[partition]extent {
+func (b *Broker) measure(ctx context.Context, l layout, partitions []partition, stored []*storev1.Cursor) map[partition]extent {
 	extents := map[partition]extent{}
 	if len(partitions) == 0 {
 		return extents
@@ -114,8 +114,8 @@ func (b *Broker) measure(ctx context.Context, l layout, partitions []partition, 
 		at := offsets[p]
 		e := extent{start: start.Offset, next: start.Offset, end: end.Offset}
 		e.current = hasStart && hasEnd && start.Err == nil && end.Err == nil && at != nil
-		if at != nil && at.Next != atFirstMessage {
-			e.next, e.adrift = at.Next, at.Next < 0 || isOfAnotherTopic(at, l.ids[p.topic])
+		if at != nil && at.Position != atFirstMessage {
+			e.next, e.adrift = at.Position, at.Position < 0 || isOfAnotherTopic(at, l.ids[p.topic])
 		}
 		extents[p] = e
 	}
@@ -126,7 +126,7 @@ func (b *Broker) measure(ctx context.Context, l layout, partitions []partition, 
 const atFirstMessage = -2
 
 // addFirstOffsets adds the group's offsets for the partitions that have none. It adds nothing if the group cannot be asked.
-func (b *Broker) addFirstOffsets(ctx context.Context, partitions []partition, offsets map[partition]*storev1.Offset) {
+func (b *Broker) addFirstOffsets(ctx context.Context, partitions []partition, offsets map[partition]*storev1.Cursor) {
 	committed, err := b.groupOffsets(ctx)
 	if err != nil {
 		return
@@ -135,14 +135,14 @@ func (b *Broker) addFirstOffsets(ctx context.Context, partitions []partition, of
 		if offsets[p] != nil {
 			continue
 		}
-		offsets[p] = &storev1.Offset{Next: atFirstMessage}
+		offsets[p] = &storev1.Cursor{Position: atFirstMessage}
 		if at, found := committed.Lookup(p.topic, p.number); found && at.At >= 0 {
-			offsets[p].Next = at.At
+			offsets[p].Position = at.At
 		}
 	}
 }
 
 // isOfAnotherTopic reports whether an offset was committed in an earlier topic than the one with this id.
-func isOfAnotherTopic(at *storev1.Offset, topicID []byte) bool {
-	return len(at.TopicId) > 0 && len(topicID) > 0 && !bytes.Equal(at.TopicId, topicID)
+func isOfAnotherTopic(at *storev1.Cursor, topicID []byte) bool {
+	return len(at.StreamId) > 0 && len(topicID) > 0 && !bytes.Equal(at.StreamId, topicID)
 }

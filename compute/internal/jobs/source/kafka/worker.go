@@ -15,6 +15,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -40,20 +41,20 @@ type Batch struct {
 }
 
 // Op returns the step that moves the batch's offsets.
-func (b Batch) Op(advances []*storev1.Advance) *storev1.Op {
-	return &storev1.Op{Kind: &storev1.Op_Consume{Consume: &storev1.Consume{TableId: b.Table.Id, SchemaVersion: b.Table.SchemaVersion, Group: b.Group, Advances: advances}}}
+func (b Batch) Op(advances []*storev1.CursorMove) *storev1.Op {
+	return model.AdvanceStep(&storev1.AdvanceCursors{TableId: b.Table.Id, SchemaVersion: b.Table.SchemaVersion, Set: b.Group, Moves: advances})
 }
 
 // Advances returns the moves past so many of each span's messages.
-func (b Batch) Advances(taken []int) (advances []*storev1.Advance) {
+func (b Batch) Advances(taken []int) (advances []*storev1.CursorMove) {
 	for i, s := range b.Spans {
 		if taken[i] == 0 {
 			continue
 		}
 		last := s.Messages[taken[i]-1]
-		a := &storev1.Advance{Topic: s.Topic, Partition: s.Partition, From: new(s.From), To: last.Offset + 1}
+		a := &storev1.CursorMove{Stream: s.Topic, Partition: s.Partition, From: new(s.From), To: last.Offset + 1}
 		if last.LeaderEpoch >= 0 {
-			a.LeaderEpoch = new(last.LeaderEpoch)
+			a.Epoch = new(last.LeaderEpoch)
 		}
 		advances = append(advances, a)
 	}
@@ -91,12 +92,12 @@ type queue struct {
 }
 
 // newQueue starts at the catalog's offset, unless that says nothing about the topic with this id.
-func newQueue(p partition, at *storev1.Offset, topicID []byte) *queue {
-	q := &queue{partition: p, next: at.Next, start: kgo.NewOffset().At(at.Next)}
-	if at.LeaderEpoch != nil {
-		q.start = q.start.WithEpoch(at.GetLeaderEpoch())
+func newQueue(p partition, at *storev1.Cursor, topicID []byte) *queue {
+	q := &queue{partition: p, next: at.Position, start: kgo.NewOffset().At(at.Position)}
+	if at.Epoch != nil {
+		q.start = q.start.WithEpoch(at.GetEpoch())
 	}
-	if at.Next < 0 {
+	if at.Position < 0 {
 		q.fault = errors.New("its offset is not known, since it was restored from the backup of a past version: use SYSTEM SEEK CONSUME")
 	} else if isOfAnotherTopic(at, topicID) {
 		q.fault = errors.New("the next messages are gone, because the topic was made anew: use SYSTEM SEEK CONSUME")
@@ -113,7 +114,7 @@ type worker struct {
 	report reporter
 	client *kgo.Client
 	queues []*queue
-	mirror chan []*storev1.Advance
+	mirror chan []*storev1.CursorMove
 	polled time.Time // when the last batch ended
 	// fault is the last error in fetching that names no partition. It comes again for as long as it holds.
 	fault   error
@@ -139,7 +140,7 @@ func (w *worker) run(ctx context.Context, mirrors *sync.WaitGroup) (err error) {
 		return err
 	}
 	defer w.client.Close()
-	w.mirror = make(chan []*storev1.Advance, 1)
+	w.mirror = make(chan []*storev1.CursorMove, 1)
 	defer close(w.mirror)
 	mirrors.Go(func() { w.mirrorLoop(context.WithoutCancel(ctx)) })
 	for w.tellGroup(); err == nil; {
@@ -306,10 +307,10 @@ func (w *worker) commit(ctx context.Context, queues []*queue) error {
 
 // tellGroup replaces what is waiting to be mirrored with the latest offsets.
 func (w *worker) tellGroup() {
-	var offsets []*storev1.Advance
+	var offsets []*storev1.CursorMove
 	for _, q := range w.queues {
 		if !q.final {
-			offsets = append(offsets, &storev1.Advance{Topic: q.topic, Partition: q.number, To: q.next})
+			offsets = append(offsets, &storev1.CursorMove{Stream: q.topic, Partition: q.number, To: q.next})
 		}
 	}
 	select {
