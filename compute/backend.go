@@ -23,6 +23,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/mutate"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/iceberg"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka/ingest"
 	"github.com/tidehouse/tidehouse/compute/internal/read/datacache"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
@@ -34,6 +35,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/warm"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/builtin"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
+	"github.com/tidehouse/tidehouse/compute/internal/write/dryrun"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
@@ -202,7 +204,13 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		Node: n.cfg.ID, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Peers: n.peers, Functions: funcs,
 		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Converter: worker, Queued: n.gate.Queued,
 	})
+	kafkaSink := &ingest.Sink{
+		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Inserts: inserts, EngineViews: views,
+		DryRun: dryrun.Service{Engine: e, Runner: runner, Meta: n.meta},
+	}
+	icebergSink := &iceberg.Ingester{Engine: e, Meta: n.meta, Runner: runner, Inserts: inserts, EngineViews: views}
 	b.door = &door.Door{
+		Kafka: kafkaSink, Iceberg: icebergSink,
 		Defaults: defaults,
 		Inserts:  inserts,
 		Node:     n.cfg.ID, Peers: n.peers, Cluster: n.cluster, Activity: &n.activity, Mounts: mounts, Functions: funcs, EngineViews: views,
@@ -219,8 +227,8 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	kinds := []jobs.Kind{
 		b.merges.Kind(),
 		mutations.Kind(),
-		kafka.Source{Meta: n.meta, Board: &n.consumers, Sink: b.door}.Kind(),
-		iceberg.Source{Meta: n.meta, Sink: b.door}.Kind(),
+		kafka.Source{Meta: n.meta, Board: &n.consumers, Sink: kafkaSink}.Kind(),
+		iceberg.Source{Meta: n.meta, Sink: icebergSink}.Kind(),
 		b.door.Publisher().Kind(),
 	}
 	var working sync.WaitGroup

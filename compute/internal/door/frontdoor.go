@@ -17,6 +17,8 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/door/txn"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/iceberg"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka/ingest"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
@@ -52,6 +54,8 @@ type Door struct {
 	Meta          *meta.Client
 	Runner        *exec.Runner
 	Writer        *scratch.Writer
+	Kafka         *ingest.Sink
+	Iceberg       *iceberg.Ingester
 	Inserts       *insert.Pipeline
 	Worker        *rewrite.Worker
 	Sessions      *session.Keeper

@@ -1,17 +1,14 @@
 package door
 
 import (
-	"context"
-
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/command/alter"
 	"github.com/tidehouse/tidehouse/compute/internal/command/ddl"
 	"github.com/tidehouse/tidehouse/compute/internal/command/dml"
 	"github.com/tidehouse/tidehouse/compute/internal/command/publication"
-	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
+	"github.com/tidehouse/tidehouse/compute/internal/command/source"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/write/dryrun"
-	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // changeHandler returns the handler of a kind of statement that changes definitions or rows, other than INSERT, or nil.
@@ -21,9 +18,9 @@ func (c *call) changeHandler(kind parse.Kind) command.Handler {
 	}
 	dryRun := c.dryRun()
 	queue := alter.Queue{Meta: c.Meta, Node: c.Worker.Node, NodeStarted: c.Worker.Started}
-	checker := alter.KafkaChecker{CheckSettings: c.checkSettings, CheckFormat: c.checkKafkaFormat}
+	checker := alter.KafkaChecker{CheckSettings: c.checkSettings, CheckFormat: c.Kafka.CheckFormat}
 	applier := alter.Applier{DryRun: dryRun, Queue: queue, Kafka: checker}
-	tables, views := ddl.TableDefiner{DryRun: dryRun, Kafka: checker, Iceberg: c.Door}, ddl.ViewDefiner{DryRun: dryRun}
+	tables, views := ddl.TableDefiner{DryRun: dryRun, Kafka: checker, Iceberg: c.Iceberg}, ddl.ViewDefiner{DryRun: dryRun}
 	mover := alter.Mover{DryRun: dryRun, Meta: c.Meta}
 	functions := ddl.Functions{Engine: c.Engine, Meta: c.Meta}
 	mutations := dml.Mutations{Engine: c.Engine, Applier: applier}
@@ -39,7 +36,7 @@ func (c *call) changeHandler(kind parse.Kind) command.Handler {
 		parse.DropSnapshot:      ddl.Snapshots{Meta: c.Meta}.Drop,
 		parse.DropPublication:   c.publications().Drop,
 		parse.Undrop:            ddl.Undrop{Meta: c.Meta}.Handle,
-		parse.AlterTable:        ddl.Alter{Engine: c.Engine, Meta: c.Meta, Applier: applier, Mover: mover, Views: views, Iceberg: c.Door}.Handle,
+		parse.AlterTable:        ddl.Alter{Engine: c.Engine, Meta: c.Meta, Applier: applier, Mover: mover, Views: views, Iceberg: c.Iceberg}.Handle,
 		parse.AlterOther:        ddl.Alter{Engine: c.Engine}.Handle,
 		parse.Delete:            mutations.Delete,
 		parse.Update:            mutations.Update,
@@ -61,7 +58,6 @@ func (d *Door) publications() publication.Handlers {
 	return publication.Handlers{Meta: d.Meta, Publisher: d.Publisher()}
 }
 
-func (c *call) checkKafkaFormat(ctx context.Context, def *storev1.Table, cfg kafka.Config) error {
-	_, err := (&parser{call: c, cfg: cfg, def: def}).count(ctx, nil)
-	return err
+func (d *Door) sources() source.Handlers {
+	return source.Handlers{Meta: d.Meta, Kafka: d.Kafka, Iceberg: d.Iceberg}
 }

@@ -47,14 +47,11 @@ func (c *call) system(ctx context.Context) error {
 	case c.ReadOnlyGroup != "":
 		return c.errReadOnly()
 	case cur.At(2).Is("CONSUME"):
-		if def := c.followed(cur); def != nil {
-			return c.done(c.steerFollowing(ctx, def, cur))
-		}
-		return c.done(c.steerKafka(ctx, cur))
+		return c.handled(c.sources().Consume)(ctx)
 	case cur.At(2).Is("PUBLICATION") && cur.At(1).Is("STOP", "START"):
 		return c.handled(c.publications().Switch)(ctx)
 	case cur.Accept("SYSTEM", "REPLAY", "DEAD", "LETTERS"):
-		return c.done(c.replay(ctx, cur))
+		return c.handled(c.sources().ReplayDeadLetters)(ctx)
 	case cur.At(1).Is("RELOAD") && cur.At(2).Is("DICTIONARY", "DICTIONARIES"):
 		return c.done(c.reloadDictionaries(ctx))
 	}

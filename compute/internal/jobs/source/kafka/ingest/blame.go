@@ -1,4 +1,4 @@
-package door
+package ingest
 
 import (
 	"errors"
@@ -51,9 +51,16 @@ func blamesData(format string, err error) bool {
 	if !ok || exception.Header == nil {
 		return false
 	}
-	if strings.EqualFold(format, "AvroConfluent") && strings.Contains(exception.Text, "fetching schema") { // The registry may be down, unless it says that there is none.
+	// The registry may be down, unless it says that it has no such schema.
+	if strings.EqualFold(format, "AvroConfluent") && strings.Contains(exception.Text, "fetching schema") {
 		return strings.Contains(exception.Text, "code: 404")
 	}
 	const stdException = 1001 // Avro's decoder has no code of its own.
 	return cherr.Has(err, dataFaults...) || exception.Code == stdException && strings.Contains(exception.Text, "type: avro::Exception")
+}
+
+// cannotConvert reports whether the engine has refused to convert a value, as accurateCast does in a view.
+func cannotConvert(err error) bool {
+	const cannotConvertType, nullInOrdinaryColumn = 70, 349
+	return cherr.Has(err, cannotConvertType, nullInOrdinaryColumn)
 }

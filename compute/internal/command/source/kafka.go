@@ -1,4 +1,4 @@
-package door
+package source
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
@@ -18,45 +19,31 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// steerKafka runs SYSTEM STOP, START, RESTART or SEEK CONSUME. Each makes a new definition, under which no batch
-// that was begun before can commit.
-func (c *call) steerKafka(ctx context.Context, cur *sqltext.Cursor) error {
-	verb := cur.At(1)
-	cur.Pos = 3
-	def, err := c.kafkaTable(cur)
-	if err != nil {
-		return err
+func checkKafka(def *storev1.Table) error {
+	if model.KindOf(def).IsKafka() {
+		return nil
 	}
-	def = proto.CloneOf(def)
+	return cherr.New(cherr.BadArguments, "Table %s.%s is of engine %s, not Kafka", def.Database, def.Name, schema.EngineName(def))
+}
+
+// steerKafka is Consume for a Kafka table. cur stands after the table's name.
+func (h Handlers) steerKafka(ctx context.Context, head *meta.Head, def *storev1.Table, verb sqltext.Token, cur *sqltext.Cursor) error {
 	if verb.Is("SEEK") {
-		return c.seek(ctx, def, cur)
+		return h.seekKafka(ctx, head, def, cur)
 	}
-	if def.Kafka.Stopped = verb.Is("STOP"); !verb.Is("STOP", "START", "RESTART") || !parse.AtEnd(cur) {
+	if !verb.Is("STOP", "START", "RESTART") || !parse.AtEnd(cur) {
 		return cherr.New(cherr.SyntaxError, "Syntax error: expected SYSTEM STOP, START, RESTART or SEEK CONSUME table")
 	}
-	return c.Meta.Commit(ctx, c.Head, model.AlterStep(def))
+	def = proto.CloneOf(def)
+	def.Kafka.Stopped = verb.Is("STOP")
+	return h.Meta.Commit(ctx, head, model.AlterStep(def))
 }
 
-func (c *call) kafkaTable(cur *sqltext.Cursor) (*storev1.Table, error) {
-	parse.SkipCluster(cur)
-	database, name, ok := cur.TableName(c.Database)
-	if parse.SkipCluster(cur); !ok {
-		return nil, cherr.New(cherr.SyntaxError, "Syntax error: expected a Kafka table's name")
-	}
-	t, err := c.Head.NeedTable(database, name)
-	if err == nil && t.Def.Kafka == nil {
-		err = cherr.New(cherr.BadArguments, "Table %s.%s is of engine %s, not Kafka", database, name, schema.EngineName(t.Def))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return t.Def, nil
-}
-
-func (c *call) seek(ctx context.Context, def *storev1.Table, cur *sqltext.Cursor) error {
+func (h Handlers) seekKafka(ctx context.Context, head *meta.Head, def *storev1.Table, cur *sqltext.Cursor) error {
 	to, ok := readPosition(cur)
 	if !ok {
-		return cherr.New(cherr.SyntaxError, "Syntax error: expected SYSTEM SEEK CONSUME table [TOPIC 'name'] [PARTITION n] TO EARLIEST, LATEST, OFFSET n or TIME '2026-01-31 12:00:00'")
+		return cherr.New(cherr.SyntaxError, "Syntax error: expected SYSTEM SEEK CONSUME table [TOPIC 'name'] [PARTITION n] "+
+			"TO EARLIEST, LATEST, OFFSET n or TIME '2026-01-31 12:00:00'")
 	}
 	if err := cherr.MissingSecrets(credential.OfTable(def)); err != nil {
 		return err
@@ -74,13 +61,14 @@ func (c *call) seek(ctx context.Context, def *storev1.Table, cur *sqltext.Cursor
 	if err != nil {
 		return cherr.New(cherr.BadArguments, "Cannot seek: %v", err)
 	}
-	if err := c.Meta.Commit(ctx, c.Head, model.AlterStep(def), model.AdvanceStep(step)); err != nil {
+	if err := h.Meta.Commit(ctx, head, model.AlterStep(def), model.AdvanceStep(step)); err != nil {
 		return err
 	}
-	_ = broker.Mirror(ctx, step.Moves) // Failing that, the next batch does it.
+	_ = broker.Mirror(ctx, step.Moves) // If this fails, the next batch tells the brokers.
 	return nil
 }
 
+// readPosition reads [TOPIC 'name'] [PARTITION n] TO …, which must be the end of the statement.
 func readPosition(cur *sqltext.Cursor) (to kafka.Position, ok bool) {
 	value := func() string {
 		cur.Pos++
@@ -91,9 +79,10 @@ func readPosition(cur *sqltext.Cursor) (to kafka.Position, ok bool) {
 	}
 	if cur.Accept("PARTITION") {
 		n, err := strconv.ParseInt(value(), 10, 32)
-		if to.Partition = new(int32(n)); err != nil {
+		if err != nil {
 			return to, false
 		}
+		to.Partition = new(int32(n))
 	}
 	switch {
 	case cur.Accept("TO", "EARLIEST"):
