@@ -11,10 +11,12 @@ import (
 // Scope is a table, all of a database if Table is empty, or everything if both are.
 type Scope struct{ Database, Table string }
 
+// covers reports whether another scope is this one or lies inside it.
 func (s Scope) covers(other Scope) bool {
 	return s.Database == "" || s.Database == other.Database && (s.Table == "" || s.Table == other.Table)
 }
 
+// String returns the scope as GRANT takes it.
 func (s Scope) String() string {
 	name := func(n string) string {
 		if n == "" {
@@ -25,7 +27,8 @@ func (s Scope) String() string {
 	return name(s.Database) + "." + name(s.Table)
 }
 
-// grants is ordered by scope, so that each comes after those that cover it.
+// grants is one account's grants. Each says what the account has in a scope, in place of any wider one, which is how a REVOKE can cut a
+// hole. They are ordered by scope, so that each comes after those that cover it.
 type grants []*storev1.Grant
 
 func scopeOf(g *storev1.Grant) Scope { return Scope{g.Database, g.Table} }
@@ -41,7 +44,7 @@ func (gs grants) at(s Scope) *storev1.Grant {
 	return found
 }
 
-// changed returns the grants after a change to all that lies in a scope, less any that then say nothing new.
+// changed returns the grants after a change to all that lies in a scope, without those that only repeat a wider one.
 func (gs grants) changed(s Scope, change func(*storev1.Grant)) grants {
 	scopes := []Scope{s}
 	for _, g := range gs {

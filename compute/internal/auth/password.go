@@ -19,8 +19,8 @@ func NewPassword(text string) *storev1.Password {
 	return p
 }
 
-// Matches reports whether text is the password. nil stands for the empty one.
-func Matches(p *storev1.Password, text string) bool {
+// PasswordMatches reports whether text is the password. A nil p stands for the empty password.
+func PasswordMatches(p *storev1.Password, text string) bool {
 	if p == nil {
 		return text == ""
 	}

@@ -1,5 +1,3 @@
-// Package auth is users, roles and what they may do: the rules, and the statements that change them.
-// It does no I/O.
 package auth
 
 import (
@@ -56,7 +54,7 @@ const (
 	alter   = AlterUpdate | AlterDelete | AlterDefinition
 )
 
-// privilegeNames has groups before their members, and each privilege's proper name first.
+// privilegeNames has the names of each privilege, separated by commas, with the proper one first. Groups come before their members.
 var privilegeNames = []struct {
 	Privilege
 	names string
@@ -64,15 +62,19 @@ var privilegeNames = []struct {
 	{All, "ALL,ALL PRIVILEGES"},
 	{Show, "SHOW,SHOW TABLES,SHOW COLUMNS,SHOW DATABASES,SHOW DICTIONARIES"},
 	{Select, "SELECT"}, {Insert, "INSERT"},
-	{alter, "ALTER,ALTER TABLE"}, {AlterUpdate, "ALTER UPDATE,UPDATE"}, {AlterDelete, "ALTER DELETE,DELETE"}, {AlterDefinition, "ALTER DEFINITION"},
+	{alter, "ALTER,ALTER TABLE"},
+	{AlterUpdate, "ALTER UPDATE,UPDATE"}, {AlterDelete, "ALTER DELETE,DELETE"}, {AlterDefinition, "ALTER DEFINITION"},
 	{CreateDatabase | CreateTable | CreateView | CreateDictionary | CreateTemporaryTable | CreateFunction, "CREATE"},
-	{CreateDatabase, "CREATE DATABASE"}, {CreateTable, "CREATE TABLE"}, {CreateView, "CREATE VIEW"}, {CreateDictionary, "CREATE DICTIONARY"},
+	{CreateDatabase, "CREATE DATABASE"}, {CreateTable, "CREATE TABLE"},
+	{CreateView, "CREATE VIEW"}, {CreateDictionary, "CREATE DICTIONARY"},
 	{CreateTemporaryTable, "CREATE TEMPORARY TABLE"}, {CreateFunction, "CREATE FUNCTION"},
 	{DropDatabase | DropTable | DropView | DropDictionary | DropFunction, "DROP"},
-	{DropDatabase, "DROP DATABASE"}, {DropTable, "DROP TABLE"}, {DropView, "DROP VIEW"}, {DropDictionary, "DROP DICTIONARY"}, {DropFunction, "DROP FUNCTION"},
+	{DropDatabase, "DROP DATABASE"}, {DropTable, "DROP TABLE"}, {DropView, "DROP VIEW"}, {DropDictionary, "DROP DICTIONARY"},
+	{DropFunction, "DROP FUNCTION"},
 	{Undrop, "UNDROP TABLE"}, {Truncate, "TRUNCATE,TRUNCATE TABLE"}, {Optimize, "OPTIMIZE,OPTIMIZE TABLE"},
 	{KillQuery, "KILL QUERY"}, {Manage, "ACCESS MANAGEMENT"}, {System, "SYSTEM"}, {DictGet, "dictGet"},
-	{sources, "SOURCES"}, {S3, "S3"}, {URL, "URL"}, {Remote, "REMOTE"}, {Azure, "AZURE"}, {MySQL, "MYSQL"}, {Postgres, "POSTGRES"}, {Kafka, "KAFKA"},
+	{sources, "SOURCES"},
+	{S3, "S3"}, {URL, "URL"}, {Remote, "REMOTE"}, {Azure, "AZURE"}, {MySQL, "MYSQL"}, {Postgres, "POSTGRES"}, {Kafka, "KAFKA"},
 	{0, "USAGE,NONE"},
 }
 

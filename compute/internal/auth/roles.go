@@ -41,7 +41,7 @@ func (as Accounts) NeedRoles(user Principal, names []string) error {
 // WithRoles returns the principal with only these of its OwnRoles active, and the roles that those were granted. Its Profile stays, so
 // that giving up a role lifts no limit.
 func (p Principal) WithRoles(names []string) Principal {
-	if len(p.granted) == 0 {
+	if len(p.granted) == 0 { // The zero value stays one.
 		return p
 	}
 	active := []*storev1.Account{p.granted[0]}

@@ -8,10 +8,11 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Shown returns an account that a user may look at: its own, one of its roles, or with ACCESS MANAGEMENT any.
-func (as Accounts) Shown(name string, role bool, to Principal) (*storev1.Account, error) {
-	if name != to.User() && !slices.Contains(to.Roles(), name) {
-		if err := to.Need(Manage, "", ""); err != nil {
+// VisibleTo returns an account that a user may look at: its own, one of its roles, or with ACCESS MANAGEMENT any. role only chooses
+// the error for a name that does not exist.
+func (as Accounts) VisibleTo(user Principal, name string, role bool) (*storev1.Account, error) {
+	if name != user.User() && !slices.Contains(user.Roles(), name) {
+		if err := user.Need(Manage, "", ""); err != nil {
 			return nil, err
 		}
 	}
@@ -32,23 +33,24 @@ func (as Accounts) Grants(a *storev1.Account) []string {
 	for _, role := range as.rolesOf(a) {
 		roles = append(roles, sqltext.BareName(role.Name))
 	}
-	if slices.Sort(roles); len(roles) > 0 {
+	slices.Sort(roles)
+	if len(roles) > 0 {
 		lines = append(lines, "GRANT "+strings.Join(roles, ", ")+" TO "+name)
 	}
 	return lines
 }
 
-// Method is how a user logs in, in ClickHouse's words.
-func Method(a *storev1.Account) string {
+// LoginMethod returns how a user logs in, in ClickHouse's words.
+func LoginMethod(a *storev1.Account) string {
 	if a.Password == nil && a.Name != Default {
 		return "no_password"
 	}
 	return "sha256_password"
 }
 
-// Declared returns an account's CREATE statement, without the password.
-func Declared(a *storev1.Account) string {
-	sql := "CREATE USER " + sqltext.BareName(a.Name) + " IDENTIFIED WITH " + Method(a)
+// CreateStatement returns an account's CREATE statement, without the password.
+func CreateStatement(a *storev1.Account) string {
+	sql := "CREATE USER " + sqltext.BareName(a.Name) + " IDENTIFIED WITH " + LoginMethod(a)
 	if a.Role {
 		sql = "CREATE ROLE " + sqltext.BareName(a.Name)
 	}
@@ -59,7 +61,8 @@ func Declared(a *storev1.Account) string {
 			given bool
 			text  string
 		}{
-			{s.Value != nil, " = " + sqltext.Literal(s.GetValue())}, {s.Min != "", " MIN " + s.Min}, {s.Max != "", " MAX " + s.Max},
+			{s.Value != nil, " = " + sqltext.Literal(s.GetValue())},
+			{s.Min != "", " MIN " + s.Min}, {s.Max != "", " MAX " + s.Max},
 			{s.Constant, " CONST"}, {s.ChangeableInReadonly, " CHANGEABLE_IN_READONLY"},
 		} {
 			if part.given {

@@ -89,7 +89,7 @@ func (l *Logins) matches(a *storev1.Account, password string) bool {
 	if _, passed := l.passed.Get(check); passed {
 		return true
 	}
-	if !auth.Matches(a.Password, password) {
+	if !auth.PasswordMatches(a.Password, password) {
 		return false
 	}
 	l.passed.Add(check, true)

@@ -18,7 +18,7 @@ func accountName(req command.Request, cur *sqltext.Cursor) string {
 func grants(req command.Request, cur *sqltext.Cursor) (command.Result, error) {
 	cur.Accept("FOR")
 	accounts := auth.AccountsAt(req.Head)
-	a, err := accounts.Shown(accountName(req, cur), true, req.Caller)
+	a, err := accounts.VisibleTo(req.Caller, accountName(req, cur), true)
 	if err != nil {
 		return command.Result{}, err
 	}
@@ -26,9 +26,9 @@ func grants(req command.Request, cur *sqltext.Cursor) (command.Result, error) {
 }
 
 func createAccount(req command.Request, cur *sqltext.Cursor, role bool) (command.Result, error) {
-	a, err := auth.AccountsAt(req.Head).Shown(accountName(req, cur), role, req.Caller)
+	a, err := auth.AccountsAt(req.Head).VisibleTo(req.Caller, accountName(req, cur), role)
 	if err != nil {
 		return command.Result{}, err
 	}
-	return req.AnswerLines(cur, "statement", []string{auth.Declared(a)})
+	return req.AnswerLines(cur, "statement", []string{auth.CreateStatement(a)})
 }

@@ -48,8 +48,8 @@ func accounts(roles bool) func(context.Context, request, func(...any)) error {
 	return func(_ context.Context, c request, add func(...any)) error {
 		all := auth.AccountsAt(c.Head)
 		for _, name := range slices.Sorted(slices.Values(slices.AppendSeq([]string{auth.Default}, maps.Keys(all)))) {
-			if a, err := all.Shown(name, roles, c.Caller); err == nil && a.Role == roles {
-				add(name, (a.Id + noID)[:len(noID)], []string{auth.Method(a)})
+			if a, err := all.VisibleTo(c.Caller, name, roles); err == nil && a.Role == roles {
+				add(name, (a.Id + noID)[:len(noID)], []string{auth.LoginMethod(a)})
 			}
 		}
 		return nil

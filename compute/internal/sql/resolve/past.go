@@ -121,8 +121,8 @@ func (p *past) authorizedSource(t *meta.Table, caller auth.Principal, route auth
 	}
 	source, err = read(now, caller.ViaCurrentDefinition())
 	if err == nil && p.mayUndoRules(source) {
-		return Source{}, caller.ErrPastDenied(p.then, now.Def, "combines tables that have changed since, one of which may say who sees what. "+
-			"It's necessary to have the grant on those")
+		return Source{}, caller.ErrPastDenied(p.then, now.Def, "combines tables that have changed since, "+
+			"one of which may say who sees what. It's necessary to have the grant on those")
 	}
 	return source, err
 }

@@ -257,7 +257,7 @@ func AnalyzeFeed(view, source *meta.Table, inserter auth.Principal, catalog Cata
 	if err := cherr.MissingSecrets(credential.OfTable(view.Def)); err != nil {
 		return nil, err
 	}
-	caller, err := auth.DefaultUser().Behind(catalog.Base(), view.Def)
+	caller, err := inserter.Behind(catalog.Base(), view.Def)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,8 @@ const (
 	// Batches says that a small insert may share its parts with others that have the same settings. A batch is read by a SELECT, which a
 	// setting such as limit would cut short.
 	Batches
-	// OfRequest says that it concerns the request and not the work. A mutation does not store it, and the inserts of a batch may differ in it.
+	// OfRequest says that it concerns the request and not the work. A mutation does not store it, and the inserts of a batch may
+	// differ in it.
 	OfRequest
 	// Label says that it only names a statement in logs. The inserts of a batch may differ in it.
 	Label

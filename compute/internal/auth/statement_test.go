@@ -47,8 +47,10 @@ func FuzzGrantsAgreeWithTheirHistory(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64) {
 		r, history, want := rand.New(rand.NewPCG(seed, 0)), []string{"CREATE USER u"}, map[Scope]Privilege{}
 		for range 12 {
-			scope, name, granting := scopes[r.IntN(len(scopes))], []string{"SELECT", "INSERT", "ALTER", "ALTER DELETE", "ALL"}[r.IntN(5)], r.IntN(2) == 0
-			history = append(history, fmt.Sprintf(map[bool]string{true: "GRANT %s ON %s TO u", false: "REVOKE %s ON %s FROM u"}[granting], name, scope))
+			scope := scopes[r.IntN(len(scopes))]
+			name, granting := []string{"SELECT", "INSERT", "ALTER", "ALTER DELETE", "ALL"}[r.IntN(5)], r.IntN(2) == 0
+			form := map[bool]string{true: "GRANT %s ON %s TO u", false: "REVOKE %s ON %s FROM u"}[granting]
+			history = append(history, fmt.Sprintf(form, name, scope))
 			p, _ := privilegeNamed(name)
 			for _, table := range tables {
 				if scope.covers(table) && granting {
@@ -86,7 +88,8 @@ func TestStatementsAreRefused(t *testing.T) {
 		"GRANT SELECT(n) ON shop.t TO other":                cherr.NotImplemented,
 		"GRANT SELECT ON shop.t TO other WITH ADMIN OPTION": cherr.NotImplemented,
 	} {
-		as := accountsAfter(t, "CREATE USER lead, other", "CREATE ROLE boss", "GRANT SELECT ON * TO lead WITH GRANT OPTION", "GRANT INSERT ON * TO lead", "REVOKE ALL ON secret FROM lead")
+		as := accountsAfter(t, "CREATE USER lead, other", "CREATE ROLE boss", "GRANT SELECT ON * TO lead WITH GRANT OPTION",
+			"GRANT INSERT ON * TO lead", "REVOKE ALL ON secret FROM lead")
 		if err := as.run("lead", sql); err == nil && want != 0 || err != nil && !cherr.Has(err, want) {
 			t.Errorf("%s: got %v, want code %d", sql, err, want)
 		}
@@ -97,7 +100,8 @@ func TestPasswordsAreSaltedAndNeverEchoed(t *testing.T) {
 	as := accountsAfter(t, "CREATE USER a, b IDENTIFIED BY 'tide'", "CREATE USER none",
 		"CREATE USER hashed IDENTIFIED WITH sha256_hash BY 'ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad' SALT 'c'")
 	for user, password := range map[string]string{"a": "tide", "b": "tide", "none": "", "hashed": "ab"} {
-		if p := as[user].Password; !Matches(p, password) || Matches(p, password+"x") || strings.Contains(as[user].String(), "tide") {
+		p := as[user].Password
+		if !PasswordMatches(p, password) || PasswordMatches(p, password+"x") || strings.Contains(as[user].String(), "tide") {
 			t.Errorf("%s has %v", user, p)
 		}
 	}

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
@@ -16,9 +17,10 @@ type element struct {
 }
 
 // grant reads GRANT or REVOKE, of privileges or of roles.
-func (c *change) grant() (err error) {
+func (c *accountStatement) grant() (err error) {
 	granting, to := c.Peek().Is("GRANT"), "FROM"
-	if c.Pos++; granting {
+	c.Pos++
+	if granting {
 		to = "TO"
 	}
 	c.skipCluster()
@@ -27,8 +29,9 @@ func (c *change) grant() (err error) {
 	var roles []string
 	if end := c.Find(c.Pos, c.Len(), to); c.Find(c.Pos, end, "ON") < end {
 		elements, err = c.elements()
-	} else if err = c.by.Need(Manage, "", ""); err == nil {
+	} else {
 		roles, err = c.roles()
+		err = cmp.Or(c.by.Need(Manage, "", ""), err) // The refusal comes first, so that it does not tell which roles exist.
 	}
 	if err != nil {
 		return err
@@ -41,18 +44,19 @@ func (c *change) grant() (err error) {
 		return err
 	}
 	option = option || granting && c.Accept("WITH", "GRANT", "OPTION")
-	if c.skipCluster(); c.Accept("WITH") {
+	c.skipCluster()
+	if c.Accept("WITH") {
 		return c.unexpected()
 	}
 	for _, name := range names {
-		a, err := c.open(name)
+		a, err := c.edit(name)
 		if err != nil {
 			return err
 		}
 		if a == nil {
 			return errNoAccount(name, true)
 		}
-		withRoles(a, roles, granting)
+		changeRoles(a, roles, granting)
 		for _, e := range elements {
 			if err := c.by.needGrantOption(e.Privilege, e.Scope); err != nil {
 				return err
@@ -63,7 +67,7 @@ func (c *change) grant() (err error) {
 	return nil
 }
 
-// apply grants or revokes privileges. option is WITH GRANT OPTION for the one, and GRANT OPTION FOR for the other.
+// apply grants or revokes privileges. option says that a GRANT has WITH GRANT OPTION, or that a REVOKE has GRANT OPTION FOR.
 func apply(g *storev1.Grant, bits uint64, granting, option bool) {
 	switch {
 	case granting && option:
@@ -77,7 +81,8 @@ func apply(g *storev1.Grant, bits uint64, granting, option bool) {
 	}
 }
 
-func (c *change) elements() (elements []element, err error) {
+// elements reads the list of privileges and their scopes.
+func (c *accountStatement) elements() (elements []element, err error) {
 	for more := true; more; more = c.Accept(",") {
 		if (c.Accept("READ", ",", "WRITE", "ON") || c.Accept("WRITE", ",", "READ", "ON")) && c.Peek().IsName() {
 			source, _ := c.Name()
@@ -100,7 +105,8 @@ func (c *change) elements() (elements []element, err error) {
 			return nil, err
 		}
 		for _, p := range named {
-			if e.Privilege |= p; p != 0 && p.within(e.Scope) == 0 {
+			e.Privilege |= p
+			if p != 0 && p.within(e.Scope) == 0 {
 				return nil, cherr.New(cherr.InvalidGrant, "%s can be granted only on *.*", p.names(Scope{}))
 			}
 		}
@@ -109,7 +115,8 @@ func (c *change) elements() (elements []element, err error) {
 	return elements, nil
 }
 
-func (c *change) privilege() (Privilege, error) {
+// privilege reads one privilege's name, which may have several words.
+func (c *accountStatement) privilege() (Privilege, error) {
 	var words []string
 	for ; c.Peek().Kind == sqltext.Word && !c.Peek().Is("ON"); c.Pos++ {
 		words = append(words, c.Peek().Text)
@@ -127,7 +134,7 @@ func (c *change) privilege() (Privilege, error) {
 }
 
 // scope reads ON and what follows it.
-func (c *change) scope() (Scope, error) {
+func (c *accountStatement) scope() (Scope, error) {
 	if !c.Accept("ON") {
 		return Scope{}, c.unexpected()
 	}
@@ -135,11 +142,16 @@ func (c *change) scope() (Scope, error) {
 	for more := true; more; more = len(names) == 1 && c.Accept(".") {
 		if c.Accept("*") {
 			names = append(names, "")
-		} else if name, _ := c.Name(); name == "" || !utf8.ValidString(name) {
+			continue
+		}
+		name, _ := c.Name()
+		if name == "" || !utf8.ValidString(name) {
 			return Scope{}, c.unexpected()
-		} else if names = append(names, name); c.Peek().Is("*") {
+		}
+		if c.Peek().Is("*") {
 			return Scope{}, cherr.Unsupported("A grant on names with a prefix")
 		}
+		names = append(names, name)
 	}
 	switch {
 	case len(names) == 1:

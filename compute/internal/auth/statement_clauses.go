@@ -11,8 +11,8 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// options reads the clauses of CREATE or ALTER into an account.
-func (c *change) options(a *storev1.Account) (err error) {
+// clauses reads those of CREATE or ALTER into an account.
+func (c *accountStatement) clauses(a *storev1.Account) (err error) {
 	for creating := c.At(0).Is("CREATE"); err == nil && c.Pos < c.Len(); c.skipCluster() {
 		switch {
 		case c.Accept("SETTINGS"):
@@ -33,7 +33,8 @@ func (c *change) options(a *storev1.Account) (err error) {
 	return err
 }
 
-func (c *change) text() (string, bool) {
+// text reads a string literal.
+func (c *accountStatement) text() (string, bool) {
 	t := c.Peek()
 	if t.Kind == sqltext.String {
 		c.Pos++
@@ -41,7 +42,8 @@ func (c *change) text() (string, bool) {
 	return t.Value(), t.Kind == sqltext.String
 }
 
-func (c *change) password() (*storev1.Password, error) {
+// password reads what follows IDENTIFIED.
+func (c *accountStatement) password() (*storev1.Password, error) {
 	hashed := c.Accept("WITH", "sha256_hash")
 	if !hashed && c.Accept("WITH") {
 		// However the user asks for it to be kept, it is salted and hashed.
@@ -73,19 +75,22 @@ func (c *change) password() (*storev1.Password, error) {
 	return &storev1.Password{Hash: sum, Salt: []byte(salt)}, nil
 }
 
-func (c *change) settings() (settings []*storev1.ProfileSetting, err error) {
+// settings reads an account's settings, each with its value and constraints.
+func (c *accountStatement) settings() (settings []*storev1.ProfileSetting, err error) {
 	for more := !c.Accept("NONE"); more; more = c.Accept(",") {
 		if c.Peek().Kind != sqltext.Word || c.Peek().Is("PROFILE", "INHERIT") {
 			return nil, c.unexpected()
 		}
 		s := &storev1.ProfileSetting{}
-		if s.Name, _ = c.Name(); c.Peek().Is("=") {
+		s.Name, _ = c.Name()
+		if c.Peek().Is("=") {
 			value := c.literal()
-			if s.Value = &value; !utf8.ValidString(value) {
+			if !utf8.ValidString(value) {
 				return nil, c.unexpected()
 			}
+			s.Value = &value
 		}
-		if err := c.limits(s); err != nil {
+		if err := c.constraints(s); err != nil {
 			return nil, err
 		}
 		settings = append(settings, s)
@@ -93,7 +98,8 @@ func (c *change) settings() (settings []*storev1.ProfileSetting, err error) {
 	return settings, nil
 }
 
-func (c *change) limits(s *storev1.ProfileSetting) error {
+// constraints reads MIN, MAX, CONST and their kin into a setting.
+func (c *accountStatement) constraints(s *storev1.ProfileSetting) error {
 	for {
 		var bound *string
 		switch {
@@ -118,8 +124,9 @@ func (c *change) limits(s *storev1.ProfileSetting) error {
 }
 
 // literal reads a value, after any equals sign.
-func (c *change) literal() (value string) {
-	if c.Accept("="); c.Accept("-") {
+func (c *accountStatement) literal() (value string) {
+	c.Accept("=")
+	if c.Accept("-") {
 		value = "-"
 	}
 	c.Pos++
