@@ -9,12 +9,13 @@ import (
 	"time"
 )
 
-// isMissing reports whether a cell holds no value for the type. In text, NA may well be Namibia.
+// isMissing reports whether a cell holds no value for the type. In a column of text, NA is a value: it is the code of Namibia.
 func (t *dataType) isMissing(c cell) bool {
 	if t.family == textType {
 		return c.is == absent || c.is == null || t.nullable && c.is == bare && c.text == ""
 	}
-	return c.isGap() && (t.family != otherType || !strings.HasPrefix(t.name, "Enum") || !strings.Contains(t.name, "'"+c.text+"'") || !c.isText())
+	return c.isGap() &&
+		(t.family != otherType || !strings.HasPrefix(t.name, "Enum") || !strings.Contains(t.name, "'"+c.text+"'") || !c.isText())
 }
 
 // appendValue adds a cell to out as JSON. The engine would wrap, clamp or cut a number or date that does not fit
@@ -126,7 +127,7 @@ func (t *dataType) momentText(c cell, s style) (string, error) {
 	}
 	instant := m.Time
 	if t.family == timeType && !m.zoned {
-		if instant, err = s.clocks.instant(m.Time, t.zone); err != nil {
+		if instant, err = s.timeZones.instant(m.Time, t.zone); err != nil {
 			return "", err
 		}
 	}
@@ -137,7 +138,7 @@ func (t *dataType) momentText(c cell, s style) (string, error) {
 		return "", fmt.Errorf("has a finer fraction of a second than %s holds", t.name)
 	case t.family == dateType:
 		return m.Format(time.DateOnly), nil
-	case m.zoned || s.clocks.stated != nil:
+	case m.zoned || s.timeZones.stated != nil:
 		return instant.UTC().Format(time.RFC3339Nano), nil
 	}
 	return m.Format("2006-01-02 15:04:05.999999999"), nil // The engine applies the column's time zone.

@@ -68,7 +68,8 @@ func parseMoment(text, order string, stated bool) (m moment, ok bool) {
 		order = dayFirst
 	}
 	parts := [3]string{a, b, c}
-	year, month, day := parts[strings.IndexByte(order, 'y')], monthNumber(parts[strings.IndexByte(order, 'm')]), parts[strings.IndexByte(order, 'd')]
+	year, month, day := parts[strings.IndexByte(order, 'y')], monthNumber(parts[strings.IndexByte(order, 'm')]),
+		parts[strings.IndexByte(order, 'd')]
 	if len(year) != 2 && len(year) != 4 || len(day) > 2 || !allDigits(day) || month < 1 || month > 12 {
 		return m, false
 	}
@@ -81,7 +82,8 @@ func parseMoment(text, order string, stated bool) (m moment, ok bool) {
 		if hour > 12 {
 			return m, false
 		}
-		if hour %= 12; half == "p" {
+		hour %= 12
+		if half == "p" {
 			hour += 12
 		}
 	}
@@ -94,7 +96,8 @@ func parseMoment(text, order string, stated bool) (m moment, ok bool) {
 // mayBeMoment spares most texts the pattern. A date starts with a month, a weekday, or a short number that is not half of a fraction.
 func mayBeMoment(text string) bool {
 	if !isDigit(text[0]) {
-		return monthNumber(text[:3]) != 0 || slices.Contains([]string{"mon", "tue", "wed", "thu", "fri", "sat", "sun"}, strings.ToLower(text[:3]))
+		return monthNumber(text[:3]) != 0 ||
+			slices.Contains([]string{"mon", "tue", "wed", "thu", "fri", "sat", "sun"}, strings.ToLower(text[:3]))
 	}
 	rest := strings.TrimLeft(text, "0123456789")
 	return len(text)-len(rest) <= 4 && len(rest) > 1 && !allDigits(rest[1:])

@@ -21,7 +21,7 @@ import (
 
 var errSpreadsheet = errors.New("this is a spreadsheet; save it as CSV")
 
-// decompress goes by a file's first bytes. Brotli has none of its own, and goes by the name.
+// decompress returns a file's content, recognizing its compression by its first bytes. Brotli has no such bytes, so its name decides.
 func decompress(file io.ReaderAt, size int64, name string, limits Limits) (r io.Reader, err error) {
 	stored := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 64<<10)
 	head, _ := stored.Peek(10) // An error comes again with the first read.
@@ -54,7 +54,7 @@ func decompress(file io.ReaderAt, size int64, name string, limits Limits) (r io.
 }
 
 func onlyMember(file io.ReaderAt, size int64) (io.Reader, error) {
-	directory := &rationedFile{ReaderAt: file, left: mostDirectoryBytes}
+	directory := &limitedFile{ReaderAt: file, left: mostDirectoryBytes}
 	archive, err := zip.NewReader(directory, size)
 	if err != nil {
 		return nil, err
@@ -72,14 +72,15 @@ func onlyMember(file io.ReaderAt, size int64) (io.Reader, error) {
 	return members[0].Open()
 }
 
-// rationedFile fails after so many bytes. zip reads an archive's whole list of files into memory.
-type rationedFile struct {
+// limitedFile fails once left bytes have been read. It bounds an archive's list of files, which zip reads whole into memory.
+type limitedFile struct {
 	io.ReaderAt
 	left int64
 }
 
-func (f *rationedFile) ReadAt(p []byte, offset int64) (int, error) {
-	if f.left -= int64(len(p)); f.left < 0 {
+func (f *limitedFile) ReadAt(p []byte, offset int64) (int, error) {
+	f.left -= int64(len(p))
+	if f.left < 0 {
 		return 0, errors.New("the archive holds many files; unpack it and name those to load")
 	}
 	return f.ReaderAt.ReadAt(p, offset)
@@ -93,7 +94,7 @@ func (l Limits) explainWindow(err error) error {
 	return fmt.Errorf("unpacking it takes a window of more than %d MiB; unpack it first%s", l.window()>>20, l.remedy())
 }
 
-// unpacked words a decompressor's errors so that none passes for the end of the file.
+// unpacked rewords a decompressor's errors, so that none is mistaken for the end of the file.
 type unpacked struct {
 	io.Reader
 	limits Limits

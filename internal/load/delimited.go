@@ -55,7 +55,8 @@ func (d *delimitedReader) leftOut() (what []string) {
 		what = append(what, plural(d.repeats, "row")+" that repeated the header")
 	}
 	if len(d.remarks) > 0 {
-		what = append(what, fmt.Sprintf("%s below the table, from %s on line %d", plural(len(d.remarks), "line"), excerpt(d.remarks[0].cells[0].text), d.remarks[0].line))
+		what = append(what, fmt.Sprintf("%s below the table, from %s on line %d", plural(len(d.remarks), "line"),
+			excerpt(d.remarks[0].cells[0].text), d.remarks[0].line))
 	}
 	return what
 }
@@ -91,7 +92,8 @@ func (d *delimitedReader) next() (row, error) {
 		afterGap = false
 	}
 	r := d.ahead[0]
-	if d.ahead[0], d.held = (row{}), d.held-r.size(); len(d.ahead) == 1 {
+	d.ahead[0], d.held = (row{}), d.held-r.size()
+	if len(d.ahead) == 1 {
 		d.ahead = d.ahead[:0]
 	} else {
 		d.ahead = d.ahead[1:]
@@ -113,7 +115,8 @@ func (d *delimitedReader) isRemark(r row, setApart bool) bool {
 	case len(d.header) < 2, len(r.cells) >= len(d.header) && slices.ContainsFunc(r.cells[1:], hasText):
 		return false
 	}
-	return remarkStart.MatchString(text) || (setApart || d.remarks != nil) && r.filled() == 1 && strings.Contains(text, " ") && !isValue(r.cells[0])
+	return remarkStart.MatchString(text) || (setApart || d.remarks != nil) && r.filled() == 1 && strings.Contains(text, " ") &&
+		!isValue(r.cells[0])
 }
 
 func (d *delimitedReader) repeatsHeader(r row) bool {

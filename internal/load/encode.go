@@ -33,7 +33,8 @@ func newEncoder(columns []column) *encoder {
 func (e *encoder) write(ctx context.Context, w io.Writer, s source, done *atomic.Int64) error {
 	f, rows := s.text, 0
 	_, err := f.each(ctx, done, func(r row, names []string) error {
-		if rows++; len(names) > len(s.targets) {
+		rows++
+		if len(names) > len(s.targets) {
 			return f.errChanged()
 		}
 		err := e.encode(r, s)
@@ -118,7 +119,8 @@ func locate(ctx context.Context, batch []source, columns []column, complaint err
 		}
 		// If this fails, the message lacks only its line.
 		_, _ = s.text.each(ctx, new(atomic.Int64), func(r row, _ []string) error {
-			if n--; n > 0 {
+			n--
+			if n > 0 {
 				return nil
 			}
 			at.line = r.line

@@ -99,7 +99,8 @@ func utf8OrWindows(r io.Reader, file string) (encoding.Encoding, error) {
 		_, _ = text.Discard(i) // They are in the buffer.
 		switch {
 		case firstInvalid > 0 && (anyUTF8 || foreign):
-			return nil, place{file: file, line: firstInvalid}.errorf("the text is not UTF-8, and does not look like Windows-1252 throughout; name its encoding with --encoding")
+			return nil, place{file: file, line: firstInvalid}.errorf("the text is not UTF-8, and does not look like Windows-1252 throughout; " +
+				"name its encoding with --encoding")
 		case atEnd && firstInvalid > 0:
 			return charmap.Windows1252, nil
 		case atEnd:

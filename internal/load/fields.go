@@ -30,7 +30,7 @@ type fieldReader struct {
 }
 
 const (
-	// longestCut bounds the search for a line feed, which a file with CR alone makes in vain for every row.
+	// longestCut bounds the search for a line feed. In a file whose lines end with CR alone, it would scan the buffer for every row.
 	longestCut = 4 << 10
 
 	escapeLetters = `tnrbfav0\'`
@@ -166,7 +166,8 @@ func (f *fieldReader) bareCell(text string) cell {
 }
 
 func (f *fieldReader) readByte() (byte, error) {
-	if f.size++; f.size > f.limits.row() {
+	f.size++
+	if f.size > f.limits.row() {
 		return 0, f.errLong()
 	}
 	b, err := f.text.ReadByte()
@@ -234,7 +235,7 @@ func backslashes(text string) (some, literal bool) {
 
 func hasText(c cell) bool { return c.is == null || strings.TrimSpace(c.text) != "" }
 
-// isEmpty is false for a lone "", which is how a file of one column spells an empty text.
+// isEmpty reports whether the row is a blank line. A lone "" is not: it is how a file of one column spells an empty text.
 func (r row) isEmpty() bool {
 	return !slices.ContainsFunc(r.cells, hasText) && (len(r.cells) != 1 || r.cells[0].is != quoted)
 }

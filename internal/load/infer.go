@@ -25,7 +25,7 @@ func inferColumns(files []*textFile) (columns []column, notes []string, err erro
 		p := profiles[c.Name]
 		var isText bool
 		if columns[i].Type, isText = p.inferType(rows, true); isText {
-			notes = append(notes, p.doubts()...)
+			notes = append(notes, p.whyText()...)
 			continue
 		}
 		if t := p.numbers[0]; t.fits == p.values && t.scientific && t.beyondFloat {
@@ -33,7 +33,8 @@ func inferColumns(files []*textFile) (columns []column, notes []string, err erro
 		}
 		if files[0].options.serials == nil {
 			note, err := p.suspectSerials(c.Name)
-			if notes = append(notes, note...); err != nil {
+			notes = append(notes, note...)
+			if err != nil {
 				return nil, notes, err
 			}
 		}
@@ -104,12 +105,15 @@ func (t dateTally) typeName() string {
 	return "Date"
 }
 
-// doubts says why a column is text although it mostly looks like something else.
-func (p *profile) doubts() (notes []string) {
+// whyText says why a column is text although it mostly looks like something else.
+func (p *profile) whyText() (notes []string) {
 	kinds := []tally{p.numbers[0].tally, p.dates[0].tally, p.bools, p.objects, p.arrays}
-	if i := slices.IndexFunc(kinds, func(t tally) bool { return t.fits*2 >= p.values && t.misfit.line > 0 }); i >= 0 {
-		kind := []string{"a plain number", "a date from 1900 to 2299", "true or false", "an object whose numbers the JSON type holds", "an array"}[i]
-		notes = append(notes, fmt.Sprintf("%s: %s is not %s, so the column is a String", kinds[i].misfit.place, excerpt(kinds[i].misfit.text), kind))
+	if i := slices.IndexFunc(kinds, func(t tally) bool { return t.fits*2 >= p.values && t.mismatch.line > 0 }); i >= 0 {
+		kind := []string{
+			"a plain number", "a date from 1900 to 2299", "true or false", "an object whose numbers the JSON type holds", "an array",
+		}[i]
+		notes = append(notes, fmt.Sprintf("%s: %s is not %s, so the column is a String", kinds[i].mismatch.place,
+			excerpt(kinds[i].mismatch.text), kind))
 	}
 	if m := p.measure; m.line > 0 && notes == nil {
 		how, remedy := "with a unit", "--unit drops that"

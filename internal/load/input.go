@@ -17,11 +17,11 @@ type input struct {
 	name   string
 	size   int64
 	limits Limits
-	// copy stands in for what can be read only once. It has no name on disk, so it goes with the process.
+	// copy holds the bytes of a pipe or other source that can be read only once. It is unlinked, so it ends with the process.
 	copy *os.File
 }
 
-// open takes "-" for l.In.
+// open returns the input with that file name. The name "-" stands for l.In.
 func (l *Loader) open(ctx context.Context, name string) (*input, error) {
 	if name == "-" {
 		return l.Spool.copy(ctx, cmp.Or(l.InName, "standard input"), l.In)
@@ -109,7 +109,7 @@ func (in *input) errChanged() error { return fmt.Errorf("%s changed while it was
 // read calls use with the decompressed bytes, and adds the stored bytes that it has read to done.
 func (in *input) read(ctx context.Context, done *atomic.Int64, use func(io.Reader) error) error {
 	return in.raw(func(stored *io.SectionReader) error {
-		r, err := decompress(watchedFile{ctx, stored, done}, in.size, in.name, in.limits)
+		r, err := decompress(countingFile{ctx, stored, done}, in.size, in.name, in.limits)
 		if err != nil {
 			return fmt.Errorf("%s: %w", in.name, err)
 		}
@@ -149,14 +149,14 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// watchedFile counts what is read, and fails once ctx has ended.
-type watchedFile struct {
+// countingFile counts what is read, and fails once ctx has ended.
+type countingFile struct {
 	ctx  context.Context
 	file io.ReaderAt
 	done *atomic.Int64
 }
 
-func (w watchedFile) ReadAt(p []byte, offset int64) (int, error) {
+func (w countingFile) ReadAt(p []byte, offset int64) (int, error) {
 	if err := w.ctx.Err(); err != nil {
 		return 0, err
 	}

@@ -122,7 +122,8 @@ func withoutNaN(object []byte) []byte {
 	var n nesting
 	var last byte // that was not white space
 	for i, b := range object {
-		if n.step(b); !n.inString && (last == ':' || last == ',' || last == '[') {
+		n.step(b)
+		if !n.inString && (last == ':' || last == ',' || last == '[') {
 			for _, word := range []string{"NaN", "Infinity", "-Infinity"} {
 				if len(object)-i >= len(word) && string(object[i:i+len(word)]) == word {
 					copy(object[i:i+len(word)], "0        ")
@@ -192,14 +193,16 @@ func unheldNumber(valid string) string {
 	long, fractions := "", false // since the last key
 	for i := 0; i < len(valid); i++ {
 		b := valid[i]
-		if n.step(b); b == ':' && !n.inString {
+		n.step(b)
+		if b == ':' && !n.inString {
 			long, fractions = "", false
 		}
 		if n.inString || !isDigit(b) && b != '-' && b != 'N' && b != 'I' {
 			continue
 		}
 		text := valid[i : i+strings.IndexAny(valid[i:], ",]} \t\r\n")]
-		if i += len(text) - 1; len(text) <= floatDigits && allDigits(text) {
+		i += len(text) - 1
+		if len(text) <= floatDigits && allDigits(text) {
 			continue
 		}
 		number, _ := parseNumber(text, '.')
@@ -208,7 +211,8 @@ func unheldNumber(valid string) string {
 		if number.special || number.pointed && !number.fitsFloat() || !number.pointed && signed != nil && unsigned != nil {
 			return text
 		}
-		if fractions = fractions || number.pointed; !number.pointed && !number.fitsFloat() {
+		fractions = fractions || number.pointed
+		if !number.pointed && !number.fitsFloat() {
 			long = text
 		}
 		if fractions && long != "" {

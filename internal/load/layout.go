@@ -88,7 +88,8 @@ func findLayout(file, start string, whole bool, o Options) (layout, error) {
 		l.titled, records = at > 0 || l.fenced, records[at:]
 		if i := firstValue(records[0]); i >= 0 && !namesYears(records[0]) {
 			return l, place{file, records[0].line, strconv.Itoa(i + 1)}.errorf(
-				"%s looks like data, not a column's name; give the line of the names with --header N, or --header 0 if there are none", excerpt(records[0].cells[i].text))
+				"%s looks like data, not a column's name; give the line of the names with --header N, or --header 0 if there are none",
+				excerpt(records[0].cells[i].text))
 		}
 	}
 	l.header, l.first = records[0].line, records[0].line
@@ -123,7 +124,8 @@ func usualWidth(records []row) (width, n int) {
 	counts := map[int]int{}
 	for _, r := range records {
 		w := len(r.cells)
-		if counts[w]++; counts[w] > n || counts[w] == n && w > width {
+		counts[w]++
+		if counts[w] > n || counts[w] == n && w > width {
 			width, n = w, counts[w]
 		}
 	}
@@ -145,7 +147,8 @@ func findHeader(records []row) int {
 			return 0
 		}
 		// A title in one piece may hold the delimiter, but then has fewer fields than the rows.
-		if widest = max(widest, r.filled()); r.filled() > 2 && len(r.cells) >= width-1 {
+		widest = max(widest, r.filled())
+		if r.filled() > 2 && len(r.cells) >= width-1 {
 			return 0
 		}
 	}

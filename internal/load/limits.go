@@ -2,7 +2,7 @@ package load
 
 import "cmp"
 
-// These hold for every load.
+// These limits are the same for the command line and for a server.
 const (
 	// maxRowBytes keeps a quote or bracket that never closes from drawing a whole file into memory.
 	maxRowBytes = 64 << 20
@@ -34,7 +34,7 @@ func (l Limits) row() int      { return cmp.Or(l.rowBytes, maxRowBytes) }
 func (l Limits) window() int   { return cmp.Or(l.windowBytes, 128<<20) }
 func (l Limits) metadata() int { return cmp.Or(l.metadataBytes, 256<<20) }
 
-// remedy ends the refusal of what only these limits forbid.
+// remedy is the end of an error about a limit. In a server, it says that the command line has higher ones.
 func (l Limits) remedy() string {
 	if l == (Limits{}) {
 		return ""

@@ -127,7 +127,7 @@ func TestFilesWithinTheLimitsCostNoMoreThanTheirSize(t *testing.T) {
 func TestAProfileKeepsOnlyTheStartOfAValue(t *testing.T) {
 	var p profile
 	p.see(cell{strings.Repeat("a", 1000), bare}, place{line: 1}, &Options{})
-	for _, w := range []witness{p.first, p.bools.misfit, p.numbers[1].misfit} {
+	for _, w := range []example{p.first, p.bools.mismatch, p.numbers[1].mismatch} {
 		if len(w.text) > excerptBytes+1 || !strings.HasSuffix(excerpt(w.text), `…"`) {
 			t.Errorf("it keeps %q", w.text)
 		}

@@ -94,10 +94,11 @@ func (l *Loader) run(ctx context.Context, files []string) error {
 		s.done = done
 		return s.run(ctx)
 	})
-	if l.note(warnings...); err == nil {
+	l.note(warnings...)
+	if err == nil {
 		for _, s := range sources {
-			if s.text != nil && s.text.clocks.twice != "" {
-				l.note(s.name + ": " + s.text.clocks.twice)
+			if s.text != nil && s.text.timeZones.ambiguous != "" {
+				l.note(s.name + ": " + s.text.timeZones.ambiguous)
 			}
 		}
 		fmt.Fprintf(l.Out, "Loaded %s into %s.\n", plural(p.rows, "row"), l.Table)
@@ -136,7 +137,7 @@ func (l *Loader) learnZone(ctx context.Context, columns []column, sources []sour
 	zone := zoneNamed(name)
 	for _, s := range sources {
 		if s.text != nil {
-			s.text.clocks.server = zone
+			s.text.timeZones.server = zone
 		}
 	}
 	return err

@@ -38,10 +38,10 @@ func (f MessageFormat) options() Options {
 }
 
 // style is how every column of a message is read.
-func (f MessageFormat) style(c *clocks) style {
+func (f MessageFormat) style(c *timeZones) style {
 	o := f.options()
 	return style{
-		decimal: o.decimal, pointIsDecimal: f.Delimiter != ';', order: o.dateOrder, stated: o.dateOrder != "", exact: true, clocks: c,
+		decimal: o.decimal, pointIsDecimal: f.Delimiter != ';', order: o.dateOrder, stated: o.dateOrder != "", exact: true, timeZones: c,
 	}
 }
 

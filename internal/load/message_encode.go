@@ -58,7 +58,7 @@ func MessageSettings() map[string]string {
 // NewMessageEncoder takes types as the engine prints them. zone names that of times whose column has none; it is UTC if empty.
 func NewMessageEncoder(f MessageFormat, zone string, columns []MessageColumn) *MessageEncoder {
 	e := &MessageEncoder{reader: messageReader{delimiter: f.Delimiter}, index: map[string]int{}, row: make([]cell, len(columns))}
-	e.style = f.style(&clocks{server: zoneNamed(zone)})
+	e.style = f.style(&timeZones{server: zoneNamed(zone)})
 	for i, c := range columns {
 		column := messageColumn{name: c.Name, key: append(appendJSONString(nil, c.Name), ':'), dataType: parseType(c.Type)}
 		for _, to := range c.Copies {
@@ -165,14 +165,14 @@ func (e *MessageEncoder) appendRow(out []byte, cells []cell) (_ []byte, err erro
 			out = append(out, ',')
 		}
 		if out, err = column.dataType.appendValue(append(out, column.key...), c, e.style); err != nil {
-			return nil, misfit(column.name, c, err)
+			return nil, mismatch(column.name, c, err)
 		}
 		if c.is == absent { // The engine takes that for a null, and a short message stays short however wide its table is.
 			out = out[:before]
 		}
 		for j := range column.copies {
 			if err := e.checkCopy(&column.dataType, &column.copies[j], c); err != nil {
-				return nil, misfit(column.copies[j].Name, c, err)
+				return nil, mismatch(column.copies[j].Name, c, err)
 			}
 		}
 	}
@@ -204,6 +204,6 @@ var messageAdvice = strings.NewReplacer(
 	", or give it a DEFAULT", "",
 )
 
-func misfit(column string, c cell, cause error) error {
+func mismatch(column string, c cell, cause error) error {
 	return errors.New("column " + column + ": " + shown(c) + " " + messageAdvice.Replace(cause.Error()))
 }

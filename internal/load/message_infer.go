@@ -67,7 +67,7 @@ func InferMessages(f MessageFormat, messages [][]byte) (MessageSchema, error) {
 	for _, c := range columns {
 		profiles = append(profiles, &c.profile)
 	}
-	schema, styles := MessageSchema{Format: f}, settle(profiles, f.Delimiter, f.options())
+	schema, styles := MessageSchema{Format: f}, chooseStyles(profiles, f.Delimiter, f.options())
 	for i, c := range columns {
 		name, _ := c.profile.inferType(rows, true)
 		schema.Columns = append(schema.Columns, MessageColumn{Name: c.name, Type: name})
@@ -82,8 +82,8 @@ func InferMessages(f MessageFormat, messages [][]byte) (MessageSchema, error) {
 		}
 	}
 	for i, c := range columns {
-		styles[i].clocks = &clocks{}
-		odd, err := c.compare(parseType(schema.Columns[i].Type), styles[i], schema.Format.style(&clocks{}))
+		styles[i].timeZones = &timeZones{}
+		odd, err := c.compare(parseType(schema.Columns[i].Type), styles[i], schema.Format.style(&timeZones{}))
 		if err != nil {
 			return schema, err
 		}

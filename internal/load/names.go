@@ -108,7 +108,8 @@ func match(file string, names []string, table []column) (targets []int, notes []
 	unknown := slices.DeleteFunc(slices.Clone(extra), func(name string) bool { return find(name, table) >= 0 })
 	switch {
 	case len(missing) > 0 && (len(unknown) > 0 || !slices.ContainsFunc(targets, func(i int) bool { return i >= 0 })):
-		return nil, nil, fmt.Errorf("%s: the table has no column for %s, and the file none for %s; correct the names, or use --header 0 if the file has none",
+		return nil, nil, fmt.Errorf("%s: the table has no column for %s, and the file none for %s; "+
+			"correct the names, or use --header 0 if the file has none",
 			file, listed(extra), listed(missing))
 	case len(missing) > 0:
 		notes = append(notes, fmt.Sprintf("%s: no values for %s, so the table's defaults apply", file, listed(missing)))

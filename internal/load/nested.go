@@ -34,7 +34,7 @@ func (t *dataType) appendNested(out []byte, c cell, s style) ([]byte, error) {
 		}
 	}
 	// What the column's own values have shown says nothing about those within them.
-	inner := style{pointIsDecimal: true, exact: s.exact, clocks: s.clocks}
+	inner := style{pointIsDecimal: true, exact: s.exact, timeZones: s.timeZones}
 	if s.stated {
 		inner.order, inner.stated = s.order, true
 	}

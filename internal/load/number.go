@@ -25,7 +25,7 @@ type number struct {
 	special bool
 	// code means that it is spelled like a postcode, a telephone number or an address, which are text.
 	code bool
-	// oddSign means +1, (1) or 1-, which are numbers among others, but labels among themselves.
+	// oddSign means that it is written +1, (1) or 1-. A column is numeric only if some of its values have no such sign.
 	oddSign bool
 }
 
@@ -131,7 +131,8 @@ func cutPlain(text string, mark byte) (whole, fraction string, pointed, ok bool)
 	for i < len(text) && isDigit(text[i]) {
 		i++
 	}
-	if whole, pointed = text[:i], i < len(text); i == 0 || i > 1 && text[0] == '0' || pointed && (text[i] != mark || !allDigits(text[i+1:])) {
+	whole, pointed = text[:i], i < len(text)
+	if i == 0 || i > 1 && text[0] == '0' || pointed && (text[i] != mark || !allDigits(text[i+1:])) {
 		return "", "", false, false
 	}
 	if whole == "0" {
@@ -166,7 +167,7 @@ func cutUnit(text string, stated []string) (rest, currency string) {
 	return text, ""
 }
 
-// cutSign calls a sign odd if it is not a minus in front.
+// cutSign removes a number's sign. Any sign but a leading minus is reported as odd.
 func cutSign(text string) (rest string, negative, odd bool) {
 	switch {
 	case strings.HasPrefix(text, "-"):

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,13 +48,18 @@ func surveyParquet(ctx context.Context, client sqlclient.Client, in *input) (*pa
 
 // isParquet tells the format from a heading that begins with the same letters.
 func isParquet(start []byte) bool {
-	return strings.HasPrefix(string(start), parquetMagic) && slices.ContainsFunc(start[:min(len(start), 64)], func(b byte) bool { return b < '\t' || b == 0x15 })
+	return strings.HasPrefix(string(start), parquetMagic) &&
+		slices.ContainsFunc(start[:min(len(start), 64)], func(b byte) bool { return b < '\t' || b == 0x15 })
 }
 
 // unpack returns an input whose stored bytes are Parquet, whose end can then be read first.
 func (s Spool) unpack(ctx context.Context, in *input) (plain *input, err error) {
 	magic := make([]byte, len(parquetMagic))
-	if err := in.raw(func(r *io.SectionReader) error { _, err := r.ReadAt(magic, 0); return err }); err != nil || string(magic) == parquetMagic {
+	err = in.raw(func(r *io.SectionReader) error {
+		_, err := r.ReadAt(magic, 0)
+		return err
+	})
+	if err != nil || string(magic) == parquetMagic {
 		return in, err
 	}
 	err = in.read(ctx, new(atomic.Int64), func(r io.Reader) (err error) {
@@ -91,7 +95,7 @@ func (l Limits) errMetadata() error {
 
 func (f *parquetFile) write(ctx context.Context, w io.Writer, p piece, done *atomic.Int64) error {
 	return f.raw(func(r *io.SectionReader) error {
-		pages := io.NewSectionReader(watchedFile{ctx, r, done}, p.from, p.to-p.from)
+		pages := io.NewSectionReader(countingFile{ctx, r, done}, p.from, p.to-p.from)
 		_, err := io.Copy(w, io.MultiReader(strings.NewReader(parquetMagic), pages, bytes.NewReader(p.footer)))
 		return err
 	})
@@ -108,58 +112,6 @@ func parquetColumns(files []*parquetFile) []column {
 		}
 	}
 	return columns
-}
-
-// exactCast is an expression that gives a value another type, or fails if that would change it.
-func exactCast(value string, from, to column) string {
-	if from.Type == to.Type {
-		return value
-	}
-	source, target := parseType(from.Type), parseType(to.Type)
-	if target.family == textType && !target.nullable && source.nullable {
-		return "accurateCast(ifNull(toString(" + value + "), ''), " + sqltext.Quote(to.Type) + ")"
-	}
-	if target.family == floatType {
-		return "CAST(" + value + ", " + sqltext.Quote(to.Type) + ")"
-	}
-	if target.family == decimalType && source.family == floatType {
-		value, source.family = "toString("+value+")", textType // Directly, 19.99 would become 19.98.
-	}
-	cast := "accurateCast(" + value + ", " + sqltext.Quote(to.Type) + ")"
-	// accurateCast still drops decimal places, times of day and a tuple's unknown members.
-	var changed string
-	switch wide := finest(target); {
-	case target.members != nil && mayCut.MatchString(to.Type):
-		changed = fmt.Sprintf("toString(CAST(%s, %s)) != toString(%s)", cast, sqltext.Quote(from.Type), value)
-	case wide != "" && source.family == textType:
-		changed = fmt.Sprintf("CAST(%s, %s) != CAST(%s, %[2]s)", cast, sqltext.Quote("Nullable("+wide+")"), value)
-	case wide != "" || target.family == integerType && finest(source) != "":
-		changed = fmt.Sprintf("CAST(%s, %s) != %s", cast, sqltext.Quote(from.Type), value)
-	default:
-		return cast
-	}
-	message := fmt.Sprintf("Column %s has a value that %s does not hold exactly", from.Name, to.Type)
-	return fmt.Sprintf("if(throwIf(ifNull(%s, 0), %s), %s, %[3]s)", changed, sqltext.Quote(message), cast)
-}
-
-var (
-	mayCut   = regexp.MustCompile(`Decimal|Date|Tuple`)
-	timeZone = regexp.MustCompile(`'.*'`)
-)
-
-// finest returns a type like t that has room for what t would cut off, or "" if t cuts nothing off.
-func finest(t dataType) string {
-	switch t.family {
-	case decimalType:
-		return fmt.Sprintf("Decimal(76, %d)", 76-(t.precision-t.scale))
-	case dateType, timeType:
-		args := strconv.Itoa(max(t.scale, 7)) // With more digits it has fewer years.
-		if zone := timeZone.FindString(t.name); zone != "" {
-			args += ", " + zone
-		}
-		return "DateTime64(" + args + ")"
-	}
-	return ""
 }
 
 // statement is the INSERT for the file. targets has the index in table of each of its columns, and extra, if

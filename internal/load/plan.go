@@ -48,7 +48,8 @@ func newPlan(sources []source, table []column) (p plan, err error) {
 	if inferred {
 		var notes []string
 		p.columns, notes, err = inferColumns(texts)
-		if p.notes = append(p.notes, notes...); err != nil {
+		p.notes = append(p.notes, notes...)
+		if err != nil {
 			return p, err
 		}
 		if len(p.columns) == 0 || !slices.ContainsFunc(texts, func(f *textFile) bool { return f.rows > 0 }) {
@@ -90,7 +91,8 @@ func (p *plan) noteCurrencies(s source) {
 		if s.text == nil || to < 0 || s.text.profiles[i].currency.line == 0 {
 			continue
 		}
-		if sign, family := s.text.profiles[i].currency, parseType(p.columns[to].Type).family; family == integerType || family == floatType || family == decimalType {
+		sign, family := s.text.profiles[i].currency, parseType(p.columns[to].Type).family
+		if family == integerType || family == floatType || family == decimalType {
 			p.notes = append(p.notes, fmt.Sprintf("%s: the sign %s is dropped from the column's numbers", sign.place, sign.text))
 		}
 	}
@@ -129,7 +131,8 @@ func (p *plan) checkStaging() error {
 	sources := slices.Concat(p.batches...)
 	for _, s := range sources[1:] {
 		if !slices.Equal(p.filled(s), p.filled(sources[0])) {
-			return fmt.Errorf("%s and %s fill different columns, which a load with Parquet files does not allow; load them apart", sources[0].name, s.name)
+			return fmt.Errorf("%s and %s fill different columns, which a load with Parquet files does not allow; load them apart",
+				sources[0].name, s.name)
 		}
 	}
 	return nil

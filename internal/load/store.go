@@ -1,12 +1,9 @@
 package load
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -57,34 +54,6 @@ var exactSettings = map[string]string{
 	"input_format_json_ignore_unknown_keys_in_named_tuple": "0",
 }
 
-func describe(ctx context.Context, client sqlclient.Client, what string) (columns []column, err error) {
-	var text bytes.Buffer
-	if err := client.With("print_pretty_type_names", "0").Run(ctx, "DESCRIBE TABLE "+what+" FORMAT JSONEachRow", nil, &text); err != nil {
-		return nil, err
-	}
-	for rows := json.NewDecoder(&text); rows.More(); {
-		var c column
-		if err := rows.Decode(&c); err != nil {
-			return nil, fmt.Errorf("read the description of the table: %w", err)
-		}
-		columns = append(columns, c)
-	}
-	return columns, nil
-}
-
-// tableName returns the components of [database.]table. What is not SQL, such as my-table, is one name.
-func tableName(text string) []string {
-	cur := sqltext.NewCursor(text)
-	switch database, table, ok := cur.TableName(""); {
-	case !ok || cur.Pos != cur.Len() || cur.Slice(0, cur.Len()) != text:
-		return []string{text}
-	case database == "":
-		return []string{table}
-	default:
-		return []string{database, table}
-	}
-}
-
 // store carries out a plan. Exactly one statement changes the user's table, or makes it appear.
 type store struct {
 	plan
@@ -108,7 +77,8 @@ func (s *store) run(ctx context.Context) error {
 		}
 		s.done.Store(0)
 		return s.staged(ctx, append(filled, column{Name: orderColumn, Type: "UInt64"}), orderColumn, func(staging string) string {
-			return fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s ORDER BY %s SETTINGS max_insert_threads = 1", table, nameList(filled), staging, orderColumn)
+			return fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s ORDER BY %s SETTINGS max_insert_threads = 1", table, nameList(filled),
+				staging, orderColumn)
 		})
 	case len(s.batches) == 1:
 		sent, err := s.insert(ctx, table, 0, false)
@@ -199,73 +169,11 @@ func (s *store) checkCount(ctx context.Context, staging string) error {
 	return err
 }
 
-// outcome marks the error of the deciding statement, unless the server has clearly refused it or never saw it.
+// outcome adds errUnknown to the error of the statement that changes the table, unless the server refused it or never saw it.
 func outcome(err error) error {
 	refusal, refused := errors.AsType[*sqlclient.Error](err)
 	if err == nil || errors.Is(err, sqlclient.ErrUnreachable) || refused && refusal.Code != 0 && refusal.Code != codeUnknownOutcome {
 		return err
 	}
 	return fmt.Errorf("%w\n%w", err, errUnknown)
-}
-
-// insert sends a batch, and reports whether all of it was handed over. If not, the request has broken off, and
-// the server commits nothing.
-func (s *store) insert(ctx context.Context, into string, i int, numbered bool) (sent bool, err error) {
-	batch, first := s.batches[i], uint64(i)*batchSpan
-	if f := batch[0].parquet; f != nil {
-		order := ""
-		if numbered {
-			order = fmt.Sprintf("%d + rowNumberInAllBlocks()", first)
-		}
-		sent, err = s.stream(ctx, s.client.With("max_threads", "1"), f.statement(into, s.columns, batch[0].targets, order), func(w io.Writer) error {
-			return f.write(ctx, w, batch[0].piece, s.done)
-		})
-		if errors.As(err, new(*sqlclient.Error)) {
-			err = fmt.Errorf("%s: %w", f.name, err)
-		}
-		return sent, err
-	}
-	e, names := newEncoder(s.columns), nameList(s.filled(batch...))
-	if e.numbered, e.next = numbered, first; numbered {
-		names += ", " + orderColumn
-	}
-	sent, err = s.stream(ctx, s.client, "INSERT INTO "+into+" ("+names+") FORMAT JSONEachRow", func(w io.Writer) error {
-		for _, source := range batch {
-			if err := e.write(ctx, w, source, s.done); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if errors.As(err, new(*sqlclient.Error)) {
-		err = locate(ctx, batch, s.columns, err)
-	}
-	return sent, err
-}
-
-func (s *store) stream(ctx context.Context, client sqlclient.Client, statement string, write func(io.Writer) error) (sent bool, err error) {
-	body, pipe := io.Pipe()
-	written := make(chan error, 1)
-	go func() {
-		w := bufio.NewWriterSize(pipe, 256<<10)
-		err := write(w)
-		if err == nil {
-			err = w.Flush()
-		}
-		written <- err
-		if err != nil {
-			err = io.ErrUnexpectedEOF // Whatever it wraps, it must not pass for the end of the data.
-		}
-		pipe.CloseWithError(err)
-	}()
-	err = client.Run(ctx, statement, body, io.Discard)
-	body.Close()
-	switch failure := <-written; {
-	case failure == nil:
-		return true, err
-	case errors.Is(failure, io.ErrClosedPipe) && err != nil:
-		return false, err
-	default:
-		return err == nil, failure
-	}
 }

@@ -12,31 +12,31 @@ type style struct {
 	// number that a Float64 rounds. It is for columns whose types come from a sample.
 	exact bool
 	// units and currency are dropped from numbers.
-	units    []string
-	currency string
-	clocks   *clocks
+	units     []string
+	currency  string
+	timeZones *timeZones
 }
 
-// leaning is the evidence for each of two readings.
-type leaning [2]bool
+// evidence says, for each of two ways to read a column, whether its values speak for that way.
+type evidence [2]bool
 
-// lean favours the reading that more values fit.
-func lean(a, b tally) leaning { return leaning{a.fits > b.fits, b.fits > a.fits} }
+// weigh returns evidence for the reading that more values fit, and none after a tie.
+func weigh(a, b tally) evidence { return evidence{a.fits > b.fits, b.fits > a.fits} }
 
-func pick[T any](l leaning, first, second T) (undecided T) {
+func pick[T any](l evidence, first, second T) (undecided T) {
 	switch l {
-	case leaning{true, false}:
+	case evidence{true, false}:
 		return first
-	case leaning{false, true}:
+	case evidence{false, true}:
 		return second
 	}
 	return undecided
 }
 
-// settle decides each column's style: by the options, else by its own values, else by the file's other columns
+// chooseStyles decides each column's style: by the options, else by its own values, else by the file's other columns
 // if those agree.
-func settle(columns []*profile, delimiter byte, o Options) []style {
-	var marks, orders leaning
+func chooseStyles(columns []*profile, delimiter byte, o Options) []style {
+	var marks, orders evidence
 	for _, p := range columns {
 		for i := range 2 {
 			marks[i] = marks[i] || p.numbers[i].fits == p.values && p.numbers[1-i].fits < p.values
@@ -45,12 +45,12 @@ func settle(columns []*profile, delimiter byte, o Options) []style {
 	}
 	styles := make([]style, len(columns))
 	for i, p := range columns {
-		mark, order := lean(p.numbers[0].tally, p.numbers[1].tally), lean(p.dates[0].tally, p.dates[1].tally)
+		mark, order := weigh(p.numbers[0].tally, p.numbers[1].tally), weigh(p.dates[0].tally, p.dates[1].tally)
 		// Between commas, "1,2" may as well be a list. It decides nothing for other columns, and yields to them.
-		if delimiter == ',' && marks[0] || mark == (leaning{}) && (delimiter != ',' || !marks[1]) {
-			mark = leaning{marks[0], marks[1] && delimiter != ','}
+		if delimiter == ',' && marks[0] || mark == (evidence{}) && (delimiter != ',' || !marks[1]) {
+			mark = evidence{marks[0], marks[1] && delimiter != ','}
 		}
-		if order == (leaning{}) {
+		if order == (evidence{}) {
 			order = orders
 		}
 		s := style{decimal: pick[byte](mark, '.', ','), pointIsDecimal: delimiter != ';' && !marks[1], order: pick(order, dayFirst, monthFirst)}

@@ -24,13 +24,13 @@ type textFile struct {
 	json     bool
 	layout   layout
 
-	rows     int
-	names    []string
-	profiles []*profile
-	styles   []style
-	serials  []bool // by column: --serial-dates names it
-	clocks   clocks
-	notes    []string
+	rows      int
+	names     []string
+	profiles  []*profile
+	styles    []style
+	serials   []bool // by column: --serial-dates names it
+	timeZones timeZones
+	notes     []string
 }
 
 var (
@@ -40,7 +40,7 @@ var (
 
 // surveyText reads a file once for its encoding and once for its values, adding its size to done for each.
 func surveyText(ctx context.Context, in *input, start []byte, o Options, done *atomic.Int64) (f *textFile, err error) {
-	f = &textFile{input: in, options: o, encoding: o.encoding, clocks: clocks{stated: o.zone}}
+	f = &textFile{input: in, options: o, encoding: o.encoding, timeZones: timeZones{stated: o.zone}}
 	if f.encoding == nil {
 		f.encoding = announcedEncoding(start)
 	}
@@ -83,7 +83,7 @@ func (f *textFile) notef(format string, args ...any) {
 
 // survey starts again if it finds a row that is no data, since that row has spoiled the profiles.
 func (f *textFile) survey(ctx context.Context, done *atomic.Int64) error {
-	var strays strays
+	var suspectRows suspectRows
 	f.rows, f.profiles = 0, nil
 	grow := func(names []string) {
 		for f.names = names; len(f.profiles) < len(names); {
@@ -97,7 +97,7 @@ func (f *textFile) survey(ctx context.Context, done *atomic.Int64) error {
 			f.profiles[i].see(c, place{f.name, r.line, label(names, i)}, &f.options)
 		}
 		if !f.json {
-			strays.see(r, f)
+			suspectRows.see(r, f)
 		}
 		return nil
 	})
@@ -105,29 +105,31 @@ func (f *textFile) survey(ctx context.Context, done *atomic.Int64) error {
 		return err
 	}
 	grow(reader.names())
-	f.styles = settle(f.profiles, f.layout.delimiter, f.options)
+	f.styles = chooseStyles(f.profiles, f.layout.delimiter, f.options)
 	if d, ok := reader.(*delimitedReader); ok {
-		strays.below = len(d.remarks)
+		suspectRows.below = len(d.remarks)
 	}
-	switch trimmed, err := strays.trim(ctx, f); {
+	switch trimmed, err := suspectRows.trim(ctx, f); {
 	case err != nil:
 		return err
 	case trimmed:
 		return f.survey(ctx, new(atomic.Int64))
 	}
 	for i, s := range f.styles {
-		f.styles[i].clocks = &f.clocks
-		if p := f.profiles[i]; s.decimal == ',' && f.options.decimal == 0 && f.layout.delimiter != ';' && p.numbers[0].pointed && p.numbers[0].fits == p.values {
+		f.styles[i].timeZones = &f.timeZones
+		if p := f.profiles[i]; s.decimal == ',' && f.options.decimal == 0 && f.layout.delimiter != ';' && p.numbers[0].pointed &&
+			p.numbers[0].fits == p.values {
 			f.notef("the commas in column %s are read as decimal marks; --decimal point says otherwise", label(f.names, i))
 		}
 	}
-	if i := slices.IndexFunc(f.profiles, func(p *profile) bool { return p.elements != nil && p.elements.objects.fits > 1 }); i >= 0 && f.rows == 1 {
+	holdsObjects := func(p *profile) bool { return p.elements != nil && p.elements.objects.fits > 1 }
+	if i := slices.IndexFunc(f.profiles, holdsObjects); i >= 0 && f.rows == 1 {
 		f.notef("the file is one object, and so one row; if the rows are in %s, load that array alone", excerpt(f.names[i]))
 	}
 	for _, what := range reader.leftOut() {
 		f.notef("left out %s", what)
 	}
-	return strays.check(f)
+	return suspectRows.check(f)
 }
 
 // each calls visit for every data row, and returns the reader that has reached the end.

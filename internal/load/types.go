@@ -82,7 +82,8 @@ func parseType(name string) dataType {
 		t.family, t.until, t.zone = timeType, math.MaxUint32+1, zoneNamed(sqltext.Parse(arg(0)).At(0).Value())
 	case "DateTime64":
 		t.zone = zoneNamed(sqltext.Parse(arg(1)).At(0).Value())
-		if t.family, t.scale, t.from, t.until = timeType, atoi(arg(0)), startOf(1), startOf(10_000); t.scale > 7 {
+		t.family, t.scale, t.from, t.until = timeType, atoi(arg(0)), startOf(1), startOf(10_000)
+		if t.scale > 7 {
 			t.from, t.until = startOf(firstYear), math.MaxInt64/int64(time.Second)
 		}
 	case "JSON":

@@ -9,14 +9,15 @@ import (
 
 const secondsPerDay = 24 * 60 * 60
 
-// clocks says in which zone a file's times without an offset are.
-type clocks struct {
+// timeZones says in which zone a file's times without an offset are.
+type timeZones struct {
 	stated, server *time.Location
-	// twice is a note on the first time that had two meanings.
-	twice string
+	// ambiguous is a note on the first time that had two meanings.
+	ambiguous string
 }
 
-// zoneNamed returns nil for no name, and UTC, in which no time is refused, for one that only the engine knows.
+// zoneNamed returns the zone of that name, or nil for no name. For a zone that only the engine knows it returns UTC,
+// in which no time is refused.
 func zoneNamed(name string) *time.Location {
 	if name == "" {
 		return nil
@@ -25,9 +26,9 @@ func zoneNamed(name string) *time.Location {
 	return cmp.Or(zone, time.UTC)
 }
 
-// instant returns when the clocks first show a reading, which is given as if in UTC. The engine would move one
-// that they skip by an hour, so that is refused.
-func (c *clocks) instant(reading time.Time, column *time.Location) (time.Time, error) {
+// instant returns the earliest time at which clocks in the zone show reading, which is given as if in UTC.
+// It refuses a reading that daylight saving skips, which the engine would silently move by an hour.
+func (c *timeZones) instant(reading time.Time, column *time.Location) (time.Time, error) {
 	zone := cmp.Or(c.stated, column, c.server, time.UTC)
 	if zone == time.UTC {
 		return reading, nil
@@ -45,8 +46,9 @@ func (c *clocks) instant(reading time.Time, column *time.Location) (time.Time, e
 		return reading, fmt.Errorf("does not exist in %s, whose clocks skip it; --timezone names the zone of the file's times", zone)
 	case !firstOK:
 		return second, nil
-	case secondOK && !first.Equal(second) && c.twice == "":
-		c.twice = fmt.Sprintf("%s comes twice in %s, whose clocks go back then; each such time is read as the earlier", reading.Format(time.DateTime), zone)
+	case secondOK && !first.Equal(second) && c.ambiguous == "":
+		c.ambiguous = fmt.Sprintf("%s comes twice in %s, whose clocks go back then; each such time is read as the earlier",
+			reading.Format(time.DateTime), zone)
 	}
 	return first, nil
 }

@@ -59,7 +59,8 @@ func detect(root fs.FS) int64 {
 		}
 		// Every ancestor's limit holds too. A container may be told its whole path, and yet have its own group mounted as the root.
 		for group = path.Clean("/" + group); ; group = path.Dir(group) {
-			if lower(read(path.Join(mount, group, file)), 1); group == "/" {
+			lower(read(path.Join(mount, group, file)), 1)
+			if group == "/" {
 				break
 			}
 		}

@@ -115,7 +115,8 @@ func addBrokerFlags(f *pflag.FlagSet) *brokerFlags {
 	b := &brokerFlags{}
 	f.StringVar(&b.list, "brokers", "", "Kafka's `addresses`, separated by commas")
 	f.StringVar(&b.user, "sasl-user", "", "the `name` to log in to Kafka with, whose password is in "+pipeline.PasswordEnv)
-	f.StringVar(&b.mechanism, "sasl-mechanism", "", "the `name` of the login's mechanism: PLAIN (the default), SCRAM-SHA-256 or SCRAM-SHA-512")
+	f.StringVar(&b.mechanism, "sasl-mechanism", "", "the `name` of the login's mechanism: "+
+		"PLAIN (the default), SCRAM-SHA-256 or SCRAM-SHA-512")
 	f.BoolVar(&b.tls, "broker-tls", false, "connect to Kafka with TLS, which --broker-ca implies")
 	f.StringVar(&b.ca, "broker-ca", "", "a PEM `file` of the authorities to trust for Kafka, instead of the system's")
 	return b

@@ -46,9 +46,11 @@ func (o *metadOptions) define(fs *pflag.FlagSet) {
 	fs.BoolVar(&cfg.SharedEtcd, "shared-etcd", false, "do not compact etcd's history; its operator must")
 	fs.StringVar(&cfg.S3, "s3", "", s3Usage)
 	fs.StringVar(&cfg.Scaler, "scaler", "", "`address` of the service that starts and stops nodes")
-	fs.StringVar(&cfg.Kube.Account, "kube-account", "", "`folder` of a Pod's service account, with which to start and stop nodes on Kubernetes")
+	fs.StringVar(&cfg.Kube.Account, "kube-account", "",
+		"`folder` of a Pod's service account, with which to start and stop nodes on Kubernetes")
 	fs.StringVar(&cfg.Kube.Listen, "kube-listen", "", "`address` for Kubernetes' probes and external metrics, over HTTPS")
-	fs.StringVar(&cfg.Kube.MetricsSecret, "kube-metrics-secret", "", "`name` of a Secret for that address's authority; it turns external metrics on")
+	fs.StringVar(&cfg.Kube.MetricsSecret, "kube-metrics-secret", "",
+		"`name` of a Secret for that address's authority; it turns external metrics on")
 	fs.DurationVar(&cfg.CheckpointEvery, "checkpoint-every", 30*time.Second, "how often a changed catalog is checkpointed to S3")
 	fs.DurationVar(&cfg.Retention, "retention", time.Hour, "how long old versions and abandoned uploads stay")
 	fs.BoolVar(&cfg.Restore, "restore", false, "rebuild a lost etcd from S3")

@@ -10,7 +10,7 @@ import (
 
 // banner says where to connect and what to try, in commands that work as printed.
 func (c *cluster) banner() string {
-	http, admin := dialable(c.claim.http), dialable(c.claim.admin)
+	http, admin := dialable(c.reserved.http), dialable(c.reserved.admin)
 	var httpFlag, adminFlag string
 	if http != Defaults().HTTP {
 		httpFlag = " --http " + http
@@ -32,13 +32,13 @@ func (c *cluster) banner() string {
 	fmt.Fprintf(&b, "\nTidehouse is ready. Ctrl-C stops it.\n\n")
 	fmt.Fprintf(&b, "  Console       %s://%s/console\n", scheme, http)
 	fmt.Fprintf(&b, "  SQL (HTTP)    %s://%s\n", scheme, http)
-	fmt.Fprintf(&b, "  SQL (native)  %s\n", dialable(c.claim.native))
+	fmt.Fprintf(&b, "  SQL (native)  %s\n", dialable(c.reserved.native))
 	fmt.Fprintf(&b, "  Admin (gRPC)  %s\n", admin)
-	if c.claim.metrics != nil {
-		fmt.Fprintf(&b, "  Metrics       %s://%s/metrics\n", scheme, dialable(c.claim.metrics))
+	if c.reserved.metrics != nil {
+		fmt.Fprintf(&b, "  Metrics       %s://%s/metrics\n", scheme, dialable(c.reserved.metrics))
 	}
-	if c.claim.kafka != nil {
-		fmt.Fprintf(&b, "  Kafka         %s\n", dialable(c.claim.kafka))
+	if c.reserved.kafka != nil {
+		fmt.Fprintf(&b, "  Kafka         %s\n", dialable(c.reserved.kafka))
 	}
 	fmt.Fprintf(&b, "  Storage       %s\n", cmp.Or(c.cfg.S3, filepath.Join(c.cfg.Dir, "s3")))
 	fmt.Fprintf(&b, "  Logs          %s\n\n", c.logDir)

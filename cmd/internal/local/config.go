@@ -115,7 +115,7 @@ func checkKafka(addr string) error {
 	return nil
 }
 
-// checkS3 catches what must not reach a child's command line. metad checks the rest.
+// checkS3 refuses a URL that may hold credentials, since it is passed on the children's command lines. metad checks the rest.
 func checkS3(location string) error {
 	if location == "" {
 		return nil

@@ -31,7 +31,7 @@ type fleet struct {
 
 	dir     string
 	launch  func(id, dir string, g group) process
-	say     *log.Logger
+	console *log.Logger
 	reapers sync.WaitGroup
 
 	mu sync.Mutex
@@ -105,7 +105,8 @@ func (f *fleet) resize(g group, want int) error {
 		if s.group != g.name {
 			continue
 		}
-		if leaving[s.number] = n.leaving; g.readOnly && !n.readOnly && !n.leaving && want > 0 {
+		leaving[s.number] = n.leaving
+		if g.readOnly && !n.readOnly && !n.leaving && want > 0 {
 			return status.Errorf(codes.FailedPrecondition, "group %s has nodes that may write: scale it to 0 first", g.name)
 		}
 		g.readOnly = g.readOnly || n.readOnly && !n.leaving
@@ -118,7 +119,7 @@ func (f *fleet) resize(g group, want int) error {
 	}
 	for _, number := range start {
 		s := slot{g.name, number}
-		f.say.Printf("Starting %s", s.id())
+		f.console.Printf("Starting %s", s.id())
 		n := &fleetNode{process: f.launch(s.id(), filepath.Join(f.dir, s.id()), g), readOnly: g.readOnly}
 		f.nodes[s] = n
 		f.reapers.Go(func() { f.reap(s, n) })
@@ -146,9 +147,9 @@ func (f *fleet) reap(s slot, n *fleetNode) {
 	left := n.leaving
 	f.mu.Unlock()
 	if id := s.id(); left {
-		f.say.Printf("%s has left", id)
+		f.console.Printf("%s has left", id)
 		if err := os.RemoveAll(filepath.Join(f.dir, id)); err != nil {
-			f.say.Printf("Could not remove the folder of %s: %v", id, err)
+			f.console.Printf("Could not remove the folder of %s: %v", id, err)
 		}
 	}
 	f.mu.Lock()

@@ -22,7 +22,7 @@ type launcher struct {
 	self    string
 	env     []string
 	logDir  string
-	say     *log.Logger
+	console *log.Logger
 	started atomic.Bool
 	fail    context.CancelCauseFunc
 }
@@ -43,16 +43,16 @@ func (l *launcher) launch(name string, grace time.Duration, args []string, first
 		Grace: grace,
 		Died: func(exit supervise.Exit) {
 			if !l.started.Load() {
-				l.fail(fmt.Errorf("%s could not start: %s (see %s)", name, lastWords(args[0], exit), logPath))
+				l.fail(fmt.Errorf("%s could not start: %s (see %s)", name, exitReason(args[0], exit), logPath))
 				return
 			}
-			l.say.Printf("%s died: %s; restarting it in %v (see %s)", name, lastWords(args[0], exit), exit.RestartIn, logPath)
+			l.console.Printf("%s died: %s; restarting it in %v (see %s)", name, exitReason(args[0], exit), exit.RestartIn, logPath)
 		},
 	})
 }
 
-// lastWords returns the error that a command printed as it gave up, or else how it ended.
-func lastWords(command string, exit supervise.Exit) string {
+// exitReason returns the error that a command printed as it gave up, or else how it ended.
+func exitReason(command string, exit supervise.Exit) string {
 	output, prefix := "\n"+exit.Output, "\n"+command+": "
 	if i := strings.LastIndex(output, prefix); i >= 0 && exit.Failed {
 		return strings.TrimSpace(output[i+len(prefix):])

@@ -66,7 +66,7 @@ func TestPortInUseChangesNothing(t *testing.T) {
 	defer taken.Close()
 	cfg := testConfig(t)
 	cfg.Native = taken.Addr().String()
-	_, err = stake(cfg)
+	_, err = reserve(cfg)
 	wantError(t, err, "--native "+cfg.Native, "already in use")
 	if _, err := os.Stat(cfg.Dir); err == nil {
 		t.Error("the folder was created")
@@ -75,15 +75,15 @@ func TestPortInUseChangesNothing(t *testing.T) {
 
 func TestFolderServesOneClusterAtATime(t *testing.T) {
 	cfg := testConfig(t)
-	first, err := stake(cfg)
+	first, err := reserve(cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
 	cfg.HTTP = dialable(first.http)
-	_, err = stake(cfg)
+	_, err = reserve(cfg)
 	wantError(t, err, cfg.Dir, "another `tidehouse up`")
 	first.release()
-	next, err := stake(cfg)
+	next, err := reserve(cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +92,7 @@ func TestFolderServesOneClusterAtATime(t *testing.T) {
 
 func TestSteadyPortsAvoidEphemeralOnes(t *testing.T) {
 	for _, ephemeral := range [][2]int{{32768, 60999}, {49152, 65535}, {1024, 60999}} {
-		if from, to := steadyRange(ephemeral[0], ephemeral[1]); from >= to || (to > ephemeral[0] && from <= ephemeral[1]) {
+		if from, to := stableRange(ephemeral[0], ephemeral[1]); from >= to || (to > ephemeral[0] && from <= ephemeral[1]) {
 			t.Errorf("chose [%d, %d) beside %v", from, to, ephemeral)
 		}
 	}
@@ -115,11 +115,11 @@ func TestLocalKeysLastAndReplaceTheUsersOwn(t *testing.T) {
 
 func TestLastWordsPreferTheChildsOwnError(t *testing.T) {
 	exit := supervise.Exit{Status: "exit status 1", Failed: true, Output: "log line\nmetad: wrong credentials\n"}
-	if got := lastWords("metad", exit); got != "wrong credentials" {
+	if got := exitReason("metad", exit); got != "wrong credentials" {
 		t.Errorf("got %q", got)
 	}
 	exit.Status, exit.Failed = "signal: killed", false
-	if got := lastWords("metad", exit); got != exit.Status {
+	if got := exitReason("metad", exit); got != exit.Status {
 		t.Errorf("got %q", got)
 	}
 }
@@ -129,11 +129,11 @@ func TestAnEarlierRunsNodesDoNotCountAsReady(t *testing.T) {
 		{Id: "node-1", Pid: 11, State: adminv1.NodeState_NODE_STATE_READY},
 		{Id: "node-2", Pid: 12, State: adminv1.NodeState_NODE_STATE_READY},
 	}}
-	if ready, strangers := census(status, map[string]int{"node-1": 11, "node-2": 22}); ready || strangers != 1 {
-		t.Errorf("with a stale node-2: ready %v, %d strangers", ready, strangers)
+	if ready, foreign := checkMembers(status, map[string]int{"node-1": 11, "node-2": 22}); ready || foreign != 1 {
+		t.Errorf("with a stale node-2: ready %v, %d strangers", ready, foreign)
 	}
-	if ready, strangers := census(status, map[string]int{"node-1": 11, "node-2": 12}); !ready || strangers != 0 {
-		t.Errorf("with both: ready %v, %d strangers", ready, strangers)
+	if ready, foreign := checkMembers(status, map[string]int{"node-1": 11, "node-2": 12}); !ready || foreign != 0 {
+		t.Errorf("with both: ready %v, %d strangers", ready, foreign)
 	}
 }
 
@@ -167,7 +167,7 @@ func (p *fakeProcess) Stop()                 { p.once.Do(func() { close(p.done) 
 func (p *fakeProcess) Done() <-chan struct{} { return p.done }
 
 func TestNodesThatLeaveLoseTheirFolders(t *testing.T) {
-	f := &fleet{dir: t.TempDir(), say: log.New(io.Discard, "", 0), nodes: map[slot]*fleetNode{}}
+	f := &fleet{dir: t.TempDir(), console: log.New(io.Discard, "", 0), nodes: map[slot]*fleetNode{}}
 	f.launch = func(_, dir string, _ group) process {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			t.Error(err)

@@ -1,10 +1,8 @@
 package local
 
 import (
-	"context"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"slices"
@@ -37,12 +35,12 @@ type exporters struct {
 // launchExporter is launch for a metad or computed. --metrics is given even when empty, since a value in the
 // environment would be the same for all.
 func (c *cluster) launchExporter(name string, grace time.Duration, args []string, firstOnly ...string) *supervise.Child {
-	if c.claim.metrics == nil {
+	if c.reserved.metrics == nil {
 		return c.launch(name, grace, append(args, "--metrics", ""), firstOnly...)
 	}
-	addr, err := steadyAddr(loopback)
+	addr, err := stableAddr(loopback)
 	if err != nil {
-		c.say.Printf("%s will have no metrics: %v", name, err)
+		c.console.Printf("%s will have no metrics: %v", name, err)
 	}
 	child, x := c.launch(name, grace, append(args, "--metrics", addr), firstOnly...), &c.exporters
 	x.mu.Lock()
@@ -61,22 +59,17 @@ func (c *cluster) launchExporter(name string, grace time.Duration, args []string
 
 // serveMetrics serves --metrics until stop is called. Profiles need the secret wherever a backup would.
 func (c *cluster) serveMetrics(s secret.Set) (stop func()) {
-	if c.claim.metrics == nil {
+	if c.reserved.metrics == nil {
 		return func() {}
 	}
 	x := &c.exporters
-	x.addrs, x.transport = map[string]string{}, &http.Transport{DisableCompression: true, DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-		if err != nil {
-			return nil, err
-		}
-		return c.tls.Secure(ctx, conn, addr)
-	}}
+	x.addrs = map[string]string{}
+	x.transport = &http.Transport{DisableCompression: true, DialContext: c.tls.DialContext}
 	port := metrics.Port{Addr: c.cfg.Metrics, Secret: s, TLS: c.tls}
 	if c.cfg.openAdmin() == "all" && rpc.IsLoopback(c.cfg.Metrics) {
 		port.Secret = secret.Set{}
 	}
-	return port.ServeOn(c.claim.metrics, x, "/{child}"+metrics.ProfilesPath, x.profiles(s))
+	return port.ServeOn(c.reserved.metrics, x, "/{child}"+metrics.ProfilesPath, x.profiles(s))
 }
 
 func (x *exporters) list() map[string]string {

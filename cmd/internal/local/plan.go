@@ -32,11 +32,11 @@ func (c *cluster) plan() (p plan, err error) {
 	p = plan{
 		cfg:         c.cfg,
 		s3URL:       c.cfg.S3,
-		adminListen: c.claim.admin.Addr().String(),
-		adminDial:   dialable(c.claim.admin),
+		adminListen: c.reserved.admin.Addr().String(),
+		adminDial:   dialable(c.reserved.admin),
 	}
-	if c.claim.kafka != nil {
-		p.kafka = dialable(c.claim.kafka)
+	if c.reserved.kafka != nil {
+		p.kafka = dialable(c.reserved.kafka)
 	}
 	value := c.cfg.Secret
 	if value+c.cfg.SecretFile == "" {
@@ -54,13 +54,13 @@ func (c *cluster) plan() (p plan, err error) {
 	if share >= memlimit.Least {
 		c.env = append([]string{fmt.Sprint("TIDEHOUSE_MEMORY_BYTES=", share)}, c.env...)
 	}
-	if p.etcd, err = steadyAddr(loopback); err != nil {
+	if p.etcd, err = stableAddr(loopback); err != nil {
 		return p, err
 	}
-	if p.etcdPeer, err = steadyAddr(loopback); err != nil || p.s3URL != "" {
+	if p.etcdPeer, err = stableAddr(loopback); err != nil || p.s3URL != "" {
 		return p, err
 	}
-	if p.localS3, err = steadyAddr(loopback); err != nil {
+	if p.localS3, err = stableAddr(loopback); err != nil {
 		return p, err
 	}
 	p.s3URL = "http://" + p.localS3 + "/" + s3server.Bucket + "/data"

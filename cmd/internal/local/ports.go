@@ -18,14 +18,14 @@ var portCursor = func() *atomic.Int64 {
 	return &cursor
 }()
 
-// steadyAddr returns a free address outside the range from which the kernel picks ports for outgoing connections.
+// stableAddr returns a free address outside the range from which the kernel picks ports for outgoing connections.
 // It therefore stays free while the child that listens there restarts.
-func steadyAddr(host string) (addr string, err error) {
+func stableAddr(host string) (addr string, err error) {
 	first, last := 32768, 65535 // Covers the defaults of Linux and macOS.
 	if text, err := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range"); err == nil {
 		_, _ = fmt.Sscan(string(text), &first, &last)
 	}
-	from, to := steadyRange(first, last)
+	from, to := stableRange(first, last)
 	for range 200 {
 		addr = net.JoinHostPort(host, strconv.Itoa(from+int(portCursor.Add(1))%(to-from)))
 		var l net.Listener
@@ -36,8 +36,8 @@ func steadyAddr(host string) (addr string, err error) {
 	return "", fmt.Errorf("find a free port: %w", err)
 }
 
-// steadyRange returns ports [from, to) that avoid the ephemeral ones [first, last], if those leave room.
-func steadyRange(first, last int) (from, to int) {
+// stableRange returns ports [from, to) that avoid the ephemeral ones [first, last], if those leave room.
+func stableRange(first, last int) (from, to int) {
 	const lowest, end, enough = 10000, 65536, 500
 	switch {
 	case first-lowest >= enough:

@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"time"
 
@@ -15,13 +14,7 @@ const probeEvery, probeTimeout = 250 * time.Millisecond, time.Second
 // probe asks the nodes that metad finds ready for their /ping until ctx ends, as a load balancer would. A node that gives no
 // answer is left to metad, which tells one that is slow from one that is gone.
 func (r *routes) probe(ctx context.Context) {
-	transport := &http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-		if err != nil {
-			return nil, err
-		}
-		return r.http.TLS.Secure(ctx, conn, addr)
-	}}
+	transport := &http.Transport{DialContext: r.http.TLS.DialContext}
 	defer transport.CloseIdleConnections()
 	client := &http.Client{Transport: transport, Timeout: probeTimeout}
 	for watched.Receive(ctx, time.After(probeEvery)) {

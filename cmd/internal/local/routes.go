@@ -77,16 +77,16 @@ func (r *routes) route(status *adminv1.ClusterStatus) {
 	r.status.Store(status)
 }
 
-// census tells whether all of our processes are ready members, and how many members are not ours.
+// checkMembers tells whether all of our processes are ready members, and how many members are not ours.
 // It compares process ids because metad still lists, for a while, the nodes of a cluster that was killed.
-func census(status *adminv1.ClusterStatus, pids map[string]int) (allReady bool, strangers int) {
+func checkMembers(status *adminv1.ClusterStatus, pids map[string]int) (allReady bool, foreign int) {
 	ready := 0
 	for _, n := range status.GetNodes() {
 		if pid := pids[n.GetId()]; pid == 0 || pid != int(n.GetPid()) {
-			strangers++
+			foreign++
 		} else if n.GetState() == adminv1.NodeState_NODE_STATE_READY {
 			ready++
 		}
 	}
-	return ready == len(pids), strangers
+	return ready == len(pids), foreign
 }

@@ -18,18 +18,18 @@ import (
 const (
 	nodeGrace    = 35 * time.Second // computed drains for up to 30 s
 	serviceGrace = 10 * time.Second
-	// strangerWait bounds the wait for metad to drop an earlier run's nodes, since other nodes may join for good.
-	strangerWait = 10 * time.Second
-	pollEvery    = 10 * time.Millisecond
-	sampleTable  = "default.events"
+	// foreignNodeWait bounds the wait for metad to drop an earlier run's nodes, since other nodes may join for good.
+	foreignNodeWait = 10 * time.Second
+	pollEvery       = 10 * time.Millisecond
+	sampleTable     = "default.events"
 )
 
 // start brings each layer up once the one below it answers, so that the first to fail is the one at fault.
 func (c *cluster) start(ctx context.Context, p plan) error {
-	c.say.Printf("Starting a cluster in %s", c.cfg.Dir)
+	c.console.Printf("Starting a cluster in %s", c.cfg.Dir)
 	c.etcd = c.launch("etcd", serviceGrace, p.etcdArgs())
 	if p.kafka != "" {
-		c.claim.kafka.Close()
+		c.reserved.kafka.Close()
 		c.kafka = c.launch("kafka", serviceGrace, p.kafkaArgs())
 		if err := c.await(ctx, "the Kafka broker", func() bool { return listening(p.kafka) }); err != nil {
 			return err
@@ -49,7 +49,7 @@ func (c *cluster) start(ctx context.Context, p plan) error {
 	if c.cfg.Restore {
 		firstOnly = []string{"--restore"}
 	}
-	c.claim.admin.Close()
+	c.reserved.admin.Close()
 	c.metad = c.launchExporter("metad", serviceGrace, p.metadArgs(), firstOnly...)
 	if err := c.await(ctx, "metad", func() bool { return c.routes.status.Load() != nil }); err != nil {
 		return err
@@ -60,8 +60,8 @@ func (c *cluster) start(ctx context.Context, p plan) error {
 	}
 	began := time.Now()
 	err := c.await(ctx, "the compute nodes", func() bool {
-		allReady, strangers := census(c.routes.status.Load(), c.fleet.pids())
-		return allReady && (strangers == 0 || time.Since(began) > strangerWait)
+		allReady, foreign := checkMembers(c.routes.status.Load(), c.fleet.pids())
+		return allReady && (foreign == 0 || time.Since(began) > foreignNodeWait)
 	})
 	if err != nil || !c.cfg.Sample {
 		return err
@@ -72,7 +72,8 @@ func (c *cluster) start(ctx context.Context, p plan) error {
 	return nil
 }
 
-// await has no deadline: a child that cannot start exits, which ends ctx, and a slow one may be restoring.
+// await polls until done reports true. It has no deadline: a child that cannot start exits, which ends ctx, and a slow one
+// may be restoring.
 func (c *cluster) await(ctx context.Context, what string, done func() bool) error {
 	remind := time.NewTicker(15 * time.Second)
 	defer remind.Stop()
@@ -81,7 +82,7 @@ func (c *cluster) await(ctx context.Context, what string, done func() bool) erro
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-remind.C:
-			c.say.Printf("Still waiting for %s (see %s)", what, c.logDir)
+			c.console.Printf("Still waiting for %s (see %s)", what, c.logDir)
 		case <-time.After(pollEvery):
 		}
 	}
@@ -99,7 +100,7 @@ func (c *cluster) loadSample(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client := sqlclient.Client{Addr: dialable(c.claim.http), Password: password.First(), TLS: c.tls}
+	client := sqlclient.Client{Addr: dialable(c.reserved.http), Password: password.First(), TLS: c.tls}
 	if err := client.Run(ctx, sample.Create(sampleTable), nil, io.Discard); err != nil {
 		return err
 	}
@@ -107,6 +108,6 @@ func (c *cluster) loadSample(ctx context.Context) error {
 	if err := client.Run(ctx, "SELECT count() FROM "+sampleTable, nil, &count); err != nil || count.String() != "0\n" {
 		return err
 	}
-	c.say.Printf("Loading %d sample rows into %s", sample.Rows, sampleTable)
+	c.console.Printf("Loading %d sample rows into %s", sample.Rows, sampleTable)
 	return client.Run(ctx, sample.Insert(sampleTable, 0, sample.Rows), nil, io.Discard)
 }

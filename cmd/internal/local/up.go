@@ -28,9 +28,9 @@ import (
 
 // cluster is one run of Up.
 type cluster struct {
-	cfg   Config
-	tls   *certs.Source // nil without TLS
-	claim *claim
+	cfg      Config
+	tls      *certs.Source // nil without TLS
+	reserved *reservation
 	launcher
 	fleet     fleet
 	routes    routes
@@ -54,17 +54,17 @@ func Up(ctx context.Context, cfg Config, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	claim, err := stake(cfg)
+	reserved, err := reserve(cfg)
 	if err != nil {
 		return err
 	}
-	defer claim.release()
+	defer reserved.release()
 
 	c := &cluster{
 		cfg:      cfg,
 		tls:      tls,
-		claim:    claim,
-		launcher: launcher{self: self, env: os.Environ(), logDir: filepath.Join(cfg.Dir, "logs"), say: log.New(out, "", 0)},
+		reserved: reserved,
+		launcher: launcher{self: self, env: os.Environ(), logDir: filepath.Join(cfg.Dir, "logs"), console: log.New(out, "", 0)},
 		routes:   routes{http: proxy.NewNodes(), native: proxy.NewNodes()},
 	}
 	c.routes.http.TLS = tls
@@ -85,7 +85,7 @@ func (c *cluster) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	admin, err := rpc.Dial(dialable(c.claim.admin), plan.secret, c.tls)
+	admin, err := rpc.Dial(dialable(c.reserved.admin), plan.secret, c.tls)
 	if err != nil {
 		return err
 	}
@@ -100,8 +100,8 @@ func (c *cluster) run(ctx context.Context) error {
 		launch: func(id, dir string, g group) process {
 			return c.launchExporter(id, nodeGrace, plan.computedArgs(id, dir, g))
 		},
-		say:   c.say,
-		nodes: map[slot]*fleetNode{},
+		console: c.console,
+		nodes:   map[slot]*fleetNode{},
 	}
 
 	defer func() {
@@ -117,10 +117,10 @@ func (c *cluster) run(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	c.started.Store(true)
-	c.say.Print(c.banner())
+	c.console.Print(c.banner())
 	c.nameMissingSecrets(ctx, adminv1.NewAdminServiceClient(admin))
 	<-ctx.Done()
-	c.say.Print("Stopping; running statements may finish first. Interrupt again to end at once.")
+	c.console.Print("Stopping; running statements may finish first. Interrupt again to end at once.")
 	return context.Cause(ctx)
 }
 
@@ -134,9 +134,9 @@ func (c *cluster) serve(ctx context.Context, s secret.Set, scalerListener net.Li
 	drained := make(chan struct{})
 	var wg sync.WaitGroup
 	wg.Go(func() { c.routes.follow(serving, adminv1.NewAdminServiceClient(admin)) })
-	wg.Go(func() { proxy.ServeTCP(serving, c.claim.native, c.routes.native) })
+	wg.Go(func() { proxy.ServeTCP(serving, c.reserved.native, c.routes.native) })
 	wg.Go(func() {
-		if err := front.Serve(c.tls.Listen(c.claim.http)); !errors.Is(err, http.ErrServerClosed) {
+		if err := front.Serve(c.tls.Listen(c.reserved.http)); !errors.Is(err, http.ErrServerClosed) {
 			c.fail(fmt.Errorf("serve --http: %w", err))
 		}
 	})

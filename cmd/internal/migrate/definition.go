@@ -44,7 +44,7 @@ func parseDefinition(sql string) (d definition, err error) {
 		return d, errors.New("a key in it is hidden, so its columns would be computed wrongly")
 	}
 	d.settings = t.List(settings+1, end)
-	// Where another server kept the parts means nothing here.
+	// Settings that say where another server kept the parts mean nothing here.
 	return d.without("storage_policy", "disk", "table_disk"), nil
 }
 
@@ -52,7 +52,8 @@ func parseDefinition(sql string) (d definition, err error) {
 func findClause(t *sqltext.Text, from, to int, keyword string) int {
 	for ; from < to; from = t.Skip(from) {
 		last := t.At(from - 1)
-		operand := last.Kind == sqltext.Punct && !last.Is(")", "]") || slices.Contains([]string{"BY", "KEY", "WHERE", "SET", "AND", "OR", "NOT"}, last.Text)
+		operand := last.Kind == sqltext.Punct && !last.Is(")", "]") ||
+			slices.Contains([]string{"BY", "KEY", "WHERE", "SET", "AND", "OR", "NOT"}, last.Text)
 		if t.At(from).Text == keyword && !operand {
 			return from
 		}
@@ -61,7 +62,8 @@ func findClause(t *sqltext.Text, from, to int, keyword string) int {
 }
 
 func (d definition) without(settings ...string) definition {
-	d.settings = slices.DeleteFunc(slices.Clone(d.settings), func(s string) bool { return slices.Contains(settings, sqltext.NewLexer(s).Next().Value()) })
+	d.settings = slices.DeleteFunc(slices.Clone(d.settings),
+		func(s string) bool { return slices.Contains(settings, sqltext.NewLexer(s).Next().Value()) })
 	return d
 }
 
@@ -73,7 +75,7 @@ func (d definition) with(settings ...string) definition {
 	return d
 }
 
-// stock leaves out the settings that only Tidehouse knows.
+// stock returns the definition without the settings that only Tidehouse knows.
 func (d definition) stock() definition { return d.without("buckets", "bucket_by", replicatedSetting) }
 
 // A table with replicatedSetting drops repeated inserts within replicatedWindow, and any other within plainWindow.
@@ -124,7 +126,8 @@ func storedType(name string) string {
 		switch token := t.At(i); {
 		case token.Is("(") && t.At(i-1).Is("Enum8", "Enum16", "DateTime"):
 			i = t.Skip(i) - 1
-		case token.Is(",") && t.At(i-3).Is("DateTime64") && t.At(i-2).Is("("), token.Kind == sqltext.Number && t.Has(i-2, "AggregateFunction", "("):
+		case token.Is(",") && t.At(i-3).Is("DateTime64") && t.At(i-2).Is("("),
+			token.Kind == sqltext.Number && t.Has(i-2, "AggregateFunction", "("):
 			i++
 		default:
 			kept = append(kept, token.Text)

@@ -55,7 +55,7 @@ func (ex Export) Run(ctx context.Context) error {
 	if err := os.MkdirAll(ex.Dir, 0o700); err != nil {
 		return err
 	}
-	w, err := openWorkshop(ctx, ex.Library, ex.Dir)
+	w, err := startLocalEngine(ctx, ex.Library, ex.Dir)
 	if err != nil {
 		return err
 	}
@@ -71,10 +71,11 @@ func (ex Export) Run(ctx context.Context) error {
 	return err
 }
 
-// write has the workshop make parts of the table's rows, and returns their folders in the order that FINAL must see.
-func (ex Export) write(ctx context.Context, w *workshop, t table, def definition, total uint64) (dirs []string, err error) {
+// write has the local engine make parts of the table's rows, and returns their folders in the order that FINAL must see.
+func (ex Export) write(ctx context.Context, w *localEngine, t table, def definition, total uint64) (dirs []string, err error) {
 	const never = " = 1000000000"
-	def = def.with("fsync_after_insert = 1", "fsync_part_directory = 1", "parts_to_delay_insert"+never, "parts_to_throw_insert"+never, "max_parts_in_total"+never)
+	def = def.with("fsync_after_insert = 1", "fsync_part_directory = 1", "parts_to_delay_insert"+never, "parts_to_throw_insert"+never,
+		"max_parts_in_total"+never)
 	if _, err := w.reset(ctx, def); err != nil {
 		return nil, err
 	}
@@ -85,14 +86,18 @@ func (ex Export) write(ctx context.Context, w *workshop, t table, def definition
 	if slices.ContainsFunc(columns, func(c column) bool { return c.name == "_part" }) {
 		return nil, errors.New("a table with a column called _part cannot be exported")
 	}
-	sources, err := rows(ctx, ex.Cluster, "SELECT name, toString(bucket) FROM system.parts WHERE "+t.condition()+" ORDER BY partition_id, min_block_number")
+	sources, err := selectRows[struct {
+		Name   string
+		Bucket string `json:"bucket_number"`
+	}](ctx, ex.Cluster,
+		"SELECT name, toString(bucket) AS bucket_number FROM system.parts WHERE "+t.condition()+" ORDER BY partition_id, min_block_number")
 	if err != nil {
 		return nil, err
 	}
 	err = insert(ctx, w.Client, workTable, columns, func(ctx context.Context, out io.Writer) error {
 		for _, p := range sources {
-			sql := fmt.Sprintf("SELECT %s FROM %s WHERE _part = %s FORMAT %s", nameList(columns), t, sqltext.Quote(p[0]), rowFormat)
-			if err := with(ex.Cluster, reading...).With("read_buckets", p[1]).Run(ctx, sql, nil, out); err != nil {
+			sql := fmt.Sprintf("SELECT %s FROM %s WHERE _part = %s FORMAT %s", nameList(columns), t, sqltext.Quote(p.Name), rowFormat)
+			if err := with(ex.Cluster, reading...).With("read_buckets", p.Bucket).Run(ctx, sql, nil, out); err != nil {
 				return err
 			}
 		}
@@ -101,10 +106,14 @@ func (ex Export) write(ctx context.Context, w *workshop, t table, def definition
 	if err != nil {
 		return nil, err
 	}
-	made, err := rows(ctx, w.Client, "SELECT path, toString(rows) FROM system.parts WHERE active AND "+workTable.condition()+" ORDER BY min_block_number")
+	made, err := selectRows[struct {
+		Path  string
+		Count uint64 `json:",string"`
+	}](ctx, w.Client,
+		"SELECT path, toString(rows) AS count FROM system.parts WHERE active AND "+workTable.condition()+" ORDER BY min_block_number")
 	var written uint64
 	for _, p := range made {
-		dirs, written = append(dirs, p[0]), written+number(p[1])
+		dirs, written = append(dirs, p.Path), written+p.Count
 	}
 	if err == nil && written != total {
 		err = fmt.Errorf("the parts have %d of the table's %d rows", written, total)

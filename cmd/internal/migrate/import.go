@@ -15,7 +15,7 @@ import (
 // Import brings the parts of a stopped or frozen table into the cluster.
 type Import struct {
 	Job
-	// Shards has each one's folders, joined as in PATH.
+	// Shards has an entry for each shard: its folders, joined as in PATH.
 	Shards []string
 	// Schema is the source's CREATE or ATTACH statement. Without it, the cluster's table stands for that.
 	Schema string
@@ -27,9 +27,9 @@ type Import struct {
 // importRun is one run of an Import.
 type importRun struct {
 	Import
-	*workshop
+	*localEngine
 	target table
-	// reader is the definition under which the workshop reads parts.
+	// reader is the definition under which the local engine reads parts.
 	reader  definition
 	columns []column
 }
@@ -44,7 +44,7 @@ func (im Import) Run(ctx context.Context) error {
 	if r.target, err = im.table(ctx); err != nil {
 		return err
 	}
-	if r.workshop, err = openWorkshop(ctx, im.Library, cmp.Or(im.WorkDir, os.TempDir())); err != nil {
+	if r.localEngine, err = startLocalEngine(ctx, im.Library, cmp.Or(im.WorkDir, os.TempDir())); err != nil {
 		return err
 	}
 	defer r.close()

@@ -104,7 +104,8 @@ func (s shard) checkMutations(all []part) error {
 	}
 	for _, p := range s.parts {
 		if cmp.Or(p.mutation, p.first) < latest[p.partition] {
-			return fmt.Errorf("mutation %d has not been applied to %s: let the server finish it, or take the parts as they are with --ignore-mutations",
+			return fmt.Errorf("mutation %d has not been applied to %s: "+
+				"let the server finish it, or take the parts as they are with --ignore-mutations",
 				latest[p.partition], p.dir)
 		}
 	}

@@ -30,7 +30,7 @@ type stage struct {
 	mayAppend bool
 
 	id, targetID, comment string
-	// parts counts those that it has. finished says that the target has them all.
+	// parts counts the parts that are staged. finished says that all have been moved into the target.
 	parts    int
 	finished bool
 }
@@ -85,7 +85,7 @@ func (s *stage) open(ctx context.Context) error {
 	return err
 }
 
-// resume takes up the table, if there is one. It drops one that a finished run has left behind.
+// resume continues with the staging table of an earlier run, if there is one. It drops one that a finished run has left behind.
 func (s *stage) resume(ctx context.Context) error {
 	found, err := describe(ctx, s.cluster, s.table())
 	if err != nil || found.id == "" {
@@ -110,7 +110,7 @@ func (s *stage) resume(ctx context.Context) error {
 	return nil
 }
 
-// checkOwn fails once another run has taken the table up, or it has been dropped.
+// checkOwn fails once a later run has taken over the staging table, or the table has been dropped.
 func (s *stage) checkOwn(ctx context.Context) error {
 	found, err := describe(ctx, s.cluster, s.table())
 	if err == nil && (found.id != s.id || found.comment != s.comment) {
@@ -121,12 +121,15 @@ func (s *stage) checkOwn(ctx context.Context) error {
 
 // progress returns how many parts have been staged, and how many imports have finished.
 func (s *stage) progress(ctx context.Context, condition string) (parts, finished int, err error) {
-	found, err := rows(ctx, s.cluster, fmt.Sprintf("SELECT toString(max(parts)), toString(countIf(finished)) FROM %s WHERE source = %s AND %s",
+	found, err := selectRows[struct {
+		Staged, Done int `json:",string"`
+	}](ctx, s.cluster, fmt.Sprintf("SELECT toString(max(parts)) AS staged, "+
+		"toString(countIf(finished)) AS done FROM %s WHERE source = %s AND %s",
 		s.ledger(), sqltext.Quote(s.source), condition))
 	if err != nil || len(found) == 0 {
 		return 0, 0, err
 	}
-	return int(number(found[0][0])), int(number(found[0][1])), nil
+	return found[0].Staged, found[0].Done, nil
 }
 
 func (s *stage) checkEmpty(target description) error {
@@ -162,7 +165,7 @@ func (s *stage) drop(ctx context.Context) error {
 	return exec(ctx, with(s.cluster, "max_table_size_to_drop=0"), "DROP TABLE IF EXISTS "+s.table().String())
 }
 
-// finish gives the target the staged parts, in the commit that tells the ledger so.
+// finish moves the staged parts into the target, and records that in the ledger, in one commit.
 func (s *stage) finish(ctx context.Context) error {
 	target, err := describe(ctx, s.cluster, s.target)
 	if err == nil {

@@ -197,7 +197,8 @@ func From(err error) *Error {
 	case errors.Is(err, seal.ErrCorrupt):
 		return New(ChecksumMismatch, "%v", err)
 	case status.Code(err) == grpccodes.ResourceExhausted:
-		return New(LimitExceeded, "The statement involves more parts or definitions than a message within the cluster can hold: %s", status.Convert(err).Message())
+		return New(LimitExceeded, "The statement involves more parts or definitions than a message within the cluster can hold: %s",
+			status.Convert(err).Message())
 	}
 	return New(Unknown, "%v", err)
 }

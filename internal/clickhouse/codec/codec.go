@@ -28,7 +28,7 @@ const (
 	leastWindow = 2 << 20
 )
 
-// Room is asked before a decoder takes more memory. A nil Room allows any.
+// Room reserves memory before a decoder takes it, or refuses with an error. A nil Room allows any amount.
 type Room func(bytes int64) error
 
 func (room Room) ask(bytes int64) error {

@@ -56,7 +56,8 @@ var compressors = []*struct {
 func Choose(accepted string) string {
 	for _, c := range compressors {
 		for offer := range strings.SplitSeq(strings.ReplaceAll(accepted, " ", ""), ",") {
-			if name, weight, _ := strings.Cut(offer, ";q="); name == c.name && name != Frames && (weight == "" || strings.Trim(weight, "0.") != "") {
+			if name, weight, _ := strings.Cut(offer, ";q="); name == c.name && name != Frames &&
+				(weight == "" || strings.Trim(weight, "0.") != "") {
 				return name
 			}
 		}

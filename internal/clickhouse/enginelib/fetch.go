@@ -74,7 +74,8 @@ func removeLeftovers(dir string) {
 func (r release) fetch(ctx context.Context, lib string, progress io.Writer) error {
 	npm, err := exec.LookPath("npm")
 	if err != nil {
-		return fmt.Errorf("npm is not on the PATH: install npm (it comes with Node.js), or pass the path of a %s with --engine or %s", libName, Env)
+		return fmt.Errorf("npm is not on the PATH: install npm (it comes with Node.js), or pass the path of a %s with --engine or %s",
+			libName, Env)
 	}
 	dir := filepath.Dir(lib)
 	scratch, err := os.MkdirTemp(dir, scratchPrefix)

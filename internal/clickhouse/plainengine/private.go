@@ -40,7 +40,8 @@ const privateConfig = `<clickhouse>
 // StartPrivate is Start for a server that only the returned client can log in to. dir must be closed to other users.
 func StartPrivate(ctx context.Context, library, dir string) (*engineproc.Process, sqlclient.Client, error) {
 	client := sqlclient.Client{User: "owner", Password: rand.Text()}
-	if err := os.WriteFile(filepath.Join(dir, "config.xml"), fmt.Appendf(nil, privateConfig, html.EscapeString(dir), client.Password), 0o600); err != nil {
+	config := fmt.Appendf(nil, privateConfig, html.EscapeString(dir), client.Password)
+	if err := os.WriteFile(filepath.Join(dir, "config.xml"), config, 0o600); err != nil {
 		return nil, client, err
 	}
 	p, err := engineproc.Start(ctx, library, dir, "127.0.0.1")

@@ -42,12 +42,15 @@ var columns = []struct{ name, kind, value string }{
 	{"domain", label, "concat('site', toString(site_id), '.example')"},
 	{"path", "String", "concat('/', section, '/', topic, '-', toString(page))"},
 	{"url", "String", "concat('https://', domain, path, if(paid AND step = 0, concat('?utm_campaign=', utm_campaign), ''))"},
-	{"title", "String", "concat(initcap(" + per("page", "title").among(adjectives) + "), ' ', topic, ' ', toString(page), ' | ', initcap(section))"},
+	{"title", "String", "concat(initcap(" + per("page", "title").among(adjectives) +
+		"), ' ', topic, ' ', toString(page), ' | ', initcap(section))"},
 	{"referrer_domain", label, "if(channel = 1, '', " + perSession("referrer").among(
 		"search.example,social.example,video.example,news.example,mail.example,forum.example,maps.example,deals.example") + ")"},
-	{"referrer", "String", "if(channel = 1, '', concat('https://', referrer_domain, '/r/', toString(" + perSession("link").skewed(50_000, 4) + ")))"},
+	{"referrer", "String", "if(channel = 1, '', concat('https://', referrer_domain, '/r/', toString(" +
+		perSession("link").skewed(50_000, 4) + ")))"},
 	{"search_phrase", "String", "if(event_type = 'search', concat(" + perEvent("adjective").among(adjectives) + ", ' ', " +
-		perEvent("noun").among(words) + ", if(" + perEvent("long").percent(40) + ", concat(' ', toString(" + perEvent("model").skewed(2000, 3) + ")), '')), '')"},
+		perEvent("noun").among(words) + ", if(" + perEvent("long").percent(40) + ", concat(' ', toString(" +
+		perEvent("model").skewed(2000, 3) + ")), '')), '')"},
 	{"traffic_source", label, nth("organic,direct,paid_search,display,social,email", "channel")},
 
 	{"country", label, nth("US,IN,DE,GB,BR,JP,FR,CA,ES,MX,AU,NL,PL,KR,SE,NG", "place")},
@@ -79,7 +82,8 @@ var columns = []struct{ name, kind, value string }{
 
 	{"product_id", "UInt32", "if(event_type IN ('add_to_cart', 'purchase'), 1 + page, 0)"},
 	{"quantity", "UInt8", "if(product_id = 0, 0, 1 + " + perEvent("quantity").skewed(5, 4) + ")"},
-	{"revenue", "Decimal(18, 2)", "toDecimal64(if(event_type = 'purchase', quantity * (299 + " + per("page", "price").skewed(50_000, 3) + "), 0), 2) / 100"},
+	{"revenue", "Decimal(18, 2)", "toDecimal64(if(event_type = 'purchase', quantity * (299 + " + per("page", "price").skewed(50_000, 3) +
+		"), 0), 2) / 100"},
 
 	{"http_status", "UInt16", "if(" + perEvent("failed").percent(3) + ", [404, 500, 503][1 + " + perEvent("status").skewed(3, 2) + "], 200)"},
 	{"dns_ms", "UInt16", "if(step = 0, " + perEvent("dns").skewed(300, 4) + ", 0)"},
@@ -90,7 +94,8 @@ var columns = []struct{ name, kind, value string }{
 
 	{"tags", "Array(LowCardinality(String))", "arrayDistinct(arraySlice([topic, " + per("page", "tag").among(adjectives) + ", " +
 		per("page", "flag").among("featured,sale,seasonal,clearance,sponsored") + "], 1, " + per("page", "tags").below(4) + "))"},
-	{"properties", "Map(LowCardinality(String), String)", "mapFilter((k, v) -> v != '', map('theme', " + perVisitor("theme").among("light,dark") +
-		", 'plan', if(user_id IS NULL, '', " + perVisitor("plan").among("free,plus,team") + ")" +
-		", 'payment', if(event_type = 'purchase', " + perVisitor("payment").among("card,wallet,invoice") + ", '')))"},
+	{"properties", "Map(LowCardinality(String), String)",
+		"mapFilter((k, v) -> v != '', map('theme', " + perVisitor("theme").among("light,dark") +
+			", 'plan', if(user_id IS NULL, '', " + perVisitor("plan").among("free,plus,team") + ")" +
+			", 'payment', if(event_type = 'purchase', " + perVisitor("payment").among("card,wallet,invoice") + ", '')))"},
 }

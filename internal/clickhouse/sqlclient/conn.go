@@ -5,30 +5,30 @@ import (
 	"sync"
 )
 
-// askingFirst reads nothing until a request is on its way. What a server of another protocol says unasked is then reported as
+// writeFirstConn reads nothing until a request is on its way. What a server of another protocol says unasked is then reported as
 // a bad reply, however early it comes. The HTTP client would otherwise log it, and fail without a reason.
-type askingFirst struct {
+type writeFirstConn struct {
 	net.Conn
-	asked chan struct{}
-	ask   func()
+	written     chan struct{}
+	markWritten func()
 }
 
-func newAskingFirst(conn net.Conn) askingFirst {
-	asked := make(chan struct{})
-	return askingFirst{conn, asked, sync.OnceFunc(func() { close(asked) })}
+func newWriteFirstConn(conn net.Conn) writeFirstConn {
+	written := make(chan struct{})
+	return writeFirstConn{conn, written, sync.OnceFunc(func() { close(written) })}
 }
 
-func (c askingFirst) Read(p []byte) (int, error) {
-	<-c.asked
+func (c writeFirstConn) Read(p []byte) (int, error) {
+	<-c.written
 	return c.Conn.Read(p)
 }
 
-func (c askingFirst) Write(p []byte) (int, error) {
-	c.ask()
+func (c writeFirstConn) Write(p []byte) (int, error) {
+	c.markWritten()
 	return c.Conn.Write(p)
 }
 
-func (c askingFirst) Close() error {
-	c.ask()
+func (c writeFirstConn) Close() error {
+	c.markWritten()
 	return c.Conn.Close()
 }

@@ -10,7 +10,7 @@ import (
 func TestNothingIsReadBeforeTheRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		conn, heard := newAskingFirst(near), make(chan string, 1)
+		conn, heard := newWriteFirstConn(near), make(chan string, 1)
 		defer conn.Close()
 		go func() { _, _ = io.WriteString(far, "hello") }()
 		go func() { _, _ = io.Copy(io.Discard, far) }()

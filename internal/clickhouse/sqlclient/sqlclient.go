@@ -127,7 +127,7 @@ func (c Client) dial(ctx context.Context, network, addr string) (net.Conn, error
 	if conn, err = c.TLS.Secure(ctx, conn, addr); err != nil {
 		return nil, fmt.Errorf("%w to %s: %w", errHandshake, c.Addr, err)
 	}
-	return newAskingFirst(conn), nil
+	return newWriteFirstConn(conn), nil
 }
 
 func (c Client) request(ctx context.Context, statement string, data io.Reader) (*http.Request, error) {

@@ -34,6 +34,7 @@ var WarmReads = map[string]string{
 func Cache(bytes uint64) map[string]uint64 {
 	const piece = 1 << 20
 	return map[string]uint64{
-		"max_size": bytes, "max_file_segment_size": min(32, max(1, bytes>>24)) * piece, "boundary_alignment": piece, "reserve_granularity": piece,
+		"max_size": bytes, "max_file_segment_size": min(32, max(1, bytes>>24)) * piece, "boundary_alignment": piece,
+		"reserve_granularity": piece,
 	}
 }

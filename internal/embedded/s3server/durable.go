@@ -62,7 +62,9 @@ func (d durable) PutObject(ctx context.Context, in s3response.PutObjectInput) (s
 	return out, syncObject(*in.Bucket, *in.Key)
 }
 
-func (d durable) CompleteMultipartUpload(ctx context.Context, in *s3.CompleteMultipartUploadInput) (s3response.CompleteMultipartUploadResult, string, error) {
+func (d durable) CompleteMultipartUpload(
+	ctx context.Context, in *s3.CompleteMultipartUploadInput,
+) (s3response.CompleteMultipartUploadResult, string, error) {
 	d.completing.Lock()
 	defer d.completing.Unlock()
 	out, version, err := d.Posix.CompleteMultipartUpload(ctx, in)

@@ -14,7 +14,7 @@ const kafkaTime = "assumeNotNull(_timestamp)"
 
 var integerType = regexp.MustCompile(`^(LowCardinality\()?(Nullable\()?U?Int\d+\)*$`)
 
-// Column is one column's way from the topic to the table.
+// Column says how one value is read from the topic, converted, and stored in the table.
 type Column struct {
 	// Name is its name in the table.
 	Name string `json:"name"`

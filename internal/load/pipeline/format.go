@@ -147,7 +147,8 @@ func haveHeaders(messages []message) bool {
 			continue
 		}
 		first, _, _ := strings.Cut(m.text, "\n")
-		if counts[first]++; counts[first] > 1 && counts[first]*2 > len(messages) {
+		counts[first]++
+		if counts[first] > 1 && counts[first]*2 > len(messages) {
 			return true
 		}
 	}

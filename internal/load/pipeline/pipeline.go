@@ -61,7 +61,7 @@ func Design(ctx context.Context, req Request) (*Plan, error) {
 		return nil, fmt.Errorf("topic %s: %w", req.Topic, err)
 	}
 	f.DateOrder, f.Decimal = req.DateOrder, req.Decimal
-	messages = withoutStrays(readable(f, messages))
+	messages = withoutOutliers(readable(f, messages))
 	inferred, err := infer(f, messages)
 	if err != nil {
 		return nil, fmt.Errorf("topic %s: %w", req.Topic, err)

@@ -61,7 +61,7 @@ func takeSample(ctx context.Context, req Request) (s sample, err error) {
 	return s, nil
 }
 
-// newest shares the sample among the partitions that hold anything.
+// newest returns the newest offsets to read, dividing the sample among the partitions that hold messages.
 func newest(ctx context.Context, admin *kadm.Client, topic string) (map[int32]span, error) {
 	topics, err := admin.ListTopics(ctx, topic)
 	if err != nil {
@@ -91,7 +91,7 @@ func newest(ctx context.Context, admin *kadm.Client, topic string) (map[int32]sp
 	return spans, nil
 }
 
-// hasOffsets only decides a note, so a failure counts as no.
+// hasOffsets reports whether the consumer group has committed offsets. It only decides a note, so a failure counts as no.
 func hasOffsets(ctx context.Context, admin *kadm.Client, req Request) bool {
 	offsets, _ := admin.FetchOffsets(ctx, req.Group)
 	for _, o := range offsets[req.Topic] {
@@ -122,7 +122,8 @@ func read(ctx context.Context, client *kgo.Client, topic string, spans map[int32
 				continue
 			}
 			values = append(values, r.Value)
-			if size += len(r.Value); size >= sampleBytes {
+			size += len(r.Value)
+			if size >= sampleBytes {
 				return values, nil
 			}
 		}

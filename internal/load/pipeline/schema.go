@@ -48,7 +48,7 @@ func arrange(f format, fields []load.MessageColumn, messages []message) schema {
 		switch {
 		case isTime:
 			c = t
-			if rare(len(rows)-len(values), len(rows)) {
+			if isRare(len(rows)-len(values), len(rows)) {
 				times = append(times, c)
 			}
 		case (c.Read == "String" || c.Read == "Bool") && !slices.ContainsFunc(values, isNested):
@@ -103,7 +103,7 @@ func asTime(c Column, values []any) (Column, bool) {
 				outside++
 			}
 		}
-		if rare(outside, len(values)) {
+		if isRare(outside, len(values)) {
 			c.Stored = strings.Replace(c.Read, base, unit.stored, 1)
 			c.Read = c.Stored
 			return c, true

@@ -34,7 +34,7 @@ func (p *Plan) name(suffix string) string {
 	return sqltext.Name(p.req.Database, p.req.Table+suffix)
 }
 
-// steps ends with the view, which starts the consumer: a failure before it has consumed nothing.
+// steps returns the statements in order. The last creates the view, which starts the consumer, so an earlier failure consumes nothing.
 func (p *Plan) steps(password string) []step {
 	var stored, read, selected []string
 	for _, c := range p.schema.columns {
@@ -89,7 +89,8 @@ func (p *Plan) projection() string {
 	for _, name := range quoted(p.schema.measures) {
 		selected = append(selected, fmt.Sprintf("sum(%s), avg(%[1]s), min(%[1]s), max(%[1]s)", name))
 	}
-	return fmt.Sprintf("PROJECTION `rollup` (\n        SELECT %s\n        GROUP BY %s\n    )", strings.Join(selected, ",\n            "), keys)
+	return fmt.Sprintf("PROJECTION `rollup` (\n        SELECT %s\n        GROUP BY %s\n    )", strings.Join(selected, ",\n            "),
+		keys)
 }
 
 func (p *Plan) rollupQuery() string {

@@ -42,18 +42,18 @@ func kindOf(value any) kind {
 // place is a column, or with a path something nested in it.
 type place struct{ column, path string }
 
-type sighting struct {
+type occurrence struct {
 	place
 	kind
 }
 
-// sightings returns the kinds that a message has at each place, nulls aside.
-func (m message) sightings() map[sighting]bool {
-	seen := map[sighting]bool{}
+// occurrences returns the kinds that a message has at each place, nulls aside.
+func (m message) occurrences() map[occurrence]bool {
+	seen := map[occurrence]bool{}
 	var walk func(place, any)
 	walk = func(at place, value any) {
 		if k := kindOf(value); k != null {
-			seen[sighting{at, k}] = true
+			seen[occurrence{at, k}] = true
 		}
 		switch v := value.(type) {
 		case []any:
@@ -80,7 +80,7 @@ type survey map[place]map[kind]int
 func surveyOf(messages []message) survey {
 	s := survey{}
 	for _, m := range messages {
-		for seen := range m.sightings() {
+		for seen := range m.occurrences() {
 			if s[seen.place] == nil {
 				s[seen.place] = map[kind]int{}
 			}
@@ -90,40 +90,40 @@ func surveyOf(messages []message) survey {
 	return s
 }
 
-// rare is the line between a mistake and a variation.
-func rare(count, total int) bool { return count*10 <= total }
+// isRare reports whether so few messages have something that they count as mistakes, and not as a variant of the schema.
+func isRare(count, total int) bool { return count*10 <= total }
 
-// stray reports whether a kind is rare at its place, and would change the type there.
-func (s survey) stray(seen sighting) bool {
+// isOutlier reports whether a kind is rare at its place, and would change the type there.
+func (s survey) isOutlier(seen occurrence) bool {
 	counts := s[seen.place]
 	for k, n := range counts {
-		if own := counts[seen.kind]; rare(own, own+n) && (k != text || seen.kind > text) {
+		if own := counts[seen.kind]; isRare(own, own+n) && (k != text || seen.kind > text) {
 			return true
 		}
 	}
 	return false
 }
 
-// withoutStrays leaves out well-formed messages that are unlike the rest: those with a stray value, and the few that
+// withoutOutliers leaves out well-formed messages that are unlike the rest: those with a stray value, and the few that
 // have none of the usual columns. If that were most messages, variety is the topic's nature and all stay.
-func withoutStrays(messages []message) []message {
+func withoutOutliers(messages []message) []message {
 	s := surveyOf(messages)
 	var usual, foreign []message
 	for _, m := range messages {
-		var stray, familiar bool
-		for seen := range m.sightings() {
-			stray = stray || s.stray(seen)
+		var isOutlier, familiar bool
+		for seen := range m.occurrences() {
+			isOutlier = isOutlier || s.isOutlier(seen)
 			familiar = familiar || s[seen.place][seen.kind]*2 > len(messages)
 		}
 		switch {
-		case stray:
+		case isOutlier:
 		case familiar:
 			usual = append(usual, m)
 		default:
 			foreign = append(foreign, m)
 		}
 	}
-	if !rare(len(foreign), len(messages)) {
+	if !isRare(len(foreign), len(messages)) {
 		usual = slices.Concat(usual, foreign)
 	}
 	if len(usual)*2 <= len(messages) {

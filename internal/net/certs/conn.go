@@ -81,3 +81,12 @@ func (s *Source) Advice(failure, turnOn string) string {
 	}
 	return ""
 }
+
+// DialContext connects to addr, with TLS unless s is nil. It fits an http.Transport whose URLs begin with http://.
+func (s *Source) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return s.Secure(ctx, conn, addr)
+}

@@ -58,15 +58,12 @@ func New(addr, dir string, log *slog.Logger) (*Client, error) {
 	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-		if err != nil {
-			return nil, err
-		}
-		return tls.Secure(ctx, conn, addr)
+		return tls.DialContext(ctx, network, addr)
 	}
+	transport := &http.Transport{DialTLSContext: dial, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute}
 	return &Client{
 		Namespace: strings.TrimSpace(string(namespace)), addr: addr, dir: dir,
-		http: &http.Client{Timeout: callTimeout, Transport: &http.Transport{DialTLSContext: dial, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute}},
+		http: &http.Client{Timeout: callTimeout, Transport: transport},
 	}, nil
 }
 

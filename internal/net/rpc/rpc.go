@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxMessageBytes holds for the sender too, which then refuses at once.
+	// maxMessageBytes bounds a message. The sender checks it too, and so refuses a larger one without sending it.
 	maxMessageBytes = 256 << 20
 	// maxHeaderBytes bounds the text of an error. gRPC means to lower its default to 8 KiB.
 	maxHeaderBytes = 16 << 20
@@ -38,7 +38,7 @@ func Dial(addr string, s secret.Set, tls *certs.Source) (*grpc.ClientConn, error
 			MinConnectTimeout: 3 * time.Second,
 		}),
 	}
-	conn, err := grpc.NewClient("passthrough:///"+addr, slices.Concat(opts, ClientWindows, present(s))...)
+	conn, err := grpc.NewClient("passthrough:///"+addr, slices.Concat(opts, ClientWindows, sendSecret(s))...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", addr, err)
 	}
@@ -66,7 +66,7 @@ func NewOpenServer(s secret.Set, open []string, opts ...grpc.ServerOption) *grpc
 		grpc.MaxSendMsgSize(maxMessageBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingEvery}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery / 2, PermitWithoutStream: true}),
-	}, ServerWindows, demand(s, open), opts)...)
+	}, ServerWindows, requireSecret(s, open), opts)...)
 }
 
 // IsLoopback reports whether host:port can be reached from this machine only.

@@ -16,7 +16,7 @@ import (
 // SecretEnv names the environment variable that holds the cluster secret.
 const SecretEnv = "TIDEHOUSE_SECRET"
 
-// EtcdTokenEnv names the one that holds the token that etcd demands.
+// EtcdTokenEnv names the environment variable that holds the token that etcd demands.
 const EtcdTokenEnv = "TIDEHOUSE_ETCD_TOKEN"
 
 const bearer = "Bearer "
@@ -35,8 +35,8 @@ func Admits(s secret.Set, headers []string) bool {
 	return s.Empty() || slices.ContainsFunc(Headers(s), func(own string) bool { return secret.Among(headers, own) })
 }
 
-// present makes a client send the secret with each call.
-func present(s secret.Set) []grpc.DialOption {
+// sendSecret makes a client send the secret with each call.
+func sendSecret(s secret.Set) []grpc.DialOption {
 	with := func(ctx context.Context) context.Context {
 		for _, header := range Headers(s) {
 			ctx = metadata.AppendToOutgoingContext(ctx, "authorization", header)
@@ -44,16 +44,20 @@ func present(s secret.Set) []grpc.DialOption {
 		return ctx
 	}
 	return []grpc.DialOption{
-		grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		grpc.WithChainUnaryInterceptor(func(
+			ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, next grpc.UnaryInvoker, opts ...grpc.CallOption,
+		) error {
 			return next(with(ctx), method, req, reply, conn, opts...)
 		}),
-		grpc.WithChainStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, next grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+		grpc.WithChainStreamInterceptor(func(
+			ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, next grpc.Streamer, opts ...grpc.CallOption,
+		) (grpc.ClientStream, error) {
 			return next(with(ctx), desc, conn, method, opts...)
 		}),
 	}
 }
 
-func demand(s secret.Set, open []string) []grpc.ServerOption {
+func requireSecret(s secret.Set, open []string) []grpc.ServerOption {
 	open = append([]string{"/grpc.health.v1.Health/"}, open...)
 	return Guard(func(ctx context.Context, method string) error {
 		if slices.ContainsFunc(open, func(prefix string) bool { return strings.HasPrefix(method, prefix) }) ||

@@ -19,18 +19,18 @@ func Transport(tls *certs.Source) grpc.DialOption {
 	if tls == nil {
 		return grpc.WithTransportCredentials(insecure.NewCredentials())
 	}
-	return grpc.WithTransportCredentials(freshTLS{credentials.NewTLS(nil), tls})
+	return grpc.WithTransportCredentials(reloadingTLS{credentials.NewTLS(nil), tls})
 }
 
-// freshTLS takes new settings for each handshake, where gRPC would keep the first.
-type freshTLS struct {
+// reloadingTLS takes new settings for each handshake, where gRPC would keep the first.
+type reloadingTLS struct {
 	credentials.TransportCredentials
 	source *certs.Source
 }
 
-func (f freshTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (f reloadingTLS) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	config := f.source.Client(authority)
 	return credentials.NewTLS(config).ClientHandshake(ctx, config.ServerName, conn)
 }
 
-func (f freshTLS) Clone() credentials.TransportCredentials { return f }
+func (f reloadingTLS) Clone() credentials.TransportCredentials { return f }

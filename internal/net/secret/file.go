@@ -45,7 +45,8 @@ func (f *File[T]) Get() T {
 		return f.current
 	}
 	text, err := os.ReadFile(f.path)
-	if f.readAt = time.Now(); string(text) == f.text {
+	f.readAt = time.Now()
+	if string(text) == f.text {
 		return f.current
 	}
 	f.text = string(text)

@@ -17,7 +17,7 @@ type Missing struct {
 	Names []string
 	// Statement gives them again, once each Placeholder in it is replaced.
 	Statement string
-	// Beginning, if set, is all of it that any user may see.
+	// Beginning, if set, is the start of Statement, which is as much of it as every user may see.
 	Beginning string
 }
 
@@ -47,7 +47,7 @@ func namesOf(places []place) (names []string) {
 	return names
 }
 
-// assignments lists settings, and never a secret that is open.
+// assignments writes settings as SQL. It never shows a secret that has been decrypted.
 func assignments(settings map[string]string, names []string) string {
 	var list []string
 	for _, name := range names {
@@ -61,7 +61,8 @@ func lakeClauses(settings map[string]string) string {
 	rest := maps.Clone(settings)
 	var arguments []string
 	for _, name := range []string{"url", "access_key_id", "secret_access_key", "session_token"} {
-		if delete(rest, name); settings[name] != "" {
+		delete(rest, name)
+		if settings[name] != "" {
 			arguments = append(arguments, sqltext.Quote(hideSetting(name, settings[name])))
 		}
 	}

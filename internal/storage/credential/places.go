@@ -21,13 +21,13 @@ type holder interface {
 	GetSecrets() []*storev1.Secret
 }
 
-// place is a text in a holder.
+// place is one text of a holder that may contain a secret, such as a setting's value or a field.
 type place struct {
 	name, value string
 	set         func(string)
 	// hide returns a value with Placeholder for its secrets.
 	hide func(string) string
-	// remark says that it is only for people to read, and changes apart from the holder's other places.
+	// remark says that the text is only for people to read, and changes independently of the holder's other places.
 	remark bool
 	// remove, if set, takes the place away when no key opens it.
 	remove func()
@@ -110,7 +110,8 @@ var (
 )
 
 func isSecretSetting(name string) bool {
-	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) }) && !slices.Contains(switches, name)
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) }) &&
+		!slices.Contains(switches, name)
 }
 
 func hideSetting(name, value string) string {

@@ -72,7 +72,7 @@ type call struct {
 	plain int
 	// inSecret and inData say that the brackets are within such an argument of another call.
 	inSecret, inData bool
-	// argument is which of their own has been reached.
+	// argument is the index of the argument that is being read within these brackets.
 	argument int
 }
 

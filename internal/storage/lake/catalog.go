@@ -46,7 +46,8 @@ type Catalog struct {
 // Connect asks a catalog for its configuration.
 func Connect(ctx context.Context, cfg CatalogConfig) (*Catalog, error) {
 	options := []rest.Option{
-		rest.WithCustomTransport(transport), rest.WithWarehouseLocation(cfg.Warehouse), rest.WithCredential(cfg.Credential), rest.WithScope(cfg.Scope),
+		rest.WithCustomTransport(transport), rest.WithWarehouseLocation(cfg.Warehouse), rest.WithCredential(cfg.Credential),
+		rest.WithScope(cfg.Scope),
 		// A catalog can ask for signed requests, which would otherwise take the process's own credentials.
 		rest.WithAwsConfig(aws.Config{Credentials: aws.AnonymousCredentials{}}),
 	}

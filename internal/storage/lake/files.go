@@ -31,7 +31,8 @@ type Access struct {
 // transport carries all requests to lakes and their catalogs.
 var transport = &http.Transport{
 	Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 3 * time.Second, KeepAlive: 15 * time.Second}).DialContext,
-	TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: time.Minute, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 16, DisableCompression: true,
+	TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: time.Minute, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 16,
+	DisableCompression: true,
 }
 
 // clients are kept for what they have learned of their buckets' regions. New fails only for a size below one.
@@ -62,7 +63,8 @@ func NewFiles(ctx context.Context, a Access) (*Files, error) {
 	client, known := clients.Get(a)
 	if !known {
 		client, err = minio.New(u.Host, &minio.Options{
-			Creds: credentials.NewStaticV4(a.AccessKey, a.SecretKey, a.SessionToken), Secure: u.Scheme == "https", Region: a.Region, Transport: transport, MaxRetries: 3,
+			Creds: credentials.NewStaticV4(a.AccessKey, a.SecretKey, a.SessionToken), Secure: u.Scheme == "https", Region: a.Region,
+			Transport: transport, MaxRetries: 3,
 		})
 		if err != nil {
 			return nil, err

@@ -29,7 +29,8 @@ func (f *Files) Unfinished(folder string) (names []string, err error) {
 		return nil, err
 	}
 	for upload := range f.client.ListIncompleteUploads(f.ctx, bucket, prefix, true) {
-		if err = errors.Join(err, upload.Err); upload.Err == nil {
+		err = errors.Join(err, upload.Err)
+		if upload.Err == nil {
 			names = append(names, folder+"/"+strings.TrimPrefix(upload.Key, prefix))
 		}
 	}

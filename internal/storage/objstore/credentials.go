@@ -17,21 +17,22 @@ import (
 func credentialChain() *credentials.Credentials {
 	chain := []credentials.Provider{&credentials.EnvAWS{}, &sharedFile{}}
 	// The IAM provider serves web identities and containers as well as EC2's metadata address.
-	role := os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") + os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") + os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI")
+	role := os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") + os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") +
+		os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI")
 	if role != "" || !strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "true") {
 		chain = append(chain, &credentials.IAM{Client: &http.Client{Timeout: 3 * time.Second}})
 	}
-	return credentials.New(&lasting{Chain: credentials.Chain{Providers: chain}})
+	return credentials.New(&lastGoodKeys{Chain: credentials.Chain{Providers: chain}})
 }
 
-// lasting keeps a role's keys while they cannot be renewed. That is tried well before they expire, and the chain
+// lastGoodKeys keeps a role's keys while they cannot be renewed. That is tried well before they expire, and the chain
 // would go on without any.
-type lasting struct {
+type lastGoodKeys struct {
 	credentials.Chain
 	last credentials.Value
 }
 
-func (l *lasting) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
+func (l *lastGoodKeys) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
 	value, err := l.Chain.RetrieveWithCredContext(cc)
 	if value.AccessKeyID != "" || l.last.AccessKeyID == "" {
 		l.last = value
@@ -39,14 +40,14 @@ func (l *lasting) RetrieveWithCredContext(cc *credentials.CredContext) (credenti
 	return l.last, err
 }
 
-// renewing asks for new keys when S3 says that they have expired. The client repeats such a request, but goes by its
+// renewOnExpiry asks for new keys when S3 says that they have expired. The client repeats such a request, but goes by its
 // own clock for the keys.
-type renewing struct {
+type renewOnExpiry struct {
 	next  http.RoundTripper
 	creds *credentials.Credentials
 }
 
-func (t renewing) RoundTrip(r *http.Request) (*http.Response, error) {
+func (t renewOnExpiry) RoundTrip(r *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(r)
 	if err == nil && resp.StatusCode == http.StatusBadRequest {
 		body := bufio.NewReader(resp.Body)
@@ -78,7 +79,8 @@ func (s *sharedFile) RetrieveWithCredContext(cc *credentials.CredContext) (crede
 	case good && had && value.AccessKeyID != s.last.AccessKeyID:
 		slog.Info("read new S3 keys")
 	}
-	if s.readAt, s.failing = time.Now(), !good; good {
+	s.readAt, s.failing = time.Now(), !good
+	if good {
 		s.last = value
 	}
 	return s.last, nil

@@ -26,9 +26,12 @@ const (
 
 var (
 	operations   = [...]string{reading: "read", writing: "write", deleting: "delete"}
-	requestsDesc = prometheus.NewDesc("tidehouse_s3_requests_total", "Requests to S3, retries included. A listing is a read.", []string{"operation"}, nil)
-	errorsDesc   = prometheus.NewDesc("tidehouse_s3_errors_total", "Requests to S3 that were refused, failed or broke off.", []string{"operation"}, nil)
-	bytesDesc    = prometheus.NewDesc("tidehouse_s3_bytes_total", "Bytes that reads brought from S3, and that writes took there.", []string{"operation"}, nil)
+	requestsDesc = prometheus.NewDesc("tidehouse_s3_requests_total", "Requests to S3, retries included. A listing is a read.",
+		[]string{"operation"}, nil)
+	errorsDesc = prometheus.NewDesc("tidehouse_s3_errors_total", "Requests to S3 that were refused, failed or broke off.",
+		[]string{"operation"}, nil)
+	bytesDesc = prometheus.NewDesc("tidehouse_s3_bytes_total", "Bytes that reads brought from S3, and that writes took there.",
+		[]string{"operation"}, nil)
 )
 
 // Meter counts a store's requests. It is a prometheus.Collector.
@@ -42,7 +45,8 @@ type tally struct{ requests, errors, bytes atomic.Uint64 }
 
 func newMeter(next http.RoundTripper) *Meter {
 	return &Meter{next: next, latency: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "tidehouse_s3_request_duration_seconds", Help: "Time until S3 begins to answer.", Buckets: prometheus.ExponentialBuckets(0.005, 2, 12),
+		Name: "tidehouse_s3_request_duration_seconds", Help: "Time until S3 begins to answer.",
+		Buckets: prometheus.ExponentialBuckets(0.005, 2, 12),
 	}, []string{"operation"})}
 }
 
@@ -56,7 +60,7 @@ func operationOf(r *http.Request) int {
 	return writing
 }
 
-// RoundTrip counts a request. That a key is free, or taken, is an answer and no error.
+// RoundTrip counts a request. The replies "no such key" and "key exists" are not counted as errors.
 func (m *Meter) RoundTrip(r *http.Request) (*http.Response, error) {
 	op, began := operationOf(r), time.Now()
 	t := &m.tallies[op]

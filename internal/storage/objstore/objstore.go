@@ -94,13 +94,15 @@ func (s *Store) put(ctx context.Context, key string, r io.Reader, size, piece in
 	_, err := s.client.Client.PutObject(ctx, s.bucket, s.prefix+key, r, size, opts)
 	// Only the object tells whether an upload was completed. The reply may be lost or cut short, and a server that is asked
 	// again may have forgotten the upload, or report success for a completion that has not ended.
-	if !opts.DisableMultipart && (err == nil || minio.ToErrorResponse(err).Code == minio.NoSuchUpload || errors.Is(err, io.ErrUnexpectedEOF)) {
+	if !opts.DisableMultipart && (err == nil || minio.ToErrorResponse(err).Code == minio.NoSuchUpload ||
+		errors.Is(err, io.ErrUnexpectedEOF)) {
 		found, failure := s.client.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
 		if found.UserMetadata[uploadMark] == mark {
 			return nil
 		}
 		if err == nil { // Not wrapped, since it must not pass for ErrNotFound.
-			err = errors.New("S3 has reported the upload complete, but does not show it: " + cmp.Or(failure, errors.New("another object is there")).Error())
+			err = errors.New("S3 has reported the upload complete, but does not show it: " +
+				cmp.Or(failure, errors.New("another object is there")).Error())
 		}
 	}
 	return s.wrap("write", key, err)
@@ -148,7 +150,8 @@ func (s *Store) Read(ctx context.Context, key string, m proto.Message) error {
 			return s.wrap("read", key, err)
 		}
 		b, err := io.ReadAll(body)
-		if body.Close(); err == nil {
+		body.Close()
+		if err == nil {
 			return s.wrap("read", key, seal.Unmarshal(b, m))
 		}
 		if !resume.wait(ctx, err) {
@@ -184,7 +187,8 @@ func (s *Store) wrap(action, key string, err error) error {
 	case r.Code == "RequestTimeTooSkewed": // It comes as 403, but passes once the clock is set.
 		err = fmt.Errorf("this machine's clock is too far from S3's (%s): %w", r.Code, err)
 	case r.Code == minio.AccessDenied:
-		err = fmt.Errorf("%w (%s); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and their permissions: without s3:ListBucket, a missing object gives this too: %w", ErrDenied, r.Code, err)
+		err = fmt.Errorf("%w (%s); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and their permissions: "+
+			"without s3:ListBucket, a missing object gives this too: %w", ErrDenied, r.Code, err)
 	case r.StatusCode == http.StatusForbidden:
 		err = fmt.Errorf("%w (%s); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: %w", ErrDenied, r.Code, err)
 	}

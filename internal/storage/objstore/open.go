@@ -52,9 +52,11 @@ func Open(ctx context.Context, rawURL string) (*Store, error) {
 // OpenOther is Open for a second store. Unless access has keys, it uses those of s, and s3:// means the server of s.
 func (s *Store) OpenOther(ctx context.Context, rawURL string, access Access) (*Store, error) {
 	if access.AccessKey != "" {
-		return open(ctx, rawURL, access.Endpoint, access.Region, credentials.NewStaticV4(access.AccessKey, access.SecretKey, access.SessionToken))
+		return open(ctx, rawURL, access.Endpoint, access.Region,
+			credentials.NewStaticV4(access.AccessKey, access.SecretKey, access.SessionToken))
 	}
-	return open(ctx, rawURL, cmp.Or(access.Endpoint, s.client.EndpointURL().String()), cmp.Or(access.Region, EnvAccess().Region), credentialChain())
+	return open(ctx, rawURL, cmp.Or(access.Endpoint, s.client.EndpointURL().String()), cmp.Or(access.Region, EnvAccess().Region),
+		credentialChain())
 }
 
 func open(ctx context.Context, rawURL, endpoint, region string, creds *credentials.Credentials) (*Store, error) {
@@ -78,11 +80,15 @@ func open(ctx context.Context, rawURL, endpoint, region string, creds *credentia
 
 func newStore(a address, rawURL, region string, creds *credentials.Credentials, transport http.RoundTripper) (*Store, error) {
 	meter := newMeter(transport)
-	client, err := minio.New(a.host, &minio.Options{Creds: creds, Secure: a.secure, Region: region, Transport: renewing{watchedReplies{impatient{meter}}, creds}})
+	layered := renewOnExpiry{watchedReplies{replyDeadline{meter}}, creds}
+	client, err := minio.New(a.host, &minio.Options{Creds: creds, Secure: a.secure, Region: region, Transport: layered})
 	if err != nil {
 		return nil, fmt.Errorf("S3 client for %s: %w", rawURL, err)
 	}
-	return &Store{Meter: meter, Format: &seal.Format{}, client: minio.Core{Client: client}, bucket: a.bucket, prefix: a.prefix, url: strings.TrimRight(rawURL, "/")}, nil
+	return &Store{
+		Meter: meter, Format: &seal.Format{}, client: minio.Core{Client: client}, bucket: a.bucket, prefix: a.prefix,
+		url: strings.TrimRight(rawURL, "/"),
+	}, nil
 }
 
 // Close ends the store's idle connections.

@@ -253,7 +253,7 @@ func TestARolesKeysLastUntilS3RefusesThem(t *testing.T) {
 					return failure(http.StatusBadRequest, "ExpiredToken")
 				}
 				return failure(http.StatusForbidden, "AccessDenied")
-			}).store(t, credentials.New(&lasting{Chain: credentials.Chain{Providers: []credentials.Provider{r}}}))
+			}).store(t, credentials.New(&lastGoodKeys{Chain: credentials.Chain{Providers: []credentials.Provider{r}}}))
 			for range 2 {
 				if err := s.Write(t.Context(), "key", &storev1.Identity{}); err != nil {
 					t.Errorf("%s: %v", name, err)

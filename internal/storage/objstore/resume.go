@@ -50,7 +50,8 @@ func (b *resumingBody) Read(p []byte) (int, error) {
 	var resume resumer
 	for b.offset < b.end {
 		n, err := b.ReadCloser.Read(p)
-		if b.offset += int64(n); n > 0 {
+		b.offset += int64(n)
+		if n > 0 {
 			return n, nil // The next Read gets the same error again.
 		}
 		if err == nil || errors.Is(err, io.EOF) || !resume.wait(b.ctx, err) {

@@ -18,10 +18,11 @@ const (
 
 var errStalled = errors.New("S3 has stalled")
 
-// impatient fails a small request for one object that gets no reply, so that the client repeats it. Others may rightly take long.
-type impatient struct{ next http.RoundTripper }
+// replyDeadline fails a small request for one object that gets no reply within replyTimeout, so that minio repeats it.
+// Other requests may rightly take longer.
+type replyDeadline struct{ next http.RoundTripper }
 
-func (t impatient) RoundTrip(r *http.Request) (*http.Response, error) {
+func (t replyDeadline) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.RawQuery != "" || r.ContentLength < 0 || r.ContentLength > smallBytes {
 		return t.next.RoundTrip(r)
 	}
@@ -30,21 +31,22 @@ func (t impatient) RoundTrip(r *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(r.WithContext(ctx))
 	inTime := timer.Stop()
 	if err == nil {
-		resp.Body = readCloser{resp.Body, cancelling{resp.Body, cancel}}
+		resp.Body = readCloser{resp.Body, cancelOnClose{resp.Body, cancel}}
 		return resp, nil
 	}
-	if cancel(); !inTime {
+	cancel()
+	if !inTime {
 		err = fmt.Errorf("no reply within %v", replyTimeout)
 	}
 	return nil, err
 }
 
-type cancelling struct {
+type cancelOnClose struct {
 	io.Closer
 	cancel func()
 }
 
-func (c cancelling) Close() error {
+func (c cancelOnClose) Close() error {
 	defer c.cancel()
 	return c.Closer.Close()
 }
@@ -70,7 +72,7 @@ func (w *watchdog) stop() {
 	w.cancel(nil)
 }
 
-// explain keeps a stall from passing for a cancellation by the caller.
+// explain returns errStalled for an error that the watchdog caused, which would otherwise look like a cancellation by the caller.
 func (w *watchdog) explain(err error) error {
 	if err != nil && errors.Is(context.Cause(w.ctx), errStalled) {
 		return fmt.Errorf("%w: %s", errStalled, err.Error())

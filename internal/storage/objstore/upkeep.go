@@ -58,7 +58,8 @@ func (s *Store) Delete(ctx context.Context, keys ...string) error {
 		g.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 			defer cancel()
-			if err := s.wrap("delete", key, s.client.RemoveObject(ctx, s.bucket, s.prefix+key, minio.RemoveObjectOptions{})); !errors.Is(err, ErrNotFound) {
+			err := s.wrap("delete", key, s.client.RemoveObject(ctx, s.bucket, s.prefix+key, minio.RemoveObjectOptions{}))
+			if !errors.Is(err, ErrNotFound) {
 				return err
 			}
 			return nil
@@ -97,7 +98,8 @@ func (s *Store) abortUploads(ctx context.Context, listed, folder string, abandon
 				continue
 			}
 			w.timer.Reset(stallTimeout)
-			if err := s.client.AbortMultipartUpload(w.ctx, s.bucket, upload.Key, upload.UploadID); err != nil && minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
+			err := s.client.AbortMultipartUpload(w.ctx, s.bucket, upload.Key, upload.UploadID)
+			if err != nil && minio.ToErrorResponse(err).Code != minio.NoSuchUpload {
 				return w.explain(s.wrap("abort the upload of", key, err))
 			}
 		}

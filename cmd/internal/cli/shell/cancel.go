@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// killEvery spaces the tries to kill a statement, which may not have reached its node at the first.
+	// killEvery is the time between tries to kill a statement, which may not yet have reached its node at the first try.
 	killEvery = 500 * time.Millisecond
 	// killFor is how long a cancelled statement is given to say how it ended.
 	killFor = 15 * time.Second

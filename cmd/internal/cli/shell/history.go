@@ -16,8 +16,10 @@ const (
 )
 
 // secretive matches what may hold a password or a key. It reads text and not tokens, to catch mistyped statements too.
-var secretive = regexp.MustCompile(`(?i)identified|password|secret|credential|_token\b|(access|api)_key|\b(create|alter|replace)\s+(user|named)\b|://[^/\s]*@|` +
-	`\b(s3|gcs|oss|cosn|url|azure|iceberg|deltalake|hudi|paimon|datalake|remote|mysql|postgresql|materializedpostgresql|mongodb|redis|jdbc|odbc)` +
+var secretive = regexp.MustCompile(`(?i)identified|password|secret|credential|_token\b|(access|api)_key|` +
+	`\b(create|alter|replace)\s+(user|named)\b|://[^/\s]*@|` +
+	`\b(s3|gcs|oss|cosn|url|azure|iceberg|deltalake|hudi|paimon|datalake|remote|` +
+	`mysql|postgresql|materializedpostgresql|mongodb|redis|jdbc|odbc)` +
 	`(cluster|secure|queue|blobstorage|catalog|s3|azure)*\s*\(|(crypt|crypt_mysql|hmac)\s*\(`)
 
 // history is the entries of this and earlier runs, one line each. Several prompts may share its file.
@@ -53,7 +55,8 @@ func (h *history) add(text string) error {
 		return nil
 	}
 	h.last = line
-	if h.editor.AppendHistory(line); h.path == "" || secretive.MatchString(text) || secretive.MatchString(line) {
+	h.editor.AppendHistory(line)
+	if h.path == "" || secretive.MatchString(text) || secretive.MatchString(line) {
 		return nil
 	}
 	f, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)

@@ -21,7 +21,7 @@ import (
 
 const (
 	drawEvery = 100 * time.Millisecond
-	// pollEvery also keeps quick statements from being polled at all.
+	// pollEvery is the time between reads of a statement's progress. A statement that ends sooner is never polled.
 	pollEvery = 300 * time.Millisecond
 )
 
@@ -75,7 +75,8 @@ func poll(ctx context.Context, c sqlclient.Client, queryID string, latest *atomi
 	c.Database, c.Params = "", nil
 	delays := retry.Delays(pollEvery, time.Hour)
 	for retry.Wait(ctx, delays) {
-		text, err := c.Value(ctx, "SELECT read_rows, read_bytes, total_rows_approx FROM system.processes WHERE query_id = "+sqltext.Quote(queryID))
+		text, err := c.Value(ctx, "SELECT read_rows, read_bytes, total_rows_approx FROM system.processes WHERE query_id = "+
+			sqltext.Quote(queryID))
 		if err != nil {
 			continue
 		}
@@ -87,7 +88,7 @@ func poll(ctx context.Context, c sqlclient.Client, queryID string, latest *atomi
 	}
 }
 
-// draw uses no escape sequences, so it suits any terminal.
+// draw redraws the line of progress until ctx ends. It uses no escape sequences, so it suits any terminal.
 func draw(ctx context.Context, screen *os.File, began time.Time, latest *atomic.Pointer[progress]) {
 	var shown *progress
 	var shownAt time.Duration
@@ -145,7 +146,8 @@ func rows(n uint64) string {
 
 func work(rows, bytes uint64, elapsed time.Duration) string {
 	rate := func(n uint64) float64 { return float64(n) / elapsed.Seconds() }
-	return fmt.Sprintf("%s rows, %s (%s rows/s, %s/s)", roughly(float64(rows)), humanize.IBytes(bytes), roughly(rate(rows)), humanize.IBytes(uint64(rate(bytes))))
+	return fmt.Sprintf("%s rows, %s (%s rows/s, %s/s)", roughly(float64(rows)), humanize.IBytes(bytes), roughly(rate(rows)),
+		humanize.IBytes(uint64(rate(bytes))))
 }
 
 func roughly(n float64) string {

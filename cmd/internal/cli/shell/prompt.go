@@ -100,7 +100,8 @@ func (p *prompter) take(ctx context.Context, line string) {
 		return
 	}
 	statements, rest, err := sqltext.SplitTyped(p.pending + line)
-	if p.pending = rest; rest == "" {
+	p.pending = rest
+	if rest == "" {
 		p.remember()
 	}
 	p.report(err)

@@ -29,8 +29,8 @@ var errSessionLost = errors.New("the session has ended, and with it its settings
 type session struct {
 	// client names the current database in every request, so that a session which expires cannot change it.
 	client sqlclient.Client
-	// holds says that the server keeps settings or tables for it.
-	holds bool
+	// hasState says that the server keeps settings or temporary tables for the session.
+	hasState bool
 }
 
 func newSession(c sqlclient.Client) *session {
@@ -43,29 +43,29 @@ func (s *session) run(ctx context.Context, c sqlclient.Client, sql string, out i
 	if use || begins(sql, "CREATE", "DATABASE") {
 		c.Database = "" // It may have been dropped.
 	}
-	if s.holds {
+	if s.hasState {
 		c = c.With("session_check", "1")
 	}
 	var summary sqlclient.Summary
-	err := whenFree(ctx, func() (err error) {
+	err := retryWhileLocked(ctx, func() (err error) {
 		summary, err = send(ctx, c, sql, out)
 		return err
 	})
 	switch {
 	case sqlclient.HasCode(err, codeSessionNotFound):
-		s.holds, err = false, errSessionLost
+		s.hasState, err = false, errSessionLost
 	case err != nil:
 	case use:
 		s.client.Database = ""
 		err = s.learnDatabase(context.WithoutCancel(ctx))
 	case begins(sql, "SET"), begins(sql, "CREATE", "TEMPORARY"), begins(sql, "CREATE", "OR", "REPLACE", "TEMPORARY"):
-		s.holds = true
+		s.hasState = true
 	}
 	return summary, err
 }
 
 func (s *session) learnDatabase(ctx context.Context) error {
-	return whenFree(ctx, func() error {
+	return retryWhileLocked(ctx, func() error {
 		// In RawBLOB, no setting of the session can change how the name is written.
 		name, err := s.client.Value(ctx, "SELECT currentDatabase() FORMAT RawBLOB")
 		if err == nil {
@@ -75,8 +75,8 @@ func (s *session) learnDatabase(ctx context.Context) error {
 	})
 }
 
-// whenFree repeats a request that found the session in use, and so did nothing.
-func whenFree(ctx context.Context, request func() error) error {
+// retryWhileLocked repeats a request that found the session in use, and so did nothing.
+func retryWhileLocked(ctx context.Context, request func() error) error {
 	_, err := backoff.Retry(ctx, func() (none struct{}, _ error) {
 		err := request()
 		if !sqlclient.HasCode(err, codeSessionIsLocked) {

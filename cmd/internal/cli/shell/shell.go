@@ -74,7 +74,7 @@ func (s *Shell) script(ctx context.Context) error {
 	return nil
 }
 
-// terminal returns the stream if it is one, or else nil.
+// terminal returns the stream as a file if it is a terminal, or else nil.
 func terminal(stream any) *os.File {
 	if f, ok := stream.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
 		return f

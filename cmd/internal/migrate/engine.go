@@ -10,22 +10,22 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqlclient"
 )
 
-// workTable is a workshop's only table.
+// workTable is the local engine's only table.
 var workTable = table{"work", "parts"}
 
-// workshop is a stock engine in a folder of its own, which no other user of the machine can enter.
-type workshop struct {
+// localEngine is a stock engine in a folder of its own, which no other user of the machine can enter.
+type localEngine struct {
 	sqlclient.Client
 	dir    string
 	engine *engineproc.Process
 }
 
-func openWorkshop(ctx context.Context, library, parent string) (*workshop, error) {
+func startLocalEngine(ctx context.Context, library, parent string) (*localEngine, error) {
 	parent, err := filepath.Abs(parent)
 	if err != nil {
 		return nil, err
 	}
-	w := &workshop{}
+	w := &localEngine{}
 	if w.dir, err = os.MkdirTemp(parent, "tidehouse-work-"); err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func openWorkshop(ctx context.Context, library, parent string) (*workshop, error
 	return w, nil
 }
 
-func (w *workshop) close() {
+func (w *localEngine) close() {
 	if w.engine != nil {
 		w.engine.Stop()
 	}
@@ -47,9 +47,10 @@ func (w *workshop) close() {
 }
 
 // reset makes the table anew, without parts and with its merges stopped, and returns its folder.
-func (w *workshop) reset(ctx context.Context, def definition) (string, error) {
+func (w *localEngine) reset(ctx context.Context, def definition) (string, error) {
 	name := workTable.String()
-	if err := exec(ctx, with(w.Client, asDefined...), "DROP TABLE IF EXISTS "+name+" SYNC", def.create(name), "SYSTEM STOP MERGES "+name); err != nil {
+	statements := []string{"DROP TABLE IF EXISTS " + name + " SYNC", def.create(name), "SYSTEM STOP MERGES " + name}
+	if err := exec(ctx, with(w.Client, asDefined...), statements...); err != nil {
 		return "", err
 	}
 	return w.Value(ctx, "SELECT data_paths[1] FROM system.tables WHERE "+workTable.condition())

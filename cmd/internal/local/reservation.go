@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,17 +16,17 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// claim is what only one cluster can have: its folder and its public addresses.
-type claim struct {
+// reservation holds what two clusters cannot share: the lock on the folder, and the listeners of the public addresses.
+type reservation struct {
 	http, native, admin *net.TCPListener
 	kafka               *net.TCPListener // nil without a broker
 	metrics             *net.TCPListener // nil unless asked for
 	held                []io.Closer
 }
 
-// stake claims all or nothing, and creates the folder only once it has the addresses.
-func stake(cfg Config) (_ *claim, err error) {
-	c := &claim{}
+// reserve takes the folder and all addresses, or none of them. It creates the folder only once it has the addresses.
+func reserve(cfg Config) (_ *reservation, err error) {
+	c := &reservation{}
 	defer func() {
 		if err != nil {
 			c.release()
@@ -70,12 +71,13 @@ func lockFolder(lock *flock.Flock) error {
 		return fmt.Errorf("--dir: %w", err)
 	}
 	if !locked {
-		return fmt.Errorf("%s is in use by another `tidehouse up` that is already running: stop it, or choose another --dir", filepath.Dir(lock.Path()))
+		return fmt.Errorf("%s is in use by another `tidehouse up` that is already running: stop it, or choose another --dir",
+			filepath.Dir(lock.Path()))
 	}
 	return nil
 }
 
-func (c *claim) listen(flag, addr string) (*net.TCPListener, error) {
+func (c *reservation) listen(flag, addr string) (*net.TCPListener, error) {
 	l, err := net.Listen("tcp", addr)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s %s: %w: stop what listens there, or pass another %[1]s", flag, addr, syscall.EADDRINUSE)
@@ -88,9 +90,9 @@ func (c *claim) listen(flag, addr string) (*net.TCPListener, error) {
 }
 
 // listenForChild holds an address until a child takes it over.
-func (c *claim) listenForChild(flag, addr string) (_ *net.TCPListener, err error) {
+func (c *reservation) listenForChild(flag, addr string) (_ *net.TCPListener, err error) {
 	if host, port, _ := net.SplitHostPort(addr); port == "0" {
-		if addr, err = steadyAddr(host); err != nil {
+		if addr, err = stableAddr(host); err != nil {
 			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
 	}
@@ -104,8 +106,8 @@ func (c *claim) listenForChild(flag, addr string) (_ *net.TCPListener, err error
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(pollEvery)), backoff.WithMaxElapsedTime(time.Second))
 }
 
-func (c *claim) release() {
-	for i := len(c.held) - 1; i >= 0; i-- {
-		c.held[i].Close()
+func (c *reservation) release() {
+	for _, held := range slices.Backward(c.held) {
+		held.Close()
 	}
 }

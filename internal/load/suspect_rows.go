@@ -11,27 +11,29 @@ import (
 	"sync/atomic"
 )
 
-// strays watches a delimited file for what parses well but may not mean what it seems to: a second row of
+// suspectRows watches a delimited file for what parses well but may not mean what it seems to: a second row of
 // headings, totals or remarks at the end, and backslashes between tabs. What only the user can tell is a refusal.
-type strays struct {
+type suspectRows struct {
 	first, last       row
 	totals            int // rows that are labelled as such
-	firstTotals       witness
+	firstTotals       example
 	remarks, trailing int // rows with words in the first field alone, and those of them at the end
 	below             int // remarks that the reader has left out, which --footer would count
-	escape            witness
+	escape            example
 	literal           bool // Some backslash is no escape.
 }
 
 var totalsLabel = regexp.MustCompile(`^(?i)((grand |sub)?totals?|sum|summe|gesamt|totale|totaal)\s*:?$`)
 
-func (s *strays) see(r row, f *textFile) {
-	if s.last = r; s.first.line == 0 {
+func (s *suspectRows) see(r row, f *textFile) {
+	s.last = r
+	if s.first.line == 0 {
 		s.first = r
 	}
 	if i := labelOfTotals(r); i >= 0 && firstValue(r) >= 0 {
-		if s.totals++; s.totals == 1 {
-			s.firstTotals = witness{place{f.name, r.line, label(f.names, i)}, r.cells[i].text}
+		s.totals++
+		if s.totals == 1 {
+			s.firstTotals = example{place{f.name, r.line, label(f.names, i)}, r.cells[i].text}
 		}
 	}
 	if isRemark(r) {
@@ -44,8 +46,9 @@ func (s *strays) see(r row, f *textFile) {
 	}
 	for i, c := range r.cells {
 		some, literal := backslashes(c.text)
-		if s.literal = s.literal || literal; some && s.escape.line == 0 {
-			s.escape = witness{place{f.name, r.line, label(f.names, i)}, c.text}
+		s.literal = s.literal || literal
+		if some && s.escape.line == 0 {
+			s.escape = example{place{f.name, r.line, label(f.names, i)}, c.text}
 		}
 	}
 }
@@ -63,18 +66,19 @@ func labelOfTotals(r row) int {
 	return i
 }
 
-// mayBeTotals spares most labels the pattern.
+// mayBeTotals is a quick test that keeps most labels from being matched against totalsLabel.
 func mayBeTotals(text string) bool {
-	return len(text) >= 3 && slices.ContainsFunc([]string{"tot", "sub", "sum", "gra", "ges"}, func(start string) bool { return strings.EqualFold(text[:3], start) })
+	return len(text) >= 3 && slices.ContainsFunc([]string{"tot", "sub", "sum", "gra", "ges"},
+		func(start string) bool { return strings.EqualFold(text[:3], start) })
 }
 
 // trim adds a row that is plainly no data to those that the layout leaves out, and reports whether there was one.
-func (s *strays) trim(ctx context.Context, f *textFile) (bool, error) {
+func (s *suspectRows) trim(ctx context.Context, f *textFile) (bool, error) {
 	if f.json {
 		return false, nil
 	}
 	if s.mayEndWithTotals(f) {
-		switch sure, err := addsUp(ctx, f, s.last); {
+		switch sure, err := holdsSums(ctx, f, s.last); {
 		case err != nil:
 			return false, err
 		case sure:
@@ -92,7 +96,7 @@ func (s *strays) trim(ctx context.Context, f *textFile) (bool, error) {
 }
 
 // mayEndWithTotals reports whether the last row is the only one labelled so, or lacks the label that all others have.
-func (s *strays) mayEndWithTotals(f *textFile) bool {
+func (s *suspectRows) mayEndWithTotals(f *textFile) bool {
 	if f.options.footer != nil || f.layout.footer > 0 || f.rows < 2 {
 		return false
 	}
@@ -103,8 +107,8 @@ func (s *strays) mayEndWithTotals(f *textFile) bool {
 		!slices.ContainsFunc(s.last.cells, func(c cell) bool { return !c.isGap() && !isValue(c) })
 }
 
-// addsUp reports whether at least half of the last row's numbers, zeros aside, are the sums of their columns.
-func addsUp(ctx context.Context, f *textFile, last row) (bool, error) {
+// holdsSums reports whether at least half of the last row's numbers, zeros aside, are the sums of their columns.
+func holdsSums(ctx context.Context, f *textFile, last row) (bool, error) {
 	value := func(r row, i int) float64 {
 		if i >= len(r.cells) {
 			return 0
@@ -139,7 +143,7 @@ func addsUp(ctx context.Context, f *textFile, last row) (bool, error) {
 var unitPattern = regexp.MustCompile(`^([(\[].*[)\]]|\S{1,4}|\S*[°%/]\S*)$`)
 
 // startsWithUnits reports whether the first row has nothing but dashes, and the likes of kg above numbers and dates.
-func (s *strays) startsWithUnits(f *textFile) bool {
+func (s *suspectRows) startsWithUnits(f *textFile) bool {
 	for i, c := range s.first.cells {
 		if hasWords(c) && (!s.headsValues(f.profiles[i]) || !unitPattern.MatchString(c.text)) {
 			return false
@@ -150,32 +154,37 @@ func (s *strays) startsWithUnits(f *textFile) bool {
 
 func hasWords(c cell) bool { return c.is == null || strings.Trim(c.text, "-–—") != "" }
 
-// check refuses what trim has left in doubt.
-func (s *strays) check(f *textFile) error {
+// check returns an error for a suspect row that trim did not leave out, with the flags by which the user can decide.
+func (s *suspectRows) check(f *textFile) error {
 	if s.escape.line > 0 && !s.literal {
-		return s.escape.errorf("the backslashes in %s may be escapes or text; say which with --format tsv (escapes) or --format csv (text)", excerpt(s.escape.text))
+		return s.escape.errorf("the backslashes in %s may be escapes or text; say which with --format tsv (escapes) or --format csv (text)",
+			excerpt(s.escape.text))
 	}
 	if s.totals == 1 && s.mayEndWithTotals(f) {
-		return s.firstTotals.errorf("the last row looks like totals, but is not the sum of the others; --footer %d leaves it out, and --footer %d loads it", s.below+1, s.below)
+		return s.firstTotals.errorf("the last row looks like totals, but is not the sum of the others; "+
+			"--footer %d leaves it out, and --footer %d loads it", s.below+1, s.below)
 	}
 	if s.trailing > 0 && s.trailing == s.remarks && f.rows > s.trailing && f.options.footer == nil {
-		return place{file: f.name, line: s.last.line}.errorf("the file seems to end with remarks, such as %s; --footer %d leaves them out, and --footer %d loads them",
+		return place{file: f.name, line: s.last.line}.errorf("the file seems to end with remarks, such as %s; "+
+			"--footer %d leaves them out, and --footer %d loads them",
 			excerpt(s.last.cells[0].text), s.below+s.trailing, s.below)
 	}
 	if i := s.secondHeading(f); i >= 0 {
 		return place{f.name, s.first.line, label(f.names, i)}.errorf(
-			"the row may be units or more headings, with %s above the values; --skip 1 leaves it out, --skip 0 loads it, and --header %d takes the names from it",
+			"the row may be units or more headings, with %s above the values; "+
+				"--skip 1 leaves it out, --skip 0 loads it, and --header %d takes the names from it",
 			excerpt(s.first.cells[i].text), s.first.line)
 	}
 	if s.totals > 0 {
-		f.notes = append(f.notes, fmt.Sprintf("%s: %s may mark totals; such rows (%d) are loaded like the others", s.firstTotals.place, excerpt(s.firstTotals.text), s.totals))
+		f.notes = append(f.notes, fmt.Sprintf("%s: %s may mark totals; such rows (%d) are loaded like the others", s.firstTotals.place,
+			excerpt(s.firstTotals.text), s.totals))
 	}
 	return nil
 }
 
 // secondHeading returns a column that shows the first row to be no data, or -1. Such a row has no number or date,
 // and has either dashes alone or the one text in a column of values.
-func (s *strays) secondHeading(f *textFile) int {
+func (s *suspectRows) secondHeading(f *textFile) int {
 	if f.options.header != nil || f.options.skip != nil || f.layout.skip > 0 || firstValue(s.first) >= 0 {
 		return -1
 	}
@@ -186,8 +195,8 @@ func (s *strays) secondHeading(f *textFile) int {
 }
 
 // headsValues reports whether the first row has the only text in a column of numbers or dates.
-func (s *strays) headsValues(p *profile) bool {
+func (s *suspectRows) headsValues(p *profile) bool {
 	return slices.ContainsFunc([]tally{p.numbers[0].tally, p.dates[0].tally}, func(t tally) bool {
-		return t.fits > 1 && t.fits == p.values-1 && t.misfit.line == s.first.line
+		return t.fits > 1 && t.fits == p.values-1 && t.mismatch.line == s.first.line
 	})
 }
