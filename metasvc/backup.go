@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/internal/storage/objstore"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
-	"github.com/tidehouse/tidehouse/metasvc/internal/journal"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -69,7 +69,7 @@ func (t *term) backup(ctx context.Context, to backup.Store, asOf string) (*admin
 	}
 	defer held.release()
 	src := backup.Source{Store: t.store, ClusterID: t.journal.Identity.ClusterId, Catalog: held.catalog, Version: held.version, Format: t.etcd.Format.Get()}
-	if src.Format >= journal.EncryptedFrom {
+	if seal.EncryptedSecrets.In(src.Format) {
 		to = encrypting{to, t.journal.Keyring().Keys}
 	}
 	index, copied, err := backup.Take(ctx, src, to, time.Now())

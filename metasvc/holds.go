@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/catalog"
 	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -83,7 +84,7 @@ func (t *term) promise(choose func(held *clusterv1.Needs) (horizon uint64)) {
 	for needs := range t.holds.needs {
 		model.AddNeeds(held, needs)
 	}
-	if t.etcd.Format.Get() < 2 {
+	if !seal.NarrowHolds.In(t.etcd.Format.Get()) {
 		held = model.AllFrom(model.Oldest(held))
 	}
 	t.holds.promised = max(t.holds.promised, choose(held))

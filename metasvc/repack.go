@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	"github.com/tidehouse/tidehouse/internal/storage/objstore"
 	"github.com/tidehouse/tidehouse/internal/storage/pack"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/repack"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -27,7 +28,7 @@ func (c *collector) grace() time.Duration { return min(c.cfg.Retention/6, 10*tim
 //
 // A crash before the commit leaves only orphans, and one after it retired packs, which the catalog remembers.
 func (c *collector) repack(ctx context.Context, now time.Time) error {
-	if c.etcd.Format.Get() < 2 {
+	if !seal.Repacking.In(c.etcd.Format.Get()) {
 		return nil
 	}
 	v := c.version.Get()

@@ -91,6 +91,11 @@ func (k Kind) Object() Object {
 	return ObjectTable
 }
 
+// Is reports whether a statement may call the kind by a word. As on one server, TABLE may name anything, and VIEW any view.
+func (k Kind) Is(named Object) bool {
+	return named == ObjectTable || named == k.Object() || named == ObjectView && k.IsMaterialized()
+}
+
 // Stores reports whether the kind can have parts of its own.
 func (k Kind) Stores() bool { return k == StoredTable || k == StoredView }
 

@@ -33,7 +33,7 @@ func (c *call) narrowToChanges(ctx context.Context) error {
 		return err
 	}
 	t := q.SoleTable()
-	if t == nil || !model.Stores(t.Def) || c.Source.ByID(t.Def.Id) != t {
+	if t == nil || !model.KindOf(t.Def).Stores() || c.Source.ByID(t.Def.Id) != t {
 		return unclear
 	}
 	since, err := c.versionAt(ctx, settings.ChangesSince, c.ChangesSince)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -71,7 +70,7 @@ func (c *call) reloadDictionaries(ctx context.Context) error {
 	var ops []*storev1.Op
 	for _, t := range c.Head.Tables() {
 		named := t.Def.Database == database && t.Def.Name == name || t.Def.Database+"."+t.Def.Name == name // In quotes, both are one name.
-		if schema.KindOf(t.Def) == schema.Dictionary && (all || named) {
+		if model.KindOf(t.Def) == model.Dictionary && (all || named) {
 			ops = append(ops, model.AlterStep(t.Def))
 		}
 	}

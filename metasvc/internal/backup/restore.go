@@ -142,7 +142,7 @@ func (r *Restoration) Ops(v *catalog.Version) []*storev1.Op {
 // takesOver reports whether a restored table reads with a group, and none of v's does. Its offsets then go back with the rows.
 func (r *Restoration) takesOver(g *storev1.CursorSet, v *catalog.Version) bool {
 	reads := func(def *storev1.Table) bool {
-		return def.GetKafka() != nil && strings.HasSuffix(g.Key, "/"+def.Kafka.Settings["kafka_group_name"])
+		return model.KindOf(def).IsKafka() && strings.HasSuffix(g.Key, "/"+def.Kafka.Settings["kafka_group_name"])
 	}
 	for _, t := range v.Tables {
 		if reads(t.Def) {

@@ -34,7 +34,7 @@ func (s *step) advanceInTable(op *storev1.AdvanceCursors) *clusterv1.Refusal {
 	if refusal != nil {
 		return refusal
 	}
-	if t.Def.Lake == nil || len(op.Moves) != 1 || keyOf(op.Moves[0]) != (cursorKey{}) {
+	if model.KindOf(t.Def) != model.IcebergTable || len(op.Moves) != 1 || keyOf(op.Moves[0]) != (cursorKey{}) {
 		return refuse(clusterv1.Reason_REASON_INVALID, "Table %s.%s has no such cursor", t.Def.Database, t.Def.Name)
 	}
 	var cursors []*storev1.Cursor

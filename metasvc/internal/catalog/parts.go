@@ -19,7 +19,7 @@ func (s *step) add(t *Table, p *storev1.Part, fill *uint64, why storev1.Cause) *
 	if p.MinSequence == 0 && fill != nil {
 		p.Bucket = deal(t.Buckets[:t.Def.Buckets], *fill)
 	}
-	if !model.Stores(t.Def) {
+	if !model.KindOf(t.Def).Stores() {
 		return refuse(clusterv1.Reason_REASON_INVALID, "Table %s.%s holds no data of its own", t.Def.Database, t.Def.Name)
 	}
 	if p.Bucket >= t.Def.Buckets || p.PartitionId == "" || p.MinSequence > p.MaxSequence || p.MaxSequence > t.lastSequence {

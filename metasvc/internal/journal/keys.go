@@ -8,11 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
-
-// EncryptedFrom is the first format in which secrets are stored encrypted.
-const EncryptedFrom = 2
 
 // Keyring is the keys for the catalog's secrets at one time: an operator's, and then the one that the cluster has made.
 type Keyring struct {
@@ -82,7 +80,7 @@ func (j *Journal) Settle(ctx context.Context) error {
 }
 
 // Encrypts reports whether the cluster's format has secrets encrypted.
-func (j *Journal) Encrypts() bool { return j.etcd.Format.Get() >= EncryptedFrom }
+func (j *Journal) Encrypts() bool { return seal.EncryptedSecrets.In(j.etcd.Format.Get()) }
 
 // encrypted returns a record as it is stored.
 func encrypted[M proto.Message](j *Journal, m M) M {

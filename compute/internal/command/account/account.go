@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -52,7 +53,7 @@ func checkChange(head *meta.Head, format uint32, name string, next *storev1.Acco
 			}
 		}
 	}
-	if auth.LimitsHistory(next) && !auth.LimitsHistory(head.Records.Accounts[name]) && format < 2 {
+	if auth.LimitsHistory(next) && !auth.LimitsHistory(head.Records.Accounts[name]) && !seal.HistoryConstraints.In(format) {
 		return cherr.New(cherr.NotImplemented, "A constraint on %s needs stored format 2, since older nodes ignore it: run `tidehouse upgrade`", settings.AsOf)
 	}
 	return nil

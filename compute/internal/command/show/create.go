@@ -43,7 +43,7 @@ func declareDatabase(s scope.Scope, cur *sqltext.Cursor) (string, error) {
 func declareTable(s scope.Scope, cur *sqltext.Cursor) (string, error) {
 	cur.Accept("TEMPORARY")
 	if cur.At(cur.Pos + 1).IsName() {
-		schema.ReadKind(cur)
+		schema.ReadObject(cur)
 	}
 	database, name, ok := s.TableName(cur)
 	if rest := *cur; !ok || !parse.AtEnd(&rest) {

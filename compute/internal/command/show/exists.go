@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
@@ -43,7 +42,7 @@ func Exists(ctx context.Context, req command.Request) (command.Result, error) {
 // sought is what EXISTS asks about. It is a database if it has no table.
 type sought struct {
 	database, table string
-	kind            schema.Kind
+	object          model.Object
 	temporary       bool
 }
 
@@ -57,7 +56,7 @@ func readSought(s scope.Scope, cur *sqltext.Cursor) (asked sought, ok bool) {
 		return asked, ok
 	}
 	if nameFollows() {
-		asked.kind = schema.ReadKind(cur)
+		asked.object = schema.ReadObject(cur)
 	}
 	asked.database, asked.table, ok = s.TableName(cur)
 	if model.IsTemporary(asked.database) && !asked.temporary {
@@ -77,6 +76,5 @@ func (s sought) foundIn(catalog resolve.Catalog) bool {
 		return true
 	}
 	t := catalog.Table(s.database, s.table)
-	// As on one server, everything is a TABLE, and a MATERIALIZED VIEW is a VIEW too.
-	return t != nil && (s.kind == "" || s.kind == schema.Table || strings.HasSuffix(string(schema.KindOf(t.Def)), string(s.kind)))
+	return t != nil && (s.object == "" || model.KindOf(t.Def).Is(s.object))
 }

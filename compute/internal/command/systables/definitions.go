@@ -46,7 +46,7 @@ const tableColumns = "database String, name String, uuid UUID, engine String, is
 func definitions(_ context.Context, c request, add func(...any)) error {
 	key := func(clause string) string { return strings.Join(schema.KeyElements(clause), ", ") }
 	for _, t := range c.tables(auth.RouteDefinition) {
-		def, s, stores := t.Def, t.Def.Schema, model.Stores(t.Def)
+		def, s, stores := t.Def, t.Def.Schema, model.KindOf(t.Def).Stores()
 		var parts, rows, bytes any
 		if stores {
 			parts, rows, bytes = t.Totals()
@@ -57,7 +57,7 @@ func definitions(_ context.Context, c request, add func(...any)) error {
 				viewDatabases, views = append(viewDatabases, view.Def.Database), append(views, view.Def.Name)
 			}
 		}
-		if schema.KindOf(def) != schema.Dictionary {
+		if model.KindOf(def) != model.Dictionary {
 			query = credential.MaskSQL(resolve.MaskCalls(def.View.GetQuery()))
 		}
 		add(databaseOf(t), def.Name, cmp.Or(def.Id, noID), schema.EngineName(def), model.IsTemporary(def.Database), stores, viewDatabases, views,

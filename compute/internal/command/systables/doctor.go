@@ -42,7 +42,7 @@ func findings(ctx context.Context, c request, add func(...any)) error {
 		if err != nil {
 			return err
 		}
-		if t.Def.Kafka != nil {
+		if model.KindOf(t.Def).IsKafka() {
 			table.ConsumersStopped = t.Def.Kafka.Stopped
 			table.Partitions, table.Events = ofTable(partitions, t), ofTable(events, t)
 		}

@@ -20,7 +20,7 @@ func kafkaTables(ctx context.Context, c request, add func(...any)) error {
 	})
 	for _, t := range c.tables(auth.RouteStatistics) {
 		def, idle := t.Def, "starting"
-		if def.Kafka == nil {
+		if !model.KindOf(def).IsKafka() {
 			continue
 		}
 		row := func(values ...any) {

@@ -6,6 +6,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/internal/model"
 )
 
 const lakeTableColumns = "database String, table String, url String, state String, node String, snapshot_id Nullable(Int64), " +
@@ -14,7 +15,7 @@ const lakeTableColumns = "database String, table String, url String, state Strin
 func lakeTables(_ context.Context, c request, add func(...any)) error {
 	for _, t := range c.tables(auth.RouteStatistics) {
 		def := t.Def
-		if def.Lake == nil {
+		if model.KindOf(def) != model.IcebergTable {
 			continue
 		}
 		f, state, node := def.Lake.Following, "following", ""

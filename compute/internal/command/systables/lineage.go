@@ -9,7 +9,6 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -56,24 +55,24 @@ func lineage(_ context.Context, c request, add func(...any)) error {
 // edgesOf returns the edges that a definition makes, those that feed first.
 func (c request) edgesOf(def *storev1.Table) (edges []edge) {
 	self, sql, database := endOf(def), def.View.GetQuery(), def.View.GetDatabase()
-	switch {
-	case def.Kafka != nil:
+	switch kind := model.KindOf(def); {
+	case kind.IsKafka():
 		for topic := range strings.SplitSeq(def.Kafka.Settings["kafka_topic_list"], ",") {
 			if topic = strings.TrimSpace(topic); topic != "" {
 				edges = append(edges, edge{end{kind: "topic", name: topic}, feeds, self})
 			}
 		}
-	case def.Lake != nil:
+	case kind == model.IcebergTable:
 		relation := readBy
 		if len(c.Head.ViewsOf(def)) > 0 {
 			relation = feeds
 		}
 		edges = append(edges, edge{lakeEnd(def.Lake.Settings), relation, self})
-	case def.View.GetSource() != nil:
+	case kind.IsMaterialized():
 		edges = append(edges, edge{c.named(def.View.Source), feeds, self}, edge{self, feeds, c.named(def.Target)})
-	case model.IsMerge(def):
+	case kind == model.MergeTable:
 		sql, database = "SELECT * FROM merge("+sqltext.Quote(def.Target.Name)+")", def.Target.Database
-	case def.Target != nil:
+	case kind == model.AliasTable:
 		edges = append(edges, edge{self, feeds, c.named(def.Target)}, edge{c.named(def.Target), readBy, self})
 	}
 	in := resolve.InputsOf(sql, database, c.Catalog)
@@ -109,11 +108,12 @@ func (c request) named(ref *storev1.Reference) end {
 }
 
 func endOf(def *storev1.Table) end {
-	kind := strings.ReplaceAll(strings.ToLower(string(schema.KindOf(def))), " ", "_")
-	if def.Kafka != nil {
-		kind = "kafka_table"
-	} else if def.Lake != nil {
-		kind = "lake_table"
+	kind := model.KindOf(def)
+	label := strings.ReplaceAll(strings.ToLower(string(kind.Object())), " ", "_")
+	if kind.IsKafka() {
+		label = "kafka_table"
+	} else if kind == model.IcebergTable {
+		label = "lake_table"
 	}
-	return end{kind, def.Database, def.Name}
+	return end{label, def.Database, def.Name}
 }

@@ -80,7 +80,7 @@ func (s shape) leadsTo(next shape) bool {
 }
 
 func newSource(def *storev1.Table, o options) (*source, error) {
-	if !model.Stores(def) || def.View.GetFilling() || def.Schema.Engine == "GraphiteMergeTree" {
+	if !model.KindOf(def).Stores() || def.View.GetFilling() || def.Schema.Engine == "GraphiteMergeTree" {
 		return nil, cherr.New(cherr.BadArguments, "Table %s.%s, of engine %s, cannot be published: its rows must be its own, complete, and not depend on the time",
 			def.Database, def.Name, schema.EngineName(def))
 	}

@@ -27,7 +27,7 @@ func WithFacts(elements string) string {
 
 // DeclaredElements returns the elements that the user wrote.
 func DeclaredElements(def *storev1.Table) string {
-	if def.Kafka == nil {
+	if !model.KindOf(def).IsKafka() {
 		return def.Schema.Elements
 	}
 	t := sqltext.Parse(def.Schema.Elements)

@@ -19,10 +19,9 @@ func ReadObject(cur *sqltext.Cursor) model.Object {
 	return ""
 }
 
-// CheckObject refuses a definition that is not what a statement calls it. TABLE may name anything, and VIEW any view.
+// CheckObject refuses a definition that is not what a statement calls it.
 func CheckObject(def *storev1.Table, named model.Object) error {
-	actual := model.KindOf(def).Object()
-	if named == model.ObjectTable || named == actual || named == model.ObjectView && actual == model.ObjectMaterializedView {
+	if model.KindOf(def).Is(named) {
 		return nil
 	}
 	return cherr.New(cherr.IncorrectQuery, "Table %s.%s is not a %s", def.Database, def.Name, strings.ToLower(string(named)))

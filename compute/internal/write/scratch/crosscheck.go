@@ -14,7 +14,7 @@ import (
 
 // checkNoneLeft makes sure that every part with rows in the table's folder is among those uploaded.
 func (s *scratch) checkNoneLeft(uploaded []localPart) error {
-	if !model.Stores(s.def) {
+	if !model.KindOf(s.def).Stores() {
 		return nil
 	}
 	entries, err := os.ReadDir(s.dir)

@@ -238,7 +238,7 @@ func (in *insertion) move(ctx context.Context, all [][]localPart) error {
 			return err
 		}
 	}
-	if !model.Stores(in.scratches[0].def) { // It has parts only for the sake of their hashes.
+	if !model.KindOf(in.scratches[0].def).Stores() { // It has parts only for the sake of their hashes.
 		all = slices.Concat([][]localPart{nil}, all[1:])
 	}
 	for i, parts := range all {

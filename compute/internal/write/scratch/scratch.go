@@ -81,7 +81,7 @@ func (s *scratch) definition() string {
 	switch {
 	case s.hashing:
 		return schema.Physical(s.def, append(slices.Clip(scratchSettings), hashingSetting)...)
-	case model.Stores(s.def):
+	case model.KindOf(s.def).Stores():
 		return schema.Physical(s.def, scratchSettings...)
 	}
 	return "(" + s.def.Schema.Elements + ") ENGINE = Null"
@@ -91,7 +91,7 @@ func (s *scratch) table() string { return sqltext.Name(s.database, s.name) }
 
 // brake makes the engine pause before each further block, or lets it run freely again.
 func (s *scratch) brake(ctx context.Context, on bool) error {
-	if !model.Stores(s.def) && !s.hashing {
+	if !model.KindOf(s.def).Stores() && !s.hashing {
 		return nil
 	}
 	parts := "1000000"
