@@ -6,8 +6,8 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// KafkaFacts is a Kafka table's virtual columns.
-var KafkaFacts = []*storev1.Column{
+// KafkaVirtuals are a Kafka table's virtual columns.
+var KafkaVirtuals = []*storev1.Column{
 	{Name: "_topic", Type: "LowCardinality(String)"},
 	{Name: "_partition", Type: "UInt64"},
 	{Name: "_offset", Type: "UInt64"},
@@ -20,7 +20,7 @@ var KafkaFacts = []*storev1.Column{
 	{Name: "_error", Type: "String"},
 }
 
-// IsKafkaFact reports whether a name is one of KafkaFacts.
-func IsKafkaFact(name string) bool {
-	return slices.ContainsFunc(KafkaFacts, func(c *storev1.Column) bool { return c.Name == name })
+// IsKafkaVirtual reports whether a name is one of KafkaVirtuals.
+func IsKafkaVirtual(name string) bool {
+	return slices.ContainsFunc(KafkaVirtuals, func(c *storev1.Column) bool { return c.Name == name })
 }

@@ -80,7 +80,7 @@ func Design(ctx context.Context, req Request) (*Plan, error) {
 	}
 	p.Notes = append(p.Notes, inferred.Notes...)
 	columns := slices.DeleteFunc(inferred.Columns, func(c load.MessageColumn) bool {
-		reserved := model.IsKafkaFact(c.Name)
+		reserved := model.IsKafkaVirtual(c.Name)
 		if reserved {
 			p.note("The field %s is left out, since a Kafka table has a virtual column of that name.", c.Name)
 		}

@@ -56,7 +56,10 @@ func TestOnlyAStatementsOwnSettingsGoWithItsWork(t *testing.T) {
 	}), cases{
 		{SQL: "ALTER TABLE a ON CLUSTER c (DELETE WHERE 1) FORMAT Null", Want: "(DELETE WHERE 1) map[]"},
 		{SQL: "ALTER TABLE a (DELETE WHERE 1) SETTINGS max_threads = 2, max_execution_time = 1", Want: "(DELETE WHERE 1) map[max_threads:2]"},
-		{SQL: "ALTER TABLE a (DELETE WHERE (SELECT 1 SETTINGS max_threads = 2))", Want: "(DELETE WHERE (SELECT 1 SETTINGS max_threads = 2)) map[]"},
+		{
+			SQL:  "ALTER TABLE a (DELETE WHERE (SELECT 1 SETTINGS max_threads = 2))",
+			Want: "(DELETE WHERE (SELECT 1 SETTINGS max_threads = 2)) map[]",
+		},
 		{SQL: "ALTER TABLE a (DELETE WHERE 1) PARALLEL WITH DROP TABLE b", Refusal: "unknown form"},
 		{SQL: "ALTER TABLE a (DELETE WHERE 1)", As: as(nil), Refusal: "ACCESS_DENIED"},
 	})
@@ -101,7 +104,10 @@ func TestPlanSortsCommandsByWhoMustSeeThem(t *testing.T) {
 	}), cases{
 		{SQL: "ALTER TABLE a (DELETE IN PARTITION 7 WHERE n)", Want: "[DELETE IN PARTITION 7 WHERE n] [DELETE WHERE n] false 7"},
 		{SQL: "ALTER TABLE a (DELETE IN PARTITION 7 WHERE n), (DELETE WHERE n)", Refusal: "different partitions"},
-		{SQL: "ALTER TABLE keyed (MODIFY SETTING buckets = 8, index_granularity = 1)", Want: "[MODIFY SETTING index_granularity = 1] [] true +buckets=8"},
+		{
+			SQL:  "ALTER TABLE keyed (MODIFY SETTING buckets = 8, index_granularity = 1)",
+			Want: "[MODIFY SETTING index_granularity = 1] [] true +buckets=8",
+		},
 		{SQL: "ALTER TABLE keyed (RESET SETTING buckets)", Want: "[] [] true"},
 		{SQL: "ALTER TABLE keyed (MODIFY SETTING replicated_deduplication = 1)", Want: "[] [] false +buckets=4 +replicated_deduplication=1"},
 		{SQL: "ALTER TABLE a (MODIFY SETTING table_disk = 1)", Refusal: "Table setting table_disk"},
@@ -203,7 +209,10 @@ func TestPartitionCommandsBecomeMoves(t *testing.T) {
 		{SQL: "ALTER TABLE a (DROP COLUMN n), (DROP PARTITION 7)", Refusal: "mixes"},
 		{SQL: "ALTER TABLE a (ATTACH PARTITION 7 FROM keyed)", Refusal: "not bucketed alike"},
 		{SQL: "ALTER TABLE a (ATTACH PARTITION 7 FROM b)", As: as(grants{"default": auth.Insert}), Refusal: "SELECT"},
-		{SQL: "ALTER TABLE b (ATTACH PARTITION 7 FROM dist)", As: as(grants{"default.b": auth.Insert, "default.dist": auth.Select}), Refusal: "default.a"},
+		{
+			SQL: "ALTER TABLE b (ATTACH PARTITION 7 FROM dist)", As: as(grants{"default.b": auth.Insert, "default.dist": auth.Select}),
+			Refusal: "default.a",
+		},
 		{SQL: "ALTER TABLE a (MOVE PARTITION 7 TO TABLE b)", As: as(grants{"default": auth.Select}), Refusal: "INSERT"},
 	})
 }

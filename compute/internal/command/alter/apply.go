@@ -82,7 +82,7 @@ func (a Applier) try(ctx context.Context, s *Statement, commands Commands, p pla
 		return o, err
 	}
 	if model.KindOf(o.next).IsKafka() {
-		o.next.Schema.Elements = schema.WithFacts(schema.DeclaredElements(o.next))
+		o.next.Schema.Elements = schema.WithKafkaVirtuals(schema.DeclaredElements(o.next))
 		return o, a.Kafka.Check(ctx, s.Scope, o.next)
 	}
 	return o, nil

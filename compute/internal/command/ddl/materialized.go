@@ -165,8 +165,8 @@ func checkSource(sc scope.Scope, view *storev1.Table, populate bool) error {
 	}
 	switch {
 	case slices.ContainsFunc(q.Sources, leadsToIceberg):
-		return cherr.Unsupported("A materialized view that reads Iceberg through %s, which would never feed it, in place of a table of engine %s,",
-			name, schema.LakeEngine)
+		return cherr.Unsupported("A materialized view that reads Iceberg through %s, which would never feed it, "+
+			"in place of a table of engine %s,", name, schema.LakeEngine)
 	case source.Def.Database == model.DeadLetterDatabase:
 		return errSystemSource()
 	case kind.IsMaterialized():

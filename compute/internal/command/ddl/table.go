@@ -77,7 +77,7 @@ func (d TableDefiner) complete(ctx context.Context, sc scope.Scope, def *storev1
 		if err := d.Kafka.Check(ctx, sc, def); err != nil {
 			return err
 		}
-		def.Schema.Elements = schema.WithFacts(def.Schema.Elements)
+		def.Schema.Elements = schema.WithKafkaVirtuals(def.Schema.Elements)
 	}
 	return trial.ChooseBuckets(ctx)
 }

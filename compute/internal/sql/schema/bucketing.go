@@ -67,7 +67,7 @@ func KeyColumns(def *storev1.Table) []string {
 // Hashable reports whether equal values of a type have equal hashes. Floats do not: 0 equals -0.
 func Hashable(typeName string) bool {
 	return !slices.ContainsFunc(sqltext.Lex(typeName), func(t sqltext.Token) bool {
-		return t.Is("Float32", "Float64", "BFloat16", "Point", "Ring", "LineString", "MultiLineString", "Polygon", "MultiPolygon", "Geometry", "QBit",
-			"Dynamic", "Variant", "JSON", "Nothing")
+		return t.Is("Float32", "Float64", "BFloat16", "Point", "Ring", "LineString", "MultiLineString", "Polygon", "MultiPolygon",
+			"Geometry", "QBit", "Dynamic", "Variant", "JSON", "Nothing")
 	})
 }

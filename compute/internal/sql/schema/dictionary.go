@@ -19,7 +19,8 @@ func ReadDictionary(c *sqltext.Cursor, database, current string) (view *storev1.
 		comment, end = strings.ToValidUTF8(c.At(end-1).Value(), "\uFFFD"), end-2
 	}
 	c = sqltext.NewCursor(c.Slice(c.Pos, end))
-	source, lifetime, layout := c.Find(0, c.Len(), "SOURCE", "("), c.Find(0, c.Len(), "LIFETIME", "("), c.At(c.Find(0, c.Len(), "LAYOUT", "(")+2).Text
+	source, lifetime := c.Find(0, c.Len(), "SOURCE", "("), c.Find(0, c.Len(), "LIFETIME", "(")
+	layout := c.At(c.Find(0, c.Len(), "LAYOUT", "(") + 2).Text
 	switch {
 	case source == c.Len():
 		return nil, "", cherr.New(cherr.BadArguments, "A dictionary needs a SOURCE")
@@ -37,7 +38,7 @@ func ReadDictionary(c *sqltext.Cursor, database, current string) (view *storev1.
 	if !slices.Contains([]string{"", "localhost", "127.0.0.1", "::1"}, arguments["HOST"]) || arguments["NAME"] != "" {
 		return nil, "", cherr.Unsupported("A dictionary over another server's table")
 	}
-	// It is loaded anew whenever its source has changed.
+	// The engine gets no source and no lifetime, since Tidehouse loads the dictionary anew whenever its source has changed.
 	clauses := []sqltext.Edit{{From: source, To: c.Skip(source + 1)}}
 	if lifetime < c.Len() {
 		clauses = append(clauses, sqltext.Edit{From: lifetime, To: c.Skip(lifetime + 1), With: "LIFETIME(0)"})
@@ -62,7 +63,8 @@ func readPairs(t *sqltext.Text, open int, current string) (pairs map[string]stri
 	pairs = map[string]string{}
 	for at := open + 1; at < t.Skip(open)-1; at += 2 {
 		key, value := strings.ToUpper(t.At(at).Value()), t.At(at+1)
-		if pairs[key] = value.Value(); key == "PASSWORD" {
+		pairs[key] = value.Value()
+		if key == "PASSWORD" {
 			hide = append(hide, sqltext.Edit{From: at + 1, To: at + 2, With: "'[HIDDEN]'"})
 		}
 		if value.Is("currentDatabase") {

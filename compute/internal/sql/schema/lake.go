@@ -43,7 +43,8 @@ func declaredLake(engine string, lake *storev1.Lake) string {
 			settings = append(settings, name+" = "+shown(name))
 		}
 	}
-	if engine += "(" + strings.Join(arguments, ", ") + ")"; len(settings) > 0 {
+	engine += "(" + strings.Join(arguments, ", ") + ")"
+	if len(settings) > 0 {
 		engine += " SETTINGS " + strings.Join(settings, ", ")
 	}
 	return engine

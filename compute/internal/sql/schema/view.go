@@ -14,12 +14,12 @@ type ViewClauses struct {
 	// Columns is without its brackets, and Storage is ENGINE and its clauses. Either may be empty.
 	Columns, Storage string
 	Populate         bool
-	// Security is "DEFINER", "INVOKER" or empty. So is Definer, for the current user.
+	// Security is "DEFINER", "INVOKER" or empty. Definer is empty if the statement names none, or CURRENT_USER.
 	Security, Definer string
 	Comment, Query    string
 }
 
-// ReadView reads the rest of a statement. database is the current one.
+// ReadView reads what follows the name in CREATE [MATERIALIZED] VIEW. database is the current one.
 func ReadView(c *sqltext.Cursor, database string) (v ViewClauses, err error) {
 	if c.Peek().Is("REFRESH") {
 		return v, cherr.Unsupported("A refreshable materialized view")
@@ -51,16 +51,19 @@ func ReadView(c *sqltext.Cursor, database string) (v ViewClauses, err error) {
 		}
 		end -= 3
 	}
-	if v.Populate = c.At(end-1).Text == "POPULATE"; v.Populate || c.At(end-1).Text == "EMPTY" {
+	v.Populate = c.At(end-1).Text == "POPULATE"
+	if v.Populate || c.At(end-1).Text == "EMPTY" {
 		end--
 	}
-	if v.Storage = c.Slice(c.Pos, end); v.Security == "NONE" {
+	v.Storage = c.Slice(c.Pos, end)
+	if v.Security == "NONE" {
 		return v, cherr.Unsupported("SQL SECURITY NONE")
 	}
 	return v, nil
 }
 
-// StandIn returns the schema of a table that is declared with an engine outside the MergeTree family.
+// StandIn returns the schema of a table that is declared with an engine outside the MergeTree family. An unsorted MergeTree
+// stands in for that engine wherever the table is created.
 func StandIn(elements, declaredEngine string) *storev1.Schema {
 	return &storev1.Schema{Elements: elements, Engine: "MergeTree", OrderBy: "tuple()", DeclaredEngine: declaredEngine}
 }

@@ -55,7 +55,8 @@ func (t *Table) chosenKey(ctx context.Context, by string, allowed []string) ([]s
 		return nil, err
 	}
 	call := sqltext.Parse(sqltext.Escape(formatted))
-	if call.Skip(2) != call.Len() || call.Len() == 4 || strings.Contains(formatted, "(SELECT ") || strings.Contains(formatted, engine.Prefix) {
+	readsTable := strings.Contains(formatted, "(SELECT ") || strings.Contains(formatted, engine.Prefix)
+	if call.Skip(2) != call.Len() || call.Len() == 4 || readsTable {
 		return nil, cherr.New(cherr.BadArguments, "Setting bucket_by must be an expression over the table's columns")
 	}
 	key := schema.KeyElements(call.Slice(3, call.Len()-1))

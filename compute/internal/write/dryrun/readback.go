@@ -96,7 +96,8 @@ type columnRow struct {
 
 func (t *Table) readColumns(ctx context.Context) error {
 	rows, err := engine.Select[columnRow](ctx, t.engine, "SELECT name, type, default_kind, default_expression, comment, compression_codec, "+
-		"is_in_partition_key, is_in_sorting_key, is_in_primary_key, is_in_sampling_key FROM system.columns WHERE "+t.where()+" ORDER BY position")
+		"is_in_partition_key, is_in_sorting_key, is_in_primary_key, is_in_sampling_key "+
+		"FROM system.columns WHERE "+t.where()+" ORDER BY position")
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func storedColumns(rows []columnRow, def *storev1.Table) ([]*storev1.Column, err
 	var columns []*storev1.Column
 	kafka := model.KindOf(def).IsKafka()
 	for _, r := range rows {
-		if kafka && model.IsKafkaFact(r.Name) {
+		if kafka && model.IsKafkaVirtual(r.Name) {
 			continue
 		}
 		if sqltext.Escape(r.Name) != r.Name {

@@ -37,7 +37,7 @@ func sizeOf(m *Message) uint64 {
 	return uint64(size)
 }
 
-// AppendFacts appends, in RowBinary, a message's values for the columns of rules.KafkaFacts. problem is empty unless it is bad.
+// AppendFacts appends, in RowBinary, a message's values for the columns of rules.KafkaVirtuals. problem is empty unless it is bad.
 func AppendFacts(to []byte, m *Message, problem string) []byte {
 	to = binary.LittleEndian.AppendUint64(appendBytes(to, m.Topic), uint64(m.Partition))
 	to = appendBytes(binary.LittleEndian.AppendUint64(to, uint64(m.Offset)), m.Key)

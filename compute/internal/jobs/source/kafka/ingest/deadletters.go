@@ -61,7 +61,7 @@ func (in *ingestion) addDeadLetters(ctx context.Context, ticket *meta.Ticket, up
 			data = append(binary.AppendUvarint(data, uint64(len(name))), name...)
 		}
 	}
-	columns := schema.NameList(letters.Columns[:len(model.KafkaFacts)+len(source)])
+	columns := schema.NameList(letters.Columns[:len(model.KafkaVirtuals)+len(source)])
 	request := func(databases []string) (engine.Request, error) {
 		sql := "INSERT INTO " + sqltext.Name(databases[0], letters.Name) + " (" + columns + ") FORMAT RowBinary\n"
 		return engine.Request{SQL: sql, Data: bytes.NewReader(data)}, nil

@@ -53,7 +53,7 @@ func (in *ingestion) load(ctx context.Context, good, bad []*kafka.Message) (load
 	if err != nil {
 		return nil, "", err
 	}
-	rows.columns = schema.NameList(slices.Concat(columns, model.KafkaFacts))
+	rows.columns = schema.NameList(slices.Concat(columns, model.KafkaVirtuals))
 	rows.query = "SELECT " + rows.columns + " FROM " + data + " AS d PASTE JOIN (" + virtual + ") AS f"
 	if len(bad) > 0 {
 		if err := in.loadBad(ctx, database+".broken", bad); err != nil {
@@ -70,11 +70,11 @@ func (in *ingestion) loadVirtualColumns(ctx context.Context, table string, messa
 	for i, m := range messages {
 		data = binary.LittleEndian.AppendUint32(kafka.AppendFacts(data, m, ""), uint32(rows[i]))
 	}
-	query := "SELECT " + schema.NameList(model.KafkaFacts) + " FROM " + table
+	query := "SELECT " + schema.NameList(model.KafkaVirtuals) + " FROM " + table
 	if slices.ContainsFunc(rows, func(n int) bool { return n != 1 }) {
 		query += " ARRAY JOIN range(rows) AS i" // The engine repeats the values a block at a time.
 	}
-	return query, in.fillTable(ctx, table, nil, slices.Concat(model.KafkaFacts, schema.PlainColumns("rows UInt32")), data)
+	return query, in.fillTable(ctx, table, nil, slices.Concat(model.KafkaVirtuals, schema.PlainColumns("rows UInt32")), data)
 }
 
 // loadBad makes a table with a row for each bad message, in which only the virtual columns are set.
@@ -83,7 +83,7 @@ func (in *ingestion) loadBad(ctx context.Context, table string, messages []*kafk
 	for _, m := range messages {
 		data = kafka.AppendFacts(data, m, in.selected.bad[m])
 	}
-	return in.fillTable(ctx, table, messageColumns(in.table.Def), model.KafkaFacts, data)
+	return in.fillTable(ctx, table, messageColumns(in.table.Def), model.KafkaVirtuals, data)
 }
 
 // fillTable makes a table with both sets of columns. data has the given ones in RowBinary.
@@ -103,7 +103,7 @@ func (in *ingestion) createTable(ctx context.Context, table, columns string) err
 func readVirtualColumns(views []*meta.Table) bool {
 	return slices.ContainsFunc(views, func(view *meta.Table) bool {
 		return slices.ContainsFunc(sqltext.Lex(view.Def.View.Query), func(t sqltext.Token) bool {
-			return model.IsKafkaFact(t.Value()) || t.Value() == "_headers" || t.Is("COLUMNS", "SETTINGS")
+			return model.IsKafkaVirtual(t.Value()) || t.Value() == "_headers" || t.Is("COLUMNS", "SETTINGS")
 		})
 	})
 }
