@@ -17,13 +17,13 @@ const clusterColumns = "cluster String, shard_num UInt32 DEFAULT 1, shard_weight
 	"host_name String, host_address String DEFAULT host_name, port UInt16, is_local UInt8, errors_count UInt32 DEFAULT 0, " +
 	"slowdowns_count UInt32 DEFAULT 0, node String, name String ALIAS cluster"
 
-func clusters(_ context.Context, c request, add func(...any)) error {
+func clusters(_ context.Context, r request, add func(...any)) error {
 	replicas := map[string]int{}
-	for _, m := range c.Meta.Placement.Get().Members {
+	for _, m := range r.Meta.Placement.Get().Members {
 		if group := model.Group(m); model.Ready(m) {
 			replicas[group]++
 			host, port := splitAddress(m.Native)
-			add(group, replicas[group], host, port, m.Id == c.Node, m.Id)
+			add(group, replicas[group], host, port, m.Id == r.Node, m.Id)
 		}
 	}
 	return nil
@@ -45,10 +45,10 @@ func splitAddress(address string) (host string, port int) {
 }
 
 func accounts(roles bool) func(context.Context, request, func(...any)) error {
-	return func(_ context.Context, c request, add func(...any)) error {
-		all := auth.AccountsAt(c.Head)
+	return func(_ context.Context, r request, add func(...any)) error {
+		all := auth.AccountsAt(r.Head)
 		for _, name := range slices.Sorted(slices.Values(slices.AppendSeq([]string{auth.Default}, maps.Keys(all)))) {
-			if a, err := all.VisibleTo(c.Caller, name, roles); err == nil && a.Role == roles {
+			if a, err := all.VisibleTo(r.Caller, name, roles); err == nil && a.Role == roles {
 				add(name, (a.Id + noID)[:len(noID)], []string{auth.LoginMethod(a)})
 			}
 		}

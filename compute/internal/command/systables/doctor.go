@@ -18,27 +18,28 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-const doctorColumns = "severity String, check String, cause String, compute_group String, database String, table String, value Float64, problem String, advice String"
+const doctorColumns = "severity String, check String, cause String, compute_group String, database String, table String, value Float64, " +
+	"problem String, advice String"
 
 // findings shows the doctor only what the caller may see in other system tables. Unlike those it does not fail for a
 // node that is silent, since that is when it is needed: it says what it could not examine.
-func findings(ctx context.Context, c request, add func(...any)) error {
-	facts := doctor.Facts{Now: time.Now(), SplitMinBytes: c.SplitMinBytes}
+func findings(ctx context.Context, r request, add func(...any)) error {
+	facts := doctor.Facts{Now: time.Now(), SplitMinBytes: r.SplitMinBytes}
 	var samples []*clusterv1.Sample
 	var partitions, events []*clusterv1.Consumption
 	var errs [4]error
 	var asking sync.WaitGroup
 	asking.Go(func() {
-		samples, errs[0] = c.history(ctx, &clusterv1.HistoryRequest{AfterUnixMillis: facts.Now.Add(-doctor.Window).UnixMilli()})
+		samples, errs[0] = r.history(ctx, &clusterv1.HistoryRequest{AfterUnixMillis: facts.Now.Add(-doctor.Window).UnixMilli()})
 	})
-	asking.Go(func() { facts.Queries, errs[1] = c.list(ctx, "query_log", true) })
-	asking.Go(func() { partitions, errs[2] = c.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{}) })
-	asking.Go(func() { events, errs[3] = c.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{Events: true}) })
+	asking.Go(func() { facts.Queries, errs[1] = r.statements(ctx, "query_log", true) })
+	asking.Go(func() { partitions, errs[2] = r.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{}) })
+	asking.Go(func() { events, errs[3] = r.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{Events: true}) })
 	asking.Wait()
 
-	facts.Groups = groupFacts(c.Meta.Placement.Get(), samples)
-	for _, t := range c.tables(auth.RouteStatistics) {
-		table, err := c.tableFacts(ctx, t)
+	facts.Groups = groupFacts(r.Meta.Placement.Get(), samples)
+	for _, t := range r.tables(auth.RouteStatistics) {
+		table, err := r.tableFacts(ctx, t)
 		if err != nil {
 			return err
 		}
@@ -51,13 +52,15 @@ func findings(ctx context.Context, c request, add func(...any)) error {
 	found := doctor.Examine(facts)
 	if cherr.Has(errs[0], cherr.AccessDenied) {
 		errs[0], found = nil, append(found, doctor.Finding{
-			Severity: doctor.Note, Check: "unexamined", Cause: "no_grant", Problem: "Caches and load were not examined.", Advice: "Ask for SELECT on system.node_history.",
+			Severity: doctor.Note, Check: "unexamined", Cause: "no_grant", Problem: "Caches and load were not examined.",
+			Advice: "Ask for SELECT on system.node_history.",
 		})
 	}
 	if err := cmp.Or(errs[:]...); err != nil {
 		found = slices.Insert(found, 0, doctor.Finding{
-			Severity: doctor.Warning, Check: "unexamined", Cause: "no_answer", Problem: "Not every node was examined: " + cherr.From(err).Text,
-			Advice: "See whether `tidehouse status` still lists the node, and whether the others can reach its --peer address.",
+			Severity: doctor.Warning, Check: "unexamined", Cause: "no_answer",
+			Problem: "Not every node was examined: " + cherr.From(err).Text,
+			Advice:  "See whether `tidehouse status` still lists the node, and whether the others can reach its --peer address.",
 		})
 	}
 	for _, f := range found {
@@ -92,19 +95,21 @@ func groupFacts(p *storev1.Placement, samples []*clusterv1.Sample) (groups []doc
 	return groups
 }
 
-func (c request) tableFacts(ctx context.Context, t *meta.Table) (doctor.Table, error) {
+func (r request) tableFacts(ctx context.Context, t *meta.Table) (doctor.Table, error) {
 	def := t.Def
 	facts := doctor.Table{
-		Database: def.Database, Name: def.Name, SortingKey: def.Schema.GetOrderBy(), PartitionKey: def.Schema.GetPartitionBy(), BucketKey: strings.Join(def.BucketKey, ", "),
-		DelayAt: schema.Number(def.Schema, "parts_to_delay_insert", 1000), MergesStopped: model.MergesStopped(c.Head.Switches, t.State),
+		Database: def.Database, Name: def.Name, SortingKey: def.Schema.GetOrderBy(), PartitionKey: def.Schema.GetPartitionBy(),
+		BucketKey: strings.Join(def.BucketKey, ", "),
+		DelayAt:   schema.Number(def.Schema, "parts_to_delay_insert", 1000), MergesStopped: model.MergesStopped(r.Head.Switches, t.State),
 	}
-	var suspects []*clusterv1.BucketSummary
+	var crowded []*clusterv1.BucketSummary
 	for _, b := range t.Buckets {
-		if facts.BucketBytes = append(facts.BucketBytes, b.Bytes); b.Parts >= facts.CrowdedAt() {
-			suspects = append(suspects, b)
+		facts.BucketBytes = append(facts.BucketBytes, b.Bytes)
+		if b.Parts >= facts.CrowdedAt() {
+			crowded = append(crowded, b)
 		}
 	}
-	parts, err := c.Meta.Parts(ctx, def.Id, suspects)
+	parts, err := r.Meta.Parts(ctx, def.Id, crowded)
 	facts.Crowding = model.Crowding(parts)
 	return facts, err
 }

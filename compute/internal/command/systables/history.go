@@ -26,23 +26,24 @@ func figures(s *clusterv1.Sample) iter.Seq2[string, uint64] {
 }
 
 var historyColumns = func() string {
-	columns := "node String, compute_group String, millis Int64 EPHEMERAL, event_time DateTime DEFAULT intDiv(millis, 1000), seconds Float64"
+	columns := "node String, compute_group String, millis Int64 EPHEMERAL, " +
+		"event_time DateTime DEFAULT intDiv(millis, 1000), seconds Float64"
 	for name := range figures(nil) {
 		columns += ", " + name + " UInt64"
 	}
 	return columns
 }()
 
-// history needs a grant, since the figures are those of everybody's work.
-func (c request) history(ctx context.Context, req *clusterv1.HistoryRequest) ([]*clusterv1.Sample, error) {
-	if err := c.Caller.Need(auth.Select, resolve.SystemDatabase, "node_history"); err != nil {
+// history returns all nodes' samples. It needs a grant, since the figures are those of everybody's work.
+func (r request) history(ctx context.Context, req *clusterv1.HistoryRequest) ([]*clusterv1.Sample, error) {
+	if err := r.Caller.Need(auth.Select, resolve.SystemDatabase, "node_history"); err != nil {
 		return nil, err
 	}
-	return c.Peers.History(ctx, req)
+	return r.Peers.History(ctx, req)
 }
 
-func nodeHistory(ctx context.Context, c request, add func(...any)) error {
-	samples, err := c.history(ctx, &clusterv1.HistoryRequest{})
+func nodeHistory(ctx context.Context, r request, add func(...any)) error {
+	samples, err := r.history(ctx, &clusterv1.HistoryRequest{})
 	for _, s := range samples {
 		row := []any{s.Node, s.Group, s.UnixMillis, float64(s.Millis) / 1000}
 		for _, value := range figures(s) {

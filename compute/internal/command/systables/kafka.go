@@ -10,15 +10,15 @@ import (
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
-const kafkaTableColumns = "database String, table String, consumer_group String, state String, node String, topic String, partition Nullable(Int32), " +
-	"next_offset Nullable(Int64), end_offset Nullable(Int64), lag Nullable(Int64), error String"
+const kafkaTableColumns = "database String, table String, consumer_group String, state String, node String, topic String, " +
+	"partition Nullable(Int32), next_offset Nullable(Int64), end_offset Nullable(Int64), lag Nullable(Int64), error String"
 
-func kafkaTables(ctx context.Context, c request, add func(...any)) error {
-	states, err := c.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{})
+func kafkaTables(ctx context.Context, r request, add func(...any)) error {
+	states, err := r.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{})
 	slices.SortFunc(states, func(a, b *clusterv1.Consumption) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Node, b.Node))
 	})
-	for _, t := range c.tables(auth.RouteStatistics) {
+	for _, t := range r.tables(auth.RouteStatistics) {
 		def, idle := t.Def, "starting"
 		if !model.KindOf(def).IsKafka() {
 			continue
@@ -29,7 +29,7 @@ func kafkaTables(ctx context.Context, c request, add func(...any)) error {
 		own := slices.DeleteFunc(slices.Clone(states), func(s *clusterv1.Consumption) bool { return s.TableId != def.Id })
 		if def.Kafka.Stopped {
 			own, idle = slices.DeleteFunc(own, func(s *clusterv1.Consumption) bool { return s.Topic == "" }), "stopped"
-		} else if len(c.Head.ViewsOf(def)) == 0 {
+		} else if len(r.Head.ViewsOf(def)) == 0 {
 			own, idle = nil, "no_views"
 		}
 		if len(own) == 0 {
@@ -70,7 +70,7 @@ func partitionState(s *clusterv1.Consumption, stopped bool, failure string) (sta
 	return "consuming", ""
 }
 
-// offsetsOf returns nil for what is not known.
+// offsetsOf returns a partition's offsets and lag, each of them nil if it is not known.
 func offsetsOf(s *clusterv1.Consumption) (next, end, lag any) {
 	if s.Next >= 0 && (!s.Unmeasured || !s.Idle) {
 		next = s.Next
@@ -82,18 +82,20 @@ func offsetsOf(s *clusterv1.Consumption) (next, end, lag any) {
 }
 
 const kafkaLogColumns = "database String, table String, node String, event_type Enum8('POLL' = 1, 'WRITE' = 2, 'EXCEPTION' = 3), " +
-	"micros Int64 EPHEMERAL, event_time_microseconds DateTime64(6) DEFAULT fromUnixTimestamp64Micro(micros), event_time DateTime DEFAULT event_time_microseconds, " +
-	"duration_ms UInt64, messages UInt64, bytes UInt64, rows UInt64, topic String, partition Nullable(Int32), offset Nullable(Int64), exception String"
+	"micros Int64 EPHEMERAL, event_time_microseconds DateTime64(6) DEFAULT fromUnixTimestamp64Micro(micros), " +
+	"event_time DateTime DEFAULT event_time_microseconds, duration_ms UInt64, messages UInt64, bytes UInt64, rows UInt64, topic String, " +
+	"partition Nullable(Int32), offset Nullable(Int64), exception String"
 
-func kafkaLog(ctx context.Context, c request, add func(...any)) error {
-	events, err := c.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{Events: true})
+func kafkaLog(ctx context.Context, r request, add func(...any)) error {
+	events, err := r.Peers.Consumers(ctx, &clusterv1.ConsumersRequest{Events: true})
 	for _, e := range events {
 		var partition, offset any
 		if e.Topic != "" {
 			partition, offset = e.Partition, e.Next
 		}
-		if t := c.Head.ByID(e.TableId); t != nil && c.has(auth.RouteStatistics, t) {
-			add(t.Def.Database, t.Def.Name, e.Node, e.Event, e.UnixMicros, e.ElapsedMicros/1000, e.Messages, e.Bytes, e.Rows, e.Topic, partition, offset, e.Error)
+		if t := r.Head.ByID(e.TableId); t != nil && r.has(auth.RouteStatistics, t) {
+			add(t.Def.Database, t.Def.Name, e.Node, e.Event, e.UnixMicros, e.ElapsedMicros/1000, e.Messages, e.Bytes, e.Rows, e.Topic,
+				partition, offset, e.Error)
 		}
 	}
 	return err

@@ -12,8 +12,8 @@ import (
 const lakeTableColumns = "database String, table String, url String, state String, node String, snapshot_id Nullable(Int64), " +
 	"millis Nullable(Int64) EPHEMERAL, advanced_at Nullable(DateTime64(3)) DEFAULT fromUnixTimestamp64Milli(millis), error String"
 
-func lakeTables(_ context.Context, c request, add func(...any)) error {
-	for _, t := range c.tables(auth.RouteStatistics) {
+func lakeTables(_ context.Context, r request, add func(...any)) error {
+	for _, t := range r.tables(auth.RouteStatistics) {
 		def := t.Def
 		if model.KindOf(def) != model.IcebergTable {
 			continue
@@ -22,13 +22,13 @@ func lakeTables(_ context.Context, c request, add func(...any)) error {
 		switch {
 		case f.GetStopped():
 			state = "stopped"
-		case len(c.Head.ViewsOf(def)) == 0:
+		case len(r.Head.ViewsOf(def)) == 0:
 			state = "no_views"
 		case f.GetError() != "":
 			state = "failing"
 			fallthrough
 		default:
-			node = jobs.Owner(c.Meta.Placement.Get(), def.Id)
+			node = jobs.Owner(r.Meta.Placement.Get(), def.Id)
 		}
 		var snapshot, millis any
 		if f != nil && f.SnapshotId != nil {

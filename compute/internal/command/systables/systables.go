@@ -60,17 +60,17 @@ type request struct {
 }
 
 // tables returns those that the caller may read by a route.
-func (c request) tables(route auth.Route) []*meta.Table {
-	return slices.DeleteFunc(c.Catalog.Tables(), func(t *meta.Table) bool { return !c.has(route, t) })
+func (r request) tables(route auth.Route) []*meta.Table {
+	return slices.DeleteFunc(r.Catalog.Tables(), func(t *meta.Table) bool { return !r.has(route, t) })
 }
 
 // has reports whether the caller may read a table by a route. Of a temporary table, only the definition is listed.
-func (c request) has(route auth.Route, t *meta.Table) bool {
-	return t.Def.Database != model.DeadLetterDatabase && c.Caller.AuthorizeRead(c.Catalog.Base(), route, t.Def) == nil &&
+func (r request) has(route auth.Route, t *meta.Table) bool {
+	return t.Def.Database != model.DeadLetterDatabase && r.Caller.AuthorizeRead(r.Catalog.Base(), route, t.Def) == nil &&
 		(route == auth.RouteDefinition || !model.IsTemporary(t.Def.Database))
 }
 
-// databaseOf is empty for a temporary table.
+// databaseOf returns a table's database as users see it, which for a temporary table is empty.
 func databaseOf(t *meta.Table) string {
 	if model.IsTemporary(t.Def.Database) {
 		return ""
@@ -82,18 +82,22 @@ func databaseOf(t *meta.Table) string {
 // columns that are not computed. DEFAULT and ALIAS compute one, and EPHEMERAL marks a value that only serves for that.
 type table struct {
 	columns string
-	rows    func(ctx context.Context, c request, add func(values ...any)) error
+	rows    func(ctx context.Context, r request, add func(values ...any)) error
 }
 
 // column is one entry of a table's columns. kind is DEFAULT, ALIAS, EPHEMERAL or empty.
 type column struct{ name, typeName, kind, expression string }
 
+// parse splits the text of the table's columns.
 func (t table) parse() (list []column) {
 	text := sqltext.Parse(t.columns)
 	for at := 0; at < text.Len(); {
 		end := text.Find(at, text.Len(), ",")
 		kind := min(text.Find(at+1, end, "DEFAULT"), text.Find(at+1, end, "ALIAS"), text.Find(at+1, end, "EPHEMERAL"))
-		list = append(list, column{text.At(at).Value(), text.Slice(at+1, kind), text.Slice(kind, min(kind+1, end)), text.Slice(kind+1, end)})
+		list = append(list, column{
+			name: text.At(at).Value(), typeName: text.Slice(at+1, kind),
+			kind: text.Slice(kind, min(kind+1, end)), expression: text.Slice(kind+1, end),
+		})
 		at = end + 1
 	}
 	return list
@@ -101,11 +105,13 @@ func (t table) parse() (list []column) {
 
 // shown returns the columns that users see.
 func (t table) shown() (list []*storev1.Column) {
-	for _, c := range t.parse() {
-		if c.kind == "ALIAS" {
-			list = append(list, &storev1.Column{Name: c.name, Type: c.typeName, DefaultKind: c.kind, DefaultExpression: c.expression})
-		} else if c.kind != "EPHEMERAL" {
-			list = append(list, &storev1.Column{Name: c.name, Type: c.typeName})
+	for _, col := range t.parse() {
+		if col.kind == "ALIAS" {
+			list = append(list, &storev1.Column{
+				Name: col.name, Type: col.typeName, DefaultKind: col.kind, DefaultExpression: col.expression,
+			})
+		} else if col.kind != "EPHEMERAL" {
+			list = append(list, &storev1.Column{Name: col.name, Type: col.typeName})
 		}
 	}
 	return list
@@ -137,7 +143,7 @@ func (m *Maker) Create(
 	ctx context.Context, head *meta.Head, q *resolve.Query, settings settings.Values,
 ) (database string, drop func(), err error) {
 	e, names := m.Engine, q.System
-	c := request{Maker: m, Head: head, Catalog: resolve.CatalogAt(head, m.Views), Caller: q.Caller, Settings: settings}
+	r := request{Maker: m, Head: head, Catalog: resolve.CatalogAt(head, m.Views), Caller: q.Caller, Settings: settings}
 	for _, name := range names {
 		if !Has(name) {
 			return "", nil, cherr.Unsupported("Table system.%s", name)
@@ -148,9 +154,9 @@ func (m *Maker) Create(
 	}
 	for _, name := range names {
 		if name == "settings" {
-			err = e.Exec(ctx, "CREATE VIEW "+sqltext.Name(database, name)+" SQL SECURITY INVOKER AS "+settingsQuery(c))
+			err = e.Exec(ctx, "CREATE VIEW "+sqltext.Name(database, name)+" SQL SECURITY INVOKER AS "+settingsQuery(r))
 		} else {
-			err = fill(ctx, e, c, sqltext.Name(database, name), tables()[name])
+			err = fill(ctx, e, r, sqltext.Name(database, name), tables()[name])
 		}
 		if err != nil {
 			drop()
@@ -160,19 +166,23 @@ func (m *Maker) Create(
 	return database, drop, nil
 }
 
-func fill(ctx context.Context, e *engine.Engine, c request, name string, t table) error {
+// fill makes a system table under a name in the engine, and inserts its rows.
+func fill(ctx context.Context, e *engine.Engine, r request, name string, t table) error {
 	var declared, given, selected []string
-	for _, c := range t.parse() {
-		definition := c.name + " " + c.typeName
-		switch c.kind {
+	for _, col := range t.parse() {
+		definition := col.name + " " + col.typeName
+		switch col.kind {
 		case "ALIAS":
-			declared = append(declared, definition+" ALIAS "+c.expression)
+			declared = append(declared, definition+" ALIAS "+col.expression)
 		case "DEFAULT":
-			declared, selected = append(declared, definition), append(selected, "CAST("+c.expression+" AS "+c.typeName+") AS "+c.name)
+			declared = append(declared, definition)
+			selected = append(selected, "CAST("+col.expression+" AS "+col.typeName+") AS "+col.name)
 		case "EPHEMERAL":
 			given = append(given, definition)
 		default:
-			declared, given, selected = append(declared, definition), append(given, definition), append(selected, c.name)
+			declared = append(declared, definition)
+			given = append(given, definition)
+			selected = append(selected, col.name)
 		}
 	}
 	if err := e.Exec(ctx, "CREATE TABLE "+name+" ("+strings.Join(declared, ", ")+") ENGINE = Memory"); err != nil || t.rows == nil {
@@ -181,9 +191,10 @@ func fill(ctx context.Context, e *engine.Engine, c request, name string, t table
 	data := bytes.NewBufferString("\n")
 	encoder := json.NewEncoder(data)
 	// Strings, numbers and booleans always encode.
-	if err := t.rows(ctx, c, func(values ...any) { _ = encoder.Encode(values) }); err != nil {
+	if err := t.rows(ctx, r, func(values ...any) { _ = encoder.Encode(values) }); err != nil {
 		return err
 	}
-	insert := "INSERT INTO " + name + " SELECT " + strings.Join(selected, ", ") + " FROM input(" + sqltext.Quote(strings.Join(given, ", ")) + ")"
+	input := "input(" + sqltext.Quote(strings.Join(given, ", ")) + ")"
+	insert := "INSERT INTO " + name + " SELECT " + strings.Join(selected, ", ") + " FROM " + input
 	return e.Run(ctx, engine.Request{SQL: insert + " FORMAT JSONCompactEachRow", Data: data})
 }

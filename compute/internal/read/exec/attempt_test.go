@@ -25,7 +25,8 @@ func TestNextAttempt(t *testing.T) {
 		{"success", Attempt{}, nil, nil},
 		{"on one node", Attempt{}, network, nil},
 		{"a peer fails", Attempt{}, spread(nodeB), &Attempt{Avoid: []string{"b"}, Repeat: true}},
-		{"a second peer fails", Attempt{Avoid: []string{"c"}, Repeat: true}, spread(nodeB), &Attempt{Avoid: []string{"c", "b"}, Repeat: true}},
+		{"a second peer fails", Attempt{Avoid: []string{"c"}, Repeat: true}, spread(nodeB),
+			&Attempt{Avoid: []string{"c", "b"}, Repeat: true}},
 		{"wrapped by the caller", Attempt{}, fmt.Errorf("read: %w", spread(nodeB)), &Attempt{Avoid: []string{"b"}, Repeat: true}},
 		{"a connection is lost", Attempt{}, spread(network), &Attempt{Repeat: true}},
 		{"a connection is lost again", Attempt{Repeat: true}, spread(network), &Attempt{OneNode: true, Repeat: true}},
@@ -40,7 +41,8 @@ func TestNextAttempt(t *testing.T) {
 		{"no memory", Attempt{}, spread(cherr.New(cherr.MemoryLimitExceeded, "full")), nil},
 		{"killed", Attempt{}, spread(cherr.New(cherr.QueryWasCancelled, "killed")), nil},
 		{"the user's typo", Attempt{}, spread(cherr.New(cherr.SyntaxError, "at 1")), nil},
-		{"a peer cannot read the reprint", Attempt{}, spread(cherr.New(cherr.SyntaxError, "Received from b")), &Attempt{OneNode: true, Repeat: true}},
+		{"a peer cannot read the reprint", Attempt{}, spread(cherr.New(cherr.SyntaxError, "Received from b")),
+			&Attempt{OneNode: true, Repeat: true}},
 	} {
 		next, again := c.last.Next(c.err)
 		if again != (c.want != nil) || again && !reflect.DeepEqual(next, *c.want) {

@@ -12,7 +12,8 @@ func TestOnlyChangedFunctionsGoToTheEngine(t *testing.T) {
 	from := map[string]string{"kept": "x -> x", "changed": "x -> 1", "dropped": "x -> 2"}
 	to := map[string]string{"kept": "x -> x", "changed": "x -> 3", "added": "x -> 4"}
 	want := []string{
-		"CREATE OR REPLACE FUNCTION `added` AS x -> 4", "CREATE OR REPLACE FUNCTION `changed` AS x -> 3", "DROP FUNCTION IF EXISTS `dropped`",
+		"CREATE OR REPLACE FUNCTION `added` AS x -> 4", "CREATE OR REPLACE FUNCTION `changed` AS x -> 3",
+		"DROP FUNCTION IF EXISTS `dropped`",
 	}
 	if got := slices.Sorted(slices.Values(changes(from, to))); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

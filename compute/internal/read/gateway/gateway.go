@@ -54,7 +54,8 @@ type Gateway struct {
 
 // Start returns a running gateway. The caller closes it.
 func Start(cfg Config) (*Gateway, error) {
-	g := &Gateway{AccessKey: rand.Text(), source: cfg.Source, log: cfg.Log, tasks: tasks.NewGroup(context.Background()), orders: &readOrders{}}
+	g := &Gateway{AccessKey: rand.Text(), source: cfg.Source, log: cfg.Log, orders: &readOrders{}}
+	g.tasks = tasks.NewGroup(context.Background())
 	g.damaged, _ = lru.New[string, bool](1024) // Fails only for a size below one.
 	var err error
 	if g.indexes, err = newIndexCache(g.tasks, cfg.Source, g.orders, cfg.IndexDir, cfg.IndexBytes); err != nil {

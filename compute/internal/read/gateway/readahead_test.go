@@ -105,7 +105,8 @@ func (tb *table) number(part int, name string) int {
 }
 
 func (tb *table) ask(part int, name string, from, to int) *httptest.ResponseRecorder {
-	r, w := httptest.NewRequest(http.MethodGet, "/"+bucket+"/"+ObjectKey(tb.parts[part], tb.number(part, name)), nil), httptest.NewRecorder()
+	w := httptest.NewRecorder()
+	r := httptest.NewRequest(http.MethodGet, "/"+bucket+"/"+ObjectKey(tb.parts[part], tb.number(part, name)), nil)
 	r.Header.Set("Authorization", "Credential="+tb.gateway.AccessKey+"/")
 	r.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", from, to-1))
 	tb.gateway.ServeHTTP(w, r)
@@ -116,7 +117,8 @@ func (tb *table) ask(part int, name string, from, to int) *httptest.ResponseReco
 func (tb *table) read(part int, names ...string) {
 	for _, name := range names {
 		want := tb.files[part][name]
-		if got := tb.ask(part, name, 0, len(want)/2).Body.String() + tb.ask(part, name, len(want)/2, len(want)).Body.String(); got != string(want) {
+		got := tb.ask(part, name, 0, len(want)/2).Body.String() + tb.ask(part, name, len(want)/2, len(want)).Body.String()
+		if got != string(want) {
 			tb.Fatalf("%s of part %d differs", name, part)
 		}
 	}

@@ -157,5 +157,6 @@ func refuse(w http.ResponseWriter, err error) {
 	}
 	w.Header().Set("Content-Type", "application/xml")
 	w.WriteHeader(answer.StatusCode)
-	fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s</Message></Error>", html.EscapeString(answer.Code), html.EscapeString(answer.Message))
+	fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%s</Message></Error>", html.EscapeString(answer.Code),
+		html.EscapeString(answer.Message))
 }

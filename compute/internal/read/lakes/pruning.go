@@ -12,7 +12,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/storage/lake"
 )
 
-// selection returns all columns, but hides those from the engine's pruning by which it would lose rows.
+// selection returns a SELECT list of all columns. It hides from the engine's pruning the columns by which that would lose rows.
 func selection(t *lake.Table, v view, utc bool) (string, error) {
 	distant, err := distantColumns(t, v)
 	timed := map[int]bool{}
@@ -26,8 +26,11 @@ func selection(t *lake.Table, v view, utc bool) (string, error) {
 		kind, name := f.Type.String(), sqltext.Name(f.Name)
 		// A file's bounds leave NaN out. The engine has a UUID's bytes in another order than they, and a time of day in another unit.
 		// A timestamp without a zone is partitioned in UTC, and pruned in the session's zone.
-		if slices.Contains([]string{"float", "double", "uuid", "time"}, kind) || timed[f.ID] && !utc && (kind == "timestamp" || kind == "timestamp_ns") || slices.Contains(distant, f.ID) {
-			hidden = append(hidden, "["+name+", "+name+"][1] AS "+name) // It would prune partitions through any function of one argument.
+		wrongBounds := slices.Contains([]string{"float", "double", "uuid", "time"}, kind)
+		wrongZone := timed[f.ID] && !utc && (kind == "timestamp" || kind == "timestamp_ns")
+		if wrongBounds || wrongZone || slices.Contains(distant, f.ID) {
+			// An array hides the column, since the engine would prune partitions through any function of one argument.
+			hidden = append(hidden, "["+name+", "+name+"][1] AS "+name)
 		}
 	}
 	if len(hidden) == 0 {
@@ -41,19 +44,19 @@ func perYear(transform iceberg.Transform) uint32 {
 	return map[string]uint32{"year": 1, "month": 12, "day": 365, "hour": 365 * 24}[transform.String()]
 }
 
-// prunedYears is how many the engine can number partitions for, from 1970 on.
+// prunedYears is how many years the engine can number partitions for, from 1970 on.
 const prunedYears = 135
 
-// distant has the answers of distantColumns, by table and list of manifests. New fails only for a size below one.
-var distant, _ = lru.New[[2]string, []int](1024)
+// distantCache has the answers of distantColumns, by table and list of manifests. New fails only for a size below one.
+var distantCache, _ = lru.New[[2]string, []int](1024)
 
-// distantColumns returns the ids of those that may have partitions outside prunedYears.
+// distantColumns returns the ids of the columns that may have partitions outside prunedYears.
 func distantColumns(t *lake.Table, v view) (ids []int, err error) {
 	if v.snapshot == nil {
 		return nil, nil
 	}
 	key := [2]string{t.Metadata().TableUUID().String(), v.snapshot.ManifestList}
-	if ids, known := distant.Get(key); known {
+	if ids, known := distantCache.Get(key); known {
 		return ids, nil
 	}
 	manifests, err := v.snapshot.Manifests(t.Files)
@@ -65,13 +68,16 @@ func distantColumns(t *lake.Table, v view) (ids []int, err error) {
 			outside := func(bound *[]byte) bool {
 				return bound != nil && (len(*bound) != 4 || binary.LittleEndian.Uint32(*bound) >= limit)
 			}
-			if limit > 0 && !slices.Contains(ids, f.SourceID()) && (i >= len(bounds) || outside(bounds[i].LowerBound) || outside(bounds[i].UpperBound)) {
+			if limit == 0 || slices.Contains(ids, f.SourceID()) {
+				continue
+			}
+			if i >= len(bounds) || outside(bounds[i].LowerBound) || outside(bounds[i].UpperBound) {
 				ids = append(ids, f.SourceID())
 			}
 		}
 	}
 	if err == nil && v.snapshot.ManifestList != "" {
-		distant.Add(key, ids)
+		distantCache.Add(key, ids)
 	}
 	return ids, err
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/tidehouse/tidehouse/internal/storage/lake"
 )
 
-// imported ends the refusals that concern only files without field ids. A table that has any has a name mapping.
-const imported = "if its files all have field ids and all its columns, remove the property " + table.DefaultNameMappingKey
+// importedAdvice ends the refusals that concern only files without field ids. A table that has any has a name mapping.
+const importedAdvice = "if its files all have field ids and all its columns, remove the property " + table.DefaultNameMappingKey
 
 // checkReadable refuses a table in which the engine would give NULL for a value, without an error.
 func checkReadable(t *lake.Table, v view) error {
@@ -29,7 +29,7 @@ func checkReadable(t *lake.Table, v view) error {
 		return nil
 	}
 	if schemas := t.Metadata().Schemas(); renames(schemas) || reusesName(schemas) {
-		return cherr.Unsupported("A renamed or replaced column in an Iceberg table with imported files (%s)", imported)
+		return cherr.Unsupported("A renamed or replaced column in an Iceberg table with imported files (%s)", importedAdvice)
 	}
 	return checkPartitionColumns(t, v)
 }
@@ -40,6 +40,7 @@ func reusesName(schemas []*iceberg.Schema) bool { return disagree(schemas, icebe
 // renames reports whether a field has had two names.
 func renames(schemas []*iceberg.Schema) bool { return disagree(schemas, iceberg.IndexNameByID) }
 
+// disagree reports whether the indexes of two schemas give one key different values.
 func disagree[K, V comparable](schemas []*iceberg.Schema, index func(*iceberg.Schema) (map[K]V, error)) bool {
 	seen := map[K]V{}
 	for _, schema := range schemas {
@@ -57,8 +58,8 @@ func disagree[K, V comparable](schemas []*iceberg.Schema, index func(*iceberg.Sc
 	return false
 }
 
-// complete has the manifests and their lists that have passed checkPartitionColumns. New fails only for a size below one.
-var complete, _ = lru.New[[2]string, bool](1 << 15)
+// checkedManifests has the manifests and their lists that have passed checkPartitionColumns. New fails only for a size below one.
+var checkedManifests, _ = lru.New[[2]string, bool](1 << 15)
 
 // checkPartitionColumns refuses files that may leave a column to their partition, as those from Hive do.
 func checkPartitionColumns(t *lake.Table, v view) error {
@@ -71,12 +72,12 @@ func checkPartitionColumns(t *lake.Table, v view) error {
 		}
 	}
 	key := func(file string) [2]string { return [2]string{t.Metadata().TableUUID().String(), file} }
-	if len(identities) == 0 || complete.Contains(key(v.snapshot.ManifestList)) {
+	if len(identities) == 0 || checkedManifests.Contains(key(v.snapshot.ManifestList)) {
 		return nil
 	}
 	manifests, err := v.snapshot.Manifests(t.Files)
 	for _, manifest := range slices.DeleteFunc(manifests, func(m iceberg.ManifestFile) bool {
-		return m.ManifestContent() != iceberg.ManifestContentData || complete.Contains(key(m.FilePath()))
+		return m.ManifestContent() != iceberg.ManifestContentData || checkedManifests.Contains(key(m.FilePath()))
 	}) {
 		for entry, err := range manifest.Entries(t.Files, true) {
 			if err != nil {
@@ -85,14 +86,15 @@ func checkPartitionColumns(t *lake.Table, v view) error {
 			file := entry.DataFile()
 			for field, value := range file.Partition() {
 				if column, same := identities[field]; same && value != nil && file.ColumnSizes()[column]+file.ValueCounts()[column] == 0 {
-					return cherr.Unsupported("An Iceberg data file that may lack its partition's column, such as %s (%s),", file.FilePath(), imported)
+					return cherr.Unsupported("An Iceberg data file that may lack its partition's column, such as %s (%s),",
+						file.FilePath(), importedAdvice)
 				}
 			}
 		}
-		complete.Add(key(manifest.FilePath()), true)
+		checkedManifests.Add(key(manifest.FilePath()), true)
 	}
 	if err == nil && v.snapshot.ManifestList != "" {
-		complete.Add(key(v.snapshot.ManifestList), true)
+		checkedManifests.Add(key(v.snapshot.ManifestList), true)
 	}
 	return err
 }

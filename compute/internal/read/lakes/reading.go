@@ -27,11 +27,13 @@ func Read(ctx context.Context, tables []*resolve.Lake, utc bool) (map[*resolve.L
 	defer cancel()
 	readings, opened := map[*resolve.Lake]*clusterv1.LakeReading{}, map[Source]*lake.Table{}
 	for _, l := range tables {
-		if readings[l] = l.Followed; l.Followed != nil {
+		if l.Followed != nil {
+			readings[l] = l.Followed
 			continue
 		}
 		s, err := ParseSource(l.Settings)
-		if s.Interval = 0; err == nil && opened[s] == nil {
+		s.Interval = 0 // It has no bearing on which table this is.
+		if err == nil && opened[s] == nil {
 			opened[s], err = s.open(ctx)
 		}
 		if err == nil {
@@ -93,7 +95,7 @@ func SchemaAt(m table.Metadata, travel resolve.Travel) (*iceberg.Schema, error) 
 
 // ReadingOf tells the engine how to read all of a table at a point in its history. utc says that the query runs in that time zone.
 func ReadingOf(t *lake.Table, travel resolve.Travel, utc bool) (_ *clusterv1.LakeReading, err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	m := t.Metadata()
 	v, err := viewOf(m, travel)
 	if err == nil {
@@ -104,8 +106,9 @@ func ReadingOf(t *lake.Table, travel resolve.Travel, utc bool) (_ *clusterv1.Lak
 	}
 	r := &clusterv1.LakeReading{Condition: "1", State: fmt.Sprint(m.TableUUID(), m.LastUpdatedMillis())}
 	// The engine's cache of counts knows nothing of delete files, and it does not find the fields of a struct that has changed.
-	if r.Ending = "SETTINGS " + v.setting + "use_cache_for_count_from_files = 0, optimize_functions_to_subcolumns = 0"; reusesName(m.Schemas()) {
-		// It would filter old files by the column that had the name then. No condition gets past a limit.
+	r.Ending = "SETTINGS " + v.setting + "use_cache_for_count_from_files = 0, optimize_functions_to_subcolumns = 0"
+	if reusesName(m.Schemas()) {
+		// The engine would filter old files by the column that had the name then. No condition gets past a limit.
 		r.Ending = fmt.Sprint("LIMIT ", math.MaxInt64, " ", r.Ending)
 	}
 	if v.snapshot != nil {

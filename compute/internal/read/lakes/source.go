@@ -30,9 +30,10 @@ const IntervalSetting = "iceberg_follow_interval_ms"
 // The settings of a table and of a database, besides their arguments. The last of each have no effect.
 var (
 	tableSettings = []string{
-		"iceberg_metadata_file_path", "iceberg_use_version_hint", IntervalSetting, "storage_region", "storage_catalog_type", "storage_catalog_url",
-		resolve.LakeCatalogTable, "storage_warehouse", "storage_catalog_credential", "storage_auth_scope", "storage_auth_header", "storage_oauth_server_uri",
-		"object_storage_endpoint", "vended_credentials", "allow_dynamic_metadata_for_data_lakes",
+		"iceberg_metadata_file_path", "iceberg_use_version_hint", IntervalSetting, "storage_region", "storage_catalog_type",
+		"storage_catalog_url", resolve.LakeCatalogTable, "storage_warehouse", "storage_catalog_credential", "storage_auth_scope",
+		"storage_auth_header", "storage_oauth_server_uri", "object_storage_endpoint", "vended_credentials",
+		"allow_dynamic_metadata_for_data_lakes",
 	}
 	databaseSettings = []string{
 		"catalog_type", "warehouse", "catalog_credential", "auth_scope", "auth_header", "oauth_server_uri", "storage_endpoint", "region",
@@ -106,7 +107,8 @@ func ParseSource(given map[string]string) (s Source, err error) {
 		return s, cherr.New(cherr.BadArguments, "A table in a catalog needs storage_catalog_url, and takes its metadata file from there")
 	}
 	s.Name, s.Catalog = given[resolve.LakeCatalogTable], lake.CatalogConfig{
-		URL: address, Warehouse: given[prefix+"warehouse"], Credential: given[prefix+"catalog_credential"], Scope: given[prefix+"auth_scope"],
+		URL: address, Warehouse: given[prefix+"warehouse"], Credential: given[prefix+"catalog_credential"],
+		Scope:   given[prefix+"auth_scope"],
 		AuthURL: given[prefix+"oauth_server_uri"], Header: given[prefix+"auth_header"], Storage: s.Catalog.Storage,
 	}
 	return s, nil
@@ -132,7 +134,7 @@ func (s Source) InCatalog(ctx context.Context, use func(*lake.Catalog) error) (e
 
 // open returns the table's current state.
 func (s Source) open(ctx context.Context) (t *lake.Table, err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	if s.Catalog.URL != "" {
 		err = s.InCatalog(ctx, func(c *lake.Catalog) (err error) {
 			t, err = c.Open(ctx, s.Name)
@@ -158,7 +160,7 @@ func (s Source) open(ctx context.Context) (t *lake.Table, err error) {
 func (s Source) Inspect(ctx context.Context, use func(*lake.Table) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, MetadataTimeout)
 	defer cancel()
-	defer survive(&err)
+	defer recoverAsError(&err)
 	t, err := s.open(ctx)
 	if err != nil {
 		return err
@@ -166,8 +168,9 @@ func (s Source) Inspect(ctx context.Context, use func(*lake.Table) error) (err e
 	return s.Explain(use(t))
 }
 
-// survive, when deferred, makes an error of iceberg-go's panic at a malformed file. That would end each node that follows the table.
-func survive(err *error) {
+// recoverAsError, when deferred, makes an error of iceberg-go's panic at a malformed file.
+// The panic would otherwise end each node that follows the table.
+func recoverAsError(err *error) {
 	if problem := recover(); problem != nil {
 		*err = cherr.New(cherr.BadArguments, "Cannot read from Iceberg: its metadata is malformed: %v", problem)
 	}
@@ -182,7 +185,8 @@ func (s Source) Explain(err error) error {
 	text, code := err.Error(), cherr.BadArguments
 	_, clientSecret, _ := strings.Cut(s.Catalog.Credential, ":")
 	words := append(strings.Fields(s.Catalog.Header), "")
-	for _, secret := range []string{s.Catalog.Storage.SecretKey, s.Catalog.Storage.SessionToken, s.Catalog.Credential, clientSecret, words[max(0, len(words)-2)]} {
+	storage, headerToken := s.Catalog.Storage, words[max(0, len(words)-2)]
+	for _, secret := range []string{storage.SecretKey, storage.SessionToken, s.Catalog.Credential, clientSecret, headerToken} {
 		if len(secret) > 3 {
 			text = strings.ReplaceAll(text, secret, "[HIDDEN]")
 		}

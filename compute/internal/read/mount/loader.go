@@ -219,7 +219,8 @@ func (l *loader) verify(ctx context.Context, t *table, parts partSet) error {
 		delete(missing, row.Name)
 	}
 	for name, p := range missing {
-		return fmt.Errorf("part %s of table %s.%s, in %s, %w", name, t.def.Database, t.def.Name, layout.Pack(p.Location.Pack), ErrNotLoaded)
+		return fmt.Errorf("part %s of table %s.%s, in %s, %w", name, t.def.Database, t.def.Name, layout.Pack(p.Location.Pack),
+			ErrNotLoaded)
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func TestSnapshotsFollowThoseThatTheyRead(t *testing.T) {
 		"SELECT n FROM t":                  {split},
 		"SELECT n FROM v":                  {split, "v"},
 		"SELECT dictHas('d', 1)":           {unsplit, "d"},
-		"SELECT dictHas('d', n) FROM t, v": {unsplit, "d", split, split + " v"},
+		"SELECT dictHas('d', n) FROM t, v": {unsplit, split, "d", split + " v"},
 	} {
 		if got := outlines(Make(inputsAt(head), analyze(t, head, sql)).Snapshots); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", sql, got, want)

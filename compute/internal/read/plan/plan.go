@@ -154,7 +154,8 @@ func (pl *planner) addSource(spec *clusterv1.Snapshot, s resolve.Source, spread 
 	case s.Lake != nil:
 		reading := pl.Lakes[s.Lake]
 		t := lakeAsBuckets(reading)
-		spec.Tables = append(spec.Tables, &clusterv1.SnapshotTable{Name: s.Name, Table: t.Def, Shares: pl.shares(t, spread), Lake: reading})
+		spec.Tables = append(spec.Tables, &clusterv1.SnapshotTable{Name: s.Name, Table: t.Def, Shares: pl.shares(t, spread),
+			Lake: reading})
 	case s.Table != nil:
 		spec.Tables = append(spec.Tables, &clusterv1.SnapshotTable{Name: s.Name, Table: s.Table.Def, Shares: pl.shares(s.Table, spread)})
 	case s.Dictionary != nil:

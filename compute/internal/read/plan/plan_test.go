@@ -72,7 +72,8 @@ func TestPlanGivesBucketsToTheirOwners(t *testing.T) {
 		{"restarted engine", full, func(p *Inputs) { p.Engine = "new" }, "new:03 B:14 C:25", 2},
 		{"failed peer", full, func(p *Inputs) { p.Avoid = []string{"c"} }, "A:023 B:145", 1},
 		{"all peers failed", full, func(p *Inputs) { p.Avoid = []string{"b", "c"} }, whole, 0},
-		{"handing over", full, func(p *Inputs) { drainA(p); p.Placement.Maps[0].Next = strings.Fields("b b c c b c") }, "A:03 B:14 C:25", 2},
+		{"handing over", full, func(p *Inputs) { drainA(p); p.Placement.Maps[0].Next = strings.Fields("b b c c b c") }, "A:03 B:14 C:25",
+			2},
 		{"handed over", full, func(p *Inputs) { drainA(p); p.Placement.Maps[0].Owners = strings.Fields("b b c c b c") }, "B:014 C:235", 2},
 		{"another group", full, func(p *Inputs) {
 			p.Node, p.Placement.Members[0].Group, p.Placement.Members[2].Group = "c", "g", "g"
@@ -125,7 +126,8 @@ func FuzzPlanScansEveryPartOnce(f *testing.F) {
 
 		p, scans := Make(pl, reading(table("db", "t", bytes...))), make([]int, len(bytes))
 		for _, share := range p.Snapshots[0].Tables[0].Shares {
-			pinned := share.Engine == "" || share.Engine == "A" || slices.ContainsFunc(p.Peers, func(m *storev1.Member) bool { return m.Engine == share.Engine })
+			onPeer := slices.ContainsFunc(p.Peers, func(m *storev1.Member) bool { return m.Engine == share.Engine })
+			pinned := share.Engine == "" || share.Engine == "A" || onPeer
 			if !usable[share.Engine] || !pinned {
 				t.Errorf("engine %s has a share; usable are %v, and the peers %v", share.Engine, usable, p.Peers)
 			}

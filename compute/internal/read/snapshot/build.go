@@ -93,7 +93,8 @@ func (b *builder) addTable(ctx context.Context, t *clusterv1.SnapshotTable) erro
 	if err != nil {
 		return err
 	}
-	return b.Engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s %s ENGINE = %s", sqltext.Name(s.name, t.Name), schema.ReadColumns(t.Table), remote))
+	name := sqltext.Name(s.name, t.Name)
+	return b.Engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s %s ENGINE = %s", name, schema.ReadColumns(t.Table), remote))
 }
 
 // addShare mounts the buckets of a table that this node reads. A share that names no engine is the whole table.

@@ -19,9 +19,9 @@ import (
 const (
 	// hotFor is how long after its last query a table is worth warming.
 	hotFor = time.Hour
-	// askTimeout is when a giver is taken to have nothing cached. It may be frozen.
-	askTimeout = 2 * time.Second
-	keysPerAsk = 50_000
+	// askTimeout is when a present owner is taken to have nothing cached. It may be frozen.
+	askTimeout     = 2 * time.Second
+	keysPerRequest = 50_000
 )
 
 // Hot tells a node that is taking buckets over what this one has in use and in its cache.
@@ -35,8 +35,9 @@ type handover struct {
 	placement *storev1.Placement
 	// changing has, by bucket count, the maps in which the node's share is about to change.
 	changing map[int]*storev1.Owners
-	// users has, by table id, another node that has been reading it.
-	users  map[string]string
+	// readers has, by table id, another node that has been reading it.
+	readers map[string]string
+	// silent has the nodes that have failed to answer, which are not asked again.
 	silent map[string]bool
 	// cached counts the bytes that have been asked of the cache.
 	cached uint64
@@ -45,8 +46,8 @@ type handover struct {
 // Prepare readies the node for the buckets that it is about to have. For each table in use, it mounts its next share, and
 // reads what the present owners have cached of the buckets that it gains. It is for one goroutine at a time.
 func (w *Warmer) Prepare(ctx context.Context, p *storev1.Placement) error {
-	h := &handover{Warmer: w, placement: p, changing: map[int]*storev1.Owners{}, users: map[string]string{}, silent: map[string]bool{}}
-	givers := h.findChanges()
+	h := &handover{Warmer: w, placement: p, changing: map[int]*storev1.Owners{}, readers: map[string]string{}, silent: map[string]bool{}}
+	owners := h.findChanges()
 	if len(h.changing) == 0 {
 		return nil
 	}
@@ -56,9 +57,10 @@ func (w *Warmer) Prepare(ctx context.Context, p *storev1.Placement) error {
 		return err
 	}
 	tables := w.Hot(&clusterv1.HotRequest{}).TableIds
-	for _, giver := range givers {
-		for _, id := range h.ask(ctx, giver, nil).GetTableIds() {
-			if h.users[id] = giver; !slices.Contains(tables, id) {
+	for _, owner := range owners {
+		for _, id := range h.ask(ctx, owner, nil).GetTableIds() {
+			h.readers[id] = owner
+			if !slices.Contains(tables, id) {
 				tables = append(tables, id)
 			}
 		}
@@ -72,29 +74,31 @@ func (w *Warmer) Prepare(ctx context.Context, p *storev1.Placement) error {
 }
 
 // findChanges fills changing, less what the node is ready for already, and returns the nodes that it gains buckets from.
-func (h *handover) findChanges() (givers []string) {
+func (h *handover) findChanges() (owners []string) {
 	prepared := map[int][]uint32{}
 	for _, m := range h.placement.Maps {
 		n := len(m.Owners)
-		now, next := indexes(m.Owners, h.Node), indexes(m.Next, h.Node)
+		now, next := bucketsOf(m.Owners, h.Node), bucketsOf(m.Next, h.Node)
 		if len(next) == 0 || slices.Equal(now, next) {
 			continue
 		}
-		if prepared[n] = next; slices.Equal(h.prepared[n], next) {
+		prepared[n] = next
+		if slices.Equal(h.prepared[n], next) {
 			continue
 		}
 		h.changing[n] = m
 		for _, b := range next {
-			if giver := m.Owners[b]; giver != "" && giver != h.Node && !slices.Contains(givers, giver) {
-				givers = append(givers, giver)
+			if owner := m.Owners[b]; owner != "" && owner != h.Node && !slices.Contains(owners, owner) {
+				owners = append(owners, owner)
 			}
 		}
 	}
 	h.prepared = prepared
-	return givers
+	return owners
 }
 
-func indexes(owners []string, node string) (list []uint32) {
+// bucketsOf returns the indexes of the buckets that owners give to a node.
+func bucketsOf(owners []string, node string) (list []uint32) {
 	for b, id := range owners {
 		if id == node {
 			list = append(list, uint32(b))
@@ -103,7 +107,7 @@ func indexes(owners []string, node string) (list []uint32) {
 	return list
 }
 
-// ask returns nil for a node that does not answer.
+// ask has a node say which tables it has in use, and what it has cached under these keys. It returns nil if the node does not answer.
 func (h *handover) ask(ctx context.Context, node string, keys []string) *clusterv1.HotResponse {
 	m := meta.Member(h.placement, node)
 	if m == nil || h.silent[node] {
@@ -120,18 +124,19 @@ func (h *handover) ask(ctx context.Context, node string, keys []string) *cluster
 	return resp
 }
 
+// prepare mounts the node's next share of one table, and warms the buckets that it gains.
 func (h *handover) prepare(ctx context.Context, t *meta.Table) error {
 	m := h.changing[len(t.Buckets)]
 	buckets, gained := t.Share(m.GetNext(), h.Node), map[string][]*clusterv1.BucketSummary{}
 	switch {
 	case h.split(t):
 		for _, b := range buckets {
-			if giver := m.Owners[b.Index]; giver != h.Node {
-				gained[giver] = append(gained[giver], b)
+			if owner := m.Owners[b.Index]; owner != h.Node {
+				gained[owner] = append(gained[owner], b)
 			}
 		}
 	case meta.Member(h.placement, h.Node).GetState() == storev1.MemberState_MEMBER_STATE_JOINING: // Every node reads a small table whole.
-		buckets, gained[h.users[t.Def.Id]] = t.Buckets, t.Buckets
+		buckets, gained[h.readers[t.Def.Id]] = t.Buckets, t.Buckets
 	default:
 		return nil
 	}
@@ -150,8 +155,10 @@ func (h *handover) prepare(ctx context.Context, t *meta.Table) error {
 	return h.fill(ctx, database, t.Def, wants, h.cached)
 }
 
-// wants returns what the givers have cached of their buckets, the newest rows first, as far as the cache has room.
-func (h *handover) wants(ctx context.Context, database string, t *meta.Table, gained map[string][]*clusterv1.BucketSummary) (wants []want, err error) {
+// wants returns what the present owners have cached of their buckets, the newest rows first, as far as the cache has room.
+func (h *handover) wants(
+	ctx context.Context, database string, t *meta.Table, gained map[string][]*clusterv1.BucketSummary,
+) (wants []want, err error) {
 	if len(gained) == 0 {
 		return nil, nil
 	}
@@ -167,12 +174,12 @@ func (h *handover) wants(ctx context.Context, database string, t *meta.Table, ga
 	for _, row := range rows {
 		columnOf[row.File] = row.Column
 	}
-	for giver, buckets := range gained {
+	for owner, buckets := range gained {
 		parts, err := h.Meta.Parts(ctx, t.Def.Id, buckets)
 		if err != nil {
 			return nil, err
 		}
-		files, err := h.cachedFiles(ctx, giver, parts)
+		files, err := h.cachedFiles(ctx, owner, parts)
 		if err != nil {
 			return nil, err
 		}
@@ -213,7 +220,7 @@ func (h *handover) cachedFiles(ctx context.Context, node string, parts []*storev
 			all = append(all, &files[i][j])
 		}
 	}
-	for batch := range slices.Chunk(all, keysPerAsk) {
+	for batch := range slices.Chunk(all, keysPerRequest) {
 		keys := make([]string, len(batch))
 		for i, f := range batch {
 			keys[i] = f.Key

@@ -32,7 +32,8 @@ type cachedFile struct {
 	pieces []*clusterv1.CachedPiece
 }
 
-// wantsOf translates the cached files of a part. columnOf has the column of each file of a wide part.
+// wantsOf translates what another node has cached of a part into columns and rows.
+// columnOf has the column of each file of a wide part.
 func wantsOf(part *storev1.Part, files []cachedFile, columnOf map[string]string) []want {
 	whole, some := want{part: part}, want{part: part}
 	var wholeColumns, someColumns []string
@@ -56,7 +57,8 @@ func wantsOf(part *storev1.Part, files []cachedFile, columnOf map[string]string)
 			some.bytes, someColumns = some.bytes+cached, append(someColumns, column)
 			perByte := float64(part.Rows) / float64(f.Size)
 			for _, p := range f.pieces {
-				some.spans = append(some.spans, span{uint64(float64(p.Offset) * perByte), min(part.Rows, uint64(float64(p.Offset+p.Length)*perByte)+1)})
+				from, to := uint64(float64(p.Offset)*perByte), uint64(float64(p.Offset+p.Length)*perByte)+1
+				some.spans = append(some.spans, span{from, min(part.Rows, to)})
 			}
 		}
 	}
@@ -119,7 +121,8 @@ func readsOf(wants []want, limit uint64) (reads []*read) {
 			r := open[key]
 			if r == nil || w.spans != nil || w.projection == "" && r.bytes+w.bytes > limit {
 				r = &read{want: want{projection: w.projection, columns: w.columns, spans: w.spans}}
-				if reads = append(reads, r); w.spans == nil {
+				reads = append(reads, r)
+				if w.spans == nil {
 					open[key] = r
 				}
 			}
@@ -135,7 +138,8 @@ const readSettings = " SETTINGS max_threads = 8, filesystem_prefetch_max_memory_
 
 func (r *read) sql(database, table string) string {
 	if r.projection != "" {
-		return fmt.Sprintf("SELECT * FROM mergeTreeProjection(%s, %s, %s)", sqltext.Quote(database), sqltext.Quote(table), sqltext.Quote(r.projection)) + readSettings
+		arguments := sqltext.Quote(database) + ", " + sqltext.Quote(table) + ", " + sqltext.Quote(r.projection)
+		return "SELECT * FROM mergeTreeProjection(" + arguments + ")" + readSettings
 	}
 	sql := fmt.Sprintf("SELECT %s FROM %s WHERE _part IN (%s)", r.columns, sqltext.Name(database, table), strings.Join(r.parts, ", "))
 	var ranges []string

@@ -11,7 +11,8 @@ import (
 )
 
 func part(sequence uint64, wide bool) *storev1.Part {
-	return &storev1.Part{PartitionId: "p", MinSequence: sequence, MaxSequence: sequence, Rows: 1000, Figures: &storev1.PartFigures{Wide: wide}}
+	return &storev1.Part{PartitionId: "p", MinSequence: sequence, MaxSequence: sequence, Rows: 1000,
+		Figures: &storev1.PartFigures{Wide: wide}}
 }
 
 // file has 100 bytes, and pieces of 10 cached at these offsets.
@@ -37,7 +38,8 @@ func wantQueries(t *testing.T, wants []want, limit uint64, expected ...string) {
 func TestCachedFilesBecomeQueries(t *testing.T) {
 	most, columnOf := []uint64{0, 10, 20, 30, 40}, map[string]string{"a": "a", "a.null": "a", "b%60": "b`", "c": "c", "data": "data"}
 	wantQueries(t, slices.Concat(
-		wantsOf(part(1, true), []cachedFile{file("a.bin", most...), file("a.null.bin", most...), file("b%60.bin", 80, 20, 10), file("c.bin")}, columnOf),
+		wantsOf(part(1, true), []cachedFile{file("a.bin", most...), file("a.null.bin", most...), file("b%60.bin", 80, 20, 10),
+			file("c.bin")}, columnOf),
 		wantsOf(part(2, true), []cachedFile{file("a.bin", most...), file("x.proj/a.bin", 0), file("x.proj/c.bin", 0)}, columnOf),
 		wantsOf(part(3, false), []cachedFile{file("data.bin", most...)}, columnOf),
 	), 1000,

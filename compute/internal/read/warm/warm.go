@@ -71,7 +71,8 @@ func (w *Warmer) Prewarm(ctx context.Context, req *clusterv1.PrewarmRequest) err
 		}
 	}
 	if room := w.Cache.Capacity(); bytes > room {
-		return cherr.New(cherr.NotEnoughSpace, "Node %s would cache %s and has room for %s: prewarm a partition, add nodes, or raise --cache-bytes",
+		return cherr.New(cherr.NotEnoughSpace,
+			"Node %s would cache %s and has room for %s: prewarm a partition, add nodes, or raise --cache-bytes",
 			w.Node, humanize.IBytes(bytes), humanize.IBytes(room))
 	}
 	for _, name := range schema.Projections(t.Def.Schema) {
