@@ -21,6 +21,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/jobs"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/merge"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/mutate"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/publish"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/iceberg"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/kafka/ingest"
@@ -65,7 +66,7 @@ type backend struct {
 	mounts    *mount.Manager
 	snapshots *snapshot.Registry
 	pins      *exec.PinServer
-	door      *door.Door
+	forDoor   *door.Backend
 	gateway   *gateway.Gateway
 	warmer    *warm.Warmer
 	// rewriter rewrites parts for merges, mutations and inserts. merges counts what it has done for the first.
@@ -107,6 +108,14 @@ func (n *node) awaitBackend(ctx context.Context) (*backend, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, backendWait, door.ErrUnavailable)
 	defer cancel()
 	return n.backend.Await(ctx, func(b *backend) bool { return b != nil && b.healthy() })
+}
+
+func (n *node) backendForDoor(ctx context.Context) (*door.Backend, error) {
+	b, err := n.awaitBackend(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.forDoor, nil
 }
 
 func (n *node) backendLoop(ctx context.Context, key []byte) error {
@@ -209,15 +218,14 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		DryRun: dryrun.Service{Engine: e, Runner: runner, Meta: n.meta},
 	}
 	icebergSink := &iceberg.Ingester{Engine: e, Meta: n.meta, Runner: runner, Inserts: inserts, EngineViews: views}
-	b.door = &door.Door{
-		Kafka: kafkaSink, Iceberg: icebergSink,
-		Defaults: defaults,
-		Inserts:  inserts,
-		Node:     n.cfg.ID, Peers: n.peers, Cluster: n.cluster, Activity: &n.activity, Mounts: mounts, Functions: funcs, EngineViews: views,
-		SplitMinBytes: splitMin, Log: n.log,
-		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Worker: worker, Sessions: n.sessions, Gate: &n.gate, Transactions: n.transactions,
+	publisher := publish.Publisher{Engine: e, Meta: n.meta, Mounts: mounts, Log: n.log}
+	handlers := door.Routes(door.Services{
+		Node: n.cfg.ID, Started: n.self.Get().Started, Engine: e, Defaults: defaults, Meta: n.meta, Peers: n.peers, Cluster: n.cluster,
+		Runner: runner, Inserts: inserts, Kafka: kafkaSink, Iceberg: icebergSink, Publisher: publisher,
+	})
+	b.forDoor = &door.Backend{
+		Engine: e, Defaults: defaults, Views: views, Handlers: handlers, Inserts: inserts, Failing: b.failing.Load, LostTo: b.lostTo,
 	}
-	b.door.ReadOnlyGroup = n.readOnlyGroup()
 	b.warmer = &warm.Warmer{
 		Node: n.cfg.ID, Engine: e, Meta: n.meta, Snapshots: snapshots, Mounts: mounts, Cache: cache, Peers: n.peers, SplitMinBytes: splitMin,
 	}
@@ -229,7 +237,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		mutations.Kind(),
 		kafka.Source{Meta: n.meta, Board: &n.consumers, Sink: kafkaSink}.Kind(),
 		iceberg.Source{Meta: n.meta, Sink: icebergSink}.Kind(),
-		b.door.Publisher().Kind(),
+		publisher.Kind(),
 	}
 	var working sync.WaitGroup
 	purger := &purge.Purger{Meta: n.meta, Mounts: mounts, Cache: cache, Gateway: g, Log: n.log}

@@ -151,6 +151,10 @@ func Run(ctx context.Context, cfg Config) error {
 	n.cluster = &peers.Cluster{Node: cfg.ID, Local: n, Meta: n.meta, Pool: n.peers}
 	n.sessions = &session.Keeper{Meta: n.meta, Node: n.cfg.ID}
 	n.transactions = &txn.Keeper{Meta: n.meta, Node: n.cfg.ID}
+	n.door = &door.Door{
+		Node: cfg.ID, ReadOnlyGroup: n.readOnlyGroup(), Meta: n.meta, Activity: &n.activity, Gate: &n.gate, Sessions: n.sessions,
+		Transactions: txn.Router{Keeper: n.transactions, Peers: n.peers}, Backend: n.backendForDoor, Log: n.log,
+	}
 	n.logins = door.NewLogins(n.meta, n.sessions, password)
 	closeConsole, err := n.openConsole()
 	if err != nil {

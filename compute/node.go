@@ -2,7 +2,6 @@ package compute
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"sync"
@@ -27,8 +26,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/monitor"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/net/certs"
 	"github.com/tidehouse/tidehouse/internal/net/rpc"
 	"github.com/tidehouse/tidehouse/internal/net/secret"
@@ -56,6 +53,7 @@ type node struct {
 	cluster            *peers.Cluster
 	sessions           *session.Keeper
 	transactions       *txn.Keeper
+	door               *door.Door
 	logins             *door.Logins
 	console            *console.Console
 	activity           activity.Log
@@ -157,23 +155,8 @@ func (n *node) Login(ctx context.Context, user, password string) (*door.Client, 
 // Logout ends a connected client's session.
 func (n *node) Logout(ctx context.Context, c *door.Client) { n.logins.Logout(ctx, c) }
 
-// Execute runs a statement. A read is run again if the engine, or the disk under it, was lost meanwhile.
-func (n *node) Execute(ctx context.Context, req door.Request) error {
-	for tries := 1; ; tries++ {
-		b, err := n.awaitBackend(ctx)
-		if err != nil {
-			return err
-		}
-		if b.failing.Load() && !parse.New(req.Input.SQL).Is(parse.Supervises) {
-			return door.ErrFailing
-		}
-		err = b.door.Execute(ctx, req)
-		if err == nil || !b.lostTo(ctx, err) || tries == 3 || req.Wire != nil && req.Wire.Fed() ||
-			errors.As(err, &exec.Delivered{}) || !sqltext.IsRead(req.Input.SQL) {
-			return err
-		}
-	}
-}
+// Execute runs a statement.
+func (n *node) Execute(ctx context.Context, req door.Request) error { return n.door.Execute(ctx, req) }
 
 // Engine waits for the node's engine to run.
 func (n *node) Engine(ctx context.Context) (*engine.Engine, error) {
@@ -204,7 +187,7 @@ func (n *node) Produce(ctx context.Context, req *clusterv1.ProduceRequest) (*clu
 	if !b.takesWork() {
 		return nil, status.Error(codes.Unavailable, "its engine is not running")
 	}
-	return b.door.Produce(ctx, req), nil
+	return n.door.Produce(ctx, b.forDoor, req), nil
 }
 
 // Consumers tells another node what this one reads from Kafka.

@@ -50,7 +50,7 @@ func (n *node) measure(ctx context.Context) monitor.Reading {
 
 // measure returns the backend's counts and fills in its levels, unless the engine does not answer.
 func (b *backend) measure(ctx context.Context, levels *clusterv1.Levels) *clusterv1.Counts {
-	u, err := b.door.Engine.Usage(ctx)
+	u, err := b.engine.Usage(ctx)
 	if err != nil {
 		return nil
 	}

@@ -1,12 +1,14 @@
 package door
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -19,48 +21,57 @@ var disruptions = map[storev1.Cause]string{
 	storev1.Cause_CAUSE_DROP:     "parts were dropped, detached or moved, or the table was truncated or replaced",
 }
 
-// narrowToChanges leaves the table that a statement with changes_since reads only the rows inserted since.
-func (c *call) narrowToChanges(ctx context.Context) error {
-	if c.ChangesSince == "" {
-		return nil
-	}
-	unclear := cherr.New(cherr.BadArguments, "changes_since is for a SELECT or INSERT … SELECT from one table that holds its own rows, without joins or subqueries")
-	if !sqltext.NewLexer(c.SQL).Next().Is("SELECT", "WITH", "FROM", "INSERT") {
-		return unclear
-	}
-	q, err := c.Analyze(c.Statement)
+// narrowToChanges returns the scope's Source for a statement with changes_since. In it, the table that the statement reads has only
+// the rows that were inserted since.
+func narrowToChanges(ctx context.Context, client *meta.Client, s scope.Scope) (*meta.Head, error) {
+	t, err := tableOfChanges(s)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	t := q.SoleTable()
-	if t == nil || !model.KindOf(t.Def).Stores() || c.Source.ByID(t.Def.Id) != t {
-		return unclear
-	}
-	since, err := c.versionAt(ctx, settings.ChangesSince, c.ChangesSince)
+	since, err := holdVersion(ctx, s, settings.ChangesSince, s.ChangesSince)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if since.Version > c.Source.Version {
-		return cherr.New(cherr.BadArguments, "changes_since is version %d, but the statement reads the earlier version %d", since.Version, c.Source.Version)
+	if err := s.Caller.Profile().CheckVersion(since.Version); err != nil {
+		return nil, err
 	}
-	c.Hold.KeepChanges(t.Def.Id, since.Version, c.Source.Version)
-	narrow, others, err := c.Meta.Inserted(ctx, c.Source, t, since.Version)
+	if since.Version > s.Source.Version {
+		return nil, cherr.New(cherr.BadArguments,
+			"changes_since is version %d, but the statement reads the earlier version %d", since.Version, s.Source.Version)
+	}
+	s.Hold.KeepChanges(t.Def.Id, since.Version, s.Source.Version)
+	narrow, others, err := client.Inserted(ctx, s.Source, t, since.Version)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	ignoreTTL := c.ChangesIgnoreTTL
-	if i := slices.IndexFunc(others, func(d *clusterv1.Disruption) bool { return !ignoreTTL || d.Cause != storev1.Cause_CAUSE_TTL }); i >= 0 {
-		return errDisrupted(t.Def, others[i])
-	}
-	c.Source = narrow
-	return nil
+	return narrow, checkOnlyInserts(t.Def, others, s.ChangesIgnoreTTL)
 }
 
-func errDisrupted(def *storev1.Table, d *clusterv1.Disruption) error {
-	what, known := disruptions[d.Cause]
-	if !known {
-		what = "another release made a change of unknown kind"
+// tableOfChanges returns the one table that a statement with changes_since reads.
+func tableOfChanges(s scope.Scope) (*meta.Table, error) {
+	if s.Is(parse.TakesChangesSince) {
+		q, err := s.Analyze(s.Statement)
+		if err != nil {
+			return nil, err
+		}
+		if t := q.SoleTable(); t != nil && model.KindOf(t.Def).Stores() && s.Source.ByID(t.Def.Id) == t {
+			return t, nil
+		}
 	}
-	return cherr.New(cherr.IncorrectData, "The changes of %s.%s are not only inserts: at version %d, %s. Read the table anew with as_of = %[3]d, and go on from there",
-		def.Database, def.Name, d.Version, what)
+	return nil, cherr.New(cherr.BadArguments,
+		"changes_since is for a SELECT or INSERT … SELECT from one table that holds its own rows, without joins or subqueries")
+}
+
+// checkOnlyInserts refuses to pass off a table's inserts as all its changes, if it has had others.
+func checkOnlyInserts(def *storev1.Table, others []*clusterv1.Disruption, ignoreTTL bool) error {
+	for _, d := range others {
+		if ignoreTTL && d.Cause == storev1.Cause_CAUSE_TTL {
+			continue
+		}
+		what := cmp.Or(disruptions[d.Cause], "another release made a change of unknown kind")
+		return cherr.New(cherr.IncorrectData,
+			"The changes of %s.%s are not only inserts: at version %d, %s. Read the table anew with as_of = %[3]d, and go on from there",
+			def.Database, def.Name, d.Version, what)
+	}
+	return nil
 }

@@ -107,14 +107,25 @@ func (l *Logins) Logout(ctx context.Context, c *Client) {
 	}
 }
 
-// rights returns what the client may do at a version. An open connection outlasts a change of its password.
-func (c *Client) rights(head *meta.Head) (auth.Principal, error) {
-	if c.account != nil {
-		a := head.Records.Accounts[c.User]
-		if a.GetId() != c.account.Id || !c.confirmed && !bytes.Equal(a.Password.GetHash(), c.account.Password.GetHash()) {
-			return auth.Principal{}, errAuthentication()
-		}
-		c.confirmed = true
+// principal returns who the client is at a version.
+func (c *Client) principal(head *meta.Head) (auth.Principal, error) {
+	if !c.sameAccount(head) {
+		return auth.Principal{}, errAuthentication()
 	}
 	return auth.UserAt(head, c.User)
+}
+
+// confirm notes that the password was right at a version that is known to be current. From then on, an open connection outlasts a
+// change of it.
+func (c *Client) confirm(current *meta.Head) {
+	c.confirmed = c.confirmed || c.sameAccount(current)
+}
+
+// sameAccount reports whether a version has the account with which the client logged in.
+func (c *Client) sameAccount(head *meta.Head) bool {
+	if c.account == nil {
+		return true
+	}
+	a := head.Records.Accounts[c.User]
+	return a.GetId() == c.account.Id && (c.confirmed || bytes.Equal(a.Password.GetHash(), c.account.Password.GetHash()))
 }

@@ -1,108 +1,90 @@
 package door
 
 import (
+	"cmp"
 	"context"
-	"strings"
 
-	"github.com/tidehouse/tidehouse/compute/internal/auth"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
-	"github.com/tidehouse/tidehouse/compute/internal/command/ddl"
-	"github.com/tidehouse/tidehouse/compute/internal/command/query"
-	"github.com/tidehouse/tidehouse/compute/internal/command/show"
-	"github.com/tidehouse/tidehouse/compute/internal/command/system"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/internal/model"
 )
 
-func (c *call) dispatch(ctx context.Context) error {
-	first := sqltext.NewLexer(c.SQL).Next()
+// route returns the statement's handler. Those that change the client's session or its transaction are the door's own.
+func (a *attempt) route() command.Handler {
+	backend := a.x.backend
+	switch a.Kind {
+	case parse.Set:
+		return setter{session: a.session, defaults: backend.Defaults, engine: backend.Engine}.set
+	case parse.SetRole:
+		return a.session.setRole
+	case parse.Use:
+		return a.session.use
+	case parse.Begin, parse.Commit, parse.Rollback:
+		return transactionControl{session: a.session, keeper: a.x.door.Transactions.Keeper, open: a.x.txn, restrictions: a.restrictions()}.run
+	case parse.Select, parse.Describe:
+		a.answer = a.Statement
+	}
+	if handler, ok := backend.Handlers[a.Kind]; ok {
+		return handler
+	}
+	return func(context.Context, command.Request) (command.Result, error) {
+		return command.Result{}, parse.ErrUnknownForm
+	}
+}
+
+// dispatch runs the handler, and does what its result asks for.
+func (a *attempt) dispatch(ctx context.Context) (interruption, error) {
+	result, err := a.handler(ctx, a.request())
+	if err == nil && result.Answer != nil {
+		// From here on, running the attempt again runs only the query, since the handler may have had an effect.
+		a.handler, a.answer = a.x.backend.Handlers[parse.Select], result.Answer
+		result, err = a.handler(ctx, a.request())
+	}
 	switch {
-	case first.Kind == sqltext.End:
-		return cherr.New(cherr.SyntaxError, "Empty query")
-	case c.ReadBuckets != "" && (!first.Is("SELECT", "WITH", "FROM") || !sqltext.IsRead(c.SQL)):
-		return resolve.ErrReadBuckets()
-	case first.Is("SHOW"):
-		return c.handled(show.Handlers{Engine: c.Engine, Runner: c.Runner}.Show)(ctx)
-	case first.Is("EXISTS"):
-		return c.handled(show.Exists)(ctx)
-	case first.Is("EXPLAIN"):
-		return c.handled(query.Handlers{Engine: c.Engine, Runner: c.Runner}.Explain)(ctx)
-	case first.Is("SET"):
-		return c.set(ctx)
-	case first.Is("USE"):
-		return c.use(ctx)
-	case first.Is("BEGIN", "START", "COMMIT", "ROLLBACK"):
-		return c.controlTransaction(ctx)
-	case sqltext.IsRead(c.SQL):
-		return c.read(ctx, c.Statement)
-	case c.visit != nil && !stageable(c.SQL):
-		return command.ErrNotStageable()
+	case err != nil:
+		return notInterrupted, a.explain(ctx, err)
+	case result.WaitFor != nil:
+		return waitedForMutations, a.awaitMutations(ctx, result.WaitFor)
+	case result.Sent:
+		return notInterrupted, nil
 	}
-	change := map[string]func(context.Context) error{
-		"INSERT": c.insert, "WITH": c.insert, "KILL": c.handled(system.Killer{Engine: c.Engine, Meta: c.Meta, Runner: c.Runner, Peers: c.Cluster}.Kill), "SYSTEM": c.system,
-	}[strings.ToUpper(first.Text)]
-	if handler := c.changeHandler(c.Kind); handler != nil {
-		change = c.handled(handler)
-	}
-	if changesAccounts(c.SQL) {
-		change = c.handled(c.accounts().Change)
-	}
-	if change == nil {
-		return parse.ErrUnknownForm
-	}
-	if c.ReadsPast() && !first.Is("INSERT", "WITH", "CREATE", "REPLACE") {
-		return cherr.New(cherr.BadArguments, "as_of is for statements that read or clone; the past cannot be changed")
-	}
-	if c.readOnly() && !first.Is("WITH", "KILL") || c.ReadOnlyGroup != "" && !first.Is("WITH", "KILL", "SYSTEM") {
-		return c.errReadOnly()
-	}
-	if c.Settings.Off("allow_ddl") && !first.Is("INSERT", "WITH", "KILL", "SYSTEM", "OPTIMIZE") && !changesAccounts(c.SQL) && !c.Cursor().At(1).Is("TEMPORARY") {
-		return cherr.New(cherr.QueryIsProhibited, "Cannot execute query. DDL queries are prohibited for the user %s", c.Client.User)
-	}
-	if first.Is("CREATE", "REPLACE", "ALTER") {
-		if err := resolve.CheckUnmasked(c.SQL); err != nil {
-			return err
+	if a.x.txn != nil {
+		if err := a.x.txn.BeforeReply(ctx); err != nil {
+			return notInterrupted, err
 		}
 	}
-	if c.Kind == parse.CreateTable && c.Caller.Temporary == "" && ddl.CreatesTemporary(c.Cursor()) {
-		if err := c.Caller.Need(auth.CreateTemporaryTable, "", ""); err != nil {
-			return err
-		}
-		return c.openTemporary(ctx)
-	}
-	return change(ctx)
+	return notInterrupted, a.x.req.Reply(result.Header, nil)
 }
 
-func (c *call) readOnly() bool { return c.ReadOnly || c.Settings.ReadOnly() }
-
-func (c *call) errReadOnly() error {
-	hint := ""
-	if c.ReadOnlyGroup != "" {
-		hint = ". Compute group " + c.ReadOnlyGroup + " is read-only: send changes to a node of another"
-	} else if c.ReadOnly {
-		hint = ". For queries over HTTP, method GET implies readonly. You should use method POST for modifying queries"
+// request returns what the handler gets.
+func (a *attempt) request() command.Request {
+	x, client := a.x, a.x.req.Client
+	req := command.Request{
+		Scope: a.With(cmp.Or(a.answer, a.Statement)), Payload: x.req.Payload, Output: x.output, Pass: x.pass, Stale: a.stale,
+		FirstVersion: cmp.Or(x.firstVersion, a.Head.Version), ReadOnly: a.restrictions().errIfReadOnly(a.Statement),
+		Origin: scope.Origin{User: client.User, AccountID: client.account.GetId(), Input: x.req.Input, SessionParams: a.session.record.Params},
 	}
-	return cherr.New(cherr.ReadOnly, "%s: Cannot execute query in readonly mode%s", c.Client.User, hint)
+	if x.txn != nil {
+		req.Transaction = x.txn
+	}
+	return req
 }
 
-// explainRefusal returns the engine's syntax error, or else names the statement as not supported.
-func (c *call) explainRefusal(ctx context.Context) error {
-	formatted, err := c.Engine.Format(ctx, c.SQL)
-	if err != nil {
-		return err
+// awaitMutations waits until the mutations that are pending in this version of a table have ended. Meanwhile the statement has
+// neither a version nor a slot.
+func (a *attempt) awaitMutations(ctx context.Context, table *meta.Table) error {
+	pending := model.Pending(table.State)
+	if len(pending) == 0 {
+		return scope.ErrRace
 	}
-	var keywords []string
-	for t := range sqltext.Tokens(formatted) {
-		if t.Kind != sqltext.Word || t.Text != strings.ToUpper(t.Text) || t.Is("IF") || len(keywords) == 4 {
-			break
-		}
-		keywords = append(keywords, t.Text)
-	}
-	return cherr.Unsupported("This %s statement", strings.Join(keywords, " "))
-}
-
-func changesAccounts(sql string) bool {
-	return sqltext.NewLexer(sql).Next().Is("GRANT", "REVOKE", "CREATE", "ALTER", "DROP") && auth.Changes(sqltext.Parse(sql))
+	a.x.firstVersion = cmp.Or(a.x.firstVersion, a.Head.Version)
+	a.Hold.Release()
+	a.x.pass.Yield()
+	_, err := a.x.door.Meta.Await(ctx, func(h *meta.Head) bool {
+		t := h.ByID(table.Def.Id)
+		return t == nil || !command.PendingBy(t, pending[len(pending)-1].Version)
+	})
+	return err
 }

@@ -4,31 +4,25 @@ import (
 	"context"
 	"net/url"
 
-	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Produce does a share of another node's insert from files, with its user's grants and settings. That node's hold is
-// from before this call, and so keeps the packs.
-func (d *Door) Produce(ctx context.Context, share *clusterv1.ProduceRequest) *clusterv1.ProduceResponse {
-	client := &Client{User: share.User, Agent: "tidehouse", Connected: true, confirmed: true, params: share.SessionParams}
-	if share.AccountId != "" {
-		client.account = &storev1.Account{Id: share.AccountId}
-	}
+// Produce does a share of another node's insert from files, with its user's grants and settings. That node has admitted the
+// statement, and its hold is from before this call, and so keeps the packs.
+func (d *Door) Produce(ctx context.Context, backend *Backend, share *clusterv1.ProduceRequest) *clusterv1.ProduceResponse {
+	req, err := shareRequest(share)
 	var resp *clusterv1.ProduceResponse
-	params, err := url.ParseQuery(share.Params)
 	if err == nil {
-		req := Request{Client: client, Input: resolve.Input{SQL: string(share.Sql), Database: share.Database, Params: params}}
-		err = d.recorded(ctx, req, func(ctx context.Context, req Request, entry *activity.Entry) (err error) {
-			c := &call{Door: d, Request: req, Scope: scope.Scope{Hold: d.Meta.Hold(), Entry: entry, Views: d.EngineViews}}
-			defer c.Hold.Release()
-			resp, err = c.produceShare(ctx, string(share.FromPath), string(share.ToPath))
-			return unmasked(err, share.Database)
+		x := &execution{door: d, backend: backend, req: req, parsed: parse.New(req.Input.SQL)}
+		err = x.recorded(ctx, func(ctx context.Context) (err error) {
+			resp, err = x.produce(ctx, insert.Share{From: string(share.FromPath), To: string(share.ToPath)})
+			return engine.UnmaskError(err, share.Database)
 		})
 	}
 	if err != nil {
@@ -37,12 +31,26 @@ func (d *Door) Produce(ctx context.Context, share *clusterv1.ProduceRequest) *cl
 	return resp
 }
 
-func (c *call) produceShare(ctx context.Context, from, to string) (_ *clusterv1.ProduceResponse, err error) {
-	if c.Head, err = c.Meta.Current(ctx); err != nil {
+// shareRequest returns the request that the other node got. That node has checked the password.
+func shareRequest(share *clusterv1.ProduceRequest) (Request, error) {
+	client := &Client{User: share.User, Agent: "tidehouse", Connected: true, confirmed: true, params: share.SessionParams}
+	if share.AccountId != "" {
+		client.account = &storev1.Account{Id: share.AccountId}
+	}
+	params, err := url.ParseQuery(share.Params)
+	return Request{Client: client, Input: resolve.Input{SQL: string(share.Sql), Database: share.Database, Params: params}}, err
+}
+
+func (x *execution) produce(ctx context.Context, share insert.Share) (*clusterv1.ProduceResponse, error) {
+	a := x.newAttempt()
+	defer a.Hold.Release()
+	head, err := x.door.Meta.Current(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if c.Source, err = c.Head, c.prepare(); err != nil {
+	a.Head, a.Source = head, head
+	if err := a.prepare(); err != nil {
 		return nil, err
 	}
-	return c.Inserts.ProduceShare(ctx, c.Scope, insert.Share{From: from, To: to})
+	return x.backend.Inserts.ProduceShare(ctx, a.Scope, share)
 }

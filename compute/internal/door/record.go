@@ -20,39 +20,43 @@ import (
 // stopTimeout bounds the stopping of a cancelled statement in the engine.
 const stopTimeout = 5 * time.Second
 
-// recorded runs a request under a query id, so that system.processes and system.query_log show it and KILL QUERY can end it.
-func (d *Door) recorded(ctx context.Context, req Request, run func(context.Context, Request, *activity.Entry) error) error {
+// recorded runs the request under a query id, so that system.processes and system.query_log show it and KILL QUERY can end it.
+func (x *execution) recorded(ctx context.Context, run func(context.Context) error) error {
 	params := url.Values{}
-	maps.Copy(params, req.Input.Params)
-	id, text := cmp.Or(params.Get("query_id"), uuid.NewString()), resolve.Mask(req.Input.SQL)
-	params.Set("query_id", id)
-	req.Input.Params = params
-	ctx, entry, err := d.Activity.Begin(ctx, &clusterv1.Query{
-		Id: activity.Text(id), User: req.Client.User, Text: activity.Text(text), Node: d.Node,
-		Address: req.Client.Address, Agent: activity.Text(req.Client.Agent), Native: req.Client.Connected,
+	maps.Copy(params, x.req.Input.Params)
+	params.Set("query_id", cmp.Or(params.Get("query_id"), uuid.NewString()))
+	x.req.Input.Params = params
+
+	client, shown := x.req.Client, resolve.Mask(x.parsed.SQL)
+	ctx, entry, err := x.door.Activity.Begin(ctx, &clusterv1.Query{
+		Id: activity.Text(x.queryID()), User: client.User, Text: activity.Text(shown), Node: x.door.Node,
+		Address: client.Address, Agent: activity.Text(client.Agent), Native: client.Connected,
 	}, settings.IsOn(params.Get("replace_running_query")))
 	if err != nil {
 		return err
 	}
 	defer entry.End()
-	if err = run(ctx, req, entry); err == nil {
+	x.entry = entry
+	if err = run(ctx); err == nil {
 		return nil
 	}
 	if ctx.Err() != nil {
-		d.stopInEngine(ctx, id)
+		x.stopInEngine(ctx)
 	}
-	entry.Note(func(q *clusterv1.Query) {
-		exception := cherr.From(err)
-		if q.ErrorCode, q.Error = int32(exception.Code), activity.Text(exception.Text); text != req.Input.SQL {
-			q.Error = "The message is not kept, since it may repeat a secret of the statement's"
-		}
-	})
+	exception := cherr.From(err)
+	message := activity.Text(exception.Text)
+	if shown != x.parsed.SQL {
+		message = "The message is not kept, since it may repeat a secret of the statement's"
+	}
+	entry.Note(func(q *clusterv1.Query) { q.ErrorCode, q.Error = int32(exception.Code), message })
 	return err
 }
 
+func (x *execution) queryID() string { return x.req.Input.Params.Get("query_id") }
+
 // stopInEngine ends a cancelled statement. The engine notices a closed connection only in some.
-func (d *Door) stopInEngine(ctx context.Context, id string) {
+func (x *execution) stopInEngine(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	_ = d.Engine.Exec(ctx, "KILL QUERY WHERE query_id = "+sqltext.Quote(id)+" ASYNC")
+	_ = x.backend.Engine.Exec(ctx, "KILL QUERY WHERE query_id = "+sqltext.Quote(x.queryID())+" ASYNC")
 }

@@ -169,7 +169,7 @@ func (h Create) fill(ctx context.Context, req command.Request, sql string, table
 // view commits a new view of any kind, or a dictionary.
 func (h Create) view(ctx context.Context, req command.Request, c *creation) (command.Result, error) {
 	sc := req.Scope
-	cur, err := formatted(ctx, h.Engine, sc.SQL, strings.TrimPrefix(string(c.object), "MATERIALIZED "))
+	cur, err := command.Formatted(ctx, h.Engine, sc.SQL, strings.TrimPrefix(string(c.object), "MATERIALIZED "))
 	if err != nil {
 		return command.Result{}, err
 	}

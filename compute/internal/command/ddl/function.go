@@ -41,7 +41,7 @@ func (h Functions) Create(ctx context.Context, req command.Request) (command.Res
 	if err := req.Caller.Need(auth.CreateFunction, "", ""); err != nil {
 		return command.Result{}, err
 	}
-	cur, err := formatted(ctx, h.Engine, req.SQL, "FUNCTION")
+	cur, err := command.Formatted(ctx, h.Engine, req.SQL, "FUNCTION")
 	if err != nil {
 		return command.Result{}, err
 	}

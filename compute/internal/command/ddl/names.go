@@ -2,11 +2,9 @@ package ddl
 
 import (
 	"cmp"
-	"context"
 	"unicode/utf8"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
-	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
@@ -56,18 +54,4 @@ func skipPlacement(cur *sqltext.Cursor) {
 		cur.Pos++
 	}
 	parse.SkipCluster(cur)
-}
-
-// formatted returns a statement as the engine prints it, from after a keyword on.
-func formatted(ctx context.Context, e *engine.Engine, sql, keyword string) (*sqltext.Cursor, error) {
-	text, err := e.Format(ctx, sql)
-	if err != nil {
-		return nil, err
-	}
-	cur := sqltext.NewCursor(sqltext.Escape(text))
-	if cur.Find(0, cur.Len(), "PARALLEL", "WITH") < cur.Len() {
-		return nil, cherr.Unsupported("PARALLEL WITH")
-	}
-	cur.Pos = cur.Find(0, cur.Len(), keyword) + 1
-	return cur, nil
 }

@@ -21,7 +21,7 @@ func (h Handlers) Explain(ctx context.Context, req command.Request) (command.Res
 		return command.Result{}, err
 	}
 	var lines []string
-	err = h.Runner.Run(ctx, req.Source, q, exec.Once, func(ctx context.Context, b *exec.Bound) error {
+	err = h.Runner.RunHere(ctx, req.Source, q, func(ctx context.Context, b *exec.Bound) error {
 		plan, err := engine.Ask[string](ctx, h.Engine, b.Request(""))
 		for _, line := range plan {
 			lines = append(lines, b.Unmask(line))

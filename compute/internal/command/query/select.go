@@ -27,7 +27,7 @@ func (h Handlers) Select(ctx context.Context, req command.Request) (command.Resu
 	if err != nil || p.waitFor != nil {
 		return command.Result{WaitFor: p.waitFor}, err
 	}
-	err = h.Runner.Run(ctx, req.Source, p.query, p.mode, func(ctx context.Context, b *exec.Bound) error {
+	err = h.Runner.Try(ctx, req.Source, p.query, p.mode, req.Attempt, func(ctx context.Context, b *exec.Bound) error {
 		req.NoteStart(p.query, b.Nodes)
 		req.Hold.Narrow(req.Head, p.query.TableIDs()...)
 		req.Hold.NoTickets()

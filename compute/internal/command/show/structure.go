@@ -48,7 +48,7 @@ func (h Handlers) structure(ctx context.Context, req command.Request, cur *sqlte
 	if err != nil {
 		return err
 	}
-	return h.Runner.Run(ctx, req.Source, q, exec.Once, func(ctx context.Context, b *exec.Bound) error {
+	return h.Runner.RunHere(ctx, req.Source, q, func(ctx context.Context, b *exec.Bound) error {
 		run := b.Request("")
 		run.Params.Set("max_query_size", fmt.Sprint(resolve.MaxSize))
 		run.SQL = opening + " " + empty + run.SQL[len(standIn):]

@@ -10,25 +10,14 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
-// Attempt is what one run of a statement has learned from the runs before it. The zero value is for the first.
-type Attempt struct {
-	// Avoid has the ids of the nodes to do without.
-	Avoid []string
-	// OneNode keeps the statement on this node, which always gives the right answer.
-	OneNode bool
-	// Scrubbed says that the caches of the statement's tables have been checked for damage already.
-	Scrubbed bool
-	// Repeat says that an earlier run may not have ended in the engine yet.
-	Repeat bool
-}
-
-// Next decides, from the error with which Runner.Try ended under a, whether to run the statement again, and how. It never says
+// NextAttempt decides, from the error with which Runner.Try ended under a, whether to run the statement again, and how. It never says
 // so for a statement that is not Repeatable, or of which a part is Delivered. Each further attempt gives up something that the last
 // one had, so there are at most four more than there are nodes.
-func (a Attempt) Next(err error) (next Attempt, again bool) {
+func NextAttempt(a scope.Attempt, err error) (next scope.Attempt, again bool) {
 	var failed *attemptError
 	if !errors.As(err, &failed) || errors.As(err, &Delivered{}) {
 		return a, false

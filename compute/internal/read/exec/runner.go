@@ -18,6 +18,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/plan"
 	"github.com/tidehouse/tidehouse/compute/internal/read/snapshot"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 
@@ -77,9 +78,9 @@ func (r *Runner) Expose(ctx context.Context, b *Bound, database, except string) 
 }
 
 // Try makes one attempt at a statement: it pins the tables that q reads, at head, for as long as run takes.
-// attempt.Next says from the error whether another is worth making.
+// NextAttempt says from the error whether another is worth making.
 func (r *Runner) Try(
-	ctx context.Context, head *meta.Head, q *resolve.Query, mode Mode, attempt Attempt, run func(context.Context, *Bound) error,
+	ctx context.Context, head *meta.Head, q *resolve.Query, mode Mode, attempt scope.Attempt, run func(context.Context, *Bound) error,
 ) error {
 	if err := r.cfg.Functions.Sync(ctx, r.cfg.Meta.Known().Records); err != nil {
 		return err
@@ -118,7 +119,7 @@ func (r *Runner) Try(
 }
 
 // plan gathers what the planner goes by, and calls it. system has the databases of the query's system tables.
-func (r *Runner) plan(ctx context.Context, q *resolve.Query, mode Mode, a Attempt, system map[*resolve.Query]string) (plan.Plan, error) {
+func (r *Runner) plan(ctx context.Context, q *resolve.Query, mode Mode, a scope.Attempt, system map[*resolve.Query]string) (plan.Plan, error) {
 	lakes, err := readLakes(ctx, q, r.cfg.Engine.TimeZone())
 	if err != nil {
 		return plan.Plan{}, err
@@ -163,7 +164,7 @@ func (r *Runner) runPinned(ctx context.Context, p plan.Plan, b *Bound, run func(
 
 // Distribution says in a line on how many nodes a query would run now, and why.
 func (r *Runner) Distribution(ctx context.Context, q *resolve.Query) (string, error) {
-	p, err := r.plan(ctx, q, Repeatable, Attempt{}, nil)
+	p, err := r.plan(ctx, q, Repeatable, scope.Attempt{}, nil)
 	if err != nil {
 		return "", err
 	}

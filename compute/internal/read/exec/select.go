@@ -39,7 +39,7 @@ func (r *Runner) once(ctx context.Context, head *meta.Head, s *resolve.Statement
 	if err != nil {
 		return err
 	}
-	return r.Run(ctx, head, q, Once, func(ctx context.Context, b *Bound) error {
+	return r.RunHere(ctx, head, q, func(ctx context.Context, b *Bound) error {
 		req := b.Request("")
 		req.Params.Del("query_id")
 		return run(ctx, req)

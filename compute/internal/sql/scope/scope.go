@@ -32,6 +32,8 @@ type Scope struct {
 	Views []*meta.Table
 	// Written has the ids of the tables that earlier statements of its transaction have written.
 	Written []string
+	// Attempt is what earlier runs of the statement have learned about where it can run.
+	Attempt Attempt
 }
 
 // Open returns a scope at the current version, for work that no client sent. The caller releases its Hold, unless there is an error.

@@ -115,7 +115,7 @@ func (t *Table) Try(ctx context.Context, verb, rest string, params map[string]st
 	if q.Personal != "" { // The work is done later, outside the session.
 		return cherr.Unsupported("%s in an ALTER", q.Personal)
 	}
-	return t.runner.Run(ctx, t.scope.Head, q, exec.Once, func(ctx context.Context, b *exec.Bound) error {
+	return t.runner.RunHere(ctx, t.scope.Head, q, func(ctx context.Context, b *exec.Bound) error {
 		if err := t.runner.Expose(ctx, b, t.database, t.Def.Name); err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func (t *Table) CreateView(ctx context.Context, columns, comment string) error {
 	if err != nil {
 		return err
 	}
-	err = t.runner.Run(ctx, t.scope.Head, q, exec.ShapeOnly, func(ctx context.Context, b *exec.Bound) error {
+	err = t.runner.Try(ctx, t.scope.Head, q, exec.ShapeOnly, t.scope.Attempt, func(ctx context.Context, b *exec.Bound) error {
 		req := b.Request("")
 		req.Params.Del("query_id")
 		if err := t.engine.Run(ctx, req); err != nil || !materialized {
@@ -107,7 +107,7 @@ func (t *Table) CheckViews(ctx context.Context, old *meta.Table) error {
 		if err != nil {
 			continue // The view is broken already.
 		}
-		err = t.runner.Run(ctx, t.scope.Head, q, exec.ShapeOnly, func(ctx context.Context, b *exec.Bound) error {
+		err = t.runner.Try(ctx, t.scope.Head, q, exec.ShapeOnly, t.scope.Attempt, func(ctx context.Context, b *exec.Bound) error {
 			b.SetBlock(t.database)
 			req := b.Request("")
 			req.SQL = "DESCRIBE (" + req.SQL + "\n)"

@@ -87,7 +87,7 @@ func (p *Pipeline) addRows(
 	ctx context.Context, in Input, q *resolve.Query, data *strings.Reader, staging *stagingTable,
 ) (m *member, header http.Header, err error) {
 	m = &member{}
-	err = p.cfg.Runner.Run(ctx, in.Source, q, exec.Once, func(ctx context.Context, b *exec.Bound) (err error) {
+	err = p.cfg.Runner.RunHere(ctx, in.Source, q, func(ctx context.Context, b *exec.Bound) (err error) {
 		in.NoteStart(q, b.Nodes)
 		req := b.Request(staging.name)
 		req.Data = io.NewSectionReader(data, 0, data.Size())

@@ -161,7 +161,7 @@ func (p *Pipeline) Stage(ctx context.Context, in Input, txn Transaction) (Result
 func (p *Pipeline) Fill(ctx context.Context, in Input, define ...*storev1.Op) error {
 	ticket := p.cfg.Meta.Begin(in.Head)
 	defer ticket.Close()
-	upload, err := p.Produce(ctx, ticket, in)
+	upload, err := p.produce(ctx, ticket, in)
 	if err != nil {
 		return err
 	}
@@ -172,7 +172,7 @@ func (p *Pipeline) Fill(ctx context.Context, in Input, define ...*storev1.Op) er
 // Export runs INSERT INTO FUNCTION, whose analysis is q. It commits nothing, and what it has written stays if it fails.
 func (p *Pipeline) Export(ctx context.Context, s scope.Scope, q *resolve.Query, rows Rows) (Result, error) {
 	var header http.Header
-	err := p.cfg.Runner.Run(ctx, s.Source, q, exec.Once, func(ctx context.Context, b *exec.Bound) (err error) {
+	err := p.cfg.Runner.RunHere(ctx, s.Source, q, func(ctx context.Context, b *exec.Bound) (err error) {
 		s.NoteStart(q, b.Nodes)
 		s.Hold.Narrow(s.Head, q.TableIDs()...)
 		header, err = p.cfg.Writer.Export(ctx, rows.Wire, engineRequest(b, "", rows.Data))

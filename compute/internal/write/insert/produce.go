@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -44,8 +45,19 @@ func (u *Upload) hasParts() bool {
 	return slices.ContainsFunc(u.parts, func(parts []*storev1.Part) bool { return len(parts) > 0 })
 }
 
-// Produce runs an insert on this node, for its table and all that materialized views feed from it, and uploads their parts.
-func (p *Pipeline) Produce(ctx context.Context, ticket *meta.Ticket, in Input) (*Upload, error) {
+// Produce is produce for an insert that is not itself a client's statement, such as a source's rows, a batch, or a node's share of
+// files. The door does not run it again, so it does without a node that fails while its query is spread.
+func (p *Pipeline) Produce(ctx context.Context, ticket *meta.Ticket, in Input) (upload *Upload, err error) {
+	err = exec.FailOver(func(attempt scope.Attempt) (err error) {
+		in.Attempt = attempt
+		upload, err = p.produce(ctx, ticket, in)
+		return err
+	})
+	return upload, err
+}
+
+// produce runs an insert on this node, for its table and all that materialized views feed from it, and uploads their parts.
+func (p *Pipeline) produce(ctx context.Context, ticket *meta.Ticket, in Input) (*Upload, error) {
 	graph, err := newViewGraph(in)
 	if err != nil {
 		return nil, err
@@ -88,7 +100,7 @@ func (p *Pipeline) write(
 	if in.Rows.fromClient() {
 		mode = exec.Once
 	}
-	err = p.cfg.Runner.Run(ctx, in.Source, q, mode, func(ctx context.Context, b *exec.Bound) (err error) {
+	err = p.cfg.Runner.Try(ctx, in.Source, q, mode, in.Attempt, func(ctx context.Context, b *exec.Bound) (err error) {
 		in.NoteStart(q, b.Nodes)
 		in.Hold.Fills(defs)
 		in.Hold.Narrow(in.Head, q.TableIDs()...)

@@ -25,7 +25,7 @@ import (
 func (p *Pipeline) produceSpread(ctx context.Context, ticket *meta.Ticket, in Input) (*Upload, error) {
 	files := spreadableFiles(in)
 	if files == nil {
-		return p.Produce(ctx, ticket, in)
+		return p.produce(ctx, ticket, in)
 	}
 	self := p.cfg.Node
 	others := slices.DeleteFunc(meta.Fellows(p.cfg.Meta.Placement.Get(), self), func(m *storev1.Member) bool {
@@ -36,7 +36,7 @@ func (p *Pipeline) produceSpread(ctx context.Context, ticket *meta.Ticket, in In
 		shares = cutFiles(p.listFiles(ctx, in.Scope, files), 1+len(others), p.cfg.SplitMinBytes)
 	}
 	if len(shares) < 2 {
-		return p.Produce(ctx, ticket, in)
+		return p.produce(ctx, ticket, in)
 	}
 	var upload *Upload
 	replies := make([]*clusterv1.ProduceResponse, len(shares)-1)

@@ -148,7 +148,7 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 	if slices.Contains(q.Tables, head.Table(before.Database, before.Name)) {
 		j.name = workName
 	}
-	err = w.Runner.Run(ctx, head, q, exec.Once, func(ctx context.Context, b *exec.Bound) error {
+	err = w.Runner.RunHere(ctx, head, q, func(ctx context.Context, b *exec.Bound) error {
 		for _, batch := range Batches(Singles(parts), w.TaskBytes(), false) {
 			j.parts = slices.Concat(batch...)
 			more, err := w.do(ctx, j, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {

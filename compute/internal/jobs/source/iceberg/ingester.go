@@ -80,12 +80,13 @@ func ask[T any](ctx context.Context, in *Ingester, s *resolve.Statement, def *st
 	if err != nil {
 		return nil, err
 	}
-	err = in.Runner.Run(ctx, head, q, mode, func(ctx context.Context, b *exec.Bound) (err error) {
+	ask := func(ctx context.Context, b *exec.Bound) (err error) {
 		req := b.Request("")
 		req.Params.Set("print_pretty_type_names", "0")
 		rows, err = engine.Ask[T](ctx, in.Engine, req)
 		return err
-	})
+	}
+	err = exec.FailOver(func(attempt scope.Attempt) error { return in.Runner.Try(ctx, head, q, mode, attempt, ask) })
 	return rows, err
 }
 
