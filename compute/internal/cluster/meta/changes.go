@@ -28,7 +28,8 @@ func (c *Client) Inserted(ctx context.Context, head *Head, t *Table, since uint6
 		if p.Bucket < t.Def.Buckets { // Only a disruption changes their number.
 			b := narrow.Buckets[p.Bucket]
 			b.Moved = max(b.Moved, p.Location.Moved)
-			b.InsertedAfter, b.Version, b.Parts, b.Rows, b.Bytes = &since, head.Version, b.Parts+1, b.Rows+p.Rows, b.Bytes+p.Bytes
+			b.InsertedAfter, b.Version = &since, head.Version
+			b.Parts, b.Rows, b.Bytes = b.Parts+1, b.Rows+p.Rows, b.Bytes+p.Bytes
 		}
 	}
 	next := *head
@@ -45,8 +46,10 @@ func (c *Client) changes(ctx context.Context, tableID string, since, until uint6
 	return resp, err
 }
 
-// insertedParts is AllParts for summaries that Inserted has made.
-func (c *Client) insertedParts(ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary, since, until uint64) (parts []*storev1.Part, err error) {
+// insertedParts returns the parts behind summaries that Inserted has made.
+func (c *Client) insertedParts(
+	ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary, since, until uint64,
+) (parts []*storev1.Part, err error) {
 	resp, err := c.changes(ctx, tableID, since, until)
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ type Store interface {
 type Client struct {
 	conns     []*grpc.ClientConn
 	preferred atomic.Uint32
-	silence   watched.Value[silence]
+	outage    watched.Value[outageState]
 	store     Store
 	format    *seal.Format
 
@@ -51,7 +51,7 @@ type Client struct {
 	// FailedDeletions counts the tickets that have left uncommitted packs behind, for metad to sweep.
 	FailedDeletions atomic.Uint64
 	buckets         *cache.Memory[bucketKey, *bucket]
-	whole           watched.Value[whole]
+	loaded          watched.Value[loaded]
 
 	holdsMu sync.Mutex
 	holds   map[*Hold]struct{}
@@ -62,7 +62,8 @@ func Dial(addrs []string, s secret.Set, tls *certs.Source, store Store, format *
 	if len(addrs) == 0 {
 		return nil, errors.New("no metad address is given")
 	}
-	c := &Client{store: store, format: format, holds: map[*Hold]struct{}{}, buckets: cache.NewMemory[bucketKey](bucketBytes, (*bucket).size)}
+	c := &Client{store: store, format: format, holds: map[*Hold]struct{}{}}
+	c.buckets = cache.NewMemory[bucketKey](bucketBytes, (*bucket).size)
 	c.head.Set(&Head{Records: &Records{}})
 	c.Placement.Set(&storev1.Placement{})
 	for _, addr := range addrs {
@@ -87,11 +88,11 @@ func (c *Client) Close() {
 func (c *Client) Heartbeat(ctx context.Context, req *clusterv1.HeartbeatRequest) ([]byte, error) {
 	req.KnownEpoch, req.Needs = c.Placement.Get().Epoch, c.needs()
 	req.OldestNeeded = model.Oldest(req.Needs)
-	resp, err := callAs(ctx, c, probing, clusterv1.MetaServiceClient.Heartbeat, req)
+	resp, err := callAs(ctx, c, heartbeatCall, clusterv1.MetaServiceClient.Heartbeat, req)
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.learn(resp.ClusterId, resp.Placement), c.adopt(resp.Format)); err != nil {
+	if err := cmp.Or(c.notePlacement(resp.ClusterId, resp.Placement), c.raiseFormat(resp.Format)); err != nil {
 		return nil, err
 	}
 	if resp.Version > c.head.Get().Version {
@@ -119,7 +120,8 @@ func (c *Client) Merges(ctx context.Context) ([]*clusterv1.Merge, error) {
 	return resp.GetMerges(), err
 }
 
-func (c *Client) learn(clusterID string, p *storev1.Placement) error {
+// notePlacement keeps the placement in a reply, which may be nil, if it is the newest. It fails for a reply from another cluster.
+func (c *Client) notePlacement(clusterID string, p *storev1.Placement) error {
 	if !c.clusterID.CompareAndSwap(nil, clusterID) && c.clusterID.Load() != clusterID {
 		return ErrOtherCluster
 	}
@@ -137,8 +139,8 @@ func (c *Client) learn(clusterID string, p *storev1.Placement) error {
 // Format is the stored format that the cluster has agreed on, as far as this node knows. It only rises.
 func (c *Client) Format() uint32 { return c.format.Get() }
 
-// adopt makes the node write the cluster's format, unless it is too old for that.
-func (c *Client) adopt(format uint32) error {
+// raiseFormat makes the node write the cluster's format, unless it is too old for that.
+func (c *Client) raiseFormat(format uint32) error {
 	err := seal.Admit(seal.Newest, format)
 	if err == nil {
 		c.format.Raise(format)

@@ -17,7 +17,9 @@ func (r *Records) Called(sql string) (names []string) {
 		for token := range sqltext.Tokens(texts[0]) {
 			// No bracket need follow, as in APPLY f.
 			if name := token.Value(); token.IsName() && r.Functions[name] != nil && !found[name] {
-				found[name], names, texts = true, append(names, name), append(texts, r.Functions[name].Lambda)
+				found[name] = true
+				names = append(names, name)
+				texts = append(texts, r.Functions[name].Lambda)
 			}
 		}
 	}

@@ -21,7 +21,7 @@ type Head struct {
 	Switches  *storev1.Switches
 	// Collected changes whenever a pack may have gone.
 	Collected uint64
-	// Today is set for an earlier version that a user reads, to the one whose access rules hold.
+	// Today is set only in an earlier version that a user reads. It is the current version, whose access rules apply.
 	Today *Head
 	// LastNames has, by id, those of an earlier version's tables that have had another since. An empty one is not known.
 	LastNames map[string]*clusterv1.TableName
@@ -50,7 +50,7 @@ func (t *Table) Totals() (parts, rows, bytes uint64) {
 // Table returns the table of this name, or nil.
 func (h *Head) Table(database, name string) *Table { return h.named(database, name, false) }
 
-// Detached is Table for one that is detached.
+// Detached returns the detached table of this name, or nil.
 func (h *Head) Detached(database, name string) *Table { return h.named(database, name, true) }
 
 func (h *Head) named(database, name string, detached bool) *Table {
@@ -63,7 +63,7 @@ func (h *Head) named(database, name string, detached bool) *Table {
 // ByID returns the table with this id, or nil.
 func (h *Head) ByID(id string) *Table { return h.tables[id] }
 
-// Tables is All without those that are detached.
+// Tables returns the tables that are not detached, ordered by database and name.
 func (h *Head) Tables() []*Table {
 	return slices.DeleteFunc(h.All(), func(t *Table) bool { return t.Def.Detached })
 }
@@ -75,7 +75,7 @@ func (h *Head) All() []*Table {
 	})
 }
 
-// Unordered is All without the cost of sorting.
+// Unordered yields all tables, detached ones too, without the cost of sorting them.
 func (h *Head) Unordered() iter.Seq[*Table] { return maps.Values(h.tables) }
 
 // ViewsOf returns the materialized views that inserts into a table run.
@@ -117,7 +117,7 @@ func (c *Client) Current(ctx context.Context) (*Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(c.learn(delta.ClusterId, delta.Placement), c.adopt(delta.Format)); err != nil {
+	if err := cmp.Or(c.notePlacement(delta.ClusterId, delta.Placement), c.raiseFormat(delta.Format)); err != nil {
 		return nil, err
 	}
 	head := known.apply(delta)
@@ -149,11 +149,15 @@ func (c *Client) Changed() <-chan struct{} {
 	return changed
 }
 
+// apply returns the version that metad's delta leads to from this one.
 func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	if delta.Version == h.Version && delta.Listing == nil {
 		return h
 	}
-	next := &Head{Version: delta.Version, Databases: h.Databases, Records: h.Records, Snapshots: h.Snapshots, Switches: h.Switches, ids: h.ids, views: h.views, tables: make(map[string]*Table, len(h.tables))}
+	next := &Head{
+		Version: delta.Version, Databases: h.Databases, Records: h.Records, Snapshots: h.Snapshots, Switches: h.Switches,
+		ids: h.ids, views: h.views, tables: make(map[string]*Table, len(h.tables)),
+	}
 	maps.Copy(next.tables, h.tables)
 	next.Collected = delta.Collected
 	for _, change := range delta.Tables {
@@ -162,7 +166,8 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	if delta.Listing == nil {
 		return next
 	}
-	next.Records, next.Snapshots, next.Switches = newRecords(delta.Version, delta.Listing.Records), delta.Listing.Snapshots, delta.Listing.Switches
+	next.Records = newRecords(delta.Version, delta.Listing.Records)
+	next.Snapshots, next.Switches = delta.Listing.Snapshots, delta.Listing.Switches
 	next.Databases, next.ids, next.views = map[string]*storev1.Database{}, map[[2]string]string{}, map[[2]string][]string{}
 	for _, db := range delta.Listing.Databases {
 		next.Databases[db.Name] = db
@@ -170,7 +175,8 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	live := make(map[string]*Table, len(delta.Listing.TableIds))
 	for _, id := range delta.Listing.TableIds {
 		t := next.tables[id]
-		live[id], next.ids[[2]string{t.Def.Database, t.Def.Name}] = t, id
+		live[id] = t
+		next.ids[[2]string{t.Def.Database, t.Def.Name}] = id
 		if source := t.Def.View.GetSource(); source != nil && !t.Def.Detached {
 			name := [2]string{source.Database, source.Name}
 			next.views[name] = append(next.views[name], id)
@@ -180,6 +186,7 @@ func (h *Head) apply(delta *clusterv1.CurrentResponse) *Head {
 	return next
 }
 
+// apply returns the table after a change. t is nil for a new one.
 func (t *Table) apply(change *clusterv1.TableChange) *Table {
 	next := &Table{}
 	if t != nil {

@@ -63,7 +63,7 @@ func (h *Hold) Narrow(head *Head, tableIDs ...string) {
 	})
 }
 
-// Widen is as if the hold began anew, except that it keeps its tickets.
+// Widen undoes Narrow: the hold keeps every version from the known one on, and no earlier one. It still keeps its tickets.
 func (h *Hold) Widen() {
 	h.change(func() {
 		known := h.client.head.Get().Version
@@ -164,10 +164,10 @@ func (h *Hold) Past(ctx context.Context, req *clusterv1.PastRequest) (*Head, err
 	h.change(func() { h.versions = append(h.versions, resp.Catalog.Version) })
 	past := (&Head{}).apply(resp.Catalog)
 	past.LastNames = resp.LastNames
-	return past, c.learn(resp.Catalog.ClusterId, nil)
+	return past, c.notePlacement(resp.Catalog.ClusterId, nil)
 }
 
-// At is Past for a version's number.
+// At returns the earlier version of this number, and holds it too. It fails as Past does.
 func (h *Hold) At(ctx context.Context, version uint64) (*Head, error) {
 	return h.Past(ctx, &clusterv1.PastRequest{Moment: &clusterv1.PastRequest_Version{Version: version}})
 }

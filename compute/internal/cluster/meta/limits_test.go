@@ -21,12 +21,12 @@ type fullMetad struct {
 	clusterv1.UnimplementedMetaServiceServer
 }
 
-const fullBucket = tailParts / 2
+const fullBucket = maxTailParts / 2
 
 var errTooLarge = status.Error(codes.ResourceExhausted, "larger than max")
 
 func (fullMetad) Tail(_ context.Context, req *clusterv1.TailRequest) (*clusterv1.TailResponse, error) {
-	if len(req.Buckets)*fullBucket > tailParts {
+	if len(req.Buckets)*fullBucket > maxTailParts {
 		return nil, errTooLarge
 	}
 	resp := &clusterv1.TailResponse{Buckets: map[uint32]*clusterv1.BucketTail{}}

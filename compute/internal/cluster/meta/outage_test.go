@@ -70,7 +70,7 @@ func serve(t *testing.T, m *oneTable) *Client {
 	return c
 }
 
-func cutOff(c *Client) { c.silence.Set(silence{length: cutOffAfter}) }
+func cutOff(c *Client) { c.outage.Set(outageState{length: cutOffAfter}) }
 
 func TestOnlyAHeartbeatGetsOutOfANodeThatIsCutOff(t *testing.T) {
 	m := &oneTable{}
@@ -107,7 +107,7 @@ func TestCommitThatWasSentIsSettledEvenWhenCutOff(t *testing.T) {
 }
 
 func TestPauseOfTheNodeDoesNotCutItOff(t *testing.T) {
-	if s := (silence{}).after(time.Hour, ""); s.length > cutOffAfter/4 {
+	if s := (outageState{}).after(time.Hour, ""); s.length > cutOffAfter/4 {
 		t.Errorf("one attempt counts for %v", s.length)
 	}
 }
@@ -126,16 +126,16 @@ func TestWholeVersionStaysReadableWhenNewerOnesAreNot(t *testing.T) {
 		return len(parts), err
 	}
 	first := at(1)
-	c.keep(t.Context())
+	c.loadKnown(t.Context())
 	_, err := count(at(2)) // It replaces the first in the cache.
 	must(t, err)
 	last := at(3)
 	cutOff(c)
-	if c.keep(t.Context()) || c.Whole() != first {
-		t.Fatalf("without metad, the whole version became %d", c.Whole().Version)
+	if c.loadKnown(t.Context()) || c.Whole() != first {
+		t.Fatalf("without metad, the loaded version became %d", c.Whole().Version)
 	}
 	if n, err := count(first); n != 1 || err != nil {
-		t.Errorf("the whole version has %d parts (%v)", n, err)
+		t.Errorf("the loaded version has %d parts (%v)", n, err)
 	}
 	if n, err := count(last); n != 0 || !Unavailable(err) {
 		t.Errorf("a version that was never loaded has %d parts (%v)", n, err)

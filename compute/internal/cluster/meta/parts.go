@@ -21,8 +21,8 @@ import (
 // ErrGone means that a version can no longer be read, which takes a node that was out of the cluster for a while.
 var ErrGone = errors.New("the version that the statement reads has expired")
 
-// tailParts bounds the parts of the buckets that one call asks about. Without a manifest they all come in its reply.
-const tailParts = 100_000
+// maxTailParts bounds the parts of the buckets that one call asks about. Without a manifest they all come in its reply.
+const maxTailParts = 100_000
 
 type bucketKey struct {
 	table string
@@ -49,13 +49,14 @@ func (b *bucket) size() int64 {
 	return int64(1+len(b.parts)) * perPart
 }
 
-// Parts returns the parts that these summaries stand for.
+// Parts returns the parts that these summaries of buckets stand for, without the detached ones.
 func (c *Client) Parts(ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary) ([]*storev1.Part, error) {
 	parts, err := c.AllParts(ctx, tableID, wanted)
 	return slices.DeleteFunc(parts, (*storev1.Part).GetDetached), err
 }
 
-// AllParts is Parts with the detached ones. A bucket that the node does not know yet is read from its
+// AllParts returns the parts that these summaries of buckets stand for, detached ones too.
+// A bucket that the node does not know yet is read from its
 // manifest in S3 and the log's tail from metad; a known one needs only the tail.
 func (c *Client) AllParts(ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary) ([]*storev1.Part, error) {
 	if i := slices.IndexFunc(wanted, func(w *clusterv1.BucketSummary) bool { return w.InsertedAfter != nil }); i >= 0 {
@@ -71,10 +72,11 @@ func (c *Client) AllParts(ctx context.Context, tableID string, wanted []*cluster
 
 // load returns the buckets that these summaries stand for.
 func (c *Client) load(ctx context.Context, tableID string, wanted []*clusterv1.BucketSummary) ([]*bucket, error) {
-	buckets, kept := make([]*bucket, len(wanted)), c.whole.Get()
+	buckets, kept := make([]*bucket, len(wanted)), c.loaded.Get()
 	for i, w := range wanted {
 		key := bucketKey{tableID, w.Index}
-		if buckets[i] = kept.bucket(key); w.Version == 0 {
+		buckets[i] = kept.bucket(key)
+		if w.Version == 0 {
 			buckets[i] = noParts
 		} else if cached, ok := c.buckets.Lookup(key); ok && !buckets[i].is(w) {
 			buckets[i] = cached
@@ -95,7 +97,7 @@ func (c *Client) load(ctx context.Context, tableID string, wanted []*clusterv1.B
 	return buckets, nil
 }
 
-// check makes sure that a bucket is whole.
+// check makes sure that a bucket has as many parts and rows as its summary says.
 func (b *bucket) check(want *clusterv1.BucketSummary) error {
 	var parts, rows uint64
 	for _, p := range b.parts {
@@ -114,10 +116,11 @@ func (c *Client) catchUp(ctx context.Context, tableID string, wanted []*clusterv
 	req, parts := &clusterv1.TailRequest{TableId: tableID, Buckets: map[uint32]*clusterv1.BucketSpan{}}, uint64(0)
 	for i, w := range wanted {
 		if b := buckets[i]; !b.is(w) {
-			req.Buckets[w.Index], parts = &clusterv1.BucketSpan{Known: b.version, KnownMoved: b.moved, Wanted: w.Version}, parts+w.Parts
+			req.Buckets[w.Index] = &clusterv1.BucketSpan{Known: b.version, KnownMoved: b.moved, Wanted: w.Version}
+			parts += w.Parts
 		}
 	}
-	if half := len(wanted) / 2; parts > tailParts && half > 0 {
+	if half := len(wanted) / 2; parts > maxTailParts && half > 0 {
 		if err := c.catchUp(ctx, tableID, wanted[:half], buckets[:half]); err != nil {
 			return err
 		}
@@ -138,11 +141,11 @@ func (c *Client) catchUp(ctx context.Context, tableID string, wanted []*clusterv
 	for i, w := range wanted {
 		if tail := resp.Buckets[w.Index]; tail != nil {
 			g.Go(func() error {
-				start, err := c.startOf(ctx, bucketKey{tableID, w.Index}, buckets[i], tail.From)
+				start, err := c.tailStart(ctx, bucketKey{tableID, w.Index}, buckets[i], tail.From)
 				if err != nil {
 					return err
 				}
-				next := &bucket{version: w.Version, moved: w.Moved, parts: follow(start, tail)}
+				next := &bucket{version: w.Version, moved: w.Moved, parts: applyTail(start, tail)}
 				if next.version >= buckets[i].version && next.check(w) == nil {
 					c.buckets.Put(bucketKey{tableID, w.Index}, next)
 				}
@@ -154,8 +157,8 @@ func (c *Client) catchUp(ctx context.Context, tableID string, wanted []*clusterv
 	return g.Wait()
 }
 
-// startOf returns the parts of the version that a tail starts from.
-func (c *Client) startOf(ctx context.Context, key bucketKey, known *bucket, from uint64) ([]*storev1.Part, error) {
+// tailStart returns the parts of the version that a tail starts from.
+func (c *Client) tailStart(ctx context.Context, key bucketKey, known *bucket, from uint64) ([]*storev1.Part, error) {
 	switch from {
 	case 0:
 		return nil, nil
@@ -167,7 +170,8 @@ func (c *Client) startOf(ctx context.Context, key bucketKey, known *bucket, from
 	return slices.DeleteFunc(m.Parts, func(p *storev1.Part) bool { return !model.Visible(p, from) }), err
 }
 
-func follow(start []*storev1.Part, tail *clusterv1.BucketTail) []*storev1.Part {
+// applyTail returns the parts that a bucket has after the changes in a tail.
+func applyTail(start []*storev1.Part, tail *clusterv1.BucketTail) []*storev1.Part {
 	removed := make(map[uint64]bool, len(tail.Removed))
 	for _, id := range tail.Removed {
 		removed[id] = true

@@ -44,7 +44,8 @@ func Workers(p *storev1.Placement) []*storev1.Member {
 	if len(able) == 0 {
 		return nil
 	}
-	first := model.Group(slices.MinFunc(able, func(a, b *storev1.Member) int { return model.CompareGroups(model.Group(a), model.Group(b)) }))
+	byGroup := func(a, b *storev1.Member) int { return model.CompareGroups(model.Group(a), model.Group(b)) }
+	first := model.Group(slices.MinFunc(able, byGroup))
 	return model.Steady(slices.DeleteFunc(able, func(m *storev1.Member) bool { return model.Group(m) != first }))
 }
 
@@ -82,8 +83,9 @@ func (t *Table) Share(owners []string, node string) []*clusterv1.BucketSummary {
 // FollowPlacement brings each new placement sooner than the next heartbeat would, until ctx ends.
 func (c *Client) FollowPlacement(ctx context.Context) {
 	for ctx.Err() == nil {
-		resp, err := call(ctx, c, clusterv1.MetaServiceClient.NextPlacement, &clusterv1.NextPlacementRequest{KnownEpoch: c.Placement.Get().Epoch})
-		if err != nil || c.learn(resp.ClusterId, resp.Placement) != nil { // The heartbeats report it.
+		req := &clusterv1.NextPlacementRequest{KnownEpoch: c.Placement.Get().Epoch}
+		resp, err := call(ctx, c, clusterv1.MetaServiceClient.NextPlacement, req)
+		if err != nil || c.notePlacement(resp.ClusterId, resp.Placement) != nil { // The heartbeats report it.
 			watched.Receive(ctx, time.After(time.Second))
 		}
 	}

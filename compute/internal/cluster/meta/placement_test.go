@@ -20,7 +20,8 @@ func TestWorkersAreOneGroupsNodesThatMayWrite(t *testing.T) {
 		p := &storev1.Placement{}
 		for id := range strings.FieldsSeq(members) {
 			group, marks, _ := strings.Cut(id, ":")
-			m := &storev1.Member{Id: id, Group: group, ReadOnly: marks == "r", Benched: marks == "b", State: storev1.MemberState_MEMBER_STATE_READY}
+			m := &storev1.Member{Id: id, Group: group, ReadOnly: marks == "r", Benched: marks == "b",
+				State: storev1.MemberState_MEMBER_STATE_READY}
 			if p.Members = append(p.Members, m); marks == "j" {
 				m.State = storev1.MemberState_MEMBER_STATE_JOINING
 			}

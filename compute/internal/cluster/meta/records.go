@@ -40,29 +40,30 @@ func newRecords(version uint64, list []*storev1.Record) *Records {
 
 const accountPrefix, sessionPrefix = "account/", "session/"
 
-// PutAccount returns the step that sets the account of a name, or with nil deletes it. Like its kin, it is
-// refused if that has changed since these records.
+// PutAccount returns the step that sets the account of a name, or with nil deletes it. Like all steps that put a record, it is
+// refused if that record has changed since this version.
 func (r *Records) PutAccount(name string, a *storev1.Account) *storev1.Op {
 	return r.put(accountPrefix+name, a != nil, &storev1.Record{Kind: &storev1.Record_Account{Account: a}})
 }
 
-// PutFunction is PutAccount for a function.
+// PutFunction returns the step that sets the SQL function of a name, or with nil deletes it.
 func (r *Records) PutFunction(name string, f *storev1.Function) *storev1.Op {
 	return r.put("function/"+name, f != nil, &storev1.Record{Kind: &storev1.Record_Function{Function: f}})
 }
 
-// PutSession is PutAccount for a session.
+// PutSession returns the step that sets the session of a key, or with nil deletes it.
 func (r *Records) PutSession(key string, s *storev1.Session) *storev1.Op {
 	return r.put(sessionPrefix+key, s != nil, &storev1.Record{Kind: &storev1.Record_Session{Session: s}})
 }
 
-// PutPublication is PutAccount for a publication.
+// PutPublication returns the step that sets the publication of a name, or with nil deletes it.
 func (r *Records) PutPublication(name string, p *storev1.Publication) *storev1.Op {
 	return r.put("publication/"+name, p != nil, &storev1.Record{Kind: &storev1.Record_Publication{Publication: p}})
 }
 
 func (r *Records) put(key string, present bool, record *storev1.Record) *storev1.Op {
-	if record.Key, record.Version = key, r.versions[key]; !present {
+	record.Key, record.Version = key, r.versions[key]
+	if !present {
 		record.Kind = nil
 	}
 	return &storev1.Op{Kind: &storev1.Op_PutRecord{PutRecord: record}}

@@ -58,7 +58,7 @@ func (r Repeats) NewParts(use *storev1.UseContent, tableID string, parts []*stor
 	return slices.DeleteFunc(slices.Clone(parts), func(p *storev1.Part) bool { return repeated[p.UserPartitionId] })
 }
 
-// NewSteps is NewParts for an insert's steps: a UseContent, and then AddParts. It returns none if no part is new.
+// NewSteps returns an insert's steps, a UseContent and then AddParts, without the parts that are repeats. It returns none if all are.
 func (r Repeats) NewSteps(steps []*storev1.Op) []*storev1.Op {
 	refused, use := steps[0].GetUseContent(), &storev1.UseContent{}
 	var adds []*storev1.Op

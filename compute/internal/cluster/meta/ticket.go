@@ -12,8 +12,8 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// tidyTimeout bounds a ticket's deleting of its own unused packs. What it leaves, metad's sweep finds.
-const tidyTimeout = 2 * time.Second
+// cleanupTimeout bounds a ticket's deleting of its own unused packs. What it leaves, metad's sweep finds.
+const cleanupTimeout = 2 * time.Second
 
 // Ticket is an attempt to change the catalog, and the packs uploaded for it. It is for one goroutine at a time.
 type Ticket struct {
@@ -34,7 +34,7 @@ func (c *Client) Begin(head *Head) *Ticket {
 
 // Close deletes the packs that were not committed.
 func (t *Ticket) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
 	for i, name := range t.unused {
 		t.unused[i] = layout.Pack(name)
@@ -71,7 +71,7 @@ func (t *Ticket) Commit(ctx context.Context, ops ...*storev1.Op) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	if t.client.silence.Get().length > 0 { // What is not sent into an outage has a known outcome.
+	if t.client.outage.Get().length > 0 { // What is not sent into an outage has a known outcome.
 		if _, err := t.client.Current(ctx); err != nil {
 			return err
 		}
@@ -90,15 +90,16 @@ func (t *Ticket) Commit(ctx context.Context, ops ...*storev1.Op) error {
 	return err
 }
 
+// settle sends an edit, and finds out whether it was committed even if the reply is lost.
 func (t *Ticket) settle(ctx context.Context, ops []*storev1.Op) error {
-	outcome, failure := t.send(ctx, ordinary, ops)
+	outcome, failure := t.send(ctx, normalCall, ops)
 	if u, ok := errors.AsType[unavailable](failure); ok && !u.sent {
 		return failure
 	}
 	if failure != nil {
 		// The edit may have arrived, or may yet. Revoking the ticket settles it.
 		var err error
-		if outcome, err = t.send(ctx, insisting, []*storev1.Op{{Kind: &storev1.Op_Revoke{Revoke: &storev1.Revoke{}}}}); err != nil {
+		if outcome, err = t.send(ctx, forcedCall, []*storev1.Op{{Kind: &storev1.Op_Revoke{Revoke: &storev1.Revoke{}}}}); err != nil {
 			return cherr.New(cherr.UnknownStatusOfInsert, "It is unknown whether the change was committed: %v", failure)
 		}
 	}
@@ -173,8 +174,9 @@ func Outdated(err error) bool {
 	}, r.reason)
 }
 
-func (t *Ticket) send(ctx context.Context, how manner, ops []*storev1.Op) (*clusterv1.CommitResponse, error) {
-	return callAs(ctx, t.client, how, clusterv1.MetaServiceClient.Commit, &clusterv1.CommitRequest{Edit: &storev1.Edit{Ticket: t.id, Ops: ops}})
+func (t *Ticket) send(ctx context.Context, policy callPolicy, ops []*storev1.Op) (*clusterv1.CommitResponse, error) {
+	req := &clusterv1.CommitRequest{Edit: &storev1.Edit{Ticket: t.id, Ops: ops}}
+	return callAs(ctx, t.client, policy, clusterv1.MetaServiceClient.Commit, req)
 }
 
 // Commit applies ops that upload nothing, as Ticket.Commit does.

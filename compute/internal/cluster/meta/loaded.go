@@ -11,44 +11,44 @@ import (
 )
 
 const (
-	keepEvery = time.Second
-	// keptParts bounds the lists that a node keeps for reading without metad. A bucket counts as one more part.
-	keptParts = 50_000
+	loadEvery = time.Second
+	// maxLoadedParts bounds the lists that a node keeps for reading without metad. A bucket counts as one more part.
+	maxLoadedParts = 50_000
 )
 
-// whole is a version together with the parts of its tables, which can be read without metad. It never changes.
-type whole struct {
+// loaded is a version together with the parts of its tables, which can be read without metad. It never changes.
+type loaded struct {
 	head   *Head
 	tables map[string][]*bucket // by id; it may lack some
 }
 
-func (w whole) bucket(key bucketKey) *bucket {
+func (w loaded) bucket(key bucketKey) *bucket {
 	if buckets := w.tables[key.table]; int(key.index) < len(buckets) {
 		return buckets[key.index]
 	}
 	return noParts
 }
 
-// Whole returns the newest version whose parts the node knows, as far as keptParts allows, or nil if there is none yet.
-func (c *Client) Whole() *Head { return c.whole.Get().head }
+// Whole returns the newest version whose parts the node knows, as far as maxLoadedParts allows, or nil if there is none yet.
+func (c *Client) Whole() *Head { return c.loaded.Get().head }
 
 // KeepWhole keeps Whole a moment behind Known, until ctx ends. While nothing changes it makes no request.
 func (c *Client) KeepWhole(ctx context.Context) {
 	for {
 		changed := c.Changed()
-		complete := c.keep(ctx)
-		if !watched.Receive(ctx, time.After(keepEvery)) || complete && !watched.Receive(ctx, changed) {
+		complete := c.loadKnown(ctx)
+		if !watched.Receive(ctx, time.After(loadEvery)) || complete && !watched.Receive(ctx, changed) {
 			return
 		}
 	}
 }
 
-// keep moves Whole on to Known, unless metad is away, and reports whether it could load all that it should.
-func (c *Client) keep(ctx context.Context) (complete bool) {
+// loadKnown moves Whole on to Known, unless metad is away, and reports whether it could load all that it should.
+func (c *Client) loadKnown(ctx context.Context) (complete bool) {
 	defer c.Hold().Release()
-	last, next := c.whole.Get(), whole{head: c.Known(), tables: map[string][]*bucket{}}
+	last, next := c.loaded.Get(), loaded{head: c.Known(), tables: map[string][]*bucket{}}
 	complete = true
-	for _, t := range smallest(next.head, keptParts) {
+	for _, t := range smallest(next.head, maxLoadedParts) {
 		id := t.Def.Id
 		if buckets := last.tables[id]; buckets != nil && last.head.tables[id] == t {
 			next.tables[id] = buckets
@@ -63,7 +63,7 @@ func (c *Client) keep(ctx context.Context) (complete bool) {
 			complete = false
 		}
 	}
-	c.whole.Set(next)
+	c.loaded.Set(next)
 	return complete
 }
 
