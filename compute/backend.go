@@ -204,6 +204,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 		return false, err
 	}
 	writer := scratch.New(e, n.store, g)
+	defer writer.Close()
 	worker := rewrite.New(rewrite.Config{
 		Limits: rewrite.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
 		Node:   n.cfg.ID, Started: n.self.Get().Started, Runner: runner, Writer: writer,

@@ -3,7 +3,6 @@ package insert
 import (
 	"context"
 	"net/url"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,7 +23,7 @@ type stagingTable struct {
 	name string
 	drop func()
 	// numbered is set if tables compare the inserts with earlier ones. It keeps the rows of each member apart, by its index.
-	numbered *scratch.Gathering
+	numbered *scratch.BatchTable
 	// spoiled says that the table may hold rows of an insert that has failed.
 	spoiled atomic.Bool
 
@@ -71,11 +70,11 @@ func (p *Pipeline) newStagingTable(ctx context.Context, in Input) *stagingTable 
 		if in.Settings.On("insert_allow_materialized_columns") {
 			return nil // An insert would then have to give the column that numbers it.
 		}
-		numbered, err := p.cfg.Writer.Gather(ctx, def)
+		numbered, err := p.cfg.Writer.NewBatchTable(ctx, def)
 		if err != nil {
 			return nil
 		}
-		return &stagingTable{name: numbered.Table(), drop: numbered.Drop, numbered: numbered}
+		return &stagingTable{name: numbered.Name(), drop: numbered.Drop, numbered: numbered}
 	}
 	database, drop, err := p.cfg.Engine.NewScratch(ctx)
 	name := sqltext.Name(database, def.Name)
@@ -99,9 +98,7 @@ func (p *Pipeline) batchPlanOf(in Input) (batchPlan, error) {
 
 // selectStaged returns the INSERT that copies a staging table's rows into their own table.
 func selectStaged(def *storev1.Table, staging string) string {
-	stored := schema.NameList(slices.DeleteFunc(slices.Clone(def.Columns), func(c *storev1.Column) bool {
-		return c.DefaultKind == "ALIAS" || c.DefaultKind == "EPHEMERAL"
-	}))
+	stored := schema.NameList(scratch.StoredColumns(def))
 	return "INSERT INTO " + sqltext.Name(def.Name) + " (" + stored + ") SELECT " + stored + " FROM " + staging
 }
 

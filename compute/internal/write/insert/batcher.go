@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidehouse/tidehouse/internal/tasks"
 	"github.com/tidehouse/tidehouse/internal/watched"
 )
 
@@ -21,15 +22,12 @@ type batcher struct {
 	interval time.Duration
 	// queued counts the statements that wait for a slot on the node.
 	queued func() int
-	// ctx is that of the batches' work, which belongs to none of their inserts. It ends with close.
-	ctx      context.Context
-	cancel   context.CancelFunc
-	draining sync.WaitGroup
+	// draining has the goroutines that commit batches. Their context belongs to none of the inserts, and ends with close.
+	draining *tasks.Group
 
 	mu sync.Mutex
 	// next has an entry for each key that is committing: the batch that follows, or nil if no insert has joined one yet.
-	next   map[string]*batch
-	closed bool
+	next map[string]*batch
 }
 
 // batch is inserts that share their parts and their commit.
@@ -58,8 +56,7 @@ type batchOutcome struct {
 }
 
 func newBatcher(interval time.Duration, queued func() int) *batcher {
-	ctx, cancel := context.WithCancel(context.Background())
-	return &batcher{interval: interval, queued: queued, ctx: ctx, cancel: cancel, next: map[string]*batch{}}
+	return &batcher{interval: interval, queued: queued, draining: tasks.NewGroup(context.Background()), next: map[string]*batch{}}
 }
 
 // join returns the batch for an insert, which must then call adding.Done. If there is none, the insert runs alone, and then calls
@@ -74,7 +71,7 @@ func (b *batcher) join(key string, bytes int, newBatch func(context.Context) *ba
 		began := time.Now()
 		return nil, func() { b.finishFirst(key, began) }
 	case next == nil:
-		next = newBatch(b.ctx)
+		next = newBatch(b.draining.Context())
 		next.done = make(chan struct{})
 		b.next[key] = next
 	case next.bytes+bytes > maxBatchBytes:
@@ -93,21 +90,16 @@ func (b *batcher) finishFirst(key string, began time.Time) {
 	} else if b.forgetIfIdle(key) {
 		return
 	}
-	b.mu.Lock()
-	closed := b.closed
-	if !closed {
-		b.draining.Go(func() { b.drain(key, began) })
-	}
-	b.mu.Unlock()
-	if closed { // Nobody would wait for a goroutine now, but a batch must still get its outcome.
-		b.drain(key, began)
+	drain := func(ctx context.Context) { b.drain(ctx, key, began) }
+	if !b.draining.Go(drain) { // The batcher is closed, but a batch must still get its outcome.
+		drain(b.draining.Context())
 	}
 }
 
 // drain commits the batches of a key, until an interval passes in which no insert joins one. began is when the last commit did.
-func (b *batcher) drain(key string, began time.Time) {
+func (b *batcher) drain(ctx context.Context, key string, began time.Time) {
 	for {
-		watched.Receive(b.ctx, time.After(time.Until(began.Add(b.interval))))
+		watched.Receive(ctx, time.After(time.Until(began.Add(b.interval))))
 		if b.forgetIfIdle(key) {
 			return
 		}
@@ -117,7 +109,7 @@ func (b *batcher) drain(key string, began time.Time) {
 		b.mu.Unlock()
 		began = time.Now()
 		next.adding.Wait()
-		next.outcome = next.commit(b.ctx)
+		next.outcome = next.commit(ctx)
 		close(next.done)
 	}
 }
@@ -134,10 +126,4 @@ func (b *batcher) forgetIfIdle(key string) bool {
 }
 
 // close cancels the batches' work, and waits for the goroutines that do it.
-func (b *batcher) close() {
-	b.mu.Lock()
-	b.closed = true
-	b.mu.Unlock()
-	b.cancel()
-	b.draining.Wait()
-}
+func (b *batcher) close() { b.draining.Close() }

@@ -96,7 +96,7 @@ func (p *Pipeline) addRows(
 			m.columns = comparedColumns(q, in.Table.Def, p.cfg.Functions.Deterministic)
 			req.Params.Set("query_id", staging.numbered.QueryID(staging.enter(m)))
 		}
-		header, err = p.cfg.Writer.Export(ctx, nil, req)
+		header, err = p.cfg.Writer.Send(ctx, nil, req)
 		return err
 	})
 	switch {

@@ -175,7 +175,7 @@ func (p *Pipeline) Export(ctx context.Context, s scope.Scope, q *resolve.Query, 
 	err := p.cfg.Runner.RunHere(ctx, s.Source, q, func(ctx context.Context, b *exec.Bound) (err error) {
 		s.NoteStart(q, b.Nodes)
 		s.Hold.Narrow(s.Head, q.TableIDs()...)
-		header, err = p.cfg.Writer.Export(ctx, rows.Wire, engineRequest(b, "", rows.Data))
+		header, err = p.cfg.Writer.Send(ctx, rows.Wire, engineRequest(b, "", rows.Data))
 		return err
 	})
 	if err != nil {

@@ -104,10 +104,11 @@ func (p *Pipeline) write(
 		in.NoteStart(q, b.Nodes)
 		in.Hold.Fills(defs)
 		in.Hold.Narrow(in.Head, q.TableIDs()...)
-		inserted, err = p.cfg.Writer.Insert(ctx, ticket, defs, hash, in.Rows.Wire, func(databases []string) (engine.Request, error) {
+		prepare := func(databases []string) (engine.Request, error) {
 			req := engineRequest(b, sqltext.Name(databases[0], defs[0].Name), in.Rows.Data)
 			return req, p.createViews(ctx, graph, databases, b.Feeds)
-		})
+		}
+		inserted, err = p.cfg.Writer.Insert(ctx, ticket, scratch.Insert{Tables: defs, Hash: hash, Wire: in.Rows.Wire, Prepare: prepare})
 		return err
 	})
 	return inserted, err

@@ -92,7 +92,8 @@ func (ws *Workspace) await(ctx context.Context) error {
 // even in MATERIALIZE TTL, and delete rows that the present ones keep.
 func (ws *Workspace) refreshTTL(ctx context.Context) error {
 	s := ws.def.Schema
-	if !schema.HasTTL(s) || !slices.ContainsFunc(ws.sources, func(p *storev1.Part) bool { return p.Ttl != nil && p.Ttl.Clause != schema.TTLClause(s) }) {
+	stale := func(p *storev1.Part) bool { return p.Ttl != nil && p.Ttl.Clause != schema.TTLClause(s) }
+	if !schema.HasTTL(s) || !slices.ContainsFunc(ws.sources, stale) {
 		return nil
 	}
 	return ws.recalculateTTL(ctx, s)
@@ -101,7 +102,8 @@ func (ws *Workspace) refreshTTL(ctx context.Context) error {
 // recalculateTTL has the engine work out when each part's rows expire, and delete none.
 func (ws *Workspace) recalculateTTL(ctx context.Context, s *storev1.Schema) error {
 	const only = "materialize_ttl_recalculate_only"
-	for _, command := range []string{"MODIFY SETTING " + only + " = 1", "MATERIALIZE TTL", fmt.Sprintf("MODIFY SETTING %s = %d", only, schema.Number(s, only, 0))} {
+	restore := fmt.Sprintf("MODIFY SETTING %s = %d", only, schema.Number(s, only, 0))
+	for _, command := range []string{"MODIFY SETTING " + only + " = 1", "MATERIALIZE TTL", restore} {
 		if err := ws.Alter(ctx, command, url.Values{}); err != nil {
 			return err
 		}

@@ -76,7 +76,8 @@ func readChecksums(file string) (map[string]uint64, error) {
 	for n := number(); n > 0 && err == nil; n-- {
 		name := read(number())
 		sizes[name] = number()
-		if read(hashBytes); number() != 0 { // Compressed: the plain size and hash follow.
+		read(hashBytes)
+		if number() != 0 { // Compressed: the plain size and hash follow.
 			number()
 			read(hashBytes)
 		}

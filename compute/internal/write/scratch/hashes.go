@@ -8,10 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
@@ -65,9 +62,8 @@ func (s *scratch) blockHashes() (map[string][]string, error) {
 // JSON and Dynamic values, which the engine's hashes leave out: to those, {"a": 1} and {"b": 1} are the same.
 func (s *scratch) keySums(ctx context.Context, condition string) (map[string]uint64, error) {
 	var columns []string
-	for _, c := range s.def.Columns {
-		stored := c.DefaultKind != "ALIAS" && c.DefaultKind != "EPHEMERAL"
-		if stored && (strings.Contains(c.Type, "JSON") || strings.Contains(c.Type, "Dynamic")) {
+	for _, c := range StoredColumns(s.def) {
+		if strings.Contains(c.Type, "JSON") || strings.Contains(c.Type, "Dynamic") {
 			columns = append(columns, sqltext.Name(c.Name))
 		}
 	}
@@ -140,52 +136,4 @@ func (h *hasher) finish(ctx context.Context, reply http.Header) (Hashes, error) 
 		}
 	}
 	return hashesOf(blocks, h.keySum), nil
-}
-
-// MemberColumn tells in a Gathering which insert a row came from.
-const MemberColumn = engine.Prefix + "member"
-
-// Gathering is a local table with another's defaults and constraints, which takes many inserts and keeps their rows
-// and hashes apart. Each insert has a number, which it gives by way of its query id.
-type Gathering struct {
-	scratch *scratch
-	id      string
-}
-
-// Gather makes a Gathering for a table. The caller drops it.
-func (w *Writer) Gather(ctx context.Context, def *storev1.Table) (*Gathering, error) {
-	columns := schema.CheckedColumns(def)
-	member := MemberColumn + " UInt32 MATERIALIZED toUInt32OrZero(splitByChar(':', queryID())[-1])"
-	s := &scratch{engine: w.engine, name: def.Name, hashing: true, def: &storev1.Table{Columns: def.Columns, Schema: &storev1.Schema{
-		Elements: columns[1:len(columns)-1] + ", " + member, Engine: "MergeTree", PartitionBy: MemberColumn, OrderBy: "tuple()",
-		Settings: []*storev1.Setting{{Name: "auto_statistics_types", Value: "''"}},
-	}}}
-	if err := s.attach(ctx, nil); err != nil {
-		return nil, err
-	}
-	return &Gathering{s, uuid.NewString()}, nil
-}
-
-// Table returns its name in the engine.
-func (g *Gathering) Table() string { return g.scratch.table() }
-
-// Drop removes it.
-func (g *Gathering) Drop() { g.scratch.drop() }
-
-// QueryID returns the one that an insert with this number must have.
-func (g *Gathering) QueryID(member int) string { return g.id + ":" + strconv.Itoa(member) }
-
-// Hashes returns those of its first so many inserts, by their numbers. Each would have the same if it ran alone.
-func (g *Gathering) Hashes(ctx context.Context, members int) ([]Hashes, error) {
-	blocks, err := g.scratch.blockHashes()
-	if err != nil {
-		return nil, err
-	}
-	sums, err := g.scratch.keySums(ctx, "1")
-	all := make([]Hashes, members)
-	for i := range all {
-		partition := strconv.Itoa(i)
-		all[i] = hashesOf(blocks[partition], sums[partition])
-	}
-	return all, err
 }

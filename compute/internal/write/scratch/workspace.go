@@ -18,6 +18,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -31,7 +32,8 @@ type Workspace struct {
 	writer *Writer
 	// sources are in the order of their sequences; the nth has block number n+1, since a mutation needs small ones.
 	sources []*storev1.Part
-	prints  []string
+	// fingerprints has that of each source, by which Collect tells the parts that have changed.
+	fingerprints []string
 }
 
 // Change is parts and what they have become. Without Sources it is no change.
@@ -41,7 +43,7 @@ type Change struct {
 
 // Load copies parts into a new table of this name. The caller closes it.
 func (w *Writer) Load(ctx context.Context, def *storev1.Table, name string, parts []*storev1.Part) (*Workspace, error) {
-	ws := &Workspace{writer: w, prints: make([]string, len(parts))}
+	ws := &Workspace{writer: w, fingerprints: make([]string, len(parts))}
 	ws.sources = slices.SortedStableFunc(slices.Values(parts), func(a, b *storev1.Part) int { return cmp.Compare(a.MinSequence, b.MinSequence) })
 	var err error
 	ws.scratch, err = newScratch(ctx, w.engine, def, name, func(dir string) error {
@@ -76,7 +78,7 @@ func (ws *Workspace) fetch(ctx context.Context, i int, dir string) error {
 	if err != nil {
 		return fmt.Errorf("part %s: %w", model.PartName(p), err)
 	}
-	ws.prints[i], err = fingerprint(dir)
+	ws.fingerprints[i], err = fingerprint(dir)
 	return err
 }
 
@@ -90,7 +92,7 @@ func (ws *Workspace) verify(ctx context.Context) error {
 		if i >= len(loaded) || loaded[i].block != uint64(i+1) || loaded[i].Rows != p.Rows {
 			return fmt.Errorf("part %s did not load", model.PartName(p))
 		}
-		if got, err := fingerprint(loaded[i].dir); err != nil || got != ws.prints[i] {
+		if got, err := fingerprint(loaded[i].dir); err != nil || got != ws.fingerprints[i] {
 			return fmt.Errorf("part %s changed on the local disk", model.PartName(p))
 		}
 	}
@@ -118,7 +120,7 @@ func (ws *Workspace) Database() string { return ws.database }
 
 // Merge makes one part of each partition. options is what follows FINAL in an OPTIMIZE.
 func (ws *Workspace) Merge(ctx context.Context, options string, params url.Values) error {
-	if err := ws.evenProjections(ctx); err != nil {
+	if err := ws.completeProjections(ctx); err != nil {
 		return err
 	}
 	params.Set("optimize_throw_if_noop", "1")
@@ -126,14 +128,15 @@ func (ws *Workspace) Merge(ctx context.Context, options string, params url.Value
 	return ws.engine.Run(ctx, engine.Request{SQL: "OPTIMIZE TABLE " + ws.table() + " FINAL " + options, Params: params})
 }
 
-// evenProjections builds the projections that only some parts have, as after ADD PROJECTION. The engine
+// completeProjections builds the projections that only some parts have, as after ADD PROJECTION. The engine
 // would never merge such parts with each other.
-func (ws *Workspace) evenProjections(ctx context.Context) error {
+func (ws *Workspace) completeProjections(ctx context.Context) error {
 	if !strings.Contains(ws.def.Schema.Elements, "PROJECTION ") {
 		return nil
 	}
 	rows, err := engine.Select[string](ctx, ws.engine, fmt.Sprintf(
-		"SELECT name FROM system.projection_parts WHERE active AND database = '%s' GROUP BY name HAVING count() < %d", ws.database, len(ws.sources)))
+		"SELECT name FROM system.projection_parts WHERE active AND database = '%s' GROUP BY name HAVING count() < %d",
+		ws.database, len(ws.sources)))
 	if err != nil || len(rows) == 0 {
 		return err
 	}
@@ -150,7 +153,8 @@ func (ws *Workspace) LimitMemory(ctx context.Context, limit uint64) error {
 	delays := retry.Delays(25*time.Millisecond, 250*time.Millisecond)
 	delays.Multiplier = 1.25
 	for retry.Wait(ctx, delays) {
-		used, _ := engine.One(engine.Select[uint64](ctx, ws.engine, "SELECT sum(memory_usage) FROM system.merges WHERE database = '"+ws.database+"'"))
+		sql := "SELECT sum(memory_usage) FROM system.merges WHERE database = '" + ws.database + "'"
+		used, _ := engine.One(engine.Select[uint64](ctx, ws.engine, sql)) // If the engine is gone, the work itself says so.
 		if used > limit {
 			return cherr.New(cherr.MemoryLimitExceeded, "Rewriting parts took %d bytes of memory, but --merge-memory-bytes allows %d", used, limit)
 		}
@@ -197,12 +201,13 @@ func (ws *Workspace) Collect(ctx context.Context, ticket *meta.Ticket, def *stor
 		if err != nil {
 			return nil, err
 		}
-		if len(c.Sources) == 1 && got == ws.prints[from[n][0]] && p.Level == c.Sources[0].Level {
+		if len(c.Sources) == 1 && got == ws.fingerprints[from[n][0]] && p.Level == c.Sources[0].Level {
 			continue
 		}
 		if p.Rows > 0 {
 			inherit(p.Part, c.Sources)
-			c.Results, fresh = []*storev1.Part{p.Part}, append(fresh, p)
+			c.Results = []*storev1.Part{p.Part}
+			fresh = append(fresh, p)
 		}
 		changes = append(changes, c)
 	}
@@ -236,13 +241,7 @@ func (ws *Workspace) Reinsert(ctx context.Context, ticket *meta.Ticket, def *sto
 	if err != nil {
 		return nil, err
 	}
-	var stored []string
-	for _, c := range def.Columns {
-		if c.DefaultKind != "ALIAS" && c.DefaultKind != "EPHEMERAL" {
-			stored = append(stored, sqltext.Name(c.Name))
-		}
-	}
-	columns := strings.Join(stored, ", ")
+	columns := schema.NameList(StoredColumns(def))
 	target, err := newScratch(ctx, ws.engine, def, def.Name, nil)
 	if err != nil {
 		return nil, err
@@ -253,7 +252,8 @@ func (ws *Workspace) Reinsert(ctx context.Context, ticket *meta.Ticket, def *sto
 	var lastBlock uint64
 	for n, p := range parts {
 		sql := fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %s WHERE _part = %s SETTINGS optimize_on_insert = 0, max_threads = 1, "+
-			"max_insert_threads = 1, insert_allow_materialized_columns = 1, max_partitions_per_insert_block = 0", target.table(), columns, ws.table(), sqltext.Quote(p.name))
+			"max_insert_threads = 1, insert_allow_materialized_columns = 1, max_partitions_per_insert_block = 0",
+			target.table(), columns, ws.table(), sqltext.Quote(p.name))
 		if err := ws.engine.Run(ctx, engine.Request{SQL: sql, Params: url.Values{"max_query_size": {fmt.Sprint(len(sql) + 1)}}}); err != nil {
 			return nil, err
 		}
@@ -263,15 +263,18 @@ func (ws *Workspace) Reinsert(ctx context.Context, ticket *meta.Ticket, def *sto
 		}
 		c, rows := Change{Sources: []*storev1.Part{ws.sources[from[n][0]]}}, uint64(0)
 		for _, result := range added {
-			result.Detached, rows = c.Sources[0].Detached, rows+result.Rows
-			c.Results, made, lastBlock = append(c.Results, result.Part), append(made, result), result.block
+			result.Detached = c.Sources[0].Detached
+			rows += result.Rows
+			c.Results = append(c.Results, result.Part)
+			made = append(made, result)
+			lastBlock = result.block
 		}
 		if rows != p.Rows || len(from[n]) != 1 {
 			return nil, fmt.Errorf("part %s gave %d of its %d rows", model.PartName(c.Sources[0]), rows, p.Rows)
 		}
 		changes = append(changes, c)
 	}
-	if err := target.place(ctx, made); err != nil {
+	if err := target.assignPartitions(ctx, made); err != nil {
 		return nil, err
 	}
 	return changes, ws.writer.upload(ctx, ticket, def, made)

@@ -11,6 +11,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
+	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -62,11 +63,11 @@ func (in *ingestion) addDeadLetters(ctx context.Context, ticket *meta.Ticket, up
 		}
 	}
 	columns := schema.NameList(letters.Columns[:len(model.KafkaVirtuals)+len(source)])
-	request := func(databases []string) (engine.Request, error) {
+	prepare := func(databases []string) (engine.Request, error) {
 		sql := "INSERT INTO " + sqltext.Name(databases[0], letters.Name) + " (" + columns + ") FORMAT RowBinary\n"
 		return engine.Request{SQL: sql, Data: bytes.NewReader(data)}, nil
 	}
-	inserted, err := in.sink.Writer.Insert(ctx, ticket, []*storev1.Table{letters}, false, nil, request)
+	inserted, err := in.sink.Writer.Insert(ctx, ticket, scratch.Insert{Tables: []*storev1.Table{letters}, Prepare: prepare})
 	if err != nil {
 		return err
 	}

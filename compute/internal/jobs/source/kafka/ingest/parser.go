@@ -45,7 +45,7 @@ func declare(columns ...[]*storev1.Column) string {
 // send runs an INSERT with data, and returns how many rows it wrote.
 func (p parser) send(ctx context.Context, insert string, params url.Values, data []byte) (uint64, error) {
 	params = (&resolve.Statement{Params: params}).WithoutExpressions().ParamsFor(insert, engine.EmptyDatabase)
-	header, err := p.writer.Export(ctx, nil, engine.Request{SQL: insert + "\n", Params: params, Data: bytes.NewReader(data), Outside: true})
+	header, err := p.writer.Send(ctx, nil, engine.Request{SQL: insert + "\n", Params: params, Data: bytes.NewReader(data), Outside: true})
 	return engine.SummaryOf(header).WrittenRows, err
 }
 
