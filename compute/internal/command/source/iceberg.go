@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/source/iceberg"
@@ -33,7 +32,7 @@ func (h Handlers) steerIceberg(ctx context.Context, head *meta.Head, def *storev
 		if err != nil {
 			return err
 		}
-		def = iceberg.Edit(def, func(at *storev1.Following) { at.SnapshotId, at.UnixMillis, at.Error = id, time.Now().UnixMilli(), "" })
+		return h.Meta.Commit(ctx, head, h.Meta.AdvanceTableCursor(def, id))
 	default:
 		return errIcebergSyntax()
 	}

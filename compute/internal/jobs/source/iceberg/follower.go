@@ -34,7 +34,7 @@ const (
 type Sink interface {
 	LakeColumns(ctx context.Context, def *storev1.Table, r *clusterv1.LakeReading) ([]*storev1.Column, error)
 	LakeRows(ctx context.Context, def *storev1.Table, r *clusterv1.LakeReading) (int64, error)
-	// Append commits def together with what its views make of a batch, unless the table has been changed since def was made from it.
+	// Append commits what the table's views make of a batch and moves its cursor past that, unless def is no longer its definition.
 	Append(ctx context.Context, def *storev1.Table, b *Batch) error
 }
 
@@ -89,7 +89,7 @@ func (f *follower) pass(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	b, present, err := findBatch(ctx, source, f.def.Lake.Following)
+	b, present, err := findBatch(ctx, source, model.TableCursor(f.def))
 	switch {
 	case err != nil:
 		return 0, err
@@ -105,11 +105,8 @@ func (f *follower) pass(ctx context.Context) (time.Duration, error) {
 
 // apply commits a batch. If the table's present state has more columns than its definition, it commits only those for now.
 func (f *follower) apply(ctx context.Context, b *Batch, present *clusterv1.LakeReading) error {
-	next := Edit(f.def, func(at *storev1.Following) {
-		at.SnapshotId, at.UnixMillis, at.Error = &b.snapshot, time.Now().UnixMilli(), ""
-	})
 	if b.Reading == nil {
-		return f.commit(ctx, model.AlterStep(next))
+		return f.commit(ctx, f.Meta.AdvanceTableCursor(f.def, &b.snapshot))
 	}
 	columns, err := f.Sink.LakeColumns(ctx, f.def, present)
 	if err != nil {
@@ -127,10 +124,11 @@ func (f *follower) apply(ctx context.Context, b *Batch, present *clusterv1.LakeR
 			return err
 		}
 		if rows != b.rows {
-			return halted("The files added up to snapshot %d give %d rows, but its manifests list %d. %s", b.snapshot, rows, b.rows, seekHint)
+			return halted("The files added up to snapshot %d give %d rows, but its manifests list %d. %s",
+				b.snapshot, rows, b.rows, seekHint)
 		}
 	}
-	return f.Sink.Append(ctx, next, b)
+	return f.Sink.Append(ctx, f.def, b)
 }
 
 // checkColumns stops the following unless every column that the views know is still there, with its type.
@@ -169,12 +167,8 @@ func (f *follower) commit(ctx context.Context, step *storev1.Op) error {
 	return f.Meta.Commit(ctx, head, step)
 }
 
-// findBatch returns the next batch, or nil if there is nothing new, and how to read the whole table as it is now.
-func findBatch(ctx context.Context, source lakes.Source, at *storev1.Following) (b *Batch, present *clusterv1.LakeReading, err error) {
-	var from *int64
-	if at != nil {
-		from = at.SnapshotId
-	}
+// findBatch returns the batch after a snapshot, or nil if there is nothing new, and how to read the whole table as it is now.
+func findBatch(ctx context.Context, source lakes.Source, from *int64) (b *Batch, present *clusterv1.LakeReading, err error) {
 	var reason halt // It passes around Inspect, which would make an ordinary exception of it.
 	err = source.Inspect(ctx, func(t *lake.Table) (err error) {
 		b, err = nextBatch(t, from)

@@ -13,7 +13,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
-	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -45,8 +44,8 @@ func (in *Ingester) LakeRows(ctx context.Context, def *storev1.Table, r *cluster
 	return int64(rows), err
 }
 
-// Append commits an Iceberg table's next definition with what its views make of a batch. It does nothing if the table has been
-// changed since def was made from it, or has no view left; the follower will see that for itself.
+// Append commits what an Iceberg table's views make of a batch, and moves its cursor in the same edit. It does nothing if def is
+// no longer the table's definition, or if it has no view left; the follower will see that for itself.
 func (in *Ingester) Append(ctx context.Context, def *storev1.Table, b *Batch) error {
 	name := sqltext.Name(def.Name)
 	sql := "INSERT INTO " + name + " (" + nameList(b.To) + ") SELECT " + nameList(b.From) + " FROM " + name
@@ -63,7 +62,7 @@ func (in *Ingester) Append(ctx context.Context, def *storev1.Table, b *Batch) er
 	defer ticket.Close()
 	upload, err := in.Inserts.Produce(ctx, ticket, insert.Input{Scope: s, Table: table, Consuming: true})
 	if err == nil {
-		err = in.Inserts.Commit(ctx, ticket, s, upload, model.AlterStep(def))
+		err = in.Inserts.Commit(ctx, ticket, s, upload, in.Meta.AdvanceTableCursor(def, &b.snapshot))
 	}
 	return engine.UnmaskError(err, def.Database)
 }
