@@ -83,7 +83,7 @@ func (n *node) run(stop context.Context) error {
 		n.heartbeatLoop, n.placementLoop, n.peersLoop,
 		func(ctx context.Context) error { n.meta.Follow(ctx); return nil },
 		func(ctx context.Context) error { n.meta.FollowPlacement(ctx); return nil },
-		func(ctx context.Context) error { n.meta.KeepWhole(ctx); return nil },
+		func(ctx context.Context) error { n.meta.KeepLoaded(ctx); return nil },
 		func(ctx context.Context) error { n.monitor.Run(ctx); return nil },
 		func(ctx context.Context) error { n.sessions.Run(ctx); return nil },
 		func(ctx context.Context) error { n.transactions.Run(ctx); return nil },

@@ -22,7 +22,7 @@ func (a *attempt) openStale(outage error) error {
 		return outage
 	}
 	a.Head = known
-	whole := x.door.Meta.Whole()
+	whole := x.door.Meta.Loaded()
 	if a.prepare() != nil || whole == nil || a.ReadsPast() || a.ChangesSince != "" {
 		return outage
 	}

@@ -29,11 +29,11 @@ func (w loaded) bucket(key bucketKey) *bucket {
 	return noParts
 }
 
-// Whole returns the newest version whose parts the node knows, as far as maxLoadedParts allows, or nil if there is none yet.
-func (c *Client) Whole() *Head { return c.loaded.Get().head }
+// Loaded returns the newest version whose parts the node knows, as far as maxLoadedParts allows, or nil if there is none yet.
+func (c *Client) Loaded() *Head { return c.loaded.Get().head }
 
-// KeepWhole keeps Whole a moment behind Known, until ctx ends. While nothing changes it makes no request.
-func (c *Client) KeepWhole(ctx context.Context) {
+// KeepLoaded keeps Loaded a moment behind Known, until ctx ends. While nothing changes it makes no request.
+func (c *Client) KeepLoaded(ctx context.Context) {
 	for {
 		changed := c.Changed()
 		complete := c.loadKnown(ctx)
@@ -43,7 +43,7 @@ func (c *Client) KeepWhole(ctx context.Context) {
 	}
 }
 
-// loadKnown moves Whole on to Known, unless metad is away, and reports whether it could load all that it should.
+// loadKnown moves Loaded on to Known, unless metad is away, and reports whether it could load all that it should.
 func (c *Client) loadKnown(ctx context.Context) (complete bool) {
 	defer c.Hold().Release()
 	last, next := c.loaded.Get(), loaded{head: c.Known(), tables: map[string][]*bucket{}}

@@ -131,8 +131,8 @@ func TestWholeVersionStaysReadableWhenNewerOnesAreNot(t *testing.T) {
 	must(t, err)
 	last := at(3)
 	cutOff(c)
-	if c.loadKnown(t.Context()) || c.Whole() != first {
-		t.Fatalf("without metad, the loaded version became %d", c.Whole().Version)
+	if c.loadKnown(t.Context()) || c.Loaded() != first {
+		t.Fatalf("without metad, the loaded version became %d", c.Loaded().Version)
 	}
 	if n, err := count(first); n != 1 || err != nil {
 		t.Errorf("the loaded version has %d parts (%v)", n, err)

@@ -28,8 +28,8 @@ func HandingOver(p *storev1.Placement, node string) bool {
 	return slices.ContainsFunc(p.Maps, func(m *storev1.Owners) bool { return len(m.Next) > 0 && model.Group(m) == group })
 }
 
-// Fellows returns the ready members of a node's group, which may include itself. Its statements use no others.
-func Fellows(p *storev1.Placement, node string) []*storev1.Member {
+// ReadyInGroup returns the ready members of a node's group, which may include itself. Its statements use no others.
+func ReadyInGroup(p *storev1.Placement, node string) []*storev1.Member {
 	self := Member(p, node)
 	if self == nil {
 		return nil
@@ -49,8 +49,8 @@ func Workers(p *storev1.Placement) []*storev1.Member {
 	return model.Steady(slices.DeleteFunc(able, func(m *storev1.Member) bool { return model.Group(m) != first }))
 }
 
-// Works reports whether a node is one of the Workers.
-func Works(p *storev1.Placement, node string) bool {
+// IsWorker reports whether a node is one of the Workers.
+func IsWorker(p *storev1.Placement, node string) bool {
 	return slices.ContainsFunc(Workers(p), func(m *storev1.Member) bool { return m.Id == node })
 }
 

@@ -72,7 +72,7 @@ func (h Prewarmer) Handle(ctx context.Context, req command.Request) (command.Res
 	}
 	req.Hold.Narrow(req.Head) // Each node holds what it reads.
 	g, ctx := errgroup.WithContext(ctx)
-	for _, m := range meta.Fellows(h.Meta.Placement.Get(), h.Node) {
+	for _, m := range meta.ReadyInGroup(h.Meta.Placement.Get(), h.Node) {
 		g.Go(func() error { return h.prewarmOn(ctx, m, ask) })
 	}
 	return command.Result{}, g.Wait()

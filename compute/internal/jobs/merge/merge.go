@@ -51,7 +51,7 @@ func (s *Scheduler) Kind() jobs.Kind {
 
 // pass does one task for each table that has any. A table's failure is not the pass's, since backing off would slow the other tables.
 func (s *Scheduler) pass(ctx context.Context) (time.Duration, error) {
-	if !meta.Works(s.Meta.Placement.Get(), s.Node) {
+	if !meta.IsWorker(s.Meta.Placement.Get(), s.Node) {
 		return idlePause, nil
 	}
 	pause := idlePause

@@ -75,7 +75,7 @@ func assigned(s jobs.State, started int64, t *meta.Table) *storev1.Mutation {
 		return nil
 	}
 	owners := meta.Map(s.Placement, s.Node, len(t.Buckets)).GetOwners()
-	if len(owners) > 0 && owners[0] == s.Node && meta.Works(s.Placement, s.Node) {
+	if len(owners) > 0 && owners[0] == s.Node && meta.IsWorker(s.Placement, s.Node) {
 		return m
 	}
 	return nil

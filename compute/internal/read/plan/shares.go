@@ -69,7 +69,7 @@ func (in *Inputs) split(t *meta.Table) (shares []*clusterv1.Share, peers []*stor
 // node's group has no ready member left.
 func (in *Inputs) owners(buckets int) (members []*storev1.Member, owners []string) {
 	var standIns []string
-	for _, m := range model.Steady(meta.Fellows(in.Placement, in.Node)) {
+	for _, m := range model.Steady(meta.ReadyInGroup(in.Placement, in.Node)) {
 		if !slices.Contains(in.Avoid, m.Id) {
 			standIns = append(standIns, m.Id)
 		}

@@ -28,7 +28,7 @@ func (p *Pipeline) produceSpread(ctx context.Context, ticket *meta.Ticket, in In
 		return p.produce(ctx, ticket, in)
 	}
 	self := p.cfg.Node
-	others := slices.DeleteFunc(meta.Fellows(p.cfg.Meta.Placement.Get(), self), func(m *storev1.Member) bool {
+	others := slices.DeleteFunc(meta.ReadyInGroup(p.cfg.Meta.Placement.Get(), self), func(m *storev1.Member) bool {
 		return m.ReadOnly || m.Id == self
 	})
 	var shares []Share
