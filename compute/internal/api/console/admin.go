@@ -10,7 +10,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/model"
 	adminv1 "github.com/tidehouse/tidehouse/proto/tidehouse/admin/v1"
@@ -51,7 +50,7 @@ func (c *Console) cluster(in *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	withLoad := in.rights.Need(auth.Select, resolve.SystemDatabase, "node_history") == nil
+	withLoad := in.rights.Need(auth.Select, model.SystemDatabase, "node_history") == nil
 	view := clusterView{Version: s.Version, MayResize: in.mayResize() == nil, Groups: groupsOf(s.Nodes, withLoad)}
 	ctx, cancel := context.WithTimeout(in.Context(), metadWait)
 	defer cancel()

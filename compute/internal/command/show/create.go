@@ -4,11 +4,11 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 )
 
 // create answers SHOW CREATE of a database, or of a table of any kind.
@@ -49,7 +49,7 @@ func declareTable(s scope.Scope, cur *sqltext.Cursor) (string, error) {
 	if rest := *cur; !ok || !parse.AtEnd(&rest) {
 		return "", parse.ErrUnknownForm
 	}
-	if database == resolve.SystemDatabase {
+	if database == model.SystemDatabase {
 		return "", cherr.Unsupported("SHOW CREATE of a system table")
 	}
 	table, err := s.TableToRead(auth.RouteDefinition, database, name)

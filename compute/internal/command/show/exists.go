@@ -72,7 +72,7 @@ func (s sought) foundIn(catalog resolve.Catalog) bool {
 	if s.temporary != model.IsTemporary(s.database) {
 		return false
 	}
-	if s.database == resolve.SystemDatabase && systables.Has(s.table) {
+	if s.database == model.SystemDatabase && systables.Has(s.table) {
 		return true
 	}
 	t := catalog.Table(s.database, s.table)

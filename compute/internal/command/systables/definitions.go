@@ -22,11 +22,11 @@ var noID = strings.Repeat("0", 32)
 const databaseColumns = "name String, engine String, engine_full String, comment String, database String ALIAS name"
 
 func databases(_ context.Context, r request, add func(...any)) error {
-	all := slices.AppendSeq([]string{resolve.SystemDatabase, "information_schema", "INFORMATION_SCHEMA"}, maps.Keys(r.Head.Databases))
+	all := slices.AppendSeq([]string{model.SystemDatabase, "information_schema", "INFORMATION_SCHEMA"}, maps.Keys(r.Head.Databases))
 	for _, name := range slices.Sorted(slices.Values(all)) {
 		if model.IsInformationSchema(name) {
 			add(name, "Memory", "Memory", "")
-		} else if !model.IsTemporary(name) && (name == resolve.SystemDatabase || r.Caller.Need(auth.Show, name, "") == nil) {
+		} else if !model.IsTemporary(name) && (name == model.SystemDatabase || r.Caller.Need(auth.Show, name, "") == nil) {
 			full := schema.DatabaseEngine(r.Head.Databases[name])
 			engine, _, _ := strings.Cut(full, "(")
 			add(name, engine, full, r.Head.Databases[name].GetComment())
@@ -67,7 +67,7 @@ func definitions(_ context.Context, r request, add func(...any)) error {
 			model.MergesStopped(r.Head.Switches, t.State), rows, bytes, parts, s.Comment, def.Buckets, strings.Join(def.BucketKey, ", "))
 	}
 	for _, name := range names() {
-		add(resolve.SystemDatabase, name, noID, "System", 0, 0, nil, nil, "", "", "", "", "", "", "", 0, nil, nil, nil, "", 0, "")
+		add(model.SystemDatabase, name, noID, "System", 0, 0, nil, nil, "", "", "", "", "", "", "", 0, nil, nil, nil, "", 0, "")
 	}
 	return nil
 }
@@ -93,9 +93,9 @@ func columns(_ context.Context, r request, add func(...any)) error {
 	own := tables()
 	for _, name := range names() {
 		if t, ok := own[name]; ok {
-			list(resolve.SystemDatabase, name, t.shown())
+			list(model.SystemDatabase, name, t.shown())
 		} else {
-			list(resolve.SystemDatabase, name, r.engineColumns[name])
+			list(model.SystemDatabase, name, r.engineColumns[name])
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -36,7 +36,7 @@ var historyColumns = func() string {
 
 // history returns all nodes' samples. It needs a grant, since the figures are those of everybody's work.
 func (r request) history(ctx context.Context, req *clusterv1.HistoryRequest) ([]*clusterv1.Sample, error) {
-	if err := r.Caller.Need(auth.Select, resolve.SystemDatabase, "node_history"); err != nil {
+	if err := r.Caller.Need(auth.Select, model.SystemDatabase, "node_history"); err != nil {
 		return nil, err
 	}
 	return r.Peers.History(ctx, req)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
@@ -34,7 +34,7 @@ func statementValues(q *clusterv1.Query, more ...any) []any {
 // statements returns the caller's own statements, or with a grant on the table everybody's.
 func (r request) statements(ctx context.Context, table string, ended bool) ([]*clusterv1.Query, error) {
 	req := &clusterv1.QueriesRequest{Ended: ended}
-	if r.Caller.Need(auth.Select, resolve.SystemDatabase, table) != nil && (ended || r.Caller.Need(auth.KillQuery, "", "") != nil) {
+	if r.Caller.Need(auth.Select, model.SystemDatabase, table) != nil && (ended || r.Caller.Need(auth.KillQuery, "", "") != nil) {
 		req.User = r.Caller.User()
 	}
 	return r.Peers.Queries(ctx, req)

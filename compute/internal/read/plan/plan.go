@@ -12,6 +12,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -115,8 +116,8 @@ func (pl *planner) bind(q *resolve.Query, spread bool) Binding {
 		b.databases[database] = engine.EmptyDatabase
 	}
 	if name, ok := pl.SystemDatabases[q]; ok {
-		b.databases[resolve.SystemDatabase] = name
-		pl.userDatabases[name] = resolve.SystemDatabase
+		b.databases[model.SystemDatabase] = name
+		pl.userDatabases[name] = model.SystemDatabase
 	}
 	specs := map[string]*clusterv1.Snapshot{}
 	// A snapshot is named by its contents, so the order in which the query names its tables must not show in it.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -33,7 +33,7 @@ func Views(ctx context.Context, e *engine.Engine) ([]*meta.Table, error) {
 		}
 		views = append(views, &meta.Table{Def: &storev1.Table{
 			Database: row.Database, Name: row.Name, Schema: schema.StandIn(view.Columns, "View"), Columns: schema.PlainColumns(view.Columns),
-			View: &storev1.View{Query: view.Query, Database: resolve.SystemDatabase},
+			View: &storev1.View{Query: view.Query, Database: model.SystemDatabase},
 		}})
 	}
 	return views, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 )
 
 // maxMoments bounds the values that as_of has in one statement's subqueries. Each costs a copy of the catalog.
@@ -152,7 +153,7 @@ func (q *Query) openScopes() error {
 			Statement: q.Statement, Head: moment.Head, text: q.text, catalog: moment.Catalog, current: q.current, user: q.user,
 			budget: q.budget, cluster: q.cluster, ctes: map[string]bool{},
 		}
-		if q.Database != SystemDatabase && inner.databases.add(q.Database) {
+		if q.Database != model.SystemDatabase && inner.databases.add(q.Database) {
 			inner.Databases = []string{q.Database}
 		}
 		s.queries = append(s.queries, inner)

@@ -11,12 +11,9 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// SystemDatabase holds the engine's own tables of functions and the like, and those made from the catalog.
-const SystemDatabase = model.SystemDatabase
-
 // IsBuiltIn reports whether a database is in no catalog, and cannot be changed.
 func IsBuiltIn(database string) bool {
-	return database == SystemDatabase || model.IsInformationSchema(database)
+	return database == model.SystemDatabase || model.IsInformationSchema(database)
 }
 
 // Catalog is the names that exist, at one version.

@@ -10,6 +10,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 )
 
 // maxKeyBytes is far more than the names of a database and a table take.
@@ -95,7 +96,7 @@ func (q *Query) mapFilters() error {
 		note(source.Database, source.Name)
 	}
 	for _, name := range q.System {
-		note(SystemDatabase, name)
+		note(model.SystemDatabase, name)
 	}
 	for _, s := range q.Clauses() {
 		if s.Name != settings.TableFilters {
@@ -109,7 +110,7 @@ func (q *Query) mapFilters() error {
 					return cherr.Unsupported("%s for %s, which may be a temporary table or one that is read through another,", settings.TableFilters, key)
 				}
 			}
-			if q.Database == SystemDatabase && !strings.Contains(key, ".") {
+			if q.Database == model.SystemDatabase && !strings.Contains(key, ".") {
 				return cherr.Unsupported("%s for a system table without the name of its database", settings.TableFilters)
 			}
 			for _, table := range tables[key] {

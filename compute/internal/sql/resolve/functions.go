@@ -11,6 +11,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 )
 
 // tableFunctions read nothing but their arguments.
@@ -201,7 +202,7 @@ func (q *Query) clusterFunction(at int) error {
 	if err := q.noteClusterArgument(at + 1); err != nil {
 		return err
 	}
-	if names[0] == SystemDatabase {
+	if names[0] == model.SystemDatabase {
 		return q.systemTable(whole, names[1])
 	}
 	table, err := findTable(q.catalog, q.Caller, auth.RouteQuery, names[0], names[1])

@@ -129,7 +129,7 @@ func newQuery(s *Statement, catalog Catalog) *Query {
 }
 
 func (q *Query) analyze() error {
-	if q.Database != SystemDatabase {
+	if q.Database != model.SystemDatabase {
 		if err := q.catalog.NeedDatabase(q.Database); err != nil {
 			return err
 		}
@@ -231,7 +231,7 @@ func TableName(caller auth.Principal, cur *sqltext.Cursor, catalog Catalog, curr
 	if cur.Pos == start+1 && caller.Temporary != "" && catalog.Table(caller.Temporary, table) != nil {
 		database = caller.Temporary
 	}
-	if database == SystemDatabase && table == model.DeadLetterTable && catalog.Table(model.DeadLetterDatabase, table) != nil {
+	if database == model.SystemDatabase && table == model.DeadLetterTable && catalog.Table(model.DeadLetterDatabase, table) != nil {
 		database = model.DeadLetterDatabase
 	}
 	return database, table, ok
@@ -240,7 +240,7 @@ func TableName(caller auth.Principal, cur *sqltext.Cursor, catalog Catalog, curr
 // name notes a hole, and the database that it needs.
 func (q *Query) name(h hole) {
 	q.holes = append(q.holes, h)
-	if h.database != SystemDatabase && q.catalog.NeedDatabase(h.database) == nil && q.databases.add(h.database) {
+	if h.database != model.SystemDatabase && q.catalog.NeedDatabase(h.database) == nil && q.databases.add(h.database) {
 		q.Databases = append(q.Databases, h.database)
 	}
 }

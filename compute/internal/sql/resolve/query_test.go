@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -20,7 +21,7 @@ var catalog = fakeCatalog{
 	{Def: &storev1.Table{Database: "logs", Name: "t", Columns: []*storev1.Column{{Name: "_database"}}}},
 }
 
-var engineNames = map[string]string{"shop": "SHOP", "logs": "LOGS", SystemDatabase: "SYS"}
+var engineNames = map[string]string{"shop": "SHOP", "logs": "LOGS", model.SystemDatabase: "SYS"}
 
 func (c fakeCatalog) Tables() []*meta.Table { return c }
 

@@ -35,7 +35,7 @@ func (q *Query) reference(at position) error {
 		return nil
 	case called && !qualified && (table == nil || len(table.Def.Columns) > 0): // A view with parameters has none.
 		return q.tableFunction(at.index)
-	case database == SystemDatabase && (qualified || certain):
+	case database == model.SystemDatabase && (qualified || certain):
 		return q.systemTable(sqltext.Edit{From: at.index, To: c.Pos}, name)
 	case table == nil && qualified && at.from && q.catalog.NeedDatabase(database) == nil:
 		_, err := findTable(q.catalog, q.Caller, auth.RouteQuery, database, name)
@@ -99,7 +99,7 @@ func (q *Query) useBlock(name sqltext.Edit, certain bool) error {
 func (q *Query) systemTable(edit sqltext.Edit, name string) error {
 	edit.With = "." + sqltext.Name(name)
 	if slices.Contains(engine.SystemTables, name) && (name != "settings" || !q.Caller.Profile().Constrains()) {
-		edit.With = " " + SystemDatabase + edit.With
+		edit.With = " " + model.SystemDatabase + edit.With
 		q.edits = append(q.edits, edit)
 		return nil
 	}
@@ -109,7 +109,7 @@ func (q *Query) systemTable(edit sqltext.Edit, name string) error {
 	if !q.Caller.IsDefault() {
 		q.Personal = "A system table"
 	}
-	q.name(hole{Edit: edit, database: SystemDatabase})
+	q.name(hole{Edit: edit, database: model.SystemDatabase})
 	if q.Caller.Authority() == auth.InPlaceOfDefiner { // It may list less than it would for the definer.
 		return q.Caller.Need(auth.Select, "", "")
 	}
@@ -230,7 +230,7 @@ func (q *Query) derive(kind, sql, database string, caller auth.Principal, analyz
 	}
 	catalog := seenBy(q.catalog, caller)
 	if catalog.NeedDatabase(database) != nil && kind != "TABLE" {
-		database = SystemDatabase // It has been dropped, and the view names its tables in full.
+		database = model.SystemDatabase // It has been dropped, and the view names its tables in full.
 	}
 	s, err := New(sql, database, nil)
 	if err != nil {
@@ -279,7 +279,7 @@ func (q *Query) qualifiedColumns() error {
 		if table != nil && table == q.block {
 			database = BlockDatabase
 		}
-		if q.used[table] || database == SystemDatabase && q.system[name] {
+		if q.used[table] || database == model.SystemDatabase && q.system[name] {
 			q.name(hole{Edit: sqltext.Edit{From: i, To: i + 1}, database: database})
 		}
 	}
