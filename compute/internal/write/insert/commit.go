@@ -40,7 +40,9 @@ func (p *Pipeline) Commit(ctx context.Context, ticket *meta.Ticket, s scope.Scop
 
 // commitDeduplicated commits an upload, less the parts that their tables already have from an earlier insert with the same token
 // or rows. It reports whether any were left out.
-func (p *Pipeline) commitDeduplicated(ctx context.Context, ticket *meta.Ticket, s scope.Scope, upload *Upload) (duplicate bool, err error) {
+func (p *Pipeline) commitDeduplicated(
+	ctx context.Context, ticket *meta.Ticket, s scope.Scope, upload *Upload,
+) (duplicate bool, err error) {
 	for upload.hasParts() {
 		steps := upload.deduplicationSteps(s.Settings)
 		err = p.Commit(ctx, ticket, s, upload, steps...)

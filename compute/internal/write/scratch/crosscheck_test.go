@@ -53,8 +53,8 @@ func TestAnEmptyAnswerIsNotTrusted(t *testing.T) {
 	wantFailure(t, full.checkNoneLeft(nil), "did not list it")
 	wantFailure(t, full.checkNoneLeft(list()[:1]), "did not list it")
 
-	check(t, full.place(ctx, list()))
-	wantFailure(t, empty.place(ctx, list()), "did not tell the partition")
+	check(t, full.assignPartitions(ctx, list()))
+	wantFailure(t, empty.assignPartitions(ctx, list()), "did not tell the partition")
 
 	check(t, (&Workspace{scratch: full}).Alter(ctx, "DELETE WHERE k = 1", url.Values{}))
 	empty.dir = full.dir

@@ -67,10 +67,10 @@ func TestEngineLogsAHashOfEachInsertedBlock(t *testing.T) {
 		}
 	}
 
-	g, err := (&Writer{engine: e}).Gather(ctx, def)
+	g, err := (&Writer{engine: e}).NewBatchTable(ctx, def)
 	must(err)
 	for _, member := range []int{2, 0} {
-		must(e.Run(ctx, engine.Request{SQL: "INSERT INTO " + g.Table() + " (x) " + rows, Params: url.Values{"query_id": {g.QueryID(member)}}}))
+		must(e.Run(ctx, engine.Request{SQL: "INSERT INTO " + g.Name() + " (x) " + rows, Params: url.Values{"query_id": {g.QueryID(member)}}}))
 	}
 	if got, err := g.Hashes(ctx, 3); err != nil || got[0] != want || got[1] != "" || got[2] != want {
 		t.Errorf("gathered inserts have %q (%v), and one alone has %q", got, err, want)

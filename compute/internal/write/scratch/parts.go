@@ -59,7 +59,8 @@ func (s *scratch) listAfter(ctx context.Context, block uint64) ([]localPart, err
 	parts := make([]localPart, len(rows))
 	for i, r := range rows {
 		parts[i] = localPart{name: r.Name, dir: r.Path, block: uint64(r.MinBlock), lastBlock: uint64(r.MaxBlock), Part: &storev1.Part{
-			PartitionId: r.PartitionID, UserPartitionId: r.PartitionID, UserPartition: r.Partition, Level: r.Level, Rows: r.Rows, Bytes: r.Bytes,
+			PartitionId: r.PartitionID, UserPartitionId: r.PartitionID, UserPartition: r.Partition,
+			Level: r.Level, Rows: r.Rows, Bytes: r.Bytes,
 			Figures: &storev1.PartFigures{
 				Marks: r.Marks, DataCompressedBytes: r.Compressed, DataUncompressedBytes: r.Uncompressed, PrimaryKeySize: r.KeyBytes,
 				MarksBytes: r.MarksBytes, SecondaryIndicesCompressedBytes: r.IndexBytes, SecondaryIndicesMarksBytes: r.IndexMarksBytes,

@@ -44,7 +44,8 @@ type Change struct {
 // Load copies parts into a new table of this name. The caller closes it.
 func (w *Writer) Load(ctx context.Context, def *storev1.Table, name string, parts []*storev1.Part) (*Workspace, error) {
 	ws := &Workspace{writer: w, fingerprints: make([]string, len(parts))}
-	ws.sources = slices.SortedStableFunc(slices.Values(parts), func(a, b *storev1.Part) int { return cmp.Compare(a.MinSequence, b.MinSequence) })
+	bySequence := func(a, b *storev1.Part) int { return cmp.Compare(a.MinSequence, b.MinSequence) }
+	ws.sources = slices.SortedStableFunc(slices.Values(parts), bySequence)
 	var err error
 	ws.scratch, err = newScratch(ctx, w.engine, def, name, func(dir string) error {
 		g, ctx := errgroup.WithContext(ctx)
