@@ -7,6 +7,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/command/ddl"
 	"github.com/tidehouse/tidehouse/compute/internal/observe/activity"
+	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
@@ -43,11 +44,19 @@ func (a *attempt) run(ctx context.Context) ending {
 	if a.stale {
 		err = explainStale(err, a.Source)
 	}
-	return ending{
-		err: err, reads: a.x.parsed.Is(parse.Reads), answering: a.answer != nil, consumed: a.x.req.Consumed(), replyBegun: a.x.output.Begun(),
+	ended := ending{
+		err:         err,
+		reads:       a.x.parsed.Is(parse.Reads),
+		answering:   a.answer != nil,
+		consumed:    a.x.req.Consumed(),
+		replyBegun:  a.x.output.Begun(),
 		mayGoStale:  a.mayGoStale(err),
 		backendLost: func() bool { return a.x.backend.LostTo(ctx, err) },
 	}
+	if next, again := exec.NextAttempt(a.Attempt, err); again {
+		ended.elsewhere = &next
+	}
+	return ended
 }
 
 // begin takes the statement up to its handler.

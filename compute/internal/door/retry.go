@@ -42,6 +42,8 @@ type ending struct {
 	replyBegun bool
 	// mayGoStale says that it is a read that has lost metad, and can do without.
 	mayGoStale bool
+	// elsewhere is set if the statement's query may succeed on other nodes, and says how.
+	elsewhere *scope.Attempt
 	// backendLost reports whether the engine or its disk was lost. That takes time to find out, so it is asked last.
 	backendLost func() bool
 }
@@ -77,8 +79,8 @@ func (r retries) after(e ending) (retries, retry) {
 		return r, atCurrentVersion
 	}
 	repeatable := !e.consumed && !errors.As(e.err, &exec.Delivered{}) && r.tries < maxTries
-	if spread, again := exec.NextAttempt(r.spread, e.err); again && repeatable {
-		r.spread = spread
+	if repeatable && e.elsewhere != nil {
+		r.spread = *e.elsewhere
 		if e.answering {
 			return r, atSameVersion
 		}
