@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
@@ -18,33 +19,35 @@ func TestNextAttempt(t *testing.T) {
 	other := cherr.New(cherr.BadArguments, "something")
 	for _, c := range []struct {
 		name string
-		last Attempt
+		last scope.Attempt
 		err  error
-		want *Attempt // nil to stop
+		want *scope.Attempt // nil to stop
 	}{
-		{"success", Attempt{}, nil, nil},
-		{"on one node", Attempt{}, network, nil},
-		{"a peer fails", Attempt{}, spread(nodeB), &Attempt{Avoid: []string{"b"}, Repeat: true}},
-		{"a second peer fails", Attempt{Avoid: []string{"c"}, Repeat: true}, spread(nodeB),
-			&Attempt{Avoid: []string{"c", "b"}, Repeat: true}},
-		{"wrapped by the caller", Attempt{}, fmt.Errorf("read: %w", spread(nodeB)), &Attempt{Avoid: []string{"b"}, Repeat: true}},
-		{"a connection is lost", Attempt{}, spread(network), &Attempt{Repeat: true}},
-		{"a connection is lost again", Attempt{Repeat: true}, spread(network), &Attempt{OneNode: true, Repeat: true}},
-		{"an unknown failure", Attempt{}, spread(other), &Attempt{OneNode: true, Repeat: true}},
-		{"damage", Attempt{}, scrubbed(other), &Attempt{Scrubbed: true, Repeat: true}},
-		{"damage again", Attempt{Scrubbed: true, Repeat: true}, spread(other), &Attempt{Scrubbed: true, OneNode: true, Repeat: true}},
-		{"rows are out", Attempt{}, spread(Delivered{nodeB}), nil},
-		{"rows are out before damage", Attempt{}, scrubbed(Delivered{other}), nil},
-		{"the local engine is gone", Attempt{}, spread(engine.ErrUnreachable), nil},
-		{"the version is gone", Attempt{}, spread(meta.ErrGone), nil},
-		{"a timeout", Attempt{}, spread(cherr.New(cherr.TimeoutExceeded, "late")), nil},
-		{"no memory", Attempt{}, spread(cherr.New(cherr.MemoryLimitExceeded, "full")), nil},
-		{"killed", Attempt{}, spread(cherr.New(cherr.QueryWasCancelled, "killed")), nil},
-		{"the user's typo", Attempt{}, spread(cherr.New(cherr.SyntaxError, "at 1")), nil},
-		{"a peer cannot read the reprint", Attempt{}, spread(cherr.New(cherr.SyntaxError, "Received from b")),
-			&Attempt{OneNode: true, Repeat: true}},
+		{"success", scope.Attempt{}, nil, nil},
+		{"on one node", scope.Attempt{}, network, nil},
+		{"a peer fails", scope.Attempt{}, spread(nodeB), &scope.Attempt{Avoid: []string{"b"}, Repeat: true}},
+		{"a second peer fails", scope.Attempt{Avoid: []string{"c"}, Repeat: true}, spread(nodeB),
+			&scope.Attempt{Avoid: []string{"c", "b"}, Repeat: true}},
+		{"wrapped by the caller", scope.Attempt{}, fmt.Errorf("read: %w", spread(nodeB)),
+			&scope.Attempt{Avoid: []string{"b"}, Repeat: true}},
+		{"a connection is lost", scope.Attempt{}, spread(network), &scope.Attempt{Repeat: true}},
+		{"a connection is lost again", scope.Attempt{Repeat: true}, spread(network), &scope.Attempt{OneNode: true, Repeat: true}},
+		{"an unknown failure", scope.Attempt{}, spread(other), &scope.Attempt{OneNode: true, Repeat: true}},
+		{"damage", scope.Attempt{}, scrubbed(other), &scope.Attempt{Scrubbed: true, Repeat: true}},
+		{"damage again", scope.Attempt{Scrubbed: true, Repeat: true}, spread(other),
+			&scope.Attempt{Scrubbed: true, OneNode: true, Repeat: true}},
+		{"rows are out", scope.Attempt{}, spread(Delivered{nodeB}), nil},
+		{"rows are out before damage", scope.Attempt{}, scrubbed(Delivered{other}), nil},
+		{"the local engine is gone", scope.Attempt{}, spread(engine.ErrUnreachable), nil},
+		{"the version is gone", scope.Attempt{}, spread(meta.ErrGone), nil},
+		{"a timeout", scope.Attempt{}, spread(cherr.New(cherr.TimeoutExceeded, "late")), nil},
+		{"no memory", scope.Attempt{}, spread(cherr.New(cherr.MemoryLimitExceeded, "full")), nil},
+		{"killed", scope.Attempt{}, spread(cherr.New(cherr.QueryWasCancelled, "killed")), nil},
+		{"the user's typo", scope.Attempt{}, spread(cherr.New(cherr.SyntaxError, "at 1")), nil},
+		{"a peer cannot read the reprint", scope.Attempt{}, spread(cherr.New(cherr.SyntaxError, "Received from b")),
+			&scope.Attempt{OneNode: true, Repeat: true}},
 	} {
-		next, again := c.last.Next(c.err)
+		next, again := NextAttempt(c.last, c.err)
 		if again != (c.want != nil) || again && !reflect.DeepEqual(next, *c.want) {
 			t.Errorf("%s: got %+v and %t, want %+v", c.name, next, again, c.want)
 		}
