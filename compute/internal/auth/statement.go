@@ -13,15 +13,6 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Changes reports whether a statement is one that Change takes.
-func Changes(t *sqltext.Text) bool {
-	kind := t.At(1)
-	if t.Has(0, "CREATE", "OR", "REPLACE") {
-		kind = t.At(3)
-	}
-	return t.At(0).Is("GRANT", "REVOKE") || t.At(0).Is("CREATE", "ALTER", "DROP") && kind.Is("USER", "ROLE")
-}
-
 // accountStatement is a statement about users, roles or grants, which is applied as it is read.
 type accountStatement struct {
 	*sqltext.Cursor
