@@ -207,7 +207,7 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	defer writer.Close()
 	worker := rewrite.New(rewrite.Config{
 		Limits: rewrite.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
-		Node:   n.cfg.ID, Started: n.self.Get().Started, Runner: runner, Writer: writer,
+		Node:   n.cfg.ID, Runner: runner, Writer: writer,
 		Functions: funcs, Views: views, SplitMinBytes: splitMin,
 	})
 	inserts := insert.New(insert.Config{

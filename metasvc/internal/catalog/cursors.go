@@ -82,7 +82,8 @@ func moveCursors(cursors []*storev1.Cursor, op *storev1.AdvanceCursors, version 
 		old := cursors[i] // nil if there is none
 		continues := (old == nil) == (move.From == nil) && old.GetPosition() == move.GetFrom()
 		if !continues && !op.Seek {
-			return nil, refuse(clusterv1.Reason_REASON_DUPLICATE, "Another consumer has moved on in partition %d of %s", move.Partition, move.Stream)
+			return nil, refuse(clusterv1.Reason_REASON_DUPLICATE, "Another consumer has moved on in partition %d of %s", move.Partition,
+				move.Stream)
 		}
 		cursors[i] = movedCursor(old, move, version)
 	}

@@ -15,7 +15,7 @@ const (
 	// partWeight is added to each part's bytes, since a tiny part costs a query as much as a small one.
 	partWeight = 256 << 10
 	busyRatio  = 4.5
-	// A partition that has had no new part for quietSeconds is tidied further.
+	// A partition that has had no new part for quietSeconds is merged further.
 	quietRatio   = 1.5
 	quietSeconds = 10
 	// maxRun bounds a merge's memory, which grows with its sources.
@@ -38,8 +38,8 @@ type task struct {
 	index   []*storev1.Part   // to build the skip indexes of
 }
 
-func (w task) parts() []*storev1.Part {
-	return slices.Concat(w.expired, slices.Concat(w.merges...), w.index)
+func (t task) parts() []*storev1.Part {
+	return slices.Concat(t.expired, slices.Concat(t.merges...), t.index)
 }
 
 // choose prefers dropping expired parts to merging, and merging to building indexes. The most crowded partitions come first.

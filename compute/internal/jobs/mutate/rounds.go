@@ -112,7 +112,9 @@ func (p *progress) remaining(def *storev1.Table, m *storev1.Mutation, parts []*s
 
 func (p *progress) add(changes []scratch.Change) {
 	p.changes = append(p.changes, changes...)
-	slices.SortStableFunc(p.changes, func(a, b scratch.Change) int { return cmp.Compare(a.Sources[0].MinSequence, b.Sources[0].MinSequence) })
+	slices.SortStableFunc(p.changes, func(a, b scratch.Change) int {
+		return cmp.Compare(a.Sources[0].MinSequence, b.Sources[0].MinSequence)
+	})
 }
 
 // concerns reports whether a mutation applies to a part. One that brings a new definition applies to all; any other,

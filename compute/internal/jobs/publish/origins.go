@@ -22,7 +22,8 @@ func origins(s *source, old []group, parts []*storev1.Part, sources func(*storev
 	published, gone := map[string]bool{}, map[string][]part{}
 	for _, g := range old {
 		for _, p := range g.Parts {
-			if published[p.Key] = true; !present[p.Key] {
+			published[p.Key] = true
+			if !present[p.Key] {
 				gone[p.Cell] = append(gone[p.Cell], p)
 			}
 		}
@@ -44,7 +45,8 @@ func origins(s *source, old []group, parts []*storev1.Part, sources func(*storev
 					return nil, err
 				}
 			}
-			if queue = append(queue, from...); len(from) == 0 {
+			queue = append(queue, from...)
+			if len(from) == 0 {
 				o.fresh = append(o.fresh, p)
 			}
 		}
@@ -52,15 +54,17 @@ func origins(s *source, old []group, parts []*storev1.Part, sources func(*storev
 	return all, nil
 }
 
-// mergedFrom is sources for a part, given its partition's parts just before and after it was committed.
+// mergedFrom returns the parts that were merged into p without a change of rows, or none. before and after are its partition's
+// parts in the versions just before and after p was committed.
 func mergedFrom(s *source, p *storev1.Part, before, after []*storev1.Part) (from []*storev1.Part) {
 	within := func(inner, outer *storev1.Part) bool {
 		return inner.PartitionId == outer.PartitionId && outer.MinSequence <= inner.MinSequence && inner.MaxSequence <= outer.MaxSequence
 	}
 	var rows uint64
 	for _, old := range before {
-		// OPTIMIZE may take parts of other buckets, but not those that live on there.
-		if within(old, p) && (old.Bucket == p.Bucket || !slices.ContainsFunc(after, func(next *storev1.Part) bool { return next.Bucket == old.Bucket && within(old, next) })) {
+		// OPTIMIZE may take parts of other buckets, but it has not taken one whose rows are still in its own.
+		holdsOld := func(next *storev1.Part) bool { return next.Bucket == old.Bucket && within(old, next) }
+		if within(old, p) && (old.Bucket == p.Bucket || !slices.ContainsFunc(after, holdsOld)) {
 			from, rows = append(from, old), rows+old.Rows
 		}
 	}
@@ -118,7 +122,7 @@ func (h *history) sources(ctx context.Context, p *storev1.Part) ([]*storev1.Part
 		if err != nil || t == nil || int(p.Bucket) >= len(t.Buckets) {
 			return nil, err
 		}
-		// A merge stores the defaults of its day.
+		// A merge writes out the defaults that held when it ran, so the definition of that time must agree too.
 		if then, _ = newSource(t.Def, h.options); then == nil || !h.published.leadsTo(then.shape) || !then.shape.leadsTo(h.source.shape) {
 			return nil, nil
 		}

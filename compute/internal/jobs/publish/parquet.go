@@ -57,7 +57,8 @@ func (r *round) writeFile(ctx context.Context, req engine.Request, partition map
 	name := r.newName("data", ".parquet")
 	described, err := table.DataFileFromMetadata(table.DataFileArgs{
 		Schema: r.schema, Spec: r.table.Spec(), Format: iceberg.ParquetFile, Metadata: footer, FilePath: name, FileSize: size,
-		Content: iceberg.EntryContentData, PartitionValues: partition, Properties: metricsModes(footer, r.schema), FormatVersion: formatVersion,
+		Content: iceberg.EntryContentData, PartitionValues: partition, Properties: metricsModes(footer, r.schema),
+		FormatVersion: formatVersion,
 	})
 	if err != nil {
 		return nil, err
@@ -132,7 +133,8 @@ func metricsModes(footer *metadata.FileMetaData, sc *iceberg.Schema) iceberg.Pro
 		if _, primitive := n.Type.(iceberg.PrimitiveType); !primitive {
 			continue
 		}
-		bounded := n.Type != iceberg.PrimitiveTypes.Float32 && n.Type != iceberg.PrimitiveTypes.Float64 && n.Type != iceberg.PrimitiveTypes.UUID
+		bounded := n.Type != iceberg.PrimitiveTypes.Float32 && n.Type != iceberg.PrimitiveTypes.Float64 &&
+			n.Type != iceberg.PrimitiveTypes.UUID
 		for _, rowGroup := range footer.RowGroups {
 			chunk := rowGroup.Columns[leaf].MetaData
 			s := chunk.Statistics

@@ -20,7 +20,8 @@ import (
 var transforms = map[string]iceberg.Transform{
 	"toYear": iceberg.YearTransform{}, "toStartOfYear": iceberg.YearTransform{}, "toStartOfQuarter": iceberg.YearTransform{},
 	"toYYYYMM": iceberg.MonthTransform{}, "toStartOfMonth": iceberg.MonthTransform{},
-	"toYYYYMMDD": iceberg.DayTransform{}, "toDate": iceberg.DayTransform{}, "toDate32": iceberg.DayTransform{}, "toStartOfDay": iceberg.DayTransform{},
+	"toYYYYMMDD": iceberg.DayTransform{}, "toDate": iceberg.DayTransform{}, "toDate32": iceberg.DayTransform{},
+	"toStartOfDay":  iceberg.DayTransform{},
 	"toStartOfHour": iceberg.HourTransform{},
 }
 
@@ -33,17 +34,21 @@ func (s *source) spec(sc *iceberg.Schema, zone string) iceberg.PartitionSpec {
 	for _, element := range schema.KeyElements(s.def.Schema.PartitionBy) {
 		for i, c := range s.columns {
 			transform, id := transformOf(element, c, zone), sc.Field(i).ID
-			if transform == nil || s.across || slices.ContainsFunc(fields, func(f iceberg.PartitionField) bool { return f.SourceID() == id }) {
+			used := slices.ContainsFunc(fields, func(f iceberg.PartitionField) bool { return f.SourceID() == id })
+			if transform == nil || s.across || used {
 				continue
 			}
 			name := notAvro.ReplaceAllString(c.Name, "_")
 			if transform != (iceberg.IdentityTransform{}) {
 				name += "_" + transform.String()
 			}
-			for name != c.Name && s.shape.Columns[name] != (columnShape{}) || slices.ContainsFunc(fields, func(f iceberg.PartitionField) bool { return f.Name == name }) {
+			hasName := func(f iceberg.PartitionField) bool { return f.Name == name }
+			for name != c.Name && s.shape.Columns[name] != (columnShape{}) || slices.ContainsFunc(fields, hasName) {
 				name += "_"
 			}
-			fields = append(fields, iceberg.PartitionField{SourceIDs: []int{id}, FieldID: iceberg.PartitionDataIDStart + len(fields), Name: name, Transform: transform})
+			fields = append(fields, iceberg.PartitionField{
+				SourceIDs: []int{id}, FieldID: iceberg.PartitionDataIDStart + len(fields), Name: name, Transform: transform,
+			})
 		}
 	}
 	return iceberg.NewPartitionSpec(fields...)
@@ -120,7 +125,8 @@ func (r *round) partitionValues(ctx context.Context, from string) (map[int]any, 
 		}
 		values[f.FieldID] = transformed(f.Transform, c.iceberg, found.Least)
 		if found.Filled != found.Rows || values[f.FieldID] != transformed(f.Transform, c.iceberg, found.Most) {
-			return nil, cherr.New(cherr.BadArguments, "Column %s has values in one partition that Iceberg's %s would part, as dates past the range of the key's function are", c.Name, f.Transform)
+			return nil, cherr.New(cherr.BadArguments, "Column %s has values in one partition that Iceberg's %s would part, as dates "+
+				"past the range of the key's function are", c.Name, f.Transform)
 		}
 	}
 	return values, nil

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
+
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -27,7 +29,7 @@ type write struct {
 	parts []*storev1.Part
 }
 
-// sets joins groups, by their index.
+// sets is a union-find structure over groups, by their index.
 type sets []int
 
 func (s *sets) add() int {
@@ -58,7 +60,8 @@ func makePlan(s *source, old []group, origins []origin, fileBytes uint64) plan {
 	for i, o := range origins {
 		p := &piece{s.partition(o.part), homes[i], o.fresh}
 		if p.home < 0 || broken[joined.find(p.home)] {
-			if p.parts = []*storev1.Part{o.part}; s.merging && cells[s.cell(o.part)] != nil {
+			p.parts = []*storev1.Part{o.part}
+			if s.merging && cells[s.cell(o.part)] != nil {
 				p = cells[s.cell(o.part)]
 				homes[i], p.parts = p.home, append(p.parts, o.part)
 				continue
@@ -74,7 +77,8 @@ func makePlan(s *source, old []group, origins []origin, fileBytes uint64) plan {
 	var next plan
 	var filled uint64
 	for i, p := range pieces {
-		if bytes := bytesOf(p.parts); i > 0 && p.partition == pieces[i-1].partition && filled+bytes <= fileBytes {
+		bytes := rewrite.BytesOf(p.parts)
+		if i > 0 && p.partition == pieces[i-1].partition && filled+bytes <= fileBytes {
 			last := &next.writes[len(next.writes)-1]
 			joined.join(p.home, last.group)
 			last.parts, filled = append(last.parts, p.parts...), filled+bytes
@@ -120,7 +124,8 @@ func match(s *source, old []group, origins []origin) (joined *sets, homes []int,
 			homes[i] = home
 		}
 		for _, key := range o.published {
-			if uses[key]++; homes[i] < 0 {
+			uses[key]++
+			if homes[i] < 0 {
 				homes[i] = byKey[key]
 			}
 			joined.join(byKey[key], homes[i])
@@ -139,13 +144,6 @@ func match(s *source, old []group, origins []origin) (joined *sets, homes []int,
 	return joined, homes, broken
 }
 
-func bytesOf(parts []*storev1.Part) (sum uint64) {
-	for _, p := range parts {
-		sum += p.Bytes
-	}
-	return sum
-}
-
 // maxMerged bounds the files that one query names.
 const maxMerged = 100
 
@@ -162,7 +160,8 @@ func smallFiles(groups []group, least int, fileBytes uint64) (runs [][]file) {
 		var run []file
 		var total uint64
 		for i, f := range files[:min(len(files), maxMerged)] {
-			if total += f.Bytes; i+1 >= least && total <= fileBytes && total >= 2*f.Bytes {
+			total += f.Bytes
+			if i+1 >= least && total <= fileBytes && total >= 2*f.Bytes {
 				run = files[:i+1]
 			}
 		}

@@ -42,7 +42,7 @@ type Publisher struct {
 	Log    *slog.Logger
 }
 
-// Report is what publishing has come to.
+// Report is the result of publishing once.
 type Report struct {
 	Published *storev1.Published
 	// Written counts the rows that had to be written, and Snapshots those that the table keeps.
@@ -50,7 +50,7 @@ type Report struct {
 	Snapshots int
 }
 
-// round is one try.
+// round is one attempt to bring the Iceberg table up to the current version.
 type round struct {
 	Publisher
 	options
@@ -79,6 +79,7 @@ func (p Publisher) Once(ctx context.Context, def *storev1.Publication) (report R
 	return report, err
 }
 
+// inRounds calls use with a new round, and again for as long as that loses to another writer of the Iceberg table.
 func (p Publisher) inRounds(ctx context.Context, def *storev1.Publication, use func(*round) error) error {
 	if err := cherr.MissingSecrets(credential.OfPublication(def)); err != nil {
 		return err
@@ -91,7 +92,8 @@ func (p Publisher) inRounds(ctx context.Context, def *storev1.Publication, use f
 		r := &round{Publisher: p, options: o}
 		err := r.try(ctx, def, use)
 		// A file can be missing because another round has expired its snapshot.
-		if lost := errors.Is(err, table.ErrCommitFailed) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, meta.ErrGone); !lost || tries == maxTries {
+		lost := errors.Is(err, table.ErrCommitFailed) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, meta.ErrGone)
+		if !lost || tries == maxTries {
 			if ctx.Err() != nil && err != nil {
 				return context.Cause(ctx)
 			}
@@ -130,8 +132,8 @@ func (r *round) discard(ctx context.Context) {
 	}
 }
 
-// look reads the current version, and checks the publication's grants in it.
-func (r *round) look(ctx context.Context, def *storev1.Publication) (err error) {
+// readSource reads the current version, and checks the publication's grants in it.
+func (r *round) readSource(ctx context.Context, def *storev1.Publication) (err error) {
 	if r.head, err = r.Meta.Current(ctx); err != nil {
 		return err
 	}
@@ -183,7 +185,7 @@ func (r *round) open(ctx context.Context, def *storev1.Publication) error {
 		return err
 	}
 	r.snapshot = r.table.CurrentSnapshot()
-	if err := r.look(ctx, def); err != nil { // Only now, so that the version is no older than the snapshot's.
+	if err := r.readSource(ctx, def); err != nil { // Only now, so that the version is no older than the snapshot's.
 		return err
 	}
 	if err := r.checkOwner(); err != nil {
@@ -191,14 +193,15 @@ func (r *round) open(ctx context.Context, def *storev1.Publication) error {
 	}
 	r.schema = r.nextSchema()
 	if want := r.source.spec(r.schema, r.Engine.TimeZone()); !sameSpec(want, r.table.Spec()) {
-		return cherr.New(cherr.BadArguments, "The Iceberg table at %s is not partitioned as this table now would be. Publish to a new one", root(r.table))
+		return cherr.New(cherr.BadArguments, "The Iceberg table at %s is not partitioned as this table now would be. Publish to a new one",
+			root(r.table))
 	}
 	r.state, err = readState(r.table)
 	return err
 }
 
 func (r *round) create(ctx context.Context, def *storev1.Publication, zone string) (*lake.Table, error) {
-	if err := r.look(ctx, def); err != nil {
+	if err := r.readSource(ctx, def); err != nil {
 		return nil, err
 	}
 	sc := r.source.schema(nil, 0)
@@ -213,11 +216,14 @@ func (r *round) create(ctx context.Context, def *storev1.Publication, zone strin
 func (r *round) checkOwner() error {
 	switch owner := summary(r.snapshot, ownerKey); {
 	case r.table.Properties()[createdProperty] == "" || r.table.Metadata().Version() != formatVersion:
-		return cherr.New(cherr.BadArguments, "The Iceberg table at %s was not created by publishing, or has been upgraded. Publish to a new one", root(r.table))
+		return cherr.New(cherr.BadArguments, "The Iceberg table at %s was not created by publishing, or has been upgraded. "+
+			"Publish to a new one", root(r.table))
 	case r.snapshot != nil && (owner == "" || summary(r.snapshot, stateKey) == ""):
-		return cherr.New(cherr.BadArguments, "Another writer has made snapshot %d of the Iceberg table at %s. Roll that back, or publish to a new table", r.snapshot.SnapshotID, root(r.table))
+		return cherr.New(cherr.BadArguments, "Another writer has made snapshot %d of the Iceberg table at %s. "+
+			"Roll that back, or publish to a new table", r.snapshot.SnapshotID, root(r.table))
 	case r.snapshot != nil && owner != r.owner && !r.takeOver:
-		return cherr.New(cherr.BadArguments, "The Iceberg table at %s is published from %s. To replace its rows, run PUBLISH TABLE with %s = 1", root(r.table), owner, TakeOverSetting)
+		return cherr.New(cherr.BadArguments, "The Iceberg table at %s is published from %s. "+
+			"To replace its rows, run PUBLISH TABLE with %s = 1", root(r.table), owner, TakeOverSetting)
 	}
 	return nil
 }
@@ -243,7 +249,8 @@ func (r *round) reopen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.table = t; t.CurrentSnapshot() == nil || t.CurrentSnapshot().SnapshotID != r.snapshot.SnapshotID {
+	r.table = t
+	if t.CurrentSnapshot() == nil || t.CurrentSnapshot().SnapshotID != r.snapshot.SnapshotID {
 		return table.ErrCommitFailed
 	}
 	return r.target.Announce(ctx, t)
@@ -264,7 +271,8 @@ func (r *round) run(ctx context.Context, tidy bool, report *Report) error {
 	if err == nil && tidy {
 		err = r.tidy(ctx)
 	}
-	if note(); err != nil {
+	note()
+	if err != nil {
 		return fmt.Errorf("the rows are published, but the table's upkeep failed: %w", err)
 	}
 	return nil
@@ -291,7 +299,8 @@ func (r *round) publish(ctx context.Context, report *Report) error {
 	}
 	p := makePlan(r.source, old.Groups, from, r.fileBytes)
 	next.Groups = p.groups
-	if old.Format != 0 && maps.Equal(keysOf(old.Groups), keysOf(p.groups)) && r.schema.ID == r.table.Schema().ID && summary(r.snapshot, ownerKey) == r.owner {
+	sameParts := old.Format != 0 && maps.Equal(keysOf(old.Groups), keysOf(p.groups))
+	if sameParts && r.schema.ID == r.table.Schema().ID && summary(r.snapshot, ownerKey) == r.owner {
 		return r.target.Announce(ctx, r.table) // The round that committed it may have died first.
 	}
 	var added []iceberg.DataFile

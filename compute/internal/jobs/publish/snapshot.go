@@ -21,7 +21,7 @@ import (
 
 const (
 	formatVersion = 2
-	// A snapshot with maxManifests has those of fewer than fullManifest files made one.
+	// Once a snapshot has maxManifests manifests, those with fewer than fullManifest files are combined into one.
 	maxManifests, fullManifest = 32, 1000
 )
 
@@ -39,7 +39,8 @@ func namePrefix(t *lake.Table) string { return "tidehouse-" + t.Metadata().Table
 
 // newName names a file for the next snapshot.
 func (r *round) newName(folder, ending string) string {
-	name := fmt.Sprintf("%s/%s/%s%d-%s%s", root(r.table), folder, namePrefix(r.table), r.table.Metadata().LastSequenceNumber()+1, layout.NewID(), ending)
+	sequence := r.table.Metadata().LastSequenceNumber() + 1
+	name := fmt.Sprintf("%s/%s/%s%d-%s%s", root(r.table), folder, namePrefix(r.table), sequence, layout.NewID(), ending)
 	r.uncommitted = append(r.uncommitted, name)
 	return name
 }
@@ -48,7 +49,9 @@ func (r *round) newName(folder, ending string) string {
 // With sameRows the snapshot is marked as one that readers of changes can pass over.
 func (r *round) commit(ctx context.Context, next *state, added []iceberg.DataFile, sameRows bool) error {
 	parent := r.table.CurrentSnapshot()
-	s := &table.Snapshot{SnapshotID: 1 + rand.Int64N(math.MaxInt64), SequenceNumber: r.table.Metadata().LastSequenceNumber() + 1, SchemaID: new(r.schema.ID)}
+	s := &table.Snapshot{
+		SnapshotID: 1 + rand.Int64N(math.MaxInt64), SequenceNumber: r.table.Metadata().LastSequenceNumber() + 1, SchemaID: new(r.schema.ID),
+	}
 	if parent != nil {
 		s.ParentSnapshotID = &parent.SnapshotID
 	}
@@ -57,7 +60,8 @@ func (r *round) commit(ctx context.Context, next *state, added []iceberg.DataFil
 		return err
 	}
 	var list bytes.Buffer
-	if err := iceberg.WriteManifestList(formatVersion, &list, s.SnapshotID, s.ParentSnapshotID, &s.SequenceNumber, 0, manifests); err != nil {
+	err = iceberg.WriteManifestList(formatVersion, &list, s.SnapshotID, s.ParentSnapshotID, &s.SequenceNumber, 0, manifests)
+	if err != nil {
 		return err
 	}
 	s.ManifestList = r.newName("metadata", ".list.avro")
@@ -72,14 +76,18 @@ func (r *round) commit(ctx context.Context, next *state, added []iceberg.DataFil
 	if err != nil {
 		return err
 	}
-	s.Summary, s.TimestampMs = summarize(next, added, removed, sameRows && parent != nil), max(time.Now().UnixMilli(), r.table.Metadata().LastUpdatedMillis())
-	s.Summary.Properties[stateKey], s.Summary.Properties[ownerKey], s.Summary.Properties[versionKey] = path.Base(stateName), r.owner, strconv.FormatUint(r.head.Version, 10)
+	s.Summary = summarize(next, added, removed, sameRows && parent != nil)
+	s.TimestampMs = max(time.Now().UnixMilli(), r.table.Metadata().LastUpdatedMillis())
+	s.Summary.Properties[stateKey] = path.Base(stateName)
+	s.Summary.Properties[ownerKey] = r.owner
+	s.Summary.Properties[versionKey] = strconv.FormatUint(r.head.Version, 10)
 
 	var updates []table.Update
 	if r.schema.ID != r.table.Schema().ID {
 		updates = append(updates, table.NewAddSchemaUpdate(r.schema), table.NewSetCurrentSchemaUpdate(-1))
 	}
-	updates = append(updates, table.NewAddSnapshotUpdate(s), table.NewSetSnapshotRefUpdate(table.MainBranch, s.SnapshotID, table.BranchRef, -1, -1, -1))
+	updates = append(updates, table.NewAddSnapshotUpdate(s), table.NewSetSnapshotRefUpdate(table.MainBranch, s.SnapshotID, table.BranchRef,
+		-1, -1, -1))
 	offered := r.uncommitted
 	r.uncommitted = nil // Before the commit, which may panic. If they are in no snapshot after all, a sweep finds them.
 	if err = r.target.Commit(ctx, r.table, updates...); rejected(err) {
@@ -93,7 +101,9 @@ func (r *round) commit(ctx context.Context, next *state, added []iceberg.DataFil
 }
 
 // writeManifests returns the manifests of a snapshot, and the files that it removes. It keeps the parent's where it can.
-func (r *round) writeManifests(s *table.Snapshot, next *state, added []iceberg.DataFile) (manifests []iceberg.ManifestFile, removed []iceberg.DataFile, err error) {
+func (r *round) writeManifests(
+	s *table.Snapshot, next *state, added []iceberg.DataFile,
+) (manifests []iceberg.ManifestFile, removed []iceberg.DataFile, err error) {
 	var old []iceberg.ManifestFile
 	if parent := r.table.CurrentSnapshot(); parent != nil {
 		if old, err = parent.Manifests(r.table.Files); err != nil {
@@ -118,12 +128,16 @@ func (r *round) writeManifests(s *table.Snapshot, next *state, added []iceberg.D
 				}
 				status, by := iceberg.EntryStatusEXISTING, e.SnapshotID()
 				if _, kept := wanted[path.Base(e.DataFile().FilePath())]; !kept {
-					status, by, fold, count, removed = iceberg.EntryStatusDELETED, s.SnapshotID, true, count-1, append(removed, e.DataFile())
+					status, by = iceberg.EntryStatusDELETED, s.SnapshotID
+					removed = append(removed, e.DataFile())
+					fold = true
+					count--
 				}
 				carried = append(carried, iceberg.NewManifestEntry(status, &by, new(e.SequenceNum()), e.FileSequenceNum(), e.DataFile()))
 			}
 		}
-		if live += count; fold {
+		live += count
+		if fold {
 			entries = append(entries, carried...)
 		} else {
 			manifests = append(manifests, m)
@@ -136,7 +150,8 @@ func (r *round) writeManifests(s *table.Snapshot, next *state, added []iceberg.D
 		return manifests, removed, nil
 	}
 	var content bytes.Buffer
-	m, err := iceberg.WriteManifest(r.newName("metadata", ".avro"), &content, formatVersion, r.table.Spec(), r.schema, s.SnapshotID, entries)
+	name := r.newName("metadata", ".avro")
+	m, err := iceberg.WriteManifest(name, &content, formatVersion, r.table.Spec(), r.schema, s.SnapshotID, entries)
 	if err != nil {
 		return nil, nil, err
 	}

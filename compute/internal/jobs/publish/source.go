@@ -81,7 +81,8 @@ func (s shape) leadsTo(next shape) bool {
 
 func newSource(def *storev1.Table, o options) (*source, error) {
 	if !model.KindOf(def).Stores() || def.View.GetFilling() || def.Schema.Engine == "GraphiteMergeTree" {
-		return nil, cherr.New(cherr.BadArguments, "Table %s.%s, of engine %s, cannot be published: its rows must be its own, complete, and not depend on the time",
+		return nil, cherr.New(cherr.BadArguments, "Table %s.%s, of engine %s, cannot be published: "+
+			"its rows must be its own, complete, and not depend on the time",
 			def.Database, def.Name, schema.EngineName(def))
 	}
 	s := &source{def: def, merging: schema.Merging(def.Schema), shape: shape{Columns: map[string]columnShape{}}}
@@ -104,7 +105,8 @@ func newSource(def *storev1.Table, o options) (*source, error) {
 		s.shape.Columns[c.Name] = form
 	}
 	if len(refused) > 0 {
-		return nil, cherr.New(cherr.BadArguments, "Iceberg cannot hold column %s. Leave it out with EXCEPT, or convert it in a MATERIALIZED column", strings.Join(refused, ", nor "))
+		return nil, cherr.New(cherr.BadArguments, "Iceberg cannot hold column %s. "+
+			"Leave it out with EXCEPT, or convert it in a MATERIALIZED column", strings.Join(refused, ", nor "))
 	}
 	if len(s.columns) == 0 {
 		return nil, cherr.New(cherr.BadArguments, "No column is left to publish")
@@ -119,7 +121,8 @@ func keyDecidesPartition(def *storev1.Table) bool {
 	if def.Schema.OrderBy == "" {
 		key = schema.KeyElements(def.Schema.PrimaryKey)
 	}
-	if !slices.ContainsFunc(schema.KeyElements(def.Schema.PartitionBy), func(element string) bool { return !slices.Contains(key, element) }) {
+	outsideKey := func(element string) bool { return !slices.Contains(key, element) }
+	if !slices.ContainsFunc(schema.KeyElements(def.Schema.PartitionBy), outsideKey) {
 		return true
 	}
 	return !slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool {
@@ -149,7 +152,9 @@ func (s *source) schema(old *iceberg.Schema, lastID int) *iceberg.Schema {
 		}
 		lastID++
 		// Iceberg lets no required column be added later.
-		fields[i] = iceberg.NestedField{ID: lastID, Name: c.Name, Required: old == nil && !c.nullable, Doc: strings.ToValidUTF8(c.Comment, "?")}
+		fields[i] = iceberg.NestedField{
+			ID: lastID, Name: c.Name, Required: old == nil && !c.nullable, Doc: strings.ToValidUTF8(c.Comment, "?"),
+		}
 		fields[i].Type = numbered(c.iceberg, &lastID)
 	}
 	return iceberg.NewSchema(0, fields...)
@@ -181,8 +186,9 @@ func (s *source) query(table string) string {
 	for _, c := range s.columns {
 		values = append(values, c.value()+" AS "+sqltext.Name(c.Name))
 		if c.unfit != nil {
-			conditions = append(conditions, fmt.Sprintf("NOT throwIf(%s, %s)", c.unfit(c.value()), sqltext.Quote("Iceberg cannot hold a value of column "+c.Name+
-				": it has a string that is not UTF-8 (see binary_columns), or a map with a repeated key")))
+			message := "Iceberg cannot hold a value of column " + c.Name +
+				": it has a string that is not UTF-8 (see binary_columns), or a map with a repeated key"
+			conditions = append(conditions, fmt.Sprintf("NOT throwIf(%s, %s)", c.unfit(c.value()), sqltext.Quote(message)))
 		}
 	}
 	if s.merging { // Only the rows that FINAL leaves are judged.

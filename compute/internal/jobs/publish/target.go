@@ -92,7 +92,8 @@ func (g target) Create(ctx context.Context, schema *iceberg.Schema, spec iceberg
 			err = c.CreateNamespace(ctx, name[:len(name)-1], nil)
 		}
 		if err == nil || errors.Is(err, catalog.ErrNamespaceAlreadyExists) {
-			_, err = c.CreateTable(ctx, name, schema, catalog.WithLocation(g.s.Location), catalog.WithPartitionSpec(&spec), catalog.WithProperties(properties))
+			_, err = c.CreateTable(ctx, name, schema, catalog.WithLocation(g.s.Location), catalog.WithPartitionSpec(&spec),
+				catalog.WithProperties(properties))
 		}
 		if errors.Is(err, catalog.ErrTableAlreadyExists) {
 			return nil

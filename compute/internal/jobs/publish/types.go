@@ -26,7 +26,9 @@ var (
 	floatKind  = kind{iceberg: iceberg.PrimitiveTypes.Float32, cast: "Float32"}
 	dateKind   = kind{iceberg: iceberg.PrimitiveTypes.Date, cast: "Date32"}
 	momentKind = kind{iceberg: iceberg.PrimitiveTypes.TimestampTz, cast: "DateTime64(6, 'UTC')"}
-	textKind   = kind{iceberg: iceberg.PrimitiveTypes.String, cast: "String", unfit: func(v string) string { return "ifNull(NOT isValidUTF8(" + v + "), 0)" }}
+	textKind   = kind{iceberg: iceberg.PrimitiveTypes.String, cast: "String", unfit: func(v string) string {
+		return "ifNull(NOT isValidUTF8(" + v + "), 0)"
+	}}
 
 	plainKinds = map[string]kind{
 		"Bool": {iceberg: iceberg.PrimitiveTypes.Bool, cast: "Bool"},
@@ -109,7 +111,8 @@ func mapKind(keyType, valueType string, binary bool) (kind, bool) {
 		iceberg: &iceberg.MapType{KeyType: key.iceberg, ValueType: value.iceberg, ValueRequired: !value.nullable},
 		cast:    "Map(" + key.cast + ", " + value.cast + ")",
 		unfit: func(v string) string {
-			return fmt.Sprintf("(arrayUniq(mapKeys(%[1]s)) < length(%[1]s) OR %s OR %s)", v, key.inAny("mapKeys("+v+")"), value.inAny("mapValues("+v+")"))
+			return fmt.Sprintf("(arrayUniq(mapKeys(%[1]s)) < length(%[1]s) OR %s OR %s)", v, key.inAny("mapKeys("+v+")"),
+				value.inAny("mapValues("+v+")"))
 		},
 	}, keyOK && valueOK && !key.nullable
 }
@@ -130,7 +133,8 @@ func structKind(elements []string, binary bool) (kind, bool) {
 			casts[i] = sqltext.Name(name) + " " + k.cast
 		}
 	}
-	return kind{iceberg: &iceberg.StructType{FieldList: fields}, cast: "Tuple(" + strings.Join(casts, ", ") + ")", unfit: func(v string) string {
+	cast := "Tuple(" + strings.Join(casts, ", ") + ")"
+	return kind{iceberg: &iceberg.StructType{FieldList: fields}, cast: cast, unfit: func(v string) string {
 		condition := "0"
 		for i, k := range kinds {
 			if k.unfit != nil {
@@ -151,7 +155,10 @@ func numbered(t iceberg.Type, last *int) iceberg.Type {
 	case *iceberg.ListType:
 		return &iceberg.ListType{ElementID: next(), Element: numbered(t.Element, last), ElementRequired: t.ElementRequired}
 	case *iceberg.MapType:
-		return &iceberg.MapType{KeyID: next(), KeyType: numbered(t.KeyType, last), ValueID: next(), ValueType: numbered(t.ValueType, last), ValueRequired: t.ValueRequired}
+		return &iceberg.MapType{
+			KeyID: next(), KeyType: numbered(t.KeyType, last),
+			ValueID: next(), ValueType: numbered(t.ValueType, last), ValueRequired: t.ValueRequired,
+		}
 	case *iceberg.StructType:
 		fields := make([]iceberg.NestedField, len(t.FieldList))
 		for i, f := range t.FieldList {

@@ -27,7 +27,8 @@ func (r *round) mergeFiles(ctx context.Context) error {
 		return nil
 	}
 	partitions := map[string]map[int]any{}
-	if err := r.eachFile(r.snapshot, map[string]bool{}, func(f iceberg.DataFile) { partitions[path.Base(f.FilePath())] = f.Partition() }); err != nil {
+	notePartition := func(f iceberg.DataFile) { partitions[path.Base(f.FilePath())] = f.Partition() }
+	if err := r.eachFile(r.snapshot, map[string]bool{}, notePartition); err != nil {
 		return err
 	}
 	next := *r.state
@@ -127,12 +128,15 @@ func expired(m table.Metadata, before time.Time) (ids []int64) {
 	kept := map[int64]bool{}
 	for name, ref := range m.Refs() {
 		for s := m.SnapshotByID(ref.SnapshotID); s != nil; s = m.SnapshotByID(*s.ParentSnapshotID) {
-			if kept[s.SnapshotID] = true; name == table.MainBranch || ref.SnapshotRefType != table.BranchRef || s.ParentSnapshotID == nil {
+			kept[s.SnapshotID] = true
+			if name == table.MainBranch || ref.SnapshotRefType != table.BranchRef || s.ParentSnapshotID == nil {
 				break
 			}
 		}
 	}
-	all := slices.SortedFunc(slices.Values(m.Snapshots()), func(a, b table.Snapshot) int { return cmp.Compare(a.SequenceNumber, b.SequenceNumber) })
+	all := slices.SortedFunc(slices.Values(m.Snapshots()), func(a, b table.Snapshot) int {
+		return cmp.Compare(a.SequenceNumber, b.SequenceNumber)
+	})
 	for _, s := range all { // After a rollback, or another branch's commit, the next in sequence is not the successor.
 		if s.ParentSnapshotID != nil && s.TimestampMs > before.UnixMilli() {
 			kept[*s.ParentSnapshotID] = true
@@ -153,9 +157,11 @@ func spent(name, prefix string, lastSequence int64) bool {
 	number, rest, _ := strings.Cut(rest, "-")
 	id, ending, _ := strings.Cut(rest, ".")
 	sequence, err := strconv.ParseInt(number, 10, 64)
-	return ours && err == nil && sequence <= lastSequence && layout.IsID(id) && slices.Contains([]string{"parquet", "avro", "list.avro", "state"}, ending)
+	knownEnding := slices.Contains([]string{"parquet", "avro", "list.avro", "state"}, ending)
+	return ours && err == nil && sequence <= lastSequence && layout.IsID(id) && knownEnding
 }
 
+// sweep deletes those of our files and unfinished uploads that no snapshot has, and no running round can commit.
 func (r *round) sweep() error {
 	m, files := r.table.Metadata(), r.table.Files
 	needed := map[string]bool{}

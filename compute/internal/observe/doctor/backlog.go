@@ -29,7 +29,8 @@ func merges(t Table) []Finding {
 	if t.DelayAt > 0 {
 		problem += fmt.Sprintf("; inserts are delayed from %d", t.DelayAt)
 	}
-	cause, advice := "behind", "Insert larger batches less often, raise --merge-threads, or add nodes. If the nodes' logs say \"cannot merge\", mend that first."
+	cause, advice := "behind", "Insert larger batches less often, raise --merge-threads, or add nodes. "+
+		"If the nodes' logs say \"cannot merge\", mend that first."
 	if t.MergesStopped {
 		cause, advice = "stopped", "Its merges are stopped. Run SYSTEM START MERGES "+t.sql()+"."
 	}
@@ -64,12 +65,14 @@ func consumers(t Table, now time.Time) (found []Finding) {
 			problem = fmt.Sprintf("%s (The table is %s behind.)", problem, plural(total, "message"))
 		}
 		found = append(found, t.warning("consumers", "failing", float64(len(failing)), problem,
-			"Mend what the error names; the consumer tries again by itself. system.kafka_tables has every partition's error, and SYSTEM SEEK CONSUME passes over a message."))
+			"Mend what the error names; the consumer tries again by itself. "+
+				"system.kafka_tables has every partition's error, and SYSTEM SEEK CONSUME passes over a message."))
 	}
 	if lag >= minLag && lag > committed {
 		found = append(found, t.warning("consumers", "behind", float64(total),
 			fmt.Sprintf("%s is %s behind, and committed %s in the last minute.", t, plural(total, "message"), plural(committed, "message")),
-			fmt.Sprintf("If this lasts, add nodes or raise kafka_num_consumers, up to one consumer for each of its %s. system.kafka_log shows whether polling or writing takes the time.",
+			fmt.Sprintf("If this lasts, add nodes or raise kafka_num_consumers, up to one consumer for each of its %s. "+
+				"system.kafka_log shows whether polling or writing takes the time.",
 				plural(len(t.Partitions), "partition"))))
 	}
 	return found
@@ -91,5 +94,6 @@ func failure(t Table, failing []*clusterv1.Consumption) string {
 	if first.Topic == "" {
 		return fmt.Sprintf("%s cannot read from Kafka: %s", t, excerpt(first.Error))
 	}
-	return fmt.Sprintf("%s has %s paused, such as %d of %s: %s", t, plural(len(failing), "partition"), first.Partition, first.Topic, excerpt(first.Error))
+	return fmt.Sprintf("%s has %s paused, such as %d of %s: %s", t, plural(len(failing), "partition"), first.Partition, first.Topic,
+		excerpt(first.Error))
 }

@@ -26,7 +26,10 @@ func cache(g Group) []Finding {
 	byNode := map[string]use{}
 	for _, s := range g.Samples {
 		u := byNode[s.Node]
-		byNode[s.Node] = use{u.hit + s.Counts.GetCacheHitBytes(), u.missed + s.Counts.GetCacheMissBytes(), max(u.limit, s.Levels.GetCacheLimitBytes())}
+		u.hit += s.Counts.GetCacheHitBytes()
+		u.missed += s.Counts.GetCacheMissBytes()
+		u.limit = max(u.limit, s.Levels.GetCacheLimitBytes())
+		byNode[s.Node] = u
 	}
 	var sum use
 	short := 0
@@ -43,7 +46,8 @@ func cache(g Group) []Finding {
 		Severity: Warning, Check: "cache", Cause: "too_small", Group: g.Name, Value: share,
 		Problem: fmt.Sprintf("On %d of %s, %s of the column data that queries read came from S3: %s, through caches of %s.",
 			short, plural(len(byNode), "node"), percent(share), humanize.IBytes(sum.missed), humanize.IBytes(sum.limit)),
-		Advice: "Raise --cache-bytes, or add nodes, each of which brings a cache. If one large scan did this, run such queries in a compute group of their own.",
+		Advice: "Raise --cache-bytes, or add nodes, each of which brings a cache. " +
+			"If one large scan did this, run such queries in a compute group of their own.",
 	}}
 }
 
@@ -79,7 +83,7 @@ func loadOf(g Group, now time.Time) load {
 	return l
 }
 
-// nodes says how many a group's busiest minute called for. It never advises taking caches away that are too small.
+// nodes says how many nodes a group's busiest minute called for. It never advises fewer while their caches are too small.
 func nodes(g Group, now time.Time, cacheShort bool) []Finding {
 	l, have := loadOf(g, now), len(g.Nodes)
 	if l.coresPerNode == 0 || have == 0 {
@@ -94,7 +98,8 @@ func nodes(g Group, now time.Time, cacheShort bool) []Finding {
 		f.Cause = "cpu"
 	}
 	// A queue says that there is more to do, but not how much: those who wait send nothing more. Hence at most double.
-	if forQueue := min(2*have, int(math.Ceil(float64(have)*(1+longest.queued/max(1, longest.running))))); longest.queued >= 1 && forQueue > want {
+	forQueue := min(2*have, int(math.Ceil(float64(have)*(1+longest.queued/max(1, longest.running)))))
+	if longest.queued >= 1 && forQueue > want {
 		want, f.Cause = forQueue, "queue"
 		evidence = fmt.Sprintf("for a minute, %.0f statements were waiting behind %.0f that ran", longest.queued, longest.running)
 	}
@@ -110,6 +115,7 @@ func nodes(g Group, now time.Time, cacheShort bool) []Finding {
 		f.Cause, f.Advice = "idle", scale+" Fewer nodes also cache less."
 	}
 	f.Value = float64(want)
-	f.Problem = fmt.Sprintf("Group %s has %s, and its load over the last %v calls for %d: %s.", g.Name, plural(have, "node"), l.watched.Round(time.Second), want, evidence)
+	f.Problem = fmt.Sprintf("Group %s has %s, and its load over the last %v calls for %d: %s.", g.Name, plural(have, "node"),
+		l.watched.Round(time.Second), want, evidence)
 	return []Finding{f}
 }

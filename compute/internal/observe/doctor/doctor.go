@@ -95,7 +95,9 @@ func Examine(f Facts) (found []Finding) {
 }
 
 func (t Table) warning(check, cause string, value float64, problem, advice string) Finding {
-	return Finding{Severity: Warning, Check: check, Cause: cause, Database: t.Database, Table: t.Name, Value: value, Problem: problem, Advice: advice}
+	return Finding{
+		Severity: Warning, Check: check, Cause: cause, Database: t.Database, Table: t.Name, Value: value, Problem: problem, Advice: advice,
+	}
 }
 
 // String is the table's name for a sentence, and sql that for a statement.

@@ -34,14 +34,17 @@ type shape struct {
 func queries(f Facts) (found []Finding) {
 	shapes := map[string]*shape{}
 	for _, q := range f.Queries {
-		if !q.Ended || q.LargestTableRows == 0 || q.StartedUnixMicros+q.ElapsedMicros < f.Now.Add(-Window).UnixMicro() || activity.Kind(q.Text) != "Select" {
+		recent := q.Ended && q.StartedUnixMicros+q.ElapsedMicros >= f.Now.Add(-Window).UnixMicro()
+		if !recent || q.LargestTableRows == 0 || activity.Kind(q.Text) != "Select" {
 			continue
 		}
 		key := strings.Join(q.Tables, ",") + " " + withoutLiterals(q.Text)
 		shapes[key] = cmp.Or(shapes[key], &shape{longest: q})
 		shapes[key].add(q)
 	}
-	list := slices.DeleteFunc(slices.Collect(maps.Values(shapes)), func(s *shape) bool { return s.slow+s.outOfMemory == 0 && s.scanTime < costlyScans })
+	list := slices.DeleteFunc(slices.Collect(maps.Values(shapes)), func(s *shape) bool {
+		return s.slow+s.outOfMemory == 0 && s.scanTime < costlyScans
+	})
 	slices.SortFunc(list, func(a, b *shape) int {
 		return cmp.Or(cmp.Compare(b.time, a.time), cmp.Compare(a.longest.Id, b.longest.Id))
 	})
@@ -53,7 +56,9 @@ func queries(f Facts) (found []Finding) {
 
 func (s *shape) add(q *clusterv1.Query) {
 	took := time.Duration(q.ElapsedMicros) * time.Microsecond
-	if s.runs, s.time = s.runs+1, s.time+took; q.ElapsedMicros > s.longest.ElapsedMicros {
+	s.runs++
+	s.time += took
+	if q.ElapsedMicros > s.longest.ElapsedMicros {
 		s.longest = q
 	}
 	if q.Slow {
@@ -70,9 +75,12 @@ func (s *shape) add(q *clusterv1.Query) {
 // finding explains a shape whose largest table is t, which has no name if the user may not see it.
 func (s *shape) finding(t Table) Finding {
 	q := s.longest
-	problem := fmt.Sprintf("%s took %v in %s. The longest, %s by %s, read %s (%s) in %v.", excerpt(q.Text), s.time.Round(time.Millisecond), plural(s.runs, "run"),
-		excerpt(q.Id), q.User, plural(q.ReadRows, "row"), humanize.IBytes(q.ReadBytes), (time.Duration(q.ElapsedMicros) * time.Microsecond).Round(time.Millisecond))
-	cause, advice := "slow", "Read fewer columns or rows, or keep its result up to date in a materialized view. EXPLAIN shows whether it is spread over the nodes."
+	problem := fmt.Sprintf("%s took %v in %s. The longest, %s by %s, read %s (%s) in %v.",
+		excerpt(q.Text), s.time.Round(time.Millisecond), plural(s.runs, "run"),
+		excerpt(q.Id), q.User, plural(q.ReadRows, "row"), humanize.IBytes(q.ReadBytes),
+		(time.Duration(q.ElapsedMicros) * time.Microsecond).Round(time.Millisecond))
+	cause, advice := "slow", "Read fewer columns or rows, or keep its result up to date in a materialized view. "+
+		"EXPLAIN shows whether it is spread over the nodes."
 	switch {
 	case s.outOfMemory > 0:
 		cause, problem = "memory", problem+fmt.Sprintf(" Memory ran out in %s.", plural(s.outOfMemory, "run"))
@@ -80,7 +88,8 @@ func (s *shape) finding(t Table) Finding {
 	case s.scanTime > 0:
 		cause, problem = "full_scan", problem+" It uses neither partition nor sorting key."
 		advice = "Add a projection or a skip index for its conditions, or keep its result up to date in a materialized view."
-		if keys := slices.DeleteFunc([]string{t.SortingKey, t.PartitionKey}, func(k string) bool { return k == "" || k == "tuple()" }); len(keys) > 0 {
+		keys := slices.DeleteFunc([]string{t.SortingKey, t.PartitionKey}, func(k string) bool { return k == "" || k == "tuple()" })
+		if len(keys) > 0 {
 			advice = fmt.Sprintf("Filter %s on %s. Or else a%s", t, strings.Join(keys, " or "), advice[1:])
 		}
 	}

@@ -37,7 +37,9 @@ func skew(t Table, g Group, splitMin uint64) []Finding {
 	}
 	even := float64(total) / float64(len(g.Nodes))
 	off := func(node string) float64 { return math.Abs(float64(shares[node])/even - 1) }
-	worst := slices.MaxFunc(g.Nodes, func(a, b string) int { return cmp.Or(cmp.Compare(off(a), off(b)), cmp.Compare(shares[a], shares[b])) })
+	worst := slices.MaxFunc(g.Nodes, func(a, b string) int {
+		return cmp.Or(cmp.Compare(off(a), off(b)), cmp.Compare(shares[a], shares[b]))
+	})
 	if off(worst) <= tolerance {
 		return nil
 	}
@@ -55,14 +57,17 @@ func whySkewed(t Table, total uint64, nodes int) (cause, reason, advice string) 
 	}
 	switch share := percent(float64(largest) / float64(total)); {
 	case t.BucketKey != "" && largest*uint64(buckets-1) > dominance*(total-largest):
-		return "dominant_key", fmt.Sprintf("One of its %d buckets holds %s of it, so a few values of %s dominate.", buckets, share, t.BucketKey),
-			fmt.Sprintf("Hash by an expression with more, and more even, values: ALTER TABLE %s MODIFY SETTING bucket_by = '…'. More buckets will not help.", t.sql())
+		return "dominant_key", fmt.Sprintf("One of its %d buckets holds %s of it, so a few values of %s dominate.", buckets, share,
+				t.BucketKey),
+			fmt.Sprintf("Hash by an expression with more, and more even, values: ALTER TABLE %s MODIFY SETTING bucket_by = '…'. "+
+				"More buckets will not help.", t.sql())
 	case buckets < bucketsPerNode*nodes && buckets < maxBuckets:
 		return "too_few_buckets", fmt.Sprintf("It has %s, too few for %d nodes.", plural(buckets, "bucket"), nodes),
 			fmt.Sprintf("Give it at least %d for each node: %s.", bucketsPerNode, more(bucketsPerNode*nodes))
 	case t.BucketKey == "":
 		return "large_parts", fmt.Sprintf("Its parts are dealt to buckets whole, and the fullest bucket holds %s of it.", share),
-			fmt.Sprintf("Further inserts go to the emptiest buckets. To even it out now, hash its rows: ALTER TABLE %s MODIFY SETTING bucket_by = '…'.", t.sql())
+			fmt.Sprintf("Further inserts go to the emptiest buckets. To even it out now, hash its rows: "+
+				"ALTER TABLE %s MODIFY SETTING bucket_by = '…'.", t.sql())
 	}
 	return "uneven_buckets", fmt.Sprintf("Its %d buckets differ in size, though no key dominates.", buckets),
 		fmt.Sprintf("Hash by an expression with more values than %s, or use smaller buckets: %s.", t.BucketKey, more(2*buckets))

@@ -11,7 +11,9 @@ import (
 
 // Convert brings an insert's parts, written under an earlier definition, up to a table's present one, as
 // if they had been committed before each ALTER in between. They stay in their order.
-func (w *Worker) Convert(ctx context.Context, hold *meta.Hold, ticket *meta.Ticket, def *storev1.Table, written uint64, parts []*storev1.Part) ([]*storev1.Part, error) {
+func (w *Worker) Convert(
+	ctx context.Context, hold *meta.Hold, ticket *meta.Ticket, def *storev1.Table, written uint64, parts []*storev1.Part,
+) ([]*storev1.Part, error) {
 	if written >= def.PartsFrom {
 		return parts, nil
 	}

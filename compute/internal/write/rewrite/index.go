@@ -2,10 +2,7 @@ package rewrite
 
 import (
 	"context"
-	"slices"
 	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
@@ -15,13 +12,16 @@ import (
 )
 
 // BuildIndexes builds the skip indexes that parts were inserted without.
-func (w *Worker) BuildIndexes(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, parts []*storev1.Part) (changes []scratch.Change, err error) {
+func (w *Worker) BuildIndexes(
+	ctx context.Context, ticket *meta.Ticket, def *storev1.Table, parts []*storev1.Part,
+) (changes []scratch.Change, err error) {
 	var commands []string
 	for _, name := range schema.Indexes(def.Schema) {
 		commands = append(commands, "MATERIALIZE INDEX "+sqltext.Name(name))
 	}
 	if len(commands) > 0 {
-		changes, err = w.do(ctx, task{def: def, name: def.Name, parts: parts, mutation: true}, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {
+		t := task{def: def, name: def.Name, parts: parts, mutation: true}
+		changes, err = w.do(ctx, t, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {
 			if err := ws.Alter(ctx, strings.Join(commands, ", "), paramsOf(nil)); err != nil {
 				return nil, err
 			}
@@ -29,11 +29,7 @@ func (w *Worker) BuildIndexes(ctx context.Context, ticket *meta.Ticket, def *sto
 		})
 	}
 	// A part that needed nothing after all is swapped for itself, so that it is not looked at again.
-	for _, p := range parts {
-		if !slices.ContainsFunc(changes, func(c scratch.Change) bool { return c.Sources[0] == p }) {
-			changes = append(changes, scratch.Change{Sources: []*storev1.Part{p}, Results: []*storev1.Part{proto.CloneOf(p)}})
-		}
-	}
+	changes = withUnchanged(changes, parts)
 	for _, c := range changes {
 		for _, result := range c.Results {
 			result.Unindexed = false

@@ -23,9 +23,12 @@ func (w *Worker) Merge(ctx context.Context, ticket *meta.Ticket, def *storev1.Ta
 }
 
 // merge is Merge with what follows FINAL in an OPTIMIZE, such as DEDUPLICATE. commands may be nil.
-func (w *Worker) merge(ctx context.Context, ticket *meta.Ticket, def *storev1.Table, runs [][]*storev1.Part, commands *storev1.Commands) ([]scratch.Change, error) {
+func (w *Worker) merge(
+	ctx context.Context, ticket *meta.Ticket, def *storev1.Table, runs [][]*storev1.Part, commands *storev1.Commands,
+) ([]scratch.Change, error) {
 	params := paramsOf(commands)
-	return w.do(ctx, task{def: def, name: def.Name, parts: slices.Concat(runs...)}, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {
+	t := task{def: def, name: def.Name, parts: slices.Concat(runs...)}
+	return w.do(ctx, t, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {
 		began := time.Now().Unix()
 		if err := ws.Merge(ctx, commands.GetSql(), params); err != nil {
 			return nil, err
@@ -57,7 +60,9 @@ func noteApplied(result *storev1.Part, sources []*storev1.Part, now int64) {
 }
 
 // optimize merges the parts of each partition and bucket, or of each partition where their rows must meet or are few.
-func (w *Worker) optimize(ctx context.Context, ticket *meta.Ticket, t *meta.Table, m *storev1.Mutation, parts []*storev1.Part) ([]scratch.Change, error) {
+func (w *Worker) optimize(
+	ctx context.Context, ticket *meta.Ticket, t *meta.Table, m *storev1.Mutation, parts []*storev1.Part,
+) ([]scratch.Change, error) {
 	def := t.Def
 	_, _, bytes := t.Totals()
 	// Without a bucket key, rows that must meet may be in any bucket.

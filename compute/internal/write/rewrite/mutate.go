@@ -27,7 +27,9 @@ import (
 const workName = engine.Prefix + "parts"
 
 // Mutate does what a mutation asks to these parts. A part that needs no change is in none of the results.
-func (w *Worker) Mutate(ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part) ([]scratch.Change, error) {
+func (w *Worker) Mutate(
+	ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part,
+) ([]scratch.Change, error) {
 	if len(parts) == 0 {
 		return nil, nil
 	}
@@ -75,7 +77,9 @@ func (w *Worker) analyze(head *meta.Head, def *storev1.Table, commands *storev1.
 func (w *Worker) checkFit(groups [][]*storev1.Part) error {
 	for _, g := range groups {
 		if bytes := BytesOf(g); bytes > w.TaskBytes() {
-			return cherr.New(cherr.NotEnoughSpace, "Partition %s needs %d bytes rewritten at once, but --merge-scratch-bytes allows a job %d", g[0].UserPartition, bytes, w.TaskBytes())
+			return cherr.New(cherr.NotEnoughSpace,
+				"Partition %s needs %d bytes rewritten at once, but --merge-scratch-bytes allows a job %d",
+				g[0].UserPartition, bytes, w.TaskBytes())
 		}
 	}
 	return nil
@@ -92,7 +96,9 @@ func statementOf(head *meta.Head, def *storev1.Table, commands *storev1.Commands
 }
 
 // matching narrows parts to those in which an UPDATE or DELETE finds a row, reading only the conditions' columns.
-func (w *Worker) matching(ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands, parts []*storev1.Part) ([]*storev1.Part, error) {
+func (w *Worker) matching(
+	ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands, parts []*storev1.Part,
+) ([]*storev1.Part, error) {
 	condition := resolve.Condition(commands.Sql)
 	hidden := slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == "_part" })
 	if condition == "" || hidden || settingsRewrite(commands, condition) || !w.Functions.Deterministic(condition) {
@@ -123,7 +129,10 @@ func settingsRewrite(commands *storev1.Commands, condition string) bool {
 
 // alter takes parts from one definition to another, or to the same, by running commands on them. Any
 // tables that the commands read are read at head.
-func (w *Worker) alter(ctx context.Context, ticket *meta.Ticket, head *meta.Head, before, after *storev1.Table, commands *storev1.Commands, parts []*storev1.Part) (changes []scratch.Change, err error) {
+func (w *Worker) alter(
+	ctx context.Context, ticket *meta.Ticket, head *meta.Head, before, after *storev1.Table, commands *storev1.Commands,
+	parts []*storev1.Part,
+) (changes []scratch.Change, err error) {
 	rehash := !slices.Equal(before.BucketKey, after.BucketKey) || len(after.BucketKey) > 0 && before.Buckets != after.Buckets
 	if commands.GetSql() != "" || rehash {
 		if changes, err = w.runCommands(ctx, ticket, head, before, after, commands, parts, rehash); err != nil {
@@ -136,7 +145,11 @@ func (w *Worker) alter(ctx context.Context, ticket *meta.Ticket, head *meta.Head
 	return changes, nil
 }
 
-func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *meta.Head, before, after *storev1.Table, commands *storev1.Commands, parts []*storev1.Part, rehash bool) (changes []scratch.Change, err error) {
+// runCommands runs commands on parts, one task after another. With rehash, their rows are then inserted into the new buckets.
+func (w *Worker) runCommands(
+	ctx context.Context, ticket *meta.Ticket, head *meta.Head, before, after *storev1.Table, commands *storev1.Commands,
+	parts []*storev1.Part, rehash bool,
+) (changes []scratch.Change, err error) {
 	if err := w.checkFit(Singles(parts)); err != nil {
 		return nil, err
 	}
@@ -144,16 +157,16 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 	if err != nil {
 		return nil, err
 	}
-	j := task{def: before, name: before.Name, mutation: true}
+	t := task{def: before, name: before.Name, mutation: true}
 	if slices.Contains(q.Tables, head.Table(before.Database, before.Name)) {
-		j.name = workName
+		t.name = workName
 	}
 	err = w.Runner.RunHere(ctx, head, q, func(ctx context.Context, b *exec.Bound) error {
 		for _, batch := range Batches(Singles(parts), w.TaskBytes(), false) {
-			j.parts = slices.Concat(batch...)
-			more, err := w.do(ctx, j, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {
+			t.parts = slices.Concat(batch...)
+			more, err := w.do(ctx, t, func(ctx context.Context, ws *scratch.Workspace) ([]scratch.Change, error) {
 				if req := b.Request(""); req.SQL != "" {
-					if err := w.Runner.Expose(ctx, b, ws.Database(), j.name); err != nil {
+					if err := w.Runner.Expose(ctx, b, ws.Database(), t.name); err != nil {
 						return nil, err
 					}
 					if err := ws.Change(ctx, req.SQL, req.Params, after); err != nil {
@@ -177,6 +190,17 @@ func (w *Worker) runCommands(ctx context.Context, ticket *meta.Ticket, head *met
 
 // reassignBuckets has metad choose a bucket for every part anew, by clearing the sequences. No data moves for that.
 func reassignBuckets(changes []scratch.Change, parts []*storev1.Part) []scratch.Change {
+	changes = withUnchanged(changes, parts)
+	for _, c := range changes {
+		for _, result := range c.Results {
+			result.MinSequence, result.MaxSequence = 0, 0
+		}
+	}
+	return changes
+}
+
+// withUnchanged adds, for each part that is not the source of a change, one that replaces it by a copy of its description.
+func withUnchanged(changes []scratch.Change, parts []*storev1.Part) []scratch.Change {
 	changed := map[*storev1.Part]bool{}
 	for _, c := range changes {
 		changed[c.Sources[0]] = true
@@ -184,11 +208,6 @@ func reassignBuckets(changes []scratch.Change, parts []*storev1.Part) []scratch.
 	for _, p := range parts {
 		if !changed[p] {
 			changes = append(changes, scratch.Change{Sources: []*storev1.Part{p}, Results: []*storev1.Part{proto.CloneOf(p)}})
-		}
-	}
-	for _, c := range changes {
-		for _, result := range c.Results {
-			result.MinSequence, result.MaxSequence = 0, 0
 		}
 	}
 	return changes

@@ -35,9 +35,8 @@ func (l Limits) TaskBytes() uint64 { return l.ScratchBytes / 2 / uint64(l.Thread
 // Config is what a Worker works with.
 type Config struct {
 	Limits
-	// Node and Started name the process.
+	// Node is the id under which Running lists the tasks.
 	Node      string
-	Started   int64
 	Runner    *exec.Runner
 	Functions *functions.Registry
 	// Views are the engine's own, such as those of information_schema.
@@ -76,8 +75,11 @@ type task struct {
 	mutation bool
 }
 
+// workFunc changes the parts in a scratch table, and uploads the results.
+type workFunc func(context.Context, *scratch.Workspace) ([]scratch.Change, error)
+
 // do waits for a free thread, loads the task's parts into a scratch table, and calls work with that.
-func (w *Worker) do(ctx context.Context, j task, work func(context.Context, *scratch.Workspace) ([]scratch.Change, error)) ([]scratch.Change, error) {
+func (w *Worker) do(ctx context.Context, t task, work workFunc) ([]scratch.Change, error) {
 	select {
 	case w.slots <- struct{}{}:
 		defer func() { <-w.slots }()
@@ -85,10 +87,10 @@ func (w *Worker) do(ctx context.Context, j task, work func(context.Context, *scr
 		return nil, context.Cause(ctx)
 	}
 	m := &clusterv1.Merge{
-		Node: w.Node, TableId: j.def.Id, PartitionId: j.parts[0].UserPartitionId,
-		Bytes: BytesOf(j.parts), UnixMillis: time.Now().UnixMilli(), Mutation: j.mutation,
+		Node: w.Node, TableId: t.def.Id, PartitionId: t.parts[0].UserPartitionId,
+		Bytes: BytesOf(t.parts), UnixMillis: time.Now().UnixMilli(), Mutation: t.mutation,
 	}
-	for _, p := range j.parts {
+	for _, p := range t.parts {
 		m.Parts = append(m.Parts, model.PartName(p))
 		m.Rows += p.Rows
 	}
@@ -100,7 +102,7 @@ func (w *Worker) do(ctx context.Context, j task, work func(context.Context, *scr
 		defer w.mu.Unlock()
 		delete(w.running, m)
 	}()
-	ws, err := w.Writer.Load(ctx, j.def, j.name, j.parts)
+	ws, err := w.Writer.Load(ctx, t.def, t.name, t.parts)
 	if err != nil {
 		return nil, err
 	}

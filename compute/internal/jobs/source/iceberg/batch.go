@@ -46,12 +46,14 @@ func since(m table.Metadata, from int64) (chain []*table.Snapshot, err error) {
 		if s.SnapshotID == from {
 			return nil, nil
 		}
-		if chain = append(chain, s); s.ParentSnapshotID != nil && *s.ParentSnapshotID == from {
+		chain = append(chain, s)
+		if s.ParentSnapshotID != nil && *s.ParentSnapshotID == from {
 			slices.Reverse(chain)
 			return chain, nil
 		}
 	}
-	return nil, halted("The current snapshot does not follow from snapshot %d: the table was rolled back or replaced, or the snapshots between have expired. %s", from, seekHint)
+	return nil, halted("The current snapshot does not follow from snapshot %d: "+
+		"the table was rolled back or replaced, or the snapshots between have expired. %s", from, seekHint)
 }
 
 // nextBatch returns the batch after a snapshot, or the first one. It is nil if there is nothing new.
@@ -110,7 +112,8 @@ func added(t *lake.Table, s *table.Snapshot) (files []icebergapi.DataFile, err e
 	if operation(s) == table.OpReplace { // It rewrites files, and keeps their rows.
 		return nil, nil
 	}
-	removes := halted("Snapshot %d (%s) deletes or changes rows, and only appends can be followed. %s", s.SnapshotID, operation(s), seekHint)
+	removes := halted("Snapshot %d (%s) deletes or changes rows, and only appends can be followed. %s", s.SnapshotID, operation(s),
+		seekHint)
 	manifests, err := s.Manifests(t.Files)
 	if err != nil {
 		return nil, err
@@ -180,7 +183,8 @@ func (b *Batch) read(t *lake.Table) error {
 		}
 	}
 	if b.Reading, err = lakes.ReadingOf(t, travel, false); err == nil {
-		b.Reading.Ending += ", read_from_filesystem_cache_if_exists_otherwise_bypass_cache = 1" // They are read once, and need evict nothing.
+		// The files are read once, so they should not evict anything from the cache.
+		b.Reading.Ending += ", read_from_filesystem_cache_if_exists_otherwise_bypass_cache = 1"
 	}
 	return err
 }

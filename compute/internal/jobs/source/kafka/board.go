@@ -16,7 +16,8 @@ import (
 // keptEvents is how many a node remembers.
 const keptEvents = 10_000
 
-// Board is what a node's consumers tell of themselves. It is safe for concurrent use.
+// Board has the states, lags and recent events of a node's consumers, for the system tables and the autoscaler.
+// It is safe for concurrent use.
 type Board struct {
 	mu     sync.Mutex
 	node   string
@@ -44,27 +45,27 @@ func (b *Board) List(req *clusterv1.ConsumersRequest) []*clusterv1.Consumption {
 	return b.listStates()
 }
 
-// listStates joins what consumers have told to what has been measured.
+// listStates combines the states that consumers have reported with the extents that have been measured.
 func (b *Board) listStates() (list []*clusterv1.Consumption) {
-	for at, told := range b.states {
+	for at, reported := range b.states {
 		if _, measured := b.extents[at.table][at.partition]; !measured {
-			s := proto.CloneOf(told)
+			s := proto.CloneOf(reported)
 			s.Unmeasured = at.topic != ""
 			list = append(list, s)
 		}
 	}
 	for table, extents := range b.extents {
 		for p, e := range extents {
-			told := b.states[place{table, p}]
-			if told != nil && !e.current {
-				e.next = told.Next
+			reported := b.states[place{table, p}]
+			if reported != nil && !e.current {
+				e.next = reported.Next
 			}
-			if told != nil && !e.adrift { // A consumer that is fetching knows of newer offsets.
-				e.next, e.end = max(e.next, told.Next), max(e.end, told.End)
+			if reported != nil && !e.unplaced { // A consumer that is fetching knows of newer offsets.
+				e.next, e.end = max(e.next, reported.Next), max(e.end, reported.End)
 			}
 			list = append(list, &clusterv1.Consumption{
 				TableId: table, Node: b.node, Topic: p.topic, Partition: p.number, Next: e.next, End: max(e.end, e.next), Lag: new(e.lag()),
-				Error: told.GetError(), Unmeasured: !e.current, Idle: told == nil,
+				Error: reported.GetError(), Unmeasured: !e.current, Idle: reported == nil,
 			})
 		}
 	}
@@ -101,7 +102,8 @@ type reporter struct {
 	table, node string
 }
 
-// state sets a partition's. A new error is an event too. A whole table has a state only while it has an error.
+// state sets the state of a partition, or with the zero partition that of the whole table, which has one only while it has an error.
+// A new error is recorded as an event too.
 func (r reporter) state(p partition, next, end int64, err error) {
 	s := &clusterv1.Consumption{TableId: r.table, Node: r.node, Topic: p.topic, Partition: p.number, Next: next, End: max(next, end)}
 	if err != nil {
@@ -112,7 +114,8 @@ func (r reporter) state(p partition, next, end int64, err error) {
 		r.states = map[place]*clusterv1.Consumption{}
 	}
 	old := r.states[place{r.table, p}]
-	if r.states[place{r.table, p}] = s; p.topic == "" && err == nil {
+	r.states[place{r.table, p}] = s
+	if p.topic == "" && err == nil {
 		delete(r.states, place{r.table, p})
 	}
 	r.mu.Unlock()
@@ -149,13 +152,13 @@ func (r reporter) outdate() {
 	}
 }
 
-// clear forgets what consumers have told of the table's partitions, or with all the table too.
+// clear forgets the states of the table's partitions, and with all that of the whole table too. Their extents keep the offsets reached.
 func (r reporter) clear(all bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for p, e := range r.extents[r.table] {
-		if told := r.states[place{r.table, p}]; told != nil && !e.adrift {
-			e.next = max(e.next, told.Next)
+		if reported := r.states[place{r.table, p}]; reported != nil && !e.unplaced {
+			e.next = max(e.next, reported.Next)
 			r.extents[r.table][p] = e
 		}
 	}

@@ -95,7 +95,8 @@ func (b *Broker) adopt(ctx context.Context, partitions []partition) (advances []
 		if at, found := committed.Lookup(p.topic, p.number); found && at.At >= 0 {
 			start.Offset = at.At
 		} else if !ok || start.Err != nil {
-			return nil, fmt.Errorf("cannot find the start of partition %d of %s: %w", p.number, p.topic, cmp.Or(start.Err, err, error(kerr.UnknownTopicOrPartition)))
+			return nil, fmt.Errorf("cannot find the start of partition %d of %s: %w", p.number, p.topic,
+				cmp.Or(start.Err, err, error(kerr.UnknownTopicOrPartition)))
 		}
 		advances = append(advances, &storev1.CursorMove{Stream: p.topic, Partition: p.number, To: start.Offset})
 	}
@@ -178,13 +179,15 @@ func (b *Broker) Seek(ctx context.Context, to Position) (*storev1.AdvanceCursors
 		start, end := starts[p.topic][p.number], ends[p.topic][p.number]
 		at, ok := found.Lookup(p.topic, p.number)
 		if err := cmp.Or(err, startsErr, start.Err, end.Err, at.Err); err != nil || !ok {
-			return nil, fmt.Errorf("cannot list the offsets of partition %d of %s: %w", p.number, p.topic, cmp.Or(err, error(kerr.UnknownTopicOrPartition)))
+			return nil, fmt.Errorf("cannot list the offsets of partition %d of %s: %w", p.number, p.topic,
+				cmp.Or(err, error(kerr.UnknownTopicOrPartition)))
 		}
 		if to.Offset != nil {
 			at.Offset = *to.Offset
 		}
 		if at.Offset < start.Offset || at.Offset > end.Offset {
-			return nil, fmt.Errorf("partition %d of %s has the offsets from %d to %d, not %d", p.number, p.topic, start.Offset, end.Offset, at.Offset)
+			return nil, fmt.Errorf("partition %d of %s has the offsets from %d to %d, not %d", p.number, p.topic, start.Offset, end.Offset,
+				at.Offset)
 		}
 		step.Moves = append(step.Moves, &storev1.CursorMove{Stream: p.topic, Partition: p.number, To: at.Offset, StreamId: l.ids[p.topic]})
 	}

@@ -25,14 +25,16 @@ var Arguments = []string{
 	"kafka_num_consumers", "kafka_max_block_size", "kafka_skip_broken_messages",
 }
 
-// idle settings tune what does not exist here.
-var idle = []string{
-	"kafka_client_id", "kafka_commit_every_batch", "kafka_commit_on_select", "kafka_consumer_reschedule_ms", "kafka_keeper_path", "kafka_max_rows_per_message",
-	"kafka_poll_max_batch_size", "kafka_poll_timeout_ms", "kafka_replica_name", "kafka_thread_per_consumer", "kafka_compression_codec", "kafka_compression_level",
+// ignoredSettings tune parts of ClickHouse's own consumer that do not exist here. They are accepted, and have no effect.
+var ignoredSettings = []string{
+	"kafka_client_id", "kafka_commit_every_batch", "kafka_commit_on_select", "kafka_consumer_reschedule_ms", "kafka_keeper_path",
+	"kafka_max_rows_per_message", "kafka_poll_max_batch_size", "kafka_poll_timeout_ms", "kafka_replica_name",
+	"kafka_thread_per_consumer", "kafka_compression_codec", "kafka_compression_level",
 }
 
 // recounting settings would make the engine find other rows in a batch's stream than Format counts in each message.
-var recounting = regexp.MustCompile(`^input_format_(allow_errors_(num|ratio)|[ct]sv_(skip_first_lines|skip_trailing_empty_lines|detect_header|allow_cr_end_of_line))$`)
+var recounting = regexp.MustCompile(`^input_format_(allow_errors_(num|ratio)|` +
+	`[ct]sv_(skip_first_lines|skip_trailing_empty_lines|detect_header|allow_cr_end_of_line))$`)
 
 // Mode is kafka_handle_error_mode.
 type Mode string
@@ -83,8 +85,11 @@ func ReadConfig(settings map[string]string) (c Config, err error) {
 		Brokers: list("kafka_broker_list"), Protocol: take("kafka_security_protocol"), Mechanism: take("kafka_sasl_mechanism"),
 		User: take("kafka_sasl_username"), Password: take("kafka_sasl_password"), CA: take("kafka_ssl_ca_pem"),
 	}
-	c.Topics, c.Group, c.Mode = list("kafka_topic_list"), take("kafka_group_name"), Mode(cmp.Or(strings.ToLower(take("kafka_handle_error_mode")), string(Pause)))
-	c.consumers, c.batchSize, c.Skip = number("kafka_num_consumers", 1, 64), number("kafka_max_block_size", 1<<20, 1<<30), number("kafka_skip_broken_messages", 0, 1<<40)
+	c.Topics, c.Group = list("kafka_topic_list"), take("kafka_group_name")
+	c.Mode = Mode(cmp.Or(strings.ToLower(take("kafka_handle_error_mode")), string(Pause)))
+	c.consumers = number("kafka_num_consumers", 1, 64)
+	c.batchSize = number("kafka_max_block_size", 1<<20, 1<<30)
+	c.Skip = number("kafka_skip_broken_messages", 0, 1<<40)
 	c.flushEvery = time.Duration(number("kafka_flush_interval_ms", 250, 3_600_000)) * time.Millisecond
 	format, delimiter, schema := take("kafka_format"), take("kafka_row_delimiter"), take("kafka_schema")
 	strict, spelling := take("kafka_strict"), load.MessageFormat{DateOrder: take("kafka_date_order"), Decimal: take("kafka_decimal_mark")}
@@ -92,7 +97,8 @@ func ReadConfig(settings map[string]string) (c Config, err error) {
 	case err != nil:
 		return c, err
 	case len(connection.Brokers) == 0 || len(c.Topics) == 0 || c.Group == "" || format == "":
-		return c, cherr.New(cherr.NumberOfArguments, "A Kafka table needs kafka_broker_list, kafka_topic_list, kafka_group_name and kafka_format")
+		return c, cherr.New(cherr.NumberOfArguments,
+			"A Kafka table needs kafka_broker_list, kafka_topic_list, kafka_group_name and kafka_format")
 	case c.Mode != Pause && c.Mode != Stream && c.Mode != DeadLetters:
 		return c, cherr.New(cherr.BadArguments, "Setting kafka_handle_error_mode must be 'default', 'stream' or 'dead_letter_queue'")
 	case delimiter != "" && delimiter != "\n" && delimiter != "\x00":
@@ -113,7 +119,7 @@ func ReadConfig(settings map[string]string) (c Config, err error) {
 		}
 		if !strings.HasPrefix(name, "kafka_") {
 			c.Params.Set(name, value)
-		} else if !slices.Contains(idle, name) {
+		} else if !slices.Contains(ignoredSettings, name) {
 			return c, cherr.Unsupported("Setting %s", name)
 		}
 	}

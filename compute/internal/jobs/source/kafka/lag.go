@@ -14,15 +14,15 @@ import (
 // extent is the offsets [start, end) that a partition holds, and the next one to be committed.
 type extent struct {
 	start, next, end int64
-	// adrift says that next is no place in this partition: it is not known, or is that of an earlier topic of this name.
-	adrift bool
+	// unplaced says that next is no place in this partition: it is not known, or is that of an earlier topic of this name.
+	unplaced bool
 	// current says that the brokers gave start and end when they were last asked.
 	current bool
 }
 
 // lag leaves out the messages that retention has taken. With no place in the partition, all that it holds are waiting.
 func (e extent) lag() uint64 {
-	if e.adrift {
+	if e.unplaced {
 		return uint64(max(e.end-e.start, 0))
 	}
 	return uint64(max(e.end-max(e.next, e.start), 0))
@@ -115,7 +115,7 @@ func (b *Broker) measure(ctx context.Context, l layout, partitions []partition, 
 		e := extent{start: start.Offset, next: start.Offset, end: end.Offset}
 		e.current = hasStart && hasEnd && start.Err == nil && end.Err == nil && at != nil
 		if at != nil && at.Position != atFirstMessage {
-			e.next, e.adrift = at.Position, at.Position < 0 || isOfAnotherTopic(at, l.ids[p.topic])
+			e.next, e.unplaced = at.Position, at.Position < 0 || isOfAnotherTopic(at, l.ids[p.topic])
 		}
 		extents[p] = e
 	}

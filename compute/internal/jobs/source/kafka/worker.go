@@ -42,7 +42,9 @@ type Batch struct {
 
 // Op returns the step that moves the batch's offsets.
 func (b Batch) Op(advances []*storev1.CursorMove) *storev1.Op {
-	return model.AdvanceStep(&storev1.AdvanceCursors{TableId: b.Table.Id, SchemaVersion: b.Table.SchemaVersion, Set: b.Group, Moves: advances})
+	return model.AdvanceStep(&storev1.AdvanceCursors{
+		TableId: b.Table.Id, SchemaVersion: b.Table.SchemaVersion, Set: b.Group, Moves: advances,
+	})
 }
 
 // Advances returns the moves past so many of each span's messages.
@@ -106,7 +108,7 @@ func newQueue(p partition, at *storev1.Cursor, topicID []byte) *queue {
 	return q
 }
 
-// worker is one consumer.
+// worker fetches some of a node's partitions, and commits their messages in batches. kafka_num_consumers is how many a node runs.
 type worker struct {
 	Batch
 	sink   Sink
@@ -133,8 +135,10 @@ func (w *worker) run(ctx context.Context, mirrors *sync.WaitGroup) (err error) {
 		}
 		start[q.topic][q.number] = q.start
 	}
-	w.client, err = kgo.NewClient(append(slices.Clip(w.connection), kgo.ConsumePartitions(start), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(500*time.Millisecond), kgo.FetchMaxBytes(16<<20),
+	w.client, err = kgo.NewClient(append(slices.Clip(w.connection),
+		kgo.ConsumePartitions(start), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.FetchMaxWait(500*time.Millisecond), kgo.FetchMaxBytes(16<<20),
 		kgo.BrokerMaxReadBytes(maxFetchedBytes), kgo.MaxDecompressBatchBytes(maxInflatedBytes))...)
 	if err != nil {
 		return err
@@ -143,7 +147,8 @@ func (w *worker) run(ctx context.Context, mirrors *sync.WaitGroup) (err error) {
 	w.mirror = make(chan []*storev1.CursorMove, 1)
 	defer close(w.mirror)
 	mirrors.Go(func() { w.mirrorLoop(context.WithoutCancel(ctx)) })
-	for w.tellGroup(); err == nil; {
+	w.queueMirror()
+	for err == nil {
 		for _, q := range w.queues {
 			w.report.state(q.partition, q.next, q.end, w.faultOf(q))
 		}
@@ -171,7 +176,10 @@ func (w *worker) poll(ctx context.Context) {
 	if slices.ContainsFunc(w.queues, func(q *queue) bool { return len(q.messages) > 0 && (q.failure == nil || q.retryAt.IsZero()) }) {
 		return // The last batch left some. Those of a paused partition wait, or many such would leave no time to poll.
 	}
-	for ctx.Err() == nil && time.Now().Before(deadline) && int(event.Messages) < w.batchSize && event.Bytes+event.Messages*messageBytes < batchBytes {
+	hasRoom := func() bool {
+		return int(event.Messages) < w.batchSize && event.Bytes+event.Messages*messageBytes < batchBytes
+	}
+	for ctx.Err() == nil && time.Now().Before(deadline) && hasRoom() {
 		polling, cancel := context.WithDeadline(ctx, deadline)
 		fetches := w.client.PollRecords(polling, min(pollMessages, w.batchSize-int(event.Messages)))
 		cancel()
@@ -204,19 +212,23 @@ func (w *worker) take(fetches kgo.Fetches) {
 	}
 	fetches.EachError(func(topic string, _ int32, err error) { // A reply that is too large is blamed on no partition.
 		if topic == "" && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
-			w.fault, w.faulted = fmt.Errorf("cannot fetch, and a producer's batch may have up to %d MiB: %w", maxFetchedBytes>>20, err), time.Now()
+			w.fault = fmt.Errorf("cannot fetch, and a producer's batch may have up to %d MiB: %w", maxFetchedBytes>>20, err)
+			w.faulted = time.Now()
 		}
 	})
 	each(func(q *queue, p kgo.FetchPartition) {
 		if errors.Is(p.Err, kerr.OffsetOutOfRange) || errors.Is(p.Err, kerr.UnknownTopicID) || errors.As(p.Err, new(*kgo.ErrDataLoss)) {
-			q.fault, q.final = fmt.Errorf("the next messages are gone, by retention or because the topic was cut or made anew: use SYSTEM SEEK CONSUME (%w)", p.Err), true
+			q.fault = fmt.Errorf("the next messages are gone, by retention or because the topic was cut or made anew: "+
+				"use SYSTEM SEEK CONSUME (%w)", p.Err)
+			q.final = true
 			w.client.RemoveConsumePartitions(map[string][]int32{q.topic: {q.number}})
 		}
 	})
 	each(func(q *queue, p kgo.FetchPartition) {
 		q.messages, q.end, q.fault = append(q.messages, p.Records...), max(q.end, p.HighWatermark), p.Err
 		if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err); ok {
-			q.fault = fmt.Errorf("the batch at offset %d has more than %d MiB once decompressed: to skip it, use SYSTEM SEEK CONSUME with OFFSET %d",
+			q.fault = fmt.Errorf("the batch at offset %d has more than %d MiB once decompressed: "+
+				"to skip it, use SYSTEM SEEK CONSUME with OFFSET %d",
 				large.Offset, maxInflatedBytes>>20, large.NextOffset)
 		}
 	})
@@ -234,23 +246,23 @@ func (w *worker) flush(ctx context.Context) error {
 	}
 	if len(healthy) < 2 {
 		failing = append(healthy, failing...)
-	} else if err := w.commit(ctx, healthy); ends(ctx, err) {
+	} else if err := w.commit(ctx, healthy); mustRestart(ctx, err) {
 		return err
 	} else if err != nil {
 		failing = append(healthy, failing...)
 	}
 	for _, q := range failing {
-		if err := w.commit(ctx, []*queue{q}); ends(ctx, err) {
+		if err := w.commit(ctx, []*queue{q}); mustRestart(ctx, err) {
 			return err
 		} else if err != nil {
-			w.fail(q, err, len(q.tried())/2) // Halving finds the one that a view throws at, and lets those before it in.
+			w.fail(q, err, len(q.tried())/2) // Halving finds the message at which a view throws, and commits those before it.
 		}
 	}
 	return nil
 }
 
-// ends reports whether, after an error, the catalog's offsets may not be those that the worker has.
-func ends(ctx context.Context, err error) bool {
+// mustRestart reports whether, after an error, the catalog's offsets may not be those that the worker has.
+func mustRestart(ctx context.Context, err error) bool {
 	return err != nil && (ctx.Err() != nil || meta.Duplicate(err) || cherr.Has(err, cherr.UnknownStatusOfInsert))
 }
 
@@ -268,7 +280,8 @@ func (w *worker) fail(q *queue, err error, fewer int) {
 	if fewer == 0 {
 		q.retryAt = time.Now().Add(retryAfter)
 	}
-	if partitions := map[string][]int32{q.topic: {q.number}}; err != nil {
+	partitions := map[string][]int32{q.topic: {q.number}}
+	if err != nil {
 		w.client.PauseFetchPartitions(partitions)
 	} else {
 		w.client.ResumeFetchPartitions(partitions)
@@ -289,10 +302,13 @@ func (w *worker) commit(ctx context.Context, queues []*queue) error {
 		for _, m := range q.messages[:outcome.Taken[i]] {
 			q.next, event.Messages, event.Bytes = m.Offset+1, event.Messages+1, event.Bytes+sizeOf(m)
 			if problem := outcome.Bad[m]; problem != "" && w.Mode == Pause {
-				w.report.event(&clusterv1.Consumption{Event: "EXCEPTION", Topic: q.topic, Partition: q.number, Next: m.Offset, Error: activity.Text("Skipped: " + problem)}, began)
+				w.report.event(&clusterv1.Consumption{
+					Event: "EXCEPTION", Topic: q.topic, Partition: q.number, Next: m.Offset, Error: activity.Text("Skipped: " + problem),
+				}, began)
 			}
 		}
-		if q.messages = slices.Clone(q.messages[outcome.Taken[i]:]); len(q.messages) > 0 && w.Mode == Pause && outcome.Bad[q.messages[0]] != "" {
+		q.messages = slices.Clone(q.messages[outcome.Taken[i]:])
+		if len(q.messages) > 0 && w.Mode == Pause && outcome.Bad[q.messages[0]] != "" {
 			w.fail(q, fmt.Errorf("the message at offset %d is bad: %s", q.messages[0].Offset, outcome.Bad[q.messages[0]]), 0)
 		} else if q.failure != nil {
 			w.fail(q, nil, 0)
@@ -300,13 +316,13 @@ func (w *worker) commit(ctx context.Context, queues []*queue) error {
 	}
 	if event.Messages > 0 {
 		w.report.event(event, began)
-		w.tellGroup()
+		w.queueMirror()
 	}
 	return nil
 }
 
-// tellGroup replaces what is waiting to be mirrored with the latest offsets.
-func (w *worker) tellGroup() {
+// queueMirror has the latest offsets sent to the Kafka group, in place of any that are still waiting to be sent.
+func (w *worker) queueMirror() {
 	var offsets []*storev1.CursorMove
 	for _, q := range w.queues {
 		if !q.final {
@@ -323,7 +339,8 @@ func (w *worker) tellGroup() {
 func (w *worker) mirrorLoop(ctx context.Context) {
 	for offsets := range w.mirror {
 		if err := w.broker.Mirror(ctx, offsets); err != nil && !errors.Is(err, kgo.ErrClientClosed) {
-			w.report.event(&clusterv1.Consumption{Event: "EXCEPTION", Error: activity.Text("Cannot mirror the offsets to the group: " + err.Error())}, time.Now())
+			text := activity.Text("Cannot mirror the offsets to the group: " + err.Error())
+			w.report.event(&clusterv1.Consumption{Event: "EXCEPTION", Error: text}, time.Now())
 		}
 	}
 }
