@@ -35,6 +35,8 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/snapshot"
 	"github.com/tidehouse/tidehouse/compute/internal/read/warm"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/builtin"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/dryrun"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
@@ -181,20 +183,21 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	if err != nil {
 		return false, err
 	}
+	resolver := &resolve.Resolver{Parser: parse.NewParser(e), Views: views}
 	funcs, err := functions.Load(ctx, e)
 	if err != nil {
 		return false, err
 	}
 	splitMin := uint64(n.cfg.SplitMinBytes)
 	system, err := systables.New(ctx, systables.Config{
-		Node: n.cfg.ID, Engine: e, Meta: n.meta, Peers: n.cluster, Views: views, SplitMinBytes: splitMin,
+		Node: n.cfg.ID, Engine: e, Meta: n.meta, Peers: n.cluster, Resolver: resolver, SplitMinBytes: splitMin,
 	})
 	if err != nil {
 		return false, err
 	}
 	runner := exec.New(exec.Config{
 		Node: n.cfg.ID, Engine: e, Meta: n.meta, Snapshots: snapshots, Mounts: mounts, Cache: cache, Peers: n.peers,
-		Functions: funcs, System: system, Views: views, SplitMinBytes: splitMin, Log: n.log,
+		Functions: funcs, System: system, Resolver: resolver, SplitMinBytes: splitMin, Log: n.log,
 	})
 	b.engine, b.mounts, b.snapshots = e, mounts, snapshots
 	b.pins = exec.NewPinServer(b.alive, e.ID(), n.meta, funcs, snapshots)
@@ -208,24 +211,24 @@ func (n *node) runBackend(ctx context.Context, key []byte) (started bool, err er
 	worker := rewrite.New(rewrite.Config{
 		Limits: rewrite.Limits{Threads: n.cfg.MergeThreads, ScratchBytes: uint64(n.cfg.MergeScratchBytes), MemoryBytes: uint64(n.cfg.MergeMemoryBytes)},
 		Node:   n.cfg.ID, Runner: runner, Writer: writer,
-		Functions: funcs, Views: views, SplitMinBytes: splitMin,
+		Functions: funcs, Resolver: resolver, SplitMinBytes: splitMin,
 	})
 	inserts := insert.New(insert.Config{
 		Node: n.cfg.ID, SplitMinBytes: uint64(n.cfg.SplitMinBytes), Peers: n.peers, Functions: funcs,
 		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Converter: worker, Queued: n.gate.Queued,
 	})
 	kafkaSink := &ingest.Sink{
-		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Inserts: inserts, EngineViews: views,
+		Engine: e, Meta: n.meta, Runner: runner, Writer: writer, Inserts: inserts, Resolver: resolver,
 		DryRun: dryrun.Service{Engine: e, Runner: runner, Meta: n.meta},
 	}
-	icebergSink := &iceberg.Ingester{Engine: e, Meta: n.meta, Runner: runner, Inserts: inserts, EngineViews: views}
+	icebergSink := &iceberg.Ingester{Engine: e, Meta: n.meta, Runner: runner, Inserts: inserts, Resolver: resolver}
 	publisher := publish.Publisher{Engine: e, Meta: n.meta, Mounts: mounts, Log: n.log}
 	handlers := door.Routes(door.Services{
 		Node: n.cfg.ID, Started: n.self.Get().Started, Engine: e, Defaults: defaults, Meta: n.meta, Peers: n.peers, Cluster: n.cluster,
 		Runner: runner, Inserts: inserts, Kafka: kafkaSink, Iceberg: icebergSink, Publisher: publisher,
 	})
 	b.forDoor = &door.Backend{
-		Engine: e, Defaults: defaults, Views: views, Handlers: handlers, Inserts: inserts, Failing: b.failing.Load, LostTo: b.lostTo,
+		Engine: e, Defaults: defaults, Resolver: resolver, Handlers: handlers, Inserts: inserts, Failing: b.failing.Load, LostTo: b.lostTo,
 	}
 	b.warmer = &warm.Warmer{
 		Node: n.cfg.ID, Engine: e, Meta: n.meta, Snapshots: snapshots, Mounts: mounts, Cache: cache, Peers: n.peers, SplitMinBytes: splitMin,

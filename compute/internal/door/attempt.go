@@ -50,7 +50,7 @@ func (a *attempt) run(ctx context.Context) ending {
 		answering:   a.answer != nil,
 		consumed:    a.x.req.Consumed(),
 		replyBegun:  a.x.output.Begun(),
-		mayGoStale:  a.mayGoStale(err),
+		mayGoStale:  a.mayGoStale(ctx, err),
 		backendLost: func() bool { return a.x.backend.LostTo(ctx, err) },
 	}
 	if next, again := exec.NextAttempt(a.Attempt, err); again {
@@ -90,7 +90,7 @@ func (a *attempt) begin(ctx context.Context) (interruption, error) {
 func (a *attempt) open(ctx context.Context) error {
 	head, err := a.x.door.Meta.Current(ctx)
 	if meta.Unavailable(err) {
-		return a.openStale(err)
+		return a.openStale(ctx, err)
 	}
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ var disruptions = map[storev1.Cause]string{
 // narrowToChanges returns the scope's Source for a statement with changes_since. In it, the table that the statement reads has only
 // the rows that were inserted since.
 func narrowToChanges(ctx context.Context, client *meta.Client, s scope.Scope) (*meta.Head, error) {
-	t, err := tableOfChanges(s)
+	t, err := tableOfChanges(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -48,9 +48,9 @@ func narrowToChanges(ctx context.Context, client *meta.Client, s scope.Scope) (*
 }
 
 // tableOfChanges returns the one table that a statement with changes_since reads.
-func tableOfChanges(s scope.Scope) (*meta.Table, error) {
+func tableOfChanges(ctx context.Context, s scope.Scope) (*meta.Table, error) {
 	if s.Is(parse.TakesChangesSince) {
-		q, err := s.Analyze(s.Statement)
+		q, err := s.Analyze(ctx, s.Statement)
 		if err != nil {
 			return nil, err
 		}

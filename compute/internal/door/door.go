@@ -44,8 +44,8 @@ type Backend struct {
 	Engine *engine.Engine
 	// Defaults are the settings that the engine knows.
 	Defaults settings.Defaults
-	// Views are the engine's own, such as those of information_schema.
-	Views []*meta.Table
+	// Resolver binds the names in SQL to a version of the catalog.
+	Resolver *resolve.Resolver
 	// Handlers comes from Routes.
 	Handlers map[parse.Kind]command.Handler
 	// Inserts does this node's shares of other nodes' inserts.

@@ -88,5 +88,5 @@ func (x *execution) attemptUntilDone(ctx context.Context) (*attempt, error) {
 }
 
 func (x *execution) newAttempt() *attempt {
-	return &attempt{x: x, Scope: scope.Scope{Hold: x.door.Meta.Hold(), Entry: x.entry, Views: x.backend.Views}}
+	return &attempt{x: x, Scope: scope.Scope{Hold: x.door.Meta.Hold(), Entry: x.entry, Resolver: x.backend.Resolver}}
 }

@@ -207,7 +207,7 @@ func TestChangesAreOfOneStoredTable(t *testing.T) {
 	head := metatest.Head(metatest.Table("a", "n UInt8"), metatest.Table("b", "n UInt8"), metatest.View("v", "SELECT n FROM default.a", "n UInt8"))
 	const refusal = "changes_since is for a SELECT"
 	commandtest.Run(t, head, func(s scope.Scope) (string, error) {
-		table, err := tableOfChanges(s)
+		table, err := tableOfChanges(t.Context(), s)
 		if err != nil {
 			return "", err
 		}

@@ -1,6 +1,7 @@
 package door
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 
 // openStale is open while metad is away. It returns that outage unless the statement can do without metad: a read that allows it,
 // or a connection's SET, by which later reads may come to allow it. Accounts are the newest that the node knows.
-func (a *attempt) openStale(outage error) error {
+func (a *attempt) openStale(ctx context.Context, outage error) error {
 	x, known := a.x, a.x.door.Meta.Known()
 	reads := x.parsed.Is(parse.Reads)
 	sets := x.req.Client.Connected && (x.parsed.Kind == parse.Set || x.parsed.Kind == parse.SetRole)
@@ -26,7 +27,7 @@ func (a *attempt) openStale(outage error) error {
 	if a.prepare() != nil || whole == nil || a.ReadsPast() || a.ChangesSince != "" {
 		return outage
 	}
-	if reads && !a.AllowStale {
+	if reads && !a.AllowsStale(ctx) {
 		return withSentence(outage, "With "+settings.AllowStaleReads+" = 1, a query reads the last version that this node knows")
 	}
 	a.Source, a.stale = whole, true
@@ -34,11 +35,11 @@ func (a *attempt) openStale(outage error) error {
 }
 
 // mayGoStale reports whether a read that lost metad on its way should begin anew without it.
-func (a *attempt) mayGoStale(err error) bool {
+func (a *attempt) mayGoStale(ctx context.Context, err error) bool {
 	if !meta.Unavailable(err) || a.handler == nil || a.stale {
 		return false
 	}
-	return a.Is(parse.Reads) && a.AllowStale && !a.ReadsPast() && a.ChangesSince == "" && a.x.door.Meta.CutOff()
+	return a.Is(parse.Reads) && !a.ReadsPast() && a.ChangesSince == "" && a.x.door.Meta.CutOff() && a.AllowsStale(ctx)
 }
 
 // explainStale says why a stale read of a version has failed, if that is because the version could not be had.

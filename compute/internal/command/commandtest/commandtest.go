@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse/parsetest"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -51,7 +52,7 @@ func Scope(t *testing.T, head *meta.Head, user *auth.Principal, sql string) scop
 		t.Fatalf("%s: %v", sql, err)
 	}
 	s.Caller = *cmp.Or(user, new(auth.DefaultUser()))
-	return scope.Scope{Statement: s, Head: head, Source: head}
+	return scope.Scope{Statement: s, Head: head, Source: head, Resolver: &resolve.Resolver{Parser: parsetest.Parser}}
 }
 
 // Run checks what a decision makes of each case, at one version of the catalog.

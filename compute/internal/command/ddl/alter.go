@@ -54,7 +54,7 @@ func (h Alter) Handle(ctx context.Context, req command.Request) (command.Result,
 
 // modifyQuery gives a materialized view another query, which runs for whoever wrote it.
 func (h Alter) modifyQuery(ctx context.Context, s *alter.Statement, query string) (command.Result, error) {
-	def, v, err := planModifyQuery(s, query)
+	def, v, err := planModifyQuery(ctx, s, query)
 	if err != nil {
 		return command.Result{}, err
 	}
@@ -70,7 +70,7 @@ func (h Alter) modifyQuery(ctx context.Context, s *alter.Statement, query string
 }
 
 // planModifyQuery returns a materialized view's definition with another query, and the clauses that would create it so.
-func planModifyQuery(s *alter.Statement, query string) (def *storev1.Table, v schema.ViewClauses, err error) {
+func planModifyQuery(ctx context.Context, s *alter.Statement, query string) (def *storev1.Table, v schema.ViewClauses, err error) {
 	if err := s.Need(auth.AlterDefinition); err != nil {
 		return nil, v, err
 	}
@@ -82,7 +82,7 @@ func planModifyQuery(s *alter.Statement, query string) (def *storev1.Table, v sc
 		return nil, v, scope.ErrRace
 	}
 	v = schema.ViewClauses{Query: query, Security: def.View.Security, Comment: def.Schema.Comment}
-	def.View, err = planView(defining(s.Scope), v, true)
+	def.View, err = planView(ctx, defining(s.Scope), v, true)
 	return def, v, err
 }
 

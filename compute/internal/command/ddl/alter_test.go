@@ -54,7 +54,7 @@ func TestAnIcebergTableCannotBeMovedByAlter(t *testing.T) {
 
 func TestModifyQueryMakesItsAuthorTheDefiner(t *testing.T) {
 	commandtest.Run(t, catalog(), ofAlter(func(s *alter.Statement) (string, error) {
-		def, _, err := planModifyQuery(s, "SELECT n FROM queue")
+		def, _, err := planModifyQuery(t.Context(), s, "SELECT n FROM queue")
 		return def.GetView().GetDefiner(), err
 	}), cases{
 		{SQL: "ALTER TABLE mv", As: as(grants{"default": auth.AlterDefinition | auth.Select}), Want: "ann"},

@@ -31,7 +31,7 @@ func (h Create) materialized(ctx context.Context, req command.Request, c *creati
 	if err != nil {
 		return command.Result{}, err
 	}
-	view, err := planView(sc, v, true)
+	view, err := planView(ctx, sc, v, true)
 	if err != nil {
 		return command.Result{}, err
 	}
@@ -106,7 +106,7 @@ func (d ViewDefiner) completeMaterialized(
 	if forwards {
 		def.Schema, def.Columns = trial.Def.Schema, trial.Def.Columns
 	}
-	return trial.Def.Columns, checkSource(sc, def, v.Populate)
+	return trial.Def.Columns, checkSource(ctx, sc, def, v.Populate)
 }
 
 // allowBadSelect is the setting with which one server takes a materialized view whose tables do not exist.
@@ -139,12 +139,12 @@ func sourceOf(head *meta.Head, view *storev1.Table) *meta.Table {
 const neverRuns = "A materialized view of %s, which would never run since %s,"
 
 // checkSource refuses a materialized view that its source would never run, or would give some rows twice.
-func checkSource(sc scope.Scope, view *storev1.Table, populate bool) error {
+func checkSource(ctx context.Context, sc scope.Scope, view *storev1.Table, populate bool) error {
 	source := sourceOf(sc.Head, view)
 	if source == nil {
-		return errNoSource(sc, view)
+		return errNoSource(ctx, sc, view)
 	}
-	if _, err := resolve.AnalyzeFeed(&meta.Table{Def: view}, source, sc.Caller, sc.Catalog()); err != nil {
+	if _, err := sc.Resolver.AnalyzeFeed(ctx, &meta.Table{Def: view}, source, sc.Caller, sc.Catalog()); err != nil {
 		return err
 	}
 	kind, name := model.KindOf(source.Def), source.Def.Name
@@ -156,7 +156,7 @@ func checkSource(sc scope.Scope, view *storev1.Table, populate bool) error {
 	case kind == model.IcebergTable:
 		return nil
 	}
-	q, err := sc.Analyze(sc.WithSQL(view.View.Query))
+	q, err := sc.Analyze(ctx, sc.WithSQL(view.View.Query))
 	if err != nil {
 		return err
 	}
@@ -178,12 +178,12 @@ func checkSource(sc scope.Scope, view *storev1.Table, populate bool) error {
 }
 
 // errNoSource says why a materialized view is refused whose query begins at no table of the catalog.
-func errNoSource(sc scope.Scope, view *storev1.Table) error {
+func errNoSource(ctx context.Context, sc scope.Scope, view *storev1.Table) error {
 	query := sc.WithSQL(view.View.Query)
 	if t := query.Tokens(); sc.Settings.On(allowBadSelect) && t.Find(0, t.Len(), "FROM") < t.Len() {
 		return cherr.Unsupported("A materialized view whose source does not exist")
 	}
-	q, err := sc.Analyze(query)
+	q, err := sc.Analyze(ctx, query)
 	switch {
 	case err != nil:
 		return err

@@ -19,7 +19,7 @@ import (
 type ViewDefiner struct{ DryRun dryrun.Service }
 
 // planView returns the query of a view with its names qualified, and whom it runs for.
-func planView(sc scope.Scope, v schema.ViewClauses, materialized bool) (*storev1.View, error) {
+func planView(ctx context.Context, sc scope.Scope, v schema.ViewClauses, materialized bool) (*storev1.View, error) {
 	view := &storev1.View{Database: sc.Database, Security: v.Security}
 	if v.Security == "DEFINER" || materialized {
 		view.Definer = cmp.Or(v.Definer, sc.Caller.User())
@@ -33,7 +33,7 @@ func planView(sc scope.Scope, v schema.ViewClauses, materialized bool) (*storev1
 	if sc.ReadsPast() {
 		return nil, cherr.Unsupported("as_of in a view's definition")
 	}
-	q, err := sc.Analyze(sc.WithSQL(v.Query))
+	q, err := sc.Analyze(ctx, sc.WithSQL(v.Query))
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (d ViewDefiner) definePlain(ctx context.Context, sc scope.Scope, n tableNam
 		return nil, err
 	}
 	def := newDefinition(n)
-	if def.View, err = planView(sc, v, false); err != nil {
+	if def.View, err = planView(ctx, sc, v, false); err != nil {
 		return nil, err
 	}
 	if t := sqltext.Parse(v.Columns); t.Len() == 1 || t.At(1).Is(",") { // A list of bare names renames the query's columns.
@@ -77,7 +77,7 @@ func (d ViewDefiner) definePlain(ctx context.Context, sc scope.Scope, n tableNam
 
 // defineDictionary returns the definition of a dictionary. cur is after its name.
 func (d ViewDefiner) defineDictionary(ctx context.Context, sc scope.Scope, n tableName, cur *sqltext.Cursor) (*storev1.Table, error) {
-	def, comment, err := planDictionary(sc, n, cur)
+	def, comment, err := planDictionary(ctx, sc, n, cur)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (d ViewDefiner) defineDictionary(ctx context.Context, sc scope.Scope, n tab
 }
 
 // planDictionary returns a dictionary's definition, as yet without columns. As on one server, its source need not exist.
-func planDictionary(sc scope.Scope, n tableName, cur *sqltext.Cursor) (def *storev1.Table, comment string, err error) {
+func planDictionary(ctx context.Context, sc scope.Scope, n tableName, cur *sqltext.Cursor) (def *storev1.Table, comment string, err error) {
 	view, comment, err := schema.ReadDictionary(cur, n.database, sc.Database)
 	if err != nil {
 		return nil, "", err
@@ -104,7 +104,7 @@ func planDictionary(sc scope.Scope, n tableName, cur *sqltext.Cursor) (def *stor
 	}
 	source.Caller, view.Definer = sc.Caller, sc.Caller.User()
 	source.Caller.Temporary = "" // The dictionary outlasts the session.
-	switch q, err := sc.Analyze(source); {
+	switch q, err := sc.Analyze(ctx, source); {
 	case err == nil && q.Outside:
 		return nil, "", cherr.Unsupported("A dictionary over an outside source")
 	case err == nil:

@@ -28,7 +28,7 @@ func clausesOf(t *testing.T, sc scope.Scope) schema.ViewClauses {
 func TestAViewRunsOnlyForWhomItsCreatorMayName(t *testing.T) {
 	reader := as(grants{"default": auth.Select})
 	commandtest.Run(t, catalog(), func(sc scope.Scope) (string, error) {
-		view, err := planView(sc, clausesOf(t, sc), sc.Cursor().Has(1, "MATERIALIZED"))
+		view, err := planView(t.Context(), sc, clausesOf(t, sc), sc.Cursor().Has(1, "MATERIALIZED"))
 		return view.GetDefiner(), err
 	}, cases{
 		{SQL: "CREATE VIEW c AS SELECT n FROM a", As: reader},
@@ -61,7 +61,7 @@ func TestAMaterializedViewNeedsASourceThatRunsIt(t *testing.T) {
 		if err != nil {
 			return "", err
 		}
-		return filled.Id, checkSource(defining(sc), viewOf(v), v.Populate)
+		return filled.Id, checkSource(t.Context(), defining(sc), viewOf(v), v.Populate)
 	}, cases{
 		{SQL: create + "SELECT n FROM a", Want: "b"},
 		{SQL: create + "SELECT n FROM dist", Want: "b"},
@@ -123,7 +123,7 @@ func TestADictionaryReadsWhatItsCreatorMay(t *testing.T) {
 		return "CREATE DICTIONARY c (n UInt64) PRIMARY KEY n SOURCE(CLICKHOUSE(" + arguments + ")) LAYOUT(FLAT())"
 	}
 	commandtest.Run(t, catalog(), func(sc scope.Scope) (string, error) {
-		def, _, err := planDictionary(sc, tableName{"default", "c"}, &sqltext.Cursor{Text: sc.Cursor().Text, Pos: 3})
+		def, _, err := planDictionary(t.Context(), sc, tableName{"default", "c"}, &sqltext.Cursor{Text: sc.Cursor().Text, Pos: 3})
 		return def.GetView().GetDefiner(), err
 	}, cases{
 		{SQL: source("TABLE 'a'"), As: as(grants{"default.a": auth.Select}), Want: "ann"},

@@ -17,7 +17,7 @@ type Inserter struct{ Pipeline *insert.Pipeline }
 
 // Insert is the handler of INSERT, and of a statement that begins with WITH and may be one.
 func (h Inserter) Insert(ctx context.Context, req command.Request) (command.Result, error) {
-	q, err := req.Analyze(req.Statement)
+	q, err := req.Analyze(ctx, req.Statement)
 	if err != nil {
 		return command.Result{}, err
 	}

@@ -16,7 +16,7 @@ func (h Handlers) Explain(ctx context.Context, req command.Request) (command.Res
 	if cur.At(1).Is("ESTIMATE") || req.External != nil || req.Consumed() {
 		return command.Result{Answer: req.WithSQL("SELECT * FROM (" + sql + "\n) " + format)}, nil
 	}
-	q, err := req.Analyze(req.WithSQL(sql).Force("readonly", "2"))
+	q, err := req.Analyze(ctx, req.WithSQL(sql).Force("readonly", "2"))
 	if err != nil {
 		return command.Result{}, err
 	}
@@ -32,7 +32,7 @@ func (h Handlers) Explain(ctx context.Context, req command.Request) (command.Res
 		return command.Result{}, err
 	}
 	if selected := plannedQuery(sqltext.Parse(sql)); selected != "" {
-		if q, err = req.Analyze(req.WithSQL(selected)); err != nil {
+		if q, err = req.Analyze(ctx, req.WithSQL(selected)); err != nil {
 			return command.Result{}, err
 		}
 		distribution, err := h.Runner.Distribution(ctx, q)

@@ -25,7 +25,7 @@ func runSelects(t *testing.T, req command.Request, list cases) {
 	modes := map[exec.Mode]string{exec.Repeatable: "repeatable", exec.Once: "once", exec.ShapeOnly: "shape"}
 	commandtest.Run(t, head, func(s scope.Scope) (string, error) {
 		req.Scope = s
-		switch p, err := planSelect(req); {
+		switch p, err := planSelect(t.Context(), req); {
 		case err != nil:
 			return "", err
 		case p.waitFor != nil:

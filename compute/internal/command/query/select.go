@@ -23,7 +23,7 @@ type Handlers struct {
 
 // Select runs a SELECT or its like, and streams the result.
 func (h Handlers) Select(ctx context.Context, req command.Request) (command.Result, error) {
-	p, err := planSelect(req)
+	p, err := planSelect(ctx, req)
 	if err != nil || p.waitFor != nil {
 		return command.Result{WaitFor: p.waitFor}, err
 	}
@@ -43,7 +43,7 @@ type selectPlan struct {
 	waitFor *meta.Table
 }
 
-func planSelect(req command.Request) (selectPlan, error) {
+func planSelect(ctx context.Context, req command.Request) (selectPlan, error) {
 	s := req.Statement
 	// Under readonly, the engine cancels a query as soon as its client leaves. A query that reads its own settings is left as it is,
 	// since drivers find out that way whether their user is read-only.
@@ -53,7 +53,7 @@ func planSelect(req command.Request) (selectPlan, error) {
 	if req.External != nil && !req.Caller.IsDefault() {
 		s = s.WithoutExpressions()
 	}
-	q, err := req.Analyze(s)
+	q, err := req.Analyze(ctx, s)
 	if err != nil {
 		return selectPlan{}, err
 	}

@@ -44,7 +44,7 @@ func (h Handlers) structure(ctx context.Context, req command.Request, cur *sqlte
 	}
 	// The clauses after the name may read tables, so they are resolved as those of a query.
 	const standIn = "SELECT 1"
-	q, err := req.Analyze(req.WithSQL(standIn+" "+cur.Rest()).Force("readonly", "2"))
+	q, err := req.Analyze(ctx, req.WithSQL(standIn+" "+cur.Rest()).Force("readonly", "2"))
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ type edge struct {
 	to       vertex
 }
 
-func lineage(_ context.Context, r request, add func(...any)) error {
+func lineage(ctx context.Context, r request, add func(...any)) error {
 	show := func(edges ...edge) {
 		seen := map[[2]vertex]bool{}
 		for _, e := range edges {
@@ -42,7 +42,11 @@ func lineage(_ context.Context, r request, add func(...any)) error {
 	}
 	for _, t := range r.tables(auth.RouteDefinition) {
 		if !model.IsTemporary(t.Def.Database) && !resolve.IsBuiltIn(t.Def.Database) {
-			show(r.edgesOf(t.Def)...)
+			edges, err := r.edgesOf(ctx, t.Def)
+			if err != nil {
+				return err
+			}
+			show(edges...)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Head.Records.Publications)) {
@@ -55,7 +59,7 @@ func lineage(_ context.Context, r request, add func(...any)) error {
 }
 
 // edgesOf returns the edges that a definition makes, those that feed first.
-func (r request) edgesOf(def *storev1.Table) (edges []edge) {
+func (r request) edgesOf(ctx context.Context, def *storev1.Table) (edges []edge, _ error) {
 	self, sql, database := vertexOf(def), def.View.GetQuery(), def.View.GetDatabase()
 	switch kind := model.KindOf(def); {
 	case kind.IsKafka():
@@ -77,7 +81,10 @@ func (r request) edgesOf(def *storev1.Table) (edges []edge) {
 	case kind == model.AliasTable:
 		edges = append(edges, edge{self, feeds, r.named(def.Target)}, edge{r.named(def.Target), readBy, self})
 	}
-	in := resolve.InputsOf(sql, database, r.Catalog)
+	in, err := r.Resolver.InputsOf(ctx, sql, database, r.Catalog)
+	if err != nil {
+		return nil, err
+	}
 	for _, ref := range in.Tables {
 		edges = append(edges, edge{r.named(ref), readBy, self})
 	}
@@ -87,7 +94,7 @@ func (r request) edgesOf(def *storev1.Table) (edges []edge) {
 	for _, call := range in.Outside {
 		edges = append(edges, edge{vertex{kind: "function", name: call}, readBy, self})
 	}
-	return edges
+	return edges, nil
 }
 
 // lakeVertex prefers a table's address, by which one that is both published and read is the same vertex.

@@ -27,8 +27,8 @@ type Config struct {
 	Engine *engine.Engine
 	Meta   *meta.Client
 	Peers  *peers.Cluster
-	// Views are the engine's own, such as those of information_schema.
-	Views []*meta.Table
+	// Resolver binds the names in SQL to a version of the catalog.
+	Resolver *resolve.Resolver
 	// SplitMinBytes is the size from which a table is read in shares on several nodes.
 	SplitMinBytes uint64
 }
@@ -143,7 +143,7 @@ func (m *Maker) Create(
 	ctx context.Context, head *meta.Head, q *resolve.Query, settings settings.Values,
 ) (database string, drop func(), err error) {
 	e, names := m.Engine, q.System
-	r := request{Maker: m, Head: head, Catalog: resolve.CatalogAt(head, m.Views), Caller: q.Caller, Settings: settings}
+	r := request{Maker: m, Head: head, Catalog: m.Resolver.CatalogAt(head), Caller: q.Caller, Settings: settings}
 	for _, name := range names {
 		if !Has(name) {
 			return "", nil, cherr.Unsupported("Table system.%s", name)

@@ -45,7 +45,8 @@ func (r *Runner) run(ctx context.Context, tableID, id string) error {
 		if err != nil {
 			return err
 		}
-		if read, err := r.Rewriter.TablesRead(head, t.Def, m.Commands); err == nil { // Running the commands will report an error.
+		// Running the commands will report an error.
+		if read, err := r.Rewriter.TablesRead(ctx, head, t.Def, m.Commands); err == nil {
 			hold.Narrow(head, append(read, tableID)...)
 		}
 		changes, err := r.Rewriter.Mutate(ctx, ticket, head, t.Def, m, done.remaining(t.Def, m, parts))

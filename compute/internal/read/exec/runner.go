@@ -34,8 +34,8 @@ type Config struct {
 	Peers     *peers.Pool
 	Functions *functions.Registry
 	System    SystemTables
-	// Views are the engine's own, such as those of information_schema.
-	Views []*meta.Table
+	// Resolver binds the names in SQL to a version of the catalog.
+	Resolver *resolve.Resolver
 	// SplitMinBytes is the size from which a table is read in shares on several nodes.
 	SplitMinBytes uint64
 	Log           *slog.Logger

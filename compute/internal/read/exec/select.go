@@ -35,7 +35,7 @@ func (r *Runner) Exec(ctx context.Context, head *meta.Head, s *resolve.Statement
 }
 
 func (r *Runner) once(ctx context.Context, head *meta.Head, s *resolve.Statement, run func(context.Context, engine.Request) error) error {
-	q, err := resolve.Analyze(s, resolve.CatalogAt(head, r.cfg.Views))
+	q, err := r.cfg.Resolver.Analyze(ctx, s, r.cfg.Resolver.CatalogAt(head))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta/metatest"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse/parsetest"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -39,7 +40,8 @@ func analyze(t *testing.T, head *meta.Head, sql string) *resolve.Query {
 		t.Fatal(err)
 	}
 	s.Caller = auth.DefaultUser()
-	q, err := resolve.Analyze(s, resolve.CatalogAt(head, nil))
+	resolver := &resolve.Resolver{Parser: parsetest.Parser}
+	q, err := resolver.Analyze(t.Context(), s, resolver.CatalogAt(head))
 	if err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}

@@ -12,7 +12,7 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Views returns the views of the information schema, for resolve.CatalogAt. They never change while an engine runs.
+// Views returns the views of the information schema, for a resolve.Resolver. They never change while an engine runs.
 func Views(ctx context.Context, e *engine.Engine) ([]*meta.Table, error) {
 	rows, err := engine.Select[struct {
 		Database string `ch:"database"`

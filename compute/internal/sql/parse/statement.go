@@ -3,22 +3,28 @@ package parse
 
 import "github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 
-// Statement is SQL that has been cut into tokens. It is small, never changes, and is passed by value. Only New and Edit make one:
-// assigning to SQL would leave the rest behind. The zero value has no text.
+// Statement is SQL that has been cut into tokens. It is small, never changes, and is passed by value. Assigning to SQL
+// would leave the rest behind. The zero value has no text.
 type Statement struct {
 	SQL  string
 	Kind Kind
 
 	traits  Trait
+	lead    LeadIn
 	tokens  *sqltext.Text
 	clauses []Setting
 }
 
 // New reads a statement. It takes any text, and needs no engine.
-func New(sql string) Statement { return fromTokens(sqltext.Parse(sql)) }
+func New(sql string) Statement { return Fragment(LeadIn{}, sql) }
 
-func fromTokens(t *sqltext.Text) Statement {
-	s := Statement{SQL: t.Source, Kind: kindOf(t), tokens: t}
+// Fragment is New for a piece of a statement. Its kind is Unknown.
+func Fragment(lead LeadIn, sql string) Statement {
+	t := sqltext.Parse(sql)
+	s := Statement{SQL: sql, lead: lead, tokens: t}
+	if lead == (LeadIn{}) {
+		s.Kind = kindOf(t)
+	}
 	s.traits = traitsOf(s.Kind, t)
 	if s.Kind != Account {
 		s.clauses = allSettings(t)
@@ -53,5 +59,5 @@ func (s Statement) Edit(edits []sqltext.Edit) Statement {
 	if len(edits) == 0 {
 		return s
 	}
-	return New(s.Tokens().Apply(edits))
+	return Fragment(s.lead, s.Tokens().Apply(edits))
 }

@@ -71,7 +71,7 @@ func reaches(t *testing.T, caller auth.Principal, version *meta.Head, sql string
 		t.Fatal(err)
 	}
 	s.Caller = caller
-	q, err := Analyze(s, CatalogAt(version, nil))
+	q, err := resolver.Analyze(t.Context(), s, resolver.CatalogAt(version))
 	if err != nil {
 		// Today's definition of a view may lead to a table that is newer than the version.
 		if !cherr.Has(err, cherr.AccessDenied) && (version.Today == nil || !cherr.Has(err, cherr.UnknownTable)) {
@@ -154,7 +154,7 @@ func TestAStatementWithoutAPrincipalIsRefusedThoughItReadsNoTable(t *testing.T) 
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Analyze(s, CatalogAt(metatest.Head(), nil)); !cherr.Has(err, cherr.AccessDenied) {
+		if _, err := resolver.Analyze(t.Context(), s, resolver.CatalogAt(metatest.Head())); !cherr.Has(err, cherr.AccessDenied) {
 			t.Errorf("%s: got %v", sql, err)
 		}
 	}
@@ -173,7 +173,7 @@ func TestAMaterializedViewReadsInsertedRowsWithItsDefinersGrants(t *testing.T) {
 		{"GRANT INSERT ON shop.* TO owner", auth.DefaultUser(), false},
 	} {
 		head := metatest.Catalog{Tables: []*storev1.Table{events, view}, Records: accountRecords(t, c.grant)}.Head()
-		_, err := AnalyzeFeed(head.ByID(view.Id), head.ByID(events.Id), c.inserter, CatalogAt(head, nil))
+		_, err := resolver.AnalyzeFeed(t.Context(), head.ByID(view.Id), head.ByID(events.Id), c.inserter, resolver.CatalogAt(head))
 		if c.allowed && err != nil || !c.allowed && !cherr.Has(err, cherr.AccessDenied) {
 			t.Errorf("after %s, for user %q: got %v", c.grant, c.inserter.User(), err)
 		}

@@ -3,7 +3,6 @@ package resolve
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
@@ -87,35 +86,6 @@ func blanked(clauses []parse.Setting) (edits []sqltext.Edit) {
 	return edits
 }
 
-// allowsStale reports whether allow_stale_reads is on wherever the statement reads a table. All are then read at one version.
-func (s *Statement) allowsStale(t *sqltext.Text, whole, inner []parse.Setting) (bool, error) {
-	own, all := s.Params.Get(settings.AllowStaleReads), slices.Clone(s.Params[settings.AllowStaleReads])
-	for i, c := range slices.Concat(whole, inner) {
-		if c.Name != settings.AllowStaleReads {
-			continue
-		}
-		if all = append(all, c.Value); i < len(whole) {
-			own = c.Value
-		}
-	}
-	for _, value := range all {
-		if !slices.Contains([]string{"", "default", "0", "1", "false", "true"}, strings.ToLower(value)) {
-			return false, cherr.New(cherr.BadArguments, "%s must be 0 or 1", settings.AllowStaleReads)
-		}
-	}
-	on := func(value string) bool { return value == "1" || strings.EqualFold(value, "true") }
-	if !slices.ContainsFunc(inner, func(c parse.Setting) bool { return c.Name == settings.AllowStaleReads }) {
-		return on(own), nil
-	}
-	valueAt, reads := spansOf(t).values(inner, settings.AllowStaleReads, own), tablePositions(t)
-	for i := range t.Len() {
-		if t.At(i+1).Is("(") && readsDictionary(t.At(i).Value()) {
-			reads = append(reads, position{index: i})
-		}
-	}
-	return !slices.ContainsFunc(reads, func(at position) bool { return t.At(at.index).IsName() && !on(valueAt(at.index)) }), nil
-}
-
 // scopes is what a query keeps track of for subqueries with an as_of of their own.
 type scopes struct {
 	spans   *spans
@@ -151,26 +121,26 @@ func (q *Query) openScopes() error {
 		}
 		inner := &Query{
 			Statement: q.Statement, Head: moment.Head, text: q.text, catalog: moment.Catalog, current: q.current, user: q.user,
-			budget: q.budget, cluster: q.cluster, ctes: map[string]bool{},
+			budget: q.budget, cluster: q.cluster, shapes: q.shapes,
 		}
 		if q.Database != model.SystemDatabase && inner.databases.add(q.Database) {
 			inner.Databases = []string{q.Database}
 		}
 		s.queries = append(s.queries, inner)
 	}
-	return s.findCTEs(q.text)
+	return s.noteCTEs(q.text, q.Shape.CTEs)
 }
 
-func (s *scopes) findCTEs(t *sqltext.Text) error {
+// noteCTEs works out where each common table expression can be used.
+func (s *scopes) noteCTEs(t *sqltext.Text, ctes []parse.CTE) error {
 	var recursive set[int32]
 	for i := range t.Len() {
 		if t.Has(i, "WITH", "RECURSIVE") {
 			recursive.add(s.spans.of[i])
 		}
-		open := cteQuery(t, i)
-		if open < 0 {
-			continue
-		}
+	}
+	for _, found := range ctes {
+		i, open := found.Name, found.Query
 		c := cte{at: i, visible: s.spans.list[s.spans.of[i]]}
 		if !joinsQueries(t, c.visible.from) { // Those of the first arm hold in all.
 			if c.visible.to = t.Len(); c.visible.outer >= 0 {
@@ -189,24 +159,6 @@ func (s *scopes) findCTEs(t *sqltext.Text) error {
 	return nil
 }
 
-// cteQuery returns the bracket that opens the query of the common table expression whose name is at i, or -1.
-func cteQuery(t *sqltext.Text, i int) int {
-	if !t.At(i).IsName() || !t.At(i-1).Is("WITH", "RECURSIVE", ",") {
-		return -1
-	}
-	as := i + 1
-	if t.At(as).Is("(") {
-		as = t.Skip(as)
-	}
-	switch {
-	case t.Has(as, "AS", "("):
-		return as + 1
-	case t.Has(as, "AS", "MATERIALIZED"):
-		return as + 2
-	}
-	return -1
-}
-
 func (s span) has(at int) bool { return s.from <= at && at < s.to }
 
 // at returns the query whose version holds at a token: q itself, or one of its scopes.
@@ -220,40 +172,40 @@ func (q *Query) at(index int) *Query {
 }
 
 // scopedReference is reference, at the version that holds at the position.
-func (q *Query) scopedReference(at position) error {
-	in, t := q.at(at.index), q.text
-	if in.lakes.at = at.index; in == q || !t.At(at.index).IsName() || t.At(at.index+1).Is(".") {
+func (q *Query) scopedReference(at parse.Reference) error {
+	in, t := q.at(at.Token), q.text
+	if in.lakes.at = at.Token; in == q || !t.At(at.Token).IsName() || t.At(at.Token+1).Is(".") {
 		return in.reference(at)
 	}
 	// The engine would look for a bare name in the current database, which is that of the statement's version.
-	name, called := t.At(at.index).Value(), t.At(at.index+1).Is("(")
-	table := in.bareTable(at.index)
-	known := table != nil || q.bareTable(at.index) != nil
+	name, called := t.At(at.Token).Value(), t.At(at.Token+1).Is("(")
+	table := in.bareTable(at.Token)
+	known := table != nil || q.bareTable(at.Token) != nil
 	for _, c := range q.scopes.ctes[name] {
 		switch {
-		case called || !c.visible.has(at.index) || c.body.has(at.index):
-		case known && (c.at > at.index || q.Settings.Off("enable_global_with")):
+		case called || !c.visible.has(at.Token) || c.body.has(at.Token):
+		case known && (c.at > at.Token || q.Settings.Off("enable_global_with")):
 			return errAmbiguous(name)
 		default:
 			return nil
 		}
 	}
 	functions := len(in.functions)
-	if err := in.reference(at); err != nil || called && !at.from {
+	if err := in.reference(at); err != nil || called && !at.InFrom {
 		return err
 	}
 	switch function := len(in.functions) > functions; {
-	case function && name == "merge" && t.Skip(at.index+1) == at.index+4:
-		in.name(hole{Edit: sqltext.Edit{From: at.index + 2, To: at.index + 2, With: "', "}, before: "'", database: q.Database})
+	case function && name == "merge" && t.Skip(at.Token+1) == at.Token+4:
+		in.name(hole{Edit: sqltext.Edit{From: at.Token + 2, To: at.Token + 2, With: "', "}, before: "'", database: q.Database})
 	case function, !known:
 	case table == nil:
 		return cherr.New(cherr.UnknownTable, "Table %s.%s does not exist at version %d", q.Database, name, in.Head.Version)
-	case !at.from:
-		q.scopes.sets = append(q.scopes.sets, at.index)
+	case !at.InFrom:
+		q.scopes.sets = append(q.scopes.sets, at.Token)
 		alias := "." + sqltext.Name(name) + " AS " + sqltext.Name(q.Database+"."+name) + ")"
-		in.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index + 1, With: alias}, before: "(", database: q.Database})
+		in.name(hole{Edit: sqltext.Edit{From: at.Token, To: at.Token + 1, With: alias}, before: "(", database: q.Database})
 	default:
-		in.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index, With: "."}, database: q.Database})
+		in.name(hole{Edit: sqltext.Edit{From: at.Token, To: at.Token, With: "."}, database: q.Database})
 	}
 	return nil
 }

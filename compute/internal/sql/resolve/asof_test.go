@@ -10,14 +10,17 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
+// spelledOut makes SQL of the short form in these tests, which leaves out what is selected and how tables are joined.
+var spelledOut = strings.NewReplacer("(a) FROM", "(a) FROM", "'a', 1) FROM", "'a', 1) FROM", "FROM", "SELECT 0 FROM", "JOIN", "CROSS JOIN")
+
 // atMoments analyzes a statement in which every version has the same tables,
 // and renders those of a subquery's in the database AT<value>.
-func atMoments(s *Statement, catalog Catalog) (string, error) {
+func atMoments(t *testing.T, s *Statement, catalog Catalog) (string, error) {
 	s.Moments = map[string]Moment{}
 	for _, value := range s.InnerAsOf {
 		s.Moments[value] = Moment{Head: &meta.Head{}, Catalog: catalog}
 	}
-	q, err := Analyze(s, catalog)
+	q, err := resolver.Analyze(t.Context(), s, catalog)
 	if err != nil {
 		return "", err
 	}
@@ -31,7 +34,8 @@ func atMoments(s *Statement, catalog Catalog) (string, error) {
 	for _, token := range sqltext.Lex(q.Render(names, "")) {
 		words = append(words, token.Text)
 	}
-	tidy := strings.NewReplacer(" . ", ".", " SETTINGS "+settings.Placeholder+" = 1", "", "`", "", "( ", "(", " )", ")")
+	tidy := strings.NewReplacer(" . ", ".", " SETTINGS "+settings.Placeholder+" = 1", "", "`", "", "( ", "(", " )", ")",
+		"SELECT 0 ", "", "CROSS ", "")
 	return tidy.Replace(strings.Join(words, " ")), nil
 }
 
@@ -57,8 +61,8 @@ func TestAsOfHoldsForTheSelectThatSetsIt(t *testing.T) {
 		"WITH t AS (FROM u) FROM t UNION ALL FROM t @1 UNION ALL FROM u": ": WITH t AS (FROM u) FROM t UNION ALL FROM t UNION ALL FROM u",
 		"INSERT INTO u @1 FROM t UNION ALL FROM t":                       "1: INSERT INTO FROM t UNION ALL FROM t",
 	} {
-		s := mustStatement(t, expand.Replace(text))
-		if got, err := atMoments(s, catalog); err != nil || s.AsOf+": "+got != want {
+		s := mustStatement(t, spelledOut.Replace(expand.Replace(text)))
+		if got, err := atMoments(t, s, catalog); err != nil || s.AsOf+": "+got != want {
 			t.Errorf("%s reads %s: %s (%v), want %s", text, s.AsOf, got, err, want)
 		}
 	}
@@ -70,7 +74,7 @@ func TestAsOfInASubqueryIsRefusedWhereANameIsUnclear(t *testing.T) {
 		"WITH a AS (FROM t SETTINGS as_of = 1), t AS (FROM a) FROM t",
 		"FROM (FROM t SETTINGS as_of = 1) SETTINGS additional_table_filters = {'t': '1'}",
 	} {
-		if _, err := atMoments(mustStatement(t, text), catalog); !cherr.Has(err, cherr.NotImplemented) {
+		if _, err := atMoments(t, mustStatement(t, spelledOut.Replace(text)), catalog); !cherr.Has(err, cherr.NotImplemented) {
 			t.Errorf("%s: got %v, want NOT_IMPLEMENTED", text, err)
 		}
 	}
@@ -90,7 +94,7 @@ func TestStaleReadsMustBeAllowedForEveryTable(t *testing.T) {
 		"FROM t @1 UNION ALL FROM u":                   false,
 		"SELECT dictGet('d', 'a', 1) FROM (FROM t @1)": false,
 	} {
-		if got := mustStatement(t, expand.Replace(text)).AllowStale; got != want {
+		if got := resolver.AllowsStale(t.Context(), mustStatement(t, spelledOut.Replace(expand.Replace(text)))); got != want {
 			t.Errorf("%s allows stale reads: %t, want %t", text, got, want)
 		}
 	}

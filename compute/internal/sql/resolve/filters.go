@@ -19,15 +19,15 @@ const maxKeyBytes = 4096
 // checkExpression refuses a setting's SQL unless it needs neither a grant nor rewriting, since the engine gets it as it is.
 func checkExpression(setting, sql string) error {
 	t := sqltext.Parse(sql)
-	plain := CheckBody(sql) == nil && !slices.ContainsFunc(tablePositions(t), func(at position) bool {
-		return !at.from && t.At(at.index).IsName() && !t.At(at.index).Is("NULL", "true", "false") && !t.At(at.index+1).Is("(")
-	})
+	plain := CheckBody(sql) == nil
 	for i := range t.Len() {
 		name, called := t.At(i).Value(), t.At(i+1).Is("(")
 		switch {
 		case !t.At(i).IsName():
 		case strings.HasPrefix(name, engine.Prefix):
 			return auth.ErrReservedName()
+		case parse.IsSetFunction(name) && !t.At(i-1).Is(".") && maySetBeTable(t, i):
+			plain = false
 		case name == "_database", name == "_partition_id", name == "_partition_value", t.At(i).Is("currentUser", "current_user", "session_user"),
 			called && (t.At(i).Is("hasColumnInTable", "dictionary", "format") || slices.Contains(enumerating, name) || reachesOutside(name)):
 			plain = false
@@ -37,6 +37,22 @@ func checkExpression(setting, sql string) error {
 		return cherr.Unsupported("A subquery, table, dictionary, or the current database or user in the setting %s", setting)
 	}
 	return nil
+}
+
+// maySetBeTable reports whether the set of the IN at a position is a bare name, as in `x IN t`, `x IN (t)` and `in(x, t)`.
+// The engine reads such SQL from a setting's value, so this check errs towards true and asks no parser.
+func maySetBeTable(t *sqltext.Text, in int) bool {
+	at := in + 1
+	if t.At(at).Is("(") {
+		at = t.Skip(at) - 2
+		if t.At(at - 1).Is(".") {
+			at -= 2
+		}
+		if !t.At(at-1).Is("(", ",") {
+			return false
+		}
+	}
+	return t.At(at).IsName() && !t.At(at).Is("NULL", "true", "false") && !t.At(at+1).Is("(")
 }
 
 // filterKeys returns where the keys stand in a value of additional_table_filters of the form {'table': 'condition', …}.

@@ -27,9 +27,9 @@ func numbered(text string, n int) string {
 var shapes = map[string]func(n int) string{
 	"literals":       func(n int) string { return "SELECT 1 FROM t0 WHERE 1 IN (" + numbered("#, '#', ", n) + "0)" },
 	"brackets":       func(n int) string { return "SELECT " + numbered("f([", n) + numbered("])", n) },
-	"casts in types": func(n int) string { return "SELECT " + numbered("c1::T(", n/5) + numbered(")", n/5) + " FROM wide" },
+	"casts in types": func(n int) string { return "SELECT " + numbered("1::T(", n/5) + numbered(")", n/5) },
 	"subqueries": func(n int) string {
-		return numbered("SELECT * FROM t0 WHERE 1 IN (", n) + "SELECT 1" + numbered(")", n)
+		return numbered("SELECT * FROM t0 WHERE 1 IN (", n/25) + "SELECT 1" + numbered(")", n/25) // The engine takes no more.
 	},
 	"tables":          func(n int) string { return numbered("SELECT shop.t#.c FROM shop.t# UNION ALL ", n) + "SELECT 1" },
 	"merge":           func(int) string { return "SELECT * FROM merge('^t')" },
@@ -87,7 +87,7 @@ func frontDoor(t testing.TB, shape string, n int) func() {
 		var q *Query
 		if err == nil {
 			s.Caller = auth.DefaultUser()
-			q, err = Analyze(s, catalog)
+			q, err = resolver.Analyze(t.Context(), s, catalog)
 		}
 		if err != nil {
 			t.Fatalf("%s: %v", shape, err)
@@ -98,6 +98,7 @@ func frontDoor(t testing.TB, shape string, n int) func() {
 
 func TestMemoryGrowsNoFasterThanTheStatement(t *testing.T) {
 	allocated := func(work func()) uint64 {
+		work() // The first time, the parser asks the engine.
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		work()

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"context"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
@@ -19,12 +20,15 @@ type Inputs struct {
 }
 
 // InputsOf finds a stored query's inputs whatever anyone's grants, and passes over those that do not exist.
-func InputsOf(sql, database string, catalog Catalog) (in Inputs) {
-	q := newQuery(&Statement{Statement: parse.New(sql), Caller: auth.DefaultUser(), Database: database}, flatCatalog{catalog, map[*meta.Table]*meta.Table{}})
+func (r *Resolver) InputsOf(ctx context.Context, sql, database string, catalog Catalog) (in Inputs, err error) {
+	q := r.newQuery(ctx, &Statement{Statement: parse.New(sql), Caller: auth.DefaultUser(), Database: database}, flatCatalog{catalog, map[*meta.Table]*meta.Table{}})
+	if q.Shape, err = q.shapes.shapeOf(q.Statement.Statement); err != nil {
+		return Inputs{}, err
+	}
 	t := q.text
 	*q.budget = t.Len()
-	for _, at := range tablePositions(t) {
-		if q.lakes.at = at.index; t.At(at.index+1).Is(".") || !q.isCTE(t.At(at.index).Value()) {
+	for _, at := range q.Shape.Tables {
+		if q.lakes.at = at.Token; t.At(at.Token+1).Is(".") || !q.isCTE(t.At(at.Token).Value()) {
 			_ = q.reference(at)
 		}
 	}
@@ -52,7 +56,7 @@ func InputsOf(sql, database string, catalog Catalog) (in Inputs) {
 			in.Outside = append(in.Outside, name+"("+sqltext.Quote(PlainAddress(address))+")")
 		}
 	}
-	return in
+	return in, q.shapes.failure
 }
 
 // PlainAddress returns an address, unless it may hold a login or a signature.

@@ -47,10 +47,10 @@ func (q *Query) SoleTable() *meta.Table {
 
 // tableMentions returns the tokens at which the query reads a table of any kind, or anything else after FROM or JOIN.
 func (q *Query) tableMentions() (found set[int]) {
-	for _, at := range tablePositions(q.text) {
-		database, name, ok := TableName(q.Caller, &sqltext.Cursor{Text: q.text, Pos: at.index}, q.catalog, q.Database)
-		if at.from || ok && q.catalog.Table(database, name) != nil {
-			found.add(at.index)
+	for _, at := range q.Shape.Tables {
+		database, name, ok := TableName(q.Caller, &sqltext.Cursor{Text: q.text, Pos: at.Token}, q.catalog, q.Database)
+		if at.InFrom || ok && q.catalog.Table(database, name) != nil {
+			found.add(at.Token)
 		}
 	}
 	return found

@@ -27,8 +27,8 @@ type past struct {
 
 // CatalogAt returns the names of a version, with the views of the information schema. Those of an earlier one keep to
 // the access rules of its Today.
-func CatalogAt(head *meta.Head, views []*meta.Table) Catalog {
-	names := WithViews{Catalog: head, Views: views}
+func (r *Resolver) CatalogAt(head *meta.Head) Catalog {
+	names := WithViews{Catalog: head, Views: r.Views}
 	if head.Today == nil {
 		return names
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -37,9 +38,12 @@ type Query struct {
 	Personal string
 	// Head is the version that it reads, if that is not the statement's own.
 	Head *meta.Head
+	// Shape is what the parser found in its text.
+	Shape parse.Shape
 
 	text    *sqltext.Text
 	catalog Catalog
+	shapes  *shapeFinder // shared with the queries inside it
 	// current is the outermost query's database, which currentDatabase() gives in a view too.
 	current string
 	// user is the outermost query's, whom currentUser() names in a definer's view too.
@@ -103,31 +107,6 @@ type hole struct {
 	database, before string
 }
 
-// Analyze finds what a statement reads, and refuses what its caller has no grant for.
-func Analyze(s *Statement, catalog Catalog) (*Query, error) {
-	if err := s.Caller.NeedIdentity(); err != nil {
-		return nil, err
-	}
-	q := newQuery(s, catalog)
-	if err := q.analyze(); err != nil {
-		return nil, err
-	}
-	if q.parses && !s.Caller.IsDefault() {
-		q.Statement = s.WithoutExpressions()
-		if q.SQL != s.SQL {
-			return Analyze(q.Statement, catalog)
-		}
-	}
-	return q, nil
-}
-
-func newQuery(s *Statement, catalog Catalog) *Query {
-	budget := maxViews
-	return &Query{
-		Statement: s, text: s.Tokens(), catalog: catalog, current: s.Database, user: s.Caller, budget: &budget, cluster: &namedCluster{},
-	}
-}
-
 func (q *Query) analyze() error {
 	if q.Database != model.SystemDatabase {
 		if err := q.catalog.NeedDatabase(q.Database); err != nil {
@@ -136,10 +115,17 @@ func (q *Query) analyze() error {
 		q.Databases = []string{q.Database}
 		q.databases.add(q.Database)
 	}
-	if err := cmp.Or(q.findTarget(), q.noteTargetCluster(), q.openScopes()); err != nil {
+	if err := cmp.Or(q.findTarget(), q.noteTargetCluster()); err != nil {
 		return err
 	}
-	for _, at := range tablePositions(q.text) {
+	var err error
+	if q.Shape, err = q.shapes.shapeOf(q.Statement.Statement); err != nil {
+		return err
+	}
+	if err := q.openScopes(); err != nil {
+		return err
+	}
+	for _, at := range q.Shape.Tables {
 		if err := q.scopedReference(at); err != nil {
 			return err
 		}
@@ -198,7 +184,7 @@ func (q *Query) Temporary() bool {
 
 func (q *Query) findTarget() error {
 	c := sqltext.Cursor{Text: q.text}
-	if !c.Peek().Is("INSERT", "WITH") {
+	if q.Kind != parse.Insert {
 		return nil
 	}
 	if c.Pos = c.Find(0, c.Len(), "INSERT", "INTO"); !c.Accept("INSERT", "INTO") {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse/parsetest"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -45,9 +46,13 @@ func (c fakeCatalog) Table(database, name string) *meta.Table {
 	return nil
 }
 
+func TestMain(m *testing.M) { parsetest.Main(m) }
+
+var resolver = &Resolver{Parser: parsetest.Parser}
+
 func analyze(t *testing.T, text string) *Query {
 	t.Helper()
-	q, err := Analyze(mustStatement(t, text), catalog)
+	q, err := resolver.Analyze(t.Context(), mustStatement(t, text), catalog)
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
@@ -91,22 +96,22 @@ func TestAnalyzeFindsTables(t *testing.T) {
 
 func TestAnalyzeRefuses(t *testing.T) {
 	for text, want := range map[string]cherr.Code{
-		"SELECT * FROM logs.missing":                   cherr.UnknownTable,
-		"SELECT * FROM missing":                        0, // It may be a common table expression.
-		"SELECT * FROM t, file('f')":                   cherr.NotImplemented,
-		"SELECT * FROM t JOIN (FROM loop(u) SELECT 1)": cherr.NotImplemented,
-		"DESCRIBE executable('p')":                     cherr.NotImplemented,
-		"INSERT INTO TABLE FUNCTION file('f') VALUES":  cherr.NotImplemented,
-		"INSERT INTO (a) VALUES":                       cherr.SyntaxError,
-		"SELECT * FROM merge(concat('^', 't'))":        cherr.NotImplemented,
-		"SELECT * FROM merge('(')":                     cherr.BadArguments,
-		"SELECT * FROM merge('missing', 't')":          cherr.UnknownDatabase,
-		"SELECT _database FROM t":                      cherr.NotImplemented,
-		"SELECT _database FROM logs.t":                 0,
-		"SELECT _partition_id FROM keyed":              cherr.NotImplemented,
-		"SELECT _partition_id FROM t":                  0,
+		"SELECT * FROM logs.missing":                  cherr.UnknownTable,
+		"SELECT * FROM missing":                       0, // It may be a common table expression.
+		"SELECT * FROM t, file('f')":                  cherr.NotImplemented,
+		"SELECT * FROM t, (FROM loop(u) SELECT 1)":    cherr.NotImplemented,
+		"DESCRIBE executable('p')":                    cherr.NotImplemented,
+		"INSERT INTO TABLE FUNCTION file('f') VALUES": cherr.NotImplemented,
+		"INSERT INTO (a) VALUES":                      cherr.SyntaxError,
+		"SELECT * FROM merge(concat('^', 't'))":       cherr.NotImplemented,
+		"SELECT * FROM merge('(')":                    cherr.BadArguments,
+		"SELECT * FROM merge('missing', 't')":         cherr.UnknownDatabase,
+		"SELECT _database FROM t":                     cherr.NotImplemented,
+		"SELECT _database FROM logs.t":                0,
+		"SELECT _partition_id FROM keyed":             cherr.NotImplemented,
+		"SELECT _partition_id FROM t":                 0,
 	} {
-		if _, err := Analyze(mustStatement(t, text), catalog); codeOf(err) != want {
+		if _, err := resolver.Analyze(t.Context(), mustStatement(t, text), catalog); codeOf(err) != want {
 			t.Errorf("%s: got %v, want code %d", text, err, want)
 		}
 	}
@@ -154,7 +159,7 @@ func FuzzAnalyzeAndRender(f *testing.F) {
 			return
 		}
 		s.Force("readonly", "2")
-		q, err := Analyze(s, catalog)
+		q, err := resolver.Analyze(t.Context(), s, catalog)
 		if err != nil {
 			return
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -21,48 +22,48 @@ const (
 )
 
 // reference notes the table or table function whose name starts at a position.
-func (q *Query) reference(at position) error {
-	c := sqltext.Cursor{Text: q.text, Pos: at.index}
+func (q *Query) reference(at parse.Reference) error {
+	c := sqltext.Cursor{Text: q.text, Pos: at.Token}
 	database, name, ok := TableName(q.Caller, &c, q.catalog, q.Database)
-	qualified, table := c.Pos > at.index+1, q.catalog.Table(database, name)
-	if table == nil && (at.from || qualified) {
+	qualified, table := c.Pos > at.Token+1, q.catalog.Table(database, name)
+	if table == nil && (at.InFrom || qualified) {
 		table = q.catalogTable(database, name)
 	}
 	// Only then is the name certain to mean a table.
-	certain := qualified && (at.from || table != nil) || at.from && !q.isCTE(name)
+	certain := qualified && (at.InFrom || table != nil) || at.InFrom && !q.isCTE(name)
 	switch called := c.Peek().Is("("); {
-	case !ok, called && !at.from:
+	case !ok, called && !at.InFrom:
 		return nil
 	case called && !qualified && (table == nil || len(table.Def.Columns) > 0): // A view with parameters has none.
-		return q.tableFunction(at.index)
+		return q.tableFunction(at.Token)
 	case database == model.SystemDatabase && (qualified || certain):
-		return q.systemTable(sqltext.Edit{From: at.index, To: c.Pos}, name)
-	case table == nil && qualified && at.from && q.catalog.NeedDatabase(database) == nil:
+		return q.systemTable(sqltext.Edit{From: at.Token, To: c.Pos}, name)
+	case table == nil && qualified && at.InFrom && q.catalog.NeedDatabase(database) == nil:
 		_, err := findTable(q.catalog, q.Caller, auth.RouteQuery, database, name)
 		return err
 	case table == nil:
 		return nil
 	case table == q.block:
-		return q.useBlock(sqltext.Edit{From: at.index, To: c.Pos}, certain)
+		return q.useBlock(sqltext.Edit{From: at.Token, To: c.Pos}, certain)
 	}
 	if database == model.DeadLetterDatabase {
-		q.name(hole{Edit: sqltext.Edit{From: at.index, To: c.Pos, With: "." + name}, database: database})
+		q.name(hole{Edit: sqltext.Edit{From: at.Token, To: c.Pos, With: "." + name}, database: database})
 		return q.use(table, database)
 	}
 	if !qualified && database != q.Database {
 		database, q.Personal = q.Database, "A temporary table"
 	} else if !qualified && certain {
-		q.bare = append(q.bare, at.index)
+		q.bare = append(q.bare, at.Token)
 	}
 	if err := q.use(table, database); err != nil && (certain || q.Caller.Authority() == auth.InPlaceOfDefiner || cherr.Has(err, cherr.NotImplemented)) {
 		return err
 	}
-	if qualified && !at.from && q.text.At(0).Is("SELECT", "WITH", "(", "FROM", "AS", "CREATE", "DESC", "DESCRIBE", "SQL") {
+	if qualified && !at.InFrom && q.text.At(0).Is("SELECT", "WITH", "(", "FROM", "AS", "CREATE", "DESC", "DESCRIBE", "SQL") {
 		// After IN it becomes part of a column's name, unless it has an alias.
 		alias := "." + sqltext.Name(name) + " AS " + sqltext.Name(database+"."+name) + ")"
-		q.name(hole{Edit: sqltext.Edit{From: at.index, To: c.Pos, With: alias}, before: "(", database: database})
+		q.name(hole{Edit: sqltext.Edit{From: at.Token, To: c.Pos, With: alias}, before: "(", database: database})
 	} else if qualified {
-		q.name(hole{Edit: sqltext.Edit{From: at.index, To: at.index + 1}, database: database})
+		q.name(hole{Edit: sqltext.Edit{From: at.Token, To: at.Token + 1}, database: database})
 	}
 	return nil
 }
@@ -71,10 +72,8 @@ func (q *Query) reference(at position) error {
 func (q *Query) isCTE(name string) bool {
 	if q.ctes == nil {
 		q.ctes = map[string]bool{}
-		for i := range q.text.Len() {
-			if cteQuery(q.text, i) >= 0 {
-				q.ctes[q.text.At(i).Value()] = true
-			}
+		for _, c := range q.Shape.CTEs {
+			q.ctes[q.text.At(c.Name).Value()] = true
 		}
 	}
 	return q.ctes[name]
@@ -183,6 +182,7 @@ func (q *Query) sourceOf(t *meta.Table, caller auth.Principal, hops int) (Source
 	case def.View.GetDictionary() != nil:
 		return q.derive("VIEW", "AS SELECT * FROM _", def.Database, caller, func(inner *Query) error {
 			inner.holes = []hole{{Edit: sqltext.Edit{From: 4, To: 5, With: "." + sqltext.Name(def.Name)}, database: dictionaryDatabase(t)}}
+			inner.Shape.Tables = []parse.Reference{{Token: 4, InFrom: true}}
 			return inner.useDictionary(t)
 		})
 	case def.Target == nil:
@@ -232,13 +232,20 @@ func (q *Query) derive(kind, sql, database string, caller auth.Principal, analyz
 	if catalog.NeedDatabase(database) != nil && kind != "TABLE" {
 		database = model.SystemDatabase // It has been dropped, and the view names its tables in full.
 	}
-	s, err := New(sql, database, nil)
+	text := parse.New(sql)
+	if kind == "VIEW" {
+		text = parse.Fragment(parse.AfterName("CREATE", kind), sql)
+	}
+	s, err := Prepare(text, database, nil)
 	if err != nil {
 		return Source{}, err
 	}
 	s.Caller = caller
-	inner := newQuery(s.withinLimits(q.user), catalog)
-	inner.depth, inner.budget, inner.current, inner.Head = q.depth+1, q.budget, cmp.Or(q.current, database), q.Head
+	s = s.withinLimits(q.user)
+	inner := &Query{
+		Statement: s, Head: q.Head, text: s.Tokens(), catalog: catalog, shapes: q.shapes, current: cmp.Or(q.current, database), user: caller,
+		budget: q.budget, depth: q.depth + 1, cluster: &namedCluster{},
+	}
 	if kind != "DICTIONARY" { // It is loaded once for all its readers.
 		inner.user, inner.lakes.outer, inner.cluster = q.user, q.travel(), q.cluster
 	}
@@ -252,16 +259,16 @@ func (q *Query) derive(kind, sql, database string, caller auth.Principal, analyz
 	return Source{Kind: kind, Inner: inner}, nil
 }
 
-// AnalyzeFeed is Analyze for the query of a materialized view, in which its source means the inserted rows.
-func AnalyzeFeed(view, source *meta.Table, inserter auth.Principal, catalog Catalog) (*Query, error) {
+// feed analyzes the query of a materialized view, for rows that q's caller inserts into its source.
+func (q *Query) feed(view, source *meta.Table) (*Query, error) {
 	if err := cherr.MissingSecrets(credential.OfTable(view.Def)); err != nil {
 		return nil, err
 	}
-	caller, err := inserter.Behind(catalog.Base(), view.Def)
+	caller, err := q.Caller.Behind(q.catalog.Base(), view.Def)
 	if err != nil {
 		return nil, err
 	}
-	feed, err := newQuery(&Statement{Caller: inserter}, catalog).derive("", view.Def.View.Query, view.Def.View.Database, caller, func(inner *Query) error {
+	feed, err := q.derive("", view.Def.View.Query, view.Def.View.Database, caller, func(inner *Query) error {
 		inner.block, inner.cluster = source, nil // Its clusters were checked when it was defined.
 		return inner.analyze()
 	})

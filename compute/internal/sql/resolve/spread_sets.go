@@ -4,17 +4,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // mayShareSet reports whether a GLOBAL IN may filter the rows of several tables. The engine pushes such a filter
 // into each table's scan, but fills the set for only one of them. An IN within a subquery counts too, since the
 // engine may make it GLOBAL.
-func mayShareSet(t *sqltext.Text) bool {
-	var tables, selects []int
-	for _, p := range tablePositions(t) {
-		if p.from {
-			tables = append(tables, p.index)
+func mayShareSet(t *sqltext.Text, references []parse.Reference) bool {
+	var tables, sets, selects []int
+	for _, r := range references {
+		if r.InFrom {
+			tables = append(tables, r.Token)
+		} else {
+			sets = append(sets, r.Token)
 		}
 	}
 	named := false // A named subquery may bring any table into any other.
@@ -33,12 +36,12 @@ func mayShareSet(t *sqltext.Text) bool {
 			open = append(open, i)
 		}
 		operator := strings.ToLower(t.At(i).Value())
-		if !t.At(i).IsName() || !slices.Contains(setOperators, operator) {
+		if !t.At(i).IsName() || !parse.IsSetFunction(operator) {
 			continue
 		}
 		global := t.At(i-1).Is("GLOBAL") || t.Has(i-2, "GLOBAL", "NOT") || strings.HasPrefix(operator, "global")
 		end := t.Skip(i + 1)
-		computed := countBetween(selects, i, end) > 0 || slices.ContainsFunc(setPositions(t, i), func(p position) bool { return t.At(p.index).IsName() })
+		computed := countBetween(selects, i, end)+countBetween(sets, i, end) > 0 || t.At(i+1).IsName()
 		filtered := len(tables)
 		if len(open) > 0 && !named {
 			from := open[len(open)-1]
@@ -51,24 +54,40 @@ func mayShareSet(t *sqltext.Text) bool {
 	return false
 }
 
-// withViews returns the query after its views, as if they were its named subqueries.
-func (q *Query) withViews() *sqltext.Text {
+// withViews returns the query after its views, as if they were its named subqueries, and where that text names tables.
+func (q *Query) withViews() (*sqltext.Text, []parse.Reference) {
 	if !slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Kind == "VIEW" }) {
-		return q.text
+		return q.text, q.Shape.Tables
 	}
-	return sqltext.Parse(string(q.appendWithViews(nil)))
+	var joined joinedText
+	joined.add(q)
+	return sqltext.Parse(joined.sql.String()), joined.tables
 }
 
-func (q *Query) appendWithViews(sql []byte) []byte {
+type joinedText struct {
+	sql    strings.Builder
+	tokens int
+	tables []parse.Reference
+}
+
+func (j *joinedText) add(q *Query) {
 	for _, s := range q.Sources {
 		if s.Kind == "VIEW" {
-			sql = append(s.Inner.appendWithViews(append(sql, "WITH _ AS ("...)), "\n) "...)
+			j.write("WITH _ AS (", 4)
+			j.add(s.Inner)
+			j.write("\n) ", 1)
 		}
 	}
-	return append(sql, q.SQL...)
+	for _, r := range q.Shape.Tables {
+		j.tables = append(j.tables, parse.Reference{Token: j.tokens + r.Token, InFrom: r.InFrom})
+	}
+	j.write(q.SQL, q.text.Len())
 }
 
-var setOperators = []string{"in", "notin", "nullin", "notnullin", "globalin", "globalnotin", "globalnullin", "globalnotnullin"}
+func (j *joinedText) write(sql string, tokens int) {
+	j.sql.WriteString(sql)
+	j.tokens += tokens
+}
 
 // countBetween counts the sorted positions in a half-open range.
 func countBetween(positions []int, from, to int) int {

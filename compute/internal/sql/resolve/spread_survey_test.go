@@ -38,7 +38,7 @@ func obstacleOf(t *testing.T, text string) string {
 		{Name: "n", Type: "UInt8"}, {Name: "offset", Type: "UInt64"}, {Name: "at", Type: "DateTime"},
 		{Name: "local", Type: "Nullable(DateTime('Europe/Berlin'))"}, {Name: "twice", Type: "UInt8", DefaultKind: "ALIAS"},
 	}}}
-	q, err := Analyze(mustStatement(t, text), fakeCatalog{events})
+	q, err := resolver.Analyze(t.Context(), mustStatement(t, text), fakeCatalog{events})
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}

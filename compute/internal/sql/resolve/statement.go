@@ -45,6 +45,8 @@ type Statement struct {
 	Defining bool
 	// Followed, if set, is what the Iceberg table that the statement names holds for it.
 	Followed *clusterv1.LakeReading
+
+	stale staleChoice
 }
 
 // Input is a statement as a client sent it.
@@ -109,7 +111,7 @@ func Prepare(parsed parse.Statement, database string, params url.Values) (*State
 		return nil, err
 	}
 	if _, asked := values[settings.AllowStaleReads]; asked {
-		if s.AllowStale, err = s.allowsStale(t, whole, inner); err != nil {
+		if s.stale, err = staleChoiceOf(s, whole, inner); err != nil {
 			return nil, err
 		}
 		s = s.replace(settings.AllowStaleReads, settings.Placeholder, "1")

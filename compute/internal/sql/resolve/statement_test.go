@@ -107,7 +107,7 @@ func TestOnlyItsOwnSettingAllowsStaleReads(t *testing.T) {
 		"SELECT 1 ?allow_stale_reads=1":                                            true,
 	} {
 		s := mustStatement(t, text)
-		if _, left := s.Settings[settings.AllowStaleReads]; s.AllowStale != want || left || strings.Contains(s.SQL+s.Params.Encode(), settings.AllowStaleReads) {
+		if _, left := s.Settings[settings.AllowStaleReads]; resolver.AllowsStale(t.Context(), s) != want || left || strings.Contains(s.SQL+s.Params.Encode(), settings.AllowStaleReads) {
 			t.Errorf("%s: got %+v", text, s)
 		}
 	}

@@ -28,8 +28,8 @@ type Scope struct {
 	Hold *meta.Hold
 	// Entry is the statement's row in system.processes. It is nil for work that no client sent to this node.
 	Entry *activity.Entry
-	// Views are the engine's own, such as those of information_schema.
-	Views []*meta.Table
+	// Resolver binds the names in SQL to those versions.
+	Resolver *resolve.Resolver
 	// Written has the ids of the tables that earlier statements of its transaction have written.
 	Written []string
 	// Attempt is what earlier runs of the statement have learned about where it can run.
@@ -37,14 +37,14 @@ type Scope struct {
 }
 
 // Open returns a scope at the current version, for work that no client sent. The caller releases its Hold, unless there is an error.
-func Open(ctx context.Context, client *meta.Client, views []*meta.Table, s *resolve.Statement) (Scope, error) {
+func Open(ctx context.Context, client *meta.Client, resolver *resolve.Resolver, s *resolve.Statement) (Scope, error) {
 	hold := client.Hold()
 	head, err := client.Current(ctx)
 	if err != nil {
 		hold.Release()
 		return Scope{}, err
 	}
-	return Scope{Statement: s, Head: head, Source: head, Hold: hold, Views: views}, nil
+	return Scope{Statement: s, Head: head, Source: head, Hold: hold, Resolver: resolver}, nil
 }
 
 // With returns the scope for another statement that is run on behalf of this one.
@@ -57,16 +57,19 @@ func (s Scope) With(statement *resolve.Statement) Scope {
 func (s Scope) Catalog() resolve.Catalog { return s.CatalogAt(s.Source) }
 
 // CatalogAt returns the names that exist at a version.
-func (s Scope) CatalogAt(head *meta.Head) resolve.Catalog { return resolve.CatalogAt(head, s.Views) }
+func (s Scope) CatalogAt(head *meta.Head) resolve.Catalog { return s.Resolver.CatalogAt(head) }
 
 // Analyze finds what a statement reads in this scope, and refuses what it may not read.
-func (s Scope) Analyze(statement *resolve.Statement) (*resolve.Query, error) {
-	q, err := resolve.Analyze(statement, s.Catalog())
+func (s Scope) Analyze(ctx context.Context, statement *resolve.Statement) (*resolve.Query, error) {
+	q, err := s.Resolver.Analyze(ctx, statement, s.Catalog())
 	if err == nil {
 		err = s.CheckUnwritten(q)
 	}
 	return q, err
 }
+
+// AllowsStale reports whether the statement may read the last known version while metad is unreachable.
+func (s Scope) AllowsStale(ctx context.Context) bool { return s.Resolver.AllowsStale(ctx, s.Statement) }
 
 // TableName reads the name of an existing table, which may be a temporary one.
 func (s Scope) TableName(cur *sqltext.Cursor) (database, name string, ok bool) {

@@ -7,8 +7,6 @@ type Options struct {
 	AsOf string
 	// InnerAsOf has the other values that as_of has in subqueries, each once, with "" for the present.
 	InnerAsOf []string
-	// AllowStale lets a read use the last known version while metad is unreachable.
-	AllowStale bool
 	// ReadBuckets, if set, narrows the statement's one table to some of its buckets, as in "0,4-7".
 	ReadBuckets string
 	// ChangesSince, if set, narrows the statement's one table to the rows that were inserted after this version, time or snapshot.

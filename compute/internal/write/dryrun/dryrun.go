@@ -104,11 +104,11 @@ func (t *Table) Create(ctx context.Context, definition string, own []*storev1.Se
 
 // Try runs "verb TABLE name rest" on the table as the user, with only these settings and parameters. It waits for no mutation.
 func (t *Table) Try(ctx context.Context, verb, rest string, params map[string]string) error {
-	s := &resolve.Statement{Statement: parse.New(rest), Database: t.Def.Database, Caller: t.scope.Caller}
+	s := &resolve.Statement{Statement: parse.Fragment(parse.AfterName(verb, "TABLE"), rest), Database: t.Def.Database, Caller: t.scope.Caller}
 	for name, value := range params {
 		s = s.WithParam(name, value)
 	}
-	q, err := t.scope.Analyze(s.WithParam("mutations_sync", "0").WithParam("alter_sync", "0"))
+	q, err := t.scope.Analyze(ctx, s.WithParam("mutations_sync", "0").WithParam("alter_sync", "0"))
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (t *Table) PartitionID(ctx context.Context, partition string, under *resolv
 	}
 	s := under.WithSQL("SELECT " + expression)
 	if len(t.scope.Written) > 0 { // The expression may read a table that the transaction has written.
-		if _, err := t.scope.Analyze(s); err != nil {
+		if _, err := t.scope.Analyze(ctx, s); err != nil {
 			return nil, err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -34,7 +33,7 @@ func (t *Table) CreateView(ctx context.Context, columns, comment string) error {
 			return err
 		}
 	}
-	q, err := t.scope.Analyze(s)
+	q, err := t.scope.Analyze(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -103,7 +102,7 @@ func (t *Table) CreateDictionary(ctx context.Context, comment string) error {
 // CheckViews refuses the altered copy of a table if it lacks a column that a materialized view reads, since no insert could run then.
 func (t *Table) CheckViews(ctx context.Context, old *meta.Table) error {
 	for _, view := range t.scope.Head.ViewsOf(old.Def) {
-		q, err := resolve.AnalyzeFeed(view, old, t.scope.Caller, t.scope.Catalog())
+		q, err := t.scope.Resolver.AnalyzeFeed(ctx, view, old, t.scope.Caller, t.scope.Catalog())
 		if err != nil {
 			continue // The view is broken already.
 		}

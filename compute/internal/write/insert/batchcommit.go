@@ -62,7 +62,7 @@ func (p *Pipeline) newBatch(ctx context.Context, first Input, params url.Values)
 // will then meet and report by itself.
 func (p *Pipeline) newStagingTable(ctx context.Context, in Input) *stagingTable {
 	def := in.Table.Def
-	plan, err := p.batchPlanOf(in)
+	plan, err := p.batchPlanOf(ctx, in)
 	if err != nil || plan.unsafe {
 		return nil
 	}
@@ -88,8 +88,8 @@ func (p *Pipeline) newStagingTable(ctx context.Context, in Input) *stagingTable 
 	return &stagingTable{name: name, drop: drop}
 }
 
-func (p *Pipeline) batchPlanOf(in Input) (batchPlan, error) {
-	graph, err := newViewGraph(in)
+func (p *Pipeline) batchPlanOf(ctx context.Context, in Input) (batchPlan, error) {
+	graph, err := newViewGraph(ctx, in)
 	if err != nil {
 		return batchPlan{}, err
 	}
@@ -105,7 +105,7 @@ func selectStaged(def *storev1.Table, staging string) string {
 // commitBatch runs the statement of s, which selects from a staging table that was made for def. It does so at the current version,
 // since the one of s may be older than that of a later insert in the batch.
 func (p *Pipeline) commitBatch(ctx context.Context, s scope.Scope, def *storev1.Table, staging *stagingTable) batchOutcome {
-	s, err := scope.Open(ctx, p.cfg.Meta, s.Views, s.Statement)
+	s, err := scope.Open(ctx, p.cfg.Meta, s.Resolver, s.Statement)
 	if err != nil {
 		return failedBatch(err, def.Database)
 	}
@@ -114,7 +114,7 @@ func (p *Pipeline) commitBatch(ctx context.Context, s scope.Scope, def *storev1.
 	if in.Table == nil || in.Table.Def.SchemaVersion != def.SchemaVersion {
 		return batchOutcome{dissolved: true}
 	}
-	plan, err := p.batchPlanOf(in)
+	plan, err := p.batchPlanOf(ctx, in)
 	if err != nil {
 		return failedBatch(err, def.Database)
 	}

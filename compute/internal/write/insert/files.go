@@ -31,7 +31,7 @@ type file struct {
 // listFiles returns an insert's files in order. It returns none if the insert reads a table too, or calls a function that may not
 // work row by row. It also returns none after an error, which the insert itself will then meet.
 func (p *Pipeline) listFiles(ctx context.Context, s scope.Scope, files *resolve.FileInsert) []file {
-	q, err := s.Analyze(s.Statement)
+	q, err := s.Analyze(ctx, s.Statement)
 	if err != nil || len(q.Sources)+len(q.System) > 0 || !p.workRowByRow(ctx, files.Functions) {
 		return nil
 	}

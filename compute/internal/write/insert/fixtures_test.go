@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta/metatest"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse/parsetest"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
@@ -52,12 +53,12 @@ func declared(name, engine, target string) *storev1.Table {
 func insertInto(defs ...*storev1.Table) Input {
 	head := metatest.Head(defs...)
 	s := &resolve.Statement{Caller: auth.DefaultUser(), Database: "default"}
-	return Input{Scope: scope.Scope{Statement: s, Head: head, Source: head}, Table: head.ByID(defs[0].Id)}
+	return Input{Scope: scope.Scope{Statement: s, Head: head, Source: head, Resolver: &resolve.Resolver{Parser: parsetest.Parser}}, Table: head.ByID(defs[0].Id)}
 }
 
 func mustGraph(t *testing.T, in Input) *viewGraph {
 	t.Helper()
-	g, err := newViewGraph(in)
+	g, err := newViewGraph(t.Context(), in)
 	if err != nil {
 		t.Fatal(err)
 	}

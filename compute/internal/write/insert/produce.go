@@ -58,7 +58,7 @@ func (p *Pipeline) Produce(ctx context.Context, ticket *meta.Ticket, in Input) (
 
 // produce runs an insert on this node, for its table and all that materialized views feed from it, and uploads their parts.
 func (p *Pipeline) produce(ctx context.Context, ticket *meta.Ticket, in Input) (*Upload, error) {
-	graph, err := newViewGraph(in)
+	graph, err := newViewGraph(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (p *Pipeline) produce(ctx context.Context, ticket *meta.Ticket, in Input) (
 	if in.Client != nil {
 		upload.dedup = planDedup(graph, in.Table.Def, in.Settings)
 	}
-	q, err := in.Analyze(withPartitionLimit(in.Statement, upload.defs))
+	q, err := in.Analyze(ctx, withPartitionLimit(in.Statement, upload.defs))
 	if err != nil {
 		return nil, err
 	}

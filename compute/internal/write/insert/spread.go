@@ -98,7 +98,7 @@ func (p *Pipeline) askPeer(ctx context.Context, node *storev1.Member, in Input, 
 // ProduceShare makes and uploads the parts for a share of another node's insert from files. s has the statement as the client sent
 // it. The other node commits the packs or deletes them. Its hold is from before this call, and so keeps them meanwhile.
 func (p *Pipeline) ProduceShare(ctx context.Context, s scope.Scope, share Share) (*clusterv1.ProduceResponse, error) {
-	q, err := s.Analyze(s.Statement)
+	q, err := s.Analyze(ctx, s.Statement)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package insert
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
@@ -32,12 +33,16 @@ type edge struct {
 	columns string
 }
 
-// newViewGraph follows an insert's rows through the catalog, and checks the grants of each step. It does no I/O.
-func newViewGraph(in Input) (*viewGraph, error) {
+// newViewGraph follows an insert's rows through the catalog, and checks the grants of each step.
+func newViewGraph(ctx context.Context, in Input) (*viewGraph, error) {
+	names := in.CatalogAt(in.Head)
+	analyzeFeed := func(view, source *meta.Table) (*resolve.Query, error) {
+		return in.Resolver.AnalyzeFeed(ctx, view, source, in.Caller, names)
+	}
 	b := graphBuilder{
 		head:               in.Head,
-		names:              in.CatalogAt(in.Head),
-		inserter:           in.Caller,
+		names:              names,
+		analyzeFeed:        analyzeFeed,
 		consuming:          in.Consuming,
 		skipMissingTargets: in.Settings.On("ignore_materialized_views_with_dropped_target_table"),
 	}
@@ -49,8 +54,8 @@ type graphBuilder struct {
 	graph viewGraph
 	head  *meta.Head
 	names resolve.Catalog
-	// inserter is whom currentUser() names in the views.
-	inserter auth.Principal
+	// analyzeFeed analyzes a materialized view's query for the user who inserts.
+	analyzeFeed func(view, source *meta.Table) (*resolve.Query, error)
 	// consuming is Input.Consuming.
 	consuming bool
 	// skipMissingTargets leaves out the views whose TO table does not exist.
@@ -117,7 +122,7 @@ func (b *graphBuilder) addView(from int, view *meta.Table, caller auth.Principal
 	if to := view.Def.Target; b.skipMissingTargets && to != nil && b.head.Table(to.Database, to.Name) == nil {
 		return nil
 	}
-	query, err := resolve.AnalyzeFeed(view, b.graph.tables[from], b.inserter, b.names)
+	query, err := b.analyzeFeed(view, b.graph.tables[from])
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func TestViewGraphRefusesWhatCannotBeWritten(t *testing.T) {
 	} {
 		in := insertInto(c.defs...)
 		in.Consuming = c.consuming
-		if _, err := newViewGraph(in); codeOf(err) != c.want {
+		if _, err := newViewGraph(t.Context(), in); codeOf(err) != c.want {
 			t.Errorf("%s: got %v, want code %d", name, err, c.want)
 		}
 	}
@@ -131,7 +131,7 @@ func TestViewsWriteWithTheirDefinersGrantsAndAliasesWithTheInserters(t *testing.
 		in := insertInto(c.defs...)
 		in.Caller = c.inserter
 		in.Head.Records.Accounts[reader.Name] = reader
-		if _, err := newViewGraph(in); codeOf(err) != c.want {
+		if _, err := newViewGraph(t.Context(), in); codeOf(err) != c.want {
 			t.Errorf("%s: got %v, want code %d", name, err, c.want)
 		}
 	}

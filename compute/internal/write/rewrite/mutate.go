@@ -49,11 +49,11 @@ func (w *Worker) Mutate(
 }
 
 // TablesRead returns the ids of the tables that commands read, in subqueries or through dictionaries. commands may be nil.
-func (w *Worker) TablesRead(head *meta.Head, def *storev1.Table, commands *storev1.Commands) ([]string, error) {
+func (w *Worker) TablesRead(ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands) ([]string, error) {
 	if commands.GetSql() == "" {
 		return nil, nil
 	}
-	q, err := w.analyze(head, def, commands)
+	q, err := w.analyze(ctx, head, def, commands)
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +65,12 @@ func UserText(text string, def *storev1.Table) string {
 	return engine.Unmask(strings.ReplaceAll(text, workName, def.Name), nil, def.Database)
 }
 
-func (w *Worker) analyze(head *meta.Head, def *storev1.Table, commands *storev1.Commands) (*resolve.Query, error) {
+func (w *Worker) analyze(ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands) (*resolve.Query, error) {
 	s, err := statementOf(head, def, commands, commands.GetSql())
 	if err != nil {
 		return nil, err
 	}
-	return resolve.Analyze(s, resolve.CatalogAt(head, w.Views))
+	return w.Resolver.Analyze(ctx, s, w.Resolver.CatalogAt(head))
 }
 
 // checkFit refuses a group of parts that is too large for one task.
@@ -153,7 +153,7 @@ func (w *Worker) runCommands(
 	if err := w.checkFit(Singles(parts)); err != nil {
 		return nil, err
 	}
-	q, err := w.analyze(head, before, commands)
+	q, err := w.analyze(ctx, head, before, commands)
 	if err != nil {
 		return nil, err
 	}

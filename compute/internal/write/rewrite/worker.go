@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -39,8 +39,8 @@ type Config struct {
 	Node      string
 	Runner    *exec.Runner
 	Functions *functions.Registry
-	// Views are the engine's own, such as those of information_schema.
-	Views []*meta.Table
+	// Resolver binds the names in SQL to a version of the catalog.
+	Resolver *resolve.Resolver
 	// SplitMinBytes is the size from which a table is read in shares on several nodes.
 	SplitMinBytes uint64
 	Writer        *scratch.Writer

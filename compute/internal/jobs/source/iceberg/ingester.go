@@ -24,8 +24,8 @@ type Ingester struct {
 	Meta    *meta.Client
 	Runner  *exec.Runner
 	Inserts *insert.Pipeline
-	// EngineViews are the engine's own, such as those of information_schema.
-	EngineViews []*meta.Table
+	// Resolver binds the names in SQL to a version of the catalog.
+	Resolver *resolve.Resolver
 }
 
 // LakeColumns returns the columns that the engine gives an Iceberg table in the state r, or in its present one if r is nil.
@@ -49,7 +49,7 @@ func (in *Ingester) LakeRows(ctx context.Context, def *storev1.Table, r *cluster
 func (in *Ingester) Append(ctx context.Context, def *storev1.Table, b *Batch) error {
 	name := sqltext.Name(def.Name)
 	sql := "INSERT INTO " + name + " (" + nameList(b.To) + ") SELECT " + nameList(b.From) + " FROM " + name
-	s, err := scope.Open(ctx, in.Meta, in.EngineViews, statementFor(def, b.Reading, sql))
+	s, err := scope.Open(ctx, in.Meta, in.Resolver, statementFor(def, b.Reading, sql))
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func statementFor(def *storev1.Table, r *clusterv1.LakeReading, sql string) *res
 // ask returns the rows of a statement that names only the table def.
 func ask[T any](ctx context.Context, in *Ingester, s *resolve.Statement, def *storev1.Table, mode exec.Mode) (rows []T, err error) {
 	head := in.Meta.Known()
-	q, err := resolve.Analyze(s, oneTable{head, &meta.Table{Def: def}})
+	q, err := in.Resolver.Analyze(ctx, s, oneTable{head, &meta.Table{Def: def}})
 	if err != nil {
 		return nil, err
 	}

@@ -31,13 +31,13 @@ type Sink struct {
 	Writer  *scratch.Writer
 	DryRun  dryrun.Service
 	Inserts *insert.Pipeline
-	// EngineViews are the engine's own, such as those of information_schema.
-	EngineViews []*meta.Table
+	// Resolver binds the names in SQL to a version of the catalog.
+	Resolver *resolve.Resolver
 }
 
 // Ingest commits a batch of a Kafka table's messages: what its views make of them, their dead letters and their offsets.
 func (k *Sink) Ingest(ctx context.Context, b kafka.Batch) (kafka.Outcome, error) {
-	s, err := scope.Open(ctx, k.Meta, k.EngineViews, &resolve.Statement{Caller: auth.Background(b.Table), Database: b.Table.Database})
+	s, err := scope.Open(ctx, k.Meta, k.Resolver, &resolve.Statement{Caller: auth.Background(b.Table), Database: b.Table.Database})
 	if err != nil {
 		return kafka.Outcome{}, err
 	}
