@@ -52,7 +52,7 @@ func (x *execution) run(client context.Context) error {
 	err = x.output.Finish(err)
 	x.leaveTransaction(ctx, last.Head, err)
 	if err != nil && ctx.Err() != nil && client.Err() == nil { // One of the queue's limits has ended it.
-		x.stopInEngine(ctx)
+		x.backend.Engine.KillQuery(ctx, x.queryID())
 	}
 	if last.Statement == nil {
 		return err

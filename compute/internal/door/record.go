@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"net/url"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -13,12 +12,8 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
-
-// stopTimeout bounds the stopping of a cancelled statement in the engine.
-const stopTimeout = 5 * time.Second
 
 // recorded runs the request under a query id, so that system.processes and system.query_log show it and KILL QUERY can end it.
 func (x *execution) recorded(ctx context.Context, run func(context.Context) error) error {
@@ -41,7 +36,7 @@ func (x *execution) recorded(ctx context.Context, run func(context.Context) erro
 		return nil
 	}
 	if ctx.Err() != nil {
-		x.stopInEngine(ctx)
+		x.backend.Engine.KillQuery(ctx, x.queryID())
 	}
 	exception := cherr.From(err)
 	message := activity.Text(exception.Text)
@@ -53,10 +48,3 @@ func (x *execution) recorded(ctx context.Context, run func(context.Context) erro
 }
 
 func (x *execution) queryID() string { return x.req.Input.Params.Get("query_id") }
-
-// stopInEngine ends a cancelled statement. The engine notices a closed connection only in some.
-func (x *execution) stopInEngine(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
-	defer cancel()
-	_ = x.backend.Engine.Exec(ctx, "KILL QUERY WHERE query_id = "+sqltext.Quote(x.queryID())+" ASYNC")
-}

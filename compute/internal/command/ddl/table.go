@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
@@ -39,16 +38,7 @@ func (d TableDefiner) define(ctx context.Context, sc scope.Scope, n tableName, s
 	if spec.lake != nil {
 		complete = d.completeIceberg
 	}
-	return def, unmask(complete(ctx, sc, def, spec), n.database)
-}
-
-// unmask gives an exception the user's database in place of the scratch one.
-func unmask(err error, database string) error {
-	var exception *cherr.Error
-	if errors.As(err, &exception) {
-		exception.Text = engine.Unmask(exception.Text, nil, database)
-	}
-	return err
+	return def, engine.UnmaskError(complete(ctx, sc, def, spec), n.database)
 }
 
 // complete has the engine create the table, and gives def its schema, columns and buckets.

@@ -47,16 +47,16 @@ func TestViewGraphHasEveryTableThatRowsReach(t *testing.T) {
 		defs []*storev1.Table
 		want string
 	}{
-		"a table alone":                 {[]*storev1.Table{table("t"), table("u"), view("v", "u", "")}, "t;"},
-		"a view with its own parts":     {[]*storev1.Table{table("t"), view("v", "t", "")}, "t v; t-v>v"},
-		"a view with TO needs no copy":  {[]*storev1.Table{table("t"), table("u"), view("v", "t", "u")}, "t u; t-v>u"},
-		"views of views' targets":       {chain(2), "t0 t1 t2; t0-v0>t1 t1-v1>t2"},
-		"two views into one table":      {[]*storev1.Table{table("t"), table("u"), view("a", "t", "u"), view("b", "t", "u")}, "t u; t-a>u t-b>u"},
-		"a view runs none of its own":   {[]*storev1.Table{table("t"), view("v", "t", ""), view("w", "v", "")}, "t v; t-v>v"},
-		"an alias with equal columns":   {[]*storev1.Table{declared("d", "Distributed", "t"), table("t")}, "t;"},
-		"an alias with other columns":   {[]*storev1.Table{wider, table("t")}, "d t; d->t"},
-		"an alias with a view":          {[]*storev1.Table{declared("d", "Distributed", "t"), table("t"), view("v", "d", "")}, "d t v; d->t d-v>v"},
-		"an insert into a view with TO": {[]*storev1.Table{view("v", "t", "u"), table("t"), table("u")}, "u;"},
+		"a table alone":            {[]*storev1.Table{table("t"), table("u"), view("v", "u", "")}, "t;"},
+		"a view with parts":        {[]*storev1.Table{table("t"), view("v", "t", "")}, "t v; t-v>v"},
+		"a view with TO":           {[]*storev1.Table{table("t"), table("u"), view("v", "t", "u")}, "t u; t-v>u"},
+		"views of views' targets":  {chain(2), "t0 t1 t2; t0-v0>t1 t1-v1>t2"},
+		"two views into one table": {[]*storev1.Table{table("t"), table("u"), view("a", "t", "u"), view("b", "t", "u")}, "t u; t-a>u t-b>u"},
+		"a view of a view":         {[]*storev1.Table{table("t"), view("v", "t", ""), view("w", "v", "")}, "t v; t-v>v"},
+		"an alias, alike":          {[]*storev1.Table{declared("d", "Distributed", "t"), table("t")}, "t;"},
+		"an alias, wider":          {[]*storev1.Table{wider, table("t")}, "d t; d->t"},
+		"an alias with a view":     {[]*storev1.Table{declared("d", "Distributed", "t"), table("t"), view("v", "d", "")}, "d t v; d->t d-v>v"},
+		"into a view with TO":      {[]*storev1.Table{view("v", "t", "u"), table("t"), table("u")}, "u;"},
 	} {
 		if got := describe(mustGraph(t, insertInto(c.defs...))); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
