@@ -95,16 +95,6 @@ const (
 	DeadLetterTable    = "dead_letter_queue"
 )
 
-// Stores reports whether a table can have parts of its own.
-func Stores(def *storev1.Table) bool {
-	return def.Target == nil && def.Kafka == nil && def.Lake == nil && def.Schema.GetDeclaredEngine() != "Null" && (def.View == nil || def.View.Source != nil)
-}
-
-// IsMerge reports whether a table's target is a pattern of names.
-func IsMerge(def *storev1.Table) bool {
-	return strings.HasPrefix(def.Schema.GetDeclaredEngine(), "Merge(")
-}
-
 // Crowding returns the most present parts that any partition has in one bucket, apart from detached ones.
 func Crowding(parts []*storev1.Part) (most uint64) {
 	type place struct {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -111,12 +112,12 @@ func ofView(def *storev1.Table) *Missing {
 		}
 	}
 	comment := def.Schema.GetComment()
-	switch {
-	case view.Dictionary != nil:
+	switch kind := model.KindOf(def); {
+	case kind == model.Dictionary:
 		m.Owner, m.Beginning = "dictionary "+table, "CREATE OR REPLACE DICTIONARY "+table
 		add(true, view.Dictionary.Declared)
 		add(comment != "", "COMMENT", sqltext.Quote(comment))
-	case view.Source != nil:
+	case kind.IsMaterialized():
 		m.Owner, m.Beginning = "materialized view "+table, "ALTER TABLE "+table+" MODIFY QUERY"
 		add(true, view.Query)
 	default:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -56,7 +57,7 @@ func (q *Query) noteTargetCluster() error {
 		catalog = p.today
 	}
 	t := catalog.Table(q.Target.Database, q.Target.Table)
-	for hops := 0; t != nil && t.Def.Target != nil && hops < maxDepth; hops++ {
+	for hops := 0; t != nil && model.KindOf(t.Def).HasTarget() && hops < maxDepth; hops++ {
 		if err := q.cluster.noteTable(t.Def); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
 )
 
@@ -50,7 +51,7 @@ func (q *Query) dictionaryArgument(open int, alias bool) error {
 	if err := q.Caller.AuthorizeName(auth.RouteLookup, database, name); err != nil {
 		return err
 	}
-	if t == nil || t.Def.View.GetDictionary() == nil {
+	if t == nil || model.KindOf(t.Def) != model.Dictionary {
 		return cherr.New(cherr.BadArguments, "Dictionary (%s) not found", sqltext.Name(written))
 	}
 	h := hole{Edit: sqltext.Edit{From: open + 1, To: c.Pos, With: sqltext.Quote("." + name)[1:]}, before: "'", database: dictionaryDatabase(t)}
@@ -76,7 +77,7 @@ func (q *Query) useDictionary(t *meta.Table) error {
 }
 
 func (q *Query) dictionarySource(t *meta.Table, caller auth.Principal) (Source, error) {
-	if t.Def.View.GetDictionary() == nil {
+	if model.KindOf(t.Def) != model.Dictionary {
 		return Source{}, cherr.New(cherr.BadArguments, "Dictionary (%s) not found", sqltext.Name(t.Def.Name))
 	}
 	if err := cherr.MissingSecrets(credential.OfTable(t.Def)); err != nil {

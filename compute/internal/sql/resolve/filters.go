@@ -145,7 +145,7 @@ func (q *Query) indirectNames() (names []string) {
 		if t.Def.Database == q.Caller.Temporary {
 			names = append(names, t.Def.Name)
 		}
-		for hops := 0; t != nil && t.Def.Target != nil && hops < maxDepth; hops++ {
+		for hops := 0; t != nil && model.KindOf(t.Def).HasTarget() && hops < maxDepth; hops++ {
 			names = append(names, t.Def.Target.Name)
 			t = q.catalog.Table(t.Def.Target.Database, t.Def.Target.Name)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -76,7 +77,7 @@ type flatCatalog struct {
 func (c flatCatalog) standIn(t *meta.Table) *meta.Table {
 	if t != nil && c.standIns[t] == nil {
 		def := &storev1.Table{Id: t.Def.Id, Database: t.Def.Database, Name: t.Def.Name, Columns: t.Def.Columns}
-		if t.Def.View.GetDictionary() != nil {
+		if model.KindOf(t.Def) == model.Dictionary {
 			def.View = &storev1.View{Query: "SELECT 1", Database: def.Database, Dictionary: t.Def.View.Dictionary}
 		}
 		c.standIns[t] = &meta.Table{Def: def}

@@ -78,7 +78,7 @@ func (p *past) Tables() (all []*meta.Table) {
 
 // withPastRows returns a table of today as it was, under today's name, or nil if it did not exist. One without rows of its own stays.
 func (p *past) withPastRows(now *meta.Table) *meta.Table {
-	if now == nil || !model.Stores(now.Def) {
+	if now == nil || !model.KindOf(now.Def).Stores() {
 		return now
 	}
 	id := now.Def.Id
@@ -113,7 +113,7 @@ func (p *past) authorizedSource(t *meta.Table, caller auth.Principal, route auth
 	}
 	source, err := p.asItWas(t, caller, route, read)
 	now := p.today.Table(t.Def.Database, t.Def.Name)
-	if !cherr.Has(err, cherr.AccessDenied) || now == nil || now.Def.View.GetDefiner() == "" || model.Stores(now.Def) {
+	if !cherr.Has(err, cherr.AccessDenied) || now == nil || now.Def.View.GetDefiner() == "" || model.KindOf(now.Def).Stores() {
 		return source, err
 	}
 	if err := caller.AuthorizeRead(p.today, route, now.Def); err != nil {
@@ -145,7 +145,7 @@ func (p *past) asItWas(t *meta.Table, caller auth.Principal, route auth.Route, r
 		return Source{}, err
 	}
 	now := p.today.ByID(t.Def.Id)
-	if now != nil && now.Def.Lake != nil { // An Iceberg table has no past here, and its keys may have changed.
+	if now != nil && model.KindOf(now.Def) == model.IcebergTable { // An Iceberg table has no past here, and its keys may have changed.
 		return read(now, caller)
 	}
 	source, err := read(t, caller)

@@ -268,7 +268,7 @@ func (q *Query) checkVirtualColumns() error {
 			case t.HasColumn(name):
 			case !ofPartition:
 				return cherr.Unsupported("Virtual column %s", name)
-			case len(t.Def.BucketKey) > 0 || t.Def.Target != nil:
+			case len(t.Def.BucketKey) > 0 || model.KindOf(t.Def).HasTarget():
 				return cherr.Unsupported("Virtual column %s of a table that is bucketed by key, or that stands for another,", name)
 			}
 		}

@@ -158,7 +158,7 @@ func (q *Query) resolve(t *meta.Table, caller auth.Principal, hops int) (Source,
 }
 
 func (q *Query) sourceOf(t *meta.Table, caller auth.Principal, hops int) (Source, error) {
-	def := t.Def
+	def, kind := t.Def, model.KindOf(t.Def)
 	columns := ""
 	if def.Schema.GetElements() != "" {
 		columns = "(" + def.Schema.Elements + ") "
@@ -167,29 +167,29 @@ func (q *Query) sourceOf(t *meta.Table, caller auth.Principal, hops int) (Source
 	switch {
 	case err != nil:
 		return Source{}, err
-	case def.Kafka != nil && !q.Describes() && !q.Defining:
+	case kind.IsKafka() && !q.Describes() && !q.Defining:
 		return Source{}, cherr.New(cherr.QueryNotAllowed, "A Kafka table cannot be read directly: read what its materialized views fill")
 	case q.missingSecrets(def) != nil:
 		return Source{}, q.missingSecrets(def)
-	case def.Lake != nil:
+	case kind == model.IcebergTable:
 		return Source{Table: t, Lake: &Lake{Settings: def.Lake.Settings, Travel: q.travel(), Followed: q.Followed}}, nil
 	case def.View.GetFilling():
 		return Source{}, cherr.New(cherr.Unfinished, "Materialized view %s.%s is being populated. If the statement that created it has ended, drop it", def.Database, def.Name)
-	case def.Target == nil && (def.View == nil || def.View.Source != nil), def.Target != nil && q.Describes():
+	case !kind.HasTarget() && !kind.IsComputed(), kind.HasTarget() && q.Describes():
 		return Source{Table: t}, nil
 	case q.Describes():
 		return q.derive("VIEW", columns+"AS SELECT 1", q.Database, caller, (*Query).analyze)
-	case def.View.GetDictionary() != nil:
+	case kind == model.Dictionary:
 		return q.derive("VIEW", "AS SELECT * FROM _", def.Database, caller, func(inner *Query) error {
 			inner.holes = []hole{{Edit: sqltext.Edit{From: 4, To: 5, With: "." + sqltext.Name(def.Name)}, database: dictionaryDatabase(t)}}
 			inner.Shape.Tables = []parse.Reference{{Token: 4, InFrom: true}}
 			return inner.useDictionary(t)
 		})
-	case def.Target == nil:
+	case !kind.HasTarget():
 		return q.derive("VIEW", columns+"SQL SECURITY INVOKER AS "+def.View.Query, def.View.Database, behind, (*Query).analyze)
 	}
 	pattern, except := def.Target.Name, t
-	if !model.IsMerge(def) {
+	if kind != model.MergeTable {
 		target, err := findTable(seenBy(q.catalog, behind), behind, auth.RouteQuery, def.Target.Database, def.Target.Name)
 		if err != nil {
 			return Source{}, err

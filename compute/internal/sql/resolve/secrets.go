@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -58,10 +59,10 @@ func mask(sql string, byWords bool) string {
 
 // missingSecrets fails if reading a table takes a secret that must be given again. A materialized view's are for its inserts.
 func (q *Query) missingSecrets(def *storev1.Table) error {
-	switch {
-	case def.Lake != nil:
+	switch kind := model.KindOf(def); {
+	case kind == model.IcebergTable:
 		return cherr.MissingSecrets(cmp.Or(credential.OfTable(def), credential.OfCatalog(def.Database, q.catalog.Lake(def.Database))))
-	case def.View != nil && def.View.Source == nil && def.Target == nil && !q.Describes():
+	case kind.IsComputed() && !q.Describes():
 		return cherr.MissingSecrets(credential.OfTable(def))
 	}
 	return nil
