@@ -6,9 +6,6 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// TableCursorFormat is the first stored format in which AdvanceCursors can move a table's own cursor.
-const TableCursorFormat = 2
-
 // AdvanceStep returns the step that moves cursors.
 func AdvanceStep(advance *storev1.AdvanceCursors) *storev1.Op {
 	return &storev1.Op{Kind: &storev1.Op_AdvanceCursors{AdvanceCursors: advance}}

@@ -11,6 +11,8 @@ const (
 	QueuedDefinitions Feature = 2
 	// ContentDeduplication lets tables remember their inserts by content, and have the settings that ask for it.
 	ContentDeduplication Feature = 2
+	// TableCursors lets an AdvanceCursors step move a table's own cursor.
+	TableCursors Feature = 2
 	// HistoryConstraints lets an account have a constraint on the setting as_of.
 	HistoryConstraints Feature = 2
 	// NarrowHolds keeps only the tables and versions that running work needs, not everything from its oldest version on.

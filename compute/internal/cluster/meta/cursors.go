@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/internal/model"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -22,7 +23,7 @@ func (c *Client) AdvanceTableCursor(def *storev1.Table, to *int64) *storev1.Op {
 }
 
 func tableCursorStep(format uint32, def *storev1.Table, to *int64, now time.Time) *storev1.Op {
-	if format < model.TableCursorFormat {
+	if !seal.TableCursors.In(format) {
 		// A metad of format 1 would take the move for one in a set. It is sent the definition that the move leads to.
 		return model.AlterStep(model.WithTableCursor(def, to, now.UnixMilli()))
 	}
