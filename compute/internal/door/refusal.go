@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/secrets"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -25,7 +25,7 @@ func (a *attempt) explain(ctx context.Context, err error) error {
 	exception, _ := errors.AsType[*cherr.Error](err)
 	ours := exception != nil && exception.Code == cherr.NotImplemented && exception.Header == nil // The engine's errors have a header.
 	// A syntax error quotes the statement, which must therefore hold no secret.
-	if ours && a.x.req.Data == nil && resolve.Mask(a.SQL) == a.SQL {
+	if ours && a.x.req.Data == nil && secrets.Mask(a.SQL) == a.SQL {
 		if _, unreadable := e.Format(ctx, a.SQL); cherr.Has(unreadable, cherr.SyntaxError) {
 			return unreadable
 		}

@@ -4,6 +4,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/secrets"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
@@ -34,7 +35,7 @@ func (r restrictions) refuse(s *resolve.Statement) error {
 	case s.Settings.Off("allow_ddl") && s.Is(parse.DDL):
 		return cherr.New(cherr.QueryIsProhibited, "Cannot execute query. DDL queries are prohibited for the user %s", s.Caller.User())
 	case s.Is(parse.Defines):
-		return resolve.CheckUnmasked(s.SQL)
+		return secrets.CheckUnmasked(s.SQL)
 	}
 	return nil
 }

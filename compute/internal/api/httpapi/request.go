@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/door"
+	"github.com/tidehouse/tidehouse/compute/internal/door/intake"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
@@ -52,7 +53,7 @@ func readRequest(account *admission.Account, r *http.Request, body io.Reader, pa
 	if body, err = codec.DecodeWithin(room, body, r.Header.Get("Content-Encoding")); errors.Is(err, io.EOF) && r.ContentLength == 0 {
 		body = http.NoBody
 	} else if err != nil {
-		return req, resolve.Unreadable(err)
+		return req, intake.Unreadable(err)
 	}
 	if kind, attrs, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "multipart/form-data" {
 		if err := readForm(body, attrs["boundary"], params, &req); err != nil {
@@ -68,7 +69,7 @@ func readRequest(account *admission.Account, r *http.Request, body io.Reader, pa
 	}
 	limit := cmp.Or(settings.Uint(params.Get("max_query_size"), resolve.DefaultMaxSize), resolve.MaxSize)
 	var sql string
-	if sql, req.Data, err = resolve.Read(account, body, int(min(limit, resolve.MaxSize))); err != nil {
+	if sql, req.Data, err = intake.Read(account, body, int(min(limit, resolve.MaxSize))); err != nil {
 		return req, err
 	}
 	if req.External != nil {

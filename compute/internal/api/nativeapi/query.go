@@ -7,6 +7,7 @@ import (
 
 	"github.com/ClickHouse/ch-go/proto"
 
+	"github.com/tidehouse/tidehouse/compute/internal/door/intake"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
@@ -152,7 +153,7 @@ func (q *query) input(account *admission.Account) (in resolve.Input, data io.Rea
 		text = q.longSQL.From(0)
 	}
 	account.WaitUpTo(in.Params.Get("queue_max_wait_ms"))
-	if in.SQL, data, err = resolve.Read(account, text, int(limit)); err != nil {
+	if in.SQL, data, err = intake.Read(account, text, int(limit)); err != nil {
 		return in, nil, false, err
 	}
 	if data != nil && isBlank(io.NewSectionReader(text, int64(len(in.SQL)), text.Size())) {

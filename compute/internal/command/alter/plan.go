@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -54,7 +54,7 @@ func newPlan(commands Commands, def *storev1.Table) (plan, error) {
 		p.forDryRun = append(p.forDryRun, c.Source)
 		p.forParts = append(p.forParts, c.Apply([]sqltext.Edit{{From: in, To: end}}))
 	}
-	return p, resolve.CheckTTLs(commands.texts())
+	return p, parse.CheckTTLs(commands.texts())
 }
 
 // checkVirtualColumns refuses an UPDATE or DELETE that reads a virtual column which has another value where the part is rewritten.

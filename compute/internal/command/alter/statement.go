@@ -96,7 +96,7 @@ func (s *Statement) Body() string {
 
 // Commands returns those of an ALTER TABLE.
 func (s *Statement) Commands() Commands {
-	texts, _ := resolve.Commands(s.text, s.start)
+	texts, _ := parse.Commands(s.text, s.start)
 	return NewCommands(texts...)
 }
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/secrets"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
@@ -59,7 +59,7 @@ func definitions(_ context.Context, r request, add func(...any)) error {
 			}
 		}
 		if model.KindOf(def) != model.Dictionary {
-			query = credential.MaskSQL(resolve.MaskCalls(def.View.GetQuery()))
+			query = credential.MaskSQL(secrets.MaskCalls(def.View.GetQuery()))
 		}
 		add(databaseOf(t), def.Name, cmp.Or(def.Id, noID), schema.EngineName(def), model.IsTemporary(def.Database), stores,
 			viewDatabases, views, schema.DeclaredEngine(def), schema.Declared(def), query,

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -17,9 +17,9 @@ import (
 type Registry struct {
 	engine *engine.Engine
 	// builtin is the engine's own functions.
-	builtin resolve.Functions
+	builtin spread.Functions
 	// all is builtin together with the SQL functions.
-	all atomic.Pointer[resolve.Functions]
+	all atomic.Pointer[spread.Functions]
 	// synced is the records whose SQL functions the engine has, or nil at first.
 	synced atomic.Pointer[meta.Records]
 
@@ -43,12 +43,12 @@ func Load(ctx context.Context, e *engine.Engine) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := resolve.Functions{Builtin: map[string]resolve.Function{}, Volatile: map[string]bool{}}
+	all := spread.Functions{Builtin: map[string]spread.Function{}, Volatile: map[string]bool{}}
 	for _, row := range rows {
 		name := strings.ToLower(row.Name)
 		f, isAlias := all.Builtin[strings.ToLower(row.Proper)]
 		if !isAlias {
-			f = resolve.Function{Name: row.Proper, Category: row.Category, Aggregate: row.Aggregate, HigherOrder: row.HigherOrder}
+			f = spread.Function{Name: row.Proper, Category: row.Category, Aggregate: row.Aggregate, HigherOrder: row.HigherOrder}
 		}
 		all.Builtin[name] = f
 		if row.Volatile {
@@ -61,7 +61,7 @@ func Load(ctx context.Context, e *engine.Engine) (*Registry, error) {
 }
 
 // All describes every function, as of the last Sync. The caller must not change it.
-func (r *Registry) All() *resolve.Functions { return r.all.Load() }
+func (r *Registry) All() *spread.Functions { return r.all.Load() }
 
 // Synced returns the records whose SQL functions the engine has, or nil before the first Sync.
 func (r *Registry) Synced() *meta.Records { return r.synced.Load() }

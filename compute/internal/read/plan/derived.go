@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -32,7 +33,7 @@ func (pl *planner) addDictionary(spec *clusterv1.Snapshot, s resolve.Source) {
 		arguments = "DB " + sqltext.Quote(database) + " TABLE " + sqltext.Quote(table) + " WHERE " + sqltext.Quote(condition)
 	}
 	definition := pl.functionVersions(d.Clauses+"\n"+s.Inner.SQL) + d.Clauses + " " + pl.DictionarySource(arguments)
-	if s.Inner.Volatile(pl.Volatile) { // The comment gives its snapshot a new name after each lifetime, and each SYSTEM RELOAD.
+	if spread.Volatile(s.Inner, pl.Volatile) { // The comment gives its snapshot a new name after each lifetime, and each SYSTEM RELOAD.
 		lifetimes := pl.Now.Unix() / cmp.Or(schema.Lifetime(d), math.MaxInt64)
 		definition += fmt.Sprintf(" COMMENT '%d %d'", s.Dictionary.Def.SchemaVersion, lifetimes)
 	}

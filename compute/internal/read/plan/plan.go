@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -75,8 +76,8 @@ func Make(in Inputs, q *resolve.Query) Plan {
 }
 
 // Spreadable reports whether a query gives the same answer on several nodes, and reads a table large enough for that to matter.
-func Spreadable(q *resolve.Query, splitMinBytes uint64, functions *resolve.Functions) bool {
-	return mayReadBytes(q, splitMinBytes) && q.Spreadable(functions) // In this order, so that a small query's shape is not looked at.
+func Spreadable(q *resolve.Query, splitMinBytes uint64, functions *spread.Functions) bool {
+	return mayReadBytes(q, splitMinBytes) && spread.Allowed(q, functions) // In this order, so that a small query's shape is not looked at.
 }
 
 // mayReadBytes reports whether a query may read a table of at least this size.
@@ -91,11 +92,11 @@ func mayReadBytes(q *resolve.Query, least uint64) bool {
 }
 
 // Distribution says in a line, for EXPLAIN, on how many nodes the plan runs, and why.
-func (p Plan) Distribution(splitMinBytes uint64, functions *resolve.Functions) string {
+func (p Plan) Distribution(splitMinBytes uint64, functions *spread.Functions) string {
 	if p.Nodes() > 1 {
 		return fmt.Sprintf("Distributed over %d nodes, each scanning the buckets that it owns", p.Nodes())
 	}
-	if obstacle := p.Root.Query.Obstacle(functions); obstacle != "" {
+	if obstacle := spread.Obstacle(p.Root.Query, functions); obstacle != "" {
 		return "Not distributed: the query uses " + obstacle
 	}
 	return fmt.Sprintf("Not distributed: no table has %d bytes or more and parts on another node", splitMinBytes)

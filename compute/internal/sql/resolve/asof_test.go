@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -78,7 +79,11 @@ func TestAsOfInASubqueryIsRefusedWhereANameIsUnclear(t *testing.T) {
 			t.Errorf("%s: got %v, want NOT_IMPLEMENTED", text, err)
 		}
 	}
-	_, err := New(numbered("FROM t SETTINGS as_of = # UNION ALL ", maxMoments+1)+"FROM t", "shop", nil)
+	var arms strings.Builder
+	for version := range maxMoments + 1 {
+		fmt.Fprintf(&arms, "FROM t SETTINGS as_of = %d UNION ALL ", version)
+	}
+	_, err := New(arms.String()+"FROM t", "shop", nil)
 	if !cherr.Has(err, cherr.LimitExceeded) {
 		t.Errorf("too many versions: got %v, want LIMIT_EXCEEDED", err)
 	}

@@ -4,9 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
-	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -56,25 +54,4 @@ func endsDefault(t *sqltext.Text, i int) bool {
 		return last.Is(")", "]") || last.Kind != sqltext.Punct && !slices.Contains(operatorWords, last.Text)
 	}
 	return false
-}
-
-// CheckUnmasked refuses a definition that was copied from where its keys are hidden, such as SHOW CREATE. It would
-// work, and store wrong values.
-func CheckUnmasked(sql string) error {
-	if credential.Unfilled(sql) {
-		return cherr.New(cherr.BadArguments, "The statement has %s for a secret. Put the secret in its place", credential.Placeholder)
-	}
-	if !strings.Contains(sql, hidden) {
-		return nil
-	}
-	t := sqltext.Parse(sql)
-	for i, until := 0, 0; i < t.Len(); i++ {
-		if t.At(i).Is("HMAC", "encrypt", "decrypt", "tryDecrypt", "aes_encrypt_mysql", "aes_decrypt_mysql") && t.At(i+1).Is("(") {
-			until = max(until, t.Skip(i+1))
-		}
-		if i < until && t.At(i).Text == hidden {
-			return cherr.New(cherr.BadArguments, "The statement has %s for a key, as SHOW CREATE prints it. Put the key in its place", hidden)
-		}
-	}
-	return nil
 }

@@ -9,7 +9,7 @@ import (
 func withDefault(kind, declared string) *storev1.Table {
 	return &storev1.Table{
 		Schema:  &storev1.Schema{Elements: "`s` String, `INDEX` String " + kind + " " + declared + ", INDEX i s TYPE minmax GRANULARITY 1"},
-		Columns: []*storev1.Column{{Name: "s", Type: "String"}, {Name: "INDEX", Type: "String", DefaultKind: kind, DefaultExpression: hidden}},
+		Columns: []*storev1.Column{{Name: "s", Type: "String"}, {Name: "INDEX", Type: "String", DefaultKind: kind, DefaultExpression: "'[HIDDEN]'"}},
 	}
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
 )
 
-func readsDictionary(function string) bool {
+// ReadsDictionary reports whether a function takes the name of a dictionary as its first argument.
+func ReadsDictionary(function string) bool {
 	return strings.HasPrefix(function, "dictGet") || function == "dictHas" || function == "dictIsIn"
 }
 
@@ -23,7 +24,7 @@ func (q *Query) dictionaryCalls() error {
 	selecting := false
 	for i, t := 0, q.text; i < t.Len(); i++ {
 		selecting = selecting || t.At(i).Is("SELECT")
-		if t.At(i).IsName() && t.At(i+1).Is("(") && readsDictionary(t.At(i).Value()) {
+		if t.At(i).IsName() && t.At(i+1).Is("(") && ReadsDictionary(t.At(i).Value()) {
 			if err := q.at(i).dictionaryArgument(i+1, selecting); err != nil {
 				return err
 			}

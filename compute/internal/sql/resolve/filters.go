@@ -29,7 +29,7 @@ func checkExpression(setting, sql string) error {
 		case parse.IsSetFunction(name) && !t.At(i-1).Is(".") && maySetBeTable(t, i):
 			plain = false
 		case name == "_database", name == "_partition_id", name == "_partition_value", t.At(i).Is("currentUser", "current_user", "session_user"),
-			called && (t.At(i).Is("hasColumnInTable", "dictionary", "format") || slices.Contains(enumerating, name) || reachesOutside(name)):
+			called && (t.At(i).Is("hasColumnInTable", "dictionary", "format") || FindsTables(name) || ReachesOutside(name)):
 			plain = false
 		}
 	}

@@ -26,8 +26,10 @@ var outsideFunctions = map[string]auth.Privilege{
 	"remoteSecure": auth.Remote, "azureBlobStorage": auth.Azure, "mysql": auth.MySQL, "postgresql": auth.Postgres,
 }
 
-// enumerating are the table functions that find tables, or make SQL, from strings.
 var enumerating = []string{"merge", "eval", "loop", "mergeTreeIndex", "mergeTreeProjection", "mergeTreeTextIndex", "mergeTreeAnalyzeIndexes", "mergeTreeAnalyzeIndexesUUID"}
+
+// FindsTables reports whether a table function finds tables, or makes SQL, from strings.
+func FindsTables(function string) bool { return slices.Contains(enumerating, function) }
 
 // remoteAddress is a URL that cannot mean a local file.
 var remoteAddress = regexp.MustCompile(`^(?i:https?|s3|gs|oss|cosn)://`)
@@ -75,15 +77,15 @@ func (q *Query) checkFunctions() error {
 		if name == "hasColumnInTable" {
 			return cherr.Unsupported("Function %s", name)
 		}
-		if (slices.Contains(enumerating, name) || q.Outside && reachesOutside(name)) && !known[i] {
+		if (FindsTables(name) || q.Outside && ReachesOutside(name)) && !known[i] {
 			return cherr.Unsupported("Table function %s in this place", name)
 		}
 	}
 	return nil
 }
 
-// reachesOutside covers all the engine's table functions that the privileges of outsideFunctions allow.
-func reachesOutside(name string) bool {
+// ReachesOutside covers all the engine's table functions that the privileges of outsideFunctions allow.
+func ReachesOutside(name string) bool {
 	return outsideFunctions[name] != 0 || strings.HasSuffix(name, "Cluster") ||
 		slices.ContainsFunc([]string{"iceberg", "deltaLake", "hudi", "paimon", "cluster"}, func(p string) bool { return strings.HasPrefix(name, p) })
 }

@@ -34,7 +34,7 @@ func (r *Resolver) InputsOf(ctx context.Context, sql, database string, catalog C
 		}
 	}
 	for i := range t.Len() {
-		if t.At(i).IsName() && t.At(i+1).Is("(") && readsDictionary(t.At(i).Value()) {
+		if t.At(i).IsName() && t.At(i+1).Is("(") && ReadsDictionary(t.At(i).Value()) {
 			_ = q.dictionaryArgument(i+1, false)
 		}
 	}
@@ -63,7 +63,7 @@ func (r *Resolver) InputsOf(ctx context.Context, sql, database string, catalog C
 // PlainAddress returns an address, unless it may hold a login or a signature.
 func PlainAddress(address string) string {
 	if strings.ContainsAny(address, "@?;") {
-		return strings.Trim(hidden, "'")
+		return "[HIDDEN]"
 	}
 	return address
 }

@@ -6,25 +6,9 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
-
-func TestWhatNeedsNoTurn(t *testing.T) {
-	for sql, want := range map[string]bool{
-		"KILL QUERY WHERE user = 'a' SYNC": true, "show processlist": true, "COMMIT": true, "SYSTEM START MERGES": true,
-		"KILL QUERY WHERE query_id IN (SELECT query_id FROM system.processes)": true, "SELECT count() FROM `system`.processes;": true,
-		"SELECT * FROM system.doctor": true, "SELECT * FROM doctor": false,
-		"SELECT 'processes'": false, "SHOW TABLES": false, "INSERT INTO t SELECT * FROM system.processes": false,
-		"SELECT 1 FROM system.processes, big": false, "SELECT 1 FROM (SELECT 1 FROM system.processes) JOIN big ON 1": false,
-		"SELECT (SELECT count() FROM big) FROM system.processes": false, "KILL QUERY WHERE 1 IN (SELECT n FROM big)": false,
-	} {
-		if got := parse.New(sql).Is(parse.Supervises); got != want {
-			t.Errorf("Supervises(%q) = %t", sql, got)
-		}
-	}
-}
 
 func TestTheEngineNeverSeesLimitsThatItWouldShareAmongUsers(t *testing.T) {
 	for _, name := range []string{settings.QueriesForUser, settings.UserMemory, settings.UserDisk} {

@@ -177,6 +177,14 @@ func (q *Query) Mentions() func(column string) bool {
 	}
 }
 
+// Subquery reports whether the query has more than one SELECT, counting those of its views.
+func (q *Query) Subquery() bool {
+	return q.subquery || slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Kind == "VIEW" })
+}
+
+// Merges reports whether the query reads tables through merge(), or is the definition of a Merge table.
+func (q *Query) Merges() bool { return q.merges }
+
 // Temporary reports whether the query reads a temporary table.
 func (q *Query) Temporary() bool {
 	return slices.ContainsFunc(q.Tables, func(t *meta.Table) bool { return t.Def.Database == q.Caller.Temporary })

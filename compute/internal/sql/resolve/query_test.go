@@ -5,17 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse/parsetest"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve/resolvetest"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-type fakeCatalog []*meta.Table
-
-var catalog = fakeCatalog{
+var catalog = resolvetest.Catalog{
 	{Def: &storev1.Table{Database: "shop", Name: "t"}},
 	{Def: &storev1.Table{Database: "shop", Name: "u"}},
 	{Def: &storev1.Table{Database: "shop", Name: "keyed", BucketKey: []string{"k"}}},
@@ -23,28 +21,6 @@ var catalog = fakeCatalog{
 }
 
 var engineNames = map[string]string{"shop": "SHOP", "logs": "LOGS", model.SystemDatabase: "SYS"}
-
-func (c fakeCatalog) Tables() []*meta.Table { return c }
-
-func (fakeCatalog) Lake(string) *storev1.Lake { return nil }
-
-func (fakeCatalog) Base() *meta.Head { return &meta.Head{} }
-
-func (fakeCatalog) NeedDatabase(name string) error {
-	if name != "shop" && name != "logs" {
-		return cherr.New(cherr.UnknownDatabase, "Database %s does not exist", name)
-	}
-	return nil
-}
-
-func (c fakeCatalog) Table(database, name string) *meta.Table {
-	for _, t := range c {
-		if t.Def.Database == database && t.Def.Name == name {
-			return t
-		}
-	}
-	return nil
-}
 
 func TestMain(m *testing.M) { parsetest.Main(m) }
 
@@ -163,7 +139,6 @@ func FuzzAnalyzeAndRender(f *testing.F) {
 		if err != nil {
 			return
 		}
-		q.Spreadable(someFunctions)
 		for _, table := range q.Tables {
 			if !slices.Contains(q.Databases, table.Def.Database) {
 				t.Errorf("it reads %v, but names only %v", table.Def, q.Databases)

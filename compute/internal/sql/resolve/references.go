@@ -13,6 +13,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 // Views may lie this deep inside each other, and one statement may use this many, counting each path to one.
@@ -289,6 +290,17 @@ func (q *Query) qualifiedColumns() error {
 		if q.used[table] || database == model.SystemDatabase && q.system[name] {
 			q.name(hole{Edit: sqltext.Edit{From: i, To: i + 1}, database: database})
 		}
+	}
+	return nil
+}
+
+// missingSecrets fails if reading a table takes a secret that must be given again. A materialized view's are for its inserts.
+func (q *Query) missingSecrets(def *storev1.Table) error {
+	switch kind := model.KindOf(def); {
+	case kind == model.IcebergTable:
+		return cherr.MissingSecrets(cmp.Or(credential.OfTable(def), credential.OfCatalog(def.Database, q.catalog.Lake(def.Database))))
+	case kind.IsComputed() && !q.Describes():
+		return cherr.MissingSecrets(credential.OfTable(def))
 	}
 	return nil
 }

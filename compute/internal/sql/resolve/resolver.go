@@ -1,3 +1,5 @@
+// Package resolve binds a parsed statement's names to a version of the catalog, and renders it with the engine's names for them.
+// A name that it does not know as a table is left for the engine to judge.
 package resolve
 
 import (

@@ -26,16 +26,19 @@ var sessionFunctions = map[string]sessionFunction{
 	"currentroles": ofRoles, "enabledroles": ofRoles, "defaultroles": ofDefaultRoles,
 }
 
-// rewritten reports whether the front door must see each call of a function.
-func rewritten(function string) bool {
-	return sessionFunctions[strings.ToLower(function)] != 0 || readsDictionary(function)
+// IsSessionFunction reports whether a function asks for the current database, user or roles.
+func IsSessionFunction(name string) bool { return sessionFunctions[strings.ToLower(name)] != 0 }
+
+// IsRewritten reports whether each call of a function must be rewritten before the engine sees it.
+func IsRewritten(function string) bool {
+	return IsSessionFunction(function) || ReadsDictionary(function)
 }
 
 // CheckBody refuses a SQL function whose body would need rewriting, since the engine expands it.
 func CheckBody(lambda string) error {
 	t := sqltext.Parse(lambda)
 	for i := range t.Len() {
-		if t.At(i).Is("SELECT", "SETTINGS") || t.Has(i, "(", "FROM") || t.At(i).IsName() && t.At(i+1).Is("(") && rewritten(t.At(i).Value()) {
+		if t.At(i).Is("SELECT", "SETTINGS") || t.Has(i, "(", "FROM") || t.At(i).IsName() && t.At(i+1).Is("(") && IsRewritten(t.At(i).Value()) {
 			return cherr.Unsupported("A function that has a subquery, reads a dictionary, or asks for the current database or user")
 		}
 	}

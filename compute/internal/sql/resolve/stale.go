@@ -57,7 +57,7 @@ func (r *Resolver) AllowsStale(ctx context.Context, s *Statement) bool {
 	}
 	t := choice.text.Tokens()
 	for i := range t.Len() {
-		if t.At(i+1).Is("(") && readsDictionary(t.At(i).Value()) && !isTrue(choice.at(i)) {
+		if t.At(i+1).Is("(") && ReadsDictionary(t.At(i).Value()) && !isTrue(choice.at(i)) {
 			return false
 		}
 	}

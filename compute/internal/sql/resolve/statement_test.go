@@ -115,3 +115,10 @@ func TestOnlyItsOwnSettingAllowsStaleReads(t *testing.T) {
 		t.Errorf("a value that is no switch: %v", err)
 	}
 }
+
+func codeOf(err error) cherr.Code {
+	if err == nil {
+		return 0
+	}
+	return cherr.From(err).Code
+}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/secrets"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
@@ -47,11 +47,11 @@ func Declared(def *storev1.Table) string {
 	}
 	add(kind == model.ForwardingView, "TO", sqltext.Name(def.Target.GetDatabase(), def.Target.GetName()))
 	add(kind == model.Dictionary, credential.MaskSQL(view.GetDictionary().GetDeclared()))
-	add(kind != model.Dictionary && def.Schema.Elements != "", "("+resolve.MaskCalls(DeclaredElements(def))+")")
+	add(kind != model.Dictionary && def.Schema.Elements != "", "("+secrets.MaskCalls(DeclaredElements(def))+")")
 	add(DeclaredEngine(def) != "", "ENGINE =", DeclaredEngine(def))
 	add(view.GetSecurity() == "DEFINER", "DEFINER =", sqltext.Name(view.GetDefiner()))
 	add(view.GetSecurity() != "", "SQL SECURITY", view.GetSecurity())
 	add(def.Schema.Comment != "", "COMMENT", sqltext.Quote(def.Schema.Comment))
-	add(kind == model.PlainView || kind.IsMaterialized(), "AS", credential.MaskSQL(resolve.MaskCalls(view.GetQuery())))
+	add(kind == model.PlainView || kind.IsMaterialized(), "AS", credential.MaskSQL(secrets.MaskCalls(view.GetQuery())))
 	return strings.Join(words, " ")
 }

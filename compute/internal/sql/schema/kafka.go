@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/secrets"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -42,7 +42,7 @@ func declaredKafka(k *storev1.Kafka) string {
 	var settings []string
 	for _, name := range slices.Sorted(maps.Keys(k.Settings)) {
 		value := sqltext.Literal(k.Settings[name])
-		if strings.Contains(name, "password") || strings.HasSuffix(name, "_url") && resolve.Mask("url("+value+")") != "url("+value+")" {
+		if strings.Contains(name, "password") || strings.HasSuffix(name, "_url") && secrets.Mask("url("+value+")") != "url("+value+")" {
 			value = "'[HIDDEN]'"
 		}
 		settings = append(settings, sqltext.BareName(name)+" = "+value)

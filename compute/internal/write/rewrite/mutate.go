@@ -99,7 +99,7 @@ func statementOf(head *meta.Head, def *storev1.Table, commands *storev1.Commands
 func (w *Worker) matching(
 	ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands, parts []*storev1.Part,
 ) ([]*storev1.Part, error) {
-	condition := resolve.Condition(commands.Sql)
+	condition := parse.Condition(commands.Sql)
 	hidden := slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == "_part" })
 	if condition == "" || hidden || settingsRewrite(commands, condition) || !w.Functions.Deterministic(condition) {
 		return parts, nil

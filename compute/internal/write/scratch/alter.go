@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/retry"
@@ -18,7 +18,7 @@ import (
 
 // Change runs a user's ALTER commands, each in brackets, on the table. after is its definition from then on.
 func (ws *Workspace) Change(ctx context.Context, commands string, params url.Values, after *storev1.Table) error {
-	steps := resolve.Steps(commands)
+	steps := parse.Steps(commands)
 	for len(steps) > 0 {
 		err := ws.begin(ctx, steps[0], params)
 		if invalid(err) && len(steps) > 1 {
@@ -35,7 +35,7 @@ func (ws *Workspace) Change(ctx context.Context, commands string, params url.Val
 		steps = steps[1:]
 	}
 	// The engine leaves a part's expiry as it was when, for one, only a column of a TTL's WHERE has changed.
-	if schema.HasTTL(after.Schema) && resolve.ChangesValues(commands) {
+	if schema.HasTTL(after.Schema) && parse.ChangesValues(commands) {
 		return ws.recalculateTTL(ctx, after.Schema)
 	}
 	return nil

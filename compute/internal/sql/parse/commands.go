@@ -1,4 +1,4 @@
-package resolve
+package parse
 
 import (
 	"slices"
@@ -91,7 +91,7 @@ func subjectAt(t *sqltext.Text) int {
 
 // CheckTTLs refuses commands that set a TTL and then change it. Run in Steps, the first would delete rows that the last one keeps.
 func CheckTTLs(commands []string) error {
-	var given set[string] // by column, and "" for the table's
+	given := map[string]bool{} // by column, and "" for the table's
 	for _, command := range commands {
 		t, column, at := sqltext.Parse(command), "", 1
 		if t.Has(0, "MODIFY", "COLUMN") {
@@ -104,7 +104,7 @@ func CheckTTLs(commands []string) error {
 		case given[column]:
 			return cherr.Unsupported("An ALTER that sets a TTL and then changes it again")
 		case !t.At(at - 1).Is("REMOVE"):
-			given.add(column)
+			given[column] = true
 		}
 	}
 	return nil

@@ -1,9 +1,10 @@
-package resolve
+package spread
 
 import (
 	"strconv"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -62,7 +63,7 @@ func comparesByOnlyValue(t *sqltext.Text, quantifier int) bool {
 // isOpaque reports whether the engine may be unable to print a call as part of a filter.
 func (s *survey) isOpaque(name sqltext.Token) bool {
 	f := s.builtin(name)
-	return f.HigherOrder || f.Name == "arrayJoin" || f.Name == "sleep" || f.Name == "sleepEachRow" || readsDictionary(f.Name)
+	return f.HigherOrder || f.Name == "arrayJoin" || f.Name == "sleep" || f.Name == "sleepEachRow" || resolve.ReadsDictionary(f.Name)
 }
 
 // hasNestedAnd reports whether there is a conjunction other than that of a clause's own conditions.

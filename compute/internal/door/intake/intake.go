@@ -1,24 +1,22 @@
-// Package resolve is the front door's reading of users' SQL: where a statement ends and its data begins,
-// which settings it asks for, which tables it names, and whether it may be spread over nodes. It works on
-// tokens and does no I/O beyond reading its input. Where it cannot tell, it errs towards an error or one node.
-package resolve
+// Package intake cuts the bytes of a request into its SQL and an INSERT's data, within the memory that the node gives the request.
+package intake
 
 import (
 	"errors"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // Read cuts a request into its SQL, of at most limit bytes, and an INSERT's data, which is nil if there is
 // none. The data starts right after the last token of the SQL, and streams from r, of which Read itself takes at
-// most limit+1 bytes. Data of up to DefaultMaxSize bytes that has come whole is a *strings.Reader.
+// most limit+1 bytes. Data of up to resolve.DefaultMaxSize bytes that has come whole is a *strings.Reader.
 // Brackets may nest to any depth here; the engine's max_parser_depth bounds them.
 //
 // Read waits until the account has the memory that the statement will need.
@@ -40,7 +38,7 @@ func Read(account *admission.Account, r io.Reader, limit int) (sql string, data 
 	case end < 0 || end > limit || !whole && mayOpenHeredoc(text[:end]):
 		return "", nil, cherr.New(cherr.SyntaxError, "Max query size exceeded (can be increased with the `max_query_size` setting)")
 	}
-	kept, streams := len(text), !whole || len(text)-end > DefaultMaxSize
+	kept, streams := len(text), !whole || len(text)-end > resolve.DefaultMaxSize
 	if streams {
 		kept = end
 	}
@@ -122,7 +120,7 @@ func needsRewriting(values string) bool {
 		switch t := l.Next(); {
 		case t.Kind == sqltext.End:
 			return false
-		case t.Is("SELECT", "IN"), t.IsName() && rewritten(t.Value()):
+		case t.Is("SELECT", "IN"), t.IsName() && resolve.IsRewritten(t.Value()):
 			return true
 		}
 	}
@@ -151,7 +149,7 @@ func guardName(text []byte) error {
 	if text[0] >= '0' && text[0] <= '9' {
 		return nil
 	}
-	if name := string(text); strings.EqualFold(name, "SELECT") || rewritten(name) || strings.HasPrefix(name, engine.Prefix) || slices.Contains(enumerating, name) {
+	if name := string(text); strings.EqualFold(name, "SELECT") || resolve.IsRewritten(name) || strings.HasPrefix(name, engine.Prefix) || resolve.FindsTables(name) {
 		return cherr.Unsupported("%s in VALUES longer than max_query_size", name)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package resolve
+package spread
 
 import "testing"
 
@@ -15,7 +15,7 @@ func TestSafeShapesAreSpread(t *testing.T) {
 		"SELECT * FROM t SAMPLE 1/10 OFFSET 1/2",
 		"SELECT * FROM t SETTINGS max_threads = 1 ?output_format_json_quote_64bit_integers=0&param_n=1&query_id=q",
 	} {
-		if !analyze(t, text).Spreadable(someFunctions) {
+		if !Allowed(analyze(t, text, catalog), someFunctions) {
 			t.Errorf("%s is kept on one node", text)
 		}
 	}
@@ -54,7 +54,7 @@ func TestOtherShapesStayOnOneNode(t *testing.T) {
 		"SELECT * FROM (SELECT * FROM t JOIN u USING n SETTINGS join_default_strictness = 'ANY')",
 		"SELECT * FROM t SETTINGS a_setting_of_a_later_engine = 1",
 	} {
-		if analyze(t, text).Spreadable(someFunctions) {
+		if Allowed(analyze(t, text, catalog), someFunctions) {
 			t.Errorf("%s is spread", text)
 		}
 	}

@@ -1,15 +1,14 @@
-package resolve
+// Package secrets hides the secrets in SQL that is shown or logged, and keeps SQL with hidden secrets from being stored.
+package secrets
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
-	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
-	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 const hidden = "'[HIDDEN]'"
@@ -37,7 +36,7 @@ func mask(sql string, byWords bool) string {
 			if i < until && (i != address || secretInAddress.MatchString(token.Text)) {
 				edits = append(edits, sqltext.Edit{From: i, To: i + 1, With: hidden})
 			}
-		case called && (reachesOutside(token.Value()) || credential.TakesKey(name)) && !strings.HasPrefix(name, "cluster"):
+		case called && (resolve.ReachesOutside(token.Value()) || credential.TakesKey(name)) && !strings.HasPrefix(name, "cluster"):
 			until, address = max(until, t.Skip(i+1)), i+2
 		case !byWords:
 		case called && token.Is("IcebergS3", "Iceberg", "DataLakeCatalog"):
@@ -47,7 +46,7 @@ func mask(sql string, byWords bool) string {
 			return t.Apply(append(edits, sqltext.Edit{From: i + 1, To: t.Len(), With: hidden}))
 		case token.Is("IDENTIFIED"), token.Is("ENGINE") && t.At(i+2).Is("S3", "URL", "MySQL", "PostgreSQL", "Kafka", "MongoDB", "AzureBlobStorage"):
 			until = t.Len()
-		case token.IsName() && (strings.Contains(name, "password") || strings.Contains(name, "secret") || IsLakeSecret(name)):
+		case token.IsName() && (strings.Contains(name, "password") || strings.Contains(name, "secret") || resolve.IsLakeSecret(name)):
 			until = max(until, i+3)
 		}
 	}
@@ -57,13 +56,23 @@ func mask(sql string, byWords bool) string {
 	return t.Apply(edits)
 }
 
-// missingSecrets fails if reading a table takes a secret that must be given again. A materialized view's are for its inserts.
-func (q *Query) missingSecrets(def *storev1.Table) error {
-	switch kind := model.KindOf(def); {
-	case kind == model.IcebergTable:
-		return cherr.MissingSecrets(cmp.Or(credential.OfTable(def), credential.OfCatalog(def.Database, q.catalog.Lake(def.Database))))
-	case kind.IsComputed() && !q.Describes():
-		return cherr.MissingSecrets(credential.OfTable(def))
+// CheckUnmasked refuses a definition that was copied from where its keys are hidden, such as SHOW CREATE. It would
+// work, and store wrong values.
+func CheckUnmasked(sql string) error {
+	if credential.Unfilled(sql) {
+		return cherr.New(cherr.BadArguments, "The statement has %s for a secret. Put the secret in its place", credential.Placeholder)
+	}
+	if !strings.Contains(sql, hidden) {
+		return nil
+	}
+	t := sqltext.Parse(sql)
+	for i, until := 0, 0; i < t.Len(); i++ {
+		if t.At(i).Is("HMAC", "encrypt", "decrypt", "tryDecrypt", "aes_encrypt_mysql", "aes_decrypt_mysql") && t.At(i+1).Is("(") {
+			until = max(until, t.Skip(i+1))
+		}
+		if i < until && t.At(i).Text == hidden {
+			return cherr.New(cherr.BadArguments, "The statement has %s for a key, as SHOW CREATE prints it. Put the key in its place", hidden)
+		}
 	}
 	return nil
 }

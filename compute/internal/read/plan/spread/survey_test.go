@@ -1,10 +1,11 @@
-package resolve
+package spread
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve/resolvetest"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -38,11 +39,7 @@ func obstacleOf(t *testing.T, text string) string {
 		{Name: "n", Type: "UInt8"}, {Name: "offset", Type: "UInt64"}, {Name: "at", Type: "DateTime"},
 		{Name: "local", Type: "Nullable(DateTime('Europe/Berlin'))"}, {Name: "twice", Type: "UInt8", DefaultKind: "ALIAS"},
 	}}}
-	q, err := resolver.Analyze(t.Context(), mustStatement(t, text), fakeCatalog{events})
-	if err != nil {
-		t.Fatalf("%s: %v", text, err)
-	}
-	return q.Obstacle(someFunctions)
+	return Obstacle(analyze(t, text, resolvetest.Catalog{events}), someFunctions)
 }
 
 func TestEverydayExpressionsAreSpread(t *testing.T) {

@@ -1,4 +1,4 @@
-package resolve
+package intake
 
 import (
 	"fmt"
@@ -11,8 +11,17 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse/parsetest"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve/resolvetest"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/secrets"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
+
+func TestMain(m *testing.M) { parsetest.Main(m) }
+
+var resolver = &resolve.Resolver{Parser: parsetest.Parser}
 
 // numbered repeats a text n times, with each # replaced by the count so far.
 func numbered(text string, n int) string {
@@ -21,6 +30,23 @@ func numbered(text string, n int) string {
 		b.WriteString(strings.ReplaceAll(text, "#", strconv.Itoa(i)))
 	}
 	return b.String()
+}
+
+// BenchmarkWarmLookup measures all the work on the text of a lookup whose skeleton is known.
+func BenchmarkWarmLookup(b *testing.B) {
+	catalog, names := newWideCatalog(10), map[string]string{"shop": "SHOP"}
+	for b.ReportAllocs(); b.Loop(); {
+		s, err := resolve.New("SELECT c1, c2, c3 FROM shop.wide WHERE c0 = 12345 AND c4 = 'text' LIMIT 10 SETTINGS max_threads = 1", "shop", nil)
+		if err != nil {
+			b.Fatal(err)
+		}
+		s.Caller = auth.DefaultUser()
+		q, err := resolver.Analyze(b.Context(), s.Force("readonly", "2"), catalog)
+		if err != nil {
+			b.Fatal(err)
+		}
+		q.Render(names, "")
+	}
 }
 
 // shapes are statements of a size n, over a wideCatalog of that size.
@@ -43,13 +69,13 @@ var shapes = map[string]func(n int) string{
 	"session calls": func(n int) string { return "SELECT " + numbered("currentSchemas(", n) + numbered(")", n) },
 	"settings":      func(n int) string { return "SELECT 1 SETTINGS " + numbered("s# = #, ", n) + "x = 1" },
 	"filters": func(n int) string {
-		return "WITH 1 AS x " + numbered("(SELECT 1 FROM t# SETTINGS additional_table_filters = {'shop.t#': '1'}) UNION ALL ", n) + "SELECT 1"
+		return numbered("(SELECT 1 FROM t# SETTINGS additional_table_filters = {'shop.t#': '1'}) UNION ALL ", n) + "SELECT 1"
 	},
 }
 
 // wideCatalog has n tables, one of n columns, and one that stands for all but the last of those.
 type wideCatalog struct {
-	fakeCatalog
+	resolvetest.Catalog
 	byName map[string]*meta.Table
 }
 
@@ -57,7 +83,7 @@ func newWideCatalog(n int) wideCatalog {
 	c, wide := wideCatalog{byName: map[string]*meta.Table{}}, &storev1.Table{Name: "wide"}
 	add := func(def *storev1.Table) {
 		def.Database, c.byName[def.Name] = "shop", &meta.Table{Def: def}
-		c.fakeCatalog = append(c.fakeCatalog, c.byName[def.Name])
+		c.Catalog = append(c.Catalog, c.byName[def.Name])
 	}
 	for i := range n {
 		add(&storev1.Table{Name: fmt.Sprint("t", i)})
@@ -79,12 +105,12 @@ func (c wideCatalog) Table(database, name string) *meta.Table {
 func frontDoor(t testing.TB, shape string, n int) func() {
 	text, catalog := shapes[shape](n), newWideCatalog(n)
 	return func() {
-		sql, _, err := Read(nil, strings.NewReader(text), MaxSize)
-		var s *Statement
+		sql, _, err := Read(nil, strings.NewReader(text), resolve.MaxSize)
+		var s *resolve.Statement
 		if err == nil {
-			s, err = New(sql, "shop", nil)
+			s, err = resolve.New(sql, "shop", nil)
 		}
-		var q *Query
+		var q *resolve.Query
 		if err == nil {
 			s.Caller = auth.DefaultUser()
 			q, err = resolver.Analyze(t.Context(), s, catalog)
@@ -92,7 +118,7 @@ func frontDoor(t testing.TB, shape string, n int) func() {
 		if err != nil {
 			t.Fatalf("%s: %v", shape, err)
 		}
-		_, _, _ = Mask(sql), q.Spreadable(nil), q.Render(engineNames, "")
+		_, _, _ = secrets.Mask(sql), spread.Allowed(q, nil), q.Render(map[string]string{"shop": "SHOP"}, "")
 	}
 }
 

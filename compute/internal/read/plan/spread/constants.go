@@ -1,10 +1,11 @@
-package resolve
+package spread
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -276,9 +277,9 @@ func (s *survey) call(f *fragment, at int) (c conversion, known bool) {
 	switch {
 	case aggregate:
 		return conversion{}, spread
-	case function.Name == "" || sessionFunctions[strings.ToLower(name)] != 0: // A keyword, a type, a table or a SQL function.
+	case function.Name == "" || resolve.IsSessionFunction(name): // A keyword, a type, a table or a SQL function.
 		return conversion{}, true
-	case readsDictionary(function.Name):
+	case resolve.ReadsDictionary(function.Name):
 		if s.fragile(s.worstClass(s.attributes)) {
 			c.class = classOther
 		}

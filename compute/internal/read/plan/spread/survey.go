@@ -1,9 +1,10 @@
-package resolve
+package spread
 
 import (
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -13,7 +14,7 @@ type fragment struct {
 	// from is where the expressions begin: a view's text starts with its columns.
 	from int
 	// query is nil for a function, whose parameters may be constants whatever they are called.
-	query *Query
+	query *resolve.Query
 	// varying says, of each opening bracket, whether its value or its function's is certain to be no constant.
 	varying []bool
 	// typeBytes counts the text of its casts' types that has been read.
@@ -28,9 +29,9 @@ type survey struct {
 	zoned bool
 	// types has the types of the tables' columns by their names, and computed the names of those that are ALIAS.
 	types    map[string][]string
-	computed set[string]
+	computed nameSet
 	// defined has the names of columns that the statement also gives to expressions, which may be constants.
-	defined set[string]
+	defined nameSet
 	// attributes are the types in the dictionaries that it reads.
 	attributes []string
 	classes    map[string]class // by type, as far as they were needed
@@ -41,10 +42,10 @@ type survey struct {
 	arithmetic           arithmetic
 }
 
-func newSurvey(q *Query, functions *Functions) *survey {
+func newSurvey(q *resolve.Query, functions *Functions) *survey {
 	s := &survey{functions: functions, types: map[string][]string{}, classes: map[string]class{}}
 	s.addQuery(q, 0)
-	var called set[string]
+	var called nameSet
 	for i := 0; i < len(s.fragments); i++ {
 		f := s.fragments[i]
 		s.noteDefinitions(f)
@@ -60,8 +61,8 @@ func newSurvey(q *Query, functions *Functions) *survey {
 	return s
 }
 
-func (s *survey) addQuery(q *Query, from int) {
-	s.fragments = append(s.fragments, &fragment{Text: q.text, from: from, query: q})
+func (s *survey) addQuery(q *resolve.Query, from int) {
+	s.fragments = append(s.fragments, &fragment{Text: q.Tokens(), from: from, query: q})
 	s.zoned = s.zoned || !isUTC(q.Params.Get(zoneSetting)) || !isUTC(q.Settings[zoneSetting])
 	if _, set := q.Settings[zoneSetting]; set { // Another clause may give it another value.
 		for _, setting := range q.Clauses() {
@@ -71,10 +72,10 @@ func (s *survey) addQuery(q *Query, from int) {
 	s.addSources(q)
 }
 
-func (s *survey) addSources(q *Query) {
+func (s *survey) addSources(q *resolve.Query) {
 	for _, source := range q.Sources {
 		switch {
-		case source.Kind == ScopeKind: // Its text is part of the query's.
+		case source.Kind == resolve.ScopeKind: // Its text is part of the query's.
 			s.addSources(source.Inner)
 		case source.Dictionary != nil:
 			for _, c := range source.Dictionary.Def.Columns {
@@ -90,7 +91,7 @@ func (s *survey) addSources(q *Query) {
 				}
 			}
 		case source.Inner != nil:
-			t := source.Inner.text
+			t := source.Inner.Tokens()
 			s.addQuery(source.Inner, t.Find(0, t.Len(), "AS")+1)
 		}
 	}

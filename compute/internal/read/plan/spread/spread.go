@@ -1,4 +1,6 @@
-package resolve
+// Package spread decides whether a resolved query gives one server's answer when its large tables are scanned on several nodes.
+// It does no I/O. Whatever it does not know keeps a query on one node, which is always right.
+package spread
 
 import (
 	"cmp"
@@ -6,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -18,14 +21,14 @@ var steadyFunctions = []string{
 // nodeColumns are the prefixes of the virtual columns that tell where a row is stored.
 var nodeColumns = []string{"_part", "_block_", "_table", "_shard", "_sample_", "_disk_", "_row_exists"}
 
-// Spreadable reports whether the query is of a shape known to give one server's answer when its large
+// Allowed reports whether the query is of a shape known to give one server's answer when its large
 // tables are scanned on several nodes.
-func (q *Query) Spreadable(functions *Functions) bool { return q.Obstacle(functions) == "" }
+func Allowed(q *resolve.Query, functions *Functions) bool { return Obstacle(q, functions) == "" }
 
-// Obstacle names the first thing that keeps the query from being Spreadable.
-func (q *Query) Obstacle(functions *Functions) string {
+// Obstacle names the first thing that keeps the query from being Allowed.
+func Obstacle(q *resolve.Query, functions *Functions) string {
 	functions = cmp.Or(functions, &Functions{})
-	if obstacle := q.shapeObstacle(functions.Volatile); obstacle != "" {
+	if obstacle := shapeObstacle(q, functions.Volatile); obstacle != "" {
 		return obstacle
 	}
 	s := newSurvey(q, functions)
@@ -36,16 +39,16 @@ func (q *Query) Obstacle(functions *Functions) string {
 }
 
 // shapeObstacle names a source, a setting, a join or a volatile function that keeps the query, or one inside it, on one node.
-func (q *Query) shapeObstacle(volatile map[string]bool) string {
-	t := q.text
+func shapeObstacle(q *resolve.Query, volatile map[string]bool) string {
+	t := q.Tokens()
 	switch setting := q.Settings.SpreadObstacle(); {
-	case q.merges:
+	case q.Merges():
 		return "merge() or a table that is read through it"
 	case len(q.System) > 0:
 		return "a system table"
 	case q.Outside:
 		return "an outside source"
-	case mayShareSet(q.withViews()):
+	case mayShareSet(withViews(q)):
 		return "an IN over a subquery that filters several tables"
 	case setting != "":
 		return "the setting " + setting
@@ -58,7 +61,7 @@ func (q *Query) shapeObstacle(volatile map[string]bool) string {
 		name := strings.ToLower(token.Value())
 		called := t.At(i+1).Is("(") || t.At(i-1).Is("APPLY") || t.At(i-1).Is("(") && t.At(i+1).Is(",", ")") && strings.HasPrefix(name, "rand")
 		switch {
-		case called && volatile[name] && !slices.Contains(steadyFunctions, name) && !rewritten(token.Value()),
+		case called && volatile[name] && !slices.Contains(steadyFunctions, name) && !resolve.IsRewritten(token.Value()),
 			called && (name == "generaterandom" || name == "fuzzjson" || name == "input" || name == "dictionary"):
 			return "the function " + token.Value()
 		case token.Is("EXISTS", "RECURSIVE", "FILL", "EXPLAIN", "DESCRIBE") || i == 0 && token.Is("DESC"):
@@ -72,11 +75,11 @@ func (q *Query) shapeObstacle(volatile map[string]bool) string {
 		}
 	}
 	for _, s := range q.Sources {
-		if s.Dictionary != nil && s.Inner.Volatile(volatile) {
+		if s.Dictionary != nil && Volatile(s.Inner, volatile) {
 			return "a dictionary whose query is not deterministic"
 		}
 		if s.Inner != nil {
-			if obstacle := s.Inner.shapeObstacle(volatile); obstacle != "" {
+			if obstacle := shapeObstacle(s.Inner, volatile); obstacle != "" {
 				return obstacle
 			}
 		}
@@ -85,20 +88,14 @@ func (q *Query) shapeObstacle(volatile map[string]bool) string {
 }
 
 // Volatile reports whether the query, or one inside it, may give another answer over the same tables.
-func (q *Query) Volatile(volatile map[string]bool) bool {
-	for i, t := 0, q.text; i < t.Len(); i++ {
+func Volatile(q *resolve.Query, volatile map[string]bool) bool {
+	for i, t := 0, q.Tokens(); i < t.Len(); i++ {
 		name := t.At(i).Value()
-		if t.At(i+1).Is("(") && (volatile[strings.ToLower(name)] || strings.EqualFold(name, "generateRandom")) && !rewritten(name) {
+		if t.At(i+1).Is("(") && (volatile[strings.ToLower(name)] || strings.EqualFold(name, "generateRandom")) && !resolve.IsRewritten(name) {
 			return true
 		}
 	}
-	return q.Outside || slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Inner != nil && s.Inner.Volatile(volatile) })
-}
-
-// Subquery reports whether the query has more than one SELECT. Spread, it must then compute each inner one
-// once and send it out: on each node apart, a LIMIT or an any() might pick different rows.
-func (q *Query) Subquery() bool {
-	return q.subquery || slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Kind == "VIEW" })
+	return q.Outside || slices.ContainsFunc(q.Sources, func(s resolve.Source) bool { return s.Inner != nil && Volatile(s.Inner, volatile) })
 }
 
 // spreadableJoin accepts the joins in which each left row's fate depends on that row alone.

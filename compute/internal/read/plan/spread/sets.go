@@ -1,10 +1,11 @@
-package resolve
+package spread
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -55,9 +56,9 @@ func mayShareSet(t *sqltext.Text, references []parse.Reference) bool {
 }
 
 // withViews returns the query after its views, as if they were its named subqueries, and where that text names tables.
-func (q *Query) withViews() (*sqltext.Text, []parse.Reference) {
-	if !slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Kind == "VIEW" }) {
-		return q.text, q.Shape.Tables
+func withViews(q *resolve.Query) (*sqltext.Text, []parse.Reference) {
+	if !slices.ContainsFunc(q.Sources, func(s resolve.Source) bool { return s.Kind == "VIEW" }) {
+		return q.Tokens(), q.Shape.Tables
 	}
 	var joined joinedText
 	joined.add(q)
@@ -70,7 +71,7 @@ type joinedText struct {
 	tables []parse.Reference
 }
 
-func (j *joinedText) add(q *Query) {
+func (j *joinedText) add(q *resolve.Query) {
 	for _, s := range q.Sources {
 		if s.Kind == "VIEW" {
 			j.write("WITH _ AS (", 4)
@@ -81,7 +82,7 @@ func (j *joinedText) add(q *Query) {
 	for _, r := range q.Shape.Tables {
 		j.tables = append(j.tables, parse.Reference{Token: j.tokens + r.Token, InFrom: r.InFrom})
 	}
-	j.write(q.SQL, q.text.Len())
+	j.write(q.SQL, q.Tokens().Len())
 }
 
 func (j *joinedText) write(sql string, tokens int) {

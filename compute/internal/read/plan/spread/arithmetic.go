@@ -1,4 +1,4 @@
-package resolve
+package spread
 
 import (
 	"regexp"

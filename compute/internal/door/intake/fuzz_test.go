@@ -1,4 +1,4 @@
-package resolve
+package intake
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package resolve
+package intake
 
 import (
 	"io"
@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 )
 
@@ -59,7 +60,7 @@ var requests = []string{
 func TestReadFindsWhereDataBegins(t *testing.T) {
 	for _, request := range requests {
 		wantSQL, wantData, _ := strings.Cut(request, "|")
-		sql, data, err := readAll(iotest.OneByteReader(strings.NewReader(wantSQL+wantData)), DefaultMaxSize)
+		sql, data, err := readAll(iotest.OneByteReader(strings.NewReader(wantSQL+wantData)), resolve.DefaultMaxSize)
 		if sql != wantSQL || data != wantData || err != nil {
 			t.Errorf("%q: got %q and %q (%v)", request, sql, data, err)
 		}
@@ -92,7 +93,7 @@ func TestReadLimitsSQLButNotData(t *testing.T) {
 }
 
 func TestReadTakesNoBrokenRequestForAWholeOne(t *testing.T) {
-	for _, limit := range []int{30, DefaultMaxSize} {
+	for _, limit := range []int{30, resolve.DefaultMaxSize} {
 		broken := io.MultiReader(strings.NewReader("INSERT INTO t FORMAT TSV\n1\n2\n3\n4\n5\n"), iotest.ErrReader(io.ErrUnexpectedEOF))
 		if _, data, err := readAll(broken, limit); err == nil {
 			t.Errorf("limit %d: read %q without an error", limit, data)

@@ -1,9 +1,11 @@
-package resolve
+package spread
 
 import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 )
 
 // Function is what the engine says of one of its functions.
@@ -25,8 +27,20 @@ type Functions struct {
 	Volatile map[string]bool
 }
 
-func words(text string) set[string] {
-	s := set[string]{}
+type nameSet map[string]bool
+
+// add reports whether the name is new.
+func (s *nameSet) add(name string) bool {
+	if *s == nil {
+		*s = nameSet{}
+	}
+	had := (*s)[name]
+	(*s)[name] = true
+	return !had
+}
+
+func words(text string) nameSet {
+	s := nameSet{}
 	for word := range strings.FieldsSeq(text) {
 		s.add(word)
 	}
@@ -166,5 +180,5 @@ func neverFolded(f Function) bool {
 		"Type Conversion", "UUID":
 		return f.Name != "timezoneOf"
 	}
-	return f.Name == "assumeNotNull" || f.Name == "materialize" || strings.HasPrefix(f.Name, "arrayReduce") || readsDictionary(f.Name)
+	return f.Name == "assumeNotNull" || f.Name == "materialize" || strings.HasPrefix(f.Name, "arrayReduce") || resolve.ReadsDictionary(f.Name)
 }
