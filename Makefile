@@ -1,4 +1,4 @@
-.PHONY: build test test-long test-generated test-console test-k8s test-lake test-race chaos soak conformance lint proto bench
+.PHONY: build test test-long test-generated test-console test-k8s test-lake test-race chaos soak conformance conformance-parser lint proto bench
 
 build:
 	go build -o bin/ ./cmd/...
@@ -81,6 +81,9 @@ conformance:
 	@test -d '$(DIR)' || { echo 'usage: make conformance DIR=folder [MODE=split|mixed|whole] [RUN=regexp] [KNOWN=file] [REPORT=file]' >&2; exit 2; }
 	TIDEHOUSE_SQL_DIR='$(abspath $(DIR))' TIDEHOUSE_SQL_KNOWN='$(abspath $(KNOWN))' TIDEHOUSE_SQL_REPORT='$(abspath $(REPORT))' \
 		go test -C e2e/sql -run '^TestConformance$$/($(MODE))/($(RUN))' -count 1 -timeout 3h
+
+conformance-parser:
+	TIDEHOUSE_SQL_DIR='$(abspath $(DIR))' go test ./compute/internal/sql/parse -run '^TestParserAgreesWithTheEngine$$' -count 1 -v -timeout 1h
 
 # The last step generates into a spare folder, so that it neither changes the tree nor needs it clean.
 # golangci-lint's cache holds absolute paths, so one that checkouts share reports on another's files.

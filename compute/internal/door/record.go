@@ -22,7 +22,7 @@ func (x *execution) recorded(ctx context.Context, run func(context.Context) erro
 	params.Set("query_id", cmp.Or(params.Get("query_id"), uuid.NewString()))
 	x.req.Input.Params = params
 
-	client, shown := x.req.Client, secrets.Mask(x.parsed.SQL)
+	client, shown := x.req.Client, secrets.Mask(x.parsed.Tokens())
 	ctx, entry, err := x.door.Activity.Begin(ctx, &clusterv1.Query{
 		Id: activity.Text(x.queryID()), User: client.User, Text: activity.Text(shown), Node: x.door.Node,
 		Address: client.Address, Agent: activity.Text(client.Agent), Native: client.Connected,

@@ -25,7 +25,7 @@ func (a *attempt) explain(ctx context.Context, err error) error {
 	exception, _ := errors.AsType[*cherr.Error](err)
 	ours := exception != nil && exception.Code == cherr.NotImplemented && exception.Header == nil // The engine's errors have a header.
 	// A syntax error quotes the statement, which must therefore hold no secret.
-	if ours && a.x.req.Data == nil && secrets.Mask(a.SQL) == a.SQL {
+	if ours && a.x.req.Data == nil && secrets.Mask(a.Tokens()) == a.SQL {
 		if _, unreadable := e.Format(ctx, a.SQL); cherr.Has(unreadable, cherr.SyntaxError) {
 			return unreadable
 		}

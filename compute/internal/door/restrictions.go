@@ -35,7 +35,7 @@ func (r restrictions) refuse(s *resolve.Statement) error {
 	case s.Settings.Off("allow_ddl") && s.Is(parse.DDL):
 		return cherr.New(cherr.QueryIsProhibited, "Cannot execute query. DDL queries are prohibited for the user %s", s.Caller.User())
 	case s.Is(parse.Defines):
-		return secrets.CheckUnmasked(s.SQL)
+		return secrets.CheckUnmasked(s.Tokens())
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,7 +22,9 @@ type Engine struct {
 	cfg    Config
 	client *http.Client
 	// admin is the pool for Select.
-	admin     clickhouse.Conn
+	admin clickhouse.Conn
+	// syntax is the restricted user's pool for questions to the parser.
+	syntax    clickhouse.Conn
 	codeNames map[cherr.Code]string
 	timeZone  string
 	// drops has the scratch databases that are being dropped.
@@ -61,6 +64,10 @@ func Start(ctx context.Context, cfg Config) (*Engine, error) {
 		p.Stop()
 		return nil, err
 	}
+	if e.syntax, err = e.connect(restrictedUser, EmptyDatabase, idleSyntaxConnections); err != nil {
+		p.Stop()
+		return nil, errors.Join(err, e.admin.Close())
+	}
 	if err := e.prepare(ctx); err != nil {
 		e.Stop()
 		return nil, err
@@ -87,5 +94,5 @@ func (e *Engine) TimeZone() string { return e.timeZone }
 func (e *Engine) Stop() {
 	e.Process.Stop()
 	e.drops.Close()
-	_ = e.admin.Close() // Its connections have nobody to talk to.
+	_, _ = e.admin.Close(), e.syntax.Close() // Their connections have nobody to talk to.
 }

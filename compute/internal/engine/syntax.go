@@ -9,6 +9,9 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
+// idleSyntaxConnections is how many connections stay open for questions to the parser, which most statements do not need.
+const idleSyntaxConnections = 2
+
 // Highlighted is a range of bytes of a statement, and what the engine's parser took it for: "keyword", "identifier", "function",
 // "alias", "number", "string" and a few more.
 type Highlighted struct {
@@ -21,17 +24,17 @@ type Highlighted struct {
 func (e *Engine) Highlight(ctx context.Context, sql string, params url.Values) ([]Highlighted, error) {
 	query := "SELECT r.1 AS begin, r.2 AS end, toString(r.3) AS role " +
 		"FROM (SELECT arrayJoin(highlightQuery(" + sqltext.Quote(sql) + ")) AS r)"
-	return Ask[Highlighted](ctx, e, syntaxRequest(query, params))
+	return ask[Highlighted](ctx, e, e.syntax, syntaxRequest(query, params))
 }
 
 // ExplainAST returns a line for each node of a statement's syntax tree, indented by its depth. The statement is not run, but the
 // engine applies its SETTINGS.
 func (e *Engine) ExplainAST(ctx context.Context, sql string, params url.Values) ([]string, error) {
-	return Ask[string](ctx, e, syntaxRequest("EXPLAIN AST "+sql, params))
+	return ask[string](ctx, e, e.syntax, syntaxRequest("EXPLAIN AST "+sql, params))
 }
 
 func syntaxRequest(sql string, params url.Values) Request {
-	all := url.Values{"database": {EmptyDatabase}, "log_queries": {"0"}, "max_query_size": {strconv.Itoa(len(sql) + 1024)}}
+	all := url.Values{"log_queries": {"0"}, "max_query_size": {strconv.Itoa(len(sql) + 1024)}}
 	maps.Copy(all, params)
 	return Request{SQL: sql, Params: all}
 }

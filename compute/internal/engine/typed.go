@@ -54,6 +54,10 @@ func Ask[T any](ctx context.Context, e *Engine, r Request) ([]T, error) {
 		return nil, err
 	}
 	defer conn.Close()
+	return ask[T](ctx, e, conn, r)
+}
+
+func ask[T any](ctx context.Context, e *Engine, conn clickhouse.Conn, r Request) ([]T, error) {
 	settings, parameters := clickhouse.Settings{}, clickhouse.Parameters{}
 	for name, values := range r.Params {
 		if len(values) == 0 || slices.Contains(HTTPOnly, name) || changesPackets(name) {

@@ -98,16 +98,6 @@ func Tokens(text string) iter.Seq[Token] {
 	}
 }
 
-// Contains reports whether any token of text matches.
-func Contains(text string, match func(Token) bool) bool {
-	for t := range Tokens(text) {
-		if match(t) {
-			return true
-		}
-	}
-	return false
-}
-
 // Next returns the next token, or one of kind End.
 func (l *Lexer) Next() Token {
 	for l.pos < len(l.text) {

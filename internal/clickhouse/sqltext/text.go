@@ -60,6 +60,16 @@ func (t *Text) Find(from, to int, texts ...string) int {
 	return min(from, to)
 }
 
+// Contains reports whether any token matches.
+func (t *Text) Contains(match func(Token) bool) bool {
+	for i := range t.Len() {
+		if match(t.At(i)) {
+			return true
+		}
+	}
+	return false
+}
+
 // Slice returns the source of a range.
 func (t *Text) Slice(from, to int) string {
 	if to = min(to, t.Len()); from >= to {

@@ -47,7 +47,7 @@ func planSelect(ctx context.Context, req command.Request) (selectPlan, error) {
 	s := req.Statement
 	// Under readonly, the engine cancels a query as soon as its client leaves. A query that reads its own settings is left as it is,
 	// since drivers find out that way whether their user is read-only.
-	if !s.Settings.ReadOnly() && !asksForSettings(s.SQL) {
+	if !s.Settings.ReadOnly() && !asksForSettings(s.Tokens()) {
 		s = s.Force("readonly", "2")
 	}
 	if req.External != nil && !req.Caller.IsDefault() {
@@ -97,10 +97,11 @@ func modeFor(q *resolve.Query, req command.Request) exec.Mode {
 }
 
 // asksForSettings reports whether a query may read its own settings.
-func asksForSettings(sql string) bool {
-	l := sqltext.NewLexer(sql)
-	for last, t := l.Next(), l.Next(); t.Kind != sqltext.End; last, t = t, l.Next() {
-		if last.Is(".", "FROM", "SHOW", "CHANGED") && (t.Is("SETTINGS", "SETTING") || t.Value() == "settings") || t.Is("getSetting", "getSettingOrDefault") {
+func asksForSettings(text *sqltext.Text) bool {
+	for i := 1; i < text.Len(); i++ {
+		t := text.At(i)
+		named := text.At(i-1).Is(".", "FROM", "SHOW", "CHANGED") && (t.Is("SETTINGS", "SETTING") || t.Value() == "settings")
+		if named || t.Is("getSetting", "getSettingOrDefault") {
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
@@ -57,7 +58,7 @@ func FuzzLongValuesHideNoCall(f *testing.F) {
 			t.Fatalf("passed on %q", data)
 		}
 		for _, token := range sqltext.Lex(values) {
-			if token.Is("SELECT") || token.IsName() && sessionFunctions[strings.ToLower(token.Value())] != 0 {
+			if token.Is("SELECT") || token.IsName() && resolve.IsSessionFunction(token.Value()) {
 				t.Fatalf("passed on %s", token.Text)
 			}
 		}

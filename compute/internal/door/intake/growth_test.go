@@ -118,7 +118,7 @@ func frontDoor(t testing.TB, shape string, n int) func() {
 		if err != nil {
 			t.Fatalf("%s: %v", shape, err)
 		}
-		_, _, _ = secrets.Mask(sql), spread.Allowed(q, nil), q.Render(map[string]string{"shop": "SHOP"}, "")
+		_, _, _ = secrets.Mask(s.Tokens()), spread.Allowed(q, nil), q.Render(map[string]string{"shop": "SHOP"}, "")
 	}
 }
 

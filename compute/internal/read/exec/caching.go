@@ -72,11 +72,10 @@ func (p *cachePolicy) forgetReads() { p.recent.Purge() }
 var shapeSeed = maphash.MakeSeed()
 
 // shapeOf is the same for queries that differ only in the literals that they look up. Another range makes another shape.
-func shapeOf(database, sql string) uint64 {
+func shapeOf(database string, t *sqltext.Text) uint64 {
 	var h maphash.Hash
 	h.SetSeed(shapeSeed)
 	h.WriteString(database)
-	t := sqltext.Parse(sql)
 	for i := range t.Len() {
 		literal := t.At(i).Kind == sqltext.Number || t.At(i).Kind == sqltext.String
 		if !literal || !t.At(i-1).Is("=") || t.At(i-2).Is("<", ">", "!") {
@@ -89,7 +88,7 @@ func shapeOf(database, sql string) uint64 {
 // guardAgainstScans returns run, marking the query first if it is a scan. It is for queries over tables that the cache cannot hold.
 func (p *cachePolicy) guardAgainstScans(reads footprint, run func(context.Context, *Bound) error) func(context.Context, *Bound) error {
 	return func(ctx context.Context, b *Bound) error {
-		shape := shapeOf(b.Query.Database, b.Query.SQL)
+		shape := shapeOf(b.Query.Database, b.Query.Tokens())
 		until, _ := p.exempt.Get(shape)
 		exempt := time.Now().Before(until)
 		b.scan = !exempt && p.isScan(ctx, b, reads.columns)

@@ -1,6 +1,10 @@
 package exec
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+)
 
 func TestSelectOf(t *testing.T) {
 	for sql, want := range map[string]string{
@@ -18,11 +22,11 @@ func TestSelectOf(t *testing.T) {
 
 func TestOnlyWhatIsLookedUpIsLeftOutOfAShape(t *testing.T) {
 	const sql = "SELECT a FROM t WHERE k = 1 AND s = 'x' AND d >= 5"
-	shape := shapeOf("db", sql)
-	if shapeOf("db", "SELECT a FROM t WHERE k = 22  AND s = '' AND d >= 5") != shape {
+	shape := shapeOf("db", sqltext.Parse(sql))
+	if shapeOf("db", sqltext.Parse("SELECT a FROM t WHERE k = 22  AND s = '' AND d >= 5")) != shape {
 		t.Error("other keys make another shape")
 	}
-	if shapeOf("db", "SELECT a FROM t WHERE k = 1 AND s = 'x' AND d >= 0") == shape || shapeOf("other", sql) == shape {
+	if shapeOf("db", sqltext.Parse("SELECT a FROM t WHERE k = 1 AND s = 'x' AND d >= 0")) == shape || shapeOf("other", sqltext.Parse(sql)) == shape {
 		t.Error("another query has the same shape")
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/functions"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
 	"github.com/tidehouse/tidehouse/compute/internal/read/plan"
-	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
 	"github.com/tidehouse/tidehouse/compute/internal/read/snapshot"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"

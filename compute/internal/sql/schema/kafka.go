@@ -42,7 +42,8 @@ func declaredKafka(k *storev1.Kafka) string {
 	var settings []string
 	for _, name := range slices.Sorted(maps.Keys(k.Settings)) {
 		value := sqltext.Literal(k.Settings[name])
-		if strings.Contains(name, "password") || strings.HasSuffix(name, "_url") && secrets.Mask("url("+value+")") != "url("+value+")" {
+		call := "url(" + value + ")"
+		if strings.Contains(name, "password") || strings.HasSuffix(name, "_url") && secrets.Mask(sqltext.Parse(call)) != call {
 			value = "'[HIDDEN]'"
 		}
 		settings = append(settings, sqltext.BareName(name)+" = "+value)

@@ -29,7 +29,7 @@ func (s Scope) CheckUnwritten(queries ...*resolve.Query) error {
 			if q.InPast() {
 				break
 			}
-			if strings.Contains(name, "parts") || (name == "tables" || name == "columns") && sqltext.Contains(q.SQL, maySize) {
+			if strings.Contains(name, "parts") || (name == "tables" || name == "columns") && q.Tokens().Contains(maySize) {
 				return cherr.Unsupported("Reading sizes from system.%s within a transaction that has written", name)
 			}
 		}

@@ -18,13 +18,12 @@ var secretInAddress = regexp.MustCompile(`//[^/]*@|[?;].+`)
 
 // Mask hides what may be a secret in SQL: any string after IDENTIFIED or PASSWORD, the keys of ciphers, and
 // the arguments of outside sources apart from a plain address. It errs towards hiding, and takes any text.
-func Mask(sql string) string { return mask(sql, true) }
+func Mask(t *sqltext.Text) string { return mask(t, true) }
 
 // MaskCalls hides only the secrets in the arguments of functions. It is for definitions, which people dump and run again.
-func MaskCalls(sql string) string { return mask(sql, false) }
+func MaskCalls(sql string) string { return mask(sqltext.Parse(sql), false) }
 
-func mask(sql string, byWords bool) string {
-	t := sqltext.Parse(sql)
+func mask(t *sqltext.Text, byWords bool) string {
 	var edits []sqltext.Edit
 	until, address, nested := 0, -1, false
 	for i := range t.Len() {
@@ -58,14 +57,13 @@ func mask(sql string, byWords bool) string {
 
 // CheckUnmasked refuses a definition that was copied from where its keys are hidden, such as SHOW CREATE. It would
 // work, and store wrong values.
-func CheckUnmasked(sql string) error {
-	if credential.Unfilled(sql) {
+func CheckUnmasked(t *sqltext.Text) error {
+	if credential.Unfilled(t.Source) {
 		return cherr.New(cherr.BadArguments, "The statement has %s for a secret. Put the secret in its place", credential.Placeholder)
 	}
-	if !strings.Contains(sql, hidden) {
+	if !strings.Contains(t.Source, hidden) {
 		return nil
 	}
-	t := sqltext.Parse(sql)
 	for i, until := 0, 0; i < t.Len(); i++ {
 		if t.At(i).Is("HMAC", "encrypt", "decrypt", "tryDecrypt", "aes_encrypt_mysql", "aes_decrypt_mysql") && t.At(i+1).Is("(") {
 			until = max(until, t.Skip(i+1))

@@ -3,6 +3,8 @@ package secrets
 import (
 	"fmt"
 	"testing"
+
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 func TestMaskHidesSecrets(t *testing.T) {
@@ -25,7 +27,7 @@ func TestMaskHidesSecrets(t *testing.T) {
 		if want == "" {
 			want = text
 		}
-		if got := Mask(text); got != want {
+		if got := Mask(sqltext.Parse(text)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

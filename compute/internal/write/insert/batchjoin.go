@@ -30,7 +30,7 @@ func batchableData(in Input) *strings.Reader {
 		return nil
 	case !in.Settings.AllowBatching():
 		return nil
-	case sqltext.Contains(in.SQL, func(t sqltext.Token) bool { return t.Is("SELECT") }):
+	case in.Tokens().Contains(func(t sqltext.Token) bool { return t.Is("SELECT") }):
 		return nil
 	}
 	return data
