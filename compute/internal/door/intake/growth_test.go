@@ -41,6 +41,7 @@ func BenchmarkWarmLookup(b *testing.B) {
 			b.Fatal(err)
 		}
 		s.Caller = auth.DefaultUser()
+		secrets.Mask(s.Tokens())
 		q, err := resolver.Analyze(b.Context(), s.Force("readonly", "2"), catalog)
 		if err != nil {
 			b.Fatal(err)
