@@ -149,7 +149,8 @@ func guardName(text []byte) error {
 	if text[0] >= '0' && text[0] <= '9' {
 		return nil
 	}
-	if name := string(text); strings.EqualFold(name, "SELECT") || resolve.IsRewritten(name) || strings.HasPrefix(name, engine.Prefix) || resolve.FindsTables(name) {
+	if name := string(text); strings.EqualFold(name, "SELECT") || resolve.IsRewritten(name) || strings.HasPrefix(name, engine.Prefix) ||
+		resolve.FindsTables(name) {
 		return cherr.Unsupported("%s in VALUES longer than max_query_size", name)
 	}
 	return nil

@@ -50,12 +50,14 @@ func SettingsAt(t *sqltext.Text, i int) []Setting {
 			for i = t.Skip(start); i < t.Len() && !t.At(i).Is(",", ")", ";") && (!t.At(i).IsName() || t.At(i-1).Is("-", "+", ":", ".")); {
 				i = t.Skip(i)
 			}
-			if s.Value = t.Slice(start, i); i == start+1 {
+			s.Value = t.Slice(start, i)
+			if i == start+1 {
 				s.Value = plainValue(t.At(start))
 			}
 		}
 		s.To = i
-		if settings = append(settings, s); !t.At(i).Is(",") {
+		settings = append(settings, s)
+		if !t.At(i).Is(",") {
 			break
 		}
 	}

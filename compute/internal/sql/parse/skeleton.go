@@ -45,7 +45,8 @@ func isReadByParser(t *sqltext.Text, i int) bool {
 
 // skeletonOf returns that of a part of a text. Its time is linear in the part's length.
 func skeletonOf(t *sqltext.Text, p part, ownLiterals bool) skeleton {
-	s := skeleton{ownLiterals: ownLiterals, text: append(make([]byte, 0, min(len(t.Source)+32, 4096)), p.lead.text...), tokens: p.lead.tokens}
+	s := skeleton{ownLiterals: ownLiterals, tokens: p.lead.tokens}
+	s.text = append(make([]byte, 0, min(len(t.Source)+32, 4096)), p.lead.text...)
 	s.anchors = append(s.anchors, anchor{s.tokens, p.from})
 	var last sqltext.Token
 	var cuts []cut // The innermost list is the last.

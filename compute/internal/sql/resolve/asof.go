@@ -67,7 +67,8 @@ func (s *Statement) takeAsOf(t *sqltext.Text, whole, inner []parse.Setting) (*St
 		if c.Value == next.AsOf || slices.Contains(next.InnerAsOf, c.Value) {
 			continue
 		}
-		if next.InnerAsOf = append(next.InnerAsOf, c.Value); len(next.InnerAsOf) > maxMoments {
+		next.InnerAsOf = append(next.InnerAsOf, c.Value)
+		if len(next.InnerAsOf) > maxMoments {
 			return nil, cherr.New(cherr.LimitExceeded, "%s can have %d values in a statement's subqueries", settings.AsOf, maxMoments)
 		}
 	}
@@ -143,7 +144,8 @@ func (s *scopes) noteCTEs(t *sqltext.Text, ctes []parse.CTE) error {
 		i, open := found.Name, found.Query
 		c := cte{at: i, visible: s.spans.list[s.spans.of[i]]}
 		if !joinsQueries(t, c.visible.from) { // Those of the first arm hold in all.
-			if c.visible.to = t.Len(); c.visible.outer >= 0 {
+			c.visible.to = t.Len()
+			if c.visible.outer >= 0 {
 				c.visible.to = t.Skip(c.visible.from - 1)
 			}
 		}
@@ -151,7 +153,8 @@ func (s *scopes) noteCTEs(t *sqltext.Text, ctes []parse.CTE) error {
 			c.body = span{from: open, to: t.Skip(open)}
 		}
 		name := t.At(i).Value()
-		if s.ctes[name] = append(s.ctes[name], c); len(s.ctes[name]) > maxNamesakes {
+		s.ctes[name] = append(s.ctes[name], c)
+		if len(s.ctes[name]) > maxNamesakes {
 			return cherr.New(cherr.LimitExceeded, "With %s in a subquery, %d common table expressions can have one name", settings.AsOf,
 				maxNamesakes)
 		}
@@ -174,7 +177,8 @@ func (q *Query) at(index int) *Query {
 // scopedReference is reference, at the version that holds at the position.
 func (q *Query) scopedReference(at parse.Reference) error {
 	in, t := q.at(at.Token), q.text
-	if in.lakes.at = at.Token; in == q || !t.At(at.Token).IsName() || t.At(at.Token+1).Is(".") {
+	in.lakes.at = at.Token
+	if in == q || !t.At(at.Token).IsName() || t.At(at.Token+1).Is(".") {
 		return in.reference(at)
 	}
 	// The engine would look for a bare name in the current database, which is that of the statement's version.

@@ -11,7 +11,8 @@ import (
 
 // ErrReadBuckets returns the error for a statement in which it would be unclear what read_buckets narrows.
 func ErrReadBuckets() error {
-	return cherr.New(cherr.BadArguments, "%s is for a SELECT from one table that holds its own rows, without joins or subqueries", settings.ReadBuckets)
+	return cherr.New(cherr.BadArguments, "%s is for a SELECT from one table that holds its own rows, without joins or subqueries",
+		settings.ReadBuckets)
 }
 
 // KeepBuckets narrows the query's table to ReadBuckets. The query must then run on one node.
@@ -29,7 +30,8 @@ func (q *Query) KeepBuckets() error {
 		first, err1 := strconv.ParseUint(strings.TrimSpace(from), 10, 32)
 		last, err2 := strconv.ParseUint(strings.TrimSpace(to), 10, 32)
 		if err1 != nil || err2 != nil || first > last || last >= uint64(len(wanted)) {
-			return cherr.New(cherr.BadArguments, "%s takes buckets and ranges such as '0,4-7', and table %s has those from 0 to %d", settings.ReadBuckets, whole.Def.Name, len(wanted)-1)
+			return cherr.New(cherr.BadArguments, "%s takes buckets and ranges such as '0,4-7', and table %s has those from 0 to %d",
+				settings.ReadBuckets, whole.Def.Name, len(wanted)-1)
 		}
 		for i := first; i <= last; i++ {
 			wanted[i] = true

@@ -33,7 +33,8 @@ func Defaults(def *storev1.Table) []string {
 		for to < end && !endsDefault(t, to) {
 			to = t.Skip(to)
 		}
-		if expressions[i] = t.Slice(from, to); expressions[i] == "" { // EPHEMERAL alone.
+		expressions[i] = t.Slice(from, to)
+		if expressions[i] == "" { // EPHEMERAL alone.
 			expressions[i] = "defaultValueOfTypeName(" + sqltext.Quote(c.Type) + ")"
 		}
 	}

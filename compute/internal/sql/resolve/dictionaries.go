@@ -55,7 +55,8 @@ func (q *Query) dictionaryArgument(open int, alias bool) error {
 	if t == nil || model.KindOf(t.Def) != model.Dictionary {
 		return cherr.New(cherr.BadArguments, "Dictionary (%s) not found", sqltext.Name(written))
 	}
-	h := hole{Edit: sqltext.Edit{From: open + 1, To: c.Pos, With: sqltext.Quote("." + name)[1:]}, before: "'", database: dictionaryDatabase(t)}
+	h := hole{Edit: sqltext.Edit{From: open + 1, To: c.Pos, With: sqltext.Quote("." + name)[1:]}, before: "'",
+		database: dictionaryDatabase(t)}
 	if alias {
 		h.before, h.With = "('", h.With+" AS "+sqltext.Name(sqltext.Quote(written))+")"
 	}

@@ -21,7 +21,8 @@ type FileInsert struct {
 
 // notRowWise are keywords, and functions whose answers depend on the rows beside or on the node.
 var notRowWise = []string{
-	"SELECT", "WITH", "FROM", "DISTINCT", "TOP", "OVER", "APPLY", "JOIN", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "LIMIT", "OFFSET", "FETCH",
+	"SELECT", "WITH", "FROM", "DISTINCT", "TOP", "OVER", "APPLY", "JOIN", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "LIMIT",
+	"OFFSET", "FETCH",
 	"UNION", "EXCEPT", "INTERSECT", "FORMAT", "INTO", "SETTINGS", "runningAccumulate", "runningConcurrency", "runningDifference",
 	"runningDifferenceStartingWithFirstValue", "neighbor", "rowNumberInAllBlocks", "rowNumberInBlock", "blockNumber", "blockSize",
 	// These read the clock, and need no brackets.
@@ -49,13 +50,15 @@ func (s *Statement) FileInsert() *FileInsert {
 		f.where += 2
 	}
 	f.end = t.Find(f.where, last, "SETTINGS")
-	if settings := parse.SettingsAt(t, f.end); f.end < last && (len(settings) == 0 || settings[len(settings)-1].To != last) || f.where != f.end && !t.At(f.where).Is("WHERE") {
+	if settings := parse.SettingsAt(t, f.end); f.end < last && (len(settings) == 0 || settings[len(settings)-1].To != last) ||
+		f.where != f.end && !t.At(f.where).Is("WHERE") {
 		return nil
 	}
 	for _, span := range [][2]int{{selected + 1, from}, {f.where + 1, f.end}} {
 		for i := span[0]; i < span[1]; i++ {
 			token := t.At(i)
-			if token.Is(";") || token.IsName() && slices.ContainsFunc(notRowWise, func(word string) bool { return strings.EqualFold(word, token.Value()) }) {
+			if token.Is(";") || token.IsName() &&
+				slices.ContainsFunc(notRowWise, func(word string) bool { return strings.EqualFold(word, token.Value()) }) {
 				return nil
 			}
 			if token.IsName() && t.At(i+1).Is("(") && !token.Is("AND", "OR", "NOT", "IN", "BETWEEN", "WHEN", "THEN", "ELSE") {

@@ -28,7 +28,8 @@ func checkExpression(setting, sql string) error {
 			return auth.ErrReservedName()
 		case parse.IsSetFunction(name) && !t.At(i-1).Is(".") && maySetBeTable(t, i):
 			plain = false
-		case name == "_database", name == "_partition_id", name == "_partition_value", t.At(i).Is("currentUser", "current_user", "session_user"),
+		case name == "_database", name == "_partition_id", name == "_partition_value",
+			t.At(i).Is("currentUser", "current_user", "session_user"),
 			called && (t.At(i).Is("hasColumnInTable", "dictionary", "format") || FindsTables(name) || ReachesOutside(name)):
 			plain = false
 		}
@@ -80,7 +81,8 @@ func checkFilters(statement parse.Statement, clauses []parse.Setting) error {
 		}
 		for _, at := range keys {
 			// The engine takes an empty key for every table without an alias, those inside views too.
-			if key := t.At(at).Value(); key == "" || len(key) > maxKeyBytes || strings.HasPrefix(key, engine.Prefix) || strings.HasPrefix(key, "__table") {
+			if key := t.At(at).Value(); key == "" || len(key) > maxKeyBytes || strings.HasPrefix(key, engine.Prefix) ||
+				strings.HasPrefix(key, "__table") {
 				return cherr.Unsupported("The key %.200s in %s", sqltext.Quote(key), settings.TableFilters)
 			}
 			if err := checkExpression(settings.TableFilters, t.At(at+2).Value()); err != nil {
@@ -123,7 +125,8 @@ func (q *Query) mapFilters() error {
 			key := t.At(at).Value()
 			for rest, dotted := key, true; dotted; _, rest, dotted = strings.Cut(rest, ".") {
 				if indirect[rest] {
-					return cherr.Unsupported("%s for %s, which may be a temporary table or one that is read through another,", settings.TableFilters, key)
+					return cherr.Unsupported("%s for %s, which may be a temporary table or one that is read through another,",
+						settings.TableFilters, key)
 				}
 			}
 			if q.Database == model.SystemDatabase && !strings.Contains(key, ".") {

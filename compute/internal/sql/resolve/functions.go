@@ -26,7 +26,10 @@ var outsideFunctions = map[string]auth.Privilege{
 	"remoteSecure": auth.Remote, "azureBlobStorage": auth.Azure, "mysql": auth.MySQL, "postgresql": auth.Postgres,
 }
 
-var enumerating = []string{"merge", "eval", "loop", "mergeTreeIndex", "mergeTreeProjection", "mergeTreeTextIndex", "mergeTreeAnalyzeIndexes", "mergeTreeAnalyzeIndexesUUID"}
+var enumerating = []string{
+	"merge", "eval", "loop", "mergeTreeIndex", "mergeTreeProjection", "mergeTreeTextIndex", "mergeTreeAnalyzeIndexes",
+	"mergeTreeAnalyzeIndexesUUID",
+}
 
 // FindsTables reports whether a table function finds tables, or makes SQL, from strings.
 func FindsTables(function string) bool { return slices.Contains(enumerating, function) }
@@ -87,7 +90,8 @@ func (q *Query) checkFunctions() error {
 // ReachesOutside covers all the engine's table functions that the privileges of outsideFunctions allow.
 func ReachesOutside(name string) bool {
 	return outsideFunctions[name] != 0 || strings.HasSuffix(name, "Cluster") ||
-		slices.ContainsFunc([]string{"iceberg", "deltaLake", "hudi", "paimon", "cluster"}, func(p string) bool { return strings.HasPrefix(name, p) })
+		slices.ContainsFunc([]string{"iceberg", "deltaLake", "hudi", "paimon", "cluster"},
+			func(p string) bool { return strings.HasPrefix(name, p) })
 }
 
 // constant reads an argument that is a string, a parameter, currentDatabase(), or those joined by || or concat.
@@ -101,7 +105,8 @@ func (q *Query) constant(at int) (value string, end int, ok bool) {
 		switch {
 		case t.At(at).Kind == sqltext.String:
 			pieces, at = append(pieces, t.At(at).Value()), at+1
-		case t.At(at).Is("{") && t.Has(at+2, ":", "String", "}") && !strings.Contains(q.Params.Get(engine.ParameterPrefix+t.At(at+1).Value()), `\`):
+		case t.At(at).Is("{") && t.Has(at+2, ":", "String", "}") &&
+			!strings.Contains(q.Params.Get(engine.ParameterPrefix+t.At(at+1).Value()), `\`):
 			pieces, at = append(pieces, q.Params.Get(engine.ParameterPrefix+t.At(at+1).Value())), at+5
 		case sessionFunctions[strings.ToLower(t.At(at).Text)] == ofDatabase && t.Has(at+1, "(", ")"):
 			pieces, at = append(pieces, q.Database), at+3
@@ -167,7 +172,8 @@ func (q *Query) merge(database, pattern string, except *meta.Table) error {
 	if err != nil {
 		return cherr.New(cherr.BadArguments, "The pattern of merge() is wrong: %v", err)
 	}
-	if q.merges = true; !q.Caller.IsDefault() {
+	q.merges = true
+	if !q.Caller.IsDefault() {
 		q.Personal = "merge()"
 	}
 	if q.all == nil {
@@ -179,7 +185,8 @@ func (q *Query) merge(database, pattern string, except *meta.Table) error {
 		case table == except || !matcher.MatchString(def.Name):
 		case def.Database == q.Caller.Temporary && database == q.Database:
 			return cherr.Unsupported("merge() with a pattern that also matches a temporary table")
-		case def.Database == database && (q.Caller.Authority() == auth.InPlaceOfDefiner || q.Caller.Need(auth.Show, database, def.Name) == nil):
+		case def.Database == database &&
+			(q.Caller.Authority() == auth.InPlaceOfDefiner || q.Caller.Need(auth.Show, database, def.Name) == nil):
 			if err := q.use(table, database); err != nil {
 				return err
 			}

@@ -22,14 +22,16 @@ type Inputs struct {
 
 // InputsOf finds a stored query's inputs whatever anyone's grants, and passes over those that do not exist.
 func (r *Resolver) InputsOf(ctx context.Context, sql, database string, catalog Catalog) (in Inputs, err error) {
-	q := r.newQuery(ctx, &Statement{Statement: parse.New(sql), Caller: auth.DefaultUser(), Database: database}, flatCatalog{catalog, map[*meta.Table]*meta.Table{}})
+	q := r.newQuery(ctx, &Statement{Statement: parse.New(sql), Caller: auth.DefaultUser(), Database: database},
+		flatCatalog{catalog, map[*meta.Table]*meta.Table{}})
 	if q.Shape, err = q.shapes.shapeOf(q.Statement.Statement); err != nil {
 		return Inputs{}, err
 	}
 	t := q.text
 	*q.budget = t.Len()
 	for _, at := range q.Shape.Tables {
-		if q.lakes.at = at.Token; t.At(at.Token+1).Is(".") || !q.isCTE(t.At(at.Token).Value()) {
+		q.lakes.at = at.Token
+		if t.At(at.Token+1).Is(".") || !q.isCTE(t.At(at.Token).Value()) {
 			_ = q.reference(at)
 		}
 	}

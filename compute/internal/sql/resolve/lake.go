@@ -109,7 +109,8 @@ func (q *Query) lakeFunction(at int) error {
 	if err := q.Caller.Need(auth.S3, "", ""); err != nil {
 		return err
 	}
-	if q.Personal = "Table function " + t.At(at).Value(); strings.HasSuffix(t.At(at).Value(), "Cluster") {
+	q.Personal = "Table function " + t.At(at).Value()
+	if strings.HasSuffix(t.At(at).Value(), "Cluster") {
 		open = t.Find(open+1, t.Skip(open), ",")
 	}
 	settings, err := LakeArguments(q.Statement, t, open)
@@ -119,7 +120,8 @@ func (q *Query) lakeFunction(at int) error {
 	name := "iceberg_" + strconv.Itoa(len(q.functions))
 	q.holes = append(q.holes, hole{Edit: sqltext.Edit{From: at, To: t.Skip(at + 1), With: "." + name + " "}, database: lakeDatabase})
 	table := &meta.Table{Def: &storev1.Table{Name: name, Schema: &storev1.Schema{}}}
-	q.Sources = append(q.Sources, Source{Database: lakeDatabase, Name: name, Table: table, Lake: &Lake{Settings: settings, Travel: q.travel()}})
+	q.Sources = append(q.Sources,
+		Source{Database: lakeDatabase, Name: name, Table: table, Lake: &Lake{Settings: settings, Travel: q.travel()}})
 	return nil
 }
 
@@ -149,7 +151,8 @@ func LakeArguments(s *Statement, t *sqltext.Text, open int) (map[string]string, 
 		values = values[:len(values)-1]
 	}
 	if n := len(values); !t.At(at).Is(")") || n != 1 && n != 3 && n != 4 {
-		return nil, cherr.Unsupported("For Iceberg, anything but the literal arguments (url [, NOSIGN | access_key_id, secret_access_key [, session_token]] [, 'Parquet'])")
+		return nil, cherr.Unsupported("For Iceberg, anything but the literal arguments " +
+			"(url [, NOSIGN | access_key_id, secret_access_key [, session_token]] [, 'Parquet'])")
 	}
 	for i, value := range values {
 		settings[[]string{LakeURL, LakeAccessKey, LakeSecretKey, LakeSessionToken}[i]] = value

@@ -38,7 +38,8 @@ func (s *Statement) takeNarrowing(clauses []parse.Setting) error {
 
 // SoleTable returns the table that the query reads, if it reads just one, once, and that holds its own rows.
 func (q *Query) SoleTable() *meta.Table {
-	if len(q.Sources) != 1 || len(q.Tables) != 1 || q.Sources[0].Table != q.Tables[0] || q.Sources[0].Lake != nil || q.merges || q.subquery ||
+	if len(q.Sources) != 1 || len(q.Tables) != 1 || q.Sources[0].Table != q.Tables[0] || q.Sources[0].Lake != nil || q.merges ||
+		q.subquery ||
 		len(q.tableMentions()) != 1 {
 		return nil
 	}

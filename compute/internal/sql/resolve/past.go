@@ -157,7 +157,8 @@ func (p *past) asItWas(t *meta.Table, caller auth.Principal, route auth.Route, r
 			t.Def.Database, t.Def.Name, p.then.Version, name)
 	}
 	if !caller.IsDefault() && (source.Lake != nil || source.Inner != nil && source.Inner.holdsKeys()) {
-		return Source{}, caller.ErrPastDenied(p.then, t.Def, "has been dropped or replaced, and only the user default can read its outside source")
+		return Source{}, caller.ErrPastDenied(p.then, t.Def,
+			"has been dropped or replaced, and only the user default can read its outside source")
 	}
 	return source, nil
 }
@@ -257,7 +258,8 @@ func (q *Query) readsInTurn() bool {
 			in.selected, in.inputs = true, in.shared
 		}
 		if in := &open[len(open)-1]; input {
-			if in.inputs, in.reads = in.inputs+1, true; in.inputs > 1 {
+			in.inputs, in.reads = in.inputs+1, true
+			if in.inputs > 1 {
 				return false
 			}
 		}

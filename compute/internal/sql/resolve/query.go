@@ -130,7 +130,8 @@ func (q *Query) analyze() error {
 			return err
 		}
 	}
-	for _, step := range []func() error{q.dictionaryCalls, q.qualifiedColumns, q.closeScopes, q.checkFunctions, q.checkVirtualColumns, q.mapFilters} {
+	for _, step := range []func() error{q.dictionaryCalls, q.qualifiedColumns, q.closeScopes, q.checkFunctions, q.checkVirtualColumns,
+		q.mapFilters} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -195,7 +196,8 @@ func (q *Query) findTarget() error {
 	if q.Kind != parse.Insert {
 		return nil
 	}
-	if c.Pos = c.Find(0, c.Len(), "INSERT", "INTO"); !c.Accept("INSERT", "INTO") {
+	c.Pos = c.Find(0, c.Len(), "INSERT", "INTO")
+	if !c.Accept("INSERT", "INTO") {
 		return nil
 	}
 	c.Accept("TABLE")
@@ -204,7 +206,8 @@ func (q *Query) findTarget() error {
 	}
 	if c.Peek().Is("FUNCTION") && c.At(c.Pos+2).Is("(") {
 		name := c.At(c.Pos + 1).Value()
-		if q.Target.Table, q.Target.Function = name, true; outsideFunctions[name] == 0 && name != "null" {
+		q.Target.Table, q.Target.Function = name, true
+		if outsideFunctions[name] == 0 && name != "null" {
 			return cherr.Unsupported("INSERT INTO FUNCTION %s", name)
 		}
 		return q.tableFunction(c.Pos + 1)
@@ -254,7 +257,8 @@ func (q *Query) maskExplains() {
 		}
 		pieces := "splitByRegexp(" + sqltext.Quote(engine.NamePattern) + ", " + column + ")"
 		q.edits = append(q.edits, sqltext.Edit{From: t.Skip(i) - 1, To: t.Skip(i) - 1, With: ")"},
-			sqltext.Edit{From: i + 1, To: i + 1, With: "SELECT * REPLACE (arrayStringConcat(" + pieces + ", " + sqltext.Quote(database) + ") AS " + column + ") FROM ("})
+			sqltext.Edit{From: i + 1, To: i + 1,
+				With: "SELECT * REPLACE (arrayStringConcat(" + pieces + ", " + sqltext.Quote(database) + ") AS " + column + ") FROM ("})
 	}
 }
 

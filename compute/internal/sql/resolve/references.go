@@ -56,7 +56,8 @@ func (q *Query) reference(at parse.Reference) error {
 	} else if !qualified && certain {
 		q.bare = append(q.bare, at.Token)
 	}
-	if err := q.use(table, database); err != nil && (certain || q.Caller.Authority() == auth.InPlaceOfDefiner || cherr.Has(err, cherr.NotImplemented)) {
+	if err := q.use(table, database); err != nil &&
+		(certain || q.Caller.Authority() == auth.InPlaceOfDefiner || cherr.Has(err, cherr.NotImplemented)) {
 		return err
 	}
 	if qualified && !at.InFrom && q.text.At(0).Is("SELECT", "WITH", "(", "FROM", "AS", "CREATE", "DESC", "DESCRIBE", "SQL") {
@@ -175,7 +176,8 @@ func (q *Query) sourceOf(t *meta.Table, caller auth.Principal, hops int) (Source
 	case kind == model.IcebergTable:
 		return Source{Table: t, Lake: &Lake{Settings: def.Lake.Settings, Travel: q.travel(), Followed: q.Followed}}, nil
 	case def.View.GetFilling():
-		return Source{}, cherr.New(cherr.Unfinished, "Materialized view %s.%s is being populated. If the statement that created it has ended, drop it", def.Database, def.Name)
+		return Source{}, cherr.New(cherr.Unfinished,
+			"Materialized view %s.%s is being populated. If the statement that created it has ended, drop it", def.Database, def.Name)
 	case !kind.HasTarget() && !kind.IsComputed(), kind.HasTarget() && q.Describes():
 		return Source{Table: t}, nil
 	case q.Describes():
@@ -199,15 +201,17 @@ func (q *Query) sourceOf(t *meta.Table, caller auth.Principal, hops int) (Source
 			return q.resolve(target, behind, hops+1)
 		}
 		if name := q.lacking(t, target); name != "" {
-			return Source{}, cherr.New(cherr.NoSuchColumn, "Column %s of %s.%s is not in the table behind it", sqltext.Name(name), def.Database, def.Name)
+			return Source{}, cherr.New(cherr.NoSuchColumn, "Column %s of %s.%s is not in the table behind it", sqltext.Name(name),
+				def.Database, def.Name)
 		}
 		pattern, except = "^"+regexp.QuoteMeta(pattern)+"$", nil
 	}
-	return q.derive("TABLE", columns+"ENGINE = Merge(_, "+sqltext.Quote(pattern)+")", def.Target.Database, behind, func(inner *Query) error {
-		at := inner.text.Len() - 4
-		inner.name(hole{Edit: sqltext.Edit{From: at, To: at + 1, With: "'"}, before: "'", database: inner.Database})
-		return inner.merge(inner.Database, pattern, except)
-	})
+	return q.derive("TABLE", columns+"ENGINE = Merge(_, "+sqltext.Quote(pattern)+")", def.Target.Database, behind,
+		func(inner *Query) error {
+			at := inner.text.Len() - 4
+			inner.name(hole{Edit: sqltext.Edit{From: at, To: at + 1, With: "'"}, before: "'", database: inner.Database})
+			return inner.merge(inner.Database, pattern, except)
+		})
 }
 
 // lacking returns a column of t that the query may read and that its target lacks. A Merge table would give defaults for it.
@@ -227,7 +231,8 @@ func (q *Query) lacking(t, target *meta.Table) string {
 // derive returns a source that is defined by SQL, in which analyze finds what it reads.
 func (q *Query) derive(kind, sql, database string, caller auth.Principal, analyze func(*Query) error) (Source, error) {
 	if *q.budget--; q.depth == maxDepth || *q.budget < 0 {
-		return Source{}, cherr.New(cherr.TooDeep, "Views refer to each other in a circle, lie more than %d deep, or are more than %d", maxDepth, maxViews)
+		return Source{}, cherr.New(cherr.TooDeep, "Views refer to each other in a circle, lie more than %d deep, or are more than %d",
+			maxDepth, maxViews)
 	}
 	catalog := seenBy(q.catalog, caller)
 	if catalog.NeedDatabase(database) != nil && kind != "TABLE" {
@@ -244,7 +249,8 @@ func (q *Query) derive(kind, sql, database string, caller auth.Principal, analyz
 	s.Caller = caller
 	s = s.withinLimits(q.user)
 	inner := &Query{
-		Statement: s, Head: q.Head, text: s.Tokens(), catalog: catalog, shapes: q.shapes, current: cmp.Or(q.current, database), user: caller,
+		Statement: s, Head: q.Head, text: s.Tokens(), catalog: catalog, shapes: q.shapes, current: cmp.Or(q.current, database),
+		user:   caller,
 		budget: q.budget, depth: q.depth + 1, cluster: &namedCluster{},
 	}
 	if kind != "DICTIONARY" { // It is loaded once for all its readers.

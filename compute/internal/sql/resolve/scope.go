@@ -36,7 +36,8 @@ func spansOf(t *sqltext.Text) *spans {
 			s.list[current].to, rest.from = i, i
 			begin(rest)
 		}
-		if s.of[i] = current; t.At(i).Is("(") && (beginsQuery(t, i+1) || t.At(i+1).Is("(") && joinsQueries(t, t.Skip(i+1))) {
+		s.of[i] = current
+		if t.At(i).Is("(") && (beginsQuery(t, i+1) || t.At(i+1).Is("(") && joinsQueries(t, t.Skip(i+1))) {
 			begin(span{from: i + 1, to: t.Skip(i) - 1, outer: current})
 		}
 	}
@@ -93,6 +94,9 @@ func (s *spans) values(clauses []parse.Setting, name, outside string) func(at in
 func splitClauses(t *sqltext.Text, clauses []parse.Setting) (whole, inner []parse.Setting) {
 	if len(clauses) == 0 {
 		return nil, nil
+	}
+	if !t.Contains(func(token sqltext.Token) bool { return token.Is("(", "UNION", "INTERSECT", "EXCEPT") }) {
+		return clauses, nil
 	}
 	s := spansOf(t)
 	for _, c := range clauses {

@@ -38,7 +38,8 @@ func IsRewritten(function string) bool {
 func CheckBody(lambda string) error {
 	t := sqltext.Parse(lambda)
 	for i := range t.Len() {
-		if t.At(i).Is("SELECT", "SETTINGS") || t.Has(i, "(", "FROM") || t.At(i).IsName() && t.At(i+1).Is("(") && IsRewritten(t.At(i).Value()) {
+		if t.At(i).Is("SELECT", "SETTINGS") || t.Has(i, "(", "FROM") ||
+			t.At(i).IsName() && t.At(i+1).Is("(") && IsRewritten(t.At(i).Value()) {
 			return cherr.Unsupported("A function that has a subquery, reads a dictionary, or asks for the current database or user")
 		}
 	}
@@ -83,11 +84,12 @@ func (q *Query) sessionValue(f sessionFunction) string {
 // sessionCalls turns currentDatabase() and its kin into literals. In a SELECT an alias keeps the name that
 // the result's column would have had.
 func (q *Query) sessionCalls() {
-	selects, covered := 0, map[int]bool{}
+	selects := 0
+	var covered set[int]
 	var mayBeColumn func(string) bool
 	for _, h := range q.holes {
 		for i := h.From; i < h.To; i++ {
-			covered[i] = true
+			covered.add(i)
 		}
 	}
 	for i, t := 0, q.text; i < t.Len(); i++ {
@@ -119,8 +121,11 @@ func sessionCall(t *sqltext.Text, i int) (f sessionFunction, end int) {
 	if !t.At(i).IsName() || last.Is(".") {
 		return 0, 0
 	}
-	f = sessionFunctions[strings.ToLower(t.At(i).Value())]
 	operand := last.Is("SELECT", "WHERE", "AND", "OR") || last.Kind == sqltext.Punct && !last.Is(")", "]")
+	if !operand && !t.At(i+1).Is("(") {
+		return 0, 0
+	}
+	f = sessionFunctions[strings.ToLower(t.At(i).Value())]
 	switch {
 	case t.Has(i+1, "(", ")"), t.At(i+1).Is("(") && f == ofSchemas:
 		return f, t.Skip(i + 1)
@@ -135,7 +140,8 @@ func sessionCall(t *sqltext.Text, i int) (f sessionFunction, end int) {
 func (q *Query) mayBeColumn() func(name string) bool {
 	from, taken := false, set[string]{"current_database": q.system["query_log"] || q.system["processes"]}
 	for i, t := 0, q.text; i < t.Len(); i++ {
-		if from = from || t.At(i).Is("FROM", "JOIN"); t.At(i-1).Is("AS") || t.Has(i+1, "-", ">") {
+		from = from || t.At(i).Is("FROM", "JOIN")
+		if t.At(i-1).Is("AS") || t.Has(i+1, "-", ">") {
 			taken[t.At(i).Text] = true
 		}
 	}

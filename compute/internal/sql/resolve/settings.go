@@ -12,7 +12,8 @@ import (
 // statementSettings returns the entries of the SETTINGS clauses, less what only a Kafka table's own definition may hold.
 func statementSettings(s parse.Statement) []parse.Setting {
 	t, settings := s.Tokens(), s.Clauses()
-	if t.At(0).Is("CREATE") && t.Find(0, t.Len(), "SELECT") == t.Len() && min(t.Find(0, t.Len(), "ENGINE", "=", "Kafka"), t.Find(0, t.Len(), "ENGINE", "Kafka")) < t.Len() {
+	if t.At(0).Is("CREATE") && t.Find(0, t.Len(), "SELECT") == t.Len() &&
+		min(t.Find(0, t.Len(), "ENGINE", "=", "Kafka"), t.Find(0, t.Len(), "ENGINE", "Kafka")) < t.Len() {
 		return slices.DeleteFunc(slices.Clone(settings), func(s parse.Setting) bool { return s.Name == "format_avro_schema_registry_url" })
 	}
 	return settings

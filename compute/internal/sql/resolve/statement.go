@@ -76,7 +76,8 @@ func Prepare(parsed parse.Statement, database string, params url.Values) (*State
 	}
 	var edits []sqltext.Edit
 	for i := range end {
-		if t.Has(i, "FROM", "INFILE") && t.At(0).Is("INSERT", "WITH") && !t.At(i+2).Is(".", ",", ")", "WHERE") && t.At(i+2).Kind != sqltext.End {
+		if t.Has(i, "FROM", "INFILE") && t.At(0).Is("INSERT", "WITH") && !t.At(i+2).Is(".", ",", ")", "WHERE") &&
+			t.At(i+2).Kind != sqltext.End {
 			return nil, cherr.New(cherr.AccessDenied, "FROM INFILE is for clients: send the file as the request's body")
 		}
 		name := t.At(i).Value()
@@ -165,6 +166,7 @@ func (s *Statement) ParamsFor(sql, database string) url.Values {
 	maps.Copy(params, s.Params)
 	params.Set("database", database)
 	// The user's text has met the user's limit. Rewriting may have made it longer.
-	params.Set("max_query_size", strconv.FormatUint(max(uint64(len(sql))+1024, min(s.Settings.Uint("max_query_size", DefaultMaxSize), MaxSize)), 10))
+	params.Set("max_query_size", strconv.FormatUint(max(uint64(len(sql))+1024,
+		min(s.Settings.Uint("max_query_size", DefaultMaxSize), MaxSize)), 10))
 	return params
 }

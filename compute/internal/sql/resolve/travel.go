@@ -21,7 +21,8 @@ func checkTravelClauses(clauses []parse.Setting) error {
 		}
 	}
 	if n > maxTravelClauses {
-		return cherr.New(cherr.LimitExceeded, "A query can set %s and %s %d times", settings.IcebergSnapshot, settings.IcebergTimestamp, maxTravelClauses)
+		return cherr.New(cherr.LimitExceeded, "A query can set %s and %s %d times", settings.IcebergSnapshot, settings.IcebergTimestamp,
+			maxTravelClauses)
 	}
 	return nil
 }
@@ -65,7 +66,8 @@ func (q *Query) noteTravel(t *meta.Table) {
 
 // checkTravel refuses another reference to a table, in another past. A name stands for one state.
 func (q *Query) checkTravel(t *meta.Table, database string) error {
-	if q.travel() != q.lakes.travels[t] && slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Database == database && s.Name == t.Def.Name && len(s.Lakes()) > 0 }) {
+	if q.travel() != q.lakes.travels[t] && slices.ContainsFunc(q.Sources,
+		func(s Source) bool { return s.Database == database && s.Name == t.Def.Name && len(s.Lakes()) > 0 }) {
 		return cherr.Unsupported("Reading %s at two Iceberg snapshots in one query, other than through views or icebergS3(),", t.Def.Name)
 	}
 	return nil

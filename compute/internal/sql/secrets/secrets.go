@@ -28,6 +28,9 @@ func mask(t *sqltext.Text, byWords bool) string {
 	until, address, nested := 0, -1, false
 	for i := range t.Len() {
 		token := t.At(i)
+		if token.Kind == sqltext.Punct || token.Kind == sqltext.Number {
+			continue
+		}
 		name := strings.ToLower(token.Text)
 		switch called := t.At(i + 1).Is("("); {
 		case token.Kind == sqltext.String || token.Kind == sqltext.Unclosed:
@@ -43,7 +46,8 @@ func mask(t *sqltext.Text, byWords bool) string {
 		case token.Is("BY") && until == t.Len() && t.At(i+1).Kind != sqltext.String && i+1 < t.Len() && t.At(1).Is("USER", "OR"):
 			// A password in the wrong quotes, or in none, has no known end.
 			return t.Apply(append(edits, sqltext.Edit{From: i + 1, To: t.Len(), With: hidden}))
-		case token.Is("IDENTIFIED"), token.Is("ENGINE") && t.At(i+2).Is("S3", "URL", "MySQL", "PostgreSQL", "Kafka", "MongoDB", "AzureBlobStorage"):
+		case token.Is("IDENTIFIED"), token.Is("ENGINE") &&
+			t.At(i+2).Is("S3", "URL", "MySQL", "PostgreSQL", "Kafka", "MongoDB", "AzureBlobStorage"):
 			until = t.Len()
 		case token.IsName() && (strings.Contains(name, "password") || strings.Contains(name, "secret") || resolve.IsLakeSecret(name)):
 			until = max(until, i+3)
@@ -69,7 +73,8 @@ func CheckUnmasked(t *sqltext.Text) error {
 			until = max(until, t.Skip(i+1))
 		}
 		if i < until && t.At(i).Text == hidden {
-			return cherr.New(cherr.BadArguments, "The statement has %s for a key, as SHOW CREATE prints it. Put the key in its place", hidden)
+			return cherr.New(cherr.BadArguments, "The statement has %s for a key, as SHOW CREATE prints it. Put the key in its place",
+				hidden)
 		}
 	}
 	return nil

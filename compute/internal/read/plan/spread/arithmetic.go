@@ -24,8 +24,9 @@ type arithmetic struct {
 
 var (
 	shiftingFunction  = regexp.MustCompile(`^(?i:add|subtract|change|plus$|minus$|(date|timestamp)_?(add|sub)$)`)
-	computingFunction = regexp.MustCompile(`^(?i:multiply|divide|intDiv|negate|round|ceil|floor|arraySum|arrayCumSum|arrayDifference|arrayReduce|tuple\w)`)
-	keepsNoNull       = words("nulls isnull isnotnull ifnull assumenotnull")
+	computingFunction = regexp.MustCompile(`^(?i:multiply|divide|intDiv|negate|round|ceil|floor|` +
+		`arraySum|arrayCumSum|arrayDifference|arrayReduce|tuple\w)`)
+	keepsNoNull = words("nulls isnull isnotnull ifnull assumenotnull")
 )
 
 // note takes in the token at a position, and the conversion that was read there.
@@ -62,7 +63,8 @@ func (a *arithmetic) obstacle() string {
 
 func mentions(token sqltext.Token, word string) bool {
 	const longestType = 200
-	return (token.IsName() || token.Kind == sqltext.String) && len(token.Text) < longestType && strings.Contains(strings.ToLower(token.Text), word)
+	return (token.IsName() || token.Kind == sqltext.String) && len(token.Text) < longestType &&
+		strings.Contains(strings.ToLower(token.Text), word)
 }
 
 // givesDecimal reports whether a conversion's function, or the type at its end, is a Decimal.
@@ -77,7 +79,8 @@ func givesDecimal(f *fragment, at int, c conversion) bool {
 }
 
 var unitSeconds = map[string]float64{
-	"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400, "month": 31 * 86400, "quarter": 92 * 86400, "year": 366 * 86400,
+	"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 7 * 86400, "month": 31 * 86400, "quarter": 92 * 86400,
+	"year": 366 * 86400,
 }
 
 // pastSmallShifts returns the position after the literal seconds and intervals that are added or subtracted from one on,

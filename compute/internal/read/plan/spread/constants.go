@@ -173,7 +173,8 @@ func (s *survey) fragileValues(f *fragment) (positions []int, obstacle string) {
 }
 
 func isStar(t *sqltext.Text, at int) bool {
-	return t.At(at).Is("COLUMNS") || t.At(at).Is("*") && !t.At(at-2).Is("count") && t.At(at-1).Is("SELECT", "DISTINCT", "ALL", ",", ".", "(")
+	return t.At(at).Is("COLUMNS") ||
+		t.At(at).Is("*") && !t.At(at-2).Is("count") && t.At(at-1).Is("SELECT", "DISTINCT", "ALL", ",", ".", "(")
 }
 
 func hasStar(f *fragment) bool {

@@ -180,5 +180,6 @@ func neverFolded(f Function) bool {
 		"Type Conversion", "UUID":
 		return f.Name != "timezoneOf"
 	}
-	return f.Name == "assumeNotNull" || f.Name == "materialize" || strings.HasPrefix(f.Name, "arrayReduce") || resolve.ReadsDictionary(f.Name)
+	return f.Name == "assumeNotNull" || f.Name == "materialize" || strings.HasPrefix(f.Name, "arrayReduce") ||
+		resolve.ReadsDictionary(f.Name)
 }

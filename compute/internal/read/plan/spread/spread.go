@@ -59,7 +59,8 @@ func shapeObstacle(q *resolve.Query, volatile map[string]bool) string {
 			continue
 		}
 		name := strings.ToLower(token.Value())
-		called := t.At(i+1).Is("(") || t.At(i-1).Is("APPLY") || t.At(i-1).Is("(") && t.At(i+1).Is(",", ")") && strings.HasPrefix(name, "rand")
+		called := t.At(i+1).Is("(") || t.At(i-1).Is("APPLY") ||
+			t.At(i-1).Is("(") && t.At(i+1).Is(",", ")") && strings.HasPrefix(name, "rand")
 		switch {
 		case called && volatile[name] && !slices.Contains(steadyFunctions, name) && !resolve.IsRewritten(token.Value()),
 			called && (name == "generaterandom" || name == "fuzzjson" || name == "input" || name == "dictionary"):
@@ -91,7 +92,8 @@ func shapeObstacle(q *resolve.Query, volatile map[string]bool) string {
 func Volatile(q *resolve.Query, volatile map[string]bool) bool {
 	for i, t := 0, q.Tokens(); i < t.Len(); i++ {
 		name := t.At(i).Value()
-		if t.At(i+1).Is("(") && (volatile[strings.ToLower(name)] || strings.EqualFold(name, "generateRandom")) && !resolve.IsRewritten(name) {
+		if t.At(i+1).Is("(") && (volatile[strings.ToLower(name)] || strings.EqualFold(name, "generateRandom")) &&
+			!resolve.IsRewritten(name) {
 			return true
 		}
 	}
