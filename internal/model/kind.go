@@ -33,7 +33,8 @@ const (
 	ForwardingView
 	// NullView is a materialized view with ENGINE = Null.
 	NullView
-	// KafkaView is a materialized view with ENGINE = Kafka.
+	// KafkaView is a materialized view with ENGINE = Kafka. CREATE refuses one, but a stored catalog may hold it. It takes no
+	// rows, and its topics are not consumed.
 	KafkaView
 )
 

@@ -3,6 +3,7 @@ package ddl
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
@@ -57,11 +58,7 @@ func (h Create) viewStorage(ctx context.Context, sc scope.Scope, n tableName, v 
 		def.Target = v.To
 		return def, nil
 	}
-	text := v.Storage + " EMPTY AS " + v.Query
-	if v.Columns != "" {
-		text = "(" + v.Columns + ") " + text
-	}
-	spec, err := readTableSpec(sc, sqltext.NewCursor(text), h.Meta.Format())
+	spec, err := readViewSpec(sc, v, h.Meta.Format())
 	if err != nil {
 		return nil, err
 	}
@@ -69,11 +66,24 @@ func (h Create) viewStorage(ctx context.Context, sc scope.Scope, n tableName, v 
 	if err != nil {
 		return nil, err
 	}
-	if kind := model.KindOf(def); kind.HasTarget() || kind == model.IcebergTable {
-		return nil, cherr.Unsupported("Engine %s in a materialized view", schema.EngineName(def))
-	}
 	def.Schema.Comment = v.Comment
 	return def, nil
+}
+
+// readViewSpec returns the table that a materialized view without TO fills. Its engine may not reach beyond the view itself.
+func readViewSpec(sc scope.Scope, v schema.ViewClauses, format uint32) (*tableSpec, error) {
+	text := v.Storage + " EMPTY AS " + v.Query
+	if v.Columns != "" {
+		text = "(" + v.Columns + ") " + text
+	}
+	spec, err := readTableSpec(sc, sqltext.NewCursor(text), format)
+	if err != nil {
+		return nil, err
+	}
+	if name, _, _ := strings.Cut(spec.declaredEngine, "("); name != "" {
+		return nil, cherr.Unsupported("Engine %s in a materialized view", name)
+	}
+	return spec, nil
 }
 
 // completeMaterialized has the engine check a materialized view's query against the table that it fills. It sets the view's source,

@@ -81,6 +81,24 @@ func TestAMaterializedViewNeedsASourceThatRunsIt(t *testing.T) {
 	})
 }
 
+func TestAMaterializedViewsEngineStaysWithinIt(t *testing.T) {
+	with := func(engine string) string {
+		return "CREATE MATERIALIZED VIEW c ENGINE = " + engine + " AS SELECT n FROM a"
+	}
+	commandtest.Run(t, catalog(), func(sc scope.Scope) (string, error) {
+		_, err := readViewSpec(sc, clausesOf(t, sc), 2)
+		return "", err
+	}, cases{
+		{SQL: with("ReplicatedMergeTree ORDER BY n")},
+		{SQL: with("Log")},
+		{SQL: with("Null")},
+		{SQL: with("Kafka('127.0.0.1:9092', 'topic', 'group', 'CSV')"), Refusal: "Engine Kafka in a materialized view"},
+		{SQL: with("Distributed('c', 'default', 'b')"), Refusal: "Engine Distributed in a materialized view"},
+		{SQL: with("Merge('default', '^b$')"), Refusal: "Engine Merge in a materialized view"},
+		{SQL: with("IcebergS3('http://127.0.0.1/b/t')"), Refusal: "Engine IcebergS3 in a materialized view"},
+	})
+}
+
 func TestPopulateFencesTheTableThatHoldsTheRows(t *testing.T) {
 	pending, redefining := []*storev1.Mutation{{}}, []*storev1.Mutation{{Table: &storev1.Table{}}}
 	for _, c := range []struct {

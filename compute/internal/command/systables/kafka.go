@@ -29,7 +29,7 @@ func kafkaTables(ctx context.Context, r request, add func(...any)) error {
 		own := slices.DeleteFunc(slices.Clone(states), func(s *clusterv1.Consumption) bool { return s.TableId != def.Id })
 		if def.Kafka.Stopped {
 			own, idle = slices.DeleteFunc(own, func(s *clusterv1.Consumption) bool { return s.Topic == "" }), "stopped"
-		} else if len(r.Head.ViewsOf(def)) == 0 {
+		} else if model.KindOf(def) == model.KafkaView || len(r.Head.ViewsOf(def)) == 0 {
 			own, idle = nil, "no_views"
 		}
 		if len(own) == 0 {

@@ -67,7 +67,8 @@ func shares(s jobs.State) (list []share) {
 		return nil
 	}
 	for t := range s.Head.Unordered() {
-		if model.KindOf(t.Def).IsKafka() && !t.Def.Detached && len(s.Head.ViewsOf(t.Def)) > 0 {
+		// A KafkaView runs none of the views that read its name, so its messages would be committed and stored nowhere.
+		if model.KindOf(t.Def) == model.KafkaTable && !t.Def.Detached && len(s.Head.ViewsOf(t.Def)) > 0 {
 			list = append(list, share{def: t.Def, place: place, nodes: len(workers)})
 		}
 	}

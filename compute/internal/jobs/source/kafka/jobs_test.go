@@ -42,6 +42,15 @@ func TestWhichKafkaJobsANodeRuns(t *testing.T) {
 	}
 }
 
+func TestAMaterializedViewOfEngineKafkaIsNotConsumed(t *testing.T) {
+	view := metatest.Kafka("view")
+	view.View = metatest.MaterializedView("view", "source", "").View
+	wanted := wantedOn(Source{}, "a", placementOf("a"), view)
+	if got := slices.Sorted(maps.Keys(wanted)); !slices.Equal(got, []string{"prune"}) {
+		t.Errorf("the node runs %v", got)
+	}
+}
+
 func TestAConsumerRestartsOnlyIfItsShareMayHaveChanged(t *testing.T) {
 	def := metatest.Kafka("q")
 	revision := func(p *storev1.Placement, tables ...*storev1.Table) any {
