@@ -118,6 +118,35 @@ func TestSpreadQueryIsRescuedUntilItsFirstRow(t *testing.T) {
 	done.Wait()
 }
 
+// The view is committed before it is filled, so only the filling may be run again.
+func TestPopulateThatLosesANodeCreatesItsViewOnce(t *testing.T) {
+	t.Parallel()
+	c := StartCluster(t, testcluster.Options{Nodes: 3, Flags: SplitAll})
+	fillThirds(t, c.Endpoint)
+	nodes := NodesOf(t, c.Admin, 3)
+	asked, victim := nodes[0].Endpoint, nodes[1]
+	Equal(t, "nodes", Succeed(t, asked, testcluster.Request{SQL: "SELECT sum(n) FROM t"}).Nodes(), 3)
+
+	engine := EnginePID(t, victim.PID)
+	Freeze(t, engine)
+	var client sync.WaitGroup
+	defer client.Wait()
+	client.Go(func() {
+		const create = "CREATE MATERIALIZED VIEW v ENGINE = MergeTree ORDER BY n POPULATE AS SELECT n FROM t"
+		if _, err := asked.Query(t.Context(), create); err != nil {
+			t.Error(err)
+		}
+	})
+	Eventually(t, Answers(asked, "EXISTS v", "1"))
+	const identify = "SELECT uuid FROM system.tables WHERE name = 'v'"
+	first := Run(t, asked, identify)
+	Run(t, asked, "INSERT INTO t (n) VALUES (100)")
+	_ = syscall.Kill(engine, syscall.SIGKILL) // The node may have given up on it already.
+	client.Wait()
+	WantResult(t, asked, identify, first)
+	WantResult(t, asked, "SELECT sum(n) FROM v", "114")
+}
+
 func TestErrorAfterLinesOfProgressReachesTheClient(t *testing.T) {
 	t.Parallel()
 	e := InNewDatabase(t, SpreadCluster(t).Endpoint)

@@ -10,6 +10,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/command/alter"
+	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -46,7 +47,11 @@ func (h Create) populate(
 		ready := proto.CloneOf(filling.Def)
 		ready.Name, ready.View.Filling = name, false
 		req.Head, req.Source = head, head
-		err = h.fill(ctx, req, populatingInsert(def, selected), filling, append(drops, model.AlterStep(ready)))
+		// The view is committed already. If a node is lost, the door would run the whole statement again, and so create it twice.
+		err = exec.FailOver(func(attempt scope.Attempt) error {
+			req.Attempt = attempt
+			return h.fill(ctx, req, populatingInsert(def, selected), filling, append(drops, model.AlterStep(ready)))
+		})
 	}
 	if err != nil && !cherr.Has(err, cherr.UnknownStatusOfInsert) {
 		err = errors.Join(err, h.Meta.Commit(context.WithoutCancel(ctx), req.Head, model.DropStep(def, false)))
