@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 )
 
 func TestCloseWaitsForEveryTaskThatWasAccepted(t *testing.T) {
@@ -36,4 +37,19 @@ func TestCloseWaitsForEveryTaskThatWasAccepted(t *testing.T) {
 	if g.Go(task) {
 		t.Error("a closed group accepted a task")
 	}
+}
+
+// An HTTP handler aborts its reply by a panic, which the server recovers from.
+func TestATaskThatPanicsInDoHasEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := NewGroup(t.Context())
+		func() {
+			defer func() { _ = recover() }()
+			g.Do(func() { panic("abort") })
+		}()
+		g.Close() // If it waits, synctest reports a deadlock.
+		if g.Do(func() {}) {
+			t.Error("a closed group accepted a task")
+		}
+	})
 }

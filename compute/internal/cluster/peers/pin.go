@@ -2,8 +2,10 @@ package peers
 
 import (
 	"context"
+	"sync"
 	"time"
 
+	"github.com/tidehouse/tidehouse/internal/watched"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
@@ -29,8 +31,15 @@ func (p *Pool) streamPin(ctx context.Context, peer *storev1.Member, snapshots []
 	}
 	// The stream outlasts ctx for a moment, since a broken one tells the peer that the query may still be running.
 	streaming, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
 	defer stop()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(closeTimeout, stop) })()
+	watcher.Go(func() {
+		defer stop()
+		if watched.Receive(streaming, ctx.Done()) {
+			watched.Receive(streaming, time.After(closeTimeout))
+		}
+	})
 	stream, err := client.Pin(streaming)
 	if err != nil {
 		return err

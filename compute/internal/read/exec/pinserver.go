@@ -37,7 +37,7 @@ func NewPinServer(alive context.Context, engineID string, c *meta.Client, f *fun
 	return &PinServer{engineID: engineID, meta: c, functions: f, snapshots: s, receivers: tasks.NewGroup(alive)}
 }
 
-// Close ends the streams whose snapshots are pinned, and waits for them.
+// Close makes Serve end the streams whose snapshots are pinned, and waits until nothing reads from those any more.
 func (s *PinServer) Close() { s.receivers.Close() }
 
 // Serve pins the snapshots that another node asks for, until it is done with them or the engine stops.

@@ -119,7 +119,9 @@ func (r *Runner) Try(
 }
 
 // plan gathers what the planner goes by, and calls it. system has the databases of the query's system tables.
-func (r *Runner) plan(ctx context.Context, q *resolve.Query, mode Mode, a scope.Attempt, system map[*resolve.Query]string) (plan.Plan, error) {
+func (r *Runner) plan(
+	ctx context.Context, q *resolve.Query, mode Mode, a scope.Attempt, system map[*resolve.Query]string,
+) (plan.Plan, error) {
 	lakes, err := readLakes(ctx, q, r.cfg.Engine.TimeZone())
 	if err != nil {
 		return plan.Plan{}, err

@@ -10,14 +10,12 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"sync/atomic"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	"github.com/tidehouse/tidehouse/internal/net/loopback"
 	"github.com/tidehouse/tidehouse/internal/storage/pack"
 	"github.com/tidehouse/tidehouse/internal/tasks"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -42,7 +40,7 @@ type Gateway struct {
 
 	source  pack.Source
 	log     *slog.Logger
-	server  *http.Server
+	server  *loopback.Server
 	tasks   *tasks.Group
 	orders  *readOrders
 	indexes *indexCache
@@ -62,21 +60,18 @@ func Start(cfg Config) (*Gateway, error) {
 		return nil, err
 	}
 	g.ahead = newReadAhead(g.tasks, cfg.Source, g.orders, g.indexes, cfg.EngineCache)
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
+	if g.server, err = loopback.Serve(g); err != nil {
 		return nil, err
 	}
-	g.Endpoint = fmt.Sprintf("http://%s/%s/%s", ln.Addr(), bucket, prefix)
-	g.server = &http.Server{Handler: g, ReadHeaderTimeout: time.Minute}
-	g.tasks.Go(func(context.Context) { _ = g.server.Serve(ln) })
+	g.Endpoint = fmt.Sprintf("http://%s/%s/%s", g.server.Addr(), bucket, prefix)
 	return g, nil
 }
 
-// Close stops serving, and waits for the reads in the background to stop.
+// Close stops serving, and waits for the requests and the reads in the background to stop.
 func (g *Gateway) Close() {
 	g.server.Close()
 	g.tasks.Close()
-	g.ahead.clear()
+	g.ahead.clear() // This stops the timers of the buffers, and nothing is left that could set another.
 }
 
 // Index returns a part's index, for at most one GET.

@@ -16,26 +16,22 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidehouse/tidehouse/internal/net/loopback"
 	"github.com/tidehouse/tidehouse/internal/storage/lake"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
 // Relay is a loopback S3 server that only reads. It keeps no state: each request brings its source, sealed, as its session token.
 type Relay struct {
-	server   *http.Server
-	serving  sync.WaitGroup
-	host     string
+	server   *loopback.Server
 	sealer   cipher.AEAD
 	scopeKey []byte
 }
@@ -52,25 +48,19 @@ func Start() (*Relay, error) {
 	if r.sealer, err = cipher.NewGCMWithRandomNonce(block); err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
+	if r.server, err = loopback.Serve(r); err != nil {
 		return nil, err
 	}
-	r.host, r.server = listener.Addr().String(), &http.Server{Handler: r, ReadHeaderTimeout: time.Minute}
-	r.serving.Go(func() { _ = r.server.Serve(listener) })
 	return r, nil
 }
 
-// Close stops serving.
-func (r *Relay) Close() {
-	r.server.Close()
-	r.serving.Wait()
-}
+// Close stops serving, and waits for the requests to stop.
+func (r *Relay) Close() { r.server.Close() }
 
 // Route returns the address and the session token with which the engine reads a table. The token is as secret as the table's keys.
 func (r *Relay) Route(source *clusterv1.LakeFiles) (address, token string, err error) {
 	plain, err := proto.Marshal(source)
-	u := url.URL{Scheme: "http", Host: r.host, Path: "/" + source.Bucket + "/" + source.Folder}
+	u := url.URL{Scheme: "http", Host: r.server.Addr(), Path: "/" + source.Bucket + "/" + source.Folder}
 	return u.String(), base64.RawURLEncoding.EncodeToString(r.sealer.Seal(nil, nil, plain, nil)), err
 }
 
