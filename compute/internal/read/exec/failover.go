@@ -13,8 +13,8 @@ func (r *Runner) RunHere(ctx context.Context, head *meta.Head, q *resolve.Query,
 	return r.Try(ctx, head, q, Once, scope.Attempt{}, run)
 }
 
-// FailOver calls try until NextAttempt says to stop. It is for work that is not a client's statement, such as a background job's.
-// A client's statement is run again only by the door.
+// FailOver calls try until NextAttempt says to stop. It is for work that the door cannot run again: a background job's, or a step
+// of a statement that has committed something already.
 func FailOver(try func(scope.Attempt) error) error {
 	var attempt scope.Attempt
 	for {
