@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
@@ -15,6 +16,14 @@ func (e *Engine) NewScratch(ctx context.Context) (name string, drop func(), err 
 	ctx = context.WithoutCancel(ctx) // A request that is cut short may yet create it, after the drop.
 	drop = func() { e.drops.Go(func(ctx context.Context) { e.dropScratch(ctx, name) }) }
 	return name, drop, e.Exec(ctx, "CREATE DATABASE "+name+" ENGINE = Atomic")
+}
+
+// ScratchID returns the random part of a name that NewScratch may have made, or "" for any other name.
+func ScratchID(name string) string {
+	if id, found := strings.CutPrefix(name, scratchPrefix); found && layout.IsID(id) {
+		return id
+	}
+	return ""
 }
 
 // dropScratch ignores errors, which come only when the engine is gone, and the database with it.

@@ -12,6 +12,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse/parsetest"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	"github.com/tidehouse/tidehouse/internal/storage/layout"
 )
 
 func TestMain(m *testing.M) { parsetest.Main(m) }
@@ -114,6 +115,7 @@ func (r *recorder) Highlight(ctx context.Context, sql string, params url.Values)
 func TestTheEngineIsAskedOnlyAboutNewSkeletons(t *testing.T) {
 	grammar := &recorder{}
 	parser := parse.NewParser(grammar)
+	scratch := func() string { return engine.Prefix + "w_" + layout.NewID() }
 	for _, c := range []struct {
 		sql  string
 		asks int
@@ -126,6 +128,11 @@ func TestTheEngineIsAskedOnlyAboutNewSkeletons(t *testing.T) {
 		{"SELECT 'secret' FROM @v WHERE a IN (1) AND b IN ~u", 1},
 		{"SELECT INTERVAL $$1 day$$ FROM @t", 2},
 		{"SELECT INTERVAL $$1 day$$ FROM @t", 0},
+		// Batches of inserts and of Kafka messages differ only in their scratch databases, and in the members that they leave out.
+		{"INSERT INTO t (a) SELECT a FROM @`" + scratch() + "`.`t` WHERE m NOT IN (1)", 1},
+		{"INSERT INTO t (a) SELECT a FROM @`" + scratch() + "`.`t` WHERE m NOT IN (2, 5)", 0},
+		{"INSERT INTO t (a) SELECT a FROM @" + scratch() + ".data AS d PASTE JOIN (SELECT b FROM @" + scratch() + ".facts) AS f", 1},
+		{"INSERT INTO t (a) SELECT a FROM @" + scratch() + ".data AS d PASTE JOIN (SELECT b FROM @" + scratch() + ".facts) AS f", 0},
 	} {
 		before, s := len(grammar.texts), parse.New(marks.Replace(c.sql))
 		shape, err := parser.Shape(t.Context(), s, nil)

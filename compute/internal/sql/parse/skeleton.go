@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"regexp"
 	"sort"
+	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -43,6 +45,15 @@ func isReadByParser(t *sqltext.Text, i int) bool {
 	return (before.Is("INTERVAL") || before.Is("(") && t.At(i-2).Is("date_part", "datePart")) && unitOfTime.MatchString(t.At(i).Text)
 }
 
+// withoutScratchID returns a token's text, less the random part if it names a scratch database. Each batch of inserts or of Kafka
+// messages is selected from a new one, and would otherwise have a skeleton of its own.
+func withoutScratchID(token string) string {
+	if id := engine.ScratchID(strings.Trim(token, "`")); id != "" {
+		return strings.Replace(token, id, "", 1)
+	}
+	return token
+}
+
 // skeletonOf returns that of a part of a text. Its time is linear in the part's length.
 func skeletonOf(t *sqltext.Text, p part, ownLiterals bool) skeleton {
 	s := skeleton{ownLiterals: ownLiterals, tokens: p.lead.tokens}
@@ -72,7 +83,7 @@ func skeletonOf(t *sqltext.Text, p part, ownLiterals bool) skeleton {
 		case token.Kind == sqltext.Unclosed:
 			s.text = append(s.text, '\'')
 		case token.Kind != sqltext.Punct:
-			s.text = append(s.text, token.Text...)
+			s.text = append(s.text, withoutScratchID(token.Text)...)
 		case token.Text == "{" && t.At(i+1).IsName() && t.At(i+2).Is(":"):
 			s.text, s.tokens = append(s.text, anyParameter...), s.tokens+parameterTokens-1
 			i = t.Skip(i) - 1
