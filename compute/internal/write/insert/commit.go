@@ -89,7 +89,8 @@ func refusalOf(err error) refusal {
 }
 
 // curedByConverting reports whether the same edit may succeed once its parts fit their tables' present definitions. That is not so
-// if one of the caller's steps, which come first in the edit, is out of date itself.
+// if one of the caller's steps, which come first in the edit, is out of date itself: it would be sent again unchanged, for ever.
+// Only the steps of deduplication name no version of a definition.
 func (r refusal) curedByConverting(first []*storev1.Op) bool {
 	if !r.outdated || r.conflict {
 		return false
@@ -97,7 +98,7 @@ func (r refusal) curedByConverting(first []*storev1.Op) bool {
 	if r.step < 0 || r.step >= len(first) {
 		return true
 	}
-	return first[r.step].GetAlterTable() == nil && first[r.step].GetAdvanceCursors() == nil
+	return first[r.step].GetUseToken() != nil || first[r.step].GetUseContent() != nil
 }
 
 // acceptedAt reports whether no table of the upload is closed to new parts, as one is while an ALTER of it finishes.

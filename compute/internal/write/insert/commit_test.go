@@ -14,7 +14,13 @@ import (
 )
 
 func TestWhichRefusalsAreCuredByConvertingParts(t *testing.T) {
-	first := []*storev1.Op{{Kind: &storev1.Op_UseToken{UseToken: &storev1.UseToken{}}}, model.AlterStep(table("t"))}
+	first := []*storev1.Op{
+		{Kind: &storev1.Op_UseToken{UseToken: &storev1.UseToken{}}},
+		model.AlterStep(table("t")),
+		model.AdvanceStep(&storev1.AdvanceCursors{}),
+		model.MoveStep(&storev1.MoveParts{}),
+		{Kind: &storev1.Op_UseContent{UseContent: &storev1.UseContent{}}},
+	}
 	for name, c := range map[string]struct {
 		refusal refusal
 		want    bool
@@ -22,11 +28,14 @@ func TestWhichRefusalsAreCuredByConvertingParts(t *testing.T) {
 		"a success":                   {refusalOf(nil), false},
 		"no refusal of metad's":       {refusalOf(io.EOF), false},
 		"a duplicate":                 {refusal{step: 0}, false},
-		"the parts are outdated":      {refusal{outdated: true, step: 2}, true},
+		"the parts are outdated":      {refusal{outdated: true, step: 5}, true},
 		"the token's table is busy":   {refusal{outdated: true, step: 0}, true},
 		"the reason was lost":         {refusal{outdated: true, step: -1}, true},
 		"the caller's own definition": {refusal{outdated: true, step: 1}, false},
-		"a conflict":                  {refusal{outdated: true, conflict: true, step: 2}, false},
+		"a conflict":                  {refusal{outdated: true, conflict: true, step: 5}, false},
+		"a cursor":                    {refusal{outdated: true, step: 2}, false},
+		"replayed dead letters":       {refusal{outdated: true, step: 3}, false},
+		"a comparing table is busy":   {refusal{outdated: true, step: 4}, true},
 	} {
 		if got := c.refusal.curedByConverting(first); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
