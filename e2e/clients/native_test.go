@@ -157,7 +157,7 @@ func TestNativeQueries(t *testing.T) {
 		Check(t, client.Await(proto.ServerCodeEndOfStream))
 		WantResult(t, e, "SELECT sum(n) FROM doubled", "12")
 	})
-	t.Run("what the front door answers", func(t *testing.T) {
+	t.Run("what the door answers", func(t *testing.T) {
 		Equal(t, "the tables", NativeRows(t.Context(), t, conn, "SHOW TABLES LIKE 't'"), "t")
 		Equal(t, "the database", NativeRows(t.Context(), t, conn, "SELECT currentDatabase()"), e.Database)
 		Contains(t, "the definition", NativeRows(t.Context(), t, conn, "SHOW CREATE TABLE t"), "CREATE TABLE "+e.Database+".t")

@@ -12,7 +12,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
-// A word that the front door takes for part of a string, a comment or a number goes unchecked.
+// A word that the door takes for part of a string, a comment or a number goes unchecked.
 func TestLexerCutsTextAsTheEngineDoes(t *testing.T) {
 	t.Parallel()
 	pieces := []string{

@@ -67,7 +67,7 @@
       <!-- It knows a footer by path and ETag, which any server can claim. Only Iceberg tables use it, through their relay. -->
       <use_parquet_metadata_cache>0</use_parquet_metadata_cache>
       <s3_retry_attempts>2</s3_retry_attempts>
-      <!-- The front door refuses these with a reason. The constraints catch what it cannot see. -->
+      <!-- The door refuses these with a reason. The constraints catch what it cannot see. -->
       <allow_settings_after_format_in_insert>0</allow_settings_after_format_in_insert>
       <format_schema_source>string</format_schema_source>
       <constraints>
@@ -145,7 +145,7 @@
         <query>GRANT SELECT, SHOW, dictGet ON {{$.Prefix}}*.*</query>
         <query>GRANT INSERT, CREATE TABLE, CREATE VIEW, CREATE DICTIONARY, ALTER TABLE, OPTIMIZE ON {{$.Scratch}}*.*</query>
         <query>GRANT CREATE TEMPORARY TABLE ON *.*</query>
-        <!-- For SHOW INDEXES. The front door lets nothing else read it. -->
+        <!-- For SHOW INDEXES. The door lets nothing else read it. -->
         <query>GRANT SELECT ON system.data_skipping_indices</query>
         {{- range $.SystemTables}}
         <query>GRANT SELECT ON system.{{.}}</query>

@@ -109,7 +109,7 @@ func TestRemotesShowsEachAddressAndNoPassword(t *testing.T) {
 	}
 }
 
-// The front door refuses these too. Here is the engine's own answer, for what the front door misses.
+// The door refuses these too. Here is the engine's own answer, for what the door misses.
 func TestRestrictedUserIsHeldByTheEngine(t *testing.T) {
 	ctx, e := start(t)
 	scratch, _, err := e.NewScratch(ctx)

@@ -36,7 +36,7 @@ type reply struct {
 	stall *admission.Stall
 
 	// encoding and framed are how a result is compressed here. Left to the engine, it would hide an exception
-	// in mid-stream from the front door.
+	// in mid-stream from the door.
 	encoding string
 	framed   bool
 

@@ -26,7 +26,7 @@ func (r *reader) exception() *cherr.Error {
 	message := engineAddress.ReplaceAllString(r.text(maxEngineText, "The engine's exception"), "")
 	r.skipStrings(1)
 	r.skip(1)
-	// The header marks it as the engine's, whose names the front door takes out.
+	// The header marks it as the engine's, whose names the door takes out.
 	return &cherr.Error{Code: cherr.Code(code), Status: http.StatusInternalServerError, Text: fmt.Sprintf("Code: %d. %s", code, message), Header: http.Header{}}
 }
 

@@ -17,7 +17,7 @@ const (
 // feed writes a client's blocks as Data packets for the engine.
 //
 // The engine finds a block's end by decoding it, and would take what follows for packets, even a Query that the
-// front door never saw. So a client's bytes reach it only inside frames, and wherever it may disagree about a
+// door never saw. So a client's bytes reach it only inside frames, and wherever it may disagree about a
 // block's end, it meets an error:
 //
 //   - If it expects a packet where a frame starts, the frame's first byte is no packet's number.

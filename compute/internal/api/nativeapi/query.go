@@ -135,7 +135,7 @@ func (r *reader) externalTables(revision uint64, q *query) {
 	}
 }
 
-// input returns the statement for the front door, and an INSERT's inline data. blocks says that the INSERT has
+// input returns the statement for the door, and an INSERT's inline data. blocks says that the INSERT has
 // none, and takes its data from Data packets.
 func (q *query) input(account *admission.Account) (in resolve.Input, data io.Reader, blocks bool, err error) {
 	if q.stage != stageComplete {

@@ -126,7 +126,7 @@ func TestInputTellsBlocksFromInlineData(t *testing.T) {
 	wantCode(t, err, cherr.SyntaxError, "Max query size")
 }
 
-// In the engine's URL, a setting named "query" would be SQL that the front door has not read.
+// In the engine's URL, a setting named "query" would be SQL that the door has not read.
 func TestSettingsCannotStandForOtherPartsOfAURL(t *testing.T) {
 	q := &query{id: "id", settings: []setting{{"query", 0, "SELECT 2"}, {"max_threads", 0, "1"}}, parameters: []setting{{"p", flagCustom, `'it\'s \\t'`}}}
 	params, err := q.params()

@@ -1,5 +1,5 @@
 // Package nativeapi speaks ClickHouse's native TCP protocol. It reads a client's packets, hands each statement
-// to the front door, and relays blocks between the client and the node's engine without decoding their values.
+// to the door, and relays blocks between the client and the node's engine without decoding their values.
 package nativeapi
 
 import (

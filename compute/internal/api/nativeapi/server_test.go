@@ -22,7 +22,7 @@ import (
 
 const patience = time.Minute
 
-// testNode has a real engine, and a function for its front door.
+// testNode has a real engine, and a function for its door.
 type testNode struct {
 	*Server
 	addr      string

@@ -87,7 +87,7 @@ func putSettings(b *proto.Buffer, list []setting) {
 	b.PutString("")
 }
 
-// params returns the query's id, settings and parameters for the front door.
+// params returns the query's id, settings and parameters for the door.
 func (q *query) params() (url.Values, error) {
 	params := url.Values{}
 	for _, s := range q.settings {
@@ -107,7 +107,7 @@ func (q *query) params() (url.Values, error) {
 	return params, nil
 }
 
-// forEngine turns the params that the front door has checked back into settings and parameters. A setting that it
+// forEngine turns the params that the door has checked back into settings and parameters. A setting that it
 // left as it was keeps the client's flags.
 func (q *query) forEngine(params url.Values) (settings, parameters []setting) {
 	asked := map[string]setting{}

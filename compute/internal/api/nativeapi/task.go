@@ -35,7 +35,7 @@ func (t *task) wait() {
 	}
 }
 
-// start hands a query to the front door, and sends the last packet only when that has returned: after an INSERT's commit.
+// start hands a query to the door, and sends the last packet only when that has returned: after an INSERT's commit.
 func (c *conn) start(ctx context.Context, q *query) *task {
 	input, data, blocks, err := q.input(c.account)
 	if err == nil && q.external {
@@ -73,7 +73,7 @@ func (c *conn) start(ctx context.Context, q *query) *task {
 	return t
 }
 
-// noResult takes the front door's reply to a statement that is not a read.
+// noResult takes the door's reply to a statement that is not a read.
 func noResult(_ http.Header, body io.Reader) error {
 	if body != nil {
 		return cherr.Unsupported("The result of this statement over the native protocol")

@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -54,9 +53,19 @@ func (h Create) populate(
 		})
 	}
 	if err != nil && !cherr.Has(err, cherr.UnknownStatusOfInsert) {
-		err = errors.Join(err, h.Meta.Commit(context.WithoutCancel(ctx), req.Head, model.DropStep(def, false)))
+		err = errNotPopulated(def, err, h.Meta.Commit(context.WithoutCancel(ctx), req.Head, model.DropStep(def, false)))
 	}
 	return command.Result{}, err
+}
+
+// errNotPopulated returns the error for a view that could not be filled, and that dropping then gave dropErr. While the view is still
+// there, the statement must not be run again, since IF NOT EXISTS would take it for finished. So that error wraps neither cause.
+func errNotPopulated(view *storev1.Table, fillErr, dropErr error) error {
+	if dropErr == nil {
+		return fillErr
+	}
+	return cherr.New(cherr.From(fillErr).Code, "Materialized view %s.%s was not filled, and must be dropped before it is created again. "+
+		"Filling it gave: %v. Dropping it gave: %v", view.Database, view.Name, fillErr, dropErr)
 }
 
 // planPopulate returns the steps that create a view and refuse the inserts into its source that began before, or else the table

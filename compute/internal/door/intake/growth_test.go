@@ -102,8 +102,8 @@ func (c wideCatalog) Table(database, name string) *meta.Table {
 	return c.byName[name]
 }
 
-// frontDoor returns the work that a query causes before the engine gets it.
-func frontDoor(t testing.TB, shape string, n int) func() {
+// doorWork returns the work that a query causes before the engine gets it.
+func doorWork(t testing.TB, shape string, n int) func() {
 	text, catalog := shapes[shape](n), newWideCatalog(n)
 	return func() {
 		sql, _, err := Read(nil, strings.NewReader(text), resolve.MaxSize)
@@ -134,7 +134,7 @@ func TestMemoryGrowsNoFasterThanTheStatement(t *testing.T) {
 	}
 	for shape := range shapes {
 		// Slices grow in steps, so linear work may take up to twice its share. Quadratic work takes ten times that.
-		if usual, large := allocated(frontDoor(t, shape, 400)), allocated(frontDoor(t, shape, 4000)); large > 20*usual {
+		if usual, large := allocated(doorWork(t, shape, 400)), allocated(doorWork(t, shape, 4000)); large > 20*usual {
 			t.Errorf("%s: %d bytes, and %d at ten times the size", shape, usual, large)
 		}
 	}
@@ -144,7 +144,7 @@ func BenchmarkGrowth(b *testing.B) {
 	for _, shape := range slices.Sorted(maps.Keys(shapes)) {
 		for _, n := range []int{1000, 10_000} {
 			b.Run(fmt.Sprint(shape, "/", n), func(b *testing.B) {
-				work := frontDoor(b, shape, n)
+				work := doorWork(b, shape, n)
 				for b.ReportAllocs(); b.Loop(); {
 					work()
 				}

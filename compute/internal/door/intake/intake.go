@@ -80,7 +80,7 @@ func loadText(account *admission.Account, from *admission.Buffer, bytes, memory 
 	return from.Prefix(bytes)
 }
 
-// memoryFor estimates the most that the front door and the engine hold for a statement's text at one time.
+// memoryFor estimates the most that the door and the engine hold for a statement's text at one time.
 func memoryFor(sql string) (here, inEngine int64) {
 	// The text is there as it came, with its settings fixed, with its names replaced, and as it is sent.
 	// A name may be in a set, and a bracket on a stack.
@@ -114,7 +114,7 @@ func mayOpenHeredoc(sql string) bool {
 	}
 }
 
-// needsRewriting reports whether SQL values may hold a subquery or a function that the front door replaces.
+// needsRewriting reports whether SQL values may hold a subquery or a function that the door replaces.
 func needsRewriting(values string) bool {
 	for l := sqltext.NewLexer(values); ; {
 		switch t := l.Next(); {

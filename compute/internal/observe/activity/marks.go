@@ -59,7 +59,7 @@ func withScans(q *clusterv1.Query, scans []*clusterv1.Scan) *clusterv1.Query {
 		sum.KeySearches += s.KeySearches
 	}
 	q = proto.CloneOf(q)
-	// The front door hears only of what was read before the result began.
+	// The door hears only of what was read before the result began.
 	q.Scan, q.ReadRows, q.ReadBytes = sum, max(q.ReadRows, sum.ReadRows), max(q.ReadBytes, sum.ReadBytes)
 	return q
 }

@@ -227,7 +227,7 @@ func (q *Query) clusterFunction(at int) error {
 }
 
 // WithoutExpressions returns the statement so that it takes no SQL expressions from data in the format Values,
-// which the front door cannot look into.
+// which the door cannot look into.
 func (s *Statement) WithoutExpressions() *Statement {
 	return s.Force("input_format_values_interpret_expressions", "0").Force("input_format_values_deduce_templates_of_expressions", "0")
 }

@@ -242,7 +242,7 @@ func (q *Query) name(h hole) {
 	}
 }
 
-// maskExplains takes internal names out of each EXPLAIN in a subquery. The front door does that for a whole statement.
+// maskExplains takes internal names out of each EXPLAIN in a subquery. The door does that for a whole statement.
 func (q *Query) maskExplains() {
 	for i, t := 0, q.text; i < t.Len(); i++ {
 		if !t.Has(i, "(", "EXPLAIN") || !t.At(i+2).Is("(") && t.Find(i+2, t.Skip(i), "SELECT") == t.Skip(i) {

@@ -23,7 +23,7 @@ const (
 	MaxSize = 16 << 20
 )
 
-// Statement is SQL that has passed the front door's checks. It never changes.
+// Statement is SQL that has passed the door's checks. It never changes.
 type Statement struct {
 	// Statement has the text, its kind and its tokens.
 	parse.Statement
@@ -124,7 +124,7 @@ func Prepare(parsed parse.Statement, database string, params url.Values) (*State
 	return s.forEngine()
 }
 
-// WithSQL returns the statement with other SQL, made from its own or by the front door.
+// WithSQL returns the statement with other SQL, made from its own or by the door.
 func (s *Statement) WithSQL(sql string) *Statement {
 	next := *s
 	next.Statement = parse.New(sql)
