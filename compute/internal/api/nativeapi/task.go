@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/door"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // errCancelled is the cause of a statement's end when the client has sent Cancel.
@@ -64,7 +64,7 @@ func (c *conn) start(ctx context.Context, q *query) *task {
 		c.account.Clear()
 		t.ended.Store(true)
 		// As in ClickHouse, a read that its client has cancelled just ends. For a change, that would say that it was made.
-		if err == nil || errors.Is(err, errCancelled) && sqltext.IsRead(input.SQL) {
+		if err == nil || errors.Is(err, errCancelled) && parse.New(input.SQL).Is(parse.Reads) {
 			c.out.send([]byte{serverEndOfStream})
 		} else {
 			c.out.send(exceptionPacket(c.exception(err)))
