@@ -61,6 +61,7 @@ type rollingCluster struct {
 	balancer      *proxy.Nodes
 	front         testcluster.Endpoint
 	clients       []*Loop
+	feeds         *feeds
 }
 
 func newRollingCluster(t *testing.T) *rollingCluster {
@@ -103,6 +104,9 @@ func (r *rollingCluster) route(without *slot) {
 // roll gives each slot to a build in turn, and lets the clients work in between.
 func (r *rollingCluster) roll(program string, seats ...*slot) {
 	for _, s := range seats {
+		if r.feeds != nil {
+			r.feeds.appendToLake() // So that the process may be stopped in the middle of a batch.
+		}
 		if r.route(s); s.process != nil {
 			Check(r.t, s.process.Stop(r.t.Context()))
 		}
@@ -125,6 +129,9 @@ func (r *rollingCluster) roll(program string, seats ...*slot) {
 func (r *rollingCluster) work() {
 	for _, c := range r.clients {
 		c.Advance(3)
+	}
+	if r.feeds != nil {
+		r.feeds.advance(r.front)
 	}
 }
 
@@ -184,6 +191,8 @@ func TestLongRollingUpgrade(t *testing.T) {
 	r.roll(old, all...)
 	Run(t, r.front, BatchTable)
 	books := FillLedger(t, r.front)
+	sources := startFeeds(t, r.front)
+	r.feeds = sources
 	var sent Batches
 	var acknowledged atomic.Int64
 	r.clients = []*Loop{Repeat(t, books.Verifier(r.front)), Repeat(t, func(ctx context.Context) error {
@@ -247,8 +256,11 @@ func TestLongRollingUpgrade(t *testing.T) {
 		Check(t, s.process.Stop(t.Context()))
 	}
 	r.metads[0].args = []string{"metad", "--listen", admin.Addr, "--etcd", StartEtcd(t).URL, "--restore"}
-	r.clients, r.metads[0].process, r.nodes[0].process = nil, nil, nil
+	r.clients, r.feeds, r.metads[0].process, r.nodes[0].process = nil, nil, nil, nil
 	r.roll(next, r.metads[0], r.nodes[0])
 	Equal(t, "the format after losing etcd", RunAdminJSON[status](t, admin, nil, "status").Format, 2)
-	sent.Verify(t, testcluster.Endpoint{Addr: r.nodes[0].addr})
+	restored := testcluster.Endpoint{Addr: r.nodes[0].addr}
+	sent.Verify(t, restored)
+	sources.giveLakeKeys(restored)
+	sources.advance(restored)
 }
