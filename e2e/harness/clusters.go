@@ -22,6 +22,7 @@ func StartOnce[T any](start func(context.Context) (T, error)) func() (T, error) 
 	return sync.OnceValues(func() (T, error) { return start(context.Background()) })
 }
 
+// The clusters and the stock server that the tests of a package share. SharedSpread splits every table over 3 nodes.
 var (
 	SharedSpread = StartOnce(func(ctx context.Context) (*testcluster.Cluster, error) {
 		return Lab.Up(ctx, testcluster.Options{Nodes: 3, Flags: SplitAll})

@@ -32,7 +32,7 @@ func parquetWith(groups int) []byte {
 		for i := range values {
 			values[i] = 10*g + int64(i)
 		}
-		must(must(w.AppendRowGroup().NextColumn()).(*file.Int64ColumnChunkWriter).WriteBatch(values, nil, nil))
+		must(must(must(w.AppendRowGroupChecked()).NextColumn()).(*file.Int64ColumnChunkWriter).WriteBatch(values, nil, nil))
 	}
 	must(0, w.Close())
 	return out.Bytes()

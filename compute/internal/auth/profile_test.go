@@ -22,7 +22,7 @@ var engineDefaults = settings.Defaults{
 
 func profileOf(t *testing.T, clause string) Profile {
 	t.Helper()
-	return mustUser(t, accountsAfter(t, "CREATE USER u SETTINGS "+clause), "u").Profile()
+	return userU(t, accountsAfter(t, "CREATE USER u SETTINGS "+clause)).Profile()
 }
 
 func TestChangesAreCheckedAgainstTheProfile(t *testing.T) {
@@ -91,7 +91,7 @@ func TestASessionKeepsOnlyWhatItsUserMayStillSet(t *testing.T) {
 
 func TestGivingUpARoleLiftsNoLimit(t *testing.T) {
 	as := accountsWith(t, "ALTER ROLE r SETTINGS max_memory_usage = 100, extremes = 1; ALTER USER u SETTINGS extremes = 0; GRANT r TO u")
-	profile := mustUser(t, as, "u").WithRoles(nil).Profile()
+	profile := userU(t, as).WithRoles(nil).Profile()
 	if profile.Limit(settings.QueryMemory) != 100 || profile["extremes"].GetValue() != "0" {
 		t.Errorf("got %v", profile)
 	}

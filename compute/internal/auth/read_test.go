@@ -56,9 +56,9 @@ func accountsWith(t *testing.T, statements string) Accounts {
 	return accountsAfter(t, all...)
 }
 
-func mustUser(t *testing.T, as Accounts, name string) Principal {
+func userU(t *testing.T, as Accounts) Principal {
 	t.Helper()
-	user, err := as.User(name)
+	user, err := as.User("u")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,7 +100,7 @@ func TestEachRouteTakesItsGrant(t *testing.T) {
 		"CREATE ROLE inner; GRANT SELECT ON shop.t TO inner; GRANT inner TO r; GRANT r TO u": selectRoutes,
 	} {
 		as := accountsWith(t, grants)
-		if got := openRoutes(t, mustUser(t, as, "u"), versionWith(as, 1, table), table); got != want {
+		if got := openRoutes(t, userU(t, as), versionWith(as, 1, table), table); got != want {
 			t.Errorf("after %q, the open routes are %q, want %q", grants, got, want)
 		}
 	}
@@ -110,7 +110,7 @@ func TestPrincipalsThatAreNoPlainUser(t *testing.T) {
 	table, temporary := metatest.Table("shop.t"), metatest.Table(model.TemporaryPrefix+"mine.t")
 	letters, standard := metatest.Table(model.DeadLetterDatabase+"."+model.DeadLetterTable), metatest.Table("information_schema.tables")
 	as := accountsWith(t, "GRANT SELECT ON shop.t, SELECT ON system.dead_letter_queue TO r; GRANT r TO u")
-	user := mustUser(t, as, "u")
+	user := userU(t, as)
 	inSession := func(p Principal, database string) Principal {
 		p.Temporary = database
 		return p
@@ -203,7 +203,7 @@ func TestThePastIsReadUnderTodaysGrants(t *testing.T) {
 		if c.lastName != nil {
 			past.LastNames = map[string]*clusterv1.TableName{c.then.Id: c.lastName}
 		}
-		if got := openRoutes(t, mustUser(t, AccountsAt(past), "u"), past, c.then); got != c.want {
+		if got := openRoutes(t, userU(t, AccountsAt(past)), past, c.then); got != c.want {
 			t.Errorf("%s: the open routes are %q, want %q", name, got, c.want)
 		}
 		if got := openRoutes(t, DefaultUser(), past, c.then); got != everyRoute {
@@ -232,7 +232,7 @@ func TestUndropTakesAGrantThatWasMeantForTheTable(t *testing.T) {
 		{onDatabase + "; ALTER USER u SETTINGS as_of MIN 5", 1, 0},
 	} {
 		as := accountsWith(t, c.grants)
-		err := mustUser(t, as, "u").AuthorizeRead(before(versionWith(as, c.changed), table), RouteUndrop, table)
+		err := userU(t, as).AuthorizeRead(before(versionWith(as, c.changed), table), RouteUndrop, table)
 		if codeOf(err) != c.want {
 			t.Errorf("after %q in version %d: got %v, want code %d", c.grants, c.changed, err, c.want)
 		}
@@ -249,7 +249,7 @@ func codeOf(err error) cherr.Code {
 func TestWhoseGrantsCountBehindADefinition(t *testing.T) {
 	as := accountsWith(t, "CREATE USER owner; CREATE USER recent SETTINGS as_of MIN 6")
 	today := versionWith(as, 1)
-	past, reader := before(today), mustUser(t, as, "u")
+	past, reader := before(today), userU(t, as)
 	reader.Temporary = model.TemporaryPrefix + "mine"
 	for name, c := range map[string]struct {
 		reader    Principal

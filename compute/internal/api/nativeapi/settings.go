@@ -147,7 +147,7 @@ func checkReadable(req engine.Request) error {
 				}
 			}
 		}
-		if slices.ContainsFunc(values, func(value string) bool { return settings.IsOn(value) }) {
+		if slices.ContainsFunc(values, settings.IsOn) {
 			return cherr.Unsupported("Setting %s over the native protocol", name)
 		}
 	}

@@ -3,6 +3,7 @@ package ddl
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
@@ -150,7 +151,7 @@ func (h Create) table(ctx context.Context, req command.Request, c *creation) err
 	if err != nil {
 		return err
 	}
-	steps := append(c.drops, model.CreateStep(def))
+	steps := append(slices.Clip(c.drops), model.CreateStep(def))
 	if spec.fill == "" {
 		return h.Meta.Commit(ctx, sc.Head, steps...)
 	}

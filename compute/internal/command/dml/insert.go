@@ -1,3 +1,4 @@
+// Package dml handles the statements that change the rows of a table: INSERT, DELETE, UPDATE, OPTIMIZE and TRUNCATE.
 package dml
 
 import (

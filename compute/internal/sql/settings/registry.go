@@ -28,8 +28,10 @@ const (
 	DeduplicationToken = "insert_deduplication_token"
 	// TableFilters maps the names of tables to conditions on their rows. Grafana's ad hoc filters use it.
 	TableFilters = "additional_table_filters"
-	// IcebergSnapshot and IcebergTimestamp choose an earlier state of an Iceberg table.
-	IcebergSnapshot, IcebergTimestamp = "iceberg_snapshot_id", "iceberg_timestamp_ms"
+	// IcebergSnapshot chooses an earlier state of an Iceberg table by its id.
+	IcebergSnapshot = "iceberg_snapshot_id"
+	// IcebergTimestamp chooses an earlier state of an Iceberg table by a time.
+	IcebergTimestamp = "iceberg_timestamp_ms"
 	// Placeholder has no effect here. It takes the place of a setting that the engine must not see, which keeps the clause whole.
 	Placeholder = "wait_for_async_insert"
 )

@@ -60,8 +60,8 @@ const (
 type precedence uint8
 
 const (
-	// lastWins is the last value in the text, at any depth, or else that of the parameters.
-	lastWins precedence = iota
+	// The zero value takes the last value in the text, at any depth, or else that of the parameters.
+	_ precedence = iota
 	// statementOnly ignores the values of subqueries, as one server does.
 	statementOnly
 	// statementFirst takes a subquery's value only if the statement has none of its own.
