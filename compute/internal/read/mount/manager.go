@@ -126,7 +126,7 @@ func (l *load) ended() bool {
 func NewManager(alive context.Context, cfg Config) *Manager {
 	stubs := &stubs{dir: filepath.Join(cfg.Engine.Dir(), "stubs"), gateway: cfg.Gateway, byPart: map[string]*stub{}}
 	return &Manager{
-		cfg: cfg, drops: tasks.NewGroup(alive), limit: memoryLimit(cfg.Engine.MemoryBytes() / 2),
+		cfg: cfg, drops: tasks.NewGroup(alive), limit: limitFor(cfg.Engine.MemoryBytes()),
 		loader: &loader{engine: cfg.Engine, gateway: cfg.Gateway, cache: cfg.Cache, stubs: stubs},
 	}
 }

@@ -84,6 +84,17 @@ func (f footprint) ofNew(parts partSet) int64 { return f.perMount + f.of(parts, 
 // memoryLimit is the memory for all mounts, or 0 for no limit.
 type memoryLimit int64
 
+// idleEngineBytes is what the engine holds before it has any table. Measured: 60 MiB.
+const idleEngineBytes = 64 << 20
+
+// limitFor gives mounts half of what an engine with so much memory has to give, and leaves statements the other half.
+func limitFor(engineBytes int64) memoryLimit {
+	if engineBytes == 0 {
+		return 0
+	}
+	return memoryLimit(max(engineBytes-idleEngineBytes, 2) / 2)
+}
+
 // fits reports whether need more bytes may be taken. A small need may go a little beyond the limit, so that the
 // statements on one large table do not keep out those on all others.
 func (limit memoryLimit) fits(used, need int64) bool {

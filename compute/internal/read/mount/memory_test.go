@@ -71,3 +71,11 @@ func TestAPartCountsOnlyTheColumnsThatItStores(t *testing.T) {
 		}
 	}
 }
+
+func TestMountsLeaveStatementsAsMuchAsTheyTake(t *testing.T) {
+	for engine, want := range map[int64]memoryLimit{0: 0, 172 << 20: 54 << 20, 570 << 20: 253 << 20, 1 << 20: 1} {
+		if got := limitFor(engine); got != want {
+			t.Errorf("an engine of %d bytes gives its mounts %d, want %d", engine, got, want)
+		}
+	}
+}
