@@ -105,6 +105,9 @@ func TestPrepareRefuses(t *testing.T) {
 		"a session that must exist":  {ann(), checked, "SESSION_NOT_FOUND"},
 		"a role that is not granted": {ann(), annAsks("SELECT 1", "role=admin"), "SET_NON_GRANTED_ROLE"},
 		"a limit lifted in the URL":  {ann(), annAsks("SELECT 1", "max_memory_usage=2000"), "SETTING_CONSTRAINT_VIOLATION"},
+		"a limit named by a parameter": {
+			ann(), annAsks("SELECT 1 SETTINGS {x:Identifier} = 0", "param_x=max_memory_usage"), "SETTING_CONSTRAINT_VIOLATION",
+		},
 		"a limit lifted in a clause": {ann(), annAsks("SELECT (SELECT 1 SETTINGS max_memory_usage = 0)", ""), "SETTING_CONSTRAINT_VIOLATION"},
 	} {
 		if _, err := prepareAt(withAccounts(c.user), c.req); !strings.Contains(fmt.Sprint(err), c.want) {
