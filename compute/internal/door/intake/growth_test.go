@@ -142,7 +142,11 @@ func TestMemoryGrowsNoFasterThanTheStatement(t *testing.T) {
 
 func BenchmarkGrowth(b *testing.B) {
 	for _, shape := range slices.Sorted(maps.Keys(shapes)) {
-		for _, n := range []int{1000, 10_000} {
+		sizes := []int{1000, 10_000}
+		if shape == "subqueries" {
+			sizes = []int{400, 4000} // The engine's parser goes no deeper.
+		}
+		for _, n := range sizes {
 			b.Run(fmt.Sprint(shape, "/", n), func(b *testing.B) {
 				work := doorWork(b, shape, n)
 				for b.ReportAllocs(); b.Loop(); {

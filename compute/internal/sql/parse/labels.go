@@ -22,6 +22,8 @@ const (
 	function
 	alias
 	literal
+	// unasked is for a token that the parser was not shown.
+	unasked
 )
 
 var rolesByName = map[string]role{
@@ -50,7 +52,7 @@ type labelled struct {
 	ownLiterals bool
 }
 
-func withRoles(t *sqltext.Text, ranges []engine.Highlighted, ownLiterals bool) labelled {
+func withRoles(t *sqltext.Text, ranges []engine.Highlighted, elided []bool, ownLiterals bool) labelled {
 	l := labelled{Text: t, roles: make([]role, t.Len()), ownLiterals: ownLiterals}
 	i := 0
 	for _, r := range ranges {
@@ -58,6 +60,11 @@ func withRoles(t *sqltext.Text, ranges []engine.Highlighted, ownLiterals bool) l
 			if uint64(t.At(i).Start) >= r.Begin {
 				l.roles[i] = rolesByName[r.Role]
 			}
+		}
+	}
+	for i, hidden := range elided {
+		if hidden {
+			l.roles[i] = elidedRole(t, i)
 		}
 	}
 	return l
@@ -79,7 +86,7 @@ func (l labelled) isKeyword(i int, words ...string) bool {
 func (l labelled) hasLabel(i int) bool {
 	token, role := l.At(i), l.role(i)
 	switch {
-	case role == noRole, role == keyword:
+	case role == noRole, role == keyword, role == unasked:
 		return false
 	case token.Kind == sqltext.Number:
 		return !l.ownLiterals

@@ -77,11 +77,12 @@ func (p *Parser) parse(ctx context.Context, s skeleton, params url.Values) (*tre
 	if text.Len() != s.tokens {
 		return nil, cherr.New(cherr.SyntaxError, "Syntax error: a literal is joined to what stands before it")
 	}
-	ranges, err := p.grammar.Highlight(ctx, text.Source, params)
+	elided := elide(text)
+	ranges, err := p.grammar.Highlight(ctx, withoutElided(text, elided), params)
 	if err != nil {
 		return nil, err
 	}
-	b := newTreeBuilder(withRoles(text, ranges, s.ownLiterals))
+	b := newTreeBuilder(withRoles(text, ranges, elided, s.ownLiterals))
 	for sql := b.render(0, text.Len()); ; {
 		lines, err := p.grammar.ExplainAST(ctx, sql, params)
 		if err != nil {

@@ -164,3 +164,34 @@ func TestAStatementMayRaiseTheParsersLimits(t *testing.T) {
 		t.Errorf("got the tables %v (%.300v)", shape.Tables, err)
 	}
 }
+
+func TestTablesAreFoundAmongThousandsOfCalls(t *testing.T) {
+	many := func(text string) string { return strings.Repeat(text, 1000) }
+	for _, want := range []string{
+		"SELECT " + many("sumIf(a, b = 'x' AND NOT c) * 2 AS `a\n b`, ") + "a IN ~u, " + many("CAST(a AS Tuple(x UInt8)), ") + "1 FROM @t, @v",
+		"SELECT 1 FROM @t WHERE a IN (" + many("(toDate('2020-01-01'), 1), ") + "(SELECT 1 FROM @u)) AND b IN ~v",
+		"SELECT 1 FROM @t WHERE " + many("a = f(1) AND b LIKE g(2) OR ") + "c IN ~u OR " + many("f(a) AND ") + "d IN ~v",
+		"SELECT CASE " + many("WHEN f(a) THEN g(b) ") + "WHEN a IN ~u THEN 1 END FROM @t",
+		"SELECT 1 FROM @t, " + many("@url('a') AS x, @`numbers`(1), ") + "@db.v(1), (@w JOIN @x ON f(a)), @u, @w JOIN @x ON f(a), @z",
+		"SELECT " + many("f(_t4_), ") + "* APPLY (x -> (SELECT 1 FROM @u)) FROM @t ORDER BY " + many("f(a), ") + "b LIMIT 1",
+	} {
+		grammar, s := &recorder{}, parse.New(marks.Replace(want))
+		shape, err := parse.NewParser(grammar).Shape(t.Context(), s, nil)
+		if got := marked(s, shape); err != nil || got != want {
+			t.Errorf("%.80s…%s: got the places …%s (%v)", want, want[len(want)-80:], got[len(got)-80:], err)
+		}
+		// The engine's time grows with the square of the calls that it is shown.
+		if calls := strings.Count(grammar.texts[0], "("); calls > 50 {
+			t.Errorf("%.80s: the engine was asked for the roles among %d brackets", want, calls)
+		}
+	}
+}
+
+func TestALiteralThatLooksLikeALabelHidesNoTable(t *testing.T) {
+	// The first literal makes the parser see the statement's own. The others spell the labels of the subquery's tokens.
+	const want = "SELECT INTERVAL $$1 day$$, '_t15_ _t16_ _t17_ _t18_ _t19_', * APPLY (x -> (SELECT b FROM @u)) FROM @t"
+	s := parse.New(marks.Replace(want))
+	if shape, err := parsetest.Parser.Shape(t.Context(), s, nil); err != nil || marked(s, shape) != want {
+		t.Errorf("got %s (%v)", marked(s, shape), err)
+	}
+}

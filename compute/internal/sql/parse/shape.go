@@ -27,6 +27,7 @@ type CTE struct {
 }
 
 // Root returns the syntax tree, which is shared and must not be changed. A long list of literals has only its first element there.
+// In a statement with hundreds of calls, the nodes of repeated operands may have no place.
 // It is nil for a statement that the parser was not asked about, since it has no word that a table could follow.
 func (s Shape) Root() *Node {
 	if s.tree == nil {

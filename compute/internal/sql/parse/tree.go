@@ -91,7 +91,10 @@ func (b *treeBuilder) readNode(line string) (_ *Node, children int) {
 	line, _, _ = strings.Cut(line, " (alias ")
 	nodeType, name, _ := strings.Cut(line, " ")
 	node := &Node{Type: unique.Make(nodeType).Value(), token: -1}
-	tokens := b.labelsIn(name)
+	var tokens []int
+	if nodeType != "Literal" || !b.ownLiterals { // The user's own literal may look like a label.
+		tokens = b.labelsIn(name)
+	}
 	for _, token := range tokens {
 		b.printed[token] = true
 	}
@@ -152,7 +155,8 @@ func (b *treeBuilder) finish() *tree {
 	t := b.tree
 	t.roles = b.roles
 	for i := range b.Len() {
-		if b.role(i) == function && !b.hasLabel(i) && b.unlabelled[strings.ToLower(b.At(i).Value())] {
+		isCall := b.role(i) == function || b.role(i) == unasked && b.At(i+1).Is("(")
+		if isCall && !b.hasLabel(i) && b.unlabelled[strings.ToLower(b.At(i).Value())] {
 			t.tables = append(t.tables, Reference{Token: i, InFrom: true})
 		}
 		if name := b.setOperand(i); b.role(name) == identifier && b.hasLabel(name) && !b.printed[name] {
