@@ -71,7 +71,10 @@ func (l *life) optimize() {
 	table := l.table()
 	l.oursOnly("OPTIMIZE TABLE %s%s", table, pick(l, "", " FINAL", " PARTITION "+l.partition()+" FINAL"))
 	if l.unmerged && pick(l, true, false) {
-		l.both("OPTIMIZE TABLE %s FINAL DEDUPLICATE", table)
+		l.oursOnly("OPTIMIZE TABLE %s FINAL DEDUPLICATE", table)
+		// The server's own DEDUPLICATE may leave duplicates without an error, as when only some parts have a projection.
+		Run(l.t, l.theirs, "CREATE TABLE distinct_rows AS "+table, "INSERT INTO distinct_rows SELECT DISTINCT * FROM "+table,
+			"EXCHANGE TABLES distinct_rows AND "+table, "DROP TABLE distinct_rows")
 	}
 }
 
@@ -155,8 +158,16 @@ func (l *life) changeColumn() {
 	case "retype":
 		l.alter("MODIFY COLUMN %s %s", name, pick(l, "Int64", "String", "UInt32"))
 	case "clear":
-		l.both("ALTER TABLE %s CLEAR COLUMN %s IN PARTITION %s", l.table(), name, l.partition())
+		l.clearColumn(l.table(), name, l.partition())
 	}
+}
+
+// clearColumn has the server set the default instead. After its own CLEAR COLUMN, it may read the default in other partitions too.
+func (l *life) clearColumn(table, name, partition string) {
+	value := Run(l.t, l.theirs, fmt.Sprintf(
+		"SELECT default_expression FROM system.columns WHERE database = currentDatabase() AND table = '%s' AND name = '%s'", table, name))
+	l.each(fmt.Sprintf("ALTER TABLE %s CLEAR COLUMN %s IN PARTITION %s", table, name, partition),
+		fmt.Sprintf("ALTER TABLE %s UPDATE %s = %s IN PARTITION %s WHERE 1", table, name, value, partition))
 }
 
 // changeIndex uses one name for several expressions, so an index left over from another would lose rows.

@@ -181,18 +181,15 @@ func (l *life) same(what, got, want string) {
 	if SortedLines(got) == SortedLines(want) {
 		return
 	}
-	surplus := CountEach(slices.Collect(strings.Lines(got)))
-	for line := range strings.Lines(want) {
-		surplus[line]--
-	}
+	ours, theirs := CountEach(slices.Collect(strings.Lines(got))), CountEach(slices.Collect(strings.Lines(want)))
 	var differences []string
-	for line, n := range surplus {
-		if n != 0 {
-			differences = append(differences, fmt.Sprintf("%s (%+d)", strings.TrimSpace(line), n))
+	for line := range strings.Lines(got + want) {
+		if ours[line] != theirs[line] {
+			differences = append(differences, fmt.Sprintf("%s (%d times, want %d)", strings.TrimSpace(line), ours[line], theirs[line]))
 		}
 	}
 	slices.Sort(differences)
-	l.t.Fatalf("%s has these rows too often (+) or too seldom (-):\n%.1500s", what, strings.Join(differences, "\n"))
+	l.t.Fatalf("%s differs in these rows:\n%.1500s", what, strings.Join(slices.Compact(differences), "\n"))
 }
 
 func (l *life) compare() {
