@@ -41,6 +41,13 @@ func (h Handlers) Explain(ctx context.Context, req command.Request) (command.Res
 		}
 		lines = append(lines, distribution)
 	}
+	return explained(req, format, lines)
+}
+
+// explained answers with the lines of a plan. That is the second query to run under the statement's id, and the engine may still
+// list the first for a moment after its last packet.
+func explained(req command.Request, format string, lines []string) (command.Result, error) {
+	req.Scope = req.With(req.WithParam("replace_running_query", "1"))
 	return req.AnswerLines(sqltext.NewCursor(format), "explain", lines)
 }
 

@@ -70,3 +70,10 @@ func TestExplain(t *testing.T) {
 		{SQL: "EXPLAIN json = 1 SELECT 1", Want: "EXPLAIN json = 1 SELECT 1 | |"},
 	})
 }
+
+func TestTheAnswerToExplainTakesOverItsQueryID(t *testing.T) {
+	req := command.Request{Scope: commandtest.Scope(t, metatest.Head(), nil, "EXPLAIN SELECT 1")}
+	if result, err := explained(req, "", []string{"a line"}); err != nil || result.Answer.Params.Get("replace_running_query") != "1" {
+		t.Errorf("got %+v, %v; want an answer that replaces the engine's last query of its id", result.Answer, err)
+	}
+}
