@@ -12,6 +12,7 @@ import (
 )
 
 // route returns the statement's handler. Those that change the client's session or its transaction are the door's own.
+// Every kind has one but Unknown and Empty, which have been refused.
 func (a *attempt) route() command.Handler {
 	backend := a.x.backend
 	switch a.Kind {
@@ -26,12 +27,7 @@ func (a *attempt) route() command.Handler {
 	case parse.Select, parse.Describe:
 		a.answer = a.Statement
 	}
-	if handler, ok := backend.Handlers[a.Kind]; ok {
-		return handler
-	}
-	return func(context.Context, command.Request) (command.Result, error) {
-		return command.Result{}, parse.ErrUnknownForm
-	}
+	return backend.Handlers[a.Kind]
 }
 
 // dispatch runs the handler, and does what its result asks for.

@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"context"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/command"
 	"github.com/tidehouse/tidehouse/compute/internal/command/alter"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -97,9 +97,9 @@ func populatingInsert(view *storev1.Table, selected []*storev1.Column) string {
 	var names []string
 	for _, c := range selected {
 		if settable[c.Name] {
-			names = append(names, sqltext.Name(c.Name))
+			names = append(names, c.Name)
 		}
 	}
-	list := strings.Join(names, ", ")
+	list := schema.JoinNames(names)
 	return "INSERT INTO " + sqltext.Name(view.Database, view.Name) + " (" + list + ") SELECT " + list + " FROM (" + view.View.Query + ")"
 }

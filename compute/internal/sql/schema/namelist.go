@@ -9,9 +9,18 @@ import (
 
 // NameList returns the quoted names of columns, with commas between them.
 func NameList(columns []*storev1.Column) string {
-	quoted := make([]string, len(columns))
+	names := make([]string, len(columns))
 	for i, c := range columns {
-		quoted[i] = sqltext.Name(c.Name)
+		names[i] = c.Name
+	}
+	return JoinNames(names)
+}
+
+// JoinNames quotes names, and puts commas between them.
+func JoinNames(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = sqltext.Name(name)
 	}
 	return strings.Join(quoted, ", ")
 }

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
@@ -10,6 +9,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -48,7 +48,7 @@ func (in *Ingester) LakeRows(ctx context.Context, def *storev1.Table, r *cluster
 // no longer the table's definition, or if it has no view left; the follower will see that for itself.
 func (in *Ingester) Append(ctx context.Context, def *storev1.Table, b *Batch) error {
 	name := sqltext.Name(def.Name)
-	sql := "INSERT INTO " + name + " (" + nameList(b.To) + ") SELECT " + nameList(b.From) + " FROM " + name
+	sql := "INSERT INTO " + name + " (" + schema.JoinNames(b.To) + ") SELECT " + schema.JoinNames(b.From) + " FROM " + name
 	s, err := scope.Open(ctx, in.Meta, in.Resolver, statementFor(def, b.Reading, sql))
 	if err != nil {
 		return err
@@ -96,11 +96,3 @@ type oneTable struct {
 }
 
 func (c oneTable) Table(_, _ string) *meta.Table { return c.table }
-
-func nameList(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = sqltext.Name(name)
-	}
-	return strings.Join(quoted, ", ")
-}
