@@ -18,6 +18,9 @@ func (e *Engine) NewScratch(ctx context.Context) (name string, drop func(), err 
 	return name, drop, e.Exec(ctx, "CREATE DATABASE "+name+" ENGINE = Atomic")
 }
 
+// NewExchangeDatabase returns a name that no user can guess, for a database in which users' SQL may read and fill tables.
+func NewExchangeDatabase() string { return scratchPrefix + "x" + layout.NewID() }
+
 // ScratchID returns the random part of a name that NewScratch may have made, or "" for any other name.
 func ScratchID(name string) string {
 	if id, found := strings.CutPrefix(name, scratchPrefix); found && layout.IsID(id) {

@@ -17,6 +17,8 @@ type Bound struct {
 	Nodes int
 	// Feeds has one for each of the query's.
 	Feeds []*Bound
+	// Output, if not nil, has the rows of an INSERT's query where they arise. Request gathers the same rows on this node.
+	Output *plan.Output
 
 	// repeat says that an earlier attempt may still be running, warm that the statement's columns are likely to be cached, and
 	// scan that it must not add to the cache.
@@ -24,7 +26,7 @@ type Bound struct {
 }
 
 func newBound(p plan.Plan) *Bound {
-	b := &Bound{Binding: p.Root, Nodes: p.Nodes()}
+	b := &Bound{Binding: p.Root, Nodes: p.Nodes(), Output: p.Output}
 	for _, feed := range p.Feeds {
 		b.Feeds = append(b.Feeds, &Bound{Binding: feed})
 	}

@@ -56,6 +56,16 @@ type Plan struct {
 	Snapshots, Local []*clusterv1.Snapshot
 	// Peers are the other nodes that scan something.
 	Peers []*storev1.Member
+	// Exchanges, if not nil, are run once all snapshots are pinned. Their engines are this node's and those of Peers.
+	Exchanges *clusterv1.Exchanges
+	// Output is set for an INSERT … SELECT whose rows are complete on each node, with no last step on this one.
+	Output *Output
+}
+
+// Output is a view with a query's columns, in their order, that each of some engines has. The union of their rows is the result.
+type Output struct {
+	Database, View string
+	Engines        []string
 }
 
 // Nodes counts those that take part, this one included.

@@ -3717,7 +3717,9 @@ type Snapshot struct {
 	// If set, an idle snapshot is dropped once a later one has the same.
 	Lineage string `protobuf:"bytes,3,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	// The names of the snapshots that making this one reads.
-	Reads         []string `protobuf:"bytes,4,rep,name=reads,proto3" json:"reads,omitempty"`
+	Reads []string `protobuf:"bytes,4,rep,name=reads,proto3" json:"reads,omitempty"`
+	// It is dropped as soon as it is idle.
+	Once          bool `protobuf:"varint,5,opt,name=once,proto3" json:"once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3780,6 +3782,185 @@ func (x *Snapshot) GetReads() []string {
 	return nil
 }
 
+func (x *Snapshot) GetOnce() bool {
+	if x != nil {
+		return x.Once
+	}
+	return false
+}
+
+// Exchanges is the rows that one run of a query moves between engines before its last step. It needs format 2.
+type Exchanges struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A random name, which no user can guess. The restricted user may read and insert there.
+	Database string `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
+	// Every engine that holds the tables, the receiving node's included. A shard number indexes this list.
+	Engines []string `protobuf:"bytes,2,rep,name=engines,proto3" json:"engines,omitempty"`
+	// Each may read those before it.
+	List          []*Exchange `protobuf:"bytes,3,rep,name=list,proto3" json:"list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exchanges) Reset() {
+	*x = Exchanges{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exchanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exchanges) ProtoMessage() {}
+
+func (x *Exchanges) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exchanges.ProtoReflect.Descriptor instead.
+func (*Exchanges) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *Exchanges) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *Exchanges) GetEngines() []string {
+	if x != nil {
+		return x.Engines
+	}
+	return nil
+}
+
+func (x *Exchanges) GetList() []*Exchange {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
+// Exchange is a table that each engine has, and the query that fills them all.
+type Exchange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name in the database.
+	Table string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// Such as "(`a` UInt64, `b` String)".
+	Columns string `protobuf:"bytes,2,opt,name=columns,proto3" json:"columns,omitempty"`
+	// SQL that gives the rows, by position. Query parameters are filled in.
+	Select          []byte `protobuf:"bytes,3,opt,name=select,proto3" json:"select,omitempty"`
+	CurrentDatabase string `protobuf:"bytes,4,opt,name=current_database,json=currentDatabase,proto3" json:"current_database,omitempty"`
+	// The engines that run select. If that is just the receiving node's, select may read snapshots that only it has pinned.
+	Senders []string `protobuf:"bytes,5,rep,name=senders,proto3" json:"senders,omitempty"`
+	// An expression over the columns that gives a row's shard number. If it is empty, every engine gets every row.
+	Shard string `protobuf:"bytes,6,opt,name=shard,proto3" json:"shard,omitempty"`
+	// What one engine will receive, uncompressed; 0 if unknown.
+	EstimatedBytes uint64 `protobuf:"varint,7,opt,name=estimated_bytes,json=estimatedBytes,proto3" json:"estimated_bytes,omitempty"`
+	// Exchanges of one wave do not read each other, and may run at once.
+	Wave          uint32 `protobuf:"varint,8,opt,name=wave,proto3" json:"wave,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exchange) Reset() {
+	*x = Exchange{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exchange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exchange) ProtoMessage() {}
+
+func (x *Exchange) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
+func (*Exchange) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *Exchange) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Exchange) GetColumns() string {
+	if x != nil {
+		return x.Columns
+	}
+	return ""
+}
+
+func (x *Exchange) GetSelect() []byte {
+	if x != nil {
+		return x.Select
+	}
+	return nil
+}
+
+func (x *Exchange) GetCurrentDatabase() string {
+	if x != nil {
+		return x.CurrentDatabase
+	}
+	return ""
+}
+
+func (x *Exchange) GetSenders() []string {
+	if x != nil {
+		return x.Senders
+	}
+	return nil
+}
+
+func (x *Exchange) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *Exchange) GetEstimatedBytes() uint64 {
+	if x != nil {
+		return x.EstimatedBytes
+	}
+	return 0
+}
+
+func (x *Exchange) GetWave() uint32 {
+	if x != nil {
+		return x.Wave
+	}
+	return 0
+}
+
 // Derived is a view, a dictionary or the like in a snapshot. It reads snapshots that are pinned before its own.
 type Derived struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3794,7 +3975,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3806,7 +3987,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3819,7 +4000,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Derived) GetKind() string {
@@ -3866,7 +4047,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3878,7 +4059,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3891,7 +4072,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -3943,7 +4124,7 @@ type LakeReading struct {
 
 func (x *LakeReading) Reset() {
 	*x = LakeReading{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3955,7 +4136,7 @@ func (x *LakeReading) String() string {
 func (*LakeReading) ProtoMessage() {}
 
 func (x *LakeReading) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3968,7 +4149,7 @@ func (x *LakeReading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeReading.ProtoReflect.Descriptor instead.
 func (*LakeReading) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *LakeReading) GetEngine() string {
@@ -4042,7 +4223,7 @@ type LakeFiles struct {
 
 func (x *LakeFiles) Reset() {
 	*x = LakeFiles{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4054,7 +4235,7 @@ func (x *LakeFiles) String() string {
 func (*LakeFiles) ProtoMessage() {}
 
 func (x *LakeFiles) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4067,7 +4248,7 @@ func (x *LakeFiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeFiles.ProtoReflect.Descriptor instead.
 func (*LakeFiles) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *LakeFiles) GetReader() []byte {
@@ -4151,7 +4332,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4163,7 +4344,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4176,7 +4357,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Share) GetEngine() string {
@@ -4206,7 +4387,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4218,7 +4399,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4231,7 +4412,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -4263,7 +4444,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4275,7 +4456,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4288,7 +4469,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
 }
 
 type RetireRequest struct {
@@ -4300,7 +4481,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4312,7 +4493,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4325,7 +4506,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -4343,7 +4524,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4355,7 +4536,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4368,7 +4549,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{64}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
@@ -4663,12 +4844,26 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"PinRequest\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12<\n" +
 	"\tsnapshots\x18\x02 \x03(\v2\x1e.tidehouse.cluster.v1.SnapshotR\tsnapshots\"\r\n" +
-	"\vPinResponse\"\xb0\x01\n" +
+	"\vPinResponse\"\xc4\x01\n" +
 	"\bSnapshot\x12;\n" +
 	"\x06tables\x18\x01 \x03(\v2#.tidehouse.cluster.v1.SnapshotTableR\x06tables\x127\n" +
 	"\aderived\x18\x02 \x03(\v2\x1d.tidehouse.cluster.v1.DerivedR\aderived\x12\x18\n" +
 	"\alineage\x18\x03 \x01(\tR\alineage\x12\x14\n" +
-	"\x05reads\x18\x04 \x03(\tR\x05reads\"m\n" +
+	"\x05reads\x18\x04 \x03(\tR\x05reads\x12\x12\n" +
+	"\x04once\x18\x05 \x01(\bR\x04once\"u\n" +
+	"\tExchanges\x12\x1a\n" +
+	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x18\n" +
+	"\aengines\x18\x02 \x03(\tR\aengines\x122\n" +
+	"\x04list\x18\x03 \x03(\v2\x1e.tidehouse.cluster.v1.ExchangeR\x04list\"\xea\x01\n" +
+	"\bExchange\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x18\n" +
+	"\acolumns\x18\x02 \x01(\tR\acolumns\x12\x16\n" +
+	"\x06select\x18\x03 \x01(\fR\x06select\x12)\n" +
+	"\x10current_database\x18\x04 \x01(\tR\x0fcurrentDatabase\x12\x18\n" +
+	"\asenders\x18\x05 \x03(\tR\asenders\x12\x14\n" +
+	"\x05shard\x18\x06 \x01(\tR\x05shard\x12'\n" +
+	"\x0festimated_bytes\x18\a \x01(\x04R\x0eestimatedBytes\x12\x12\n" +
+	"\x04wave\x18\b \x01(\rR\x04wave\"m\n" +
 	"\aDerived\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1e\n" +
@@ -4782,7 +4977,7 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 68)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),                   // 0: tidehouse.cluster.v1.Reason
 	(Action)(0),                   // 1: tidehouse.cluster.v1.Action
@@ -4840,148 +5035,151 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*PinRequest)(nil),            // 53: tidehouse.cluster.v1.PinRequest
 	(*PinResponse)(nil),           // 54: tidehouse.cluster.v1.PinResponse
 	(*Snapshot)(nil),              // 55: tidehouse.cluster.v1.Snapshot
-	(*Derived)(nil),               // 56: tidehouse.cluster.v1.Derived
-	(*SnapshotTable)(nil),         // 57: tidehouse.cluster.v1.SnapshotTable
-	(*LakeReading)(nil),           // 58: tidehouse.cluster.v1.LakeReading
-	(*LakeFiles)(nil),             // 59: tidehouse.cluster.v1.LakeFiles
-	(*Share)(nil),                 // 60: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),         // 61: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),        // 62: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),         // 63: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),        // 64: tidehouse.cluster.v1.RetireResponse
-	nil,                           // 65: tidehouse.cluster.v1.PastResponse.LastNamesEntry
-	nil,                           // 66: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                           // 67: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	nil,                           // 68: tidehouse.cluster.v1.BucketTail.MovedEntry
-	nil,                           // 69: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	(*v1.Cursor)(nil),             // 70: tidehouse.store.v1.Cursor
-	(*v1.Member)(nil),             // 71: tidehouse.store.v1.Member
-	(*v1.Kept)(nil),               // 72: tidehouse.store.v1.Kept
-	(*v1.Placement)(nil),          // 73: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),           // 74: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),      // 75: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),           // 76: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),             // 77: tidehouse.store.v1.Record
-	(*v1.Table)(nil),              // 78: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),         // 79: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),               // 80: tidehouse.store.v1.Part
-	(v1.Cause)(0),                 // 81: tidehouse.store.v1.Cause
-	(*v1.Edit)(nil),               // 82: tidehouse.store.v1.Edit
-	(*v1.TableContent)(nil),       // 83: tidehouse.store.v1.TableContent
-	(*v1.AddParts)(nil),           // 84: tidehouse.store.v1.AddParts
-	(*v1.Op)(nil),                 // 85: tidehouse.store.v1.Op
-	(*Scan)(nil),                  // 86: tidehouse.cluster.v1.Scan
-	(*v1.Location)(nil),           // 87: tidehouse.store.v1.Location
-	(*HistoryRequest)(nil),        // 88: tidehouse.cluster.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 89: tidehouse.cluster.v1.HistoryResponse
+	(*Exchanges)(nil),             // 56: tidehouse.cluster.v1.Exchanges
+	(*Exchange)(nil),              // 57: tidehouse.cluster.v1.Exchange
+	(*Derived)(nil),               // 58: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),         // 59: tidehouse.cluster.v1.SnapshotTable
+	(*LakeReading)(nil),           // 60: tidehouse.cluster.v1.LakeReading
+	(*LakeFiles)(nil),             // 61: tidehouse.cluster.v1.LakeFiles
+	(*Share)(nil),                 // 62: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),         // 63: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),        // 64: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),         // 65: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),        // 66: tidehouse.cluster.v1.RetireResponse
+	nil,                           // 67: tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	nil,                           // 68: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                           // 69: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	nil,                           // 70: tidehouse.cluster.v1.BucketTail.MovedEntry
+	nil,                           // 71: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	(*v1.Cursor)(nil),             // 72: tidehouse.store.v1.Cursor
+	(*v1.Member)(nil),             // 73: tidehouse.store.v1.Member
+	(*v1.Kept)(nil),               // 74: tidehouse.store.v1.Kept
+	(*v1.Placement)(nil),          // 75: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),           // 76: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),      // 77: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),           // 78: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),             // 79: tidehouse.store.v1.Record
+	(*v1.Table)(nil),              // 80: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),         // 81: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),               // 82: tidehouse.store.v1.Part
+	(v1.Cause)(0),                 // 83: tidehouse.store.v1.Cause
+	(*v1.Edit)(nil),               // 84: tidehouse.store.v1.Edit
+	(*v1.TableContent)(nil),       // 85: tidehouse.store.v1.TableContent
+	(*v1.AddParts)(nil),           // 86: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),                 // 87: tidehouse.store.v1.Op
+	(*Scan)(nil),                  // 88: tidehouse.cluster.v1.Scan
+	(*v1.Location)(nil),           // 89: tidehouse.store.v1.Location
+	(*HistoryRequest)(nil),        // 90: tidehouse.cluster.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 91: tidehouse.cluster.v1.HistoryResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	70, // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
-	71, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	72, // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
+	73, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
 	12, // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
 	8,  // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
 	7,  // 4: tidehouse.cluster.v1.HeartbeatRequest.needs:type_name -> tidehouse.cluster.v1.Needs
-	72, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
-	73, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	73, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
+	74, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
+	75, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	75, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
 	12, // 8: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
 	16, // 9: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
 	19, // 10: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	65, // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	67, // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
 	20, // 12: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
 	21, // 13: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	73, // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	74, // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	75, // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	76, // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	77, // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	78, // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	75, // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	76, // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	77, // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	78, // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	79, // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	80, // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
 	22, // 20: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	79, // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	80, // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
+	81, // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	82, // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
 	25, // 23: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
-	81, // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
-	66, // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	67, // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	80, // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	68, // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
-	82, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	83, // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
+	68, // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	69, // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	82, // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	70, // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
+	84, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
 	32, // 30: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
 	0,  // 31: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	83, // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
+	85, // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
 	37, // 33: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
 	40, // 34: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	69, // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	71, // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
 	40, // 36: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	84, // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	86, // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
 	1,  // 38: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	85, // 39: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	87, // 39: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
 	40, // 40: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
 	47, // 41: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
 	50, // 42: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	86, // 43: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
-	86, // 44: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
+	88, // 43: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
+	88, // 44: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
 	55, // 45: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	57, // 46: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	56, // 47: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	78, // 48: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	60, // 49: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	58, // 50: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
-	59, // 51: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
-	22, // 52: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	16, // 53: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
-	27, // 54: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	29, // 55: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	87, // 56: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
-	6,  // 57: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	10, // 58: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
-	18, // 59: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	15, // 60: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	13, // 61: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	26, // 62: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	23, // 63: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
-	4,  // 64: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	30, // 65: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	2,  // 66: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
-	53, // 67: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	48, // 68: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	51, // 69: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	45, // 70: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	88, // 71: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
-	43, // 72: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	41, // 73: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
-	35, // 74: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	38, // 75: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	33, // 76: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	61, // 77: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	63, // 78: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	9,  // 79: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	11, // 80: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	19, // 81: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	17, // 82: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	14, // 83: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	28, // 84: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	24, // 85: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	5,  // 86: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	31, // 87: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	3,  // 88: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
-	54, // 89: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	49, // 90: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	52, // 91: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	46, // 92: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	89, // 93: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	44, // 94: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42, // 95: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	36, // 96: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	39, // 97: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	34, // 98: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	62, // 99: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	64, // 100: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	79, // [79:101] is the sub-list for method output_type
-	57, // [57:79] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	59, // 46: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	58, // 47: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	57, // 48: tidehouse.cluster.v1.Exchanges.list:type_name -> tidehouse.cluster.v1.Exchange
+	80, // 49: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	62, // 50: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	60, // 51: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
+	61, // 52: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
+	22, // 53: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	16, // 54: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
+	27, // 55: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	29, // 56: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	89, // 57: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
+	6,  // 58: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	10, // 59: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
+	18, // 60: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	15, // 61: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	13, // 62: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	26, // 63: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	23, // 64: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
+	4,  // 65: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	30, // 66: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	2,  // 67: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
+	53, // 68: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	48, // 69: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	51, // 70: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	45, // 71: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	90, // 72: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
+	43, // 73: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41, // 74: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	35, // 75: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38, // 76: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33, // 77: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	63, // 78: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	65, // 79: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,  // 80: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11, // 81: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19, // 82: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17, // 83: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14, // 84: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28, // 85: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24, // 86: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,  // 87: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31, // 88: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,  // 89: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	54, // 90: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	49, // 91: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	52, // 92: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	46, // 93: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	91, // 94: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	44, // 95: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42, // 96: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	36, // 97: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39, // 98: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34, // 99: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	64, // 100: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	66, // 101: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	80, // [80:102] is the sub-list for method output_type
+	58, // [58:80] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -5008,7 +5206,7 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   68,
+			NumMessages:   70,
 			NumExtensions: 0,
 			NumServices:   3,
 		},
