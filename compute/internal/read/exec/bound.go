@@ -38,9 +38,7 @@ func (b *Bound) Request(target string) engine.Request {
 	sql := b.Render(target)
 	params := b.Query.ParamsFor(sql, b.Current())
 	if b.Nodes > 1 {
-		for name, value := range settings.WhenSpread {
-			params.Set(name, value)
-		}
+		sql, params = settings.Neutralize(sql, params)
 		if b.Query.Subquery() {
 			params.Set("prefer_global_in_and_join", "1")
 		}

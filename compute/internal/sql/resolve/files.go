@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -38,7 +39,8 @@ func (s *Statement) FileInsert() *FileInsert {
 	}
 	selected := t.Find(0, last, "SELECT")
 	from := t.Find(selected, last, "FROM")
-	if !t.Has(0, "INSERT", "INTO") || t.At(from+1).Text != "s3" || !t.At(from+2).Is("(") || !s.Settings.AllowSpreading() ||
+	if !t.Has(0, "INSERT", "INTO") || t.At(from+1).Text != "s3" || !t.At(from+2).Is("(") ||
+		s.Changes().SpreadObstacle() != "" || s.Changes().With(settings.OfResult) != "" ||
 		t.At(from+3).Kind != sqltext.String || !strings.ContainsAny(t.At(from+3).Value(), "*?{") || t.Find(0, selected, "WITH") < selected {
 		return nil
 	}
@@ -50,7 +52,7 @@ func (s *Statement) FileInsert() *FileInsert {
 		f.where += 2
 	}
 	f.end = t.Find(f.where, last, "SETTINGS")
-	if settings := parse.SettingsAt(t, f.end); f.end < last && (len(settings) == 0 || settings[len(settings)-1].To != last) ||
+	if clause := parse.SettingsAt(t, f.end); f.end < last && (len(clause) == 0 || clause[len(clause)-1].To != last) ||
 		f.where != f.end && !t.At(f.where).Is("WHERE") {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 func TestTheEngineNeverSeesLimitsThatItWouldShareAmongUsers(t *testing.T) {
 	for _, name := range []string{settings.QueriesForUser, settings.UserMemory, settings.UserDisk} {
 		s, err := New("SELECT (SELECT 1 SETTINGS "+name+" = 7) SETTINGS "+name+" = 7", "d", url.Values{name: {"7"}})
-		if err != nil || strings.Contains(s.SQL, name) || s.Params.Has(name) || s.Settings[name] != "7" || !s.Settings.AllowSpreading() {
+		if err != nil || strings.Contains(s.SQL, name) || s.Params.Has(name) || s.Settings[name] != "7" || s.Changes().SpreadObstacle() != "" {
 			t.Errorf("%s: %+v, %v", name, s, err)
 		}
 	}

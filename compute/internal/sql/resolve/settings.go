@@ -52,6 +52,12 @@ func valuesOf(name string, params url.Values, clauses []parse.Setting) []string 
 	return values
 }
 
+// Changes returns the settings that have an effect in the statement, each with every value that it has at some depth.
+func (s *Statement) Changes() settings.Changes {
+	whole, inner := splitClauses(s.Tokens(), s.Clauses())
+	return s.Settings.Changes(s.Params, whole, inner)
+}
+
 // forEngine returns the statement with the values that the registry lets the engine see. Settings keeps what the user asked for.
 func (s *Statement) forEngine() (*Statement, error) {
 	for name, value := range s.Settings {

@@ -40,6 +40,7 @@ const (
 const harmless = Spreads | Batches
 
 // row gives one rule to settings: those of these names, and any other whose name has one of the prefixes, or the infix.
+// A name may be followed by "=" and the engine's default.
 type row struct {
 	rule     Rule
 	names    []string
@@ -96,7 +97,7 @@ var registry = []row{
 	named(Rule{traits: harmless | BreaksNative},
 		"input_format_native_decode_types_in_binary_format", "output_format_native_encode_types_in_binary_format"),
 	named(Rule{traits: harmless},
-		"cast_string_to_dynamic_use_inference", "join_use_nulls", "low_cardinality_allow_in_native_format", "session_timezone"),
+		"cast_string_to_dynamic_use_inference", "low_cardinality_allow_in_native_format", "session_timezone"),
 	{rule: Rule{traits: harmless}, prefixes: []string{"input_format_", "output_format_", "format_", "date_time_"}},
 
 	// They bound what a statement may do or take, or say how it spills.
@@ -113,10 +114,11 @@ var registry = []row{
 	named(Rule{Most: 16 << 20}, "max_untracked_memory"),
 
 	// They change the rows of a result.
-	named(Rule{traits: ShapesResult}, "limit", "offset"),
-	named(Rule{traits: ShapesResult | HiddenInViews}, "max_result_rows", "max_result_bytes"),
-	named(Rule{traits: HiddenInViews}, "extremes"),
-	named(Rule{traits: ShapesResult | HoldsSQL}, "additional_result_filter"),
+	named(Rule{traits: Spreads | OfResult | ShapesResult}, "limit=0", "offset=0", "result_overflow_mode=throw"),
+	named(Rule{traits: Spreads | OfResult | ShapesResult | HiddenInViews}, "max_result_rows=0", "max_result_bytes=0"),
+	named(Rule{traits: Spreads | OfResult | HiddenInViews}, "extremes=0"),
+	named(Rule{traits: Spreads | OfResult | ShapesResult | HoldsSQL}, "additional_result_filter="),
+	named(Rule{traits: harmless | OfResult}, "use_query_cache=0"),
 	named(Rule{traits: HoldsSQL}, "parallel_replicas_custom_key"),
 	named(Rule{}, TableFilters),
 	{rule: Rule{traits: ShapesResult}, infix: "_overflow_mode"},
@@ -127,13 +129,20 @@ var registry = []row{
 		"optimize_functions_to_subcolumns", "optimize_move_to_prewhere", "optimize_read_in_order", "optimize_trivial_count_query",
 		"optimize_use_implicit_projections", "optimize_use_projections", "use_query_condition_cache", "use_skip_indexes",
 		"use_skip_indexes_on_data_read", "use_iceberg_partition_pruning"),
-	named(Rule{inert: IsOn}, "enable_analyzer", "allow_experimental_analyzer"),
+	named(Rule{}, "enable_analyzer=1", "allow_experimental_analyzer=1"),
+
+	// They change what a query means.
+	named(Rule{traits: harmless | Planned}, "join_use_nulls=0"),
+	named(Rule{traits: Spreads | Planned},
+		"final=0", "transform_null_in=0", "count_distinct_implementation=uniqExact", "prefer_column_name_to_alias=0", "group_by_use_nulls=0",
+		"aggregate_functions_null_for_empty=0", "empty_result_for_aggregation_by_empty_set=0", "join_default_strictness=ALL",
+		"enable_positional_arguments=1"),
 
 	// They steer a query across nodes.
-	named(Rule{traits: Plans, whenSpread: "global"}, "distributed_product_mode"),
-	named(Rule{traits: Plans}, "prefer_global_in_and_join"),
+	named(Rule{traits: harmless | Steers | Plans, whenSpread: "global"}, "distributed_product_mode"),
+	named(Rule{traits: harmless | Steers | Plans}, "prefer_global_in_and_join"),
 	// A constant of mixed types may arrive as another of them. Switched off, the query fails, and is run again on one node.
-	named(Rule{whenSpread: "0"}, "use_variant_as_common_type"),
+	named(Rule{traits: Spreads | Steers, whenSpread: "0"}, "use_variant_as_common_type"),
 
 	// They concern only Iceberg tables, whose state is chosen once for all nodes.
 	named(Rule{traits: harmless}, IcebergSnapshot, IcebergTimestamp, "allow_database_iceberg", "allow_experimental_database_iceberg"),
@@ -141,7 +150,7 @@ var registry = []row{
 	// They concern inserts. Each is durable when it is acknowledged, which is more than async_insert asks for.
 	named(Rule{traits: harmless, Fixed: "0"}, "async_insert"),
 	// A token stands for a whole commit.
-	named(Rule{traits: Spreads, precedence: statementOnly, inert: func(value string) bool { return value == "" }}, DeduplicationToken),
+	named(Rule{traits: Spreads, precedence: statementOnly}, DeduplicationToken+"="),
 	named(Rule{traits: harmless, precedence: statementOnly}, "insert_deduplicate", "materialize_skip_indexes_on_insert"),
 	named(Rule{traits: harmless, precedence: statementFirst}, "max_partitions_per_insert_block"),
 	named(Rule{traits: harmless}, Placeholder, "optimize_on_insert", "deduplicate_insert", "async_insert_deduplicate", deduplicateInViews),

@@ -34,6 +34,14 @@ const (
 	// Batches says that a small insert may share its parts with others that have the same settings. A batch is read by a SELECT, which a
 	// setting such as limit would cut short.
 	Batches
+	// OfResult says that it concerns only the statement's final result. The planner keeps it on the final query, and out of stages and
+	// exchanges. In a nested SETTINGS clause it keeps the statement on one node.
+	OfResult
+	// Planned says that it changes what a query means in a way that the planner itself takes into account.
+	Planned
+	// Steers says that it tells the engine how to work with other servers, and so means nothing on one server over plain tables. It is
+	// never obeyed in a spread query: see Neutralize.
+	Steers
 	// OfRequest says that it concerns the request and not the work. A mutation does not store it, and the inserts of a batch may
 	// differ in it.
 	OfRequest
@@ -87,9 +95,10 @@ type Rule struct {
 	precedence precedence
 	// off is the value, besides the empty one, that a Refused setting may have.
 	off string
-	// inert, if set, recognizes the values that are as good as none, and so hinder neither spreading nor batching.
-	inert func(value string) bool
-	// whenSpread, if set, is the value that every spread query gets.
+	// byDefault is the engine's default, if hasDefault. The registry gives it for each setting whose other values hinder something.
+	byDefault  string
+	hasDefault bool
+	// whenSpread, if set, is the value that every spread query gets for a setting that Steers.
 	whenSpread string
 }
 
@@ -100,8 +109,10 @@ func (r Rule) Is(traits Trait) bool { return r.traits&traits != 0 }
 var byName = func() map[string]Rule {
 	rules := map[string]Rule{}
 	for _, row := range registry {
-		for _, name := range row.names {
-			rules[name] = row.rule
+		for _, entry := range row.names {
+			rule, name := row.rule, ""
+			name, rule.byDefault, rule.hasDefault = strings.Cut(entry, "=")
+			rules[name] = rule
 		}
 	}
 	return rules
@@ -122,23 +133,13 @@ func Lookup(name string) Rule {
 	return Rule{}
 }
 
-// Named returns the settings that the registry names with a trait, in its order.
+// Named returns the settings that the registry names with a trait, sorted.
 func Named(trait Trait) (names []string) {
-	for i := range registry {
-		if registry[i].rule.Is(trait) {
-			names = append(names, registry[i].names...)
+	for name, rule := range byName {
+		if rule.Is(trait) {
+			names = append(names, name)
 		}
 	}
+	slices.Sort(names)
 	return names
 }
-
-// WhenSpread has the values that every spread query gets, to switch off what the engine does wrongly across nodes. It never changes.
-var WhenSpread = func() Values {
-	values := Values{}
-	for name, rule := range byName {
-		if rule.whenSpread != "" {
-			values[name] = rule.whenSpread
-		}
-	}
-	return values
-}()

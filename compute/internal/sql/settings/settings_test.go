@@ -47,7 +47,7 @@ func TestWhichSettingsAllowSpreadingAndBatching(t *testing.T) {
 		{"", "", true},
 		{"max_threads=1&param_p=1&output_format_json_quote_64bit_integers=0&log_comment=x", "", true},
 		{"unheard_of=1", "unheard_of", false},
-		{"offset=1&limit=1&max_threads=1", "limit", false},
+		{"offset=1&limit=1&max_threads=1", "", false},
 		{"enable_analyzer=1", "", true},
 		{"enable_analyzer=0", "enable_analyzer", false},
 		{"insert_deduplication_token=a", "", false},
@@ -55,15 +55,16 @@ func TestWhichSettingsAllowSpreadingAndBatching(t *testing.T) {
 		{"dialect=clickhouse", "dialect", false},
 		{"as_of=3", "as_of", false},
 		{"=1", "", true},
-		{"=1&limit=1", "limit", false}, // A parameter without a name hides no other.
+		{"=1&unheard_of=1", "unheard_of", false}, // A parameter without a name hides no other.
 	} {
 		values, err := Gather(query(t, c.params), nil)
 		if err != nil {
 			t.Fatalf("%s: %v", c.params, err)
 		}
-		if values.SpreadObstacle() != c.obstacle || values.AllowSpreading() != (c.obstacle == "") || values.AllowBatching() != c.batches {
+		changes := values.Changes(query(t, c.params), nil, nil)
+		if changes.SpreadObstacle() != c.obstacle || changes.AllowBatching() != c.batches {
 			t.Errorf("%s: the obstacle is %q and batching is %t, want %q and %t",
-				c.params, values.SpreadObstacle(), values.AllowBatching(), c.obstacle, c.batches)
+				c.params, changes.SpreadObstacle(), changes.AllowBatching(), c.obstacle, c.batches)
 		}
 	}
 }

@@ -22,30 +22,6 @@ func (v Values) Off(name string) bool { return IsOff(v[name]) }
 // Uint returns a setting's whole number, or otherwise if it has none.
 func (v Values) Uint(name string, otherwise uint64) uint64 { return Uint(v[name], otherwise) }
 
-// SpreadObstacle names a setting that keeps the statement on one node, or returns "" if there is none.
-func (v Values) SpreadObstacle() string { return v.lacking(Spreads) }
-
-// AllowSpreading reports whether the settings let a statement run on many nodes.
-func (v Values) AllowSpreading() bool { return v.lacking(Spreads) == "" }
-
-// AllowBatching reports whether the settings let a small insert share its parts with others.
-func (v Values) AllowBatching() bool { return v.lacking(Batches) == "" }
-
-// lacking returns the first setting, by name, that has an effect and lacks a trait, or else "".
-func (v Values) lacking(trait Trait) (first string) {
-	for name, value := range v {
-		rule := Lookup(name)
-		// The engine skips a parameter without a name, as in a URL that ends in "&=1".
-		if name == "" || rule.Is(trait) || rule.inert != nil && rule.inert(value) {
-			continue
-		}
-		if first == "" || name < first {
-			first = name
-		}
-	}
-	return first
-}
-
 // IsOn reports whether a value is given, and does not switch its setting off.
 func IsOn(value string) bool { return value != "" && !IsOff(value) }
 

@@ -28,7 +28,7 @@ func batchableData(in Input) *strings.Reader {
 	switch {
 	case in.Client == nil || !inMemory || data.Len() > maxBatchedBytes:
 		return nil
-	case !in.Settings.AllowBatching():
+	case !in.Changes().AllowBatching():
 		return nil
 	case in.Tokens().Contains(func(t sqltext.Token) bool { return t.Is("SELECT") }):
 		return nil

@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -41,7 +43,8 @@ func Obstacle(q *resolve.Query, functions *Functions) string {
 // shapeObstacle names a source, a setting, a join or a volatile function that keeps the query, or one inside it, on one node.
 func shapeObstacle(q *resolve.Query, volatile map[string]bool) string {
 	t := q.Tokens()
-	switch setting := q.Settings.SpreadObstacle(); {
+	changes := slices.DeleteFunc(q.Changes(), func(s parse.Setting) bool { return s.Name == "join_use_nulls" })
+	switch setting := cmp.Or(changes.SpreadObstacle(), changes.With(settings.OfResult|settings.Planned)); {
 	case q.Merges():
 		return "merge() or a table that is read through it"
 	case len(q.System) > 0:

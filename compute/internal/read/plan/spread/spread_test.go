@@ -49,8 +49,7 @@ func TestOtherShapesStayOnOneNode(t *testing.T) {
 		"SELECT * FROM t, system.parts",
 		"EXPLAIN SELECT * FROM t",
 		"SELECT * FROM t ?skip_unavailable_shards=1",
-		"SELECT * FROM t SETTINGS max_threads = 1, distributed_group_by_no_merge",
-		"SELECT * FROM t WHERE n IN (SELECT n FROM u SETTINGS distributed_product_mode = 'local')",
+		"SELECT * FROM t SETTINGS max_threads = 1, limit = 1",
 		"SELECT * FROM (SELECT * FROM t JOIN u USING n SETTINGS join_default_strictness = 'ANY')",
 		"SELECT * FROM t SETTINGS a_setting_of_a_later_engine = 1",
 	} {
