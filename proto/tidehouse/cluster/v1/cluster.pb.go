@@ -2750,6 +2750,263 @@ func (x *ProduceResponse) GetSummary() string {
 	return ""
 }
 
+type MutateRequest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	TableId    string                 `protobuf:"bytes,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	MutationId string                 `protobuf:"bytes,2,opt,name=mutation_id,json=mutationId,proto3" json:"mutation_id,omitempty"`
+	// The version from which the caller has the parts.
+	Version uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	// Set if the task reads tables. It must then read them at that version, and under the users and roles that this stands for.
+	Accounts *string      `protobuf:"bytes,4,opt,name=accounts,proto3,oneof" json:"accounts,omitempty"`
+	Groups   []*PartGroup `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	// Only find the parts in which the mutation's condition holds for a row, and rewrite none.
+	Search bool `protobuf:"varint,6,opt,name=search,proto3" json:"search,omitempty"`
+	// Of the mutation's table, a search reads only the buckets that have these parts.
+	OnlyTheirBuckets bool `protobuf:"varint,7,opt,name=only_their_buckets,json=onlyTheirBuckets,proto3" json:"only_their_buckets,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *MutateRequest) Reset() {
+	*x = MutateRequest{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MutateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MutateRequest) ProtoMessage() {}
+
+func (x *MutateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MutateRequest.ProtoReflect.Descriptor instead.
+func (*MutateRequest) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *MutateRequest) GetTableId() string {
+	if x != nil {
+		return x.TableId
+	}
+	return ""
+}
+
+func (x *MutateRequest) GetMutationId() string {
+	if x != nil {
+		return x.MutationId
+	}
+	return ""
+}
+
+func (x *MutateRequest) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *MutateRequest) GetAccounts() string {
+	if x != nil && x.Accounts != nil {
+		return *x.Accounts
+	}
+	return ""
+}
+
+func (x *MutateRequest) GetGroups() []*PartGroup {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *MutateRequest) GetSearch() bool {
+	if x != nil {
+		return x.Search
+	}
+	return false
+}
+
+func (x *MutateRequest) GetOnlyTheirBuckets() bool {
+	if x != nil {
+		return x.OnlyTheirBuckets
+	}
+	return false
+}
+
+// PartGroup is parts that must be rewritten together.
+type PartGroup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parts         []*v1.Part             `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartGroup) Reset() {
+	*x = PartGroup{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartGroup) ProtoMessage() {}
+
+func (x *PartGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartGroup.ProtoReflect.Descriptor instead.
+func (*PartGroup) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *PartGroup) GetParts() []*v1.Part {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+type MutateResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a search: the ids of the parts that it has found.
+	Found []uint64 `protobuf:"varint,1,rep,packed,name=found,proto3" json:"found,omitempty"`
+	// A part that needed no change is in none of these.
+	Changes []*PartChange `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	// They are the caller's now.
+	Packs         []string `protobuf:"bytes,3,rep,name=packs,proto3" json:"packs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MutateResponse) Reset() {
+	*x = MutateResponse{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MutateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MutateResponse) ProtoMessage() {}
+
+func (x *MutateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MutateResponse.ProtoReflect.Descriptor instead.
+func (*MutateResponse) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *MutateResponse) GetFound() []uint64 {
+	if x != nil {
+		return x.Found
+	}
+	return nil
+}
+
+func (x *MutateResponse) GetChanges() []*PartChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *MutateResponse) GetPacks() []string {
+	if x != nil {
+		return x.Packs
+	}
+	return nil
+}
+
+// PartChange is parts, by their ids, and what they have become.
+type PartChange struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sources       []uint64               `protobuf:"varint,1,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	Results       []*v1.Part             `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartChange) Reset() {
+	*x = PartChange{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartChange) ProtoMessage() {}
+
+func (x *PartChange) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartChange.ProtoReflect.Descriptor instead.
+func (*PartChange) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *PartChange) GetSources() []uint64 {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *PartChange) GetResults() []*v1.Part {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
 type TransactRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Transaction string                 `protobuf:"bytes,1,opt,name=transaction,proto3" json:"transaction,omitempty"`
@@ -2765,7 +3022,7 @@ type TransactRequest struct {
 
 func (x *TransactRequest) Reset() {
 	*x = TransactRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2777,7 +3034,7 @@ func (x *TransactRequest) String() string {
 func (*TransactRequest) ProtoMessage() {}
 
 func (x *TransactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2790,7 +3047,7 @@ func (x *TransactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
 func (*TransactRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *TransactRequest) GetTransaction() string {
@@ -2842,7 +3099,7 @@ type TransactResponse struct {
 
 func (x *TransactResponse) Reset() {
 	*x = TransactResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2854,7 +3111,7 @@ func (x *TransactResponse) String() string {
 func (*TransactResponse) ProtoMessage() {}
 
 func (x *TransactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2867,7 +3124,7 @@ func (x *TransactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
 func (*TransactResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *TransactResponse) GetException() *Exception {
@@ -2908,7 +3165,7 @@ type ConsumersRequest struct {
 
 func (x *ConsumersRequest) Reset() {
 	*x = ConsumersRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2920,7 +3177,7 @@ func (x *ConsumersRequest) String() string {
 func (*ConsumersRequest) ProtoMessage() {}
 
 func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2933,7 +3190,7 @@ func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersRequest.ProtoReflect.Descriptor instead.
 func (*ConsumersRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ConsumersRequest) GetEvents() bool {
@@ -2952,7 +3209,7 @@ type ConsumersResponse struct {
 
 func (x *ConsumersResponse) Reset() {
 	*x = ConsumersResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2964,7 +3221,7 @@ func (x *ConsumersResponse) String() string {
 func (*ConsumersResponse) ProtoMessage() {}
 
 func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2977,7 +3234,7 @@ func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersResponse.ProtoReflect.Descriptor instead.
 func (*ConsumersResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ConsumersResponse) GetList() []*Consumption {
@@ -3017,7 +3274,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3029,7 +3286,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3042,7 +3299,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Consumption) GetTableId() string {
@@ -3169,7 +3426,7 @@ type QueriesRequest struct {
 
 func (x *QueriesRequest) Reset() {
 	*x = QueriesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3181,7 +3438,7 @@ func (x *QueriesRequest) String() string {
 func (*QueriesRequest) ProtoMessage() {}
 
 func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3194,7 +3451,7 @@ func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesRequest.ProtoReflect.Descriptor instead.
 func (*QueriesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *QueriesRequest) GetEnded() bool {
@@ -3222,7 +3479,7 @@ type QueriesResponse struct {
 
 func (x *QueriesResponse) Reset() {
 	*x = QueriesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3234,7 +3491,7 @@ func (x *QueriesResponse) String() string {
 func (*QueriesResponse) ProtoMessage() {}
 
 func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3247,7 +3504,7 @@ func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesResponse.ProtoReflect.Descriptor instead.
 func (*QueriesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *QueriesResponse) GetQueries() []*Query {
@@ -3306,7 +3563,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3318,7 +3575,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3331,7 +3588,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Query) GetId() string {
@@ -3541,7 +3798,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3553,7 +3810,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3566,7 +3823,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *KillRequest) GetIds() []string {
@@ -3591,7 +3848,7 @@ type KillResponse struct {
 
 func (x *KillResponse) Reset() {
 	*x = KillResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3603,7 +3860,7 @@ func (x *KillResponse) String() string {
 func (*KillResponse) ProtoMessage() {}
 
 func (x *KillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3616,7 +3873,7 @@ func (x *KillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillResponse.ProtoReflect.Descriptor instead.
 func (*KillResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{54}
 }
 
 type PinRequest struct {
@@ -3630,7 +3887,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3642,7 +3899,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3655,7 +3912,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *PinRequest) GetEngine() string {
@@ -3680,7 +3937,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3692,7 +3949,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3705,7 +3962,7 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
 }
 
 // Snapshot is the tables of one database that a query reads, at one version.
@@ -3726,7 +3983,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3738,7 +3995,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3751,7 +4008,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -3804,7 +4061,7 @@ type Exchanges struct {
 
 func (x *Exchanges) Reset() {
 	*x = Exchanges{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3816,7 +4073,7 @@ func (x *Exchanges) String() string {
 func (*Exchanges) ProtoMessage() {}
 
 func (x *Exchanges) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3829,7 +4086,7 @@ func (x *Exchanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchanges.ProtoReflect.Descriptor instead.
 func (*Exchanges) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Exchanges) GetDatabase() string {
@@ -3877,7 +4134,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3889,7 +4146,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3902,7 +4159,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *Exchange) GetTable() string {
@@ -3975,7 +4232,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3987,7 +4244,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4000,7 +4257,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Derived) GetKind() string {
@@ -4047,7 +4304,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4059,7 +4316,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4072,7 +4329,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -4124,7 +4381,7 @@ type LakeReading struct {
 
 func (x *LakeReading) Reset() {
 	*x = LakeReading{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4136,7 +4393,7 @@ func (x *LakeReading) String() string {
 func (*LakeReading) ProtoMessage() {}
 
 func (x *LakeReading) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4149,7 +4406,7 @@ func (x *LakeReading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeReading.ProtoReflect.Descriptor instead.
 func (*LakeReading) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *LakeReading) GetEngine() string {
@@ -4223,7 +4480,7 @@ type LakeFiles struct {
 
 func (x *LakeFiles) Reset() {
 	*x = LakeFiles{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4235,7 +4492,7 @@ func (x *LakeFiles) String() string {
 func (*LakeFiles) ProtoMessage() {}
 
 func (x *LakeFiles) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4248,7 +4505,7 @@ func (x *LakeFiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeFiles.ProtoReflect.Descriptor instead.
 func (*LakeFiles) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *LakeFiles) GetReader() []byte {
@@ -4332,7 +4589,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4344,7 +4601,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4357,7 +4614,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Share) GetEngine() string {
@@ -4387,7 +4644,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4399,7 +4656,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4412,7 +4669,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -4444,7 +4701,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4456,7 +4713,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4469,7 +4726,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{66}
 }
 
 type RetireRequest struct {
@@ -4481,7 +4738,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4493,7 +4750,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4506,7 +4763,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{63}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -4524,7 +4781,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4536,7 +4793,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4549,7 +4806,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{64}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{68}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
@@ -4755,7 +5012,27 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\texception\x18\x01 \x01(\v2\x1f.tidehouse.cluster.v1.ExceptionR\texception\x124\n" +
 	"\x06tables\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.AddPartsR\x06tables\x12\x14\n" +
 	"\x05packs\x18\x03 \x03(\tR\x05packs\x12\x18\n" +
-	"\asummary\x18\x04 \x01(\tR\asummary\"\xcb\x01\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\"\x92\x02\n" +
+	"\rMutateRequest\x12\x19\n" +
+	"\btable_id\x18\x01 \x01(\tR\atableId\x12\x1f\n" +
+	"\vmutation_id\x18\x02 \x01(\tR\n" +
+	"mutationId\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x1f\n" +
+	"\baccounts\x18\x04 \x01(\tH\x00R\baccounts\x88\x01\x01\x127\n" +
+	"\x06groups\x18\x05 \x03(\v2\x1f.tidehouse.cluster.v1.PartGroupR\x06groups\x12\x16\n" +
+	"\x06search\x18\x06 \x01(\bR\x06search\x12,\n" +
+	"\x12only_their_buckets\x18\a \x01(\bR\x10onlyTheirBucketsB\v\n" +
+	"\t_accounts\";\n" +
+	"\tPartGroup\x12.\n" +
+	"\x05parts\x18\x01 \x03(\v2\x18.tidehouse.store.v1.PartR\x05parts\"x\n" +
+	"\x0eMutateResponse\x12\x14\n" +
+	"\x05found\x18\x01 \x03(\x04R\x05found\x12:\n" +
+	"\achanges\x18\x02 \x03(\v2 .tidehouse.cluster.v1.PartChangeR\achanges\x12\x14\n" +
+	"\x05packs\x18\x03 \x03(\tR\x05packs\"Z\n" +
+	"\n" +
+	"PartChange\x12\x18\n" +
+	"\asources\x18\x01 \x03(\x04R\asources\x122\n" +
+	"\aresults\x18\x02 \x03(\v2\x18.tidehouse.store.v1.PartR\aresults\"\xcb\x01\n" +
 	"\x0fTransactRequest\x12 \n" +
 	"\vtransaction\x18\x01 \x01(\tR\vtransaction\x12\x1c\n" +
 	"\tstatement\x18\x02 \x01(\tR\tstatement\x124\n" +
@@ -4948,7 +5225,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\aChanges\x12$.tidehouse.cluster.v1.ChangesRequest\x1a%.tidehouse.cluster.v1.ChangesResponse\x12V\n" +
 	"\aOffsets\x12$.tidehouse.cluster.v1.OffsetsRequest\x1a%.tidehouse.cluster.v1.OffsetsResponse\x12S\n" +
 	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse\x12M\n" +
-	"\x04Gone\x12!.tidehouse.cluster.v1.GoneRequest\x1a\".tidehouse.cluster.v1.GoneResponse2\xe3\x06\n" +
+	"\x04Gone\x12!.tidehouse.cluster.v1.GoneRequest\x1a\".tidehouse.cluster.v1.GoneResponse2\xb8\a\n" +
 	"\vPeerService\x12N\n" +
 	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x01\x12V\n" +
 	"\aQueries\x12$.tidehouse.cluster.v1.QueriesRequest\x1a%.tidehouse.cluster.v1.QueriesResponse\x12M\n" +
@@ -4956,7 +5233,8 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\tConsumers\x12&.tidehouse.cluster.v1.ConsumersRequest\x1a'.tidehouse.cluster.v1.ConsumersResponse\x12V\n" +
 	"\aHistory\x12$.tidehouse.cluster.v1.HistoryRequest\x1a%.tidehouse.cluster.v1.HistoryResponse\x12Y\n" +
 	"\bTransact\x12%.tidehouse.cluster.v1.TransactRequest\x1a&.tidehouse.cluster.v1.TransactResponse\x12V\n" +
-	"\aProduce\x12$.tidehouse.cluster.v1.ProduceRequest\x1a%.tidehouse.cluster.v1.ProduceResponse\x12J\n" +
+	"\aProduce\x12$.tidehouse.cluster.v1.ProduceRequest\x1a%.tidehouse.cluster.v1.ProduceResponse\x12S\n" +
+	"\x06Mutate\x12#.tidehouse.cluster.v1.MutateRequest\x1a$.tidehouse.cluster.v1.MutateResponse\x12J\n" +
 	"\x03Hot\x12 .tidehouse.cluster.v1.HotRequest\x1a!.tidehouse.cluster.v1.HotResponse\x12V\n" +
 	"\aPrewarm\x12$.tidehouse.cluster.v1.PrewarmRequest\x1a%.tidehouse.cluster.v1.PrewarmResponse\x12P\n" +
 	"\x05Scrub\x12\".tidehouse.cluster.v1.ScrubRequest\x1a#.tidehouse.cluster.v1.ScrubResponse2\xb9\x01\n" +
@@ -4977,7 +5255,7 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 74)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),                   // 0: tidehouse.cluster.v1.Reason
 	(Action)(0),                   // 1: tidehouse.cluster.v1.Action
@@ -5022,164 +5300,174 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*Exception)(nil),             // 40: tidehouse.cluster.v1.Exception
 	(*ProduceRequest)(nil),        // 41: tidehouse.cluster.v1.ProduceRequest
 	(*ProduceResponse)(nil),       // 42: tidehouse.cluster.v1.ProduceResponse
-	(*TransactRequest)(nil),       // 43: tidehouse.cluster.v1.TransactRequest
-	(*TransactResponse)(nil),      // 44: tidehouse.cluster.v1.TransactResponse
-	(*ConsumersRequest)(nil),      // 45: tidehouse.cluster.v1.ConsumersRequest
-	(*ConsumersResponse)(nil),     // 46: tidehouse.cluster.v1.ConsumersResponse
-	(*Consumption)(nil),           // 47: tidehouse.cluster.v1.Consumption
-	(*QueriesRequest)(nil),        // 48: tidehouse.cluster.v1.QueriesRequest
-	(*QueriesResponse)(nil),       // 49: tidehouse.cluster.v1.QueriesResponse
-	(*Query)(nil),                 // 50: tidehouse.cluster.v1.Query
-	(*KillRequest)(nil),           // 51: tidehouse.cluster.v1.KillRequest
-	(*KillResponse)(nil),          // 52: tidehouse.cluster.v1.KillResponse
-	(*PinRequest)(nil),            // 53: tidehouse.cluster.v1.PinRequest
-	(*PinResponse)(nil),           // 54: tidehouse.cluster.v1.PinResponse
-	(*Snapshot)(nil),              // 55: tidehouse.cluster.v1.Snapshot
-	(*Exchanges)(nil),             // 56: tidehouse.cluster.v1.Exchanges
-	(*Exchange)(nil),              // 57: tidehouse.cluster.v1.Exchange
-	(*Derived)(nil),               // 58: tidehouse.cluster.v1.Derived
-	(*SnapshotTable)(nil),         // 59: tidehouse.cluster.v1.SnapshotTable
-	(*LakeReading)(nil),           // 60: tidehouse.cluster.v1.LakeReading
-	(*LakeFiles)(nil),             // 61: tidehouse.cluster.v1.LakeFiles
-	(*Share)(nil),                 // 62: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),         // 63: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),        // 64: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),         // 65: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),        // 66: tidehouse.cluster.v1.RetireResponse
-	nil,                           // 67: tidehouse.cluster.v1.PastResponse.LastNamesEntry
-	nil,                           // 68: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                           // 69: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	nil,                           // 70: tidehouse.cluster.v1.BucketTail.MovedEntry
-	nil,                           // 71: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	(*v1.Cursor)(nil),             // 72: tidehouse.store.v1.Cursor
-	(*v1.Member)(nil),             // 73: tidehouse.store.v1.Member
-	(*v1.Kept)(nil),               // 74: tidehouse.store.v1.Kept
-	(*v1.Placement)(nil),          // 75: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),           // 76: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),      // 77: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),           // 78: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),             // 79: tidehouse.store.v1.Record
-	(*v1.Table)(nil),              // 80: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),         // 81: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),               // 82: tidehouse.store.v1.Part
-	(v1.Cause)(0),                 // 83: tidehouse.store.v1.Cause
-	(*v1.Edit)(nil),               // 84: tidehouse.store.v1.Edit
-	(*v1.TableContent)(nil),       // 85: tidehouse.store.v1.TableContent
-	(*v1.AddParts)(nil),           // 86: tidehouse.store.v1.AddParts
-	(*v1.Op)(nil),                 // 87: tidehouse.store.v1.Op
-	(*Scan)(nil),                  // 88: tidehouse.cluster.v1.Scan
-	(*v1.Location)(nil),           // 89: tidehouse.store.v1.Location
-	(*HistoryRequest)(nil),        // 90: tidehouse.cluster.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 91: tidehouse.cluster.v1.HistoryResponse
+	(*MutateRequest)(nil),         // 43: tidehouse.cluster.v1.MutateRequest
+	(*PartGroup)(nil),             // 44: tidehouse.cluster.v1.PartGroup
+	(*MutateResponse)(nil),        // 45: tidehouse.cluster.v1.MutateResponse
+	(*PartChange)(nil),            // 46: tidehouse.cluster.v1.PartChange
+	(*TransactRequest)(nil),       // 47: tidehouse.cluster.v1.TransactRequest
+	(*TransactResponse)(nil),      // 48: tidehouse.cluster.v1.TransactResponse
+	(*ConsumersRequest)(nil),      // 49: tidehouse.cluster.v1.ConsumersRequest
+	(*ConsumersResponse)(nil),     // 50: tidehouse.cluster.v1.ConsumersResponse
+	(*Consumption)(nil),           // 51: tidehouse.cluster.v1.Consumption
+	(*QueriesRequest)(nil),        // 52: tidehouse.cluster.v1.QueriesRequest
+	(*QueriesResponse)(nil),       // 53: tidehouse.cluster.v1.QueriesResponse
+	(*Query)(nil),                 // 54: tidehouse.cluster.v1.Query
+	(*KillRequest)(nil),           // 55: tidehouse.cluster.v1.KillRequest
+	(*KillResponse)(nil),          // 56: tidehouse.cluster.v1.KillResponse
+	(*PinRequest)(nil),            // 57: tidehouse.cluster.v1.PinRequest
+	(*PinResponse)(nil),           // 58: tidehouse.cluster.v1.PinResponse
+	(*Snapshot)(nil),              // 59: tidehouse.cluster.v1.Snapshot
+	(*Exchanges)(nil),             // 60: tidehouse.cluster.v1.Exchanges
+	(*Exchange)(nil),              // 61: tidehouse.cluster.v1.Exchange
+	(*Derived)(nil),               // 62: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),         // 63: tidehouse.cluster.v1.SnapshotTable
+	(*LakeReading)(nil),           // 64: tidehouse.cluster.v1.LakeReading
+	(*LakeFiles)(nil),             // 65: tidehouse.cluster.v1.LakeFiles
+	(*Share)(nil),                 // 66: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),         // 67: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),        // 68: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),         // 69: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),        // 70: tidehouse.cluster.v1.RetireResponse
+	nil,                           // 71: tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	nil,                           // 72: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                           // 73: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	nil,                           // 74: tidehouse.cluster.v1.BucketTail.MovedEntry
+	nil,                           // 75: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	(*v1.Cursor)(nil),             // 76: tidehouse.store.v1.Cursor
+	(*v1.Member)(nil),             // 77: tidehouse.store.v1.Member
+	(*v1.Kept)(nil),               // 78: tidehouse.store.v1.Kept
+	(*v1.Placement)(nil),          // 79: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),           // 80: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),      // 81: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),           // 82: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),             // 83: tidehouse.store.v1.Record
+	(*v1.Table)(nil),              // 84: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),         // 85: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),               // 86: tidehouse.store.v1.Part
+	(v1.Cause)(0),                 // 87: tidehouse.store.v1.Cause
+	(*v1.Edit)(nil),               // 88: tidehouse.store.v1.Edit
+	(*v1.TableContent)(nil),       // 89: tidehouse.store.v1.TableContent
+	(*v1.AddParts)(nil),           // 90: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),                 // 91: tidehouse.store.v1.Op
+	(*Scan)(nil),                  // 92: tidehouse.cluster.v1.Scan
+	(*v1.Location)(nil),           // 93: tidehouse.store.v1.Location
+	(*HistoryRequest)(nil),        // 94: tidehouse.cluster.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 95: tidehouse.cluster.v1.HistoryResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	72, // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
-	73, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	76, // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
+	77, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
 	12, // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
 	8,  // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
 	7,  // 4: tidehouse.cluster.v1.HeartbeatRequest.needs:type_name -> tidehouse.cluster.v1.Needs
-	74, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
-	75, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	75, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
+	78, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
+	79, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	79, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
 	12, // 8: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
 	16, // 9: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
 	19, // 10: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	67, // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	71, // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
 	20, // 12: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
 	21, // 13: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	75, // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	76, // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	77, // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	78, // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	79, // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	80, // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	79, // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	80, // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	81, // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	82, // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	83, // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	84, // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
 	22, // 20: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	81, // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	82, // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
+	85, // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	86, // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
 	25, // 23: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
-	83, // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
-	68, // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	69, // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	82, // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	70, // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
-	84, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	87, // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
+	72, // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	73, // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	86, // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	74, // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
+	88, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
 	32, // 30: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
 	0,  // 31: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	85, // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
+	89, // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
 	37, // 33: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
 	40, // 34: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	71, // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	75, // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
 	40, // 36: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	86, // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
-	1,  // 38: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	87, // 39: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
-	40, // 40: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	47, // 41: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
-	50, // 42: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	88, // 43: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
-	88, // 44: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
-	55, // 45: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	59, // 46: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	58, // 47: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	57, // 48: tidehouse.cluster.v1.Exchanges.list:type_name -> tidehouse.cluster.v1.Exchange
-	80, // 49: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	62, // 50: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	60, // 51: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
-	61, // 52: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
-	22, // 53: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	16, // 54: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
-	27, // 55: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	29, // 56: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	89, // 57: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
-	6,  // 58: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	10, // 59: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
-	18, // 60: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	15, // 61: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	13, // 62: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	26, // 63: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	23, // 64: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
-	4,  // 65: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	30, // 66: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	2,  // 67: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
-	53, // 68: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	48, // 69: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	51, // 70: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	45, // 71: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	90, // 72: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
-	43, // 73: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	41, // 74: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
-	35, // 75: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	38, // 76: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	33, // 77: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	63, // 78: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	65, // 79: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	9,  // 80: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	11, // 81: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	19, // 82: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	17, // 83: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	14, // 84: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	28, // 85: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	24, // 86: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	5,  // 87: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	31, // 88: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	3,  // 89: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
-	54, // 90: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	49, // 91: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	52, // 92: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	46, // 93: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	91, // 94: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	44, // 95: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42, // 96: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	36, // 97: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	39, // 98: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	34, // 99: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	64, // 100: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	66, // 101: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	80, // [80:102] is the sub-list for method output_type
-	58, // [58:80] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	90, // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	44, // 38: tidehouse.cluster.v1.MutateRequest.groups:type_name -> tidehouse.cluster.v1.PartGroup
+	86, // 39: tidehouse.cluster.v1.PartGroup.parts:type_name -> tidehouse.store.v1.Part
+	46, // 40: tidehouse.cluster.v1.MutateResponse.changes:type_name -> tidehouse.cluster.v1.PartChange
+	86, // 41: tidehouse.cluster.v1.PartChange.results:type_name -> tidehouse.store.v1.Part
+	1,  // 42: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
+	91, // 43: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	40, // 44: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	51, // 45: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	54, // 46: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	92, // 47: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
+	92, // 48: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
+	59, // 49: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	63, // 50: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	62, // 51: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	61, // 52: tidehouse.cluster.v1.Exchanges.list:type_name -> tidehouse.cluster.v1.Exchange
+	84, // 53: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	66, // 54: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	64, // 55: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
+	65, // 56: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
+	22, // 57: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	16, // 58: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
+	27, // 59: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	29, // 60: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	93, // 61: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
+	6,  // 62: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	10, // 63: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
+	18, // 64: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	15, // 65: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	13, // 66: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	26, // 67: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	23, // 68: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
+	4,  // 69: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	30, // 70: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	2,  // 71: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
+	57, // 72: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	52, // 73: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	55, // 74: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	49, // 75: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	94, // 76: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
+	47, // 77: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41, // 78: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	43, // 79: tidehouse.cluster.v1.PeerService.Mutate:input_type -> tidehouse.cluster.v1.MutateRequest
+	35, // 80: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38, // 81: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33, // 82: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	67, // 83: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	69, // 84: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,  // 85: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11, // 86: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19, // 87: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17, // 88: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14, // 89: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28, // 90: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24, // 91: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,  // 92: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31, // 93: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,  // 94: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	58, // 95: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	53, // 96: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	56, // 97: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	50, // 98: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	95, // 99: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	48, // 100: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42, // 101: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	45, // 102: tidehouse.cluster.v1.PeerService.Mutate:output_type -> tidehouse.cluster.v1.MutateResponse
+	36, // 103: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39, // 104: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34, // 105: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	68, // 106: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	70, // 107: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	85, // [85:108] is the sub-list for method output_type
+	62, // [62:85] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -5199,14 +5487,15 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 		(*CommitResponse_Refused)(nil),
 	}
 	file_tidehouse_cluster_v1_cluster_proto_msgTypes[36].OneofWrappers = []any{}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[45].OneofWrappers = []any{}
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[41].OneofWrappers = []any{}
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[49].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   70,
+			NumMessages:   74,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -496,6 +496,7 @@ const (
 	PeerService_History_FullMethodName   = "/tidehouse.cluster.v1.PeerService/History"
 	PeerService_Transact_FullMethodName  = "/tidehouse.cluster.v1.PeerService/Transact"
 	PeerService_Produce_FullMethodName   = "/tidehouse.cluster.v1.PeerService/Produce"
+	PeerService_Mutate_FullMethodName    = "/tidehouse.cluster.v1.PeerService/Mutate"
 	PeerService_Hot_FullMethodName       = "/tidehouse.cluster.v1.PeerService/Hot"
 	PeerService_Prewarm_FullMethodName   = "/tidehouse.cluster.v1.PeerService/Prewarm"
 	PeerService_Scrub_FullMethodName     = "/tidehouse.cluster.v1.PeerService/Scrub"
@@ -522,6 +523,9 @@ type PeerServiceClient interface {
 	Transact(ctx context.Context, in *TransactRequest, opts ...grpc.CallOption) (*TransactResponse, error)
 	// Produce runs an INSERT … SELECT FROM s3() for some of its files, and uploads the parts without committing them.
 	Produce(ctx context.Context, in *ProduceRequest, opts ...grpc.CallOption) (*ProduceResponse, error)
+	// Mutate does a task of a pending mutation that the caller runs, and commits nothing. The caller holds all that the task reads.
+	// After FAILED_PRECONDITION the node keeps no pack of the task.
+	Mutate(ctx context.Context, in *MutateRequest, opts ...grpc.CallOption) (*MutateResponse, error)
 	// Hot tells what the node has in use and in its cache.
 	Hot(ctx context.Context, in *HotRequest, opts ...grpc.CallOption) (*HotResponse, error)
 	// Prewarm returns once the node has cached its share of a table.
@@ -611,6 +615,16 @@ func (c *peerServiceClient) Produce(ctx context.Context, in *ProduceRequest, opt
 	return out, nil
 }
 
+func (c *peerServiceClient) Mutate(ctx context.Context, in *MutateRequest, opts ...grpc.CallOption) (*MutateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MutateResponse)
+	err := c.cc.Invoke(ctx, PeerService_Mutate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) Hot(ctx context.Context, in *HotRequest, opts ...grpc.CallOption) (*HotResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(HotResponse)
@@ -662,6 +676,9 @@ type PeerServiceServer interface {
 	Transact(context.Context, *TransactRequest) (*TransactResponse, error)
 	// Produce runs an INSERT … SELECT FROM s3() for some of its files, and uploads the parts without committing them.
 	Produce(context.Context, *ProduceRequest) (*ProduceResponse, error)
+	// Mutate does a task of a pending mutation that the caller runs, and commits nothing. The caller holds all that the task reads.
+	// After FAILED_PRECONDITION the node keeps no pack of the task.
+	Mutate(context.Context, *MutateRequest) (*MutateResponse, error)
 	// Hot tells what the node has in use and in its cache.
 	Hot(context.Context, *HotRequest) (*HotResponse, error)
 	// Prewarm returns once the node has cached its share of a table.
@@ -698,6 +715,9 @@ func (UnimplementedPeerServiceServer) Transact(context.Context, *TransactRequest
 }
 func (UnimplementedPeerServiceServer) Produce(context.Context, *ProduceRequest) (*ProduceResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Produce not implemented")
+}
+func (UnimplementedPeerServiceServer) Mutate(context.Context, *MutateRequest) (*MutateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Mutate not implemented")
 }
 func (UnimplementedPeerServiceServer) Hot(context.Context, *HotRequest) (*HotResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Hot not implemented")
@@ -844,6 +864,24 @@ func _PeerService_Produce_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Mutate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MutateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Mutate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Mutate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Mutate(ctx, req.(*MutateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_Hot_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(HotRequest)
 	if err := dec(in); err != nil {
@@ -928,6 +966,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Produce",
 			Handler:    _PeerService_Produce_Handler,
+		},
+		{
+			MethodName: "Mutate",
+			Handler:    _PeerService_Mutate_Handler,
 		},
 		{
 			MethodName: "Hot",
