@@ -173,6 +173,7 @@ func (a *assembly) addHandlers() {
 	handlers := door.Routes(door.Services{
 		Node: n.cfg.ID, Started: n.self.Get().Started, Engine: b.engine, Defaults: a.defaults, Meta: n.meta, Peers: n.peers,
 		Cluster: n.cluster, Runner: a.runner, Inserts: a.inserts, Kafka: a.kafka, Iceberg: a.iceberg, Publisher: a.publisher,
+		Rewriter: b.rewriter,
 	})
 	b.forDoor = &door.Backend{
 		Engine: b.engine, Defaults: a.defaults, Resolver: a.resolver, Handlers: handlers, Inserts: a.inserts,

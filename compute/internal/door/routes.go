@@ -22,6 +22,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/dryrun"
 	"github.com/tidehouse/tidehouse/compute/internal/write/insert"
+	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 )
 
 // Services is what the handlers of statements are built from.
@@ -37,6 +38,7 @@ type Services struct {
 	Cluster  *peers.Cluster
 	Runner   *exec.Runner
 	Inserts  *insert.Pipeline
+	Rewriter *rewrite.Worker
 
 	Kafka     *ingest.Sink
 	Iceberg   *iceberg.Ingester
@@ -58,9 +60,10 @@ func Routes(s Services) map[parse.Kind]command.Handler {
 	views := ddl.ViewDefiner{DryRun: dryRun}
 	queue := alter.Queue{Meta: s.Meta, Node: s.Node, NodeStarted: s.Started}
 	applier := alter.Applier{DryRun: dryRun, Queue: queue, Kafka: kafkaChecker}
+	mover := alter.Mover{DryRun: dryRun, Meta: s.Meta, Rewriter: s.Rewriter}
 	mutations := dml.Mutations{Engine: s.Engine, Applier: applier}
 	alterer := ddl.Alter{
-		Engine: s.Engine, Meta: s.Meta, Applier: applier, Mover: alter.Mover{DryRun: dryRun, Meta: s.Meta}, Views: views, Iceberg: s.Iceberg,
+		Engine: s.Engine, Meta: s.Meta, Applier: applier, Mover: mover, Views: views, Iceberg: s.Iceberg,
 	}
 	systemRouter := system.Router{
 		Engine: s.Engine, Meta: s.Meta, DropFilesystemCache: s.Runner.DropCache,

@@ -19,6 +19,8 @@ const (
 	NarrowHolds Feature = 2
 	// Repacking moves live parts out of packs that also hold dead ones.
 	Repacking Feature = 2
+	// AdoptedKeys lets a table be hashed by a Distributed table's sharding key, and trade partitions with one that is not.
+	AdoptedKeys Feature = 2
 	// Exchanges lets a node ask its peers to send each other a query's rows, and to insert their shares of a query's result.
 	Exchanges Feature = 2
 )

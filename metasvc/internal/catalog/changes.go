@@ -49,8 +49,8 @@ func (v *Version) Changes(tableID string, since, until uint64) (*clusterv1.Chang
 	}
 	// Even a rewrite that found no present part to change would misread those that were merged before it.
 	for d := def; d != nil && within(d.PartsFrom); {
-		rewritten := d.PartsFrom
-		if d = t.DefAt(rewritten - 1); d != nil {
+		rewritten, onlyBuckets := d.PartsFrom, d.Conversion.GetSql() == ""
+		if d = t.DefAt(rewritten - 1); d != nil && (!onlyBuckets || t.hadPartsBy(rewritten)) {
 			note(rewritten, storev1.Cause_CAUSE_ALTER)
 		}
 	}
@@ -64,6 +64,11 @@ func (v *Version) Changes(tableID string, since, until uint64) (*clusterv1.Chang
 		return nil, fmt.Errorf("%d parts were inserted, and the limit is %d: choose an earlier end with as_of", n, maxInserted)
 	}
 	return resp, nil
+}
+
+// hadPartsBy reports whether the table retains a part that was added up to a version.
+func (t *Table) hadPartsBy(version uint64) bool {
+	return slices.ContainsFunc(t.Buckets, func(b Bucket) bool { return len(b.Parts) > 0 && b.Parts[0].Added <= version })
 }
 
 // causeOf tells what a swap that has yet to be applied does to the table's rows. sources has the ids that it removes.

@@ -235,6 +235,16 @@ func (s *step) moveParts(op *storev1.MoveParts) *clusterv1.Refusal {
 	return nil
 }
 
+// changedSince reports whether anything but a merge may have added or removed a matching part after a version.
+func (t *Table) changedSince(version uint64, match func(*storev1.Part) bool) bool {
+	changed := func(p *storev1.Part) bool {
+		added := p.Added > version && p.AddedBy != storev1.Cause_CAUSE_MERGE
+		removed := p.Removed > version && p.RemovedBy != storev1.Cause_CAUSE_MERGE
+		return (added || removed) && match(p)
+	}
+	return slices.ContainsFunc(t.Buckets, func(b Bucket) bool { return b.forgotten > version || slices.ContainsFunc(b.Parts, changed) })
+}
+
 // takeParts returns the parts that a MoveParts selects, with their table's definition, and removes them unless they are to be kept.
 func (s *step) takeParts(op *storev1.MoveParts) (*storev1.Table, []*storev1.Part, *clusterv1.Refusal) {
 	at, t := s.version, s.head.Tables[op.TableId]
@@ -254,6 +264,9 @@ func (s *step) takeParts(op *storev1.MoveParts) (*storev1.Table, []*storev1.Part
 	parts := slices.DeleteFunc(t.PartsAt(at), func(p *storev1.Part) bool { return !match(p) })
 	if op.PartId != nil && len(parts) == 0 {
 		return nil, nil, conflict("The part")
+	}
+	if op.UnchangedSince != nil && t.changedSince(op.GetUnchangedSince(), match) {
+		return nil, nil, conflict("The partition")
 	}
 	if !op.Keep {
 		s.remove(t, storev1.Cause_CAUSE_DROP, 0, match)

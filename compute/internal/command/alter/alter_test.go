@@ -33,6 +33,7 @@ func catalog() *meta.Head {
 	const n = "n UInt64"
 	keyed, log := metatest.Table("keyed", n), metatest.Table("log", n)
 	keyed.Buckets, keyed.BucketKey, keyed.Schema.Settings = 4, []string{"n"}, []*storev1.Setting{{Name: "buckets", Value: "4"}}
+	keyed.Schema.Settings = append(keyed.Schema.Settings, &storev1.Setting{Name: "bucket_by", Value: "'n'"})
 	log.Schema.DeclaredEngine = "Log"
 	return metatest.Head(metatest.Table("a", n), metatest.Table("b", n, "_part String"), keyed, log,
 		metatest.Alias("dist", "Distributed", "a", n), metatest.Alias("circle", "Distributed", "circle", n), metatest.View("v", "SELECT 1", n),
@@ -106,10 +107,13 @@ func TestPlanSortsCommandsByWhoMustSeeThem(t *testing.T) {
 		{SQL: "ALTER TABLE a (DELETE IN PARTITION 7 WHERE n), (DELETE WHERE n)", Refusal: "different partitions"},
 		{
 			SQL:  "ALTER TABLE keyed (MODIFY SETTING buckets = 8, index_granularity = 1)",
-			Want: "[MODIFY SETTING index_granularity = 1] [] true +buckets=8",
+			Want: "[MODIFY SETTING index_granularity = 1] [] true +bucket_by='n' +buckets=8",
 		},
-		{SQL: "ALTER TABLE keyed (RESET SETTING buckets)", Want: "[] [] true"},
-		{SQL: "ALTER TABLE keyed (MODIFY SETTING replicated_deduplication = 1)", Want: "[] [] false +buckets=4 +replicated_deduplication=1"},
+		{SQL: "ALTER TABLE keyed (RESET SETTING buckets)", Want: "[] [] true +bucket_by='n'"},
+		{
+			SQL:  "ALTER TABLE keyed (MODIFY SETTING replicated_deduplication = 1)",
+			Want: "[] [] false +buckets=4 +bucket_by='n' +replicated_deduplication=1",
+		},
 		{SQL: "ALTER TABLE a (MODIFY SETTING table_disk = 1)", Refusal: "Table setting table_disk"},
 		{SQL: "ALTER TABLE a (RESET SETTING table_disk)", Want: "[] [] false"},
 		{SQL: "ALTER TABLE a (FREEZE PARTITION 1)", Refusal: "FREEZE PARTITION"},
@@ -179,7 +183,7 @@ func TestPartitionCommandsBecomeMoves(t *testing.T) {
 		pc, err := readPartitionCommand(s.Scope, s.Commands()[0])
 		partition, part := &pc.subject, (*uint64)(nil)
 		if err == nil && pc.other != nil {
-			err = checkBucketedAlike(s.Target.Def, pc.other.Def)
+			err = checkCanTrade(s.Target.Def, pc.other.Def, 1)
 		} else if err == nil && pc.byPartName {
 			partition = nil
 			part, err = pc.findPart(s.Target.Def, parts)

@@ -37,6 +37,9 @@ func (a Applier) Apply(ctx context.Context, s *Statement, commands Commands) (co
 	if err != nil {
 		return command.Result{}, err
 	}
+	if commands.blockedByKey(old, o.next) {
+		return a.Queue.DropAdoptedKey(ctx, s)
+	}
 	c, err := p.decide(old, o)
 	description := bracketed(commands.texts())
 	switch m := c.mutation; {
@@ -91,7 +94,7 @@ func (a Applier) try(ctx context.Context, s *Statement, commands Commands, p pla
 // readDefinition brings the definition of a dry run up to date after a plan's commands.
 func readDefinition(ctx context.Context, trial *dryrun.Table, old *storev1.Table, p plan) error {
 	switch err := trial.ReadBack(ctx, p.own); {
-	case err != nil || proto.Equal(trial.Def.Schema, old.Schema):
+	case err != nil || proto.Equal(trial.Def.Schema, old.Schema) && !p.resetsKey:
 		return err
 	case p.needsNewBuckets(old, trial.Def):
 		return trial.ChooseBuckets(ctx)

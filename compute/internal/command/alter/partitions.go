@@ -11,6 +11,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/write/dryrun"
+	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
@@ -24,9 +25,11 @@ const allowEmptySource = "allow_replace_partition_from_empty_source"
 type Mover struct {
 	DryRun dryrun.Service
 	Meta   *meta.Client
+	// Rewriter hashes rows anew, between tables that are not bucketed alike.
+	Rewriter *rewrite.Worker
 }
 
-// Move commits partition commands as one edit. No data is read or written, so a corrupt part can be set aside.
+// Move commits partition commands as one edit. Within a table no data is read or written, so a corrupt part can be set aside.
 func (m Mover) Move(ctx context.Context, s *Statement, commands Commands) (command.Result, error) {
 	if err := s.authorize(commands); err != nil {
 		return command.Result{}, err
@@ -47,7 +50,16 @@ func (m Mover) Move(ctx context.Context, s *Statement, commands Commands) (comma
 	if len(all) == 0 {
 		return command.Result{}, nil
 	}
-	return command.Result{}, CommitMoves(ctx, m.Meta, s.Request, all...)
+	steps, err := moveSteps(s.Request, all)
+	if err != nil {
+		return command.Result{}, err
+	}
+	ticket := m.Meta.Begin(s.Head)
+	defer ticket.Close()
+	if steps, err = m.rehashed(ctx, ticket, s.Head, steps); err != nil {
+		return command.Result{}, err
+	}
+	return command.Result{}, commitSteps(ctx, s.Request, ticket, steps)
 }
 
 // plan looks up what a command names, and returns its moves.
@@ -100,7 +112,7 @@ func (m Mover) try(ctx context.Context, s *Statement, pc partitionCommand) (*str
 	defer trial.Close()
 	text := pc.beforeOther
 	if pc.other != nil {
-		if err := checkBucketedAlike(s.Target.Def, pc.other.Def); err != nil {
+		if err := checkCanTrade(s.Target.Def, pc.other.Def, m.Meta.Format()); err != nil {
 			return nil, err
 		}
 		if err := trial.CreateHelper(ctx, schema.Logical(pc.other.Def)); err != nil {
@@ -216,15 +228,6 @@ func into(move *storev1.MoveParts, def *storev1.Table) *storev1.MoveParts {
 	return move
 }
 
-// checkBucketedAlike refuses two tables between which a part would land in the wrong bucket.
-func checkBucketedAlike(a, b *storev1.Table) error {
-	if !slices.Equal(a.BucketKey, b.BucketKey) || len(a.BucketKey) > 0 && a.Buckets != b.Buckets {
-		return cherr.New(cherr.BadArguments,
-			"Tables %s and %s are not bucketed alike: give both the same buckets and bucket_by, or use INSERT SELECT", a.Name, b.Name)
-	}
-	return nil
-}
-
 // checkNotEmpty refuses a source of REPLACE PARTITION that has none of its parts in the partition.
 func checkNotEmpty(source *storev1.Table, parts []*storev1.Part, partition *string) error {
 	if slices.ContainsFunc(parts, func(p *storev1.Part) bool { return partition == nil || model.InPartition(source, p, *partition) }) {
@@ -235,23 +238,37 @@ func checkNotEmpty(source *storev1.Table, parts []*storev1.Part, partition *stri
 		source.Name, allowEmptySource)
 }
 
-// CommitMoves commits moves of parts, or stages them in the request's transaction. A copy that is staged is of the parts that its
-// source has now, whatever becomes of those until the commit.
+// CommitMoves commits moves of parts, or stages them in the request's transaction.
 func CommitMoves(ctx context.Context, client *meta.Client, req command.Request, moves ...*storev1.MoveParts) error {
+	steps, err := moveSteps(req, moves)
+	if err != nil {
+		return err
+	}
+	return commitSteps(ctx, req, client.Begin(req.Head), steps)
+}
+
+// moveSteps returns a step for each move. In a transaction, a copy is of the parts that its source has now, whatever becomes of
+// those until the commit.
+func moveSteps(req command.Request, moves []*storev1.MoveParts) ([]*storev1.Op, error) {
 	steps := make([]*storev1.Op, len(moves))
 	for i, move := range moves {
 		steps[i] = model.MoveStep(move)
-	}
-	if req.Transaction == nil {
-		return client.Commit(ctx, req.Head, steps...)
-	}
-	for _, move := range moves {
+		if req.Transaction == nil {
+			continue
+		}
 		if move.PartId != nil || move.FromDetached || move.TargetId != "" && !move.Keep {
-			return command.ErrNotStageable()
+			return nil, command.ErrNotStageable()
 		}
 		if move.Keep {
 			move.At = new(req.Head.Version)
 		}
 	}
-	return req.Transaction.Stage(ctx, nil, steps...)
+	return steps, nil
+}
+
+func commitSteps(ctx context.Context, req command.Request, ticket *meta.Ticket, steps []*storev1.Op) error {
+	if req.Transaction != nil {
+		return req.Transaction.Stage(ctx, ticket, steps...)
+	}
+	return ticket.Commit(ctx, steps...)
 }

@@ -24,6 +24,8 @@ type plan struct {
 	own []*storev1.Setting
 	// setsBuckets says that a command sets or resets buckets or bucket_by.
 	setsBuckets bool
+	// resetsKey says that a command resets bucket_by, which drops an adopted key too.
+	resetsKey bool
 	// partition is what follows IN PARTITION in every command, if anything does.
 	partition string
 }
@@ -62,15 +64,20 @@ func checkVirtualColumns(c Command, def *storev1.Table) error {
 	if !c.updatesOrDeletes() {
 		return nil
 	}
+	staysHashed := len(def.BucketKey) > 0 && droppableKey(def) == nil
 	for i := range c.Len() {
 		name := c.At(i).Value()
 		differs := name == "_part" || name == "_table" || name == "_database" || strings.HasPrefix(name, "_part_") ||
-			strings.HasPrefix(name, "_block_") || strings.HasPrefix(name, "_partition_") && len(def.BucketKey) > 0
-		if c.At(i).IsName() && differs && !slices.ContainsFunc(def.Columns, func(column *storev1.Column) bool { return column.Name == name }) {
+			strings.HasPrefix(name, "_block_") || strings.HasPrefix(name, "_partition_") && staysHashed
+		if c.At(i).IsName() && differs && !hasColumn(def, name) {
 			return cherr.Unsupported("Virtual column %s in a mutation", name)
 		}
 	}
 	return nil
+}
+
+func hasColumn(def *storev1.Table, name string) bool {
+	return slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == name })
 }
 
 func (p *plan) addSettings(c Command) error {
@@ -88,6 +95,7 @@ func (p *plan) addSettings(c Command) error {
 		}
 		p.own = slices.DeleteFunc(p.own, func(old *storev1.Setting) bool { return old.Name == own.Name })
 		p.setsBuckets = p.setsBuckets || own.Name != schema.ReplicatedSetting
+		p.resetsKey = p.resetsKey || c.Resets() && own.Name == schema.BucketBySetting
 		if !c.Resets() {
 			p.own = append(p.own, own)
 		}
@@ -102,8 +110,14 @@ func (p *plan) addSettings(c Command) error {
 // keys where they are, so it is no reason to move rows.
 func (p plan) needsNewBuckets(old, next *storev1.Table) bool {
 	_, chosen := schema.Setting(next.Schema, schema.BucketBySetting)
+	if chosen || p.setsBuckets {
+		return true
+	}
+	if droppableKey(old) != nil {
+		return !keepsKey(old, next)
+	}
 	allowed := schema.KeyColumns(next)
-	return chosen || p.setsBuckets || slices.ContainsFunc(old.BucketKey, func(e string) bool { return !slices.Contains(allowed, e) })
+	return slices.ContainsFunc(old.BucketKey, func(e string) bool { return !slices.Contains(allowed, e) })
 }
 
 // outcome is what the dry run of a plan has shown.
@@ -126,8 +140,8 @@ type change struct {
 
 // decide returns the least change that has the outcome of the plan.
 func (p plan) decide(old *storev1.Table, o outcome) (change, error) {
-	redefined := !proto.Equal(o.next.Schema, old.Schema)
 	rebucketed := o.next.Buckets != old.Buckets || !slices.Equal(o.next.BucketKey, old.BucketKey)
+	redefined := rebucketed || !proto.Equal(o.next.Schema, old.Schema)
 	m := &storev1.Mutation{PartitionId: o.partitionID, Commands: &storev1.Commands{Sql: bracketed(p.forParts)}}
 	switch {
 	case !redefined && !o.rewrites:

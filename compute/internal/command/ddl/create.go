@@ -153,7 +153,7 @@ func (h Create) table(ctx context.Context, req command.Request, c *creation) err
 	}
 	steps := append(slices.Clip(c.drops), model.CreateStep(def))
 	if spec.fill == "" {
-		return h.Meta.Commit(ctx, sc.Head, steps...)
+		return h.commitEmpty(ctx, sc, def, steps)
 	}
 	if err := sc.Caller.Need(auth.Insert, c.database, c.name); err != nil {
 		return err

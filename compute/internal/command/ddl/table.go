@@ -69,7 +69,13 @@ func (d TableDefiner) complete(ctx context.Context, sc scope.Scope, def *storev1
 		}
 		def.Schema.Elements = schema.WithKafkaVirtuals(def.Schema.Elements)
 	}
-	return trial.ChooseBuckets(ctx)
+	if err := trial.ChooseBuckets(ctx); err != nil || like == nil || spec.hasEngine {
+		return err
+	}
+	if key := schema.AdoptedColumns(like); schema.CanAdopt(def, key) { // So that the two can trade partitions without a rewrite.
+		trial.AdoptKey(ctx, key)
+	}
+	return nil
 }
 
 // planLike returns the definition that CREATE TABLE … AS copies, or nil, and the new table's own settings. Without an ENGINE of its

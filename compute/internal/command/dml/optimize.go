@@ -36,6 +36,9 @@ func (h Optimize) Handle(ctx context.Context, req command.Request) (command.Resu
 			return command.Result{}, err
 		}
 	}
+	if alter.OptimizeBlockedByKey(s.Target.Def, m.Commands.Sql) {
+		return h.Queue.DropAdoptedKey(ctx, s)
+	}
 	return h.Queue.Mutate(ctx, req, s.Target, m)
 }
 

@@ -43,6 +43,19 @@ func (t *Table) ChooseBuckets(ctx context.Context) (err error) {
 	return err
 }
 
+// AdoptKey makes these columns the bucket key of Def, without a setting that says so. If the engine objects, Def stays as it is.
+func (t *Table) AdoptKey(ctx context.Context, columns []string) {
+	old := t.Def.BucketKey
+	key, err := t.chosenKey(ctx, schema.JoinNames(columns), schema.KeyColumns(t.Def))
+	if err != nil {
+		return
+	}
+	t.Def.BucketKey = key
+	if t.CheckPhysical(ctx) != nil {
+		t.Def.BucketKey = old
+	}
+}
+
 // CheckPhysical makes sure that the engine takes Def in the form in which it is mounted and written.
 func (t *Table) CheckPhysical(ctx context.Context) error {
 	return t.engine.Exec(ctx, "CREATE TABLE "+sqltext.Name(t.database, helperName+layout.NewID())+" "+schema.Physical(t.Def))

@@ -5040,8 +5040,10 @@ type MoveParts struct {
 	// 0 for a table that the same edit creates.
 	TargetSchemaVersion uint64 `protobuf:"varint,9,opt,name=target_schema_version,json=targetSchemaVersion,proto3" json:"target_schema_version,omitempty"`
 	ToDetached          bool   `protobuf:"varint,10,opt,name=to_detached,json=toDetached,proto3" json:"to_detached,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Format 2. Refuse the edit if anything but a merge has added or removed such parts after this version, which must be retained.
+	UnchangedSince *uint64 `protobuf:"varint,11,opt,name=unchanged_since,json=unchangedSince,proto3,oneof" json:"unchanged_since,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *MoveParts) Reset() {
@@ -5142,6 +5144,13 @@ func (x *MoveParts) GetToDetached() bool {
 		return x.ToDetached
 	}
 	return false
+}
+
+func (x *MoveParts) GetUnchangedSince() uint64 {
+	if x != nil && x.UnchangedSince != nil {
+		return *x.UnchangedSince
+	}
+	return 0
 }
 
 // Mutation is a rewrite of a table's parts that appears all at once. While it is pending, they are not merged.
@@ -7260,7 +7269,7 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\vmutation_id\x18\x06 \x01(\tR\n" +
 	"mutationId\x12\x1b\n" +
 	"\tlast_seen\x18\a \x01(\x04R\blastSeenB\r\n" +
-	"\v_fill_bytes\"\xf7\x02\n" +
+	"\v_fill_bytes\"\xb9\x03\n" +
 	"\tMoveParts\x12\x19\n" +
 	"\btable_id\x18\x01 \x01(\tR\atableId\x12%\n" +
 	"\x0eschema_version\x18\x02 \x01(\x04R\rschemaVersion\x12\x13\n" +
@@ -7273,11 +7282,13 @@ const file_tidehouse_store_v1_store_proto_rawDesc = "" +
 	"\x15target_schema_version\x18\t \x01(\x04R\x13targetSchemaVersion\x12\x1f\n" +
 	"\vto_detached\x18\n" +
 	" \x01(\bR\n" +
-	"toDetachedB\x05\n" +
+	"toDetached\x12,\n" +
+	"\x0funchanged_since\x18\v \x01(\x04H\x03R\x0eunchangedSince\x88\x01\x01B\x05\n" +
 	"\x03_atB\x0f\n" +
 	"\r_partition_idB\n" +
 	"\n" +
-	"\b_part_id\"\x87\x05\n" +
+	"\b_part_idB\x12\n" +
+	"\x10_unchanged_since\"\x87\x05\n" +
 	"\bMutation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\x04kind\x18\x02 \x01(\x0e2 .tidehouse.store.v1.MutationKindR\x04kind\x128\n" +
