@@ -1511,8 +1511,10 @@ type BackupResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Backup *Backup                `protobuf:"bytes,1,opt,name=backup,proto3" json:"backup,omitempty"`
 	// What the store lacked.
-	CopiedPacks   uint64 `protobuf:"varint,2,opt,name=copied_packs,json=copiedPacks,proto3" json:"copied_packs,omitempty"`
-	CopiedBytes   uint64 `protobuf:"varint,3,opt,name=copied_bytes,json=copiedBytes,proto3" json:"copied_bytes,omitempty"`
+	CopiedPacks uint64 `protobuf:"varint,2,opt,name=copied_packs,json=copiedPacks,proto3" json:"copied_packs,omitempty"`
+	CopiedBytes uint64 `protobuf:"varint,3,opt,name=copied_bytes,json=copiedBytes,proto3" json:"copied_bytes,omitempty"`
+	// How many compute nodes have copied some of that. metad has copied the rest.
+	Nodes         uint32 `protobuf:"varint,4,opt,name=nodes,proto3" json:"nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1564,6 +1566,13 @@ func (x *BackupResponse) GetCopiedPacks() uint64 {
 func (x *BackupResponse) GetCopiedBytes() uint64 {
 	if x != nil {
 		return x.CopiedBytes
+	}
+	return 0
+}
+
+func (x *BackupResponse) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
 	}
 	return 0
 }
@@ -1738,8 +1747,10 @@ type RestoreResponse struct {
 	Bytes   uint64 `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// All that the cluster now lacks.
 	MissingSecrets []*MissingSecret `protobuf:"bytes,6,rep,name=missing_secrets,json=missingSecrets,proto3" json:"missing_secrets,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How many compute nodes have copied packs. metad has copied the rest.
+	Nodes         uint32 `protobuf:"varint,7,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RestoreResponse) Reset() {
@@ -1812,6 +1823,13 @@ func (x *RestoreResponse) GetMissingSecrets() []*MissingSecret {
 		return x.MissingSecrets
 	}
 	return nil
+}
+
+func (x *RestoreResponse) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
 }
 
 type UpgradeRequest struct {
@@ -2194,11 +2212,12 @@ const file_tidehouse_admin_v1_admin_proto_rawDesc = "" +
 	"\x05bytes\x18\a \x01(\x04R\x05bytes\"U\n" +
 	"\rBackupRequest\x12/\n" +
 	"\x02to\x18\x01 \x01(\v2\x1f.tidehouse.admin.v1.BackupStoreR\x02to\x12\x13\n" +
-	"\x05as_of\x18\x02 \x01(\tR\x04asOf\"\x8a\x01\n" +
+	"\x05as_of\x18\x02 \x01(\tR\x04asOf\"\xa0\x01\n" +
 	"\x0eBackupResponse\x122\n" +
 	"\x06backup\x18\x01 \x01(\v2\x1a.tidehouse.admin.v1.BackupR\x06backup\x12!\n" +
 	"\fcopied_packs\x18\x02 \x01(\x04R\vcopiedPacks\x12!\n" +
-	"\fcopied_bytes\x18\x03 \x01(\x04R\vcopiedBytes\"K\n" +
+	"\fcopied_bytes\x18\x03 \x01(\x04R\vcopiedBytes\x12\x14\n" +
+	"\x05nodes\x18\x04 \x01(\rR\x05nodes\"K\n" +
 	"\x12ListBackupsRequest\x125\n" +
 	"\x05store\x18\x01 \x01(\v2\x1f.tidehouse.admin.v1.BackupStoreR\x05store\"K\n" +
 	"\x13ListBackupsResponse\x124\n" +
@@ -2207,14 +2226,15 @@ const file_tidehouse_admin_v1_admin_proto_rawDesc = "" +
 	"\x04from\x18\x01 \x01(\v2\x1f.tidehouse.admin.v1.BackupStoreR\x04from\x12\x1b\n" +
 	"\tbackup_id\x18\x02 \x01(\tR\bbackupId\x12\x14\n" +
 	"\x05table\x18\x03 \x01(\tR\x05table\x12\x0e\n" +
-	"\x02as\x18\x04 \x01(\tR\x02as\"\xd8\x01\n" +
+	"\x02as\x18\x04 \x01(\tR\x02as\"\xee\x01\n" +
 	"\x0fRestoreResponse\x12\x1b\n" +
 	"\tbackup_id\x18\x01 \x01(\tR\bbackupId\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x16\n" +
 	"\x06tables\x18\x03 \x01(\x04R\x06tables\x12\x14\n" +
 	"\x05packs\x18\x04 \x01(\x04R\x05packs\x12\x14\n" +
 	"\x05bytes\x18\x05 \x01(\x04R\x05bytes\x12J\n" +
-	"\x0fmissing_secrets\x18\x06 \x03(\v2!.tidehouse.admin.v1.MissingSecretR\x0emissingSecrets\"(\n" +
+	"\x0fmissing_secrets\x18\x06 \x03(\v2!.tidehouse.admin.v1.MissingSecretR\x0emissingSecrets\x12\x14\n" +
+	"\x05nodes\x18\a \x01(\rR\x05nodes\"(\n" +
 	"\x0eUpgradeRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\"L\n" +
 	"\x0fUpgradeResponse\x129\n" +

@@ -4813,7 +4813,7 @@ var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\"tidehouse/cluster/v1/cluster.proto\x12\x14tidehouse.cluster.v1\x1a\"tidehouse/cluster/v1/monitor.proto\x1a\x1etidehouse/store/v1/store.proto\"#\n" +
+	"\"tidehouse/cluster/v1/cluster.proto\x12\x14tidehouse.cluster.v1\x1a\"tidehouse/cluster/v1/monitor.proto\x1a tidehouse/cluster/v1/tasks.proto\x1a\x1etidehouse/store/v1/store.proto\"#\n" +
 	"\vGoneRequest\x12\x14\n" +
 	"\x05packs\x18\x01 \x03(\tR\x05packs\"$\n" +
 	"\fGoneResponse\x12\x14\n" +
@@ -5225,7 +5225,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\aChanges\x12$.tidehouse.cluster.v1.ChangesRequest\x1a%.tidehouse.cluster.v1.ChangesResponse\x12V\n" +
 	"\aOffsets\x12$.tidehouse.cluster.v1.OffsetsRequest\x1a%.tidehouse.cluster.v1.OffsetsResponse\x12S\n" +
 	"\x06Commit\x12#.tidehouse.cluster.v1.CommitRequest\x1a$.tidehouse.cluster.v1.CommitResponse\x12M\n" +
-	"\x04Gone\x12!.tidehouse.cluster.v1.GoneRequest\x1a\".tidehouse.cluster.v1.GoneResponse2\xb8\a\n" +
+	"\x04Gone\x12!.tidehouse.cluster.v1.GoneRequest\x1a\".tidehouse.cluster.v1.GoneResponse2\xe3\b\n" +
 	"\vPeerService\x12N\n" +
 	"\x03Pin\x12 .tidehouse.cluster.v1.PinRequest\x1a!.tidehouse.cluster.v1.PinResponse(\x010\x01\x12V\n" +
 	"\aQueries\x12$.tidehouse.cluster.v1.QueriesRequest\x1a%.tidehouse.cluster.v1.QueriesResponse\x12M\n" +
@@ -5234,7 +5234,9 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\aHistory\x12$.tidehouse.cluster.v1.HistoryRequest\x1a%.tidehouse.cluster.v1.HistoryResponse\x12Y\n" +
 	"\bTransact\x12%.tidehouse.cluster.v1.TransactRequest\x1a&.tidehouse.cluster.v1.TransactResponse\x12V\n" +
 	"\aProduce\x12$.tidehouse.cluster.v1.ProduceRequest\x1a%.tidehouse.cluster.v1.ProduceResponse\x12S\n" +
-	"\x06Mutate\x12#.tidehouse.cluster.v1.MutateRequest\x1a$.tidehouse.cluster.v1.MutateResponse\x12J\n" +
+	"\x06Mutate\x12#.tidehouse.cluster.v1.MutateRequest\x1a$.tidehouse.cluster.v1.MutateResponse\x12V\n" +
+	"\aPublish\x12$.tidehouse.cluster.v1.PublishRequest\x1a%.tidehouse.cluster.v1.PublishResponse\x12Q\n" +
+	"\x04Copy\x12!.tidehouse.cluster.v1.CopyRequest\x1a\".tidehouse.cluster.v1.CopyResponse(\x010\x01\x12J\n" +
 	"\x03Hot\x12 .tidehouse.cluster.v1.HotRequest\x1a!.tidehouse.cluster.v1.HotResponse\x12V\n" +
 	"\aPrewarm\x12$.tidehouse.cluster.v1.PrewarmRequest\x1a%.tidehouse.cluster.v1.PrewarmResponse\x12P\n" +
 	"\x05Scrub\x12\".tidehouse.cluster.v1.ScrubRequest\x1a#.tidehouse.cluster.v1.ScrubResponse2\xb9\x01\n" +
@@ -5352,7 +5354,11 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*Scan)(nil),                  // 92: tidehouse.cluster.v1.Scan
 	(*v1.Location)(nil),           // 93: tidehouse.store.v1.Location
 	(*HistoryRequest)(nil),        // 94: tidehouse.cluster.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 95: tidehouse.cluster.v1.HistoryResponse
+	(*PublishRequest)(nil),        // 95: tidehouse.cluster.v1.PublishRequest
+	(*CopyRequest)(nil),           // 96: tidehouse.cluster.v1.CopyRequest
+	(*HistoryResponse)(nil),       // 97: tidehouse.cluster.v1.HistoryResponse
+	(*PublishResponse)(nil),       // 98: tidehouse.cluster.v1.PublishResponse
+	(*CopyResponse)(nil),          // 99: tidehouse.cluster.v1.CopyResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
 	76, // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
@@ -5435,36 +5441,40 @@ var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
 	47, // 77: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
 	41, // 78: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
 	43, // 79: tidehouse.cluster.v1.PeerService.Mutate:input_type -> tidehouse.cluster.v1.MutateRequest
-	35, // 80: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	38, // 81: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	33, // 82: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	67, // 83: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	69, // 84: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	9,  // 85: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	11, // 86: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	19, // 87: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	17, // 88: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	14, // 89: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	28, // 90: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	24, // 91: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	5,  // 92: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	31, // 93: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	3,  // 94: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
-	58, // 95: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	53, // 96: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	56, // 97: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	50, // 98: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	95, // 99: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	48, // 100: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42, // 101: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	45, // 102: tidehouse.cluster.v1.PeerService.Mutate:output_type -> tidehouse.cluster.v1.MutateResponse
-	36, // 103: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	39, // 104: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	34, // 105: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	68, // 106: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	70, // 107: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	85, // [85:108] is the sub-list for method output_type
-	62, // [62:85] is the sub-list for method input_type
+	95, // 80: tidehouse.cluster.v1.PeerService.Publish:input_type -> tidehouse.cluster.v1.PublishRequest
+	96, // 81: tidehouse.cluster.v1.PeerService.Copy:input_type -> tidehouse.cluster.v1.CopyRequest
+	35, // 82: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38, // 83: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33, // 84: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	67, // 85: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	69, // 86: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,  // 87: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11, // 88: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19, // 89: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17, // 90: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14, // 91: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28, // 92: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24, // 93: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,  // 94: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31, // 95: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,  // 96: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	58, // 97: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	53, // 98: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	56, // 99: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	50, // 100: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	97, // 101: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	48, // 102: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42, // 103: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	45, // 104: tidehouse.cluster.v1.PeerService.Mutate:output_type -> tidehouse.cluster.v1.MutateResponse
+	98, // 105: tidehouse.cluster.v1.PeerService.Publish:output_type -> tidehouse.cluster.v1.PublishResponse
+	99, // 106: tidehouse.cluster.v1.PeerService.Copy:output_type -> tidehouse.cluster.v1.CopyResponse
+	36, // 107: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39, // 108: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34, // 109: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	68, // 110: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	70, // 111: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	87, // [87:112] is the sub-list for method output_type
+	62, // [62:87] is the sub-list for method input_type
 	62, // [62:62] is the sub-list for extension type_name
 	62, // [62:62] is the sub-list for extension extendee
 	0,  // [0:62] is the sub-list for field type_name
@@ -5476,6 +5486,7 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 		return
 	}
 	file_tidehouse_cluster_v1_monitor_proto_init()
+	file_tidehouse_cluster_v1_tasks_proto_init()
 	file_tidehouse_cluster_v1_cluster_proto_msgTypes[13].OneofWrappers = []any{
 		(*PastRequest_Version)(nil),
 		(*PastRequest_UnixMillis)(nil),

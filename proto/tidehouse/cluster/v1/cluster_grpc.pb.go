@@ -497,6 +497,8 @@ const (
 	PeerService_Transact_FullMethodName  = "/tidehouse.cluster.v1.PeerService/Transact"
 	PeerService_Produce_FullMethodName   = "/tidehouse.cluster.v1.PeerService/Produce"
 	PeerService_Mutate_FullMethodName    = "/tidehouse.cluster.v1.PeerService/Mutate"
+	PeerService_Publish_FullMethodName   = "/tidehouse.cluster.v1.PeerService/Publish"
+	PeerService_Copy_FullMethodName      = "/tidehouse.cluster.v1.PeerService/Copy"
 	PeerService_Hot_FullMethodName       = "/tidehouse.cluster.v1.PeerService/Hot"
 	PeerService_Prewarm_FullMethodName   = "/tidehouse.cluster.v1.PeerService/Prewarm"
 	PeerService_Scrub_FullMethodName     = "/tidehouse.cluster.v1.PeerService/Scrub"
@@ -526,6 +528,10 @@ type PeerServiceClient interface {
 	// Mutate does a task of a pending mutation that the caller runs, and commits nothing. The caller holds all that the task reads.
 	// After FAILED_PRECONDITION the node keeps no pack of the task.
 	Mutate(ctx context.Context, in *MutateRequest, opts ...grpc.CallOption) (*MutateResponse, error)
+	// Publish writes and uploads a Parquet file for a publication. The caller holds the parts, and has checked the grants.
+	Publish(ctx context.Context, in *PublishRequest, opts ...grpc.CallOption) (*PublishResponse, error)
+	// Copy copies a pack for each request, one at a time, for a backup or a restore. The caller holds the packs and the ticket.
+	Copy(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CopyRequest, CopyResponse], error)
 	// Hot tells what the node has in use and in its cache.
 	Hot(ctx context.Context, in *HotRequest, opts ...grpc.CallOption) (*HotResponse, error)
 	// Prewarm returns once the node has cached its share of a table.
@@ -625,6 +631,29 @@ func (c *peerServiceClient) Mutate(ctx context.Context, in *MutateRequest, opts 
 	return out, nil
 }
 
+func (c *peerServiceClient) Publish(ctx context.Context, in *PublishRequest, opts ...grpc.CallOption) (*PublishResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PublishResponse)
+	err := c.cc.Invoke(ctx, PeerService_Publish_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerServiceClient) Copy(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CopyRequest, CopyResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PeerService_ServiceDesc.Streams[1], PeerService_Copy_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CopyRequest, CopyResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PeerService_CopyClient = grpc.BidiStreamingClient[CopyRequest, CopyResponse]
+
 func (c *peerServiceClient) Hot(ctx context.Context, in *HotRequest, opts ...grpc.CallOption) (*HotResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(HotResponse)
@@ -679,6 +708,10 @@ type PeerServiceServer interface {
 	// Mutate does a task of a pending mutation that the caller runs, and commits nothing. The caller holds all that the task reads.
 	// After FAILED_PRECONDITION the node keeps no pack of the task.
 	Mutate(context.Context, *MutateRequest) (*MutateResponse, error)
+	// Publish writes and uploads a Parquet file for a publication. The caller holds the parts, and has checked the grants.
+	Publish(context.Context, *PublishRequest) (*PublishResponse, error)
+	// Copy copies a pack for each request, one at a time, for a backup or a restore. The caller holds the packs and the ticket.
+	Copy(grpc.BidiStreamingServer[CopyRequest, CopyResponse]) error
 	// Hot tells what the node has in use and in its cache.
 	Hot(context.Context, *HotRequest) (*HotResponse, error)
 	// Prewarm returns once the node has cached its share of a table.
@@ -718,6 +751,12 @@ func (UnimplementedPeerServiceServer) Produce(context.Context, *ProduceRequest) 
 }
 func (UnimplementedPeerServiceServer) Mutate(context.Context, *MutateRequest) (*MutateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Mutate not implemented")
+}
+func (UnimplementedPeerServiceServer) Publish(context.Context, *PublishRequest) (*PublishResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Publish not implemented")
+}
+func (UnimplementedPeerServiceServer) Copy(grpc.BidiStreamingServer[CopyRequest, CopyResponse]) error {
+	return status.Error(codes.Unimplemented, "method Copy not implemented")
 }
 func (UnimplementedPeerServiceServer) Hot(context.Context, *HotRequest) (*HotResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Hot not implemented")
@@ -882,6 +921,31 @@ func _PeerService_Mutate_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Publish_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PublishRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Publish(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Publish_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Publish(ctx, req.(*PublishRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeerService_Copy_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PeerServiceServer).Copy(&grpc.GenericServerStream[CopyRequest, CopyResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PeerService_CopyServer = grpc.BidiStreamingServer[CopyRequest, CopyResponse]
+
 func _PeerService_Hot_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(HotRequest)
 	if err := dec(in); err != nil {
@@ -972,6 +1036,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _PeerService_Mutate_Handler,
 		},
 		{
+			MethodName: "Publish",
+			Handler:    _PeerService_Publish_Handler,
+		},
+		{
 			MethodName: "Hot",
 			Handler:    _PeerService_Hot_Handler,
 		},
@@ -988,6 +1056,12 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Pin",
 			Handler:       _PeerService_Pin_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Copy",
+			Handler:       _PeerService_Copy_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},
