@@ -23,7 +23,8 @@ func (a *adminServer) Backup(ctx context.Context, req *adminv1.BackupRequest) (*
 		if err := backup.CheckDestination(ctx, to); err != nil {
 			return nil, err
 		}
-		return termOf(ctx).backup(ctx, to, req.AsOf)
+		t := termOf(ctx)
+		return t.backup(ctx, to, a.copiers(t, req.To, false), req.AsOf)
 	})
 }
 
@@ -56,7 +57,7 @@ func withBackups[R any](ctx context.Context, own *objstore.Store, where *adminv1
 	return resp, asFailure(ctx, err)
 }
 
-func (t *term) backup(ctx context.Context, to backup.Store, asOf string) (*adminv1.BackupResponse, error) {
+func (t *term) backup(ctx context.Context, to backup.Store, nodes backup.Nodes, asOf string) (*adminv1.BackupResponse, error) {
 	if err := t.confirm(ctx); err != nil {
 		return nil, err
 	}
@@ -72,12 +73,14 @@ func (t *term) backup(ctx context.Context, to backup.Store, asOf string) (*admin
 	if seal.EncryptedSecrets.In(src.Format) {
 		to = encrypting{to, t.journal.Keyring().Keys}
 	}
-	index, copied, err := backup.Take(ctx, src, to, time.Now())
+	index, copied, err := backup.Take(ctx, src, to, nodes, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	t.log.Info("backed up", "to", to.String(), "backup", index.Id, "version", index.Version, "copied", copied.Bytes)
-	return &adminv1.BackupResponse{Backup: describeBackup(index), CopiedPacks: copied.Packs, CopiedBytes: copied.Bytes}, nil
+	t.log.Info("backed up", "to", to.String(), "backup", index.Id, "version", index.Version, "copied", copied.Bytes, "nodes", copied.Nodes)
+	return &adminv1.BackupResponse{
+		Backup: describeBackup(index), CopiedPacks: copied.Packs, CopiedBytes: copied.Bytes, Nodes: copied.Nodes,
+	}, nil
 }
 
 // versionNamed reads a snapshot's name, or else a number. An empty name is the present.

@@ -22,7 +22,7 @@ import (
 
 func (r *rig) mustBackUp(to *testbed.Store, asOf string) *adminv1.BackupResponse {
 	r.t.Helper()
-	resp, err := r.backup(r.ctx, to, asOf)
+	resp, err := r.backup(r.ctx, to, backup.Nodes{}, asOf)
 	check(r.t, err)
 	return resp
 }
@@ -46,7 +46,7 @@ func TestARestoredTableHasTheSamePartsInTheSameOrder(t *testing.T) {
 	r.upload(ticket, rewritten)
 	r.must(ticket, &storev1.Op{Kind: &storev1.Op_SwapParts{SwapParts: &storev1.SwapParts{TableId: table, SchemaVersion: 1, Removed: []uint64{1}, Added: []*storev1.Part{rewritten}}}})
 	r.mustBackUp(vault, "")
-	_, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{Table: "t", As: "other.u"})
+	_, err := r.restore(r.ctx, vault, backup.Nodes{}, &adminv1.RestoreRequest{Table: "t", As: "other.u"})
 	check(t, err)
 	want, got := r.partsOf("default.t"), r.partsOf("other.u")
 	if len(got) != 4 {
@@ -81,10 +81,10 @@ func TestAnInterruptedBackupIsNoneAndARepeatResumes(t *testing.T) {
 	for skip := range 5 { // Three packs, the contents and the index.
 		vault := testbed.NewStore()
 		vault.Inject("PUT ", skip, testbed.Fail)
-		if _, err := r.backup(r.ctx, vault, ""); !errors.Is(err, testbed.ErrInjected) {
+		if _, err := r.backup(r.ctx, vault, backup.Nodes{}, ""); !errors.Is(err, testbed.ErrInjected) {
 			t.Fatalf("got %v", err)
 		}
-		if _, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{}); !errors.Is(err, backup.ErrNotFound) {
+		if _, err := r.restore(r.ctx, vault, backup.Nodes{}, &adminv1.RestoreRequest{}); !errors.Is(err, backup.ErrNotFound) {
 			t.Errorf("restoring what was interrupted at write %d: %v", skip, err)
 		}
 		arrived := len(vault.Keys("backup-packs/"))
@@ -109,7 +109,7 @@ func TestABackupTakesAnyRetainedVersionAndHoldsIt(t *testing.T) {
 		t.Errorf("the snapshot: %v", got)
 	}
 	for asOf, want := range map[string]codes.Code{"3": codes.OutOfRange, "99": codes.OutOfRange, "x": codes.NotFound} {
-		if _, err := r.backup(r.ctx, vault, asOf); status.Code(err) != want {
+		if _, err := r.backup(r.ctx, vault, backup.Nodes{}, asOf); status.Code(err) != want {
 			t.Errorf("as of %s: %v", asOf, err)
 		}
 	}
@@ -119,7 +119,7 @@ func TestDamageIsNotBackedUp(t *testing.T) {
 	r, vault := newRig(t), testbed.NewStore()
 	key := r.insert(r.create("t"))
 	r.bucket.Flip(key, 70_000)
-	if _, err := r.backup(r.ctx, vault, ""); !errors.Is(err, seal.ErrCorrupt) || !strings.Contains(err.Error(), key) || len(vault.Keys("")) > 0 {
+	if _, err := r.backup(r.ctx, vault, backup.Nodes{}, ""); !errors.Is(err, seal.ErrCorrupt) || !strings.Contains(err.Error(), key) || len(vault.Keys("")) > 0 {
 		t.Errorf("got %v, and %v", err, vault.Keys(""))
 	}
 }
@@ -147,7 +147,7 @@ func TestAFailedRestoreLeavesNothing(t *testing.T) {
 			r := newRig(t)
 			r.collect()
 			c.spoil(r)
-			if _, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{}); err == nil || !strings.Contains(err.Error(), c.want) {
+			if _, err := r.restore(r.ctx, vault, backup.Nodes{}, &adminv1.RestoreRequest{}); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %s", err, c.want)
 			}
 			if name == "a failed tidying" {
@@ -171,7 +171,7 @@ func TestARestoreOutlastsRetention(t *testing.T) {
 		defer r.create("busy")
 		return do()
 	})
-	_, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{})
+	_, err := r.restore(r.ctx, vault, backup.Nodes{}, &adminv1.RestoreRequest{})
 	check(t, err)
 	r.collect()
 	r.wantPacks(layout.Pack(r.partsOf("default.t")[0].Location.Pack))
@@ -225,7 +225,7 @@ func TestABackupAndARestoreCopyOnlyTheirOwnParts(t *testing.T) {
 			t.Errorf("the same parts again: %v", again)
 		}
 		other := newRig(t)
-		_, err := other.restore(other.ctx, vault, &adminv1.RestoreRequest{Table: "u"})
+		_, err := other.restore(other.ctx, vault, backup.Nodes{}, &adminv1.RestoreRequest{Table: "u"})
 		check(t, err)
 		if other.wantFindings(false); !bytes.Equal(other.content(other.partsOf("default.u")[0]), contents[2]) || stores(other.bucket, contents[0]) {
 			t.Error("the restored table has another part, or has brought one with it")

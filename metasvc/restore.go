@@ -23,11 +23,14 @@ func (a *adminServer) Restore(ctx context.Context, req *adminv1.RestoreRequest) 
 		return nil, status.Error(codes.InvalidArgument, "only a single table can be given another name")
 	}
 	return withBackups(ctx, a.store, req.From, func(from *objstore.Store) (*adminv1.RestoreResponse, error) {
-		return termOf(ctx).restore(ctx, from, req)
+		t := termOf(ctx)
+		return t.restore(ctx, from, a.copiers(t, req.From, true), req)
 	})
 }
 
-func (t *term) restore(ctx context.Context, from backup.Store, req *adminv1.RestoreRequest) (*adminv1.RestoreResponse, error) {
+func (t *term) restore(
+	ctx context.Context, from backup.Store, nodes backup.Nodes, req *adminv1.RestoreRequest,
+) (*adminv1.RestoreResponse, error) {
 	contents, err := backup.Read(ctx, from, req.BackupId)
 	if err == nil && req.Table != "" {
 		contents, err = backup.Select(contents, req.Table, req.As)
@@ -46,7 +49,7 @@ func (t *term) restore(ctx context.Context, from backup.Store, req *adminv1.Rest
 	if err != nil {
 		return nil, err
 	}
-	if err = plan.Copy(ctx, from, t.store); err == nil { // A crash after this leaves orphans for the next leader's sweep.
+	if err = plan.Copy(ctx, from, t.store, nodes); err == nil { // A crash after this leaves orphans for the next leader's sweep.
 		err = t.journal.AwaitRoom(ctx)
 	}
 	if err != nil {
@@ -66,7 +69,7 @@ func (t *term) restore(ctx context.Context, from backup.Store, req *adminv1.Rest
 	t.log.Info("restored", "from", from.String(), "backup", contents.Id, "tables", len(contents.Tables), "version", outcome.GetCommitted())
 	return &adminv1.RestoreResponse{
 		BackupId: contents.Id, Version: outcome.GetCommitted(), Tables: uint64(len(contents.Tables)), Packs: copied.Packs, Bytes: copied.Bytes,
-		MissingSecrets: missingSecrets(t.version.Get()),
+		MissingSecrets: missingSecrets(t.version.Get()), Nodes: copied.Nodes,
 	}, nil
 }
 

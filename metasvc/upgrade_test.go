@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
 	"github.com/tidehouse/tidehouse/internal/storage/seal"
+	"github.com/tidehouse/tidehouse/metasvc/internal/backup"
 	"github.com/tidehouse/tidehouse/metasvc/internal/journal"
 	"github.com/tidehouse/tidehouse/metasvc/internal/roster"
 	"github.com/tidehouse/tidehouse/metasvc/internal/testbed"
@@ -90,7 +91,7 @@ func TestBackupOfANewerFormatIsNotRestored(t *testing.T) {
 	newer.mustBackUp(vault, "")
 	r := newRig(t)
 	for _, table := range []string{"", "t"} {
-		if _, err := r.restore(r.ctx, vault, &adminv1.RestoreRequest{Table: table}); status.Code(err) != codes.FailedPrecondition {
+		if _, err := r.restore(r.ctx, vault, backup.Nodes{}, &adminv1.RestoreRequest{Table: table}); status.Code(err) != codes.FailedPrecondition {
 			t.Errorf("table %q: %v", table, err)
 		}
 	}

@@ -53,6 +53,18 @@ func Steady(members []*storev1.Member) []*storev1.Member {
 	return members
 }
 
+// Workers returns the members that do the cluster's background work, such as merges and reading Kafka: the ready
+// ones that may write, of the first group that has any.
+func Workers(p *storev1.Placement) []*storev1.Member {
+	able := slices.DeleteFunc(slices.Clone(p.Members), func(m *storev1.Member) bool { return !Ready(m) || m.ReadOnly })
+	if len(able) == 0 {
+		return nil
+	}
+	byGroup := func(a, b *storev1.Member) int { return CompareGroups(Group(a), Group(b)) }
+	first := Group(slices.MinFunc(able, byGroup))
+	return Steady(slices.DeleteFunc(able, func(m *storev1.Member) bool { return Group(m) != first }))
+}
+
 // Target returns the owners that a map has, or is about to have.
 func Target(m *storev1.Owners) []string {
 	if len(m.GetNext()) > 0 {

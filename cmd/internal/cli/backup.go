@@ -79,7 +79,8 @@ func (a App) backup(ctx context.Context, api *adminAPI, req *adminv1.BackupReque
 			backupJSON
 			CopiedPacks uint64 `json:"copied_packs"`
 			CopiedBytes uint64 `json:"copied_bytes"`
-		}{b, r.CopiedPacks, r.CopiedBytes})
+			Nodes       uint32 `json:"nodes"`
+		}{b, r.CopiedPacks, r.CopiedBytes, r.Nodes})
 	}
 	_, err = fmt.Fprintf(a.Out, "Backup %s holds version %d: %d tables, %d packs (%s), of which %d (%s) were new\n",
 		b.ID, b.Version, b.Tables, b.Packs, humanize.IBytes(b.Bytes), r.CopiedPacks, humanize.IBytes(r.CopiedBytes))
@@ -141,7 +142,7 @@ func (a App) restore(ctx context.Context, api *adminAPI, req *adminv1.RestoreReq
 	if asJSON {
 		return json.NewEncoder(a.Out).Encode(map[string]any{
 			"backup": r.BackupId, "version": r.Version, "tables": r.Tables, "packs": r.Packs, "bytes": r.Bytes,
-			"missing_secrets": describeMissing(r.MissingSecrets),
+			"missing_secrets": describeMissing(r.MissingSecrets), "nodes": r.Nodes,
 		})
 	}
 	_, err = fmt.Fprintf(a.Out, "Restored %d tables (%s) from backup %s as version %d\n%s",

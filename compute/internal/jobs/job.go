@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -61,7 +62,7 @@ type Failure struct {
 
 // Owner returns the node that runs the job with this id, for a kind whose jobs each run on one node. It is "" if none can.
 func Owner(p *storev1.Placement, id string) string {
-	workers := meta.Workers(p)
+	workers := model.Workers(p)
 	if len(workers) == 0 {
 		return ""
 	}

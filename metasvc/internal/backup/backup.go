@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,9 +39,9 @@ var ErrNotFound = errors.New("not found")
 type Store interface {
 	fmt.Stringer
 	pack.Source
+	pack.Sink
 	Read(ctx context.Context, key string, m proto.Message) error
 	Write(ctx context.Context, key string, m proto.Message) error
-	Stream(ctx context.Context, key string, r io.Reader, size int64) error
 	List(ctx context.Context, folder string, visit func(key string, size int64)) error
 }
 

@@ -3,13 +3,13 @@ package backup
 import (
 	"context"
 	"fmt"
-	"io"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidehouse/tidehouse/internal/storage/pack"
-	"github.com/tidehouse/tidehouse/internal/storage/seal"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -22,8 +22,10 @@ type transfer struct {
 	table *storev1.Table      // one that needs it
 
 	// The rest is about the copy.
+	order  *clusterv1.PackCopy // nil if the destination has it already
 	result result
 	copied bool
+	by     string // the node that has made it; empty for metad
 }
 
 // result is a copy of a pack, or of some of its parts.
@@ -33,13 +35,21 @@ type result struct {
 	places map[uint64]*storev1.Location // by each part's offset at the source
 }
 
-// Volume is an amount of packs.
-type Volume struct{ Packs, Bytes uint64 }
+// Volume is an amount of packs, and how many nodes have copied some of them.
+type Volume struct {
+	Packs, Bytes uint64
+	Nodes        uint32
+}
 
 func volumeOf(transfers []*transfer) (v Volume) {
+	nodes := map[string]bool{}
 	for _, t := range transfers {
 		v.Packs, v.Bytes = v.Packs+1, v.Bytes+t.result.size
+		if t.by != "" {
+			nodes[t.by] = true
+		}
 	}
+	v.Nodes = uint32(len(nodes))
 	return v
 }
 
@@ -124,28 +134,31 @@ type destination struct {
 	format uint32
 }
 
-// run makes a pack of this name that has just the needed parts. It arrives complete and checked, or not at all.
-func (t *transfer) run(ctx context.Context, from Store, to destination, name string, whole bool) error {
-	o, err := pack.OpenObject(ctx, from, t.from, int64(t.size))
-	if err != nil {
+// plan asks for a pack of this name that has just the needed parts.
+func (t *transfer) plan(to destination, name string, whole bool) {
+	t.order = &clusterv1.PackCopy{From: t.from, Size: t.size, Parts: t.parts, Whole: whole, Format: to.format, Folder: to.folder, Name: name}
+}
+
+// finish notes that a node, or with "" metad, has made the pack that was asked for.
+func (t *transfer) finish(node string, copied *clusterv1.CopyResponse) {
+	t.copied, t.by, t.result = true, node, result{t.order.Name, copied.Size, copied.Places}
+	if t.order.Whole {
+		t.result = t.same(t.order.Name, copied.Size)
+	}
+}
+
+// unfinished returns the transfers whose packs have been asked for, and not yet made.
+func unfinished(transfers []*transfer) []*transfer {
+	return slices.DeleteFunc(slices.Clone(transfers), func(t *transfer) bool { return t.order == nil || t.copied })
+}
+
+// copyHere makes those packs in this process.
+func copyHere(ctx context.Context, transfers []*transfer, from, to Store) error {
+	return each(ctx, unfinished(transfers), func(ctx context.Context, t *transfer) error {
+		copied, err := pack.Copy(ctx, from, to, t.order)
+		if err == nil {
+			t.finish("", copied)
+		}
 		return err
-	}
-	var body io.ReadCloser
-	if whole {
-		if body, err = o.Stream(ctx, t.parts); err != nil {
-			return err
-		}
-		t.result = t.same(name, t.size)
-	} else {
-		format := &seal.Format{}
-		format.Raise(to.format)
-		subset, err := o.Subset(ctx, name, t.parts, format)
-		if err != nil {
-			return err
-		}
-		body, t.result = subset.Stream(ctx), result{name, uint64(subset.Size), subset.Locations}
-	}
-	defer body.Close()
-	t.copied = true
-	return to.store.Stream(ctx, to.folder+name, body, int64(t.result.size))
+	})
 }

@@ -90,14 +90,17 @@ func (r *Restoration) Keys() []string {
 }
 
 // Copy brings the tables' parts into the cluster's store, and none that only share their packs.
-func (r *Restoration) Copy(ctx context.Context, from, cluster Store) error {
-	return each(ctx, r.transfers, func(ctx context.Context, t *transfer) error {
+func (r *Restoration) Copy(ctx context.Context, from, cluster Store, nodes Nodes) error {
+	err := each(ctx, r.transfers, func(ctx context.Context, t *transfer) error {
 		whole, err := t.whole(ctx, from)
-		if err != nil {
-			return err
-		}
-		return t.run(ctx, from, destination{cluster, layout.Packs, r.contents.Format}, r.names[t.name], whole)
+		t.plan(destination{cluster, layout.Packs, r.contents.Format}, r.names[t.name], whole)
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	nodes.copy(ctx, r.transfers)
+	return copyHere(ctx, r.transfers, from, cluster)
 }
 
 // Ops returns the edit that adds the tables, and the databases, accounts and functions that v lacks. The

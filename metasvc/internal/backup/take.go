@@ -30,7 +30,7 @@ type Source struct {
 
 // Take makes a backup, and returns its index and what it had to copy. A failure leaves no backup, only packs
 // that the next need not copy.
-func Take(ctx context.Context, src Source, to Store, now time.Time) (*storev1.BackupIndex, Volume, error) {
+func Take(ctx context.Context, src Source, to Store, nodes Nodes, now time.Time) (*storev1.BackupIndex, Volume, error) {
 	contents := contentsOf(src.Catalog, src.Version)
 	contents.Id, contents.Format = newID(now), src.Format
 	here, err := sizes(ctx, src.Store, layout.Packs)
@@ -48,9 +48,12 @@ func Take(ctx context.Context, src Source, to Store, now time.Time) (*storev1.Ba
 		if t.size, found = here[t.from]; !found {
 			return fmt.Errorf("%s/%s: %w", src.Store, t.from, objstore.ErrNotFound)
 		}
-		return t.save(ctx, src.Store, destination{to, packFolder, src.Format}, there)
+		return t.planSaving(ctx, src.Store, destination{to, packFolder, src.Format}, there)
 	})
 	if err != nil {
+		return nil, Volume{}, err
+	}
+	if err := save(ctx, all, src.Store, to, nodes); err != nil {
 		return nil, Volume{}, err
 	}
 	contents.Tables = relocated(contents.Tables, all)
@@ -71,8 +74,24 @@ func Take(ctx context.Context, src Source, to Store, now time.Time) (*storev1.Ba
 	return index, volumeOf(lacking), to.Write(ctx, indexFolder+index.Id, index)
 }
 
-// save gives a store of backups the needed parts of a pack, unless it has them. there has the sizes of its packs, by key.
-func (t *transfer) save(ctx context.Context, from Store, to destination, there map[string]uint64) error {
+// save copies the packs that have been asked for. A node's copy counts only if metad finds it, since the address of the
+// destination may mean another server where the node runs.
+func save(ctx context.Context, transfers []*transfer, from, to Store, nodes Nodes) error {
+	nodes.copy(ctx, unfinished(transfers))
+	if volumeOf(transfers).Nodes > 0 {
+		there, err := sizes(ctx, to, packFolder)
+		if err != nil {
+			return err
+		}
+		for _, t := range transfers {
+			t.copied = t.copied && there[packFolder+t.result.name] == t.result.size
+		}
+	}
+	return copyHere(ctx, transfers, from, to)
+}
+
+// planSaving asks for the needed parts of a pack, unless a store of backups has them. there has the sizes of its packs, by key.
+func (t *transfer) planSaving(ctx context.Context, from Store, to destination, there map[string]uint64) error {
 	whole, err := t.whole(ctx, from)
 	if err != nil {
 		return err
@@ -83,7 +102,8 @@ func (t *transfer) save(ctx context.Context, from Store, to destination, there m
 			t.result = t.same(t.name, kept)
 			return nil
 		}
-		return t.run(ctx, from, to, t.name, true)
+		t.plan(to, t.name, true)
+		return nil
 	}
 	name := t.subsetName(to.format)
 	if kept, found := there[packFolder+name]; found {
@@ -99,7 +119,8 @@ func (t *transfer) save(ctx context.Context, from Store, to destination, there m
 			return nil
 		}
 	}
-	return t.run(ctx, from, to, name, false)
+	t.plan(to, name, false)
+	return nil
 }
 
 // subsetName is the same for all backups of one format that need the same parts of a pack, so that they share the copy.

@@ -37,21 +37,9 @@ func ReadyInGroup(p *storev1.Placement, node string) []*storev1.Member {
 	return slices.DeleteFunc(model.Members(p, model.Group(self)), func(m *storev1.Member) bool { return !model.Ready(m) })
 }
 
-// Workers returns the members that do the cluster's background work, such as merges and reading Kafka: the ready
-// ones that may write, of the first group that has any.
-func Workers(p *storev1.Placement) []*storev1.Member {
-	able := slices.DeleteFunc(slices.Clone(p.Members), func(m *storev1.Member) bool { return !model.Ready(m) || m.ReadOnly })
-	if len(able) == 0 {
-		return nil
-	}
-	byGroup := func(a, b *storev1.Member) int { return model.CompareGroups(model.Group(a), model.Group(b)) }
-	first := model.Group(slices.MinFunc(able, byGroup))
-	return model.Steady(slices.DeleteFunc(able, func(m *storev1.Member) bool { return model.Group(m) != first }))
-}
-
-// IsWorker reports whether a node is one of the Workers.
+// IsWorker reports whether a node is one of the model.Workers.
 func IsWorker(p *storev1.Placement, node string) bool {
-	return slices.ContainsFunc(Workers(p), func(m *storev1.Member) bool { return m.Id == node })
+	return slices.ContainsFunc(model.Workers(p), func(m *storev1.Member) bool { return m.Id == node })
 }
 
 // Member returns the member with this id, or nil.

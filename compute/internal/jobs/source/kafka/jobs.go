@@ -61,7 +61,7 @@ type share struct {
 
 // shares returns a node's share of each Kafka table that has a materialized view. A node that is no worker has none.
 func shares(s jobs.State) (list []share) {
-	workers := meta.Workers(s.Placement)
+	workers := model.Workers(s.Placement)
 	place := slices.IndexFunc(workers, func(m *storev1.Member) bool { return m.Id == s.Node })
 	if place < 0 {
 		return nil
