@@ -28,11 +28,12 @@ test-manual:
 test-long:
 	TIDEHOUSE_LONG=1 go test ./e2e/... -run '^TestLong|^TestRandomLife|^TestSuiteStyle' -count 1 -timeout 2h -v
 
-# Compares generated queries on 3 nodes with one server: see e2e/sql/testdata/README.md. The seed is random unless given.
+# Compares generated queries on 2 to 5 nodes with one server: see e2e/sql/testdata/README.md. The seed is random unless given.
 QUERIES = 50000
 WORKERS = 4
 test-generated:
-	TIDEHOUSE_QUERIES=$(QUERIES) TIDEHOUSE_WORKERS=$(WORKERS) TIDEHOUSE_SEED=$(SEED) go test ./e2e/sql -run '^TestManyGeneratedQueries$$' -count 1 -timeout 4h -v
+	TIDEHOUSE_QUERIES=$(QUERIES) TIDEHOUSE_WORKERS=$(WORKERS) TIDEHOUSE_SEED=$(SEED) \
+		go test ./e2e/sql -run '^TestManyGeneratedQueries$$/($(RUN))' -count 1 -timeout 12h -v
 
 # Injects faults and judges the promises: see docs/guarantees.md. Linux only; it needs minio.
 SEEDS = 30
@@ -78,8 +79,8 @@ test-lake: .tools/lake/bin/minio
 DIR = $(TIDEHOUSE_SQL_DIR)
 MODE = split
 conformance:
-	@test -d '$(DIR)' || { echo 'usage: make conformance DIR=folder [MODE=split|mixed|whole] [RUN=regexp] [KNOWN=file] [REPORT=file]' >&2; exit 2; }
-	TIDEHOUSE_SQL_DIR='$(abspath $(DIR))' TIDEHOUSE_SQL_KNOWN='$(abspath $(KNOWN))' TIDEHOUSE_SQL_REPORT='$(abspath $(REPORT))' \
+	@test -d '$(DIR)' || { echo 'usage: make conformance DIR=folder [MODE=split|mixed|whole] [RUN=regexp] [KNOWN=file] [REPORT=file] [SPREAD=percent]' >&2; exit 2; }
+	TIDEHOUSE_SQL_DIR='$(abspath $(DIR))' TIDEHOUSE_SQL_KNOWN='$(abspath $(KNOWN))' TIDEHOUSE_SQL_REPORT='$(abspath $(REPORT))' TIDEHOUSE_SQL_SPREAD='$(SPREAD)' \
 		go test -C e2e/sql -run '^TestConformance$$/($(MODE))/($(RUN))' -count 1 -timeout 3h
 
 conformance-parser:

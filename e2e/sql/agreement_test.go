@@ -89,3 +89,17 @@ func meetings(a, b string) (counts []int) {
 	}
 	return counts
 }
+
+// distribution returns the last line of a query's EXPLAIN, which says whether the query would be spread, or else EXPLAIN's error.
+func distribution(sql string, send func(sql string) testcluster.Reply) string {
+	t := sqltext.Parse(sql)
+	if at := t.Find(0, t.Len(), "FORMAT"); t.At(at+1).IsName() && (at+2 == t.Len() || t.At(at+2).Is("SETTINGS")) {
+		sql = t.Apply([]sqltext.Edit{{From: at, To: at + 2}})
+	}
+	reply := send("EXPLAIN " + sql)
+	if reply.Err() != nil {
+		return fmt.Sprintf("EXPLAIN fails with code %d", reply.Code)
+	}
+	plan := strings.TrimSpace(reply.Body)
+	return strings.ReplaceAll(plan[strings.LastIndexByte(plan, '\n')+1:], `\'`, "'")
+}

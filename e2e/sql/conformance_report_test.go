@@ -19,8 +19,17 @@ type verdict struct {
 	difference string
 	// selects counts those that succeeded, and distributed those of them that ran on several nodes.
 	selects, distributed int
+	// scattered counts the SELECTs whose tables lie on several nodes, and unspread lists those of them that ran on one.
+	scattered int
+	unspread  []unspreadSelect
 	// offScript counts the statements that the reference failed without a hint, or not as their hint says.
 	offScript int
+}
+
+// unspreadSelect is a query that ran on one node, and the last line of its EXPLAIN.
+type unspreadSelect struct {
+	line        int
+	sql, reason string
 }
 
 func (v verdict) outcome() string {
@@ -45,20 +54,35 @@ func (vs *verdicts) add(v verdict) {
 	vs.all = append(vs.all, v)
 }
 
+// spread counts the SELECTs whose tables lie on several nodes, and those of them that ran on several.
+func (vs *verdicts) spread() (spread, of int) {
+	for _, v := range vs.all {
+		spread, of = spread+v.scattered-len(v.unspread), of+v.scattered
+	}
+	return spread, of
+}
+
 var (
 	errorFrame  = regexp.MustCompile(`(?s)^Code: \d+\. (DB::Exception: )?|\.? \(NOT_IMPLEMENTED\).*`)
 	particulars = regexp.MustCompile("'[^']*'|`[^`]*`|\\bdb\\d+\\S*|\\b\\d+\\b")
 )
 
-// report returns each file's outcome with any difference, and a summary with the refusals by kind and the totals.
+// report returns each file's outcome with any difference and its unspread SELECTs, and a summary with the totals.
+// That has the refusals by kind, and the reasons for not spreading.
 func (vs *verdicts) report(layout string) (files, summary string) {
 	slices.SortFunc(vs.all, func(a, b verdict) int { return cmp.Compare(a.file, b.file) })
 	var total verdict
 	var different, refused, offScript int
-	kinds := map[string][]string{}
+	kinds, reasons := map[string][]string{}, map[string]int{}
 	for _, v := range vs.all {
-		total.selects, total.distributed, offScript = total.selects+v.selects, total.distributed+v.distributed, offScript+min(v.offScript, 1)
+		total.selects, total.distributed, offScript = total.selects+v.selects, total.distributed+v.distributed, offScript+
+			min(v.offScript, 1)
 		files += fmt.Sprintf("%s\t%s\t%s\t%d of %d distributed\n", v.outcome(), layout, v.file, v.distributed, v.selects)
+		for _, s := range v.unspread {
+			files += fmt.Sprintf("    not spread, line %d: %.500s\n        %s\n", s.line, strings.Join(strings.Fields(s.sql), " "),
+				s.reason)
+			reasons[reasonKind(s.reason)]++
+		}
 		switch {
 		case v.difference != "":
 			different++
@@ -73,10 +97,24 @@ func (vs *verdicts) report(layout string) (files, summary string) {
 	for _, kind := range slices.SortedFunc(maps.Keys(kinds), commonFirst) {
 		summary += fmt.Sprintf("%4d refused: %s\n     %s\n", len(kinds[kind]), kind, strings.Join(kinds[kind], " "))
 	}
+	for _, reason := range commonestFirst(reasons) {
+		summary += fmt.Sprintf("%4d not spread: %s\n", reasons[reason], reason)
+	}
+	summary += fmt.Sprintf("%s: %s SELECTs whose tables lie on several nodes were spread\n", layout, share(vs.spread()))
 	matched := len(vs.all) - different - refused
-	summary += fmt.Sprintf("%s: %s files match, %d refused, %d different; %s SELECTs ran distributed; the reference departs from the hints of %d files\n",
+	summary += fmt.Sprintf("%s: %s files match, %d refused, %d different; %s SELECTs ran distributed; "+
+		"the reference departs from the hints of %d files\n",
 		layout, share(matched, len(vs.all)), refused, different, share(total.distributed, total.selects), offScript)
 	return files, summary
+}
+
+// reasonKind is the last line of an EXPLAIN without its names and numbers.
+func reasonKind(line string) string {
+	return fmt.Sprintf("%.200s", particulars.ReplaceAllString(line, "…"))
+}
+
+func commonestFirst(counts map[string]int) []string {
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 }
 
 func share(part, whole int) string {

@@ -1,12 +1,14 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -21,15 +23,17 @@ func TestConformance(t *testing.T) {
 		t.Skip("set TIDEHOUSE_SQL_DIR, or run `make conformance DIR=…`")
 	}
 	known := readKnownGaps(t)
+	leastSpread, err := strconv.ParseFloat(cmp.Or(os.Getenv("TIDEHOUSE_SQL_SPREAD"), "0"), 64)
+	Check(t, err)
 	var files, summaries string
 	for _, l := range layouts {
 		var results verdicts
 		t.Run(l.name, func(t *testing.T) {
-			// The files may change a whole server, so they get their own. The reference may reach no other host.
+			// The files may change a whole server, so they get their own.
 			c, err := Lab.Up(t.Context(), testcluster.Options{Nodes: 3, Flags: l.flags})
 			Check(t, err)
 			t.Cleanup(func() { Check(t, c.Close()) })
-			plain, err := Lab.Plain(t.Context(), "<remote_url_allow_hosts></remote_url_allow_hosts>")
+			plain, err := Lab.Plain(t.Context(), suiteReference)
 			Check(t, err)
 			t.Cleanup(func() { plain.Stop() })
 			runSuite(t, dir, NodesOf(t, c.Admin, 3), plain.Endpoint, func(t *testing.T, v verdict) {
@@ -40,6 +44,9 @@ func TestConformance(t *testing.T) {
 		if len(results.all) > 0 {
 			f, s := results.report(l.name)
 			files, summaries = files+f, summaries+s
+		}
+		if spread, of := results.spread(); l.name == "split" && 100*float64(spread) < leastSpread*float64(of) {
+			t.Errorf("%s SELECTs whose tables lie on several nodes were spread, want %v%%", share(spread, of), leastSpread)
 		}
 	}
 	if summaries == "" {
@@ -58,7 +65,7 @@ func TestSuiteStyleFilesGiveOneServersAnswers(t *testing.T) {
 			if l.name != "split" {
 				SkipUnlessLong(t)
 			}
-			runSuite(t, "testdata/suite", l.nodes(t), Reference(t), func(t *testing.T, v verdict) {
+			runSuite(t, "testdata/suite", l.nodes(t), loggingReference(t), func(t *testing.T, v verdict) {
 				Equal(t, "the difference", v.difference, "")
 				Equal(t, "the refusals", strings.Join(v.refusals, "\n"), "")
 				Equal(t, "statements where the reference departs from the hints", v.offScript, 0)
@@ -72,7 +79,7 @@ func TestSuiteStyleFilesGiveOneServersAnswers(t *testing.T) {
 
 func TestConformanceRunnerTellsAnswersApart(t *testing.T) {
 	t.Parallel()
-	nodes, plain := NodesOf(t, SpreadCluster(t).Admin, 3), Reference(t)
+	nodes, plain := NodesOf(t, SpreadCluster(t).Admin, 3), loggingReference(t)
 	// theirs is true only on the reference.
 	_, port, _ := strings.Cut(plain.Addr, ":")
 	const rows = " FROM numbers(6) "
@@ -116,14 +123,16 @@ func runSuite(t *testing.T, dir string, nodes []testcluster.Node, plain testclus
 	}
 }
 
-// runSuiteFile runs statements in a new database and session, each on the reference and then on the next node, or
-// on the same node once the session holds something. It stops where the two may no longer hold the same data.
+// runSuiteFile needs a reference that is configured with suiteReference. It runs statements in a new database and session,
+// each on the reference and then on the next node, or on the same node once the session holds something.
+// It stops where the two may no longer hold the same data.
 func runSuiteFile(t testing.TB, name string, statements []suiteStatement, nodes []testcluster.Node, plain testcluster.Endpoint) verdict {
 	v := verdict{file: name}
 	database := NewDatabase(t, nodes[0].Endpoint, plain)
 	params := url.Values{
 		"session_id": {database}, "session_timeout": {"600"}, "database": {database},
-		"param_CLICKHOUSE_DATABASE": {database}, "param_CLICKHOUSE_DATABASE_1": {database + "_1"}, "param_CLICKHOUSE_DATABASE_2": {database + "_2"},
+		"param_CLICKHOUSE_DATABASE": {database}, "param_CLICKHOUSE_DATABASE_1": {database + "_1"},
+		"param_CLICKHOUSE_DATABASE_2": {database + "_2"},
 		// An error then comes as a status, and a result holds no timings and no numbers that depend on the rows' order.
 		"wait_end_of_query": {"1"}, "output_format_write_statistics": {"0"}, "output_format_pretty_row_numbers": {"0"},
 	}
@@ -159,6 +168,14 @@ func runSuiteFile(t testing.TB, name string, statements []suiteStatement, nodes 
 		if s.isRead() && s.startsWith("SELECT", "WITH", "FROM") && got.Err() == nil {
 			v.selects++
 			v.distributed += min(max(got.Nodes()-1, 0), 1)
+			scattered := want.Err() == nil && nodesWithParts(t, plain, nodes[node].Endpoint, want) > 1
+			if scattered {
+				v.scattered++
+			}
+			if scattered && got.Nodes() <= 1 {
+				reason := distribution(s.sql, func(sql string) testcluster.Reply { return send(nodes[node].Endpoint, sql) })
+				v.unspread = append(v.unspread, unspreadSelect{s.line, s.sql, reason})
+			}
 		}
 		problem := disagreement(got, want, sameRows(s.sql, ask))
 		if problem == "" || got.Code != want.Code && s.failedAsHinted(got) && want.Err() != nil {
@@ -166,7 +183,8 @@ func runSuiteFile(t testing.TB, name string, statements []suiteStatement, nodes 
 		}
 		if got.Code != CodeNotImplemented || want.Code == CodeNotImplemented {
 			ours, theirs := fromFirstDifference(got.Body, want.Body)
-			v.difference = fmt.Sprintf("%s:%d: %s, on %d nodes\n%.1500s\n got: %.600s\nwant: %.600s", name, s.line, problem, got.Nodes(), s.sql, ours, theirs)
+			v.difference = fmt.Sprintf("%s:%d: %s, on %d nodes\n%.1500s\n got: %.600s\nwant: %.600s", name, s.line, problem, got.Nodes(),
+				s.sql, ours, theirs)
 			break
 		}
 		v.refusals = append(v.refusals, strings.TrimSpace(got.Body))

@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,49 +15,60 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	. "github.com/tidehouse/tidehouse/e2e/harness"
 	"github.com/tidehouse/tidehouse/internal/testutil/testcluster"
 )
-
-// queryCounts counts queries by what became of them.
-type queryCounts struct{ compared, spread, bothFailed, different int }
-
-func (c queryCounts) String() string {
-	return fmt.Sprintf("%d compared, %d of them spread, %d failed on both sides, %d different", c.compared, c.spread, c.bothFailed,
-		c.different)
-}
 
 // comparison runs queries on one server and on a cluster that holds the same tables. It is safe for concurrent use.
 type comparison struct {
 	t        *testing.T
 	database string
 	plain    testcluster.Endpoint
-	nodes    []testcluster.Node
-	turn     atomic.Int64
-
-	mu      sync.Mutex
-	byShape map[string]*queryCounts
+	// nodes take the queries in turn.
+	nodes  []testcluster.Node
+	turn   atomic.Int64
+	steers bool
+	tally  *tally
 }
 
 // newComparison makes tables in a new database on one server and on a cluster of 3 nodes.
-func newComparison(t *testing.T, seed uint64, plain testcluster.Endpoint, c *testcluster.Cluster,
-	tables ...func(uint64) []string) *comparison {
-	r := &comparison{t: t, database: NewDatabase(t, plain, c.Endpoint), nodes: NodesOf(t, c.Admin, 3), byShape: map[string]*queryCounts{}}
-	r.plain = plain.In(r.database)
-	for _, statements := range tables {
-		for _, sql := range statements(seed) {
-			sql = strings.ReplaceAll(sql, "$DB", r.database)
-			Run(t, r.plain, tidehouseOnly.ReplaceAllString(sql, ""))
-			Run(t, c.In(r.database), tidehouseOnly.ReplaceAllString(sql, "$1"))
-		}
-	}
+func newComparison(t *testing.T, seed uint64, plain testcluster.Endpoint, c *testcluster.Cluster, tables ...tableSet) *comparison {
+	r := comparisonOn(t, plain, NodesOf(t, c.Admin, 3))
+	r.load(seed, usualBuckets, tables...)
 	return r
 }
 
+// comparisonOn makes a new, empty database on one server and on the cluster of these nodes.
+func comparisonOn(t *testing.T, plain testcluster.Endpoint, nodes []testcluster.Node) *comparison {
+	r := &comparison{t: t, database: NewDatabase(t, plain, nodes[0].Endpoint), nodes: nodes, tally: newTally()}
+	r.plain = plain.In(r.database)
+	r.steers = Do(t, nodes[0].Endpoint, testcluster.Request{SQL: "SELECT 1", Params: url.Values{spreadBy: {"auto"}}}).Err() == nil
+	return r
+}
+
+func (r *comparison) load(seed uint64, buckets int, tables ...tableSet) {
+	for _, statements := range tables {
+		for _, sql := range statements(seed, buckets) {
+			sql = strings.ReplaceAll(sql, "$DB", r.database)
+			Run(r.t, r.plain, tidehouseOnly.ReplaceAllString(sql, ""))
+			Run(r.t, r.nodes[0].In(r.database), tidehouseOnly.ReplaceAllString(sql, "$1"))
+		}
+	}
+}
+
 func (r *comparison) maker(source rand.Source) queryMaker {
-	return queryMaker{Rand: rand.New(source), database: r.database, params: url.Values{}}
+	return queryMaker{Rand: rand.New(source), database: r.database, params: url.Values{}, steers: r.steers}
+}
+
+// spreadBy is the setting that makes the planner choose plans which its estimates would choose only for large tables.
+const spreadBy = "spread_by"
+
+// forOneServer returns the request without the setting that only Tidehouse has.
+func forOneServer(request testcluster.Request) testcluster.Request {
+	request.Params = maps.Clone(request.Params)
+	request.Params.Del(spreadBy)
+	return request
 }
 
 var lateException = regexp.MustCompile(`__exception__\s+\w+\s+Code: (\d+)\.`)
@@ -83,55 +92,53 @@ func (r *comparison) ask(e testcluster.Endpoint, request testcluster.Request) te
 
 // compare runs a query on both sides, reports any difference, and says whether one server could run it.
 func (r *comparison) compare(shape string, request testcluster.Request) (succeeded bool) {
-	want := r.ask(r.plain, request)
-	got := r.ask(r.nodes[r.turn.Add(1)%3].In(r.database), request)
+	node, stock := r.nodes[r.turn.Add(1)%int64(len(r.nodes))].In(r.database), forOneServer(request)
+	want, got := r.ask(r.plain, stock), r.ask(node, request)
 	ordered := sameRows(request.SQL, func(sql string) (string, bool) {
-		reply := r.ask(r.plain, testcluster.Request{SQL: sql, Params: request.Params})
+		reply := r.ask(r.plain, testcluster.Request{SQL: sql, Params: stock.Params})
 		return reply.Body, reply.Err() == nil
 	})
 	problem := disagreement(got, want, func(got, want string) bool { return ordered(got, want) || sameButForRounding(got, want) })
 	if want.Code < 0 {
 		problem = "one server gave no whole reply"
 	}
-	if problem != "" {
+	switch {
+	case problem != "":
 		ours, theirs := fromFirstDifference(got.Body, want.Body)
 		r.t.Errorf("%s, on %d nodes: %s\n%s\n%v\n got: %.400s\nwant: %.400s", shape, got.Nodes(), problem, request.SQL, request.Params,
 			ours, theirs)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	c := cmp.Or(r.byShape[shape], &queryCounts{})
-	r.byShape[shape] = c
-	switch {
-	case problem != "":
-		c.different++
+		r.tally.add(shape, queryCounts{different: 1})
 	case want.Err() != nil:
-		c.bothFailed++
+		r.tally.add(shape, queryCounts{bothFailed: 1})
 	case got.Nodes() > 1:
-		c.compared, c.spread = c.compared+1, c.spread+1
+		r.tally.add(shape, queryCounts{compared: 1, spread: 1})
 	default:
-		c.compared++
+		r.countUnspread(shape, node, request)
 	}
 	return want.Err() == nil
 }
 
-func (r *comparison) total() (sum queryCounts) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, c := range r.byShape {
-		sum = queryCounts{sum.compared + c.compared, sum.spread + c.spread, sum.bothFailed + c.bothFailed, sum.different + c.different}
+// countUnspread asks why a query ran on one node. If its plan is distributed, that plan has failed, and the right answer of
+// the second attempt hides it. The query must do so twice, since the nodes may have changed before EXPLAIN.
+func (r *comparison) countUnspread(shape string, node testcluster.Endpoint, request testcluster.Request) {
+	line := distribution(request.SQL, func(sql string) testcluster.Reply {
+		return r.ask(node, testcluster.Request{SQL: sql, Params: request.Params})
+	})
+	switch {
+	case !strings.HasPrefix(line, "Distributed"):
+		r.tally.add(shape, queryCounts{compared: 1})
+		r.tally.addReason(line)
+	case r.ask(node, request).Nodes() > 1:
+		r.tally.add(shape, queryCounts{compared: 1})
+	default:
+		r.tally.add(shape, queryCounts{compared: 1, fellBack: 1})
+		r.tally.addFallback(shape, fmt.Sprintf("%s\n%v", request.SQL, request.Params))
 	}
-	return sum
 }
 
 // finish prints the counts, and checks that at least these shares of the queries had a result, and were spread.
 func (r *comparison) finish(leastCompared, leastSpread float64) {
-	sum := r.total()
-	r.t.Log(sum)
-	all := float64(sum.compared + sum.bothFailed + sum.different)
-	if sum.compared == 0 || float64(sum.compared) < leastCompared*all || float64(sum.spread) < leastSpread*all {
-		r.t.Errorf("want %.0f%% of the queries compared and %.0f%% spread", leastCompared*100, leastSpread*100)
-	}
+	r.tally.finish(r.t, leastCompared, leastSpread)
 }
 
 var fraction = regexp.MustCompile(`-?\d+(\.\d+)?(e-?\d+)?`)
@@ -153,27 +160,34 @@ func sameButForRounding(got, want string) bool {
 func (r *comparison) generate(seed uint64, count, workers int) {
 	var next atomic.Int64
 	var wg sync.WaitGroup
-	started := time.Now()
+	before := r.tally.total()
+	unfinished := func() bool {
+		sum := r.tally.total()
+		return sum.compared+sum.different < before.compared+before.different+count && sum.bothFailed <= before.bothFailed+count
+	}
 	for range workers {
 		wg.Go(func() {
-			for sum := r.total(); sum.compared+sum.different < count && sum.bothFailed <= count; sum = r.total() {
-				i := next.Add(1)
-				m := r.maker(rand.NewPCG(seed, uint64(i)))
+			for unfinished() {
+				m := r.maker(rand.NewPCG(seed, uint64(next.Add(1))))
 				shape := m.weightedShape()
 				r.compare(shape.name, m.request(shape.make()))
-				if i%5000 == 0 {
-					r.t.Logf("after %v: %v", time.Since(started).Round(time.Second), r.total())
-				}
 			}
 		})
 	}
 	wg.Wait()
 }
 
+// allTables are those that weightedShape needs.
+var allTables = []tableSet{generatedTables, viewsOfGenerated, keyTables, typedTables}
+
 // weightedShape picks a shape. Those with the most variety come most often.
 func (m queryMaker) weightedShape() shape {
 	shapes := m.typedShapes()
-	switch n := m.IntN(20); {
+	switch n := m.IntN(50); {
+	case n >= 23:
+		shapes = m.stagedShapes()
+	case n >= 20:
+		return shape{"grouping", m.grouping}
 	case n < 3:
 		shapes = m.shapes()
 		return shape{"joins, subqueries and FINAL", shapes[m.IntN(len(shapes))].make}
@@ -194,6 +208,9 @@ func (m queryMaker) request(sql string) testcluster.Request {
 	params := m.settings()
 	maps.Copy(params, m.params)
 	clear(m.params)
+	if plan := m.of("auto", "exchange", "exchange", "broadcast", "partial"); m.steers {
+		params.Set(spreadBy, plan)
+	}
 	return testcluster.Request{SQL: sql, Params: params}
 }
 
@@ -210,22 +227,20 @@ func TestGeneratedConstantsLimitsAndWindowsGiveOneServersAnswers(t *testing.T) {
 	r.finish(0.7, 0.2)
 }
 
-// TestManyGeneratedQueries is `make test-generated`.
-func TestManyGeneratedQueries(t *testing.T) {
-	if os.Getenv("TIDEHOUSE_QUERIES") == "" {
-		t.Skip("set TIDEHOUSE_QUERIES to a number of queries, or run make test-generated")
-	}
-	count, err := strconv.Atoi(os.Getenv("TIDEHOUSE_QUERIES"))
-	Check(t, err)
-	workers, err := strconv.Atoi(cmp.Or(os.Getenv("TIDEHOUSE_WORKERS"), "4"))
-	Check(t, err)
+func TestGeneratedStagesGiveOneServersAnswers(t *testing.T) {
+	t.Parallel()
 	s := Seed(t)
-	c, err := SharedSpread() // Its logs would bury the differences.
-	Check(t, err)
-	r := newComparison(t, s, Reference(t), c, generatedTables, typedTables)
-	r.generate(s, count, workers)
-	for _, name := range slices.Sorted(maps.Keys(r.byShape)) {
-		t.Logf("%s: %v", name, r.byShape[name])
+	r := newComparison(t, s, Reference(t), SpreadCluster(t), allTables...)
+	r.compareStaged(s, 8)
+	r.finish(0.8, 0.3)
+}
+
+// compareStaged compares that many queries of each of the stagedShapes.
+func (r *comparison) compareStaged(seed uint64, each int) {
+	m := r.maker(rand.NewPCG(seed, 0))
+	for _, shape := range m.stagedShapes() {
+		for range each {
+			r.compare(shape.name, m.request(shape.make()))
+		}
 	}
-	r.finish(0.75, 0.35)
 }

@@ -14,6 +14,8 @@ type queryMaker struct {
 	database string
 	// params gathers the parameters and settings of the query that is being made.
 	params url.Values
+	// steers says that the cluster has the setting spread_by.
+	steers bool
 }
 
 // shape is one family of queries.
@@ -24,11 +26,13 @@ type shape struct {
 
 func (m queryMaker) shapes() []shape {
 	shapes := []shape{
-		{"IN", m.in}, {"IN over several tables", m.inOverSeveral}, {"scalar subquery", m.scalar}, {"FROM subquery", m.nested}, {"CTE", m.cte}, {"EXISTS", m.exists},
+		{"IN", m.in}, {"IN over several tables", m.inOverSeveral}, {"scalar subquery", m.scalar}, {"FROM subquery", m.nested}, {"CTE",
+			m.cte}, {"EXISTS", m.exists},
 		{"correlated scalar", m.correlated}, {"window", m.window}, {"LIMIT BY", m.limitBy}, {"DISTINCT", m.distinct},
 		{"ARRAY JOIN", m.arrayJoin}, {"three tables", m.threeTables}, {"PASTE JOIN", m.pasteJoin}, {"NATURAL JOIN", m.naturalJoin},
 	}
-	for _, grouping := range []string{"k, s", "k, s WITH TOTALS", "ROLLUP(k, s)", "CUBE(k, s)", "GROUPING SETS ((k), (s), ())", "k, s WITH ROLLUP WITH TOTALS"} {
+	for _, grouping := range []string{"k, s", "k, s WITH TOTALS", "ROLLUP(k, s)", "CUBE(k, s)", "GROUPING SETS ((k), (s), ())",
+		"k, s WITH ROLLUP WITH TOTALS"} {
 		shapes = append(shapes, shape{"GROUP BY " + grouping, func() string { return m.groupBy(grouping) }})
 	}
 	for _, operator := range []string{"UNION ALL", "UNION DISTINCT", "INTERSECT", "INTERSECT DISTINCT", "EXCEPT", "EXCEPT DISTINCT"} {
@@ -52,8 +56,10 @@ func (m queryMaker) settings() url.Values {
 	params := url.Values{}
 	for range m.IntN(4) {
 		name, value, _ := strings.Cut(m.of(
-			"enable_vertical_final=0", "optimize_aggregation_in_order=1", "optimize_distinct_in_order=0", "optimize_functions_to_subcolumns=0",
-			"optimize_move_to_prewhere=0", "optimize_read_in_order=0", "optimize_trivial_count_query=0", "optimize_use_implicit_projections=0",
+			"enable_vertical_final=0", "optimize_aggregation_in_order=1", "optimize_distinct_in_order=0",
+			"optimize_functions_to_subcolumns=0",
+			"optimize_move_to_prewhere=0", "optimize_read_in_order=0", "optimize_trivial_count_query=0",
+			"optimize_use_implicit_projections=0",
 			"optimize_use_projections=0", "use_skip_indexes=0", "use_skip_indexes_on_data_read=0", "max_threads=1", "max_block_size=50",
 		), "=")
 		params.Set(name, value)
@@ -104,7 +110,8 @@ func (m queryMaker) where(alias string) string { return m.maybe(" WHERE " + m.fi
 // aggregates are of a, and exact, whatever the order of the rows.
 func (m queryMaker) aggregates() string {
 	return "count() AS c, " + m.of("sum(a.v)", "avg(a.v)", "min(a.ts)", "max(a.n)", "sumIf(a.v, a.n > 5)") + " AS x, " +
-		m.of("uniqExact(a.n)", "count(a.n)", "quantileExact(0.5)(a.v)", "arraySort(groupUniqArray(a.k))", "argMax(a.ts, a.id)", "sumArray(a.tags)") + " AS y"
+		m.of("uniqExact(a.n)", "count(a.n)", "quantileExact(0.5)(a.v)", "arraySort(groupUniqArray(a.k))", "argMax(a.ts, a.id)",
+			"sumArray(a.tags)") + " AS y"
 }
 
 // either selects the rows of a, or what they add up to.
@@ -133,11 +140,13 @@ func (m queryMaker) inOverSeveral() string {
 		"("+m.rows("id % 2 = 0")+" UNION ALL "+m.rows("id % 2 = 1")+") AS a",
 		"("+m.rows("id < 90")+") AS a JOIN "+m.source("b")+" ON a.k = b.k",
 	) + " WHERE a.k " + m.of("IN", "GLOBAL IN", "NOT IN") + " (SELECT k FROM " + m.source("c") + " WHERE k < 9 AND k != 3)"
-	return m.of(filtered, m.either(m.source("a")+" JOIN ("+filtered+") AS f ON f.id = a.id"), m.either(m.source("a")+" WHERE (a.id, a.k) IN ("+filtered+")"))
+	return m.of(filtered, m.either(m.source("a")+" JOIN ("+filtered+") AS f ON f.id = a.id"),
+		m.either(m.source("a")+" WHERE (a.id, a.k) IN ("+filtered+")"))
 }
 
 func (m queryMaker) scalar() string {
-	value := "(SELECT " + m.of("avg(b.v)", "min(b.v) + 20", "uniqExact(b.k)", "count() % 50") + " FROM " + m.source("b") + m.where("b") + ")"
+	value := "(SELECT " + m.of("avg(b.v)", "min(b.v) + 20", "uniqExact(b.k)",
+		"count() % 50") + " FROM " + m.source("b") + m.where("b") + ")"
 	return m.of(
 		m.either(m.source("a")+" WHERE a.v > "+value),
 		"SELECT a.id, a.v - "+value+" FROM "+m.source("a"),
@@ -165,7 +174,8 @@ func (m queryMaker) exists() string {
 }
 
 func (m queryMaker) correlated() string {
-	return m.either(m.source("a") + " WHERE a.v " + m.of("<", ">=") + " (SELECT avg(b.v) FROM " + m.table("b") + " WHERE " + m.of("b.k = a.k", "b.s = a.s") + ")")
+	return m.either(m.source("a") + " WHERE a.v " + m.of("<",
+		">=") + " (SELECT avg(b.v) FROM " + m.table("b") + " WHERE " + m.of("b.k = a.k", "b.s = a.s") + ")")
 }
 
 func (m queryMaker) window() string {
@@ -174,7 +184,8 @@ func (m queryMaker) window() string {
 	}
 	return "SELECT id, " + m.of("row_number()", "lagInFrame(v)", "sum(v)", "first_value(ts)") + over("ORDER BY ts") + " AS place, " +
 		m.of("rank()", "dense_rank()", "count()") + over("ORDER BY v DESC") + " AS standing, " +
-		m.of("sum(v)", "max(n)") + over(m.of("", "ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING", "ORDER BY v RANGE 10 PRECEDING")) +
+		m.of("sum(v)", "max(n)") + over(m.of("", "ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING",
+		"ORDER BY v RANGE 10 PRECEDING")) +
 		" FROM " + m.source("a") + m.where("a") + m.maybe(" QUALIFY standing < 9") + m.maybe(" ORDER BY id LIMIT 40")
 }
 
@@ -193,7 +204,8 @@ func (m queryMaker) limitBy() string {
 }
 
 func (m queryMaker) distinct() string {
-	return "SELECT DISTINCT " + m.of("k", "n, s", "tags, k % 2") + " FROM " + m.source("a") + m.where("a") + m.maybe(" ORDER BY ALL LIMIT 5 OFFSET 1")
+	return "SELECT DISTINCT " + m.of("k", "n, s",
+		"tags, k % 2") + " FROM " + m.source("a") + m.where("a") + m.maybe(" ORDER BY ALL LIMIT 5 OFFSET 1")
 }
 
 func (m queryMaker) arrayJoin() string {

@@ -51,7 +51,8 @@ func TestGeneratedQueriesGiveOneServersAnswers(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("%s queries have a result; distributed: %s split, %s mixed", share(useful, total), share(distributed["split"], total), share(distributed["mixed"], total))
+	t.Logf("%s queries have a result; distributed: %s split, %s mixed", share(useful, total), share(distributed["split"], total),
+		share(distributed["mixed"], total))
 	if useful < total*9/10 {
 		t.Error("too few queries have a result on the reference")
 	}
@@ -63,7 +64,7 @@ func TestGeneratedQueriesGiveOneServersAnswers(t *testing.T) {
 // loadGenerated makes generatedTables in a new database everywhere, and returns each layout's nodes.
 func loadGenerated(t *testing.T, seed uint64, plain testcluster.Endpoint) (database string, nodes map[string][]testcluster.Node) {
 	load := func(e testcluster.Endpoint, tidehouseText string) {
-		for _, sql := range generatedTables(seed) {
+		for _, sql := range generatedTables(seed, usualBuckets) {
 			Run(t, e.In(database), tidehouseOnly.ReplaceAllString(sql, tidehouseText))
 		}
 	}
@@ -76,7 +77,8 @@ func loadGenerated(t *testing.T, seed uint64, plain testcluster.Endpoint) (datab
 	}
 	for _, n := range nodes["mixed"] {
 		for table, want := range map[string]int{"small": 1, "replacing": 3} {
-			Equal(t, "nodes that read "+table+" in the mixed layout", Succeed(t, n.In(database), testcluster.Request{SQL: "SELECT sum(v) FROM " + table}).Nodes(), want)
+			Equal(t, "nodes that read "+table+" in the mixed layout", Succeed(t, n.In(database),
+				testcluster.Request{SQL: "SELECT sum(v) FROM " + table}).Nodes(), want)
 		}
 	}
 	return database, nodes
