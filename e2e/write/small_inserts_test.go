@@ -2,6 +2,8 @@ package write
 
 import (
 	"fmt"
+	"maps"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -52,4 +54,40 @@ func TestSmallInsertsSharePartsAndFailAlone(t *testing.T) {
 		t.Errorf("40 inserts at once made %d parts", parts)
 	}
 	burst(40, map[string]int{"INSERT INTO t (n) VALUES (2000)": CodeThrowIf})
+}
+
+func TestSmallInsertsSharePartsUnderApplicationsSettings(t *testing.T) {
+	t.Parallel()
+	lists := maps.Clone(Applications)
+	delete(lists, "PostHog") // It and Grafana send theirs only with queries.
+	delete(lists, "Grafana")
+	lists["a profile with limits"] = Params("max_rows_to_read=1000 max_result_rows=1 max_rows_in_set=1 limit=0 final=1")
+	for name, params := range lists {
+		if parts := insertAtOnce(t, params, ""); parts > 20 {
+			t.Errorf("40 inserts at once with the settings of %s made %d parts", name, parts)
+		}
+	}
+	if parts := insertAtOnce(t, Params("limit=1"), "SETTINGS limit = DEFAULT"); parts > 20 {
+		t.Errorf("40 inserts at once that reset a setting made %d parts", parts)
+	}
+	// A batch is read by a SELECT. No row is lost to what would cut that short, and no insert fails at a limit that only the batch meets.
+	for _, list := range []string{"limit=1", "max_rows_to_read=2", "max_rows_to_read=2 read_overflow_mode=break max_block_size=1"} {
+		insertAtOnce(t, Params(list), "")
+	}
+}
+
+// insertAtOnce sends 40 inserts to a new table through one node, checks that it has their rows, and returns how many parts they made.
+func insertAtOnce(t *testing.T, params url.Values, clause string) (parts int64) {
+	t.Helper()
+	e := InNewDatabase(t, NodesOf(t, SpreadCluster(t).Admin, 3)[0].Endpoint)
+	Run(t, e, "CREATE TABLE t (n UInt32) ENGINE = MergeTree ORDER BY n", "SYSTEM STOP MERGES t")
+	var replies []func() testcluster.Reply
+	for _, sql := range Numbered("INSERT INTO t "+clause+" VALUES (%d)", 0, 40) {
+		replies = append(replies, SendAsync(t, e, testcluster.Request{SQL: sql, Params: params}))
+	}
+	for _, reply := range replies {
+		Check(t, reply().Err())
+	}
+	WantResult(t, e, "SELECT count(), uniqExact(n) FROM t", "40\t40")
+	return QueryInt(t, e, "SELECT count() FROM system.parts WHERE database = currentDatabase() AND table = 't'")
 }

@@ -30,7 +30,8 @@ var notRowWise = []string{
 	"now", "today", "curdate", "current_date", "current_timestamp", "localtime", "localtimestamp",
 }
 
-// FileInsert returns the statement as one, or nil if it has another shape, names only one file, or has a setting that is not harmless.
+// FileInsert returns the statement as one, or nil if it has another shape, names only one file, or has a setting that keeps it on
+// one node. A limit on its result or on what it reads does so too, since each node would apply that to its own files.
 func (s *Statement) FileInsert() *FileInsert {
 	t := s.Tokens()
 	last := t.Len()
@@ -40,7 +41,7 @@ func (s *Statement) FileInsert() *FileInsert {
 	selected := t.Find(0, last, "SELECT")
 	from := t.Find(selected, last, "FROM")
 	if !t.Has(0, "INSERT", "INTO") || t.At(from+1).Text != "s3" || !t.At(from+2).Is("(") ||
-		s.Changes().SpreadObstacle() != "" || s.Changes().With(settings.OfResult) != "" ||
+		s.Changes().SpreadObstacle() != "" || s.Changes().With(settings.OfResult|settings.BoundsReading) != "" ||
 		t.At(from+3).Kind != sqltext.String || !strings.ContainsAny(t.At(from+3).Value(), "*?{") || t.Find(0, selected, "WITH") < selected {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 // Changes is the settings that have an effect somewhere in a statement. A name is in it once for each such value.
 type Changes []parse.Setting
 
-// ChangesOf returns the entries that matter: those that are not at the engine's default.
+// ChangesOf returns the entries that may matter. One at the engine's default is left out, unless no value of it would hinder anything.
 func ChangesOf(entries []parse.Setting) Changes {
 	return slices.DeleteFunc(slices.Clone(entries), func(s parse.Setting) bool {
 		// The engine skips a parameter without a name, as in a URL that ends in "&=1".

@@ -29,7 +29,7 @@ func Gather(params url.Values, clauses []parse.Setting) (Values, error) {
 	values := Values{}
 	for _, s := range append(OfParams(params), clauses...) {
 		rule := Lookup(s.Name)
-		if rule.Handling == Refused && s.Value != "" && s.Value != rule.off {
+		if rule.Handling == Refused && s.Value != "" && Normal(s.Value) != rule.off {
 			return nil, cherr.Unsupported("Setting %s", s.Name)
 		}
 		if rule.precedence != staysOn || !values.On(s.Name) {

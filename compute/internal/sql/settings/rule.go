@@ -26,7 +26,7 @@ const (
 )
 
 // Trait is a set of facts about a setting.
-type Trait uint16
+type Trait uint32
 
 const (
 	// Spreads says that a statement gives the same answer on many nodes as on one. A setting without it keeps a statement on one node.
@@ -42,6 +42,9 @@ const (
 	// Steers says that it tells the engine how to work with other servers, and so means nothing on one server over plain tables. It is
 	// never obeyed in a spread query: see Neutralize.
 	Steers
+	// BoundsReading says that it limits the rows or bytes that the whole statement reads. The engine adds up those of the nodes that a query
+	// pulls from. Whatever else runs on other nodes must add up its own.
+	BoundsReading
 	// OfRequest says that it concerns the request and not the work. A mutation does not store it, and the inserts of a batch may
 	// differ in it.
 	OfRequest
@@ -105,37 +108,44 @@ type Rule struct {
 // Is reports whether the setting has any of these traits.
 func (r Rule) Is(traits Trait) bool { return r.traits&traits != 0 }
 
-// byName has the rule of each name in the registry.
-var byName = func() map[string]Rule {
+// byEntry has the rule of each name and each prefix in the registry.
+var byEntry = func() map[string]Rule {
 	rules := map[string]Rule{}
 	for _, row := range registry {
-		for _, entry := range row.names {
-			rule, name := row.rule, ""
-			name, rule.byDefault, rule.hasDefault = strings.Cut(entry, "=")
-			rules[name] = rule
+		for _, entry := range row.entries {
+			rule := row.rule
+			entry, rule.byDefault, rule.hasDefault = strings.Cut(entry, "=")
+			rules[entry] = rule
 		}
 	}
 	return rules
 }()
 
-// Lookup returns the rule of a setting. A row that names it comes before any that has a prefix or an infix of its name.
-func Lookup(name string) Rule {
-	if rule, named := byName[name]; named {
-		return rule
+// Lookup returns the rule of a setting.
+func Lookup(name string) Rule { return byEntry[entryFor(name)] }
+
+// longestPrefix bounds the prefixes in the registry, and so the work for a name of any length.
+const longestPrefix = 64
+
+// entryFor returns the registry's entry for a setting: its name, or else its longest prefix, or else "".
+func entryFor(name string) string {
+	if _, named := byEntry[name]; named {
+		return name
 	}
-	for i := range registry {
-		row := &registry[i]
-		if slices.ContainsFunc(row.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
-			row.infix != "" && strings.Contains(name, row.infix) {
-			return row.rule
+	for end := min(len(name), longestPrefix); end > 0; end-- {
+		if name[end-1] != '_' {
+			continue
+		}
+		if _, covers := byEntry[name[:end]+"*"]; covers {
+			return name[:end] + "*"
 		}
 	}
-	return Rule{}
+	return ""
 }
 
-// Named returns the settings that the registry names with a trait, sorted.
+// Named returns the registry's entries with a trait, sorted.
 func Named(trait Trait) (names []string) {
-	for name, rule := range byName {
+	for name, rule := range byEntry {
 		if rule.Is(trait) {
 			names = append(names, name)
 		}

@@ -24,48 +24,63 @@ func query(t *testing.T, text string) url.Values {
 	return params
 }
 
-func TestTheRegistryNamesNoSettingTwice(t *testing.T) {
-	seen := map[string]bool{}
-	for _, row := range registry {
-		if len(row.names)+len(row.prefixes) == 0 && row.infix == "" {
-			t.Errorf("the row of %+v covers nothing", row.rule)
+func TestWhichSettingsAllowSpreadingAndBatching(t *testing.T) {
+	const stars = "asterisk_include_alias_columns"
+	for _, c := range []struct {
+		params, inner, whole, obstacle string
+		batches                        bool
+	}{
+		{batches: true},
+		{params: "max_threads=1&param_p=1&output_format_json_quote_64bit_integers=0&log_comment=x&dialect=clickhouse", batches: true},
+		{params: "unheard_of=1", obstacle: "unheard_of"},
+		{params: "as_of=3", obstacle: "as_of"},
+		{params: "=1", batches: true},
+		{params: "=1&unheard_of=1", obstacle: "unheard_of"}, // A parameter without a name hides no other.
+		{params: "offset=1&limit=1"},
+		{params: "limit=0&offset=0&extremes=false&totals_auto_threshold=.50&max_partitions_to_read=-1&compatibility=", batches: true},
+		{params: "enable_analyzer=TRUE&allow_experimental_analyzer=1", batches: true},
+		{params: "enable_analyzer=1&allow_experimental_analyzer=0", obstacle: "allow_experimental_analyzer", batches: true},
+		{params: "compatibility=24.1", obstacle: "compatibility"},
+		{params: "insert_deduplication_token=", batches: true},
+		{params: "insert_deduplication_token=a"},
+		{whole: "insert_deduplication_token = 'default'"},
+		{params: "max_rows_to_read=5&max_rows_in_set=5&set_overflow_mode=throw&skip_unavailable_shards=1&final=1", batches: true},
+		{params: "set_overflow_mode=break", obstacle: "set_overflow_mode"},
+		{params: "output_format_native_write_json_as_string=1", obstacle: "output_format_native_write_json_as_string", batches: true},
+		{params: "parallel_replicas_count=2&parallel_replicas_local_plan=0", obstacle: "parallel_replicas_count"},
+
+		// A statement's clause overrides its parameters, and a subquery's clause overrides neither for the rest of the statement.
+		{params: stars + "=1", whole: stars + " = 0", batches: true},
+		{params: stars + "=1", whole: stars + " = DEFAULT", batches: true},
+		{params: stars + "=1", inner: stars + " = 0", obstacle: stars, batches: true},
+		{inner: stars, whole: stars + " = 0", obstacle: stars, batches: true},
+		{inner: stars + " = 1, " + stars + " = 0", obstacle: stars, batches: true},
+		{whole: stars + " = {p:UInt8}", obstacle: stars, batches: true},
+	} {
+		params, inner, whole := query(t, c.params), entries(c.inner), entries(c.whole)
+		values, err := Gather(params, slices.Concat(inner, whole))
+		if err != nil {
+			t.Fatalf("%+v: %v", c, err)
 		}
-		for _, name := range row.names {
-			if seen[name] {
-				t.Errorf("%s has two rules, and one is ignored", name)
-			}
-			seen[name] = true
+		changes := values.Changes(params, whole, inner)
+		if changes.SpreadObstacle() != c.obstacle || changes.AllowBatching() != c.batches {
+			t.Errorf("%+v: the obstacle is %q and batching is %t", c, changes.SpreadObstacle(), changes.AllowBatching())
 		}
 	}
 }
 
-func TestWhichSettingsAllowSpreadingAndBatching(t *testing.T) {
-	for _, c := range []struct {
-		params, obstacle string
-		batches          bool
-	}{
-		{"", "", true},
-		{"max_threads=1&param_p=1&output_format_json_quote_64bit_integers=0&log_comment=x", "", true},
-		{"unheard_of=1", "unheard_of", false},
-		{"offset=1&limit=1&max_threads=1", "", false},
-		{"enable_analyzer=1", "", true},
-		{"enable_analyzer=0", "enable_analyzer", false},
-		{"insert_deduplication_token=a", "", false},
-		{"insert_deduplication_token=", "", true},
-		{"dialect=clickhouse", "dialect", false},
-		{"as_of=3", "as_of", false},
-		{"=1", "", true},
-		{"=1&unheard_of=1", "unheard_of", false}, // A parameter without a name hides no other.
-	} {
-		values, err := Gather(query(t, c.params), nil)
-		if err != nil {
-			t.Fatalf("%s: %v", c.params, err)
-		}
-		changes := values.Changes(query(t, c.params), nil, nil)
-		if changes.SpreadObstacle() != c.obstacle || changes.AllowBatching() != c.batches {
-			t.Errorf("%s: the obstacle is %q and batching is %t, want %q and %t",
-				c.params, changes.SpreadObstacle(), changes.AllowBatching(), c.obstacle, c.batches)
-		}
+func TestNeutralizeTakesOutWhatSteersOtherNodes(t *testing.T) {
+	const text = "SELECT 'skip_unavailable_shards = 1' FROM (SELECT 1 SETTINGS %s) SETTINGS max_threads = 2, %s FORMAT CSV"
+	params := query(t, "skip_unavailable_shards=1&distributed_product_mode=local&max_rows_to_read=5")
+	asked := params.Encode()
+	sql, neutral := Neutralize(fmt.Sprintf(text, "distributed_group_by_no_merge", "load_balancing = 'in_order'"), params)
+	if want := fmt.Sprintf(text, Placeholder+" = 1", Placeholder+" = 1"); sql != want {
+		t.Errorf("got %s, want %s", sql, want)
+	}
+	want := maps.Clone(whenSpread)
+	want.Set("max_rows_to_read", "5")
+	if neutral.Encode() != want.Encode() || params.Encode() != asked {
+		t.Errorf("got %v, want %v, and the caller's are now %v", neutral, want, params)
 	}
 }
 
@@ -77,7 +92,7 @@ func TestGatherRefusesWhatCannotBeHonoured(t *testing.T) {
 		{"dialect=prql", "", true},
 		{"", "dialect = 'prql'", true},
 		{"dialect=prql&dialect=clickhouse", "dialect = 'clickhouse'", true},
-		{"dialect=clickhouse&profile=", "apply_deleted_mask = 1", false},
+		{"dialect=clickhouse&profile=", "apply_deleted_mask = 1, apply_patch_parts = true", false},
 		{"", "format_template_row = '/etc/passwd'", true}, // Its own row comes before that of the prefix format_.
 		{"", "format_template_row_format = 'x'", false},
 		{"format_schema=a.proto:M", "", true},

@@ -41,7 +41,11 @@ func batchKey(in Input) (key string, params url.Values) {
 	params = url.Values{}
 	maps.Copy(params, in.Params)
 	for _, s := range in.Clauses() {
-		params.Set(s.Name, s.Value)
+		if in.Tokens().At(s.To - 1).Is("DEFAULT") {
+			params.Del(s.Name) // A URL has no way to say that.
+		} else {
+			params.Set(s.Name, s.Value)
+		}
 	}
 	maps.DeleteFunc(params, func(name string, _ []string) bool {
 		return settings.Lookup(name).Is(settings.OfRequest | settings.Label)

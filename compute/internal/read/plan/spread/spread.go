@@ -83,6 +83,9 @@ func shapeObstacle(q *resolve.Query, volatile map[string]bool) string {
 			return "a dictionary whose query is not deterministic"
 		}
 		if s.Inner != nil {
+			if setting := s.Inner.Changes().With(settings.Steers); setting != "" {
+				return "the setting " + setting
+			}
 			if obstacle := shapeObstacle(s.Inner, volatile); obstacle != "" {
 				return obstacle
 			}

@@ -48,7 +48,7 @@ func TestOtherShapesStayOnOneNode(t *testing.T) {
 		"SELECT * FROM merge('t')",
 		"SELECT * FROM t, system.parts",
 		"EXPLAIN SELECT * FROM t",
-		"SELECT * FROM t ?skip_unavailable_shards=1",
+		"SELECT * FROM t ?group_by_overflow_mode=any",
 		"SELECT * FROM t SETTINGS max_threads = 1, limit = 1",
 		"SELECT * FROM (SELECT * FROM t JOIN u USING n SETTINGS join_default_strictness = 'ANY')",
 		"SELECT * FROM t SETTINGS a_setting_of_a_later_engine = 1",
