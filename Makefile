@@ -7,7 +7,7 @@ test:
 	go test -timeout 30m ./...
 
 # Archives and their checksums, in dist/. The engine is not in them: tidehouse fetches it on first use.
-.PHONY: dist test-dist test-manual
+.PHONY: dist test-dist test-manual test-network
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:
@@ -17,12 +17,20 @@ dist:
 test-dist: dist
 	TIDEHOUSE_DIST='$(CURDIR)/dist' go test ./e2e/operate -run '^TestArchives' -count 1 -v
 
+# A test that is run under this is root in a network of its own, and no process outlives it.
+UNSHARE = unshare --map-root-user --net --pid --fork --mount-proc --kill-child
+
 # Runs the commands of README.md and docs/: see e2e/manual/doc.go. Linux only.
 test-manual:
 	go mod download
 	go run ./deploy/fetchengine
-	TIDEHOUSE_MANUAL=1 go test ./e2e/manual -run 'TestCommandsRun/($(RUN))' -count 1 -timeout 30m -v \
-		-exec 'unshare --map-root-user --net --pid --fork --mount-proc --kill-child'
+	TIDEHOUSE_MANUAL=1 go test ./e2e/manual -run 'TestCommandsRun/($(RUN))' -count 1 -timeout 30m -v -exec '$(UNSHARE)'
+
+# Runs the main paths with each process in a network namespace of its own, 1 ms apart: see e2e/README.md. Linux only.
+test-network:
+	go mod download
+	go run ./deploy/fetchengine
+	TIDEHOUSE_NETWORK=1 go test ./e2e/sql -run '^TestMainPathsAcrossANetwork$$/($(RUN))' -count 1 -timeout 30m -v -exec '$(UNSHARE)'
 
 # A 2 GB insert, 10,000 small ones, a longer random test, SQL in every layout, Kafka through faults (with kcat), and `go install` of the last commit.
 test-long:
@@ -32,7 +40,7 @@ test-long:
 QUERIES = 50000
 WORKERS = 4
 test-generated:
-	TIDEHOUSE_QUERIES=$(QUERIES) TIDEHOUSE_WORKERS=$(WORKERS) TIDEHOUSE_SEED=$(SEED) \
+	TIDEHOUSE_QUERIES=$(QUERIES) TIDEHOUSE_WORKERS=$(WORKERS) TIDEHOUSE_SEED=$(SEED) TIDEHOUSE_SHAPES='$(SHAPES)' \
 		go test ./e2e/sql -run '^TestManyGeneratedQueries$$/($(RUN))' -count 1 -timeout 12h -v
 
 # Injects faults and judges the promises: see docs/guarantees.md. Linux only; it needs minio.

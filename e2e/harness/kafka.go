@@ -28,14 +28,14 @@ type Topic struct {
 }
 
 // NewTopic starts a broker, which with a password demands SASL.
-func NewTopic(t testing.TB, name string, partitions int32, password string) *Topic {
+func NewTopic(t testing.TB, name string, partitions int32, password string, options ...kfake.Opt) *Topic {
 	t.Helper()
 	k, serving := &Topic{TB: t, TopicName: name}, []kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(partitions, name)}
 	if password != "" {
 		serving = append(serving, kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "reader", password))
 		k.Options = []kgo.Opt{kgo.SASL(scram.Auth{User: "reader", Pass: password}.AsSha256Mechanism())}
 	}
-	broker, err := kfake.NewCluster(serving...)
+	broker, err := kfake.NewCluster(append(serving, options...)...)
 	Check(t, err)
 	t.Cleanup(broker.Close)
 	k.Broker, k.Brokers = broker, broker.ListenAddrs()[0]

@@ -40,7 +40,8 @@ func readScript(t testing.TB, path, database string) (cases []sqlCase) {
 			continue
 		}
 		c := sqlCase{at: fmt.Sprintf("%s:%d", path, lineNumber), sql: sql + strings.TrimSuffix(line, end[0]), params: url.Values{}}
-		flags := map[string]*bool{"spread": &c.spread, "error": &c.fails, "empty": &c.empty, "unordered": &c.unordered, "or-refused": &c.maybe}
+		flags := map[string]*bool{"spread": &c.spread, "error": &c.fails, "empty": &c.empty, "unordered": &c.unordered,
+			"or-refused": &c.maybe}
 		for tag := range strings.FieldsSeq(end[2]) {
 			if name, value, ok := strings.Cut(tag, "="); ok {
 				c.params.Add(name, value)
@@ -93,23 +94,30 @@ func (c sqlCase) compare(t testing.TB, want testcluster.Reply, e testcluster.End
 	}
 }
 
-func TestSQLGivesOneServersAnswers(t *testing.T) {
-	t.Parallel()
+// forEachScript runs a subtest for each script, side by side.
+func forEachScript(t *testing.T, run func(t *testing.T, path string)) {
 	scripts, err := filepath.Glob("testdata/*.sql")
 	if err != nil || len(scripts) == 0 {
 		t.Fatalf("no scripts: %v", err)
 	}
-	spread, stock, plain := SpreadCluster(t), DefaultCluster(t), Reference(t)
 	for _, path := range scripts {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".sql"), func(t *testing.T) {
 			t.Parallel()
-			database, nodes := NewDatabase(t, spread.Endpoint, stock.Endpoint, plain), NodesOf(t, spread.Admin, 3)
-			for i, c := range readScript(t, path, database) {
-				if want, ok := c.expect(t, plain.In(database)); ok {
-					c.compare(t, want, nodes[i%len(nodes)].In(database), len(nodes))
-					c.compare(t, want, stock.In(database), 1)
-				}
-			}
+			run(t, path)
 		})
 	}
+}
+
+func TestSQLGivesOneServersAnswers(t *testing.T) {
+	t.Parallel()
+	spread, stock, plain := SpreadCluster(t), DefaultCluster(t), Reference(t)
+	forEachScript(t, func(t *testing.T, path string) {
+		database, nodes := NewDatabase(t, spread.Endpoint, stock.Endpoint, plain), NodesOf(t, spread.Admin, 3)
+		for i, c := range readScript(t, path, database) {
+			if want, ok := c.expect(t, plain.In(database)); ok {
+				c.compare(t, want, nodes[i%len(nodes)].In(database), len(nodes))
+				c.compare(t, want, stock.In(database), 1)
+			}
+		}
+	})
 }

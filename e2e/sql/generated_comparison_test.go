@@ -157,7 +157,7 @@ func sameButForRounding(got, want string) bool {
 }
 
 // generate compares queries until that many have had a result. Query i depends only on the seed and on i.
-func (r *comparison) generate(seed uint64, count, workers int) {
+func (r *comparison) generate(seed uint64, count, workers int, pick func(queryMaker) shape) {
 	var next atomic.Int64
 	var wg sync.WaitGroup
 	before := r.tally.total()
@@ -169,7 +169,7 @@ func (r *comparison) generate(seed uint64, count, workers int) {
 		wg.Go(func() {
 			for unfinished() {
 				m := r.maker(rand.NewPCG(seed, uint64(next.Add(1))))
-				shape := m.weightedShape()
+				shape := pick(m)
 				r.compare(shape.name, m.request(shape.make()))
 			}
 		})

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -65,8 +67,27 @@ func TestManyGeneratedQueries(t *testing.T) {
 	results.finish(t, 0.75, 0.35)
 }
 
+// wantedShapes returns what picks each query's shape: any, or one whose name matches TIDEHOUSE_SHAPES.
+func wantedShapes(t *testing.T) func(queryMaker) shape {
+	wanted, err := regexp.Compile(os.Getenv("TIDEHOUSE_SHAPES"))
+	Check(t, err)
+	if wanted.String() == "" {
+		return queryMaker.weightedShape
+	}
+	matching := func(m queryMaker) []shape {
+		all := slices.Concat(m.shapes(), m.typedShapes(), m.stagedShapes())
+		return slices.DeleteFunc(all, func(s shape) bool { return !wanted.MatchString(s.name) })
+	}
+	count := len(matching(queryMaker{}))
+	if count == 0 {
+		t.Fatalf("no shape's name matches %s", wanted)
+	}
+	return func(m queryMaker) shape { return matching(m)[m.IntN(count)] }
+}
+
 // run compares that many queries on a new cluster.
 func (p phase) run(t *testing.T, seed uint64, count, workers int, results *tally) {
+	pick := wantedShapes(t)
 	// StartCluster would print the cluster's logs, and bury the differences.
 	c, err := Lab.Up(t.Context(), testcluster.Options{Nodes: p.nodes, Flags: []string{"--split-min-bytes", strconv.Itoa(p.splitMinBytes)}})
 	Check(t, err)
@@ -75,7 +96,7 @@ func (p phase) run(t *testing.T, seed uint64, count, workers int, results *tally
 	r.tally = results
 	r.load(seed, p.buckets, allTables...)
 	if !p.scaling {
-		r.generate(seed, count, workers)
+		r.generate(seed, count, workers, pick)
 		return
 	}
 	r.nodes = r.nodes[:fewestNodes] // The newest nodes leave first, so these stay.
@@ -87,7 +108,7 @@ func (p phase) run(t *testing.T, seed uint64, count, workers int, results *tally
 		time.Sleep(time.Second) // New nodes get some queries before they may have to leave.
 		return err
 	})
-	r.generate(seed, count, workers)
+	r.generate(seed, count, workers, pick)
 	scaling.Stop()
 	t.Logf("the number of nodes changed %d times", scaling.Rounds.Load())
 }
