@@ -17,6 +17,12 @@ const NamePattern = Prefix + `[a-z0-9_]+`
 // EmptyDatabase exists in every engine and holds nothing.
 const EmptyDatabase = Prefix + "empty"
 
+// GatherTable is the name, in the snapshot of a stage, of the table that reads the stage's view on all its nodes.
+const GatherTable = "gather"
+
+// ShareDatabase returns the name of the database that has a node's shares of a snapshot's split tables.
+func ShareDatabase(snapshot string) string { return snapshot + "_share" }
+
 // scratchPrefix starts the databases in which users' SQL may create and fill tables.
 const scratchPrefix = Prefix + "w_"
 

@@ -9,8 +9,8 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
-// idleSyntaxConnections is how many connections stay open for questions to the parser, which most statements do not need.
-const idleSyntaxConnections = 2
+// idleSyntaxConnections is how many connections stay open for questions of the parser and the planner, which most statements do not need.
+const idleSyntaxConnections = 4
 
 // Highlighted is a range of bytes of a statement, and what the engine's parser took it for: "keyword", "identifier", "function",
 // "alias", "number", "string" and a few more.
@@ -31,6 +31,11 @@ func (e *Engine) Highlight(ctx context.Context, sql string, params url.Values) (
 // engine applies its SETTINGS.
 func (e *Engine) ExplainAST(ctx context.Context, sql string, params url.Values) ([]string, error) {
 	return ask[string](ctx, e, e.syntax, syntaxRequest("EXPLAIN AST "+sql, params))
+}
+
+// Consult is Ask for a short query that names its tables in full. It needs no new connection.
+func Consult[T any](ctx context.Context, e *Engine, r Request) ([]T, error) {
+	return ask[T](ctx, e, e.syntax, r)
 }
 
 func syntaxRequest(sql string, params url.Values) Request {

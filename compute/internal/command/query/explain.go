@@ -9,7 +9,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
-// Explain answers with the engine's lines in the user's names. After a plan, one more says whether the query would be distributed.
+// Explain answers with the engine's lines in the user's names. After a plan, more describe the query's stages on other nodes.
 func (h Handlers) Explain(ctx context.Context, req command.Request) (command.Result, error) {
 	cur := req.Cursor()
 	sql, format := cutFormat(cur.Text)
@@ -35,11 +35,11 @@ func (h Handlers) Explain(ctx context.Context, req command.Request) (command.Res
 		if q, err = req.Analyze(ctx, req.WithSQL(selected)); err != nil {
 			return command.Result{}, err
 		}
-		distribution, err := h.Runner.Distribution(ctx, q)
+		distribution, err := h.Runner.Distribution(ctx, req.Source, q)
 		if err != nil {
 			return command.Result{}, err
 		}
-		lines = append(lines, distribution)
+		lines = append(lines, distribution...)
 	}
 	return explained(req, format, lines)
 }

@@ -11,11 +11,12 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
-	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/stage"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse/parsetest"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve/resolvetest"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/secrets"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -57,6 +58,10 @@ var shapes = map[string]func(n int) string{
 	"casts in types": func(n int) string { return "SELECT " + numbered("1::T(", n/5) + numbered(")", n/5) },
 	"subqueries": func(n int) string {
 		return numbered("SELECT * FROM t0 WHERE 1 IN (", n/25) + "SELECT 1" + numbered(")", n/25) // The engine takes no more.
+	},
+	"conditions": func(n int) string { return "SELECT c0 FROM wide WHERE " + numbered("c# = # AND ", n) + "1 ORDER BY c0" },
+	"aliases": func(n int) string {
+		return "WITH c0 AS a0" + numbered(", c# + a0 + a0 AS b#", n) + " SELECT b0 FROM wide WHERE b1"
 	},
 	"tables":          func(n int) string { return numbered("SELECT shop.t#.c FROM shop.t# UNION ALL ", n) + "SELECT 1" },
 	"merge":           func(int) string { return "SELECT * FROM merge('^t')" },
@@ -119,9 +124,23 @@ func doorWork(t testing.TB, shape string, n int) func() {
 		if err != nil {
 			t.Fatalf("%s: %v", shape, err)
 		}
-		_, _, _ = secrets.Mask(s.Tokens()), spread.Allowed(q, nil), q.Render(map[string]string{"shop": "SHOP"}, "")
+		_, _ = secrets.Mask(s.Tokens()), q.Render(map[string]string{"shop": "SHOP"}, "")
+		_, _ = stage.Make(stage.Inputs{Split: splitAll, Workers: stage.Nodes{0, 1}, Functions: &stage.Functions{}, Facts: oneColumn{}}, q)
 	}
 }
+
+func splitAll(s resolve.Source) *stage.Split {
+	return &stage.Split{Table: &meta.Table{Def: s.Table.Def, Buckets: []*clusterv1.BucketSummary{{Parts: 1}, {Parts: 1}}}, Owners: []int{0, 1}}
+}
+
+// oneColumn stands in for the engine, whose time does not count here.
+type oneColumn struct{}
+
+func (oneColumn) Columns(stage.SQL) ([]stage.Column, error) {
+	return []stage.Column{{Name: "c", Type: "UInt8"}}, nil
+}
+func (oneColumn) Values(stage.SQL) ([]string, error)   { return nil, nil }
+func (oneColumn) Estimate(stage.SQL) ([]string, error) { return nil, nil }
 
 func TestMemoryGrowsNoFasterThanTheStatement(t *testing.T) {
 	allocated := func(work func()) uint64 {

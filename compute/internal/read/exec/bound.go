@@ -39,9 +39,6 @@ func (b *Bound) Request(target string) engine.Request {
 	params := b.Query.ParamsFor(sql, b.Current())
 	if b.Nodes > 1 {
 		sql, params = settings.Neutralize(sql, params)
-		if b.Query.Subquery() {
-			params.Set("prefer_global_in_and_join", "1")
-		}
 	}
 	for name, value := range tuning.WarmReads {
 		if b.warm && !params.Has(name) {

@@ -13,7 +13,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/datacache"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -117,7 +116,7 @@ func (p *cachePolicy) isScan(ctx context.Context, b *Bound, columns []column) bo
 		return true
 	}
 	maps.DeleteFunc(req.Params, func(name string, _ []string) bool {
-		return !strings.HasPrefix(name, engine.ParameterPrefix) && !settings.Lookup(name).Is(settings.Plans)
+		return !strings.HasPrefix(name, engine.ParameterPrefix) && name != "database"
 	})
 	for name, value := range map[string]string{scanSetting: "1", "use_index_for_in_with_subqueries": "0", "readonly": "2"} {
 		req.Params.Set(name, value)

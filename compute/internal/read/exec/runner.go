@@ -17,6 +17,8 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/snapshot"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
+	"github.com/tidehouse/tidehouse/internal/storage/seal"
 )
 
 // Config is what a Runner works with.
@@ -42,11 +44,12 @@ type Config struct {
 type Runner struct {
 	cfg     Config
 	caching *cachePolicy
+	answers answers
 }
 
 // New returns a runner.
 func New(cfg Config) *Runner {
-	return &Runner{cfg: cfg, caching: newCachePolicy(cfg.Engine, cfg.Mounts, cfg.Cache)}
+	return &Runner{cfg: cfg, answers: newAnswers(), caching: newCachePolicy(cfg.Engine, cfg.Mounts, cfg.Cache)}
 }
 
 // Mode is how a statement may be run.
@@ -79,6 +82,13 @@ func (r *Runner) Expose(ctx context.Context, b *Bound, database, except string) 
 func (r *Runner) Try(
 	ctx context.Context, head *meta.Head, q *resolve.Query, mode Mode, attempt scope.Attempt, run func(context.Context, *Bound) error,
 ) error {
+	return r.withPlan(ctx, head, q, mode, attempt, func(p plan.Plan) error { return r.runPlan(ctx, q, p, mode, attempt, run) })
+}
+
+// withPlan plans a query, and keeps its system tables for as long as use takes.
+func (r *Runner) withPlan(
+	ctx context.Context, head *meta.Head, q *resolve.Query, mode Mode, attempt scope.Attempt, use func(plan.Plan) error,
+) error {
 	if err := r.cfg.Functions.Sync(ctx, r.cfg.Meta.Known().Records); err != nil {
 		return err
 	}
@@ -91,7 +101,7 @@ func (r *Runner) Try(
 	if err != nil {
 		return err
 	}
-	return r.runPlan(ctx, q, p, mode, attempt, run)
+	return use(p)
 }
 
 // plan gathers what the planner goes by, and calls it. system has the databases of the query's system tables.
@@ -102,23 +112,35 @@ func (r *Runner) plan(
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	all := r.cfg.Functions.All()
-	return plan.Make(plan.Inputs{
+	in := plan.Inputs{
 		Node: r.cfg.Node, Engine: r.cfg.Engine.ID(), Placement: r.cfg.Meta.Placement.Get(), Avoid: a.Avoid, Now: time.Now(),
-		Spread:        mode == Repeatable && !a.OneNode && plan.Spreadable(q, r.cfg.SplitMinBytes, all),
-		SplitMinBytes: r.cfg.SplitMinBytes, ShapeOnly: mode == ShapeOnly,
-		Volatile: all.Volatile, SQLFunctions: r.cfg.Functions.Synced(), SystemDatabases: system, Lakes: lakes,
+		Spread: mode == Repeatable && !a.OneNode, SplitMinBytes: r.cfg.SplitMinBytes, ShapeOnly: mode == ShapeOnly,
+		Asker: asker{r, ctx, q}, CacheBytes: r.cfg.Cache.Capacity(), MemoryBytes: r.queryMemory(q),
+		Functions: r.cfg.Functions.All(), SQLFunctions: r.cfg.Functions.Synced(), SystemDatabases: system, Lakes: lakes,
 		SnapshotName: r.cfg.Snapshots.Name, DictionarySource: r.cfg.Engine.DictionarySource,
-	}, q), nil
+	}
+	if in.Spread && seal.Exchanges.In(r.cfg.Meta.Format()) {
+		in.ExchangeDatabase = engine.NewExchangeDatabase()
+	}
+	return plan.Make(in, q), context.Cause(ctx)
 }
 
-// Distribution says in a line on how many nodes a query would run now, and why.
-func (r *Runner) Distribution(ctx context.Context, q *resolve.Query) (string, error) {
-	p, err := r.plan(ctx, q, Repeatable, scope.Attempt{}, nil)
-	if err != nil {
-		return "", err
+// queryMemory returns the bytes that a query may take on a node, or 0 if there is no limit.
+func (r *Runner) queryMemory(q *resolve.Query) uint64 {
+	ofNode := uint64(r.cfg.Engine.MemoryBytes()) / 10 * 6
+	if asked := settings.Amount(q.Settings[settings.QueryMemory]); asked >= 1 && (ofNode == 0 || asked < float64(ofNode)) {
+		return uint64(asked)
 	}
-	return p.Distribution(r.cfg.SplitMinBytes, r.cfg.Functions.All()), nil
+	return ofNode
+}
+
+// Distribution describes, for EXPLAIN, the stages that a query would have now, or says why it has none.
+func (r *Runner) Distribution(ctx context.Context, head *meta.Head, q *resolve.Query) (lines []string, err error) {
+	err = r.withPlan(ctx, head, q, Repeatable, scope.Attempt{}, func(p plan.Plan) error {
+		lines = p.Distribution(r.cfg.SplitMinBytes)
+		return nil
+	})
+	return lines, err
 }
 
 // DropCache empties the node's caches of table data.

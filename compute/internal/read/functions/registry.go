@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/stage"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
@@ -17,9 +17,9 @@ import (
 type Registry struct {
 	engine *engine.Engine
 	// builtin is the engine's own functions.
-	builtin spread.Functions
+	builtin stage.Functions
 	// all is builtin together with the SQL functions.
-	all atomic.Pointer[spread.Functions]
+	all atomic.Pointer[stage.Functions]
 	// synced is the records whose SQL functions the engine has, or nil at first.
 	synced atomic.Pointer[meta.Records]
 
@@ -28,27 +28,25 @@ type Registry struct {
 	lambdas map[string]string // the body of each SQL function in the engine, by name
 }
 
-// Load asks an engine for its own functions. An alias gets the name and the category of what it stands for.
+// Load asks an engine for its own functions. An alias gets the name of what it stands for.
 func Load(ctx context.Context, e *engine.Engine) (*Registry, error) {
 	rows, err := engine.Select[struct {
-		Name        string `ch:"name"`
-		Proper      string `ch:"proper"`
-		Category    string `ch:"categories"`
-		Aggregate   bool   `ch:"aggregate"`
-		Volatile    bool   `ch:"volatile"`
-		HigherOrder bool   `ch:"takes_lambda"`
-	}](ctx, e, `SELECT name, if(alias_to = '', name, alias_to) AS proper, categories, toBool(is_aggregate) AS aggregate,
-		toBool(NOT is_aggregate AND NOT ifNull(deterministic, 0)) AS volatile, toBool(ifNull(higher_order, 0)) AS takes_lambda
+		Name      string `ch:"name"`
+		Proper    string `ch:"proper"`
+		Aggregate bool   `ch:"aggregate"`
+		Volatile  bool   `ch:"volatile"`
+	}](ctx, e, `SELECT name, if(alias_to = '', name, alias_to) AS proper, toBool(is_aggregate) AS aggregate,
+		toBool(NOT is_aggregate AND NOT ifNull(deterministic, 0)) AS volatile
 		FROM system.functions ORDER BY alias_to != ''`)
 	if err != nil {
 		return nil, err
 	}
-	all := spread.Functions{Builtin: map[string]spread.Function{}, Volatile: map[string]bool{}}
+	all := stage.Functions{Builtin: map[string]stage.Function{}, Volatile: map[string]bool{}}
 	for _, row := range rows {
 		name := strings.ToLower(row.Name)
 		f, isAlias := all.Builtin[strings.ToLower(row.Proper)]
 		if !isAlias {
-			f = spread.Function{Name: row.Proper, Category: row.Category, Aggregate: row.Aggregate, HigherOrder: row.HigherOrder}
+			f = stage.Function{Name: row.Proper, Aggregate: row.Aggregate}
 		}
 		all.Builtin[name] = f
 		if row.Volatile {
@@ -61,7 +59,7 @@ func Load(ctx context.Context, e *engine.Engine) (*Registry, error) {
 }
 
 // All describes every function, as of the last Sync. The caller must not change it.
-func (r *Registry) All() *spread.Functions { return r.all.Load() }
+func (r *Registry) All() *stage.Functions { return r.all.Load() }
 
 // Synced returns the records whose SQL functions the engine has, or nil before the first Sync.
 func (r *Registry) Synced() *meta.Records { return r.synced.Load() }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
@@ -15,6 +16,8 @@ type Binding struct {
 	databases map[string]string
 	// userDatabases has the user's names by the engine's. All bindings of a plan share it.
 	userDatabases map[string]string
+	// staged is set for a query in stages. It is the receiving node's statement, cut where an INSERT names its table.
+	staged []string
 }
 
 // Current returns the engine's name for the current database.
@@ -29,7 +32,12 @@ func (b Binding) Current() string {
 func (b Binding) SetBlock(database string) { b.databases[resolve.BlockDatabase] = database }
 
 // Render returns the SQL for the engine. target replaces an INSERT's table.
-func (b Binding) Render(target string) string { return b.Query.Render(b.databases, target) }
+func (b Binding) Render(target string) string {
+	if b.staged != nil {
+		return strings.Join(b.staged, target)
+	}
+	return b.Query.Render(b.databases, target)
+}
 
 // UserDatabase returns the user's name for one of the engine's databases, or "".
 func (b Binding) UserDatabase(internal string) string { return b.userDatabases[internal] }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/stage"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
@@ -16,16 +16,17 @@ import (
 )
 
 // addView defines a view over the snapshots that its query reads.
-func (pl *planner) addView(spec *clusterv1.Snapshot, s resolve.Source, spread bool) {
-	inner := pl.bind(s.Inner, spread)
+func (pl *planner) addView(spec *clusterv1.Snapshot, s resolve.Source) {
+	inner := pl.bind(s.Inner)
 	definition := pl.functionVersions(s.Inner.SQL) + inner.Render("")
 	spec.Derived = append(spec.Derived, &clusterv1.Derived{Kind: s.Kind, Name: s.Name, Definition: definition, Database: inner.Current()})
 }
 
 // addDictionary defines a dictionary, which has its snapshot to itself. Each node loads it from tables that are not split.
 func (pl *planner) addDictionary(spec *clusterv1.Snapshot, s resolve.Source) {
-	first, d := len(pl.snapshots), s.Dictionary.Def.View.Dictionary
-	sql := pl.bind(s.Inner, false).Render("")
+	d := s.Dictionary.Def.View.Dictionary
+	reads := planner{Inputs: pl.Inputs, userDatabases: pl.userDatabases}
+	sql := reads.bind(s.Inner).Render("")
 	arguments := "QUERY " + sqltext.Quote(sql)
 	if d.Table != nil {
 		t := sqltext.Parse(sql) // SELECT 1 FROM database.table [WHERE condition]
@@ -33,13 +34,13 @@ func (pl *planner) addDictionary(spec *clusterv1.Snapshot, s resolve.Source) {
 		arguments = "DB " + sqltext.Quote(database) + " TABLE " + sqltext.Quote(table) + " WHERE " + sqltext.Quote(condition)
 	}
 	definition := pl.functionVersions(d.Clauses+"\n"+s.Inner.SQL) + d.Clauses + " " + pl.DictionarySource(arguments)
-	if spread.Volatile(s.Inner, pl.Volatile) { // The comment gives its snapshot a new name after each lifetime, and each SYSTEM RELOAD.
+	if stage.Volatile(s.Inner, pl.Functions.Volatile) { // The comment gives its snapshot a new name after each lifetime, and each SYSTEM RELOAD.
 		lifetimes := pl.Now.Unix() / cmp.Or(schema.Lifetime(d), math.MaxInt64)
 		definition += fmt.Sprintf(" COMMENT '%d %d'", s.Dictionary.Def.SchemaVersion, lifetimes)
 	}
 	spec.Derived = []*clusterv1.Derived{{Kind: s.Kind, Name: s.Name, Definition: definition, Database: engine.EmptyDatabase}}
-	for _, inner := range pl.snapshots[first:] {
-		spec.Reads = append(spec.Reads, pl.SnapshotName(inner))
+	for _, inner := range reads.snapshots {
+		spec.Reads = append(spec.Reads, pl.add(inner, ""))
 	}
 	if !pl.ShapeOnly {
 		spec.Lineage = s.Dictionary.Def.Id

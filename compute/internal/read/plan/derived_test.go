@@ -70,7 +70,7 @@ func outlines(snapshots []*clusterv1.Snapshot) (list []string) {
 // inputsAt is onA for a version of the catalog. Its snapshots are named by their outlines.
 func inputsAt(head *meta.Head) Inputs {
 	in := onA()
-	in.SnapshotName, in.SQLFunctions, in.Volatile = outline, head.Records, map[string]bool{"now": true}
+	in.SnapshotName, in.SQLFunctions, in.Functions.Volatile = outline, head.Records, map[string]bool{"now": true}
 	in.DictionarySource = func(arguments string) string { return "SOURCE(" + arguments + ")" }
 	return in
 }
@@ -79,11 +79,12 @@ func TestSnapshotsFollowThoseThatTheyRead(t *testing.T) {
 	const split, unsplit = "t(A:03 B:14 C:25)", "t(:012345)"
 	head := catalog(1)
 	for sql, want := range map[string][]string{
-		"SELECT 1":                         nil,
-		"SELECT n FROM t":                  {split},
-		"SELECT n FROM v":                  {split, "v"},
-		"SELECT dictHas('d', 1)":           {unsplit, "d"},
-		"SELECT dictHas('d', n) FROM t, v": {unsplit, split, "d", split + " v"},
+		"SELECT 1":                      nil,
+		"SELECT n FROM t":               {split, "stage"},
+		"SELECT n FROM v":               {split, "stage"},
+		"SELECT n FROM v FINAL":         {unsplit, "v"},
+		"SELECT dictHas('d', 1)":        {unsplit, "d"},
+		"SELECT dictHas('d', n) FROM t": {unsplit, "d", split, "stage"},
 	} {
 		if got := outlines(Make(inputsAt(head), analyze(t, head, sql)).Snapshots); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", sql, got, want)
@@ -136,7 +137,7 @@ func TestFeedsStayOnTheNode(t *testing.T) {
 	q := analyze(t, head, "SELECT n FROM t")
 	q.Feeds = []*resolve.Query{analyze(t, head, "SELECT n FROM t")}
 	p := Make(inputsAt(head), q)
-	if local := outlines(p.Local); p.Nodes() != 3 || len(p.Snapshots) != 1 || !slices.Equal(local, []string{"t(:012345)"}) {
+	if local := outlines(p.Local); p.Nodes() != 3 || len(p.Snapshots) != 2 || !slices.Equal(local, []string{"t(:012345)"}) {
 		t.Fatalf("%d nodes pin %q, and this one also %q", p.Nodes(), outlines(p.Snapshots), local)
 	}
 	if feed := p.Feeds[0].Current(); feed == p.Root.Current() || p.Root.UserDatabase(feed) != "default" {
@@ -146,7 +147,8 @@ func TestFeedsStayOnTheNode(t *testing.T) {
 
 func TestAnIcebergTableIsSplitOnlyIfItIsLarge(t *testing.T) {
 	lake := &resolve.Lake{}
-	q := &resolve.Query{Sources: []resolve.Source{{Database: "db", Name: "lake", Table: table("db", "lake"), Lake: lake}}}
+	q := scan(t)
+	q.Sources[0].Lake = lake
 	for bytes, nodes := range map[uint64]int{1: 1, 1 << 30: 3} {
 		in := onA()
 		in.Lakes = map[*resolve.Lake]*clusterv1.LakeReading{lake: {Bytes: bytes}}

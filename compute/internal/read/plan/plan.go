@@ -1,17 +1,18 @@
 // Package plan decides, for one run of a query, which snapshots it reads and which engine scans which buckets.
-// It is pure: it does no I/O, and all that it goes by, the placement and the time included, is in its Inputs.
+// It does no I/O of its own: all that it goes by, the placement and the time included, is in its Inputs.
 package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/compute/internal/read/plan/spread"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/stage"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	"github.com/tidehouse/tidehouse/internal/model"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
@@ -25,15 +26,19 @@ type Inputs struct {
 	Placement    *storev1.Placement
 	// Avoid has the ids of nodes to do without.
 	Avoid []string
-	// Spread lets tables of SplitMinBytes or more be read in shares on several nodes. Set it only if the query is Spreadable.
+	// Spread lets tables of SplitMinBytes or more be read in shares on several nodes. Asker is then needed.
 	Spread        bool
 	SplitMinBytes uint64
+	Asker         Asker
+	// ExchangeDatabase is a new name for the database of the plan's exchanges. Without one, it has none.
+	ExchangeDatabase string
+	// MemoryBytes is what the query may take on a node, and CacheBytes the size of a node's cache. 0 is no limit.
+	MemoryBytes, CacheBytes uint64
 	// ShapeOnly gives the query its tables without their parts.
 	ShapeOnly bool
 	Now       time.Time
 
-	// Volatile has the functions that are not deterministic, by their names in lower case.
-	Volatile map[string]bool
+	Functions *stage.Functions
 	// SQLFunctions has the SQL functions that the engine has, or is nil.
 	SQLFunctions *meta.Records
 	// SystemDatabases has, for each query that reads system tables, the engine's database in which they have been made.
@@ -60,6 +65,11 @@ type Plan struct {
 	Exchanges *clusterv1.Exchanges
 	// Output is set for an INSERT … SELECT whose rows are complete on each node, with no last step on this one.
 	Output *Output
+	// Stages describes each of them in a line.
+	Stages []string
+
+	// obstacle is why the query has no stages, if it has none.
+	obstacle error
 }
 
 // Output is a view with a query's columns, in their order, that each of some engines has. The union of their rows is the result.
@@ -74,105 +84,145 @@ func (p Plan) Nodes() int { return 1 + len(p.Peers) }
 // Make plans a query. The feeds of an insert's views are never spread.
 func Make(in Inputs, q *resolve.Query) Plan {
 	userDatabases := map[string]string{}
-	root := planner{Inputs: in, userDatabases: userDatabases}
-	p := Plan{Root: root.bind(q, in.Spread)}
-	p.Snapshots, p.Peers = root.snapshots, root.peers
-	feeds := planner{Inputs: in, userDatabases: userDatabases}
+	p, err := Plan{}, errNothingSplit
+	if in.Spread && mayReadBytes(q, in.SplitMinBytes) {
+		p, err = makeStaged(in, q, userDatabases)
+	}
+	if err != nil {
+		root := planner{Inputs: in, userDatabases: userDatabases}
+		p = Plan{Root: root.bind(q), obstacle: err}
+		p.Snapshots = root.snapshots
+	}
+	feeds := planner{Inputs: in, userDatabases: userDatabases, snapshots: p.Local}
 	for _, feed := range q.Feeds {
-		p.Feeds = append(p.Feeds, feeds.bind(feed, false))
+		p.Feeds = append(p.Feeds, feeds.bind(feed))
 	}
 	p.Local = feeds.snapshots
 	return p
 }
 
-// Spreadable reports whether a query gives the same answer on several nodes, and reads a table large enough for that to matter.
-func Spreadable(q *resolve.Query, splitMinBytes uint64, functions *spread.Functions) bool {
-	return mayReadBytes(q, splitMinBytes) && spread.Allowed(q, functions) // In this order, so that a small query's shape is not looked at.
-}
+var errNothingSplit = errors.New("no table is split")
 
 // mayReadBytes reports whether a query may read a table of at least this size.
 func mayReadBytes(q *resolve.Query, least uint64) bool {
-	return slices.ContainsFunc(q.Sources, func(s resolve.Source) bool {
-		if s.Table == nil {
-			return s.Inner != nil && mayReadBytes(s.Inner, least)
-		}
+	return readsAny(q, func(s resolve.Source) bool {
 		_, _, bytes := s.Table.Totals()
 		return bytes >= least || s.Lake != nil
 	})
 }
 
-// Distribution says in a line, for EXPLAIN, on how many nodes the plan runs, and why.
-func (p Plan) Distribution(splitMinBytes uint64, functions *spread.Functions) string {
-	if p.Nodes() > 1 {
-		return fmt.Sprintf("Distributed over %d nodes, each scanning the buckets that it owns", p.Nodes())
-	}
-	if obstacle := spread.Obstacle(p.Root.Query, functions); obstacle != "" {
-		return "Not distributed: the query uses " + obstacle
-	}
-	return fmt.Sprintf("Not distributed: no table has %d bytes or more and parts on another node", splitMinBytes)
+// readsAny reports whether a query reads a table that matches, itself or through a view.
+func readsAny(q *resolve.Query, matches func(resolve.Source) bool) bool {
+	return slices.ContainsFunc(q.Sources, func(s resolve.Source) bool {
+		if s.Table == nil {
+			return s.Inner != nil && s.Dictionary == nil && readsAny(s.Inner, matches)
+		}
+		return matches(s)
+	})
 }
 
-// planner gathers the snapshots and the peers that some queries need.
+// Distribution returns the lines with which EXPLAIN ends: one for each stage, and one that says on how many nodes the plan runs, or why
+// on just one.
+func (p Plan) Distribution(splitMinBytes uint64) []string {
+	var obstacle *stage.Obstacle
+	switch {
+	case p.Nodes() > 1:
+		return append(slices.Clip(p.Stages), fmt.Sprintf("Distributed over %d nodes", p.Nodes()))
+	case p.obstacle == nil:
+		return []string{"Not distributed: this node owns all the buckets that the query needs"}
+	case errors.Is(p.obstacle, errNothingSplit):
+		return []string{fmt.Sprintf("Not distributed: no table has %d bytes or more and parts on another node", splitMinBytes)}
+	case errors.As(p.obstacle, &obstacle):
+		return []string{"Not distributed: the query uses " + obstacle.What}
+	}
+	reason, _, _ := strings.Cut(p.Root.Unmask(p.obstacle.Error()), " In scope ")
+	return []string{fmt.Sprintf("Not distributed: a part of the query cannot run by itself: %.200s", strings.Join(strings.Fields(reason), " "))}
+}
+
+// planner gathers the snapshots that some queries need.
 type planner struct {
 	Inputs
 	snapshots     []*clusterv1.Snapshot
-	peers         []*storev1.Member
+	names         map[string]bool
 	userDatabases map[string]string
 }
 
-// bind adds the snapshots that a query reads, one for each of the user's databases, each after those that it reads itself.
-func (pl *planner) bind(q *resolve.Query, spread bool) Binding {
+// add adds a snapshot, unless it has it, and returns its name. database is the user's name for it, if there is one.
+func (pl *planner) add(spec *clusterv1.Snapshot, database string) string {
+	name := pl.SnapshotName(spec)
+	if pl.names == nil {
+		pl.names = map[string]bool{}
+	}
+	if !pl.names[name] {
+		pl.names[name], pl.snapshots = true, append(pl.snapshots, spec)
+	}
+	if database != "" {
+		pl.userDatabases[name] = database
+	}
+	return name
+}
+
+// bind adds the snapshots that a query reads whole, one for each of the user's databases, each after those that it reads itself.
+func (pl *planner) bind(q *resolve.Query) Binding {
 	b := Binding{Query: q, databases: map[string]string{}, userDatabases: pl.userDatabases}
-	for _, database := range q.Databases {
-		b.databases[database] = engine.EmptyDatabase
-	}
-	if name, ok := pl.SystemDatabases[q]; ok {
-		b.databases[model.SystemDatabase] = name
-		pl.userDatabases[name] = model.SystemDatabase
-	}
-	specs := map[string]*clusterv1.Snapshot{}
-	// A snapshot is named by its contents, so the order in which the query names its tables must not show in it.
-	for _, s := range slices.SortedFunc(slices.Values(q.Sources), func(a, b resolve.Source) int { return cmp.Compare(a.Name, b.Name) }) {
-		if s.Kind == resolve.ScopeKind {
-			for database, name := range pl.bind(s.Inner, spread).databases {
-				b.databases[s.Name+database] = name
-			}
-			continue
-		}
-		if specs[s.Database] == nil {
-			specs[s.Database] = &clusterv1.Snapshot{}
-		}
-		pl.addSource(specs[s.Database], s, spread)
-	}
-	for _, database := range slices.Sorted(maps.Keys(specs)) {
-		b.databases[database] = pl.SnapshotName(specs[database])
-		pl.snapshots = append(pl.snapshots, specs[database])
+	names := slices.Clone(q.Databases)
+	if _, ok := pl.SystemDatabases[q]; ok {
+		names = append(names, model.SystemDatabase)
 	}
 	for _, s := range q.Sources {
-		switch {
-		case s.Kind == resolve.ScopeKind:
-		case s.Dictionary != nil:
-			pl.userDatabases[b.databases[s.Database]] = s.Dictionary.Def.Database
-		default:
-			pl.userDatabases[b.databases[s.Database]] = s.Database
+		if s.Kind != resolve.ScopeKind {
+			names = append(names, s.Database)
+			continue
 		}
+		for database, name := range pl.bind(s.Inner).databases {
+			b.databases[s.Name+database] = name
+		}
+	}
+	slices.Sort(names)
+	for _, database := range slices.Compact(names) {
+		b.databases[database] = pl.bindDatabase(q, database)
 	}
 	return b
 }
 
-// addSource puts a table, a dictionary or a view into a snapshot.
-func (pl *planner) addSource(spec *clusterv1.Snapshot, s resolve.Source, spread bool) {
+// bindDatabase adds the snapshot with a query's sources in one database, and returns the engine's name for that database.
+func (pl *planner) bindDatabase(q *resolve.Query, database string) string {
+	sources := slices.DeleteFunc(slices.Clone(q.Sources), func(s resolve.Source) bool {
+		return s.Database != database || s.Kind == resolve.ScopeKind
+	})
+	if name, ok := pl.SystemDatabases[q]; ok && database == model.SystemDatabase && len(sources) == 0 {
+		pl.userDatabases[name] = database
+		return name
+	}
+	if len(sources) == 0 {
+		return engine.EmptyDatabase
+	}
+	// A snapshot is named by its contents, so the order in which the query names its tables must not show in it.
+	slices.SortFunc(sources, func(a, b resolve.Source) int { return cmp.Compare(a.Name, b.Name) })
+	spec := &clusterv1.Snapshot{}
+	for _, s := range sources {
+		pl.addSource(spec, s)
+		if s.Dictionary != nil {
+			database = s.Dictionary.Def.Database
+		}
+	}
+	return pl.add(spec, database)
+}
+
+// addSource puts a whole table, a dictionary or a view into a snapshot.
+func (pl *planner) addSource(spec *clusterv1.Snapshot, s resolve.Source) {
 	switch {
-	case s.Lake != nil:
-		reading := pl.Lakes[s.Lake]
-		t := lakeAsBuckets(reading)
-		spec.Tables = append(spec.Tables, &clusterv1.SnapshotTable{Name: s.Name, Table: t.Def, Shares: pl.shares(t, spread),
-			Lake: reading})
 	case s.Table != nil:
-		spec.Tables = append(spec.Tables, &clusterv1.SnapshotTable{Name: s.Name, Table: s.Table.Def, Shares: pl.shares(s.Table, spread)})
+		t, share := pl.tableOf(s), &clusterv1.Share{}
+		if !pl.ShapeOnly {
+			share.Buckets = t.Buckets
+		}
+		// A share that names no engine is for every node that reads the table.
+		table := &clusterv1.SnapshotTable{Name: s.Name, Table: t.Def, Shares: []*clusterv1.Share{share}, Lake: pl.Lakes[s.Lake]}
+		spec.Tables = append(spec.Tables, table)
 	case s.Dictionary != nil:
 		pl.addDictionary(spec, s)
 	default:
-		pl.addView(spec, s, spread)
+		pl.addView(spec, s)
 	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/read/plan/stage"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -28,7 +30,32 @@ func onA() Inputs {
 	for _, id := range []string{"a", "b", "c"} {
 		p.Members = append(p.Members, &storev1.Member{Id: id, Engine: strings.ToUpper(id), State: storev1.MemberState_MEMBER_STATE_READY})
 	}
-	return Inputs{Node: "a", Engine: "A", Placement: p, SplitMinBytes: 60, Spread: true, SnapshotName: (*clusterv1.Snapshot).String}
+	return Inputs{
+		Node: "a", Engine: "A", Placement: p, SplitMinBytes: 60, Spread: true, SnapshotName: (*clusterv1.Snapshot).String,
+		Asker: oneColumn{}, Functions: &stage.Functions{},
+	}
+}
+
+// oneColumn is an engine in which every query has just the column n.
+type oneColumn struct{}
+
+func (oneColumn) Describe(Question) ([]stage.Column, error) {
+	return []stage.Column{{Name: "n", Type: "UInt64"}}, nil
+}
+func (oneColumn) Select(Question) ([]string, error) { return nil, errors.ErrUnsupported }
+
+// scan returns a query that reads all of a table with one part of that many bytes in each bucket.
+func scan(t *testing.T, bytes ...uint64) *resolve.Query {
+	head := catalog(1)
+	head.Table("default", "t").Buckets = table("", "", bytes...).Buckets
+	return analyze(t, head, "SELECT n FROM t")
+}
+
+// scanned returns the shares of a plan's first table that some node reads.
+func scanned(p Plan) []*clusterv1.Share {
+	return slices.DeleteFunc(slices.Clone(p.Snapshots[0].Tables[0].Shares), func(s *clusterv1.Share) bool {
+		return s.Engine != "" && !slices.Contains(p.Snapshots[1].Derived[0].Engines, s.Engine)
+	})
 }
 
 func reading(tables ...*meta.Table) *resolve.Query {
@@ -69,7 +96,7 @@ func TestPlanGivesBucketsToTheirOwners(t *testing.T) {
 		{"empty", make([]uint64, 6), func(p *Inputs) { p.SplitMinBytes = 0 }, whole, 0},
 		{"parts only here", []uint64{99, 0, 0, 0, 0, 0}, func(*Inputs) {}, whole, 0},
 		{"parts only there", []uint64{0, 99, 0, 0, 0, 0}, func(*Inputs) {}, "B:14", 1},
-		{"restarted engine", full, func(p *Inputs) { p.Engine = "new" }, "new:03 B:14 C:25", 2},
+		{"restarted engine", full, func(p *Inputs) { p.Engine = "new" }, "B:14 C:25 new:03", 2},
 		{"failed peer", full, func(p *Inputs) { p.Avoid = []string{"c"} }, "A:023 B:145", 1},
 		{"all peers failed", full, func(p *Inputs) { p.Avoid = []string{"b", "c"} }, whole, 0},
 		{"handing over", full, func(p *Inputs) { drainA(p); p.Placement.Maps[0].Next = strings.Fields("b b c c b c") }, "A:03 B:14 C:25",
@@ -84,19 +111,21 @@ func TestPlanGivesBucketsToTheirOwners(t *testing.T) {
 	} {
 		pl := onA()
 		c.change(&pl)
-		p := Make(pl, reading(table("db", "t", c.bytes...)))
-		if got := describe(p.Snapshots[0].Tables[0].Shares); got != c.want || len(p.Peers) != c.peers {
+		p := Make(pl, scan(t, c.bytes...))
+		if got := describe(scanned(p)); got != c.want || len(p.Peers) != c.peers {
 			t.Errorf("%s: got %q with %d peers, want %q with %d", c.name, got, len(p.Peers), c.want, c.peers)
 		}
 	}
 }
 
 // A snapshot is named by its contents, so the order in which a query names tables must not show in it.
-func TestPlanSortsTablesByDatabaseAndCountsPeersOnce(t *testing.T) {
-	p := Make(onA(), reading(table("x", "u", 50, 50, 50), table("y", "t", 1), table("x", "t", 50, 50, 50)))
+func TestPlanSortsTablesByDatabase(t *testing.T) {
+	in := onA()
+	in.Spread = false
+	p := Make(in, reading(table("x", "u", 50, 50, 50), table("y", "t", 1), table("x", "t", 50, 50, 50)))
 	x := p.Snapshots[0].Tables
-	if len(p.Snapshots) != 2 || len(x) != 2 || x[0].Table.Name != "t" || x[1].Table.Name != "u" || len(p.Peers) != 2 {
-		t.Errorf("got %v with peers %v", p.Snapshots, p.Peers)
+	if len(p.Snapshots) != 2 || len(x) != 2 || x[0].Table.Name != "t" || x[1].Table.Name != "u" {
+		t.Errorf("got %v", p.Snapshots)
 	}
 }
 
@@ -124,8 +153,8 @@ func FuzzPlanScansEveryPartOnce(f *testing.F) {
 		}
 		pl.Placement.Maps = []*storev1.Owners{owners}
 
-		p, scans := Make(pl, reading(table("db", "t", bytes...))), make([]int, len(bytes))
-		for _, share := range p.Snapshots[0].Tables[0].Shares {
+		p, scans := Make(pl, scan(t, bytes...)), make([]int, len(bytes))
+		for _, share := range scanned(p) {
 			onPeer := slices.ContainsFunc(p.Peers, func(m *storev1.Member) bool { return m.Engine == share.Engine })
 			pinned := share.Engine == "" || share.Engine == "A" || onPeer
 			if !usable[share.Engine] || !pinned {

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
@@ -37,7 +37,7 @@ func isSplit(spec *clusterv1.Snapshot) bool {
 }
 
 // shareDatabase holds this node's shares of a snapshot's split tables.
-func (s *snapshot) shareDatabase() string { return s.name + "_share" }
+func (s *snapshot) shareDatabase() string { return engine.ShareDatabase(s.name) }
 
 // forEachDatabase returns a statement for each of the snapshot's databases.
 func (s *snapshot) forEachDatabase(format string) []string {
@@ -69,32 +69,17 @@ func build(ctx context.Context, cfg Config, s *snapshot, spec *clusterv1.Snapsho
 	return b.contents, err
 }
 
-// addTable makes an unsplit table an alias of its mount, and a split one Remote over each node's alias of its own share.
+// addTable makes an alias of the mount of a whole table, or of this node's share of a split one.
 func (b *builder) addTable(ctx context.Context, t *clusterv1.SnapshotTable) error {
 	if t.Lake != nil {
 		return b.addLake(ctx, t)
 	}
-	s := b.snapshot
-	var engines []string
 	for _, share := range t.Shares {
-		if share.Engine != "" {
-			engines = append(engines, share.Engine)
-		}
 		if share.Engine == "" || share.Engine == b.Engine.ID() {
-			if err := b.addShare(ctx, t, share); err != nil {
-				return err
-			}
+			return b.addShare(ctx, t, share)
 		}
 	}
-	if len(engines) == 0 {
-		return nil
-	}
-	remote, err := b.Engine.Remote(engines, s.shareDatabase(), t.Name)
-	if err != nil {
-		return err
-	}
-	name := sqltext.Name(s.name, t.Name)
-	return b.Engine.Exec(ctx, fmt.Sprintf("CREATE TABLE %s %s ENGINE = %s", name, schema.ReadColumns(t.Table), remote))
+	return nil
 }
 
 // addShare mounts the buckets of a table that this node reads. A share that names no engine is the whole table.
@@ -123,9 +108,19 @@ func aliasSQL(database, name string, to mount.Table) string {
 // addDerived makes a view or a dictionary.
 func (b *builder) addDerived(ctx context.Context, d *clusterv1.Derived) error {
 	name := sqltext.Name(b.snapshot.name, d.Name)
-	if err := b.Engine.ExecIn(ctx, d.Database, "CREATE "+d.Kind+" "+name+" "+d.Definition); err != nil || d.Kind != "DICTIONARY" {
+	if err := b.Engine.ExecIn(ctx, d.Database, "CREATE "+d.Kind+" "+name+" "+d.Definition); err != nil {
 		return err
 	}
-	// Left to its first reader, the load could outlast that one's pins, and the engine would remember a failure.
-	return b.Engine.Exec(ctx, "SYSTEM RELOAD DICTIONARY "+name)
+	switch {
+	case d.Kind == "DICTIONARY":
+		// Left to its first reader, the load could outlast that one's pins, and the engine would remember a failure.
+		return b.Engine.Exec(ctx, "SYSTEM RELOAD DICTIONARY "+name)
+	case d.Gatherer == b.Engine.ID():
+		remote, err := b.Engine.Remote(d.Engines, b.snapshot.name, d.Name)
+		if err != nil {
+			return err
+		}
+		return b.Engine.Exec(ctx, "CREATE TABLE "+sqltext.Name(b.snapshot.name, engine.GatherTable)+" AS "+name+" ENGINE = "+remote)
+	}
+	return nil
 }

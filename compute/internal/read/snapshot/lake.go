@@ -30,19 +30,17 @@ func (b *builder) lakeReader(ctx context.Context, r *clusterv1.LakeReading) (tab
 	return tableEngine, "use_parquet_metadata_cache = 1, filesystem_cache_name = " + sqltext.Quote(cache), err
 }
 
-// addLake makes an Iceberg table a view of the engine's own reader, or Remote over views of each node's files.
+// addLake makes an Iceberg table a view of the engine's own reader, for all its files or for this node's share.
 func (b *builder) addLake(ctx context.Context, t *clusterv1.SnapshotTable) error {
 	tableEngine, caching, err := b.lakeReader(ctx, t.Lake)
 	if err != nil {
 		return err
 	}
-	var engines []string
 	ownBuckets := []string{strconv.Itoa(int(t.Table.Buckets))} // No file has this one, and the list cannot be empty.
 	for _, share := range t.Shares {
 		for i := 0; i < len(share.Buckets) && share.Engine == b.Engine.ID(); i++ {
 			ownBuckets = append(ownBuckets, strconv.Itoa(int(share.Buckets[i].Index)))
 		}
-		engines = append(engines, share.Engine)
 	}
 	s, sum := b.snapshot, sha256.Sum256([]byte(t.Name))
 	table := sqltext.Name(s.name, t.Name)
@@ -53,16 +51,12 @@ func (b *builder) addLake(ctx context.Context, t *clusterv1.SnapshotTable) error
 			name, t.Lake.Columns, reader, condition, t.Lake.Ending, caching)
 	}
 	create := "CREATE TABLE " + reader + " ENGINE = " + tableEngine
-	if engines[0] == "" {
+	if t.Shares[0].Engine == "" {
 		return b.Engine.Exec(ctx, create, view(table, t.Lake.Condition))
-	}
-	remote, err := b.Engine.Remote(engines, s.shareDatabase(), t.Name)
-	if err != nil {
-		return err
 	}
 	// If a column is called _path, the shares still take each row once.
 	share := sqltext.Name(s.shareDatabase(), t.Name)
 	condition := fmt.Sprintf("%s AND cityHash64(ifNull(toString(_path), '')) %% %d IN (%s)",
 		t.Lake.Condition, t.Table.Buckets, strings.Join(ownBuckets, ", "))
-	return b.Engine.Exec(ctx, create, view(share, condition), "CREATE TABLE "+table+" AS "+share+" ENGINE = "+remote)
+	return b.Engine.Exec(ctx, create, view(share, condition))
 }

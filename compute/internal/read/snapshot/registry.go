@@ -1,7 +1,7 @@
 // Package snapshot gives a query a database in the engine whose tables are at exactly one version.
 //
 // A snapshot is named by its contents, so every node gives it the same name, and queries at the same version share it. Its tables lead
-// to mounts here or on other nodes. While it is pinned, neither it nor its mounts change. Once it is idle, package mount may take its
+// to mounts, or to the stages of a query on several nodes. While it is pinned, neither it nor its mounts change. Once it is idle, package mount may take its
 // mounts for other use, and the snapshot is then dropped.
 //
 // # Lock order
@@ -147,6 +147,9 @@ func (r *Registry) pinOrStart(name string, spec *clusterv1.Snapshot) (s *snapsho
 	}
 	// The caller's pin comes before the start, or a build that fails at once could be dropped without its error being seen.
 	s.lease.Pin()
+	if spec.Once {
+		s.lease.Close()
+	}
 	if !r.tasks.Go(func(ctx context.Context) { r.run(ctx, s, spec, building) }) {
 		releaseAll(building)
 		return nil, false, context.Cause(r.tasks.Context())

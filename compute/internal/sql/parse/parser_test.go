@@ -93,8 +93,10 @@ func TestTheTreeAndTheKeywordsLeadToTheUsersText(t *testing.T) {
 	if want := strings.Fields("plus f where 'x' 5 t u in a 1 left"); !slices.Equal(nodes, want) {
 		t.Errorf("the nodes are %q, want %q", nodes, want)
 	}
-	for at := range shape.Keywords() {
-		keywords = append(keywords, s.Tokens().At(at).Text)
+	for at, roles := 0, shape.Roles(s.Tokens()); at < roles.Len(); at++ {
+		if word := roles.At(at).Text; roles.Keyword(at, word) {
+			keywords = append(keywords, word)
+		}
 	}
 	if want := strings.Fields("SELECT FROM LEFT JOIN ON IN WHERE"); !slices.Equal(keywords, want) {
 		t.Errorf("the keywords are %q, want %q", keywords, want)

@@ -1,7 +1,5 @@
 package parse
 
-import "iter"
-
 // Shape is a statement's structure, as the engine's parser sees it. Its positions are those of the statement's tokens.
 type Shape struct {
 	// Tables are the places where the statement may name a table to read, in the order of the text.
@@ -38,21 +36,6 @@ func (s Shape) Root() *Node {
 
 // Place returns the first token of a node's own name or literal, or -1 if it has neither.
 func (s Shape) Place(n *Node) int { return s.skeleton.place(n.token) }
-
-// Keywords yields the tokens that the parser took for keywords and not for names. They mark what the tree leaves out: where each
-// clause begins, and the kind of each join.
-func (s Shape) Keywords() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		if s.tree == nil {
-			return
-		}
-		for token, role := range s.tree.roles {
-			if at := s.skeleton.place(token); role == keyword && at >= 0 && !yield(at) {
-				return
-			}
-		}
-	}
-}
 
 // add puts what is known of a part of the statement at its places there.
 func (s *Shape) add(p part, of skeleton, t *tree) {

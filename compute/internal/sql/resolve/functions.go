@@ -223,6 +223,7 @@ func (q *Query) clusterFunction(at int) error {
 	}
 	whole.With = "." + sqltext.Name(names[1])
 	q.name(hole{Edit: whole, database: names[0]})
+	q.notePlace(at, place{names[0], names[1], whole.To})
 	return q.use(table, names[0])
 }
 

@@ -10,14 +10,17 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
-// takeNarrowing moves the settings that choose among a table's parts from the statement's text and parameters to its Options.
+// takeNarrowing moves the settings that choose among a table's parts or among plans from the statement's text and parameters to its Options.
 // It changes the statement, and so is only for one that is being prepared.
 func (s *Statement) takeNarrowing(clauses []parse.Setting) error {
 	var ignoreTTL string
 	for _, option := range []struct {
 		name  string
 		value *string
-	}{{settings.ReadBuckets, &s.ReadBuckets}, {settings.ChangesSince, &s.ChangesSince}, {settings.ChangesIgnoreTTL, &ignoreTTL}} {
+	}{
+		{settings.ReadBuckets, &s.ReadBuckets}, {settings.ChangesSince, &s.ChangesSince}, {settings.ChangesIgnoreTTL, &ignoreTTL},
+		{settings.SpreadBy, &s.SpreadBy},
+	} {
 		value, asked := s.Settings[option.name]
 		if !asked {
 			continue
@@ -31,6 +34,13 @@ func (s *Statement) takeNarrowing(clauses []parse.Setting) error {
 	}
 	if s.ChangesSince == "" && ignoreTTL != "" {
 		return cherr.New(cherr.BadArguments, "%s needs %s", settings.ChangesIgnoreTTL, settings.ChangesSince)
+	}
+	switch s.SpreadBy {
+	case "auto":
+		s.SpreadBy = ""
+	case "", settings.ByExchange, settings.ByBroadcast, settings.ByPartial:
+	default:
+		return cherr.New(cherr.BadArguments, "%s must be 'auto', 'exchange', 'broadcast' or 'partial'", settings.SpreadBy)
 	}
 	s.ChangesIgnoreTTL = settings.IsOn(ignoreTTL)
 	return nil

@@ -56,8 +56,9 @@ type Query struct {
 	edits     []sqltext.Edit
 	holes     []hole
 	target    sqltext.Edit
-	bare      []int // where it names a table without its database
-	functions []int // where it uses a table function
+	bare      []int         // where it names a table without its database
+	places    map[int]place // what it names after FROM or IN, by token
+	functions []int         // where it uses a table function
 	ctes      map[string]bool
 	merges    bool
 	parses    bool // a table function reads text that may hold SQL values
@@ -105,6 +106,8 @@ const BlockDatabase = "\x00block"
 type hole struct {
 	sqltext.Edit
 	database, before string
+	// qualifies says that it is the database in database.table.column.
+	qualifies bool
 }
 
 func (q *Query) analyze() error {
@@ -176,11 +179,6 @@ func (q *Query) Mentions() func(column string) bool {
 		nested, _, _ := strings.Cut(column, ".")
 		return all || names[column] || names[nested]
 	}
-}
-
-// Subquery reports whether the query has more than one SELECT, counting those of its views.
-func (q *Query) Subquery() bool {
-	return q.subquery || slices.ContainsFunc(q.Sources, func(s Source) bool { return s.Kind == "VIEW" })
 }
 
 // Merges reports whether the query reads tables through merge(), or is the definition of a Merge table.

@@ -49,6 +49,7 @@ func (q *Query) reference(at parse.Reference) error {
 	}
 	if database == model.DeadLetterDatabase {
 		q.name(hole{Edit: sqltext.Edit{From: at.Token, To: c.Pos, With: "." + name}, database: database})
+		q.notePlace(at.Token, place{database, name, c.Pos})
 		return q.use(table, database)
 	}
 	if !qualified && database != q.Database {
@@ -56,6 +57,7 @@ func (q *Query) reference(at parse.Reference) error {
 	} else if !qualified && certain {
 		q.bare = append(q.bare, at.Token)
 	}
+	q.notePlace(at.Token, place{database, table.Def.Name, c.Pos})
 	if err := q.use(table, database); err != nil &&
 		(certain || q.Caller.Authority() == auth.InPlaceOfDefiner || cherr.Has(err, cherr.NotImplemented)) {
 		return err
@@ -294,7 +296,7 @@ func (q *Query) qualifiedColumns() error {
 			database = BlockDatabase
 		}
 		if q.used[table] || database == model.SystemDatabase && q.system[name] {
-			q.name(hole{Edit: sqltext.Edit{From: i, To: i + 1}, database: database})
+			q.name(hole{Edit: sqltext.Edit{From: i, To: i + 1}, database: database, qualifies: q.used[table]})
 		}
 	}
 	return nil

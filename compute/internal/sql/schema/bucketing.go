@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,13 +56,24 @@ func stableKey(s *storev1.Schema) []string {
 // key they would give parts a min-max index on columns outside the sorting key, by which FINAL must not prune.
 func KeyColumns(def *storev1.Table) []string {
 	return slices.DeleteFunc(stableKey(def.Schema), func(element string) bool {
-		var name string
-		for _, t := range sqltext.Lex(element) {
-			name += t.Value()
-		}
+		name := ColumnName(element)
 		i := slices.IndexFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == name })
 		return i < 0 || !Hashable(def.Columns[i].Type)
 	})
+}
+
+// ColumnName returns the name of the column that an element of a key is, if it is one.
+func ColumnName(element string) (name string) {
+	for _, t := range sqltext.Lex(element) {
+		name += t.Value()
+	}
+	return name
+}
+
+// BucketOf returns the expression for the bucket of a key with these values, among so many.
+func BucketOf(values []string, buckets uint32) string {
+	// The hash of a NULL is NULL. Equal keys still meet, in bucket 0.
+	return fmt.Sprintf("ifNull(cityHash64(%s) %% %d, 0)", strings.Join(values, ", "), buckets)
 }
 
 // Hashable reports whether equal values of a type have equal hashes. Floats do not: 0 equals -0.

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -39,9 +38,7 @@ func Physical(def *storev1.Table, overrides ...*storev1.Setting) string {
 		return setting.Name == PlainWindowSetting && !slices.Contains(overrides, setting)
 	})
 	if len(def.BucketKey) > 0 {
-		// The hash of a NULL is NULL. Equal keys still meet, in bucket 0.
-		bucket := fmt.Sprintf("ifNull(cityHash64(%s) %% %d, 0)", strings.Join(def.BucketKey, ", "), def.Buckets)
-		s.PartitionBy = Tuple(append([]string{bucket}, KeyElements(s.PartitionBy)...))
+		s.PartitionBy = Tuple(append([]string{BucketOf(def.BucketKey, def.Buckets)}, KeyElements(s.PartitionBy)...))
 	}
 	return body(s)
 }

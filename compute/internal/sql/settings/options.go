@@ -13,7 +13,16 @@ type Options struct {
 	ChangesSince string
 	// ChangesIgnoreTTL lets ChangesSince pass over what a TTL has changed, where it would otherwise fail.
 	ChangesIgnoreTTL bool
+	// SpreadBy, if set, is the way to spread that the planner prefers whatever its estimates say.
+	SpreadBy string
 }
+
+// The values of SpreadBy.
+const (
+	ByExchange  = "exchange"
+	ByBroadcast = "broadcast"
+	ByPartial   = "partial"
+)
 
 // ReadsPast reports whether as_of holds anywhere in the statement.
 func (o Options) ReadsPast() bool { return o.AsOf != "" || len(o.InnerAsOf) > 0 }

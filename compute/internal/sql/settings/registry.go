@@ -15,6 +15,7 @@ const (
 	ReadBuckets      = "read_buckets"
 	ChangesSince     = "changes_since"
 	ChangesIgnoreTTL = "changes_ignore_ttl"
+	SpreadBy         = "spread_by"
 )
 
 // The names of the settings that limit what a user may take.
@@ -66,7 +67,7 @@ func entriesOf(list string) []string {
 // does not cover is passed to the engine, keeps a statement on one node, and keeps an insert out of batches, which is always right.
 var registry = []row{
 	// Tidehouse's own. Only a subquery's as_of stays among a statement's Values, and so keeps it on one node.
-	named(Rule{Handling: Own, traits: Storable}, AsOf, AllowStaleReads),
+	named(Rule{Handling: Own, traits: Storable}, AsOf, AllowStaleReads, SpreadBy),
 	named(Rule{Handling: Own}, ReadBuckets, ChangesSince, ChangesIgnoreTTL),
 
 	// Refused: they change how text is read, or name a table inside a string, which Tidehouse must know.
@@ -91,8 +92,7 @@ var registry = []row{
 	// Parameters of a URL that are no settings.
 	named(Rule{Handling: Reserved, traits: OfHTTP}, "query", "user", "password", "session_id"),
 	named(Rule{Handling: Reserved}, "role", "compress"),
-	named(Rule{traits: OfHTTP}, "decompress", "session_timeout", "session_check", "close_session"),
-	named(Rule{traits: OfHTTP | Plans}, "database"),
+	named(Rule{traits: OfHTTP}, "database", "decompress", "session_timeout", "session_check", "close_session"),
 	named(Rule{traits: harmless | OfRequest | ShapesResult}, "query_id"),
 	named(Rule{traits: harmless | OfRequest}, "buffer_size", "client_protocol_version", "default_format", "quota_key", "wait_end_of_query"),
 	named(Rule{traits: harmless}, "stacktrace", engine.ParameterPrefix+"*"),
@@ -175,7 +175,7 @@ var registry = []row{
 	// They steer work across servers.
 	named(Rule{traits: harmless | Steers},
 		"allow_changing_replica_until_first_data_packet", "allow_experimental_parallel_reading_from_replicas",
-		"allow_nondeterministic_optimize_skip_unused_shards", "allow_push_predicate_ast_for_distributed_subqueries",
+		"allow_nondeterministic_optimize_skip_unused_shards",
 		"async_query_sending_for_remote", "async_socket_for_remote", "automatic_parallel_replicas_*", "cluster_*", "connect_timeout",
 		"connect_timeout_*", "connection_pool_max_wait_ms", "connections_with_failover_max_tries", "distributed_*",
 		"enable_memory_bound_merging_of_aggregation_results", "enable_parallel_blocks_marshalling", "enable_parallel_replicas",
@@ -185,14 +185,13 @@ var registry = []row{
 		"max_bytes_to_transfer", "max_distributed_*", "max_execution_time_leaf", "max_network_bytes", "max_parallel_replicas",
 		"max_replica_delay_for_distributed_queries", "max_rows_to_transfer", "max_skip_unavailable_shards_*",
 		"optimize_distributed_group_by_sharding_key", "optimize_skip_unused_*", "parallel_distributed_insert_select", "parallel_replicas_*",
-		"prefer_localhost_replica", "push_external_roles_in_interserver_queries", "receive_data_timeout_ms", "serialize_query_plan",
+		"prefer_global_in_and_join", "prefer_localhost_replica", "push_external_roles_in_interserver_queries",
+		"receive_data_timeout_ms", "serialize_query_plan",
 		"skip_unavailable_*", "table_function_remote_max_addresses", "use_compact_format_in_distributed_parts_names", "use_hedged_requests"),
 	named(Rule{traits: harmless | Steers | ShapesResult}, "timeout_overflow_mode_leaf", "transfer_overflow_mode"),
 	named(Rule{traits: harmless | Steers | HoldsSQL}, "parallel_replicas_custom_key"),
-	named(Rule{traits: harmless | Steers | Plans}, "prefer_global_in_and_join"),
-	named(Rule{traits: harmless | Steers | Plans, whenSpread: "global"}, "distributed_product_mode"),
-	// A constant of mixed types may arrive as another of them. Switched off, the query fails, and is run again on one node.
-	named(Rule{traits: harmless | Steers, whenSpread: "0"}, "use_variant_as_common_type"),
+	// The engine would send the nodes its own print of the filters over a stage, which changes some values.
+	named(Rule{traits: harmless | Steers, whenSpread: "0"}, "allow_push_predicate_ast_for_distributed_subqueries"),
 
 	// They concern inserts. Each is durable when it is acknowledged, which is more than async_insert asks for.
 	named(Rule{traits: harmless, Fixed: "0"}, "async_insert"),

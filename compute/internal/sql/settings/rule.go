@@ -61,8 +61,6 @@ const (
 	OfHTTP
 	// BreaksNative says that while it is on, Tidehouse cannot read the blocks of the native protocol.
 	BreaksNative
-	// Plans says that the engine needs it to estimate how much a query reads.
-	Plans
 	// HiddenInViews says that inside a view the engine's system.settings does not show the value that the user has asked for.
 	HiddenInViews
 )

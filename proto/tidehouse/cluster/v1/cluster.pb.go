@@ -4222,10 +4222,13 @@ func (x *Exchange) GetWave() uint32 {
 type Derived struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// It is made by CREATE, the kind, its name and the definition, with database as the current one.
-	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Definition    string `protobuf:"bytes,3,opt,name=definition,proto3" json:"definition,omitempty"`
-	Database      string `protobuf:"bytes,4,opt,name=database,proto3" json:"database,omitempty"`
+	Kind       string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name       string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Definition string `protobuf:"bytes,3,opt,name=definition,proto3" json:"definition,omitempty"`
+	Database   string `protobuf:"bytes,4,opt,name=database,proto3" json:"database,omitempty"`
+	// If set, the engine with this id also gets a table that reads the view on all of engines.
+	Gatherer      string   `protobuf:"bytes,5,opt,name=gatherer,proto3" json:"gatherer,omitempty"`
+	Engines       []string `protobuf:"bytes,6,rep,name=engines,proto3" json:"engines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4286,6 +4289,20 @@ func (x *Derived) GetDatabase() string {
 		return x.Database
 	}
 	return ""
+}
+
+func (x *Derived) GetGatherer() string {
+	if x != nil {
+		return x.Gatherer
+	}
+	return ""
+}
+
+func (x *Derived) GetEngines() []string {
+	if x != nil {
+		return x.Engines
+	}
+	return nil
 }
 
 // SnapshotTable is a table in a snapshot.
@@ -5140,14 +5157,16 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\asenders\x18\x05 \x03(\tR\asenders\x12\x14\n" +
 	"\x05shard\x18\x06 \x01(\tR\x05shard\x12'\n" +
 	"\x0festimated_bytes\x18\a \x01(\x04R\x0eestimatedBytes\x12\x12\n" +
-	"\x04wave\x18\b \x01(\rR\x04wave\"m\n" +
+	"\x04wave\x18\b \x01(\rR\x04wave\"\xa3\x01\n" +
 	"\aDerived\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
 	"definition\x18\x03 \x01(\tR\n" +
 	"definition\x12\x1a\n" +
-	"\bdatabase\x18\x04 \x01(\tR\bdatabase\"\xc0\x01\n" +
+	"\bdatabase\x18\x04 \x01(\tR\bdatabase\x12\x1a\n" +
+	"\bgatherer\x18\x05 \x01(\tR\bgatherer\x12\x18\n" +
+	"\aengines\x18\x06 \x03(\tR\aengines\"\xc0\x01\n" +
 	"\rSnapshotTable\x12/\n" +
 	"\x05table\x18\x01 \x01(\v2\x19.tidehouse.store.v1.TableR\x05table\x123\n" +
 	"\x06shares\x18\x02 \x03(\v2\x1b.tidehouse.cluster.v1.ShareR\x06shares\x12\x12\n" +
