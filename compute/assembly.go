@@ -153,6 +153,9 @@ func (a *assembly) addWriting() {
 		SplitMinBytes: a.splitMin,
 	})
 	b.merges = &merge.Scheduler{Node: n.cfg.ID, Meta: n.meta, Rewriter: b.rewriter, Log: n.log}
+	b.mutations = &mutate.Runner{
+		Node: n.cfg.ID, Started: n.self.Get().Started, Meta: n.meta, Peers: n.peers, Rewriter: b.rewriter, EngineLost: b.lostTo, Log: n.log,
+	}
 	a.inserts = insert.New(insert.Config{
 		Node: n.cfg.ID, SplitMinBytes: a.splitMin, Peers: n.peers, Functions: a.functions,
 		Engine: e, Meta: n.meta, Runner: a.runner, Writer: writer, Converter: b.rewriter, Queued: n.gate.Queued,
@@ -184,10 +187,9 @@ func (a *assembly) addHandlers() {
 // startLoops starts the jobs, and the loops that tend the node. They end with the backend.
 func (a *assembly) startLoops() {
 	n, b, e := a.node, a.backend, a.backend.engine
-	mutations := &mutate.Runner{Started: n.self.Get().Started, Meta: n.meta, Rewriter: b.rewriter, EngineLost: b.lostTo, Log: n.log}
 	kinds := []jobs.Kind{
 		b.merges.Kind(),
-		mutations.Kind(),
+		b.mutations.Kind(),
 		kafka.Source{Meta: n.meta, Board: &n.consumers, Sink: a.kafka}.Kind(),
 		iceberg.Source{Meta: n.meta, Sink: a.iceberg}.Kind(),
 		a.publisher.Kind(),

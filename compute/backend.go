@@ -15,6 +15,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/door"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/merge"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/mutate"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
@@ -50,8 +51,9 @@ type backend struct {
 	gateway   *gateway.Gateway
 	warmer    *warm.Warmer
 	// rewriter rewrites parts for merges, mutations and inserts. merges counts what it has done for the first.
-	rewriter *rewrite.Worker
-	merges   *merge.Scheduler
+	rewriter  *rewrite.Worker
+	merges    *merge.Scheduler
+	mutations *mutate.Runner
 	// witness is a file that is there as long as the disk has not been wiped.
 	witness string
 	// failing says that the engine runs, but cannot run a trivial query.

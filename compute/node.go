@@ -190,6 +190,18 @@ func (n *node) Produce(ctx context.Context, req *clusterv1.ProduceRequest) (*clu
 	return n.door.Produce(ctx, b.forDoor, req), nil
 }
 
+// Mutate does a task of another node's mutation. A node that is leaving finishes its tasks, and takes no more.
+func (n *node) Mutate(ctx context.Context, req *clusterv1.MutateRequest) (*clusterv1.MutateResponse, error) {
+	b := n.backend.Get()
+	if !b.takesWork() || !n.Ready() || n.cfg.ReadOnly {
+		return nil, status.Error(codes.FailedPrecondition, "it is not ready to write")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(b.alive, cancel)()
+	return b.mutations.Serve(ctx, req)
+}
+
 // Consumers tells another node what this one reads from Kafka.
 func (n *node) Consumers(_ context.Context, req *clusterv1.ConsumersRequest) (*clusterv1.ConsumersResponse, error) {
 	return &clusterv1.ConsumersResponse{List: n.consumers.List(req)}, nil

@@ -63,6 +63,21 @@ func (h *Head) named(database, name string, detached bool) *Table {
 // ByID returns the table with this id, or nil.
 func (h *Head) ByID(id string) *Table { return h.tables[id] }
 
+// WithOnlyBuckets returns a copy of the version in which a table that it has is empty but for these buckets.
+func (h *Head) WithOnlyBuckets(tableID string, buckets map[uint32]bool) *Head {
+	t := *h.tables[tableID]
+	t.Buckets = slices.Clone(t.Buckets)
+	for i, b := range t.Buckets {
+		if !buckets[b.Index] {
+			t.Buckets[i] = &clusterv1.BucketSummary{Index: b.Index}
+		}
+	}
+	narrow := *h
+	narrow.tables = maps.Clone(h.tables)
+	narrow.tables[tableID] = &t
+	return &narrow
+}
+
 // Tables returns the tables that are not detached, ordered by database and name.
 func (h *Head) Tables() []*Table {
 	return slices.DeleteFunc(h.All(), func(t *Table) bool { return t.Def.Detached })

@@ -1,6 +1,8 @@
 package meta
 
 import (
+	"fmt"
+
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -71,6 +73,15 @@ func (r *Records) put(key string, present bool, record *storev1.Record) *storev1
 
 // AccountVersion returns the version in which a user or role was last changed.
 func (r *Records) AccountVersion(name string) uint64 { return r.versions[accountPrefix+name] }
+
+// AccountsStamp is equal for two versions only if they have the same users and roles, with the same rights.
+func (r *Records) AccountsStamp() string {
+	var latest uint64
+	for name := range r.Accounts {
+		latest = max(latest, r.AccountVersion(name))
+	}
+	return fmt.Sprint(len(r.Accounts), " up to ", latest) // A change raises the version, unless it only drops accounts.
+}
 
 // Base returns the version itself. A view of the catalog that embeds a Head thereby tells which version it shows.
 func (h *Head) Base() *Head { return h }

@@ -1,5 +1,7 @@
 // Package mutate runs mutations: UPDATE, DELETE, OPTIMIZE, and the ALTERs that rewrite parts. A mutation has no cursor.
 // All its new parts appear in the one edit that ends it, which the catalog accepts only while it is the first one pending.
+//
+// One node runs a mutation. It cuts the work into tasks, which the nodes of its group do for it, and commits what they return.
 package mutate
 
 import (
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
@@ -27,11 +30,13 @@ const (
 	maxErrorBytes = 4096
 )
 
-// Runner runs the mutations that fall to one process.
+// Runner runs the mutations that fall to one process, and tasks of those that fall to others.
 type Runner struct {
-	// Started tells this process from earlier ones of its node.
+	// Node is this node's id. Started tells this process from earlier ones of the node.
+	Node     string
 	Started  int64
 	Meta     *meta.Client
+	Peers    *peers.Pool
 	Rewriter *rewrite.Worker
 	// EngineLost reports whether a failure came from losing the engine or its disk, and so is not the mutation's.
 	EngineLost func(context.Context, error) bool

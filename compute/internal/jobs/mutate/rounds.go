@@ -45,11 +45,13 @@ func (r *Runner) run(ctx context.Context, tableID, id string) error {
 		if err != nil {
 			return err
 		}
-		// Running the commands will report an error.
-		if read, err := r.Rewriter.TablesRead(ctx, head, t.Def, m.Commands); err == nil {
-			hold.Narrow(head, append(read, tableID)...)
+		// After an error this node does all the work, in which running the commands reports it.
+		inputs, err := r.Rewriter.InputsOf(ctx, head, t.Def, m)
+		if err == nil {
+			hold.Narrow(head, append(inputs.Tables, tableID)...)
 		}
-		changes, err := r.Rewriter.Mutate(ctx, ticket, head, t.Def, m, done.remaining(t.Def, m, parts))
+		work := &sharedWork{runner: r, ticket: ticket, head: head, table: t, mutation: m, inputs: inputs}
+		changes, err := work.run(ctx, done.remaining(t.Def, m, parts))
 		if err != nil {
 			return err
 		}

@@ -59,24 +59,27 @@ func noteApplied(result *storev1.Part, sources []*storev1.Part, now int64) {
 	}
 }
 
-// optimize merges the parts of each partition and bucket, or of each partition where their rows must meet or are few.
-func (w *Worker) optimize(
-	ctx context.Context, ticket *meta.Ticket, t *meta.Table, m *storev1.Mutation, parts []*storev1.Part,
-) ([]scratch.Change, error) {
-	def := t.Def
+// optimizeGroups returns the parts of each partition and bucket, or of each partition where their rows must meet or are few.
+func optimizeGroups(t *meta.Table, m *storev1.Mutation, parts []*storev1.Part, taskBytes uint64) [][]*storev1.Part {
 	_, _, bytes := t.Totals()
 	// Without a bucket key, rows that must meet may be in any bucket.
-	mustMeet := strings.Contains(m.Commands.GetSql(), "DEDUPLICATE") || schema.GroupsByTTL(def.Schema)
-	together := len(def.BucketKey) == 0 && (mustMeet || bytes <= min(gatherBytes, w.TaskBytes()))
-	groups := slices.DeleteFunc(ByPartition(parts, together), func(g []*storev1.Part) bool {
-		return !m.Final && m.Commands.GetSql() == "" && (len(g) == 1 || BytesOf(g) > w.TaskBytes())
+	mustMeet := strings.Contains(m.Commands.GetSql(), "DEDUPLICATE") || schema.GroupsByTTL(t.Def.Schema)
+	together := len(t.Def.BucketKey) == 0 && (mustMeet || bytes <= min(gatherBytes, taskBytes))
+	return slices.DeleteFunc(ByPartition(parts, together), func(g []*storev1.Part) bool {
+		return !m.Final && m.Commands.GetSql() == "" && (len(g) == 1 || BytesOf(g) > taskBytes)
 	})
+}
+
+// optimize makes one part of each group.
+func (w *Worker) optimize(
+	ctx context.Context, ticket *meta.Ticket, def *storev1.Table, commands *storev1.Commands, groups [][]*storev1.Part,
+) ([]scratch.Change, error) {
 	if err := w.checkFit(groups); err != nil {
 		return nil, err
 	}
 	var changes []scratch.Change
 	for _, runs := range Batches(groups, w.TaskBytes(), true) {
-		more, err := w.merge(ctx, ticket, def, runs, m.Commands)
+		more, err := w.merge(ctx, ticket, def, runs, commands)
 		if err != nil {
 			return nil, err
 		}

@@ -14,10 +14,8 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
-	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/model"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
@@ -26,38 +24,36 @@ import (
 // workName names the scratch table when the commands also read the user's table, whose own name must then mean all its rows.
 const workName = engine.Prefix + "parts"
 
-// Mutate does what a mutation asks to these parts. A part that needs no change is in none of the results.
-func (w *Worker) Mutate(
-	ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, parts []*storev1.Part,
-) ([]scratch.Change, error) {
-	if len(parts) == 0 {
-		return nil, nil
+// Groups divides the parts that a mutation concerns into the smallest groups that can be rewritten apart from each other.
+// It leaves out parts that an OPTIMIZE has no reason to rewrite.
+func (w *Worker) Groups(t *meta.Table, m *storev1.Mutation, parts []*storev1.Part) [][]*storev1.Part {
+	if m.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE {
+		return optimizeGroups(t, m, parts, w.TaskBytes())
 	}
+	return Singles(parts)
+}
+
+// WritesParts reports whether a mutation has the engine rewrite parts. One that does not changes only the catalog.
+func WritesParts(def *storev1.Table, m *storev1.Mutation) bool {
+	return m.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE || m.Commands.GetSql() != "" || rehashes(def, cmp.Or(m.Table, def))
+}
+
+// rehashes reports whether rows must be hashed to buckets anew when a table goes from one definition to another.
+func rehashes(before, after *storev1.Table) bool {
+	return !slices.Equal(before.BucketKey, after.BucketKey) || len(after.BucketKey) > 0 && before.Buckets != after.Buckets
+}
+
+// Mutate does what a mutation asks to any of its Groups. A part that needs no change is in none of the results.
+func (w *Worker) Mutate(
+	ctx context.Context, ticket *meta.Ticket, head *meta.Head, def *storev1.Table, m *storev1.Mutation, groups [][]*storev1.Part,
+) ([]scratch.Change, error) {
 	if err := cherr.MissingSecrets(credential.OfCommands(def, m.Commands)); err != nil {
 		return nil, err
 	}
-	switch m.Kind {
-	case storev1.MutationKind_MUTATION_KIND_OPTIMIZE:
-		return w.optimize(ctx, ticket, head.ByID(def.Id), m, parts)
-	case storev1.MutationKind_MUTATION_KIND_MUTATE:
-		var err error
-		if parts, err = w.matching(ctx, head, def, m.Commands, parts); err != nil {
-			return nil, err
-		}
+	if m.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE {
+		return w.optimize(ctx, ticket, def, m.Commands, groups)
 	}
-	return w.alter(ctx, ticket, head, def, cmp.Or(m.Table, def), m.Commands, parts)
-}
-
-// TablesRead returns the ids of the tables that commands read, in subqueries or through dictionaries. commands may be nil.
-func (w *Worker) TablesRead(ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands) ([]string, error) {
-	if commands.GetSql() == "" {
-		return nil, nil
-	}
-	q, err := w.analyze(ctx, head, def, commands)
-	if err != nil {
-		return nil, err
-	}
-	return q.TableIDs(), nil
+	return w.alter(ctx, ticket, head, def, cmp.Or(m.Table, def), m.Commands, slices.Concat(groups...))
 }
 
 // UserText puts a table's own names in place of those of scratch tables, in the text of an error from rewriting its parts.
@@ -95,45 +91,13 @@ func statementOf(head *meta.Head, def *storev1.Table, commands *storev1.Commands
 	return s, err
 }
 
-// matching narrows parts to those in which an UPDATE or DELETE finds a row, reading only the conditions' columns.
-func (w *Worker) matching(
-	ctx context.Context, head *meta.Head, def *storev1.Table, commands *storev1.Commands, parts []*storev1.Part,
-) ([]*storev1.Part, error) {
-	condition := parse.Condition(commands.Sql)
-	hidden := slices.ContainsFunc(def.Columns, func(c *storev1.Column) bool { return c.Name == "_part" })
-	if condition == "" || hidden || settingsRewrite(commands, condition) || !w.Functions.Deterministic(condition) {
-		return parts, nil
-	}
-	s, err := statementOf(head, def, commands, "SELECT groupUniqArray(_part) FROM "+sqltext.Name(def.Name)+" WHERE "+condition)
-	if err != nil || s.Caller.AuthorizeRead(head, auth.RouteQuery, def) != nil {
-		return parts, err
-	}
-	names, err := engine.One(exec.Select[[]string](ctx, w.Runner, head, s))
-	if err != nil {
-		return nil, err
-	}
-	found := make(map[string]bool, len(names))
-	for _, name := range names {
-		found[name] = true
-	}
-	return slices.DeleteFunc(parts, func(p *storev1.Part) bool { return !found[model.PartName(p)] }), nil
-}
-
-// settingsRewrite reports whether a statement's settings may change what its condition means. The engine runs a mutation without
-// them, but first uses these to put a time zone on literals and to replace subqueries by their values.
-func settingsRewrite(commands *storev1.Commands, condition string) bool {
-	asked := settings.Values(commands.Params)
-	return asked["session_timezone"] != "" && strings.ContainsAny(condition, "'{$") ||
-		asked.On("mutations_execute_subqueries_on_initiator")
-}
-
 // alter takes parts from one definition to another, or to the same, by running commands on them. Any
 // tables that the commands read are read at head.
 func (w *Worker) alter(
 	ctx context.Context, ticket *meta.Ticket, head *meta.Head, before, after *storev1.Table, commands *storev1.Commands,
 	parts []*storev1.Part,
 ) (changes []scratch.Change, err error) {
-	rehash := !slices.Equal(before.BucketKey, after.BucketKey) || len(after.BucketKey) > 0 && before.Buckets != after.Buckets
+	rehash := rehashes(before, after)
 	if commands.GetSql() != "" || rehash {
 		if changes, err = w.runCommands(ctx, ticket, head, before, after, commands, parts, rehash); err != nil {
 			return nil, err
