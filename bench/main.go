@@ -4,7 +4,11 @@
 //	go run ./bench [--rows N] [--runs N] [--works REGEXP] [--only REGEXP] [--chart FILE]
 //
 // With --indexes it times inserts with and without skip indexes instead, with --streams Kafka and single rows, and
-// with --elastic scaling.
+// with --elastic scaling. This compares several nodes with one, and needs no minio:
+//
+//	go run ./bench --speedup [--scale N] [--runs N] [--only REGEXP] [--keep FOLDER]
+//
+// TIDEHOUSE_BINARY names a tidehouse to measure instead of building one.
 package main
 
 import (
@@ -22,10 +26,11 @@ import (
 )
 
 type options struct {
-	rows                      int64
-	runs                      int
-	only, works, chart        string
-	indexes, streams, elastic bool
+	rows                               int64
+	runs                               int
+	scale                              float64
+	only, works, chart, keep           string
+	indexes, streams, elastic, speedup bool
 }
 
 func main() {
@@ -38,9 +43,12 @@ func main() {
 	flag.BoolVar(&opts.indexes, "indexes", false, "time inserts with and without skip indexes, instead of queries")
 	flag.BoolVar(&opts.streams, "streams", false, "time ingestion from Kafka and by single rows, instead of queries")
 	flag.BoolVar(&opts.elastic, "elastic", false, "time scaling, and the queries after it")
+	flag.BoolVar(&opts.speedup, "speedup", false, "compare several nodes with one")
+	flag.Float64Var(&opts.scale, "scale", 1, "with --speedup, multiply the size of all tables by this `number`")
+	flag.StringVar(&opts.keep, "keep", "", "with --speedup, keep the loaded tables in this `folder` for the next run")
 	flag.Parse()
-	if flag.NArg() > 0 || opts.rows < 1 || opts.runs < 1 {
-		fmt.Fprintln(os.Stderr, "bench takes only flags, and their numbers must be at least 1")
+	if flag.NArg() > 0 || opts.rows < 1 || opts.runs < 1 || !(opts.scale > 0) {
+		fmt.Fprintln(os.Stderr, "bench takes only flags, and their numbers must be above 0")
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -59,8 +67,10 @@ func run(ctx context.Context, opts options, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	if w.queries, err = matching(w.queries, opts.only); err != nil {
-		return err
+	if !opts.speedup { // That has queries of its own.
+		if w.queries, err = matching(w.queries, opts.only); err != nil {
+			return err
+		}
 	}
 	log.Print("building and starting")
 	lab, err := testcluster.NewLab(ctx)
@@ -69,6 +79,8 @@ func run(ctx context.Context, opts options, out io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, lab.Close()) }()
 	switch {
+	case opts.speedup:
+		return measureSpeedup(ctx, lab, opts, out)
 	case opts.streams:
 		return compareStreams(ctx, lab, int(opts.rows), out)
 	case opts.elastic:

@@ -1,7 +1,6 @@
 package testcluster
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // DirBytes sums the sizes of the regular files below dir. Files may come and go meanwhile.
@@ -78,25 +79,20 @@ func statusBytes(pid int, field string) (int64, error) {
 
 // CPUTime is the processor time that a process and its live descendants have used. It needs Linux.
 func CPUTime(ctx context.Context, pid int) (time.Duration, error) {
-	const tick = 10 * time.Millisecond // /proc counts in these on every system.
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return 0, err
+	// This is the clock that clock_getcpuclockid(3) names. It counts nanoseconds, where /proc counts hundredths of a second.
+	var used unix.Timespec
+	if err := unix.ClockGettime(int32(^pid<<3|2), &used); err != nil {
+		return 0, fmt.Errorf("read the processor time of process %d: %w", pid, err)
 	}
-	var user, kernel int64
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])) // The name before them may have blanks.
-	if _, err := fmt.Sscan(fields[11]+" "+fields[12], &user, &kernel); err != nil {
-		return 0, err
-	}
-	total := time.Duration(user+kernel) * tick
+	total := time.Duration(used.Nano())
 	children, _ := childrenOf(ctx, pid) // pgrep fails if there are none.
 	for _, child := range children {
 		id, _ := strconv.Atoi(child)
-		used, err := CPUTime(ctx, id)
+		below, err := CPUTime(ctx, id)
 		if err != nil {
 			return 0, err
 		}
-		total += used
+		total += below
 	}
 	return total, nil
 }
