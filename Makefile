@@ -1,4 +1,4 @@
-.PHONY: build test test-long test-generated test-console test-k8s test-lake test-race chaos soak conformance conformance-parser lint proto bench
+.PHONY: build test test-long test-generated test-console test-k8s test-lake test-race chaos soak conformance conformance-parser lint proto bench bench-speedup
 
 build:
 	go build -o bin/ ./cmd/...
@@ -108,6 +108,14 @@ lint: $(NPM_TOOLS)/typescript
 proto:
 	buf generate
 
-# Prints the table of docs/performance.md, and redraws its chart. Linux only; it needs minio.
-bench:
+# Prints the tables of docs/performance.md, and redraws its chart. Linux only; it needs minio and pip.
+bench: bench-speedup
 	go run ./bench --chart docs/performance.svg
+
+# Compares several nodes with one. ONLY is a regexp of queries' names.
+TPCHGEN = .tools/tpch/bin/tpchgen-cli
+bench-speedup: $(TPCHGEN)
+	go run ./bench --speedup --runs 3 --only '$(value ONLY)' $(FLAGS)
+
+$(TPCHGEN):
+	python3 -m pip install --no-deps --only-binary :all: --target .tools/tpch tpchgen-cli==4.0.0
