@@ -78,6 +78,7 @@ func TestSettingsKeepOneServersAnswer(t *testing.T) {
 	trial.compare(t, "SELECT count() FROM (SELECT k FROM t GROUP BY k SETTINGS distributed_group_by_no_merge = 1)", nil)
 	Run(t, trial.cluster, "CREATE VIEW keys AS SELECT k FROM t GROUP BY k SETTINGS distributed_group_by_no_merge = 1")
 	WantResult(t, trial.cluster, "SELECT count() FROM keys", "4")
+	WantRefusal(t, trial.cluster, "SELECT * FROM t SETTINGS asterisk_include_virtual_columns = 1", CodeNotImplemented)
 	// As text, the number would come back as an integer.
 	trial.compare(t, "SELECT DISTINCT JSONAllPathsWithTypes(j) FROM (SELECT j FROM t ORDER BY n LIMIT 50)",
 		Params("output_format_native_write_json_as_string=1"))
@@ -103,13 +104,15 @@ func TestLongEverySwitchKeepsOneServersAnswer(t *testing.T) {
 	spread := 0
 	for _, entry := range switches {
 		params := Params(entry)
-		if Do(t, trial.cluster, testcluster.Request{SQL: "SELECT 1", Params: params}).Code == CodeNotImplemented {
+		refused := Do(t, trial.cluster, testcluster.Request{SQL: "SELECT 1", Params: params}).Code == CodeNotImplemented
+		if refused || params.Has("make_distributed_plan") { // The reference lacks the workers for such a plan, and fails.
 			continue
 		}
 		if trial.compare(t, byKey, params) > 1 {
 			spread++
 		}
-		trial.compare(t, "SELECT a.*, b.k FROM t a LEFT JOIN t b ON a.n = b.n * 2 WHERE a.k IN (SELECT k FROM t WHERE n < 2) ORDER BY a.n", params)
+		trial.compare(t, "SELECT a.*, b.k FROM t a LEFT JOIN t b ON a.n = b.n * 2 "+
+			"WHERE a.k IN (SELECT k FROM t WHERE n < 2) ORDER BY a.n", params)
 	}
 	if spread < len(switches)*8/10 {
 		t.Errorf("only %d of %d switches allow spreading", spread, len(switches))

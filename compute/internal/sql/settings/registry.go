@@ -79,6 +79,8 @@ var registry = []row{
 	named(refused("1"), "apply_deleted_mask", "apply_patch_parts"),
 	// Refused: the engine would apply them to all users together.
 	named(refused("0"), "max_network_bandwidth_for_user", "max_network_bandwidth_for_all_users"),
+	// Refused: a star would stand for _database too, which holds a name of the engine's and not the user's.
+	named(refused("0"), "asterisk_include_virtual_columns"),
 	// Refused: a DROP always drops.
 	named(refused("0"), "ignore_drop_queries_probability"),
 	// Refused: the engine tells the files in these caches apart by path and ETag alone, whichever server they are from.
@@ -150,7 +152,7 @@ var registry = []row{
 		"analyzer_compatibility_allow_compound_identifiers_in_unflatten_nested=1", "analyzer_compatibility_allow_non_aggregate_in_having=0",
 		"analyzer_compatibility_apply_final_to_all_joined_tables=0", "analyzer_compatibility_join_using_top_level_identifier=0",
 		"analyzer_compatibility_prefer_alias_over_subcolumn=0", "asterisk_include_alias_columns=0", "asterisk_include_materialized_columns=0",
-		"asterisk_include_virtual_columns=0", "describe_compact_output=0", "describe_include_subcolumns=0",
+		"describe_compact_output=0", "describe_include_subcolumns=0",
 		"describe_include_virtual_columns=0", "enable_global_with_statement=1", "enable_materialized_cte=0",
 		"enable_named_columns_in_function_tuple=0", "enable_order_by_all=1", "enable_scopes_for_with_statement=1",
 		"legacy_column_name_of_tuple_literal=0", "normalize_function_names=1", "single_join_prefer_left_table=1",
