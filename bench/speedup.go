@@ -111,7 +111,8 @@ func measureSpeedup(ctx context.Context, lab *testcluster.Lab, opts options, out
 	if err != nil {
 		return err
 	}
-	rep := &report{heading: fmt.Sprintf("Several nodes against one, on %s. Scale %v; medians of %d.", describeMachine(), opts.scale, opts.runs)}
+	const heading = "Several nodes against one, on %s. Scale %v; medians of %d."
+	rep := &report{heading: fmt.Sprintf(heading, describeMachine(), opts.scale, opts.runs)}
 	var failures []error
 	for _, c := range chosen {
 		log.Print("measuring: ", c.title)

@@ -43,7 +43,8 @@ func addLeast(rep *report, title string, gains []gain, t target) {
 
 func addCost(rep *report, title string, gains []gain, t target) {
 	mean, _, greatest := summarize(gains, gain.cost)
-	rep.add(title+", all nodes' processor time", mean, times+"one node", t, "the geometric mean; `%s` takes %.2f", greatest.name, greatest.cost())
+	rep.add(title+", all nodes' processor time", mean, times+"one node", t,
+		"the geometric mean; `%s` takes %.2f", greatest.name, greatest.cost())
 }
 
 func judgeKinds(rep *report, title string, gains []gain) {

@@ -157,7 +157,8 @@ func TestEveryRunIsHeldAgainstTheStockServer(t *testing.T) {
 		{write, []string{"1", "1", "2"}, true},
 	} {
 		_, err := r.medians(t.Context(), []task{c.task}, fakeSystem(t, "s", answering(c.answers...)), nil)
-		if differs := err != nil && strings.Contains(err.Error(), "differs from the stock server"); differs != c.differs || !differs && err != nil {
+		differs := err != nil && strings.Contains(err.Error(), "differs from the stock server")
+		if differs != c.differs || !differs && err != nil {
 			t.Errorf("%s with the answers %q: got %v", c.task.name, c.answers, err)
 		}
 	}
