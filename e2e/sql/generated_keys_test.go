@@ -37,7 +37,7 @@ var keyFamilies = []keyFamily{
 		{"fs2", "FixedString(2)", "char(100 + x)", true}, {"fs4", "FixedString(4)", "char(100 + x)", false},
 		{"e8", "Enum8('a' = 1, 'b' = 2, 'c' = 3, 'd' = -4)", "char(97 + (x + 3) % 4)", true},
 		{"e16", "Enum16('d' = 1, 'c' = 2, 'b' = 3, 'a' = 400)", "char(97 + (x + 3) % 4)", false},
-	}, []string{"'a'", "'c'", "'f'", `'f\0'`, `'b\0'`, "''", "toFixedString('b', 3)", "toLowCardinality('d')", "2", `'\x62'`}},
+	}, []string{"'a'", "'c'", "'f'", `'f\0'`, `'b\0'`, "''", "toFixedString('b', 2)", "toLowCardinality('d')", "2", `'\x62'`}},
 	{[]keyColumn{
 		{"day", "Date", "toDate('2026-10-25') + x", true}, {"day32", "Date32", "toDate('2026-10-25') + x", false},
 		{"at", "DateTime", "1792886400 + x * 43200", true}, {"tokyo", "DateTime('Asia/Tokyo')", "1792886400 + x * 54000", true},
@@ -120,6 +120,8 @@ func (m queryMaker) typedJoin() string {
 }
 
 func (m queryMaker) typedIn() string {
+	// IN casts a value to the set's type, but an index casts the set. Where a cast loses something, the answer would depend on the parts.
+	m.params.Set("use_index_for_in_with_subqueries", "0")
 	m.sometimesSet("transform_null_in=1")
 	return m.withTwoKeys(
 		"SELECT id FROM A WHERE X {{IN|NOT IN}} (SELECT Y FROM B WHERE id < 12)",
@@ -131,13 +133,14 @@ func (m queryMaker) typedIn() string {
 }
 
 func (m queryMaker) typedGrouping() string {
-	return m.withTwoKeys(
+	sql := m.withTwoKeys(
 		"SELECT X{{|, Y AS other}}, count(), uniqExact(id) FROM A GROUP BY ALL {{|WITH TOTALS}} FORMAT TSVWithNamesAndTypes",
 		"SELECT DISTINCT X FROM A",
 		"SELECT uniqExact(X), count(DISTINCT Y), count() FROM A",
 		"SELECT id, count() OVER (PARTITION BY X) FROM A",
 		"SELECT id FROM A ORDER BY id LIMIT 1 BY X",
 	)
+	return strings.Replace(sql, "PARTITION BY f64", "PARTITION BY f32", 1) // Whether 0 and -0 share a partition depends on the threads.
 }
 
 func (m queryMaker) typedLookup() string {
