@@ -6,9 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
-	"github.com/tidehouse/tidehouse/internal/model"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -17,21 +16,10 @@ type group = []*storev1.Part
 
 // weightOf returns the cost of rewriting groups, in bytes. Each part counts for more than its size, for its files and requests.
 func weightOf(groups ...group) (weight uint64) {
-	const perPart = 256 << 10
 	for _, g := range groups {
-		weight += rewrite.BytesOf(g) + perPart*uint64(len(g))
+		weight += rewrite.BytesOf(g) + peers.ItemWeight*uint64(len(g))
 	}
 	return weight
-}
-
-// usablePeers returns the ids of the other nodes that may be given tasks of a node's mutation.
-func usablePeers(p *storev1.Placement, self string) (ids []string) {
-	for _, m := range model.Steady(meta.ReadyInGroup(p, self)) {
-		if m.Id != self && !m.ReadOnly {
-			ids = append(ids, m.Id)
-		}
-	}
-	return ids
 }
 
 // shares has the groups that each node is to do, by its id, in the order in which they were given.

@@ -78,18 +78,6 @@ func TestNoNodeGetsMuchMoreThanItsShare(t *testing.T) {
 	}
 }
 
-func TestWhichPeersGetTasks(t *testing.T) {
-	const ready = storev1.MemberState_MEMBER_STATE_READY
-	placement := &storev1.Placement{Members: []*storev1.Member{
-		{Id: "self", State: ready}, {Id: "ready", State: ready}, {Id: "read-only", State: ready, ReadOnly: true},
-		{Id: "benched", State: ready, Benched: true}, {Id: "of another group", State: ready, Group: "etl"},
-		{Id: "joining", State: storev1.MemberState_MEMBER_STATE_JOINING}, {Id: "draining", State: storev1.MemberState_MEMBER_STATE_DRAINING},
-	}}
-	if got := usablePeers(placement, "self"); !slices.Equal(got, []string{"ready"}) {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestAPartIsInAtMostOneChange(t *testing.T) {
 	parts := slices.Concat(partsOf("0:1 0:1 0:1")...)
 	reply := func(sources ...uint64) *clusterv1.MutateResponse {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
@@ -39,7 +40,7 @@ func (w *sharedWork) run(ctx context.Context, parts []*storev1.Part) (changes []
 	r := w.runner
 	w.placement = r.Meta.Placement.Get()
 	if w.inputs.SameOnEveryNode && rewrite.WritesParts(w.table.Def, w.mutation) {
-		w.peers = usablePeers(w.placement, r.Node)
+		w.peers = peers.Usable(w.placement, r.Node)
 	}
 	if r.Rewriter.CanSearch(w.head, w.table, w.mutation) {
 		if parts, err = w.search(ctx, parts); err != nil {
@@ -59,11 +60,11 @@ func (w *sharedWork) search(ctx context.Context, parts []*storev1.Part) ([]*stor
 	if slices.Contains(w.inputs.Tables, w.table.Def.Id) { // A subquery needs the table whole.
 		nodes = nodes[:1]
 	}
-	s := newSchedule(nodes)
+	var tasks []task
 	for node, share := range sharesByOwner(groups, nodes, w.owners()) {
-		s.add(node, share)
+		tasks = append(tasks, task{node, share})
 	}
-	replies, err := w.dispatch(ctx, s, func(req *clusterv1.MutateRequest) {
+	replies, err := w.dispatch(ctx, nodes, tasks, func(req *clusterv1.MutateRequest) {
 		req.Search, req.OnlyTheirBuckets = true, len(nodes) > 1
 	})
 	if err != nil {
@@ -94,17 +95,17 @@ func (w *sharedWork) rewrite(ctx context.Context, parts []*storev1.Part) ([]scra
 	rewriter := w.runner.Rewriter
 	groups := rewriter.Groups(w.table, w.mutation, parts)
 	nodes := w.nodesFor(groups)
-	s := newSchedule(nodes)
+	var tasks []task
 	for node, share := range evenShares(groups, nodes, w.owners()) {
 		if len(nodes) == 1 { // As one task, it pins its dictionaries and outside tables once.
-			s.add(node, share)
+			tasks = append(tasks, task{node, share})
 			continue
 		}
 		for _, batch := range rewrite.Batches(share, rewriter.TaskBytes(), w.mutation.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE) {
-			s.add(node, batch)
+			tasks = append(tasks, task{node, batch})
 		}
 	}
-	replies, err := w.dispatch(ctx, s, func(*clusterv1.MutateRequest) {})
+	replies, err := w.dispatch(ctx, nodes, tasks, func(*clusterv1.MutateRequest) {})
 	if err != nil {
 		return nil, err
 	}
@@ -146,25 +147,36 @@ func (w *sharedWork) owners() []string {
 	return meta.Map(w.placement, w.runner.Node, len(w.table.Buckets)).GetOwners()
 }
 
-// dispatch runs a schedule, and returns one reply for each task. complete adds to each request what kind of task it is.
+// task is groups that one node is meant to do in one go.
+type task struct {
+	node   string
+	groups []group
+}
+
+// dispatch has nodes do tasks, and returns one reply for each. complete adds to each request what kind of task it is.
 func (w *sharedWork) dispatch(
-	ctx context.Context, s *schedule, complete func(*clusterv1.MutateRequest),
+	ctx context.Context, nodes []string, tasks []task, complete func(*clusterv1.MutateRequest),
 ) ([]*clusterv1.MutateResponse, error) {
-	shared := len(s.nodes) > 1
-	replies, packs, err := dispatch(ctx, s, func(ctx context.Context, a attempt) (*clusterv1.MutateResponse, error) {
+	s := peers.NewSchedule(nodes)
+	for _, t := range tasks {
+		s.Add(t.node, weightOf(t.groups...))
+	}
+	replies, spare, err := peers.Dispatch(ctx, s, func(ctx context.Context, node string, i int) (*clusterv1.MutateResponse, error) {
 		req := &clusterv1.MutateRequest{TableId: w.table.Def.Id, MutationId: w.mutation.Id, Version: w.head.Version}
-		for _, g := range a.task.groups {
+		for _, g := range tasks[i].groups {
 			req.Groups = append(req.Groups, &clusterv1.PartGroup{Parts: g})
 		}
 		complete(req)
-		if a.node != w.runner.Node {
-			return w.askPeer(ctx, a.node, req)
+		if node != w.runner.Node {
+			return w.askPeer(ctx, node, req)
 		}
 		return w.runner.perform(ctx, w.head, w.mutation, req, w.runner.Meta.Begin(w.head))
 	})
-	w.ticket.Adopt(packs)
-	if shared {
-		w.peers, w.askedPeers = s.nodes[1:], true
+	for _, reply := range slices.Concat(replies, spare) {
+		w.ticket.Adopt(reply.GetPacks())
+	}
+	if len(nodes) > 1 {
+		w.peers, w.askedPeers = s.Nodes()[1:], true
 	}
 	return replies, err
 }

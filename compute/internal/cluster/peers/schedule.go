@@ -1,9 +1,13 @@
-package mutate
+package peers
 
 import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/internal/model"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 const (
@@ -13,9 +17,22 @@ const (
 	assumedSpeed = 16 << 20
 )
 
-// task is groups that one node does in one go.
+// ItemWeight is what each part or file adds to the weight of a task, beside its bytes, for its requests.
+const ItemWeight = 256 << 10
+
+// Usable returns the ids of the other nodes that may be given tasks of a node's writing.
+func Usable(p *storev1.Placement, self string) (ids []string) {
+	for _, m := range model.Steady(meta.ReadyInGroup(p, self)) {
+		if m.Id != self && !m.ReadOnly {
+			ids = append(ids, m.Id)
+		}
+	}
+	return ids
+}
+
+// task is work that one node does in one go.
 type task struct {
-	groups []group
+	number int
 	weight uint64
 	// ownOnly says that a peer has failed at it or is too slow, so that it is left to the schedule's own node.
 	ownOnly bool
@@ -29,13 +46,14 @@ type attempt struct {
 	began time.Time
 }
 
-// schedule decides which node does which task when. It does no I/O, and is for one goroutine.
+// Schedule decides which node does which task when. It does no I/O, and is for one goroutine.
 //
 // A node does one task at a time: first its own, and then those that others have not begun. A peer that fails or is overdue gets
 // no more, and the schedule's own node does that task. Only a failure there is final, so a peer can do no worse than delay the work.
-type schedule struct {
+type Schedule struct {
 	// nodes are those that may be given tasks. The first is the schedule's own.
 	nodes   []string
+	added   int
 	waiting map[string][]*task // by the node that they are meant for
 	running map[string]attempt // by node
 	// took and weightDone are sums over the attempts that have finished a task.
@@ -43,22 +61,26 @@ type schedule struct {
 	weightDone uint64
 }
 
-// newSchedule returns a schedule without tasks. The first of nodes is its own.
-func newSchedule(nodes []string) *schedule {
-	return &schedule{nodes: slices.Clone(nodes), waiting: map[string][]*task{}, running: map[string]attempt{}}
+// NewSchedule returns a schedule without tasks. The first of nodes is its own.
+func NewSchedule(nodes []string) *Schedule {
+	return &Schedule{nodes: slices.Clone(nodes), waiting: map[string][]*task{}, running: map[string]attempt{}}
 }
 
-// add plans a task for a node.
-func (s *schedule) add(node string, groups []group) {
-	s.waiting[node] = append(s.waiting[node], &task{groups: groups, weight: weightOf(groups...)})
+// Add plans a task for a node. Tasks are numbered from 0 as they are added. weight is its cost, in bytes.
+func (s *Schedule) Add(node string, weight uint64) {
+	s.waiting[node] = append(s.waiting[node], &task{number: s.added, weight: weight})
+	s.added++
 }
 
-func (s *schedule) own() string { return s.nodes[0] }
+// Nodes returns those that have not failed so far, its own first.
+func (s *Schedule) Nodes() []string { return slices.Clone(s.nodes) }
 
-func (s *schedule) idle(node string) bool { return s.running[node].task == nil }
+func (s *Schedule) own() string { return s.nodes[0] }
+
+func (s *Schedule) idle(node string) bool { return s.running[node].task == nil }
 
 // start returns the attempts to begin now. If there are none, and none is running, all tasks are done.
-func (s *schedule) start(now time.Time) (begun []attempt) {
+func (s *Schedule) start(now time.Time) (begun []attempt) {
 	begin := func(node string, t *task) {
 		s.running[node] = attempt{task: t, node: node, began: now}
 		begun = append(begun, s.running[node])
@@ -85,7 +107,7 @@ func (s *schedule) start(now time.Time) (begun []attempt) {
 }
 
 // takeOver removes the last task of the longest queue and returns it, or nil if none may be taken.
-func (s *schedule) takeOver() *task {
+func (s *Schedule) takeOver() *task {
 	var longest string
 	for node, queue := range s.waiting {
 		if len(queue) == 0 || queue[len(queue)-1].ownOnly {
@@ -104,7 +126,7 @@ func (s *schedule) takeOver() *task {
 }
 
 // nextOverdue returns the peer's attempt that will be overdue first, and when. It returns no task while the own node is busy.
-func (s *schedule) nextOverdue() (first attempt, due time.Time) {
+func (s *Schedule) nextOverdue() (first attempt, due time.Time) {
 	if !s.idle(s.own()) {
 		return first, due
 	}
@@ -126,13 +148,13 @@ func (s *schedule) nextOverdue() (first attempt, due time.Time) {
 }
 
 // giveUp stops relying on the peer that makes an attempt. The attempt may still succeed.
-func (s *schedule) giveUp(a attempt) {
+func (s *Schedule) giveUp(a attempt) {
 	a.task.ownOnly = true
 	s.nodes = slices.DeleteFunc(s.nodes, func(node string) bool { return node == a.node })
 }
 
 // succeeded ends an attempt, and reports whether its result counts. Of each task, only the first does.
-func (s *schedule) succeeded(a attempt, now time.Time) (counts bool) {
+func (s *Schedule) succeeded(a attempt, now time.Time) (counts bool) {
 	delete(s.running, a.node)
 	if a.task.done {
 		return false
@@ -147,14 +169,14 @@ func (s *schedule) succeeded(a attempt, now time.Time) (counts bool) {
 }
 
 // failed ends an attempt, and reports whether all the work has failed with it.
-func (s *schedule) failed(a attempt) (final bool) {
+func (s *Schedule) failed(a attempt) (final bool) {
 	delete(s.running, a.node)
 	if a.node == s.own() {
 		return !a.task.done
 	}
 	if !a.task.ownOnly {
 		s.giveUp(a)
-		// It goes first, since the failure may be the mutation's own, after which all other work is wasted.
+		// It goes first, since the failure may be the work's own, after which all other work is wasted.
 		s.waiting[s.own()] = slices.Insert(s.waiting[s.own()], 0, a.task)
 	}
 	return false
