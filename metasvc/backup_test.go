@@ -119,7 +119,8 @@ func TestDamageIsNotBackedUp(t *testing.T) {
 	r, vault := newRig(t), testbed.NewStore()
 	key := r.insert(r.create("t"))
 	r.bucket.Flip(key, 70_000)
-	if _, err := r.backup(r.ctx, vault, backup.Nodes{}, ""); !errors.Is(err, seal.ErrCorrupt) || !strings.Contains(err.Error(), key) || len(vault.Keys("")) > 0 {
+	_, err := r.backup(r.ctx, vault, backup.Nodes{}, "")
+	if !errors.Is(err, seal.ErrCorrupt) || !strings.Contains(err.Error(), key) || len(vault.Keys("")) > 0 {
 		t.Errorf("got %v, and %v", err, vault.Keys(""))
 	}
 }

@@ -91,7 +91,8 @@ func TestBackupOfANewerFormatIsNotRestored(t *testing.T) {
 	newer.mustBackUp(vault, "")
 	r := newRig(t)
 	for _, table := range []string{"", "t"} {
-		if _, err := r.restore(r.ctx, vault, backup.Nodes{}, &adminv1.RestoreRequest{Table: table}); status.Code(err) != codes.FailedPrecondition {
+		_, err := r.restore(r.ctx, vault, backup.Nodes{}, &adminv1.RestoreRequest{Table: table})
+		if status.Code(err) != codes.FailedPrecondition {
 			t.Errorf("table %q: %v", table, err)
 		}
 	}

@@ -109,7 +109,8 @@ func TestAnAdoptedKeyStandsInTheWayOfNoStatement(t *testing.T) {
 		if strings.Contains(c.sql, "DEDUPLICATE BY") { // Which of the equal rows stays is not defined.
 			read = "SELECT id, p FROM t ORDER BY ALL"
 		}
-		statements := []string{"INSERT INTO t" + shardedRows, c.sql + " SETTINGS mutations_sync = 2", read}
+		const unmet = "ALTER TABLE t ADD CONSTRAINT later CHECK id > 100" // It does not concern the rows that are there.
+		statements := []string{"INSERT INTO t" + shardedRows, unmet, c.sql + " SETTINGS mutations_sync = 2", read}
 		Equal(t, c.sql, Run(t, e, statements...), Run(t, one, statements...))
 		wantBucketKey(t, e, "t", c.key)
 	}
@@ -125,7 +126,8 @@ func TestPartitionsMoveBetweenTablesThatDifferByAnAdoptedKey(t *testing.T) {
 	for _, sql := range []string{
 		"INSERT INTO dealt" + shardedRows, "ALTER TABLE t ATTACH PARTITION 0 FROM dealt", "ALTER TABLE dealt MOVE PARTITION 1 TO TABLE t",
 		"ALTER TABLE t REPLACE PARTITION 0 FROM dealt", "ALTER TABLE dealt REPLACE PARTITION 1 FROM t",
-		"ALTER TABLE t ATTACH PARTITION 5 FROM dealt", "ALTER TABLE twin ATTACH PARTITION 1 FROM t", "ALTER TABLE t MOVE PARTITION 0 TO TABLE dealt",
+		"ALTER TABLE t ATTACH PARTITION 5 FROM dealt", "ALTER TABLE twin ATTACH PARTITION 1 FROM t",
+		"ALTER TABLE t MOVE PARTITION 0 TO TABLE dealt",
 	} {
 		Equal(t, sql, Run(t, e, sql, read), Run(t, one, sql, read))
 	}

@@ -40,13 +40,14 @@ func TestOneEditGivesAKeyOnlyToAnEmptyTable(t *testing.T) {
 
 func TestARemovalCanRelyOnItsPartitionBeingUnchanged(t *testing.T) {
 	pack := layout.PackName(ticketAt(2), 1)
+	merge := &storev1.SwapParts{TableId: tableID, SchemaVersion: 1, Removed: []uint64{1, 2}, Added: []*storev1.Part{partIn(0, 1, 2, pack)}}
 	elsewhere := partIn(0, 0, 0, pack)
 	elsewhere.PartitionId = "other"
 	for name, c := range map[string]struct {
 		meanwhile proto.Message
 		refused   bool
 	}{
-		"a merge":             {&storev1.SwapParts{TableId: tableID, SchemaVersion: 1, Removed: []uint64{1, 2}, Added: []*storev1.Part{partIn(0, 1, 2, pack)}}, false},
+		"a merge":             {merge, false},
 		"another partition":   {insertOf(elsewhere), false},
 		"an insert":           {insertOf(partIn(0, 0, 0, pack)), true},
 		"a part that is gone": {&storev1.MoveParts{TableId: tableID, SchemaVersion: 1, PartId: new(uint64(4))}, true},

@@ -11,6 +11,7 @@ import (
 )
 
 func TestOnlyAnUnusedTableThatTheUserMayAlterAdoptsAKey(t *testing.T) {
+	owner := as(grants{"default": auth.AlterDefinition})
 	for name, c := range map[string]struct {
 		change              func(*meta.Table)
 		distributed, target string
@@ -19,7 +20,7 @@ func TestOnlyAnUnusedTableThatTheUserMayAlterAdoptsAKey(t *testing.T) {
 		want                bool
 	}{
 		"a new table":              {distributed: "all", target: "local", format: 2, want: true},
-		"with the grant":           {distributed: "all", target: "local", format: 2, user: as(grants{"default": auth.AlterDefinition}), want: true},
+		"with the grant":           {distributed: "all", target: "local", format: 2, user: owner, want: true},
 		"without the grant":        {distributed: "all", target: "local", format: 2, user: as(grants{"default": auth.Select | auth.Insert})},
 		"beside old builds":        {distributed: "all", target: "local", format: 1},
 		"a missing table":          {distributed: "all", target: "later", format: 2},

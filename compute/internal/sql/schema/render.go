@@ -101,9 +101,19 @@ func TypedColumns(def *storev1.Table) string {
 func CheckedColumns(def *storev1.Table) string {
 	columns, t := strings.TrimSuffix(ReadColumns(def), ")"), sqltext.Parse(def.Schema.Elements)
 	for _, element := range t.List(0, t.Len()) {
-		if strings.HasPrefix(element, "CONSTRAINT ") { // A column's name is always quoted.
+		if isConstraint(element) {
 			columns += ", " + element
 		}
 	}
 	return columns + ")"
 }
+
+// WithoutConstraints returns a copy of a definition that has no constraints, for rows that may be older than those.
+func WithoutConstraints(def *storev1.Table) *storev1.Table {
+	def, t := proto.CloneOf(def), sqltext.Parse(def.Schema.Elements)
+	def.Schema.Elements = strings.Join(slices.DeleteFunc(t.List(0, t.Len()), isConstraint), ", ")
+	return def
+}
+
+// isConstraint tells a constraint from the other elements of a table. A column's name is always quoted.
+func isConstraint(element string) bool { return strings.HasPrefix(element, "CONSTRAINT ") }

@@ -243,7 +243,7 @@ func (ws *Workspace) Reinsert(ctx context.Context, ticket *meta.Ticket, def *sto
 		return nil, err
 	}
 	columns := schema.NameList(StoredColumns(def))
-	target, err := newScratch(ctx, ws.engine, def, def.Name, nil)
+	target, err := newScratch(ctx, ws.engine, schema.WithoutConstraints(def), def.Name, nil)
 	if err != nil {
 		return nil, err
 	}
