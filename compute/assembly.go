@@ -53,10 +53,9 @@ type assembly struct {
 	functions *functions.Registry
 	runner    *exec.Runner
 
-	inserts   *insert.Pipeline
-	kafka     *ingest.Sink
-	iceberg   *iceberg.Ingester
-	publisher publish.Publisher
+	inserts *insert.Pipeline
+	kafka   *ingest.Sink
+	iceberg *iceberg.Ingester
 
 	loops   sync.WaitGroup
 	closers []func()
@@ -167,7 +166,9 @@ func (a *assembly) addWriting() {
 		DryRun: dryrun.Service{Engine: e, Runner: a.runner, Meta: n.meta},
 	}
 	a.iceberg = &iceberg.Ingester{Engine: e, Meta: n.meta, Runner: a.runner, Inserts: a.inserts, Resolver: a.resolver}
-	a.publisher = publish.Publisher{Engine: e, Meta: n.meta, Mounts: b.mounts, Log: n.log}
+	b.publisher = publish.Publisher{
+		Node: n.cfg.ID, SplitMinBytes: a.splitMin, Peers: n.peers, Engine: e, Meta: n.meta, Mounts: b.mounts, Log: n.log,
+	}
 }
 
 // addHandlers adds what the door needs to run statements.
@@ -175,7 +176,7 @@ func (a *assembly) addHandlers() {
 	n, b := a.node, a.backend
 	handlers := door.Routes(door.Services{
 		Node: n.cfg.ID, Started: n.self.Get().Started, Engine: b.engine, Defaults: a.defaults, Meta: n.meta, Peers: n.peers,
-		Cluster: n.cluster, Runner: a.runner, Inserts: a.inserts, Kafka: a.kafka, Iceberg: a.iceberg, Publisher: a.publisher,
+		Cluster: n.cluster, Runner: a.runner, Inserts: a.inserts, Kafka: a.kafka, Iceberg: a.iceberg, Publisher: b.publisher,
 		Rewriter: b.rewriter,
 	})
 	b.forDoor = &door.Backend{
@@ -192,7 +193,7 @@ func (a *assembly) startLoops() {
 		b.mutations.Kind(),
 		kafka.Source{Meta: n.meta, Board: &n.consumers, Sink: a.kafka}.Kind(),
 		iceberg.Source{Meta: n.meta, Sink: a.iceberg}.Kind(),
-		a.publisher.Kind(),
+		b.publisher.Kind(),
 	}
 	purger := &purge.Purger{Meta: n.meta, Mounts: b.mounts, Cache: a.cache, Gateway: b.gateway, Log: n.log}
 	stalls := &admission.StallWatcher{Gate: &n.gate, Budget: n.budget, Engine: admission.Engine{

@@ -16,6 +16,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/merge"
 	"github.com/tidehouse/tidehouse/compute/internal/jobs/mutate"
+	"github.com/tidehouse/tidehouse/compute/internal/jobs/publish"
 	"github.com/tidehouse/tidehouse/compute/internal/read/exec"
 	"github.com/tidehouse/tidehouse/compute/internal/read/gateway"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
@@ -50,6 +51,7 @@ type backend struct {
 	forDoor   *door.Backend
 	gateway   *gateway.Gateway
 	warmer    *warm.Warmer
+	publisher publish.Publisher
 	// rewriter rewrites parts for merges, mutations and inserts. merges counts what it has done for the first.
 	rewriter  *rewrite.Worker
 	merges    *merge.Scheduler

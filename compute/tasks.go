@@ -1,6 +1,8 @@
 package compute
 
 import (
+	"context"
+
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -9,6 +11,15 @@ import (
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
+
+// Publish writes a file for another node's round of publishing.
+func (n *node) Publish(ctx context.Context, req *clusterv1.PublishRequest) (*clusterv1.PublishResponse, error) {
+	b := n.backend.Get()
+	if n.cfg.ReadOnly || !b.takesWork() {
+		return nil, status.Error(codes.Unavailable, "it is read-only, or its engine is not running")
+	}
+	return b.publisher.WriteForPeer(ctx, req)
+}
 
 // Copy copies packs for a backup or a restore that metad runs. A node that drains takes no more, so that it can stop.
 func (n *node) Copy(stream clusterv1.PeerService_CopyServer) error {

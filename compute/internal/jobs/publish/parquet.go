@@ -15,6 +15,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 )
 
 // queryParams returns the settings of every query.
@@ -25,9 +26,9 @@ func queryParams() url.Values {
 	}
 }
 
-// writeFile has the engine make a query's rows a Parquet file, and uploads it. It returns nil if there are none.
-func (r *round) writeFile(ctx context.Context, req engine.Request, partition map[int]any) (iceberg.DataFile, error) {
-	local, err := os.CreateTemp(r.Engine.Dir(), "publish")
+// writeFile has the engine make a query's rows a Parquet file, and uploads it. Without rows, it uploads nothing.
+func (w *fileWriter) writeFile(ctx context.Context, req engine.Request) (*clusterv1.PublishResponse, error) {
+	local, err := os.CreateTemp(w.Engine.Dir(), "publish")
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func (r *round) writeFile(ctx context.Context, req engine.Request, partition map
 	} {
 		req.Params.Set(name, value)
 	}
-	resp, err := r.Engine.Do(ctx, req)
+	resp, err := w.Engine.Do(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -50,20 +51,11 @@ func (r *round) writeFile(ctx context.Context, req engine.Request, partition map
 	if err != nil {
 		return nil, err
 	}
-	footer, size, err := label(local, size, r.schema)
-	if err != nil || footer.GetNumRows() == 0 {
-		return nil, err
+	footer, size, err := label(local, size, w.schema)
+	if err == nil && size > 0 {
+		err = w.files.Upload(w.name, io.NewSectionReader(local, 0, size), size)
 	}
-	name := r.newName("data", ".parquet")
-	described, err := table.DataFileFromMetadata(table.DataFileArgs{
-		Schema: r.schema, Spec: r.table.Spec(), Format: iceberg.ParquetFile, Metadata: footer, FilePath: name, FileSize: size,
-		Content: iceberg.EntryContentData, PartitionValues: partition, Properties: metricsModes(footer, r.schema),
-		FormatVersion: formatVersion,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return described, r.table.Files.Upload(name, io.NewSectionReader(local, 0, size), size)
+	return &clusterv1.PublishResponse{Size: uint64(size), Footer: footer}, err
 }
 
 const parquetMagic = "PAR1"
@@ -71,7 +63,8 @@ const parquetMagic = "PAR1"
 var errParquet = errors.New("the engine's Parquet does not have the expected form")
 
 // label writes Iceberg's field ids, which the engine cannot, into a Parquet file's footer. It returns that, and the new size.
-func label(f *os.File, size int64, sc *iceberg.Schema) (*metadata.FileMetaData, int64, error) {
+// For a file without rows it returns neither.
+func label(f *os.File, size int64, sc *iceberg.Schema) ([]byte, int64, error) {
 	var tail [8]byte
 	if _, err := f.ReadAt(tail[:], size-8); err != nil || string(tail[4:]) != parquetMagic {
 		return nil, 0, errors.Join(errParquet, err)
@@ -82,7 +75,7 @@ func label(f *os.File, size int64, sc *iceberg.Schema) (*metadata.FileMetaData, 
 		return nil, 0, err
 	}
 	footer, err := metadata.NewFileMetaData(content, nil)
-	if err != nil {
+	if err != nil || footer.GetNumRows() == 0 {
 		return nil, 0, err
 	}
 	nodes, elements := flatten(nil, sc.Fields()), footer.FileMetaData.Schema[1:]
@@ -104,9 +97,9 @@ func label(f *os.File, size int64, sc *iceberg.Schema) (*metadata.FileMetaData, 
 	if content, err = footer.Serialize(context.Background()); err != nil {
 		return nil, 0, err
 	}
-	content = append(binary.LittleEndian.AppendUint32(content, uint32(len(content))), parquetMagic...)
-	_, err = f.WriteAt(content, start)
-	return footer, start + int64(len(content)), err
+	ending := append(binary.LittleEndian.AppendUint32(content, uint32(len(content))), parquetMagic...)
+	_, err = f.WriteAt(ending, start)
+	return content, start + int64(len(ending)), err
 }
 
 // flatten appends fields in the order of a Parquet schema, whose repeated groups have no id.

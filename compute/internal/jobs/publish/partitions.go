@@ -95,11 +95,12 @@ func sameSpec(a, b iceberg.PartitionSpec) bool {
 	return describe(a) == describe(b)
 }
 
-// partitionValues returns, by field id, the Iceberg partition of one of the engine's tables, all of whose rows must be in one.
-func (r *round) partitionValues(ctx context.Context, from string) (map[int]any, error) {
-	values, spec := map[int]any{}, r.table.Spec()
-	for _, f := range spec.Fields() {
-		c := r.source.columns[slices.IndexFunc(r.schema.Fields(), func(field iceberg.NestedField) bool { return field.ID == f.SourceID() })]
+// partitionValues makes sure that all rows of one of the engine's tables are in one Iceberg partition. For each of the partition's
+// fields, by its id, it returns a value of the field's column, unless that is NULL.
+func (w *fileWriter) partitionValues(ctx context.Context, from string) (map[int32][]byte, error) {
+	values := map[int32][]byte{}
+	for _, f := range w.spec.Fields() {
+		c := w.source.columns[slices.IndexFunc(w.schema.Fields(), func(field iceberg.NestedField) bool { return field.ID == f.SourceID() })]
 		value := c.value()
 		switch c.iceberg.(type) {
 		case iceberg.StringType:
@@ -116,20 +117,33 @@ func (r *round) partitionValues(ctx context.Context, from string) (map[int]any, 
 			Most   string `ch:"_th_most"`
 			Filled uint64 `ch:"_th_filled"`
 			Rows   uint64 `ch:"_th_rows"`
-		}](ctx, r.Engine, engine.Request{SQL: sql, Params: queryParams()}))
+		}](ctx, w.Engine, engine.Request{SQL: sql, Params: queryParams()}))
 		if err != nil {
 			return nil, err
 		}
 		if found.Filled == 0 {
 			continue
 		}
-		values[f.FieldID] = transformed(f.Transform, c.iceberg, found.Least)
-		if found.Filled != found.Rows || values[f.FieldID] != transformed(f.Transform, c.iceberg, found.Most) {
+		values[int32(f.FieldID)] = []byte(found.Least)
+		least, most := transformed(f.Transform, c.iceberg, found.Least), transformed(f.Transform, c.iceberg, found.Most)
+		if found.Filled != found.Rows || least != most {
 			return nil, cherr.New(cherr.BadArguments, "Column %s has values in one partition that Iceberg's %s would part, as dates "+
 				"past the range of the key's function are", c.Name, f.Transform)
 		}
 	}
 	return values, nil
+}
+
+// partitionOf returns, by field id, the Iceberg partition that has these results of partitionValues.
+func partitionOf(spec iceberg.PartitionSpec, sc *iceberg.Schema, values map[int32][]byte) map[int]any {
+	partition := map[int]any{}
+	for _, f := range spec.Fields() {
+		if value, filled := values[int32(f.FieldID)]; filled {
+			columnType, _ := sc.FindTypeByID(f.SourceID())
+			partition[f.FieldID] = transformed(f.Transform, columnType, string(value))
+		}
+	}
+	return partition
 }
 
 func transformed(transform iceberg.Transform, t iceberg.Type, text string) any {

@@ -47,7 +47,7 @@ func (s *sets) find(i int) int {
 func (s *sets) join(a, b int) { (*s)[s.find(a)] = s.find(b) }
 
 // makePlan keeps the files of each group whose parts all live on, if only within merged ones, and writes the rest.
-func makePlan(s *source, old []group, origins []origin, fileBytes uint64) plan {
+func makePlan(s *source, old []group, origins []origin, share sharing) plan {
 	joined, homes, broken := match(s, old, origins)
 	// A piece is parts that must go into one file, and the set whose rows they complete.
 	type piece struct {
@@ -73,12 +73,19 @@ func makePlan(s *source, old []group, origins []origin, fileBytes uint64) plan {
 			pieces = append(pieces, p)
 		}
 	}
-	slices.SortStableFunc(pieces, func(a, b *piece) int { return cmp.Compare(a.partition, b.partition) })
+	var total uint64
+	for _, p := range pieces {
+		total += rewrite.BytesOf(p.parts)
+	}
+	slices.SortStableFunc(pieces, func(a, b *piece) int {
+		return cmp.Or(cmp.Compare(a.partition, b.partition), cmp.Compare(share.owner(a.parts[0]), share.owner(b.parts[0])))
+	})
 	var next plan
 	var filled uint64
+	even := share.evenBytes(total)
 	for i, p := range pieces {
 		bytes := rewrite.BytesOf(p.parts)
-		if i > 0 && p.partition == pieces[i-1].partition && filled+bytes <= fileBytes {
+		if i > 0 && p.partition == pieces[i-1].partition && filled+bytes <= share.fileBytes && filled+bytes/2 <= even {
 			last := &next.writes[len(next.writes)-1]
 			joined.join(p.home, last.group)
 			last.parts, filled = append(last.parts, p.parts...), filled+bytes

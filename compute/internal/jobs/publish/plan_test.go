@@ -106,7 +106,7 @@ func (m *reference) publish(forgetful bool) (written int) {
 		}
 		return mergedFrom(m.source, p, m.around[p][0], m.around[p][1]), nil
 	})
-	p := makePlan(m.source, m.groups, from, 8)
+	p := makePlan(m.source, m.groups, from, sharing{nodes: []string{"a"}, owners: []string{"b", "a"}, fileBytes: 8})
 	m.groups = p.groups
 	for _, w := range p.writes {
 		f := m.store(m.read(w.parts))

@@ -3,6 +3,8 @@
 // All that is known about what has been published is in the Iceberg table's current snapshot. A round reads that, and only
 // then the catalog's current version, and commits the difference if the snapshot is still current. So any number of rounds
 // can run at once, or die or sleep at any point: each snapshot is exactly one version, and never an older one than its parent.
+//
+// A round has the nodes of its group write the Parquet files, and alone commits them.
 package publish
 
 import (
@@ -13,8 +15,8 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
-	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -22,8 +24,10 @@ import (
 
 	"github.com/tidehouse/tidehouse/compute/internal/auth"
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta"
+	"github.com/tidehouse/tidehouse/compute/internal/cluster/peers"
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/read/mount"
+	"github.com/tidehouse/tidehouse/compute/internal/write/rewrite"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/storage/credential"
@@ -34,8 +38,14 @@ import (
 // maxTries bounds the rounds of one statement that lose to other writers.
 const maxTries = 10
 
-// Publisher publishes on one node. It is safe for concurrent use.
+// Publisher runs rounds on one node, and writes files for those of others. It is safe for concurrent use.
 type Publisher struct {
+	// Node is this node's id.
+	Node string
+	// SplitMinBytes is the size from which the files of a round are shared among the nodes of the group.
+	SplitMinBytes uint64
+
+	Peers  *peers.Pool
 	Engine *engine.Engine
 	Meta   *meta.Client
 	Mounts *mount.Manager
@@ -66,6 +76,10 @@ type round struct {
 	schema   *iceberg.Schema // of the next snapshot
 	// uncommitted has the files that no commit has been tried for.
 	uncommitted []string
+	naming      sync.Mutex // guards uncommitted while nodes write files
+
+	placement *storev1.Placement
+	sharing   sharing
 }
 
 // Check refuses what could not be published, and creates the Iceberg table if there is none.
@@ -105,30 +119,27 @@ func (p Publisher) inRounds(ctx context.Context, def *storev1.Publication, use f
 func (r *round) try(ctx context.Context, def *storev1.Publication, use func(*round) error) (err error) {
 	r.hold = r.Meta.Hold()
 	defer r.hold.Release()
-	defer r.discard(ctx)
-	defer func() { // iceberg-go panics at some schemas and manifests, which must not end the node.
-		if problem := recover(); problem != nil {
-			r.Log.Error("publishing panicked", "stack", string(debug.Stack()))
-			err = fmt.Errorf("%v", problem)
+	defer func() {
+		if len(r.uncommitted) > 0 {
+			discard(ctx, r.table.Files.Access(), r.uncommitted...)
 		}
 	}()
+	defer r.recoverInto(&err)
 	if err := r.open(ctx, def); err != nil {
 		return err
 	}
 	r.hold.Narrow(r.head, r.source.def.Id)
+	r.findNodes()
 	return use(r)
 }
 
-// discard deletes the files of a snapshot that was never offered. Failing that, a sweep does.
-func (r *round) discard(ctx context.Context) {
-	if len(r.uncommitted) == 0 {
-		return
-	}
+// discard deletes files that no commit has been offered, even if ctx has ended. Failing that, a sweep does.
+func discard(ctx context.Context, access lake.Access, names ...string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	files, err := lake.NewFiles(ctx, r.table.Files.Access())
-	for i := 0; err == nil && i < len(r.uncommitted); i++ {
-		err = files.Remove(r.uncommitted[i])
+	files, err := lake.NewFiles(ctx, access)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = files.Remove(names[i])
 	}
 }
 
@@ -297,19 +308,23 @@ func (r *round) publish(ctx context.Context, report *Report) error {
 	if err != nil {
 		return err
 	}
-	p := makePlan(r.source, old.Groups, from, r.fileBytes)
+	p := makePlan(r.source, old.Groups, from, r.sharing)
 	next.Groups = p.groups
 	sameParts := old.Format != 0 && maps.Equal(keysOf(old.Groups), keysOf(p.groups))
 	if sameParts && r.schema.ID == r.table.Schema().ID && summary(r.snapshot, ownerKey) == r.owner {
 		return r.target.Announce(ctx, r.table) // The round that committed it may have died first.
 	}
+	tasks := make([]task, len(p.writes))
+	for i, w := range p.writes {
+		tasks[i] = task{parts: w.parts, bytes: rewrite.BytesOf(w.parts)}
+	}
+	files, err := r.writeAll(ctx, tasks)
+	if err != nil {
+		return err
+	}
 	var added []iceberg.DataFile
-	for _, w := range p.writes {
-		f, err := r.writeParts(ctx, w.parts)
-		if err != nil {
-			return err
-		}
-		if f != nil {
+	for i, w := range p.writes {
+		if f := files[i]; f != nil {
 			added, next.Groups[w.group].Files = append(added, f), append(next.Groups[w.group].Files, fileOf(f))
 			report.Written += uint64(f.Count())
 		}
@@ -325,19 +340,4 @@ func keysOf(groups []group) map[string]bool {
 		}
 	}
 	return keys
-}
-
-func (r *round) writeParts(ctx context.Context, parts []*storev1.Part) (f iceberg.DataFile, err error) {
-	err = r.Mounts.WithParts(ctx, r.source.def, parts, func(from string) error {
-		partition, err := r.partitionValues(ctx, from)
-		if err == nil {
-			f, err = r.writeFile(ctx, engine.Request{SQL: r.source.query(from), Params: queryParams()}, partition)
-		}
-		return err
-	})
-	var exception *cherr.Error
-	if errors.As(err, &exception) {
-		exception.Text = engine.Unmask(exception.Text, nil, r.source.def.Database)
-	}
-	return f, err
 }

@@ -37,10 +37,12 @@ func summary(s *table.Snapshot, key string) string {
 // namePrefix begins the name of every file that Tidehouse writes for a table. The sequence number of its snapshot follows.
 func namePrefix(t *lake.Table) string { return "tidehouse-" + t.Metadata().TableUUID().String() + "-" }
 
-// newName names a file for the next snapshot.
+// newName names a file for the next snapshot. It is safe for concurrent use.
 func (r *round) newName(folder, ending string) string {
 	sequence := r.table.Metadata().LastSequenceNumber() + 1
 	name := fmt.Sprintf("%s/%s/%s%d-%s%s", root(r.table), folder, namePrefix(r.table), sequence, layout.NewID(), ending)
+	r.naming.Lock()
+	defer r.naming.Unlock()
 	r.uncommitted = append(r.uncommitted, name)
 	return name
 }

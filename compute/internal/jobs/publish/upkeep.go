@@ -3,7 +3,6 @@ package publish
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -15,8 +14,6 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/tidehouse/tidehouse/compute/internal/engine"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
 )
 
@@ -31,58 +28,26 @@ func (r *round) mergeFiles(ctx context.Context) error {
 	if err := r.eachFile(r.snapshot, map[string]bool{}, notePartition); err != nil {
 		return err
 	}
-	next := *r.state
-	var added []iceberg.DataFile
-	for _, run := range runs {
-		f, err := r.mergeRun(ctx, run, partitions[run[0].Name])
-		if err != nil {
-			return err
+	tasks, rows := make([]task, len(runs)), make([]uint64, len(runs))
+	for i, run := range runs {
+		t := &tasks[i]
+		t.partition = partitions[run[0].Name]
+		for _, f := range run {
+			t.smallFiles, t.bytes, rows[i] = append(t.smallFiles, f.Name), t.bytes+f.Bytes, rows[i]+f.Rows
 		}
-		added, next.Groups = append(added, f), replaceFiles(next.Groups, run, fileOf(f))
+	}
+	added, err := r.writeAll(ctx, tasks)
+	if err != nil {
+		return err
+	}
+	next := *r.state
+	for i, f := range added {
+		if f == nil || uint64(f.Count()) != rows[i] {
+			return fmt.Errorf("%d small files did not give their %d rows", len(runs[i]), rows[i])
+		}
+		next.Groups = replaceFiles(next.Groups, runs[i], fileOf(f))
 	}
 	return r.commit(ctx, &next, added, true)
-}
-
-// mergeRun can read columns by name, since a state's files differ only in lacking columns that are NULL in them.
-func (r *round) mergeRun(ctx context.Context, run []file, partition map[int]any) (iceberg.DataFile, error) {
-	folder, err := r.table.Files.URL(root(r.table) + "/data/")
-	if err != nil {
-		return nil, err
-	}
-	var names, columns []string
-	var rows uint64
-	for _, f := range run {
-		names, rows = append(names, f.Name), rows+f.Rows
-	}
-	for _, c := range r.source.columns {
-		columns = append(columns, sqltext.Name(c.Name)+" "+c.cast)
-	}
-	a, keys := r.table.Files.Access(), "NOSIGN"
-	if a.AccessKey != "" {
-		keys = sqltext.Quote(a.AccessKey) + ", " + sqltext.Quote(a.SecretKey)
-	}
-	if a.SessionToken != "" {
-		keys += ", " + sqltext.Quote(a.SessionToken)
-	}
-	req := engine.Request{Outside: true, Params: queryParams(), SQL: fmt.Sprintf("SELECT * FROM s3(%s, %s, 'Parquet', %s)",
-		sqltext.Quote(folder+"{"+strings.Join(names, ",")+"}"), keys, sqltext.Quote(strings.Join(columns, ", ")))}
-	req.Params.Set("use_hive_partitioning", "0")
-	req.Params.Set("flatten_nested", "0")
-	req.Params.Set("input_format_parquet_allow_missing_columns", "1")
-	f, err := r.writeFile(ctx, req, partition)
-	if err != nil { // As plain text, so that keys in it are hidden. Those that a catalog gave out are known only here.
-		text := err.Error()
-		for _, secret := range []string{a.SecretKey, a.SessionToken} {
-			if secret != "" {
-				text = strings.ReplaceAll(text, secret, "[HIDDEN]")
-			}
-		}
-		return nil, errors.New(text)
-	}
-	if f == nil || uint64(f.Count()) != rows {
-		return nil, fmt.Errorf("%d small files did not give their %d rows", len(run), rows)
-	}
-	return f, nil
 }
 
 // eachFile visits a snapshot's files, but not those of the manifests that are in seen, to which it adds the rest by base name.
