@@ -44,11 +44,7 @@ func TestApplicationsSettingsAreSpread(t *testing.T) {
 	t.Parallel()
 	trial := newSettingsTrial(t)
 	for name, params := range Applications {
-		want := 3
-		if params.Has("transform_null_in") || params.Has("limit") {
-			want = 1
-		}
-		Equal(t, "nodes for "+name, trial.compare(t, byKey, params), want)
+		Equal(t, "nodes for "+name, trial.compare(t, byKey, params), 3)
 	}
 }
 
@@ -67,6 +63,9 @@ func TestSettingsKeepOneServersAnswer(t *testing.T) {
 		"force_optimize_skip_unused_shards=2 optimize_skip_unused_shards=1 max_execution_time_leaf=0.000001":                      3,
 		// Limits that are not met.
 		"max_rows_to_read=60 max_bytes_to_read=100000 max_rows_to_group_by=4 max_rows_to_sort=100 max_columns_to_read=3": 3,
+		// What concerns the result, or is the planner's to apply.
+		"limit=2 offset=1 extremes=1 max_result_rows=2 use_query_cache=1":   3,
+		"final=1 aggregate_functions_null_for_empty=1 group_by_use_nulls=1": 3,
 		// Limits that would cut each node's share short.
 		"max_rows_to_group_by=100 group_by_overflow_mode=any": 1,
 		"max_rows_to_read=100 read_overflow_mode=break":       1,
