@@ -17,7 +17,7 @@ import (
 // The choice of bucket is written back to the edit, so that replaying the log does not depend on how it was made.
 func (s *step) add(t *Table, p *storev1.Part, fill *uint64, why storev1.Cause) *clusterv1.Refusal {
 	if p.MinSequence == 0 && fill != nil {
-		p.Bucket = deal(t.Buckets[:t.Def.Buckets], *fill)
+		p.Bucket = deal(t.Buckets[:t.Def.Buckets], *fill, p.Bytes)
 	}
 	if !model.KindOf(t.Def).Stores() {
 		return refuse(clusterv1.Reason_REASON_INVALID, "Table %s.%s holds no data of its own", t.Def.Database, t.Def.Name)
@@ -65,11 +65,13 @@ func (s *step) admit(t *Table, p *storev1.Part, fill *uint64, why storev1.Cause)
 	return s.add(t, p, fill, why)
 }
 
-// deal chooses the first bucket that is not yet full, and once all are, the smallest.
-func deal(buckets []Bucket, fill uint64) uint32 {
+// deal chooses a bucket for a part of so many bytes. Small parts fill one bucket after the other, so that they can be merged. Once all
+// are full, and always for a part that is large by itself, it is the smallest bucket, so that the nodes get even shares.
+func deal(buckets []Bucket, fill, bytes uint64) uint32 {
+	const largeParts = 16 // So many of the smallest such parts would fill a bucket.
 	smallest := 0
 	for i, b := range buckets {
-		if b.bytes < fill {
+		if b.bytes < fill && bytes < fill/largeParts {
 			return uint32(i)
 		}
 		if b.bytes < buckets[smallest].bytes {

@@ -18,6 +18,8 @@ const (
 	// The others have each make partial aggregates.
 	mergedOnReceiver
 	mergedOnNodes
+	// countedOnNodes is mergedOnReceiver with an exchange for each exact count of distinct values.
+	countedOnNodes
 )
 
 func (b *block) plan(filters []formula) (r *relation, err error) {
@@ -204,16 +206,21 @@ func gatherInputs(e edits, inputs []*input) error {
 	return nil
 }
 
-// work says in a few words what the block does.
-func (b *block) work() string {
+// sourceWork says in a few words what the block does before any grouping.
+func (b *block) sourceWork() string {
 	var names []string
 	for _, in := range b.sources {
 		names = append(names, cmp.Or(in.name, "a subquery"))
 	}
-	work := "reads " + cmp.Or(strings.Join(names, ", "), "no table")
 	if len(names) > 1 {
-		work = "joins " + strings.Join(names, ", ")
+		return "joins " + strings.Join(names, ", ")
 	}
+	return "reads " + cmp.Or(strings.Join(names, ""), "no table")
+}
+
+// work says what it does in all.
+func (b *block) work() string {
+	work := b.sourceWork()
 	if b.grouped() {
 		work += ", groups"
 	}

@@ -131,7 +131,7 @@ func fitsExactly(text, typeName string) bool {
 	t := sqltext.Parse(text)
 	switch {
 	case wholeNumber.MatchString(strings.TrimSpace(text)):
-		return integerType.MatchString(typeName) && typeName != "Bool"
+		return integerType.MatchString(typeName)
 	case t.Len() == 1 && t.At(0).Kind == sqltext.String:
 		return readsText.MatchString(typeName)
 	case t.Len() == 6 && t.Has(0, "_CAST", "(") && (t.At(2).Kind == sqltext.String || t.At(2).Kind == sqltext.Number):

@@ -168,11 +168,11 @@ func (b *block) costOnNodes(c *choice) (cost float64) {
 			cost += 4 * in.sendCost()
 		}
 	}
-	rows := b.rows()
+	rows, making := b.rows(), cost
 	cost += rows * part * b.rowCost()
 	switch {
 	case c.ending != finished:
-		return cost + b.mergeCost(c, rows, part)
+		return cost + b.mergeCost(c, rows, part, making)
 	case b.Distinct && !b.grouped() && !b.together(c.layout, b.Items):
 		return cost + distinctIn(rows*part, b.keyStats(b.formulasOf(b.Items)).distinct)/part*buildCost + b.p.against(settings.ByPartial)
 	case !b.LimitBy.Empty() && !b.grouped() && !b.together(c.layout, b.LimitByKeys):
@@ -181,27 +181,35 @@ func (b *block) costOnNodes(c *choice) (cost float64) {
 	return cost
 }
 
-// mergeCost is that of merging partial aggregates, if the busiest node has a part of so many rows. It chooses where they are merged.
-func (b *block) mergeCost(c *choice, rows, part float64) float64 {
-	each := distinctIn(rows*part, b.groups()) * mergeCost * (1 + float64(len(b.aggregates))/4)
-	for _, call := range b.aggregates {
-		values := rows * part
-		if counted := b.countedValues(call); len(counted) > 0 {
-			values = distinctIn(values, b.keyStats(b.formulasOf(counted)).distinct*b.groups())
-		}
-		if b.grows(call, c.layout) {
-			each += values * stateCost
+// mergeCost is that of merging partial aggregates, if the busiest node has a part of so many rows, which cost so much to make.
+// It chooses how they are merged.
+func (b *block) mergeCost(c *choice, rows, part, making float64) float64 {
+	// These are for the partial groups of one node: sets is the cost of its distinct values, and each that of the rest.
+	each, sets := distinctIn(rows*part, b.groups())*mergeCost*(1+float64(len(b.aggregates))/4), 0.0
+	for _, call := range b.states {
+		switch {
+		case b.countsApart(call, c.layout):
+			sets += stateCost * distinctIn(rows*part, b.keyStats(b.formulasOf(b.countedValues(call))).distinct*b.groups())
+		case b.grows(call, c.layout):
+			each += stateCost * rows * part
 		}
 	}
-	onReceiver := each*float64(len(c.layout.nodes)) + b.p.against(settings.ByPartial)
+	nodes, pressure := float64(len(c.layout.nodes)), 1.0
 	if bytes := min(rows, b.groups()) * 2 * buildBytes; b.p.MemoryBytes > 0 && bytes > float64(b.p.MemoryBytes)/2 {
-		each, onReceiver = each*10, onReceiver*100
+		pressure = 10
 	}
-	if onNodes := stageCost + 1.5*each + b.p.against(settings.ByBroadcast); onNodes < onReceiver && b.mergesOnNodes() {
-		c.ending = mergedOnNodes
-		return onNodes
+	best := (each+sets)*nodes*pressure*pressure + b.p.against(settings.ByPartial)
+	// Few groups cannot be shared out evenly.
+	busiest := max(1, nodes/b.groups(), nodes*b.keyStats(b.formulasOf(b.keys)).hottest*min(1, sets))
+	if cost := stageCost + 1.5*(each+sets)*busiest*pressure + b.p.against(settings.ByBroadcast); cost < best && b.mergesOnNodes() {
+		best, c.ending = cost, mergedOnNodes
 	}
-	return onReceiver
+	if rest := each*nodes*pressure*pressure + b.p.against(settings.ByExchange); sets > 0 && rest+stageCost < best {
+		if cost, possible := b.countCost(c.layout, rows, part, making); possible && rest+cost < best {
+			best, c.ending = rest+cost, countedOnNodes
+		}
+	}
+	return best
 }
 
 // groups estimates how many a block that is grouped makes.

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -134,7 +135,9 @@ func (b *block) trySplit() (reason string) {
 	b.positions = map[string]int{}
 	for _, k := range keys {
 		identity := b.identity(k)
-		if (b.Subtotals || b.Totals) && (strings.HasPrefix(identity, "#") || b.containsKey(identity, keys)) || b.GroupByAll && identity[0] == '#' {
+		isConstant := strings.HasPrefix(identity, "#")
+		if (b.Subtotals || b.Totals) && (isConstant || b.containsKey(identity, keys)) || b.GroupByAll && isConstant ||
+			b.Totals && !b.Subtotals && !keepsItsKey.MatchString(identity) {
 			return unknown
 		}
 		if _, seen := b.positions[identity]; !seen {
@@ -154,7 +157,7 @@ func (b *block) trySplit() (reason string) {
 		return "a projection that holds the states of its aggregates"
 	}
 	e := wholeEdits(b.sources, b.allSubqueries())
-	partial := b.partialSQL(e, layout{})
+	partial := b.partialSQL(e, &choice{})
 	var err error
 	if b.partial, err = b.p.Facts.Columns(withSettings(partial, b.settings)); err != nil || len(b.partial) != len(b.positions) {
 		return unknown
@@ -162,13 +165,18 @@ func (b *block) trySplit() (reason string) {
 	if _, err := stageColumns(b.partial); err != nil {
 		return err.Error()
 	}
-	e = b.mergeEdits(e, join("SELECT * FROM ", byPosition(partial, len(b.partial))), layout{})
+	e = b.mergeEdits(e, join("SELECT * FROM ", byPosition(partial, len(b.partial))), &choice{})
 	merged, err := b.p.Facts.Columns(withSettings(b.withInherited(b.text(e), e), b.settings))
 	if err != nil || !slices.EqualFunc(merged, b.owner.columns, func(x, y Column) bool { return x.Type == y.Type }) {
 		return unknown
 	}
 	return ""
 }
+
+// keepsItsKey matches the identities of some everyday keys that the engine groups by as they are. In place of others, such as toString(k),
+// it groups by the arguments, which shows in the row of WITH TOTALS.
+var keepsItsKey = regexp.MustCompile(`^(@\{\d+ \d+\}|"[^"]*"|@\{\d+ \d+\} % \d+|"(toDate|toStartOf\w+|toYYYYMM|toYear|toMonth|toHour|` +
+	`toMonday|intDiv|domain|lower|substring)" \( [^()]* \)) $`)
 
 func (b *block) shadowsColumn() bool {
 	for name := range b.aliases {
@@ -202,19 +210,37 @@ func (b *block) losesProjection() bool {
 	})
 }
 
-// partialSQL returns the query for a node's partial groups.
-func (b *block) partialSQL(e edits, l layout) SQL {
-	var items, keys []SQL
+// keyItems returns the expressions of the keys, each with the name that partialName gives.
+func (b *block) keyItems(e edits) (items []SQL) {
 	for i, k := range b.keys {
 		expression := b.doc.render(k, e)
 		if _, name := b.doc.CutAlias(b.doc.Unbracketed(k)); name >= 0 { // The WITH clause defines it.
 			expression = join(b.doc.At(name).Text)
 		}
-		items, keys = append(items, join("(", expression, ") AS "+partialName(i))), append(keys, join(partialName(i)))
+		items = append(items, join("(", expression, ") AS "+partialName(i)))
+	}
+	return items
+}
+
+// overRows returns a query over the block's joined rows, from its SELECT clause and what follows its WHERE.
+func (b *block) overRows(head, rest SQL, e edits) SQL {
+	return b.withInherited(join(b.withClause(b.rowAliases(), e), head, " ", b.doc.render(b.rowClauses(), e), rest, " ",
+		b.doc.render(b.Settings, nil)), e)
+}
+
+// partialSQL returns the query for a node's partial groups.
+func (b *block) partialSQL(e edits, c *choice) SQL {
+	items, keys := b.keyItems(e), make([]SQL, len(b.keys))
+	for i := range keys {
+		keys[i] = join(partialName(i))
 	}
 	having := ""
 	for _, call := range b.states {
-		name, merge := b.properName(call), b.plainMerge(call, l)
+		if c.ending == countedOnNodes && b.countsApart(call, c.layout) {
+			items = append(items, join("toUInt64(0)"))
+			continue
+		}
+		name, merge := b.properName(call), b.plainMerge(call, c.layout)
 		if merge == "" && !strings.HasSuffix(name, "State") {
 			name += "State"
 		}
@@ -227,8 +253,7 @@ func (b *block) partialSQL(e edits, l layout) SQL {
 		}
 		items = append(items, join(item, "(", b.doc.render(call.arguments, e), ") ", b.doc.render(call.suffix, e)))
 	}
-	return b.withInherited(join(b.withClause(b.rowAliases(), e), list("SELECT ", ", ", items), " ", b.doc.render(b.rowClauses(), e),
-		list(" GROUP BY ", ", ", keys), having, " ", b.doc.render(b.Settings, nil)), e)
+	return b.overRows(list("SELECT ", ", ", items), join(list(" GROUP BY ", ", ", keys), having), e)
 }
 
 func partialName(key int) string { return columnName(key) + "_key" }
@@ -256,10 +281,10 @@ func (b *block) rowAliases() (definitions []parse.Span) {
 }
 
 // mergeEdits adds to the edits for a block's subqueries those that make it merge the rows of a query for partial groups.
-func (b *block) mergeEdits(e edits, partial SQL, l layout) edits {
+func (b *block) mergeEdits(e edits, partial SQL, c *choice) edits {
 	e.set(b.rowClauses(), "FROM (", partial, ")")
 	for _, s := range slices.Concat(b.With, b.resultExpressions()) {
-		b.replaceGroups(s, e, l)
+		b.replaceGroups(s, e, c)
 	}
 	for _, k := range b.GroupKeys {
 		if _, isNumber, _ := b.position(k); !isNumber {
@@ -270,7 +295,7 @@ func (b *block) mergeEdits(e edits, partial SQL, l layout) edits {
 }
 
 // replaceGroups adds the edits that put a partial group's columns in place of the keys and aggregates in an expression.
-func (b *block) replaceGroups(s parse.Span, e edits, l layout) {
+func (b *block) replaceGroups(s parse.Span, e edits, c *choice) {
 	d := b.doc
 	replaced := func(s parse.Span) bool {
 		identity := b.identity(s)
@@ -289,14 +314,14 @@ func (b *block) replaceGroups(s parse.Span, e edits, l layout) {
 		switch {
 		case isAggregate:
 			end = call.To
-			e.set(call.Span, b.mergeCall(call, l))
+			e.set(call.Span, b.mergeCall(call, c))
 		case d.Function(i):
 			if whole := (parse.Span{From: i, To: b.callEnd(i)}); !d.At(whole.To).Is("(", "OVER") && replaced(whole) {
 				end = whole.To
 			}
 		case d.At(i).Is("(", "[") && !b.opensNested(i):
 			for _, inner := range d.Elements(d.Inside(i)) {
-				b.replaceGroups(inner, e, l)
+				b.replaceGroups(inner, e, c)
 			}
 		case b.startsValue(i) || b.droppedDatabase(i):
 			// A key may be a tuple, and the rest of the name one of its elements.
@@ -310,9 +335,14 @@ func (b *block) replaceGroups(s parse.Span, e edits, l layout) {
 }
 
 // mergeCall returns the expression that merges a call's column of the partial groups.
-func (b *block) mergeCall(call aggregateCall, l layout) string {
+func (b *block) mergeCall(call aggregateCall, c *choice) string {
 	at := b.positions[b.identity(call.Span)]
-	if merge := b.plainMerge(call, l); merge != "" {
+	switch merge := b.plainMerge(call, c.layout); {
+	case c.ending == countedOnNodes && b.countsApart(call, c.layout):
+		return "sum(" + columnName(at) + ")"
+	case c.ending == countedOnNodes && merge != "":
+		return merge + "If(" + columnName(at) + ", " + columnName(len(b.partial)) + ")"
+	case merge != "":
 		return merge + "(" + columnName(at) + ")"
 	}
 	// The type is AggregateFunction([version, ] function[(parameters)], arguments…).
@@ -350,12 +380,18 @@ func (b *block) mergesOnNodes() bool {
 // merge returns the rows of a block whose grouping is split. e has the edits for the nodes.
 func (b *block) merge(c *choice, e edits, filters []formula) (*relation, error) {
 	partial := &relation{
-		sql: b.partialSQL(e, c.layout), columns: slices.Clone(b.partial), settings: b.settings, layout: c.layout, work: b.work() + " in part",
+		sql: b.partialSQL(e, c), columns: slices.Clone(b.partial), settings: b.settings, layout: c.layout, work: b.work() + " in part",
 		rows: func() float64 { return min(b.rows(), b.groups()*b.p.nodeCount()) },
 	}
 	for i, call := range b.states {
 		if b.addsUp(call, c.layout) {
 			partial.columns[len(b.keys)+i].Type = "UInt64"
+		}
+	}
+	if c.ending == countedOnNodes {
+		var err error
+		if partial, err = b.withCounts(partial, c, e); err != nil {
+			return nil, err
 		}
 	}
 	onKeys := make([]formula, len(b.owner.columns))
@@ -370,7 +406,7 @@ func (b *block) merge(c *choice, e edits, filters []formula) (*relation, error) 
 			return nil, err
 		}
 		x.Work += ", and exchanges the groups"
-		return b.tail(b.mergeEdits(e, b.readPartial(Piece{Exchange: x}), c.layout), layout{nodes: b.p.Workers}, filters)
+		return b.tail(b.mergeEdits(e, readPartial(partial, Piece{Exchange: x}), c), layout{nodes: b.p.Workers}, filters)
 	}
 	g, err := partial.gather(allOver(filters, onKeys))
 	if err != nil {
@@ -380,13 +416,13 @@ func (b *block) merge(c *choice, e edits, filters []formula) (*relation, error) 
 	if err := gatherInputs(e, b.allSubqueries()); err != nil {
 		return nil, err
 	}
-	e = b.keepNames(b.mergeEdits(e, b.readPartial(Piece{Gather: g}), c.layout))
+	e = b.keepNames(b.mergeEdits(e, readPartial(partial, Piece{Gather: g}), c))
 	return &relation{sql: b.withInherited(b.text(e), e), work: "merges groups"}, nil
 }
 
 // readPartial returns the query that reads the stage of the partial groups.
-func (b *block) readPartial(stage Piece) SQL {
-	columns := slices.Clone(b.partial)
+func readPartial(partial *relation, stage Piece) SQL {
+	columns := slices.Clone(partial.columns)
 	for i := range columns {
 		columns[i].Name = columnName(i)
 	}

@@ -29,9 +29,9 @@ func storable(name string) bool {
 const integerClass = "integer"
 
 var (
-	integerType = regexp.MustCompile(`^(U?Int(8|16|32|64)|Bool)$`)
+	integerType = regexp.MustCompile(`^U?Int(8|16|32|64)$`)
 	// Equal values of these types have equal bytes. Those of floats do not: 0 equals -0.
-	exactType = regexp.MustCompile(`^(String|UUID|IPv[46]|Date(32)?|U?Int(128|256)|(FixedString|Decimal|Enum8|Enum16)\(.*)$`)
+	exactType = regexp.MustCompile(`^(String|Bool|UUID|IPv[46]|Date(32)?|U?Int(128|256)|(FixedString|Decimal|Enum8|Enum16)\(.*)$`)
 	timeType  = regexp.MustCompile(`^DateTime(64\(\d)?`)
 	// A column of these types is unlikely to have more than some thousands of values.
 	smallType = regexp.MustCompile(`^(U?Int(8|16)|Bool|Date(32)?|Enum.*)$`)
