@@ -10,6 +10,21 @@ import (
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
 )
 
+func TestOnlySmallPartsShareABucketEarly(t *testing.T) {
+	const fill = 64 << 20
+	for bytes, want := range map[uint64]int{1 << 20: 1, 8 << 20: 6} {
+		buckets, used := make([]Bucket, layout.DefaultBuckets), map[uint32]bool{}
+		for range 6 {
+			b := deal(buckets, fill, bytes)
+			buckets[b].bytes += bytes
+			used[b] = true
+		}
+		if len(used) != want || !used[uint32(want-1)] {
+			t.Errorf("six parts of %d bytes are in the buckets %v, want the first %d", bytes, used, want)
+		}
+	}
+}
+
 // A table is big once it has filled its buckets. With the default count, four buckets a node are enough. Other counts
 // need six, since among many nodes with four, the one with a fifth is nearly 25% over by its count alone.
 func FuzzABigTablesBytesAreWithinAQuarterOfEven(f *testing.F) {
@@ -30,7 +45,7 @@ func FuzzABigTablesBytesAreWithinAQuarterOfEven(f *testing.F) {
 			largest := max(fill, total/uint64(len(buckets))) / 4
 			for end := total + round*fill; buckets[len(buckets)-1].bytes < fill || total < end; {
 				bytes := 1 + uint64(math.Pow(r.Float64(), 3)*float64(largest))
-				buckets[deal(buckets, fill)].bytes += bytes
+				buckets[deal(buckets, fill, bytes)].bytes += bytes
 				total += bytes
 			}
 			var nodes []string

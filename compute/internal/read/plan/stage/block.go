@@ -55,20 +55,30 @@ func (b *block) plan(filters []formula) (r *relation, err error) {
 	return r, nil
 }
 
-// checkNames refuses a result whose columns cannot be told from the items. It also refuses one in which a name stands for two values,
+// checkNames refuses a result whose columns cannot be told from the items. It also refuses one in which a name may stand for two values,
 // since a stage's columns get their names back as aliases.
 func (b *block) checkNames() error {
 	if plain := len(b.Items) - len(b.expanding); len(b.owner.columns) < plain || len(b.expanding) == 0 && len(b.owner.columns) > plain {
 		return obstacle("an expression that gives several columns")
 	}
+	for _, name := range repeatedNames(b.owner.columns) {
+		_, isAlias := b.aliases[name]
+		if len(b.expanding) > 0 && (isAlias || b.unclear[name] || len(b.sources) > 1) || isAlias && b.p.changed("prefer_column_name_to_alias") {
+			return obstacle("two columns called %.100s", name)
+		}
+	}
+	return nil
+}
+
+func repeatedNames(columns []Column) (names []string) {
 	seen := map[string]bool{}
-	for _, c := range b.owner.columns {
-		if _, isAlias := b.aliases[c.Name]; seen[c.Name] && isAlias && len(b.stars) > 0 {
-			return obstacle("two columns called %.100s", c.Name)
+	for _, c := range columns {
+		if seen[c.Name] {
+			names = append(names, c.Name)
 		}
 		seen[c.Name] = true
 	}
-	return nil
+	return names
 }
 
 // planInherited plans the subqueries of the outer WITH expressions that the block uses.

@@ -113,9 +113,11 @@ func (b *block) candidates(yield func(map[*input]move) bool) {
 			leads = append(leads, lead{move{kind: stay}, &k})
 		}
 		for _, c := range b.wantedKeys(related) {
-			if class := hashClass(b.column(c).Type); c.source == s && class != "" && leader.exchangeable() {
-				k := key{[]columnID{c}, scheme{types: class}}
-				leads = append(leads, lead{move{exchange, c.index, k.scheme}, &k})
+			if c.source != s || !leader.exchangeable() {
+				continue
+			}
+			for _, by := range b.schemesFor(c) {
+				leads = append(leads, lead{move{exchange, c.index, by}, &key{[]columnID{c}, by}})
 			}
 		}
 		for _, l := range leads {
@@ -127,6 +129,24 @@ func (b *block) candidates(yield func(map[*input]move) bool) {
 			}
 		}
 	}
+}
+
+// schemesFor returns those by which a column can be exchanged: a hash, and that of any subquery's buckets that it is compared with.
+func (b *block) schemesFor(c columnID) (schemes []scheme) {
+	if class := hashClass(b.column(c).Type); class != "" {
+		schemes = append(schemes, scheme{types: class})
+	}
+	for _, in := range b.subqueries {
+		if in.link == nil || in.link.outer != c {
+			continue
+		}
+		for _, k := range in.link.inner.layout.keys {
+			if len(k.columns) == 1 && k.scheme.accepts(b.column(c).Type) && !slices.Contains(schemes, k.scheme) {
+				schemes = append(schemes, k.scheme)
+			}
+		}
+	}
+	return schemes
 }
 
 func sourceKeys(keys []key, source int) []key {

@@ -14,9 +14,11 @@ const (
 	scanCost, scanByteCost = 1, 0.4
 	sendCost, sendByteCost = 8, 0.7
 	// These are for each row of a join's smaller and larger side, of a grouping, and of a window.
-	buildCost, probeCost, groupCost, windowCost = 45, 12, 10, 150
+	buildCost, probeCost, groupCost, windowCost = 45, 12, 5, 150
+	// missCost is added for each row of a grouping with more groups than the processor's cache holds.
+	missCost, cachedGroups = 30, 100_000
 	// mergeCost is for each partial group that is sent and merged, and stateCost for each value in a state that grows.
-	mergeCost, stateCost = 110, 35
+	mergeCost, stateCost = 70, 35
 	// buildBytes is what a hash table needs for each row, besides the row.
 	buildBytes = 48
 	// avoided is added for what would not fit a node, or goes against the setting spread_by.
@@ -145,14 +147,25 @@ func (in *input) cost(m move) float64 {
 	return cost
 }
 
-// rowCost is that of what the block does with each joined row.
-func (b *block) rowCost() (cost float64) {
-	if b.grouped() || b.Distinct {
-		cost += groupCost * float64(1+len(b.aggregates))
-	} else if len(b.windows) > 0 || !b.OrderBy.Empty() && b.Limit.Empty() {
-		cost += windowCost
+// workCost is that of what the block does with so many joined rows, which have a part of its groups.
+func (b *block) workCost(rows, part float64) float64 {
+	var groups float64
+	switch {
+	case b.grouped():
+		groups = b.groups()
+	case b.Distinct:
+		groups = b.keyStats(b.formulasOf(b.Items)).distinct
+	case len(b.windows) > 0 || !b.OrderBy.Empty() && b.Limit.Empty():
+		return rows * windowCost
+	default:
+		return 0
 	}
-	return cost
+	groups = distinctIn(rows, groups*part)
+	cost := rows*groupCost*float64(1+len(b.aggregates)) + groups*buildCost
+	if groups > cachedGroups {
+		cost += rows * missCost
+	}
+	return cost + rows*stateCost*float64(b.growingCalls(layout{}))
 }
 
 func (b *block) costOnNodes(c *choice) (cost float64) {
@@ -169,7 +182,11 @@ func (b *block) costOnNodes(c *choice) (cost float64) {
 		}
 	}
 	rows, making := b.rows(), cost
-	cost += rows * part * b.rowCost()
+	if b.grouped() && c.ending == finished || !b.grouped() && b.together(c.layout, b.Items) {
+		cost += b.workCost(rows*part, part)
+	} else {
+		cost += b.workCost(rows*part, 1)
+	}
 	switch {
 	case c.ending != finished:
 		return cost + b.mergeCost(c, rows, part, making)
@@ -237,5 +254,5 @@ func (b *block) costOnReceiver() (cost float64) {
 		cost += in.useCost(1)
 	}
 	// Even with no rows to speak of, the nodes are preferred to a receiving node that does all the work.
-	return cost + b.rows()*b.rowCost() + stageCost/2 + 100*b.p.against()
+	return cost + b.workCost(b.rows(), 1) + stageCost/2 + 100*b.p.against()
 }

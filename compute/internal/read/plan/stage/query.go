@@ -47,6 +47,9 @@ func (q *query) hasTotals() bool {
 
 // planArms plans a set operation. UNION ALL runs on the nodes if all its arms do, and anything else on the receiving node.
 func (q *query) planArms(filters []formula) (*relation, error) {
+	if names := repeatedNames(q.columns); len(names) > 0 { // In later arms they may have different values.
+		return nil, obstacle("two columns called %.100s", names[0])
+	}
 	arms, armFilters := make([]*relation, len(q.arms)), make([][]formula, len(q.arms))
 	union := &relation{work: "unites queries"}
 	for i, arm := range q.arms {

@@ -120,10 +120,13 @@ func Make(in Inputs, q *resolve.Query) (Plan, error) {
 	}
 	var plan Plan
 	if result.shared() {
-		if plan.Output, err = result.gather(nil); err != nil {
+		g, err := result.gather(nil)
+		if err != nil {
 			return Plan{}, err
 		}
-		result.sql = readColumns(result.columns, Piece{Gather: plan.Output})
+		if result.sql = readColumns(result.columns, Piece{Gather: g}); p.changes.With(settings.OfResult) == "" {
+			plan.Output = g
+		}
 	}
 	before, after := parse.Span{To: span.From}, parse.Span{From: span.To, To: doc.Len()}
 	plan.Statement = join(doc.render(before, nil), " ", result.sql, " ", doc.render(after, nil))

@@ -22,7 +22,7 @@ type Grammar struct{}
 
 // Highlight implements parse.Grammar.
 func (Grammar) Highlight(ctx context.Context, sql string, params url.Values) ([]engine.Highlighted, error) {
-	e, err := sharedEngine()
+	e, err := Engine()
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (Grammar) Highlight(ctx context.Context, sql string, params url.Values) ([]
 
 // ExplainAST implements parse.Grammar.
 func (Grammar) ExplainAST(ctx context.Context, sql string, params url.Values) ([]string, error) {
-	e, err := sharedEngine()
+	e, err := Engine()
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (Grammar) ExplainAST(ctx context.Context, sql string, params url.Values) ([
 
 // Format implements parse.Grammar.
 func (Grammar) Format(ctx context.Context, sql string) (string, error) {
-	e, err := sharedEngine()
+	e, err := Engine()
 	if err != nil {
 		return "", err
 	}
@@ -57,7 +57,8 @@ func Main(m *testing.M) {
 
 var cleanups []func()
 
-var sharedEngine = sync.OnceValues(func() (*engine.Engine, error) {
+// Engine returns the one that a test binary shares.
+var Engine = sync.OnceValues(func() (*engine.Engine, error) {
 	ctx := context.Background()
 	library, err := enginelib.Find(ctx, "", os.Stderr)
 	if err != nil {
