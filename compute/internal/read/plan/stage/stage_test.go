@@ -134,18 +134,18 @@ func TestOnlyRowsThatNeedNoLastStepAreAnOutput(t *testing.T) {
 
 func TestWhatIsNotKnownStaysOnOneNode(t *testing.T) {
 	for sql, want := range map[string]string{
-		"SELECT rowNumberInAllBlocks() FROM events":                                                 "the function rowNumberInAllBlocks",
-		"SELECT * FROM events SAMPLE 1000":                                                          "SAMPLE by row count",
-		"SELECT _part FROM events":                                                                  "the virtual column _part",
-		"SELECT * FROM events PASTE JOIN users":                                                     "PASTE JOIN",
-		"SELECT * FROM merge('events')":                                                             "merge()",
-		"FROM events SELECT id":                                                                     "begins with FROM",
-		"SELECT * FROM (SELECT id FROM events SETTINGS limit = 1)":                                  "the setting limit",
-		"SELECT id FROM events SETTINGS enable_analyzer = 0":                                        "the setting enable_analyzer",
-		"SELECT * FROM (SELECT id FROM events), (SELECT 1 AS id) ?joined_subquery_requires_alias=0": "two columns called id",
-		"SELECT id, id FROM events UNION ALL SELECT id, user FROM events":                           "two columns called id",
-		"WITH a AS (SELECT * FROM events), events AS (SELECT 1) SELECT * FROM a":                    "not yet defined",
-		"WITH 1 AS id SELECT id FROM users UNION ALL SELECT id FROM events":                         "several arms",
+		"SELECT rowNumberInAllBlocks() FROM events":                "the function rowNumberInAllBlocks",
+		"SELECT * FROM events SAMPLE 1000":                         "SAMPLE by row count",
+		"SELECT _part FROM events":                                 "the virtual column _part",
+		"SELECT * FROM events PASTE JOIN users":                    "PASTE JOIN",
+		"SELECT * FROM merge('events')":                            "merge()",
+		"FROM events SELECT id":                                    "begins with FROM",
+		"SELECT * FROM (SELECT id FROM events SETTINGS limit = 1)": "the setting limit",
+		"SELECT id FROM events SETTINGS enable_analyzer = 0":       "the setting enable_analyzer",
+		"SELECT * FROM (SELECT id FROM events), (SELECT toUInt64(1) AS id) ?joined_subquery_requires_alias=0": "two columns called id",
+		"SELECT id, id FROM events UNION ALL SELECT id, user FROM events":                                     "two columns called id",
+		"WITH a AS (SELECT * FROM events), events AS (SELECT 1) SELECT * FROM a":                              "not yet defined",
+		"WITH 1 AS id SELECT id FROM users UNION ALL SELECT id FROM events":                                   "several arms",
 	} {
 		var obstacle *stage.Obstacle
 		if p, err := plan(t, sql); !errors.As(err, &obstacle) || !strings.Contains(obstacle.What, want) {
