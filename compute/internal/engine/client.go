@@ -30,6 +30,8 @@ type Request struct {
 	Header http.Header
 	// Outside lets it reach outside sources, such as s3() and url().
 	Outside bool
+	// Earlier is what other statements have done for the same query. The reply's summary includes it.
+	Earlier Summary
 }
 
 func (r Request) user() string {
@@ -49,7 +51,21 @@ func (e *Engine) Do(ctx context.Context, r Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.Earlier.AddTo(resp.Header)
 	return resp, nil
+}
+
+// Insert is Do for an INSERT … SELECT, and returns how much it did.
+func (e *Engine) Insert(ctx context.Context, r Request) (Summary, error) {
+	resp, err := e.Do(ctx, r)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer resp.Body.Close()
+	if _, err := io.Copy(io.Discard, Result(resp)); err != nil {
+		return Summary{}, brokenOff(ctx, err)
+	}
+	return SummaryOf(resp.Header), nil
 }
 
 // Run is Do for a user's statement that has no result.
@@ -79,11 +95,25 @@ func (e *Engine) ExecWith(ctx context.Context, settings url.Values, statements .
 // Remote returns the table engine that reads database.table on the engines with these IDs, as the restricted user.
 func (e *Engine) Remote(engines []string, database, table string) (string, error) {
 	addresses, err := e.addresses(engines)
+	return "Remote(" + e.remoteArguments(addresses, database, table) + ")", err
+}
+
+// Scatter returns the table engine that passes inserted rows on to database.table on the engines with these IDs. shard is an expression
+// that gives the index of a row's engine. Without one, each engine gets every row.
+func (e *Engine) Scatter(engines []string, database, table, shard string) (string, error) {
+	addresses, err := e.addresses(engines)
+	if shard == "" { // They are replicas of one shard.
+		return "Remote(" + e.remoteArguments(strings.ReplaceAll(addresses, ",", "|"), database, table) + ")", err
+	}
+	return "Remote(" + e.remoteArguments(addresses, database, table) + ", toUInt32(" + shard + "))", err
+}
+
+func (e *Engine) remoteArguments(addresses, database, table string) string {
 	args := []string{addresses, database, table, restrictedUser, e.cfg.password(restrictedUser)}
 	for i, arg := range args {
 		args[i] = sqltext.Quote(arg)
 	}
-	return "Remote(" + strings.Join(args, ", ") + ")", err
+	return strings.Join(args, ", ")
 }
 
 // DictionarySource returns the clause that fills a dictionary from this engine, as the restricted user.

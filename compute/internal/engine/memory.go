@@ -79,5 +79,8 @@ func (e *Engine) MemoryByQuery(ctx context.Context) (map[string]uint64, error) {
 	for _, row := range rows {
 		used[row.Name] = row.Value
 	}
+	for x := range e.tracked() {
+		x.charge(used, x.InMemory.Load())
+	}
 	return used, err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -29,6 +30,8 @@ type Engine struct {
 	timeZone  string
 	// drops has the scratch databases that are being dropped.
 	drops *tasks.Group
+	// exchanged has each *Exchanged of Track as a key.
+	exchanged sync.Map
 }
 
 // Ping fails if the engine does not answer before ctx ends.

@@ -3,10 +3,12 @@ package engine
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/tidehouse/tidehouse/internal/storage/layout"
+	"github.com/tidehouse/tidehouse/internal/watched"
 )
 
 // NewScratch creates a database that users' SQL may write to, and returns a function that drops it in the
@@ -18,8 +20,38 @@ func (e *Engine) NewScratch(ctx context.Context) (name string, drop func(), err 
 	return name, drop, e.Exec(ctx, "CREATE DATABASE "+name+" ENGINE = Atomic")
 }
 
+// exchangePrefix starts the databases of exchanges.
+const exchangePrefix = scratchPrefix + "x"
+
 // NewExchangeDatabase returns a name that no user can guess, for a database in which users' SQL may read and fill tables.
-func NewExchangeDatabase() string { return scratchPrefix + "x" + layout.NewID() }
+func NewExchangeDatabase() string { return exchangePrefix + layout.NewID() }
+
+// DropExchanges drops a database of NewExchangeDatabase in the background, with its files, and stops whatever still works on it.
+func (e *Engine) DropExchanges(name string) {
+	e.drops.Go(func(ctx context.Context) {
+		e.dropScratch(ctx, name)
+		// In a database whose engine is Memory, the drop waits for no INSERT, and leaves the files of a table that could not be created.
+		for {
+			running, err := One(Select[uint64](ctx, e, "SELECT count() FROM system.processes WHERE "+usersOf(name)))
+			if err == nil && running == 0 {
+				break
+			}
+			_ = e.Exec(ctx, "KILL QUERY WHERE "+usersOf(name)+" ASYNC") // If this fails, the next round tries again.
+			if !watched.Receive(ctx, time.After(killEvery)) {
+				return
+			}
+		}
+		_ = os.RemoveAll(e.memoryFolder(name)) // What is left goes with the engine's folder.
+	})
+}
+
+// killEvery is how often the users of a database that is being dropped are told to end.
+const killEvery = 250 * time.Millisecond
+
+// usersOf returns the condition on system.processes for users' statements that name a database.
+func usersOf(database string) string {
+	return fmt.Sprintf("user != '%s' AND position(query, '%s') > 0", adminUser, database)
+}
 
 // ScratchID returns the random part of a name that NewScratch may have made, or "" for any other name.
 func ScratchID(name string) string {
@@ -29,20 +61,24 @@ func ScratchID(name string) string {
 	return ""
 }
 
-// dropScratch ignores errors, which come only when the engine is gone, and the database with it.
+// dropScratch keeps trying, since an engine that is short of memory may refuse. ctx ends with the engine.
 func (e *Engine) dropScratch(ctx context.Context, name string) {
 	dropped := make(chan struct{})
 	go func() {
 		defer close(dropped)
-		_ = e.Exec(ctx, "DROP DATABASE IF EXISTS "+name+" SYNC")
+		for e.Exec(ctx, "DROP DATABASE IF EXISTS "+name+" SYNC") != nil {
+			if !watched.Receive(ctx, time.After(time.Second)) {
+				return
+			}
+		}
 	}()
 	// The drop waits for writers, and the engine does not stop one just because its connection has closed.
 	for {
 		select {
 		case <-dropped:
 			return
-		case <-time.After(250 * time.Millisecond):
-			_ = e.Exec(ctx, fmt.Sprintf("KILL QUERY WHERE user != '%s' AND position(query, '%s') > 0 ASYNC", adminUser, name))
+		case <-time.After(killEvery):
+			_ = e.Exec(ctx, "KILL QUERY WHERE "+usersOf(name)+" ASYNC")
 		}
 	}
 }

@@ -18,6 +18,8 @@ type Wire interface {
 	// Insert runs an INSERT, and succeeds only if the client's data came whole. Before it passes on more of
 	// that, it calls pace, which waits while the insert must pause.
 	Insert(ctx context.Context, e *Engine, r Request, pace func() error) (Summary, error)
+	// Report tells the client of work that was done for its statement in another way.
+	Report(Summary) error
 }
 
 // Summary is how much a statement did.
@@ -43,6 +45,29 @@ func (s Summary) Header() http.Header {
 	header := http.Header{}
 	header.Set("X-ClickHouse-Summary", string(text))
 	return header
+}
+
+// Plus returns the sum of two statements' counts, and the memory of the larger.
+func (s Summary) Plus(other Summary) Summary {
+	return Summary{
+		ReadRows: s.ReadRows + other.ReadRows, ReadBytes: s.ReadBytes + other.ReadBytes,
+		WrittenRows: s.WrittenRows + other.WrittenRows, WrittenBytes: s.WrittenBytes + other.WrittenBytes,
+		ResultRows: s.ResultRows + other.ResultRows, ResultBytes: s.ResultBytes + other.ResultBytes,
+		MemoryUsage: max(s.MemoryUsage, other.MemoryUsage),
+	}
+}
+
+// AddTo adds the counts to those in the header of the engine's reply, and keeps whatever else that says.
+func (s Summary) AddTo(header http.Header) {
+	if s == (Summary{}) {
+		return
+	}
+	fields := map[string]string{}
+	for _, h := range []http.Header{header, SummaryOf(header).Plus(s).Header()} {
+		_ = json.Unmarshal([]byte(h.Get("X-ClickHouse-Summary")), &fields)
+	}
+	text, _ := json.Marshal(fields)
+	header.Set("X-ClickHouse-Summary", string(text))
 }
 
 // Account returns the engine's user and password under which a request runs.

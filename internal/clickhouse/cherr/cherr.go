@@ -52,6 +52,9 @@ const (
 	MemoryLimitExceeded          Code = 241
 	NoSuchDataPart               Code = 232
 	TooManyParts                 Code = 252
+	TooManyRows                  Code = 158
+	TooManyBytes                 Code = 307
+	TooManyRowsOrBytes           Code = 396
 	Unfinished                   Code = 341
 	NotEnoughSpace               Code = 243
 	UnknownStatusOfInsert        Code = 319
@@ -119,6 +122,9 @@ var codes = map[Code]struct {
 	TooManyQueries:               {"TOO_MANY_SIMULTANEOUS_QUERIES", http.StatusInternalServerError},
 	Aborted:                      {"ABORTED", http.StatusInternalServerError},
 	NoSuchDataPart:               {"NO_SUCH_DATA_PART", http.StatusInternalServerError},
+	TooManyRows:                  {"TOO_MANY_ROWS", http.StatusInternalServerError},
+	TooManyBytes:                 {"TOO_MANY_BYTES", http.StatusInternalServerError},
+	TooManyRowsOrBytes:           {"TOO_MANY_ROWS_OR_BYTES", http.StatusInternalServerError},
 	TooManyParts:                 {"TOO_MANY_PARTS", http.StatusInternalServerError},
 	Unfinished:                   {"UNFINISHED", http.StatusInternalServerError},
 	MemoryLimitExceeded:          {"MEMORY_LIMIT_EXCEEDED", http.StatusInternalServerError},

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/engine/admission"
@@ -109,6 +112,20 @@ func (r *relay) Insert(ctx context.Context, e *engine.Engine, req engine.Request
 	return sum, err
 }
 
+// Report sends a Progress packet.
+func (r *relay) Report(sum engine.Summary) error {
+	var b proto.Buffer
+	fields := slices.Concat([]uint64{serverProgress, sum.ReadRows, sum.ReadBytes, sum.ReadRows},
+		make([]uint64, count(r.revision >= withTotalBytes)))
+	if r.revision >= withWrittenInProgress {
+		fields = append(fields, sum.WrittenRows, sum.WrittenBytes)
+	}
+	for _, n := range append(fields, make([]uint64, count(r.revision >= withElapsedInProgress))...) {
+		b.PutUVarInt(n)
+	}
+	return r.out.queue(b.Buf)
+}
+
 // pass reads the block of an insert's Data packet, and hands it to the engine. Its error is not the engine's.
 func (r *relay) pass(in *reader) error {
 	r.feed.begin("")
@@ -145,6 +162,11 @@ func (r *relay) sendQuery(conn net.Conn, packet []byte) {
 func (r *relay) run(ctx context.Context, e *engine.Engine, req engine.Request, result func(u *upstream, kind uint64, b *block) error) (sum engine.Summary, err error) {
 	if err := checkReadable(req); err != nil {
 		return sum, err
+	}
+	if sum = req.Earlier; sum != (engine.Summary{}) {
+		if err := r.Report(sum); err != nil {
+			return sum, err
+		}
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", e.Native)
 	if err != nil {

@@ -79,10 +79,8 @@ func TestAPinEndsInGoodOrderAndCloseDoesNotWaitForItsPeer(t *testing.T) {
 	node, pool, ended := &fakeNode{id: "b", released: make(chan error, 1)}, NewPool(secret.Set{}, nil), make(chan error, 1)
 	peer := serve(t, node)
 	ctx, release := context.WithCancel(t.Context())
-	select {
-	case <-pool.Pin(ctx, peer, nil, func(err error) { ended <- err }):
-	case err := <-ended:
-		t.Fatal(err)
+	if _, err := pool.Pin(ctx, peer, &clusterv1.PinRequest{}, func(err error) { ended <- err; release() }).Await(ctx); err != nil {
+		t.Fatal(<-ended)
 	}
 	release()
 	if err := <-node.released; !errors.Is(err, io.EOF) {

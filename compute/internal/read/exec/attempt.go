@@ -16,7 +16,7 @@ import (
 
 // NextAttempt decides, from the error with which Runner.Try ended under a, whether to run the statement again, and how. It never says
 // so for a statement that is not Repeatable, or of which a part is Delivered. Each further attempt gives up something that the last
-// one had, so there are at most four more than there are nodes.
+// one had, so there are at most five more than there are nodes.
 func NextAttempt(a scope.Attempt, err error) (next scope.Attempt, again bool) {
 	var failed *attemptError
 	if !errors.As(err, &failed) || errors.As(err, &Delivered{}) {
@@ -28,11 +28,13 @@ func NextAttempt(a scope.Attempt, err error) (next scope.Attempt, again bool) {
 	switch {
 	case failed.scrubbed:
 		next.Scrubbed = true
-	case failsOnOneNodeToo(err):
+	case failed.inMemory && cherr.Has(err, cherr.MemoryLimitExceeded):
+		next.Spill = true
+	case failsOnOneNodeToo(err) && !(failed.inExchange && comesOfExchanging(err)):
 		return a, false
 	case errors.As(err, &peer):
 		next.Avoid = append(slices.Clip(a.Avoid), peer.node)
-	case !a.Repeat && lostConnection(err): // The next attempt's pins will tell which node it was.
+	case !a.Repeat && (lostConnection(err) || failed.inExchange && lostTables(err)): // The next attempt's pins will tell which node it was.
 	default:
 		next.OneNode = true
 	}
@@ -44,6 +46,8 @@ func NextAttempt(a scope.Attempt, err error) (next scope.Attempt, again bool) {
 type attemptError struct {
 	err      error
 	scrubbed bool
+	// inExchange says that it failed before its exchanges had ended, and inMemory that some of those were not on disk.
+	inExchange, inMemory bool
 }
 
 func (e *attemptError) Error() string { return e.err.Error() }
@@ -81,4 +85,14 @@ func isUsersMistake(err error) bool {
 func lostConnection(err error) bool {
 	const attemptToReadAfterEOF, socketTimeout, allConnectionTriesFailed = 32, 209, 279
 	return cherr.Has(err, cherr.NetworkError, attemptToReadAfterEOF, socketTimeout, allConnectionTriesFailed)
+}
+
+// comesOfExchanging reports whether an error in an exchange may be due to the exchange, and not to the user's query or its limits.
+func comesOfExchanging(err error) bool {
+	return isUsersMistake(err) || lostTables(err) || cherr.Has(err, cherr.MemoryLimitExceeded)
+}
+
+// lostTables reports whether an exchange may have met a node that had given up on the query, and so was dropping its tables.
+func lostTables(err error) bool {
+	return cherr.Has(err, cherr.QueryWasCancelled, cherr.UnknownTable, cherr.UnknownDatabase)
 }

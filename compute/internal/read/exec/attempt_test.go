@@ -16,7 +16,10 @@ func TestNextAttempt(t *testing.T) {
 	spread := func(err error) error { return &attemptError{err: err} }
 	scrubbed := func(err error) error { return &attemptError{err: err, scrubbed: true} }
 	nodeB, network := &peerError{node: "b", err: errors.New("gone")}, cherr.New(cherr.NetworkError, "connection reset")
-	other := cherr.New(cherr.BadArguments, "something")
+	other, full := cherr.New(cherr.BadArguments, "something"), cherr.New(cherr.MemoryLimitExceeded, "full")
+	exchanging := func(code cherr.Code) error {
+		return &attemptError{err: cherr.New(code, "sending"), inExchange: true, inMemory: true}
+	}
 	for _, c := range []struct {
 		name string
 		last scope.Attempt
@@ -42,6 +45,13 @@ func TestNextAttempt(t *testing.T) {
 		{"the version is gone", scope.Attempt{}, spread(meta.ErrGone), nil},
 		{"a timeout", scope.Attempt{}, spread(cherr.New(cherr.TimeoutExceeded, "late")), nil},
 		{"no memory", scope.Attempt{}, spread(cherr.New(cherr.MemoryLimitExceeded, "full")), nil},
+		{"no memory beside exchanged rows", scope.Attempt{}, &attemptError{err: full, inMemory: true},
+			&scope.Attempt{Spill: true, Repeat: true}},
+		{"no memory to exchange on disk", scope.Attempt{Spill: true, Repeat: true}, &attemptError{err: full, inExchange: true},
+			&scope.Attempt{Spill: true, OneNode: true, Repeat: true}},
+		{"a receiver stops an exchange", scope.Attempt{}, exchanging(cherr.QueryWasCancelled), &scope.Attempt{Repeat: true}},
+		{"an exchange cannot be read", scope.Attempt{}, exchanging(cherr.SyntaxError), &scope.Attempt{OneNode: true, Repeat: true}},
+		{"an exchange takes too long", scope.Attempt{}, exchanging(cherr.TimeoutExceeded), nil},
 		{"killed", scope.Attempt{}, spread(cherr.New(cherr.QueryWasCancelled, "killed")), nil},
 		{"the user's typo", scope.Attempt{}, spread(cherr.New(cherr.SyntaxError, "at 1")), nil},
 		{"a peer cannot read the reprint", scope.Attempt{}, spread(cherr.New(cherr.SyntaxError, "Received from b")),

@@ -112,7 +112,7 @@ func (p *cachePolicy) isScan(ctx context.Context, b *Bound, columns []column) bo
 	defer cancel()
 	req := b.Request("")
 	sql, ok := selectOf(req.SQL)
-	if !ok || req.Outside {
+	if !ok || req.Outside || b.exchanges {
 		return true
 	}
 	maps.DeleteFunc(req.Params, func(name string, _ []string) bool {

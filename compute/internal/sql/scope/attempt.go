@@ -8,6 +8,8 @@ type Attempt struct {
 	OneNode bool
 	// Scrubbed says that the caches of the statement's tables have been checked for damage already.
 	Scrubbed bool
+	// Spill keeps the rows that nodes exchange on disk.
+	Spill bool
 	// Repeat says that an earlier run may not have ended in the engine yet.
 	Repeat bool
 }

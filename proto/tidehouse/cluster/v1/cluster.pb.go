@@ -3879,8 +3879,14 @@ func (*KillResponse) Descriptor() ([]byte, []int) {
 type PinRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The engine that the caller means to query. A node with another one refuses.
-	Engine        string      `protobuf:"bytes,1,opt,name=engine,proto3" json:"engine,omitempty"`
-	Snapshots     []*Snapshot `protobuf:"bytes,2,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
+	Engine    string           `protobuf:"bytes,1,opt,name=engine,proto3" json:"engine,omitempty"`
+	Snapshots []*Snapshot      `protobuf:"bytes,2,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
+	Exchanges *Exchanges       `protobuf:"bytes,3,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
+	Storage   *ExchangeStorage `protobuf:"bytes,4,opt,name=storage,proto3" json:"storage,omitempty"`
+	// What the node is asked to run may call the catalog's SQL functions.
+	SqlFunctions bool `protobuf:"varint,5,opt,name=sql_functions,json=sqlFunctions,proto3" json:"sql_functions,omitempty"`
+	// A request after the first has only this.
+	Wave          *Wave `protobuf:"bytes,6,opt,name=wave,proto3" json:"wave,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3929,8 +3935,40 @@ func (x *PinRequest) GetSnapshots() []*Snapshot {
 	return nil
 }
 
+func (x *PinRequest) GetExchanges() *Exchanges {
+	if x != nil {
+		return x.Exchanges
+	}
+	return nil
+}
+
+func (x *PinRequest) GetStorage() *ExchangeStorage {
+	if x != nil {
+		return x.Storage
+	}
+	return nil
+}
+
+func (x *PinRequest) GetSqlFunctions() bool {
+	if x != nil {
+		return x.SqlFunctions
+	}
+	return false
+}
+
+func (x *PinRequest) GetWave() *Wave {
+	if x != nil {
+		return x.Wave
+	}
+	return nil
+}
+
 type PinResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The query has failed on the node. This may come at any time, and is the last reply.
+	Exception *Exception `protobuf:"bytes,1,opt,name=exception,proto3" json:"exception,omitempty"`
+	// For a wave.
+	Sent          *Sent `protobuf:"bytes,2,opt,name=sent,proto3" json:"sent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3965,6 +4003,215 @@ func (*PinResponse) Descriptor() ([]byte, []int) {
 	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
 }
 
+func (x *PinResponse) GetException() *Exception {
+	if x != nil {
+		return x.Exception
+	}
+	return nil
+}
+
+func (x *PinResponse) GetSent() *Sent {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+// ExchangeStorage is where every node keeps the rows of a query's exchanges.
+type ExchangeStorage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names of the tables that are on disk. The others are in memory.
+	OnDisk []string `protobuf:"bytes,1,rep,name=on_disk,json=onDisk,proto3" json:"on_disk,omitempty"`
+	// The most that the rows may take on one node. On disk, 0 is no limit.
+	MemoryBytes   uint64 `protobuf:"varint,2,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	DiskBytes     uint64 `protobuf:"varint,3,opt,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExchangeStorage) Reset() {
+	*x = ExchangeStorage{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeStorage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeStorage) ProtoMessage() {}
+
+func (x *ExchangeStorage) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeStorage.ProtoReflect.Descriptor instead.
+func (*ExchangeStorage) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *ExchangeStorage) GetOnDisk() []string {
+	if x != nil {
+		return x.OnDisk
+	}
+	return nil
+}
+
+func (x *ExchangeStorage) GetMemoryBytes() uint64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *ExchangeStorage) GetDiskBytes() uint64 {
+	if x != nil {
+		return x.DiskBytes
+	}
+	return 0
+}
+
+// Wave asks a node to send its rows of some exchanges.
+type Wave struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Number uint32                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// The query's settings, in a URL's form.
+	Params string `protobuf:"bytes,2,opt,name=params,proto3" json:"params,omitempty"`
+	// The query may reach outside sources.
+	Outside       bool `protobuf:"varint,3,opt,name=outside,proto3" json:"outside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wave) Reset() {
+	*x = Wave{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wave) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wave) ProtoMessage() {}
+
+func (x *Wave) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wave.ProtoReflect.Descriptor instead.
+func (*Wave) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *Wave) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Wave) GetParams() string {
+	if x != nil {
+		return x.Params
+	}
+	return ""
+}
+
+func (x *Wave) GetOutside() bool {
+	if x != nil {
+		return x.Outside
+	}
+	return false
+}
+
+// Sent is what a node has read for a wave, and what that has added to the tables of all nodes.
+type Sent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReadRows      uint64                 `protobuf:"varint,1,opt,name=read_rows,json=readRows,proto3" json:"read_rows,omitempty"`
+	ReadBytes     uint64                 `protobuf:"varint,2,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
+	StoredRows    uint64                 `protobuf:"varint,3,opt,name=stored_rows,json=storedRows,proto3" json:"stored_rows,omitempty"`
+	StoredBytes   uint64                 `protobuf:"varint,4,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sent) Reset() {
+	*x = Sent{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sent) ProtoMessage() {}
+
+func (x *Sent) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sent.ProtoReflect.Descriptor instead.
+func (*Sent) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *Sent) GetReadRows() uint64 {
+	if x != nil {
+		return x.ReadRows
+	}
+	return 0
+}
+
+func (x *Sent) GetReadBytes() uint64 {
+	if x != nil {
+		return x.ReadBytes
+	}
+	return 0
+}
+
+func (x *Sent) GetStoredRows() uint64 {
+	if x != nil {
+		return x.StoredRows
+	}
+	return 0
+}
+
+func (x *Sent) GetStoredBytes() uint64 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
+}
+
 // Snapshot is the tables of one database that a query reads, at one version.
 type Snapshot struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3983,7 +4230,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3995,7 +4242,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4008,7 +4255,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -4061,7 +4308,7 @@ type Exchanges struct {
 
 func (x *Exchanges) Reset() {
 	*x = Exchanges{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4073,7 +4320,7 @@ func (x *Exchanges) String() string {
 func (*Exchanges) ProtoMessage() {}
 
 func (x *Exchanges) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4086,7 +4333,7 @@ func (x *Exchanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchanges.ProtoReflect.Descriptor instead.
 func (*Exchanges) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Exchanges) GetDatabase() string {
@@ -4134,7 +4381,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4146,7 +4393,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4159,7 +4406,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Exchange) GetTable() string {
@@ -4235,7 +4482,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4247,7 +4494,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4260,7 +4507,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Derived) GetKind() string {
@@ -4321,7 +4568,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4333,7 +4580,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4346,7 +4593,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -4398,7 +4645,7 @@ type LakeReading struct {
 
 func (x *LakeReading) Reset() {
 	*x = LakeReading{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4410,7 +4657,7 @@ func (x *LakeReading) String() string {
 func (*LakeReading) ProtoMessage() {}
 
 func (x *LakeReading) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4423,7 +4670,7 @@ func (x *LakeReading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeReading.ProtoReflect.Descriptor instead.
 func (*LakeReading) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *LakeReading) GetEngine() string {
@@ -4497,7 +4744,7 @@ type LakeFiles struct {
 
 func (x *LakeFiles) Reset() {
 	*x = LakeFiles{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4509,7 +4756,7 @@ func (x *LakeFiles) String() string {
 func (*LakeFiles) ProtoMessage() {}
 
 func (x *LakeFiles) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4522,7 +4769,7 @@ func (x *LakeFiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeFiles.ProtoReflect.Descriptor instead.
 func (*LakeFiles) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{63}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *LakeFiles) GetReader() []byte {
@@ -4606,7 +4853,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4618,7 +4865,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4631,7 +4878,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{64}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *Share) GetEngine() string {
@@ -4661,7 +4908,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4673,7 +4920,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4686,7 +4933,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{65}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -4718,7 +4965,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4730,7 +4977,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4743,7 +4990,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{66}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{69}
 }
 
 type RetireRequest struct {
@@ -4755,7 +5002,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4767,7 +5014,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4780,7 +5027,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{67}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -4798,7 +5045,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4810,7 +5057,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4823,7 +5070,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{68}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{71}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
@@ -5133,12 +5380,34 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\vKillRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\"\x0e\n" +
-	"\fKillResponse\"b\n" +
+	"\fKillResponse\"\xb7\x02\n" +
 	"\n" +
 	"PinRequest\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\tR\x06engine\x12<\n" +
-	"\tsnapshots\x18\x02 \x03(\v2\x1e.tidehouse.cluster.v1.SnapshotR\tsnapshots\"\r\n" +
-	"\vPinResponse\"\xc4\x01\n" +
+	"\tsnapshots\x18\x02 \x03(\v2\x1e.tidehouse.cluster.v1.SnapshotR\tsnapshots\x12=\n" +
+	"\texchanges\x18\x03 \x01(\v2\x1f.tidehouse.cluster.v1.ExchangesR\texchanges\x12?\n" +
+	"\astorage\x18\x04 \x01(\v2%.tidehouse.cluster.v1.ExchangeStorageR\astorage\x12#\n" +
+	"\rsql_functions\x18\x05 \x01(\bR\fsqlFunctions\x12.\n" +
+	"\x04wave\x18\x06 \x01(\v2\x1a.tidehouse.cluster.v1.WaveR\x04wave\"|\n" +
+	"\vPinResponse\x12=\n" +
+	"\texception\x18\x01 \x01(\v2\x1f.tidehouse.cluster.v1.ExceptionR\texception\x12.\n" +
+	"\x04sent\x18\x02 \x01(\v2\x1a.tidehouse.cluster.v1.SentR\x04sent\"l\n" +
+	"\x0fExchangeStorage\x12\x17\n" +
+	"\aon_disk\x18\x01 \x03(\tR\x06onDisk\x12!\n" +
+	"\fmemory_bytes\x18\x02 \x01(\x04R\vmemoryBytes\x12\x1d\n" +
+	"\n" +
+	"disk_bytes\x18\x03 \x01(\x04R\tdiskBytes\"P\n" +
+	"\x04Wave\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12\x16\n" +
+	"\x06params\x18\x02 \x01(\tR\x06params\x12\x18\n" +
+	"\aoutside\x18\x03 \x01(\bR\aoutside\"\x86\x01\n" +
+	"\x04Sent\x12\x1b\n" +
+	"\tread_rows\x18\x01 \x01(\x04R\breadRows\x12\x1d\n" +
+	"\n" +
+	"read_bytes\x18\x02 \x01(\x04R\treadBytes\x12\x1f\n" +
+	"\vstored_rows\x18\x03 \x01(\x04R\n" +
+	"storedRows\x12!\n" +
+	"\fstored_bytes\x18\x04 \x01(\x04R\vstoredBytes\"\xc4\x01\n" +
 	"\bSnapshot\x12;\n" +
 	"\x06tables\x18\x01 \x03(\v2#.tidehouse.cluster.v1.SnapshotTableR\x06tables\x127\n" +
 	"\aderived\x18\x02 \x03(\v2\x1d.tidehouse.cluster.v1.DerivedR\aderived\x12\x18\n" +
@@ -5276,7 +5545,7 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 74)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 77)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),                   // 0: tidehouse.cluster.v1.Reason
 	(Action)(0),                   // 1: tidehouse.cluster.v1.Action
@@ -5337,166 +5606,174 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*KillResponse)(nil),          // 56: tidehouse.cluster.v1.KillResponse
 	(*PinRequest)(nil),            // 57: tidehouse.cluster.v1.PinRequest
 	(*PinResponse)(nil),           // 58: tidehouse.cluster.v1.PinResponse
-	(*Snapshot)(nil),              // 59: tidehouse.cluster.v1.Snapshot
-	(*Exchanges)(nil),             // 60: tidehouse.cluster.v1.Exchanges
-	(*Exchange)(nil),              // 61: tidehouse.cluster.v1.Exchange
-	(*Derived)(nil),               // 62: tidehouse.cluster.v1.Derived
-	(*SnapshotTable)(nil),         // 63: tidehouse.cluster.v1.SnapshotTable
-	(*LakeReading)(nil),           // 64: tidehouse.cluster.v1.LakeReading
-	(*LakeFiles)(nil),             // 65: tidehouse.cluster.v1.LakeFiles
-	(*Share)(nil),                 // 66: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),         // 67: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),        // 68: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),         // 69: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),        // 70: tidehouse.cluster.v1.RetireResponse
-	nil,                           // 71: tidehouse.cluster.v1.PastResponse.LastNamesEntry
-	nil,                           // 72: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                           // 73: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	nil,                           // 74: tidehouse.cluster.v1.BucketTail.MovedEntry
-	nil,                           // 75: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	(*v1.Cursor)(nil),             // 76: tidehouse.store.v1.Cursor
-	(*v1.Member)(nil),             // 77: tidehouse.store.v1.Member
-	(*v1.Kept)(nil),               // 78: tidehouse.store.v1.Kept
-	(*v1.Placement)(nil),          // 79: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),           // 80: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),      // 81: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),           // 82: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),             // 83: tidehouse.store.v1.Record
-	(*v1.Table)(nil),              // 84: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),         // 85: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),               // 86: tidehouse.store.v1.Part
-	(v1.Cause)(0),                 // 87: tidehouse.store.v1.Cause
-	(*v1.Edit)(nil),               // 88: tidehouse.store.v1.Edit
-	(*v1.TableContent)(nil),       // 89: tidehouse.store.v1.TableContent
-	(*v1.AddParts)(nil),           // 90: tidehouse.store.v1.AddParts
-	(*v1.Op)(nil),                 // 91: tidehouse.store.v1.Op
-	(*Scan)(nil),                  // 92: tidehouse.cluster.v1.Scan
-	(*v1.Location)(nil),           // 93: tidehouse.store.v1.Location
-	(*HistoryRequest)(nil),        // 94: tidehouse.cluster.v1.HistoryRequest
-	(*PublishRequest)(nil),        // 95: tidehouse.cluster.v1.PublishRequest
-	(*CopyRequest)(nil),           // 96: tidehouse.cluster.v1.CopyRequest
-	(*HistoryResponse)(nil),       // 97: tidehouse.cluster.v1.HistoryResponse
-	(*PublishResponse)(nil),       // 98: tidehouse.cluster.v1.PublishResponse
-	(*CopyResponse)(nil),          // 99: tidehouse.cluster.v1.CopyResponse
+	(*ExchangeStorage)(nil),       // 59: tidehouse.cluster.v1.ExchangeStorage
+	(*Wave)(nil),                  // 60: tidehouse.cluster.v1.Wave
+	(*Sent)(nil),                  // 61: tidehouse.cluster.v1.Sent
+	(*Snapshot)(nil),              // 62: tidehouse.cluster.v1.Snapshot
+	(*Exchanges)(nil),             // 63: tidehouse.cluster.v1.Exchanges
+	(*Exchange)(nil),              // 64: tidehouse.cluster.v1.Exchange
+	(*Derived)(nil),               // 65: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),         // 66: tidehouse.cluster.v1.SnapshotTable
+	(*LakeReading)(nil),           // 67: tidehouse.cluster.v1.LakeReading
+	(*LakeFiles)(nil),             // 68: tidehouse.cluster.v1.LakeFiles
+	(*Share)(nil),                 // 69: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),         // 70: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),        // 71: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),         // 72: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),        // 73: tidehouse.cluster.v1.RetireResponse
+	nil,                           // 74: tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	nil,                           // 75: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                           // 76: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	nil,                           // 77: tidehouse.cluster.v1.BucketTail.MovedEntry
+	nil,                           // 78: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	(*v1.Cursor)(nil),             // 79: tidehouse.store.v1.Cursor
+	(*v1.Member)(nil),             // 80: tidehouse.store.v1.Member
+	(*v1.Kept)(nil),               // 81: tidehouse.store.v1.Kept
+	(*v1.Placement)(nil),          // 82: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),           // 83: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),      // 84: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),           // 85: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),             // 86: tidehouse.store.v1.Record
+	(*v1.Table)(nil),              // 87: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),         // 88: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),               // 89: tidehouse.store.v1.Part
+	(v1.Cause)(0),                 // 90: tidehouse.store.v1.Cause
+	(*v1.Edit)(nil),               // 91: tidehouse.store.v1.Edit
+	(*v1.TableContent)(nil),       // 92: tidehouse.store.v1.TableContent
+	(*v1.AddParts)(nil),           // 93: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),                 // 94: tidehouse.store.v1.Op
+	(*Scan)(nil),                  // 95: tidehouse.cluster.v1.Scan
+	(*v1.Location)(nil),           // 96: tidehouse.store.v1.Location
+	(*HistoryRequest)(nil),        // 97: tidehouse.cluster.v1.HistoryRequest
+	(*PublishRequest)(nil),        // 98: tidehouse.cluster.v1.PublishRequest
+	(*CopyRequest)(nil),           // 99: tidehouse.cluster.v1.CopyRequest
+	(*HistoryResponse)(nil),       // 100: tidehouse.cluster.v1.HistoryResponse
+	(*PublishResponse)(nil),       // 101: tidehouse.cluster.v1.PublishResponse
+	(*CopyResponse)(nil),          // 102: tidehouse.cluster.v1.CopyResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	76, // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
-	77, // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
-	12, // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
-	8,  // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
-	7,  // 4: tidehouse.cluster.v1.HeartbeatRequest.needs:type_name -> tidehouse.cluster.v1.Needs
-	78, // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
-	79, // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	79, // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
-	12, // 8: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
-	16, // 9: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
-	19, // 10: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	71, // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
-	20, // 12: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
-	21, // 13: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	79, // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	80, // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	81, // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	82, // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	83, // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	84, // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
-	22, // 20: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	85, // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	86, // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
-	25, // 23: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
-	87, // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
-	72, // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	73, // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	86, // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	74, // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
-	88, // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
-	32, // 30: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
-	0,  // 31: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	89, // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
-	37, // 33: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
-	40, // 34: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	75, // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	40, // 36: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	90, // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
-	44, // 38: tidehouse.cluster.v1.MutateRequest.groups:type_name -> tidehouse.cluster.v1.PartGroup
-	86, // 39: tidehouse.cluster.v1.PartGroup.parts:type_name -> tidehouse.store.v1.Part
-	46, // 40: tidehouse.cluster.v1.MutateResponse.changes:type_name -> tidehouse.cluster.v1.PartChange
-	86, // 41: tidehouse.cluster.v1.PartChange.results:type_name -> tidehouse.store.v1.Part
-	1,  // 42: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	91, // 43: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
-	40, // 44: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	51, // 45: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
-	54, // 46: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	92, // 47: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
-	92, // 48: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
-	59, // 49: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	63, // 50: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	62, // 51: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	61, // 52: tidehouse.cluster.v1.Exchanges.list:type_name -> tidehouse.cluster.v1.Exchange
-	84, // 53: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	66, // 54: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	64, // 55: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
-	65, // 56: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
-	22, // 57: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	16, // 58: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
-	27, // 59: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	29, // 60: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	93, // 61: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
-	6,  // 62: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	10, // 63: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
-	18, // 64: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	15, // 65: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	13, // 66: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	26, // 67: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	23, // 68: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
-	4,  // 69: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	30, // 70: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	2,  // 71: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
-	57, // 72: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	52, // 73: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	55, // 74: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	49, // 75: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	94, // 76: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
-	47, // 77: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	41, // 78: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
-	43, // 79: tidehouse.cluster.v1.PeerService.Mutate:input_type -> tidehouse.cluster.v1.MutateRequest
-	95, // 80: tidehouse.cluster.v1.PeerService.Publish:input_type -> tidehouse.cluster.v1.PublishRequest
-	96, // 81: tidehouse.cluster.v1.PeerService.Copy:input_type -> tidehouse.cluster.v1.CopyRequest
-	35, // 82: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	38, // 83: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	33, // 84: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	67, // 85: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	69, // 86: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	9,  // 87: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	11, // 88: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	19, // 89: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	17, // 90: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	14, // 91: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	28, // 92: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	24, // 93: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	5,  // 94: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	31, // 95: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	3,  // 96: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
-	58, // 97: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	53, // 98: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	56, // 99: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	50, // 100: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	97, // 101: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	48, // 102: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42, // 103: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	45, // 104: tidehouse.cluster.v1.PeerService.Mutate:output_type -> tidehouse.cluster.v1.MutateResponse
-	98, // 105: tidehouse.cluster.v1.PeerService.Publish:output_type -> tidehouse.cluster.v1.PublishResponse
-	99, // 106: tidehouse.cluster.v1.PeerService.Copy:output_type -> tidehouse.cluster.v1.CopyResponse
-	36, // 107: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	39, // 108: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	34, // 109: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	68, // 110: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	70, // 111: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	87, // [87:112] is the sub-list for method output_type
-	62, // [62:87] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	79,  // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
+	80,  // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	12,  // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
+	8,   // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
+	7,   // 4: tidehouse.cluster.v1.HeartbeatRequest.needs:type_name -> tidehouse.cluster.v1.Needs
+	81,  // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
+	82,  // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	82,  // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
+	12,  // 8: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
+	16,  // 9: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
+	19,  // 10: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
+	74,  // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	20,  // 12: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
+	21,  // 13: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
+	82,  // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	83,  // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	84,  // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	85,  // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	86,  // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	87,  // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	22,  // 20: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	88,  // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	89,  // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
+	25,  // 23: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
+	90,  // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
+	75,  // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	76,  // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	89,  // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	77,  // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
+	91,  // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	32,  // 30: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
+	0,   // 31: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
+	92,  // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
+	37,  // 33: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
+	40,  // 34: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	78,  // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	40,  // 36: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	93,  // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	44,  // 38: tidehouse.cluster.v1.MutateRequest.groups:type_name -> tidehouse.cluster.v1.PartGroup
+	89,  // 39: tidehouse.cluster.v1.PartGroup.parts:type_name -> tidehouse.store.v1.Part
+	46,  // 40: tidehouse.cluster.v1.MutateResponse.changes:type_name -> tidehouse.cluster.v1.PartChange
+	89,  // 41: tidehouse.cluster.v1.PartChange.results:type_name -> tidehouse.store.v1.Part
+	1,   // 42: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
+	94,  // 43: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	40,  // 44: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	51,  // 45: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	54,  // 46: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	95,  // 47: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
+	95,  // 48: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
+	62,  // 49: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	63,  // 50: tidehouse.cluster.v1.PinRequest.exchanges:type_name -> tidehouse.cluster.v1.Exchanges
+	59,  // 51: tidehouse.cluster.v1.PinRequest.storage:type_name -> tidehouse.cluster.v1.ExchangeStorage
+	60,  // 52: tidehouse.cluster.v1.PinRequest.wave:type_name -> tidehouse.cluster.v1.Wave
+	40,  // 53: tidehouse.cluster.v1.PinResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	61,  // 54: tidehouse.cluster.v1.PinResponse.sent:type_name -> tidehouse.cluster.v1.Sent
+	66,  // 55: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	65,  // 56: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	64,  // 57: tidehouse.cluster.v1.Exchanges.list:type_name -> tidehouse.cluster.v1.Exchange
+	87,  // 58: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	69,  // 59: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	67,  // 60: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
+	68,  // 61: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
+	22,  // 62: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	16,  // 63: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
+	27,  // 64: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	29,  // 65: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	96,  // 66: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
+	6,   // 67: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	10,  // 68: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
+	18,  // 69: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	15,  // 70: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	13,  // 71: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	26,  // 72: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	23,  // 73: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
+	4,   // 74: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	30,  // 75: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	2,   // 76: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
+	57,  // 77: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	52,  // 78: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	55,  // 79: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	49,  // 80: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	97,  // 81: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
+	47,  // 82: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41,  // 83: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	43,  // 84: tidehouse.cluster.v1.PeerService.Mutate:input_type -> tidehouse.cluster.v1.MutateRequest
+	98,  // 85: tidehouse.cluster.v1.PeerService.Publish:input_type -> tidehouse.cluster.v1.PublishRequest
+	99,  // 86: tidehouse.cluster.v1.PeerService.Copy:input_type -> tidehouse.cluster.v1.CopyRequest
+	35,  // 87: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38,  // 88: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33,  // 89: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	70,  // 90: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	72,  // 91: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,   // 92: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11,  // 93: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19,  // 94: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17,  // 95: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14,  // 96: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28,  // 97: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24,  // 98: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,   // 99: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31,  // 100: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,   // 101: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	58,  // 102: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	53,  // 103: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	56,  // 104: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	50,  // 105: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	100, // 106: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	48,  // 107: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	42,  // 108: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	45,  // 109: tidehouse.cluster.v1.PeerService.Mutate:output_type -> tidehouse.cluster.v1.MutateResponse
+	101, // 110: tidehouse.cluster.v1.PeerService.Publish:output_type -> tidehouse.cluster.v1.PublishResponse
+	102, // 111: tidehouse.cluster.v1.PeerService.Copy:output_type -> tidehouse.cluster.v1.CopyResponse
+	36,  // 112: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39,  // 113: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34,  // 114: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	71,  // 115: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	73,  // 116: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	92,  // [92:117] is the sub-list for method output_type
+	67,  // [67:92] is the sub-list for method input_type
+	67,  // [67:67] is the sub-list for extension type_name
+	67,  // [67:67] is the sub-list for extension extendee
+	0,   // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -5525,7 +5802,7 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   74,
+			NumMessages:   77,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -510,8 +510,8 @@ const (
 //
 // PeerService is what compute nodes ask of each other.
 type PeerServiceClient interface {
-	// Pin makes a snapshot readable in the node's engine, replies once, and holds it until the call ends.
-	// The caller sends one request, and closes its side once it will use no more results.
+	// Pin makes snapshots readable in the node's engine, creates the tables of exchanges, and holds all that until the call ends.
+	// Each request gets a reply, and each after the first is for a wave. The caller closes its side once it will use no more results.
 	Pin(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PinRequest, PinResponse], error)
 	// Queries lists the statements that clients have sent to the node.
 	Queries(ctx context.Context, in *QueriesRequest, opts ...grpc.CallOption) (*QueriesResponse, error)
@@ -690,8 +690,8 @@ func (c *peerServiceClient) Scrub(ctx context.Context, in *ScrubRequest, opts ..
 //
 // PeerService is what compute nodes ask of each other.
 type PeerServiceServer interface {
-	// Pin makes a snapshot readable in the node's engine, replies once, and holds it until the call ends.
-	// The caller sends one request, and closes its side once it will use no more results.
+	// Pin makes snapshots readable in the node's engine, creates the tables of exchanges, and holds all that until the call ends.
+	// Each request gets a reply, and each after the first is for a wave. The caller closes its side once it will use no more results.
 	Pin(grpc.BidiStreamingServer[PinRequest, PinResponse]) error
 	// Queries lists the statements that clients have sent to the node.
 	Queries(context.Context, *QueriesRequest) (*QueriesResponse, error)
