@@ -13,22 +13,35 @@ import (
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
-// Produce does a share of another node's insert from files, with its user's grants and settings. That node has admitted the
-// statement, and its hold is from before this call, and so keeps the packs.
+// Produce does a share of another node's insert. That node has admitted the statement, and its hold is from before this call, and so
+// keeps the packs.
 func (d *Door) Produce(ctx context.Context, backend *Backend, share *clusterv1.ProduceRequest) *clusterv1.ProduceResponse {
-	req, err := shareRequest(share)
 	var resp *clusterv1.ProduceResponse
-	if err == nil {
-		x := &execution{door: d, backend: backend, req: req, parsed: parse.New(req.Input.SQL)}
-		err = x.recorded(ctx, func(ctx context.Context) (err error) {
-			resp, err = x.produce(ctx, insert.Share{From: string(share.FromPath), To: string(share.ToPath)})
-			return engine.UnmaskError(err, share.Database)
-		})
+	var err error
+	if share.Output != nil {
+		resp, err = backend.Inserts.ProduceOutput(ctx, share.Output)
+	} else {
+		resp, err = d.produceFiles(ctx, backend, share)
 	}
 	if err != nil {
 		return &clusterv1.ProduceResponse{Exception: cherr.Encode(err)}
 	}
 	return resp
+}
+
+// produceFiles does a share of an insert from files, with its user's grants and settings.
+func (d *Door) produceFiles(ctx context.Context, backend *Backend, share *clusterv1.ProduceRequest) (*clusterv1.ProduceResponse, error) {
+	req, err := shareRequest(share)
+	if err != nil {
+		return nil, err
+	}
+	var resp *clusterv1.ProduceResponse
+	x := &execution{door: d, backend: backend, req: req, parsed: parse.New(req.Input.SQL)}
+	err = x.recorded(ctx, func(ctx context.Context) (err error) {
+		resp, err = x.produce(ctx, insert.Share{From: string(share.FromPath), To: string(share.ToPath)})
+		return engine.UnmaskError(err, share.Database)
+	})
+	return resp, err
 }
 
 // shareRequest returns the request that the other node got. That node has checked the password.

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -149,5 +150,5 @@ func (x *execution) runWave(ctx context.Context, b *Bound, number uint32) error 
 	if err != nil {
 		return err
 	}
-	return b.Spend(append(others, own)...)
+	return cmp.Or(b.Spend(append(others, own)...), b.allowance.CheckTime(time.Now()))
 }

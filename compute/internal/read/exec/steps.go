@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"net/url"
 	"time"
 
@@ -15,10 +16,17 @@ func (b *Bound) StepParams() url.Values {
 	return params
 }
 
-// Spend counts such a step, with what each node has done in it. It fails if the query has passed a limit on its time or its reading.
-func (b *Bound) Spend(step ...*clusterv1.Sent) error {
-	if err := b.allowance.Spend(step...); err != nil {
-		return err
+// Spend counts such a step, with what each node has done in it. It fails if the query has passed a limit on its reading.
+func (b *Bound) Spend(step ...*clusterv1.Sent) error { return b.allowance.Spend(step...) }
+
+// WithSnapshots pins snapshots on this node, in their order, for as long as run takes.
+func (r *Runner) WithSnapshots(ctx context.Context, snapshots []*clusterv1.Snapshot, run func() error) error {
+	for _, spec := range snapshots {
+		pin, err := r.cfg.Snapshots.Pin(ctx, spec)
+		if err != nil {
+			return err
+		}
+		defer pin.Release()
 	}
-	return b.allowance.CheckTime(time.Now())
+	return run()
 }

@@ -26,3 +26,22 @@ func (s *Statement) StepParams() url.Values {
 	})
 	return params
 }
+
+// ColumnList returns an INSERT's list of columns as it is written, with its brackets, or "" if it has none. plain is false for one that
+// has more than names, such as (* EXCEPT a).
+func (q *Query) ColumnList() (list string, plain bool) {
+	t, open := q.text, q.target.To
+	first := open
+	for t.At(first).Is("(") {
+		first++
+	}
+	// A query may be in brackets too. Its first word is no column's name if a name or a value follows.
+	if first != open+1 || t.At(first).Is("SELECT", "WITH", "FROM") && !t.At(first+1).Is(",", ")", ".") {
+		return "", true
+	}
+	plain = true
+	for i := first; i < t.Skip(open)-1; i += 2 {
+		plain = plain && t.At(i).IsName() && t.At(i+1).Is(",", ")")
+	}
+	return t.Slice(open, t.Skip(open)), plain
+}

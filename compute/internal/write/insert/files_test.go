@@ -83,7 +83,7 @@ func TestSharesAreJoinedOnlyIfAllNodesSawTheSameTables(t *testing.T) {
 		return &storev1.AddParts{TableId: "t", SchemaVersion: 1, Parts: partsIn(partition)}
 	}
 	u := own()
-	if err := u.appendShares([]*clusterv1.ProduceResponse{reply(same("second")), reply(same("third"))}); err != nil {
+	if err := u.appendShares([]*clusterv1.ProduceResponse{reply(same("second")), reply(same("third"))}, engine.Summary{}, nil); err != nil {
 		t.Fatal(err)
 	}
 	var order []string
@@ -98,7 +98,7 @@ func TestSharesAreJoinedOnlyIfAllNodesSawTheSameTables(t *testing.T) {
 		"another table":      reply(&storev1.AddParts{TableId: "u", SchemaVersion: 1}),
 		"one more view":      reply(same("second"), &storev1.AddParts{TableId: "v", SchemaVersion: 1}),
 	} {
-		if err := own().appendShares([]*clusterv1.ProduceResponse{other}); !errors.Is(err, scope.ErrRace) {
+		if err := own().appendShares([]*clusterv1.ProduceResponse{other}, engine.Summary{}, nil); !errors.Is(err, scope.ErrRace) {
 			t.Errorf("%s: got %v, want a race", name, err)
 		}
 	}

@@ -70,7 +70,7 @@ type Input struct {
 	Table *meta.Table
 	Rows  Rows
 	// Client is set if the statement is just as a client sent it, and nil if we wrote it. Only a client's own insert is compared
-	// with earlier ones by its rows, batched with others, or spread over nodes.
+	// with earlier ones by its rows, batched with others, or has its files shared among nodes.
 	Client *Client
 	// Consuming says that Table is a Kafka or Iceberg table, and that the rows come from its source. Nothing else may write to one.
 	Consuming bool
@@ -102,7 +102,7 @@ type Result struct {
 	Version uint64
 	// Duplicate says that some or all of the rows were left out, because the insert repeats an earlier one.
 	Duplicate bool
-	// Nodes is how many nodes shared the insert's files, or 0 if it was not spread.
+	// Nodes is how many nodes made the insert's parts, or 0 if just this one did.
 	Nodes int
 }
 

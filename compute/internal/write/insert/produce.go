@@ -2,7 +2,6 @@ package insert
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -15,8 +14,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
-	"github.com/tidehouse/tidehouse/compute/internal/write/scratch"
-	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
+	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -28,7 +26,7 @@ type Upload struct {
 	parts [][]*storev1.Part
 	// header is the engine's reply.
 	header http.Header
-	// nodes is how many nodes shared the insert's files, or 0 if it was not spread.
+	// nodes is how many nodes made its parts, or 0 if just this one did.
 	nodes int
 	// dedup says which of the tables remember the insert, and id is what they remember it by.
 	dedup dedupPlan
@@ -56,7 +54,7 @@ func (p *Pipeline) Produce(ctx context.Context, ticket *meta.Ticket, in Input) (
 	return upload, err
 }
 
-// produce runs an insert on this node, for its table and all that materialized views feed from it, and uploads their parts.
+// produce runs an insert, for its table and all that materialized views feed from it, and uploads their parts.
 func (p *Pipeline) produce(ctx context.Context, ticket *meta.Ticket, in Input) (*Upload, error) {
 	graph, err := newViewGraph(ctx, in)
 	if err != nil {
@@ -79,59 +77,37 @@ func (p *Pipeline) produce(ctx context.Context, ticket *meta.Ticket, in Input) (
 	if err := in.CheckUnwritten(q.Feeds...); err != nil {
 		return nil, err
 	}
-	hash := upload.dedup.any() && q.MayBeHashed()
-	inserted, err := p.write(ctx, ticket, in, q, graph, hash)
-	if err != nil {
-		return nil, err
-	}
-	upload.parts, upload.header = inserted.Parts, inserted.Header
-	upload.markUnindexed(in.Settings)
-	if hash {
-		upload.id = newContentID(comparedColumns(q, in.Table.Def, p.cfg.Functions.Deterministic), inserted.Hashes)
-	}
-	return upload, nil
-}
-
-// write has the engine run the statement q on scratch copies of a graph's tables. hash asks for the hashes of the inserted rows.
-func (p *Pipeline) write(
-	ctx context.Context, ticket *meta.Ticket, in Input, q *resolve.Query, graph *viewGraph, hash bool,
-) (inserted scratch.Inserted, err error) {
-	defs, mode := graph.defs(), exec.Repeatable
+	mode := exec.Repeatable
 	if in.Rows.fromClient() {
 		mode = exec.Once
 	}
-	err = p.cfg.Runner.Try(ctx, in.Source, q, mode, in.Attempt, func(ctx context.Context, b *exec.Bound) (err error) {
+	err = p.cfg.Runner.Try(ctx, in.Source, q, mode, in.Attempt, func(ctx context.Context, b *exec.Bound) error {
 		in.NoteStart(q, b.Nodes)
-		in.Hold.Fills(defs)
+		in.Hold.Fills(upload.defs)
 		in.Hold.Narrow(in.Head, q.TableIDs()...)
-		prepare := func(databases []string) (engine.Request, error) {
-			req := engineRequest(b, sqltext.Name(databases[0], defs[0].Name), in.Rows.Data)
-			return req, p.createViews(ctx, graph, databases, b.Feeds)
-		}
-		inserted, err = p.cfg.Writer.Insert(ctx, ticket, scratch.Insert{Tables: defs, Hash: hash, Wire: in.Rows.Wire, Prepare: prepare})
-		return err
+		return p.write(ctx, ticket, in, b, upload, newInsertion(graph, b.Feeds))
 	})
-	return inserted, err
+	if err != nil {
+		return nil, err
+	}
+	upload.markUnindexed(in.Settings)
+	return upload, nil
 }
 
-// createViews makes each edge of a graph a materialized view in the engine. databases has that of each table's scratch copy, and
-// bound has one entry for each of the graph's queries.
-func (p *Pipeline) createViews(ctx context.Context, graph *viewGraph, databases []string, bound []*exec.Bound) error {
-	table := func(i int) string { return sqltext.Name(databases[i], graph.tables[i].Def.Name) }
-	for i, e := range graph.edges {
-		query, current := "SELECT * FROM "+table(e.from), engine.EmptyDatabase
-		if e.query != nil {
-			bound[0].SetBlock(databases[e.from])
-			query, current = bound[0].Render(""), bound[0].Current()
-			bound = bound[1:]
-		}
-		user, _ := p.cfg.Engine.Account(engine.Request{Outside: e.query != nil && e.query.Outside})
-		name := sqltext.Name(databases[e.from], fmt.Sprint(engine.Prefix, "feed_", i))
-		create := "CREATE MATERIALIZED VIEW " + name + " TO " + table(e.to) + " " + e.columns +
-			" DEFINER = " + user + " SQL SECURITY DEFINER AS " + query
-		if err := p.cfg.Engine.ExecIn(ctx, current, create); err != nil {
-			return err
-		}
+// write has a bound INSERT run, on this node or on all that have its rows, and gives upload the parts.
+func (p *Pipeline) write(ctx context.Context, ticket *meta.Ticket, in Input, b *exec.Bound, upload *Upload, ins *clusterv1.Insertion) error {
+	hash := upload.dedup.any() && b.Query.MayBeHashed() // An insert's hashes depend on the order of all its rows.
+	if others := p.writers(b, upload.defs[0]); len(others) > 0 && !hash {
+		return p.writeOutput(ctx, ticket, in, b, others, upload, ins)
+	}
+	request := func(table string) engine.Request { return engineRequest(b, table, in.Rows.Data) }
+	inserted, err := p.runInsertion(ctx, ticket, ins, engineInsert{request: request, hash: hash, wire: in.Rows.Wire})
+	if err != nil {
+		return err
+	}
+	upload.parts, upload.header = inserted.Parts, inserted.Header
+	if hash {
+		upload.id = newContentID(comparedColumns(b.Query, in.Table.Def, p.cfg.Functions.Deterministic), inserted.Hashes)
 	}
 	return nil
 }

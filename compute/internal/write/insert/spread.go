@@ -39,22 +39,15 @@ func (p *Pipeline) produceSpread(ctx context.Context, ticket *meta.Ticket, in In
 		return p.produce(ctx, ticket, in)
 	}
 	var upload *Upload
-	replies := make([]*clusterv1.ProduceResponse, len(shares)-1)
-	g, running := errgroup.WithContext(ctx)
-	g.Go(func() (err error) {
-		upload, err = p.Produce(running, ticket, shares[0].of(in, files))
+	own := func(ctx context.Context) (err error) {
+		upload, err = p.Produce(ctx, ticket, shares[0].of(in, files))
 		return err
-	})
-	for i, share := range shares[1:] {
-		g.Go(func() (err error) {
-			replies[i], err = p.askPeer(running, others[i], in, share)
-			return err
-		})
 	}
-	err := g.Wait()
-	for _, reply := range replies {
-		ticket.Adopt(reply.GetPacks())
+	var requests []*clusterv1.ProduceRequest
+	for _, share := range shares[1:] {
+		requests = append(requests, shareRequest(in, share))
 	}
+	replies, err := p.produceWithPeers(ctx, ticket, own, others, requests)
 	if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -63,7 +56,28 @@ func (p *Pipeline) produceSpread(ctx context.Context, ticket *meta.Ticket, in In
 		return nil, err
 	}
 	in.Entry.Note(func(q *clusterv1.Query) { q.Nodes = uint32(len(shares)) })
-	return upload, upload.appendShares(replies)
+	return upload, upload.appendShares(replies, engine.Summary{}, in.Rows.Wire)
+}
+
+// produceWithPeers calls own while the first of some other nodes each serve a request. If one fails, all are stopped. Either way, the
+// ticket gets the packs of those that have replied.
+func (p *Pipeline) produceWithPeers(
+	ctx context.Context, ticket *meta.Ticket, own func(context.Context) error, nodes []*storev1.Member, requests []*clusterv1.ProduceRequest,
+) ([]*clusterv1.ProduceResponse, error) {
+	replies := make([]*clusterv1.ProduceResponse, len(requests))
+	g, running := errgroup.WithContext(ctx)
+	g.Go(func() error { return own(running) })
+	for i, req := range requests {
+		g.Go(func() (err error) {
+			replies[i], err = p.askPeer(running, nodes[i], req)
+			return err
+		})
+	}
+	err := g.Wait()
+	for _, reply := range replies {
+		ticket.Adopt(reply.GetPacks())
+	}
+	return replies, err
 }
 
 // spreadableFiles returns the files of an insert whose form lets other nodes read some of them, or else nil.
@@ -74,25 +88,33 @@ func spreadableFiles(in Input) *resolve.FileInsert {
 	return in.FileInsert()
 }
 
-// askPeer has another node make and upload the parts for a share. That node reads the statement as the client sent it.
-func (p *Pipeline) askPeer(ctx context.Context, node *storev1.Member, in Input, share Share) (*clusterv1.ProduceResponse, error) {
+// shareRequest asks another node for a share of files. That node reads the statement as the client sent it.
+func shareRequest(in Input, share Share) *clusterv1.ProduceRequest {
+	origin := in.Client.Origin
+	params := maps.Clone(origin.Input.Params)
+	params.Del("query_id")
+	return &clusterv1.ProduceRequest{
+		User: origin.User, AccountId: origin.AccountID, SessionParams: origin.SessionParams,
+		Sql: []byte(origin.Input.SQL), Database: in.Database, Params: params.Encode(),
+		FromPath: []byte(share.From), ToPath: []byte(share.To),
+	}
+}
+
+// askPeer has another node make and upload some parts.
+func (p *Pipeline) askPeer(ctx context.Context, node *storev1.Member, req *clusterv1.ProduceRequest) (*clusterv1.ProduceResponse, error) {
 	peer, err := p.cfg.Peers.Client(node)
 	if err != nil {
 		return nil, err
 	}
-	origin := in.Client.Origin
-	params := maps.Clone(origin.Input.Params)
-	params.Del("query_id")
-	reply, err := peer.Produce(ctx, &clusterv1.ProduceRequest{
-		User: origin.User, AccountId: origin.AccountID, SessionParams: origin.SessionParams,
-		Sql: []byte(origin.Input.SQL), Database: in.Database, Params: params.Encode(),
-		FromPath: []byte(share.From), ToPath: []byte(share.To),
-	})
+	reply, err := peer.Produce(ctx, req)
 	if err != nil {
-		const text = "Node %s failed during the insert, which changed nothing: %s"
-		return nil, cherr.New(cherr.NetworkError, text, node.Id, status.Convert(err).Message())
+		return nil, errNodeFailed(node.Id, status.Convert(err).Message())
 	}
 	return reply, cherr.Decode(reply.Exception)
+}
+
+func errNodeFailed(node, reason string) error {
+	return cherr.New(cherr.NetworkError, "Node %s failed during the insert, which changed nothing: %s", node, reason)
 }
 
 // ProduceShare makes and uploads the parts for a share of another node's insert from files. s has the statement as the client sent
@@ -113,15 +135,20 @@ func (p *Pipeline) ProduceShare(ctx context.Context, s scope.Scope, share Share)
 	ticket := p.cfg.Meta.Begin(s.Head)
 	defer ticket.Close()
 	upload, err := p.Produce(ctx, ticket, share.of(Input{Scope: s, Table: table}, files))
-	if err == nil {
-		err = context.Cause(ctx) // The other node would never hear of the packs.
-	}
 	if err != nil {
 		return nil, err
 	}
-	reply := &clusterv1.ProduceResponse{Packs: ticket.Packs(), Summary: upload.header.Get(summaryHeader)}
-	for i, def := range upload.defs {
-		reply.Tables = append(reply.Tables, &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: upload.parts[i]})
+	return upload.handOver(ctx, ticket)
+}
+
+// handOver returns the reply that gives an upload, and the packs of its ticket, to the node that asked for it.
+func (u *Upload) handOver(ctx context.Context, ticket *meta.Ticket) (*clusterv1.ProduceResponse, error) {
+	if err := context.Cause(ctx); err != nil { // The other node would never hear of the packs.
+		return nil, err
+	}
+	reply := &clusterv1.ProduceResponse{Packs: ticket.Packs(), Summary: u.header.Get(summaryHeader)}
+	for i, def := range u.defs {
+		reply.Tables = append(reply.Tables, &storev1.AddParts{TableId: def.Id, SchemaVersion: def.SchemaVersion, Parts: u.parts[i]})
 	}
 	ticket.Disown()
 	return reply, nil
@@ -130,12 +157,12 @@ func (p *Pipeline) ProduceShare(ctx context.Context, s scope.Scope, share Share)
 // summaryHeader has the engine's counts of rows and bytes.
 const summaryHeader = "X-ClickHouse-Summary"
 
-// appendShares adds other nodes' parts and counts, in the order of their files. All must have seen the same tables and views.
-func (u *Upload) appendShares(replies []*clusterv1.ProduceResponse) error {
+// appendShares adds other nodes' parts and counts, in the order of their shares. All must have seen the same tables and views.
+// sum has any counts to add beside theirs. A client that has a wire is told of them all.
+func (u *Upload) appendShares(replies []*clusterv1.ProduceResponse, sum engine.Summary, wire engine.Wire) error {
 	sameTable := func(def *storev1.Table, t *storev1.AddParts) bool {
 		return def.Id == t.TableId && def.SchemaVersion == t.SchemaVersion
 	}
-	sum := engine.SummaryOf(u.header)
 	for _, reply := range replies {
 		if !slices.EqualFunc(u.defs, reply.Tables, sameTable) {
 			const text = "A table changed as the insert began, which changed nothing and can be repeated"
@@ -146,15 +173,12 @@ func (u *Upload) appendShares(replies []*clusterv1.ProduceResponse) error {
 		}
 		header := http.Header{}
 		header.Set(summaryHeader, reply.Summary)
-		more := engine.SummaryOf(header)
-		sum.ReadRows += more.ReadRows
-		sum.ReadBytes += more.ReadBytes
-		sum.WrittenRows += more.WrittenRows
-		sum.WrittenBytes += more.WrittenBytes
-		sum.ResultRows += more.ResultRows
-		sum.ResultBytes += more.ResultBytes
+		sum = sum.Plus(engine.SummaryOf(header))
 	}
-	u.header.Set(summaryHeader, sum.Header().Get(summaryHeader))
+	sum.AddTo(u.header)
 	u.nodes = 1 + len(replies)
+	if wire != nil {
+		return wire.Report(sum)
+	}
 	return nil
 }

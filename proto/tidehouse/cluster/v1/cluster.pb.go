@@ -2587,8 +2587,10 @@ type ProduceRequest struct {
 	Params        string            `protobuf:"bytes,5,opt,name=params,proto3" json:"params,omitempty"`
 	SessionParams map[string][]byte `protobuf:"bytes,6,rep,name=session_params,json=sessionParams,proto3" json:"session_params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The files are those whose paths are from the first up to the second. An empty one is no bound.
-	FromPath      []byte `protobuf:"bytes,7,opt,name=from_path,json=fromPath,proto3" json:"from_path,omitempty"`
-	ToPath        []byte `protobuf:"bytes,8,opt,name=to_path,json=toPath,proto3" json:"to_path,omitempty"`
+	FromPath []byte `protobuf:"bytes,7,opt,name=from_path,json=fromPath,proto3" json:"from_path,omitempty"`
+	ToPath   []byte `protobuf:"bytes,8,opt,name=to_path,json=toPath,proto3" json:"to_path,omitempty"`
+	// If this is set, nothing else is. It needs format 2.
+	Output        *OutputShare `protobuf:"bytes,9,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2679,6 +2681,252 @@ func (x *ProduceRequest) GetToPath() []byte {
 	return nil
 }
 
+func (x *ProduceRequest) GetOutput() *OutputShare {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+// OutputShare asks a node to insert its own rows of a query whose snapshots it has pinned.
+type OutputShare struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Insertion *Insertion             `protobuf:"bytes,1,opt,name=insertion,proto3" json:"insertion,omitempty"`
+	// What follows the table's name in the INSERT, and its settings in a URL's form.
+	Rows   []byte `protobuf:"bytes,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	Params string `protobuf:"bytes,3,opt,name=params,proto3" json:"params,omitempty"`
+	// The query may reach outside sources.
+	Outside bool `protobuf:"varint,4,opt,name=outside,proto3" json:"outside,omitempty"`
+	// What the feeds read, in the order in which it is pinned.
+	Snapshots []*Snapshot `protobuf:"bytes,5,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
+	// The version from which the caller's hold keeps tickets.
+	Base          uint64 `protobuf:"varint,6,opt,name=base,proto3" json:"base,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OutputShare) Reset() {
+	*x = OutputShare{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OutputShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OutputShare) ProtoMessage() {}
+
+func (x *OutputShare) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OutputShare.ProtoReflect.Descriptor instead.
+func (*OutputShare) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *OutputShare) GetInsertion() *Insertion {
+	if x != nil {
+		return x.Insertion
+	}
+	return nil
+}
+
+func (x *OutputShare) GetRows() []byte {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *OutputShare) GetParams() string {
+	if x != nil {
+		return x.Params
+	}
+	return ""
+}
+
+func (x *OutputShare) GetOutside() bool {
+	if x != nil {
+		return x.Outside
+	}
+	return false
+}
+
+func (x *OutputShare) GetSnapshots() []*Snapshot {
+	if x != nil {
+		return x.Snapshots
+	}
+	return nil
+}
+
+func (x *OutputShare) GetBase() uint64 {
+	if x != nil {
+		return x.Base
+	}
+	return 0
+}
+
+// Insertion is the tables that an insert writes, and how rows pass between them.
+type Insertion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rows go to the first.
+	Tables []*v1.Table `protobuf:"bytes,1,rep,name=tables,proto3" json:"tables,omitempty"`
+	Feeds  []*Feed     `protobuf:"bytes,2,rep,name=feeds,proto3" json:"feeds,omitempty"`
+	// A random name. In a feed's query, it stands for the database of the table that the rows come from.
+	BlockDatabase string `protobuf:"bytes,3,opt,name=block_database,json=blockDatabase,proto3" json:"block_database,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Insertion) Reset() {
+	*x = Insertion{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Insertion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Insertion) ProtoMessage() {}
+
+func (x *Insertion) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Insertion.ProtoReflect.Descriptor instead.
+func (*Insertion) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *Insertion) GetTables() []*v1.Table {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+func (x *Insertion) GetFeeds() []*Feed {
+	if x != nil {
+		return x.Feeds
+	}
+	return nil
+}
+
+func (x *Insertion) GetBlockDatabase() string {
+	if x != nil {
+		return x.BlockDatabase
+	}
+	return ""
+}
+
+// Feed is a materialized view in the engine, between the scratch copies of two tables.
+type Feed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Indexes into the insertion's tables.
+	From uint32 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	To   uint32 `protobuf:"varint,2,opt,name=to,proto3" json:"to,omitempty"`
+	// The view's list of columns, if it declares any.
+	Columns         string `protobuf:"bytes,3,opt,name=columns,proto3" json:"columns,omitempty"`
+	Query           []byte `protobuf:"bytes,4,opt,name=query,proto3" json:"query,omitempty"`
+	CurrentDatabase string `protobuf:"bytes,5,opt,name=current_database,json=currentDatabase,proto3" json:"current_database,omitempty"`
+	Outside         bool   `protobuf:"varint,6,opt,name=outside,proto3" json:"outside,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Feed) Reset() {
+	*x = Feed{}
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Feed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Feed) ProtoMessage() {}
+
+func (x *Feed) ProtoReflect() protoreflect.Message {
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Feed.ProtoReflect.Descriptor instead.
+func (*Feed) Descriptor() ([]byte, []int) {
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *Feed) GetFrom() uint32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Feed) GetTo() uint32 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *Feed) GetColumns() string {
+	if x != nil {
+		return x.Columns
+	}
+	return ""
+}
+
+func (x *Feed) GetQuery() []byte {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+func (x *Feed) GetCurrentDatabase() string {
+	if x != nil {
+		return x.CurrentDatabase
+	}
+	return ""
+}
+
+func (x *Feed) GetOutside() bool {
+	if x != nil {
+		return x.Outside
+	}
+	return false
+}
+
 type ProduceResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Exception *Exception             `protobuf:"bytes,1,opt,name=exception,proto3" json:"exception,omitempty"`
@@ -2694,7 +2942,7 @@ type ProduceResponse struct {
 
 func (x *ProduceResponse) Reset() {
 	*x = ProduceResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2706,7 +2954,7 @@ func (x *ProduceResponse) String() string {
 func (*ProduceResponse) ProtoMessage() {}
 
 func (x *ProduceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[40]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2719,7 +2967,7 @@ func (x *ProduceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProduceResponse.ProtoReflect.Descriptor instead.
 func (*ProduceResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{40}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ProduceResponse) GetException() *Exception {
@@ -2769,7 +3017,7 @@ type MutateRequest struct {
 
 func (x *MutateRequest) Reset() {
 	*x = MutateRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2781,7 +3029,7 @@ func (x *MutateRequest) String() string {
 func (*MutateRequest) ProtoMessage() {}
 
 func (x *MutateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[41]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2794,7 +3042,7 @@ func (x *MutateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MutateRequest.ProtoReflect.Descriptor instead.
 func (*MutateRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{41}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *MutateRequest) GetTableId() string {
@@ -2856,7 +3104,7 @@ type PartGroup struct {
 
 func (x *PartGroup) Reset() {
 	*x = PartGroup{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2868,7 +3116,7 @@ func (x *PartGroup) String() string {
 func (*PartGroup) ProtoMessage() {}
 
 func (x *PartGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[42]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2881,7 +3129,7 @@ func (x *PartGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartGroup.ProtoReflect.Descriptor instead.
 func (*PartGroup) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{42}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *PartGroup) GetParts() []*v1.Part {
@@ -2905,7 +3153,7 @@ type MutateResponse struct {
 
 func (x *MutateResponse) Reset() {
 	*x = MutateResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2917,7 +3165,7 @@ func (x *MutateResponse) String() string {
 func (*MutateResponse) ProtoMessage() {}
 
 func (x *MutateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[43]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2930,7 +3178,7 @@ func (x *MutateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MutateResponse.ProtoReflect.Descriptor instead.
 func (*MutateResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{43}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *MutateResponse) GetFound() []uint64 {
@@ -2965,7 +3213,7 @@ type PartChange struct {
 
 func (x *PartChange) Reset() {
 	*x = PartChange{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2977,7 +3225,7 @@ func (x *PartChange) String() string {
 func (*PartChange) ProtoMessage() {}
 
 func (x *PartChange) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[44]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2990,7 +3238,7 @@ func (x *PartChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartChange.ProtoReflect.Descriptor instead.
 func (*PartChange) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{44}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *PartChange) GetSources() []uint64 {
@@ -3022,7 +3270,7 @@ type TransactRequest struct {
 
 func (x *TransactRequest) Reset() {
 	*x = TransactRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3034,7 +3282,7 @@ func (x *TransactRequest) String() string {
 func (*TransactRequest) ProtoMessage() {}
 
 func (x *TransactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[45]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3047,7 +3295,7 @@ func (x *TransactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
 func (*TransactRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{45}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *TransactRequest) GetTransaction() string {
@@ -3099,7 +3347,7 @@ type TransactResponse struct {
 
 func (x *TransactResponse) Reset() {
 	*x = TransactResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3111,7 +3359,7 @@ func (x *TransactResponse) String() string {
 func (*TransactResponse) ProtoMessage() {}
 
 func (x *TransactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[46]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3124,7 +3372,7 @@ func (x *TransactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
 func (*TransactResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{46}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *TransactResponse) GetException() *Exception {
@@ -3165,7 +3413,7 @@ type ConsumersRequest struct {
 
 func (x *ConsumersRequest) Reset() {
 	*x = ConsumersRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3177,7 +3425,7 @@ func (x *ConsumersRequest) String() string {
 func (*ConsumersRequest) ProtoMessage() {}
 
 func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[47]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3190,7 +3438,7 @@ func (x *ConsumersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersRequest.ProtoReflect.Descriptor instead.
 func (*ConsumersRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{47}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ConsumersRequest) GetEvents() bool {
@@ -3209,7 +3457,7 @@ type ConsumersResponse struct {
 
 func (x *ConsumersResponse) Reset() {
 	*x = ConsumersResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3221,7 +3469,7 @@ func (x *ConsumersResponse) String() string {
 func (*ConsumersResponse) ProtoMessage() {}
 
 func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[48]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3234,7 +3482,7 @@ func (x *ConsumersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumersResponse.ProtoReflect.Descriptor instead.
 func (*ConsumersResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{48}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ConsumersResponse) GetList() []*Consumption {
@@ -3274,7 +3522,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3286,7 +3534,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[49]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3299,7 +3547,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{49}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Consumption) GetTableId() string {
@@ -3426,7 +3674,7 @@ type QueriesRequest struct {
 
 func (x *QueriesRequest) Reset() {
 	*x = QueriesRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3438,7 +3686,7 @@ func (x *QueriesRequest) String() string {
 func (*QueriesRequest) ProtoMessage() {}
 
 func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[50]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3451,7 +3699,7 @@ func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesRequest.ProtoReflect.Descriptor instead.
 func (*QueriesRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{50}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *QueriesRequest) GetEnded() bool {
@@ -3479,7 +3727,7 @@ type QueriesResponse struct {
 
 func (x *QueriesResponse) Reset() {
 	*x = QueriesResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3491,7 +3739,7 @@ func (x *QueriesResponse) String() string {
 func (*QueriesResponse) ProtoMessage() {}
 
 func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[51]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3504,7 +3752,7 @@ func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueriesResponse.ProtoReflect.Descriptor instead.
 func (*QueriesResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{51}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *QueriesResponse) GetQueries() []*Query {
@@ -3563,7 +3811,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3575,7 +3823,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[52]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3588,7 +3836,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{52}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Query) GetId() string {
@@ -3798,7 +4046,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3810,7 +4058,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[53]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3823,7 +4071,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{53}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *KillRequest) GetIds() []string {
@@ -3848,7 +4096,7 @@ type KillResponse struct {
 
 func (x *KillResponse) Reset() {
 	*x = KillResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3860,7 +4108,7 @@ func (x *KillResponse) String() string {
 func (*KillResponse) ProtoMessage() {}
 
 func (x *KillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[54]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3873,7 +4121,7 @@ func (x *KillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillResponse.ProtoReflect.Descriptor instead.
 func (*KillResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{54}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
 }
 
 type PinRequest struct {
@@ -3893,7 +4141,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3905,7 +4153,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[55]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3918,7 +4166,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{55}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *PinRequest) GetEngine() string {
@@ -3975,7 +4223,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3987,7 +4235,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[56]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4000,7 +4248,7 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{56}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *PinResponse) GetException() *Exception {
@@ -4031,7 +4279,7 @@ type ExchangeStorage struct {
 
 func (x *ExchangeStorage) Reset() {
 	*x = ExchangeStorage{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4043,7 +4291,7 @@ func (x *ExchangeStorage) String() string {
 func (*ExchangeStorage) ProtoMessage() {}
 
 func (x *ExchangeStorage) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[57]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4056,7 +4304,7 @@ func (x *ExchangeStorage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExchangeStorage.ProtoReflect.Descriptor instead.
 func (*ExchangeStorage) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{57}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ExchangeStorage) GetOnDisk() []string {
@@ -4094,7 +4342,7 @@ type Wave struct {
 
 func (x *Wave) Reset() {
 	*x = Wave{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4106,7 +4354,7 @@ func (x *Wave) String() string {
 func (*Wave) ProtoMessage() {}
 
 func (x *Wave) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[58]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4119,7 +4367,7 @@ func (x *Wave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wave.ProtoReflect.Descriptor instead.
 func (*Wave) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{58}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Wave) GetNumber() uint32 {
@@ -4156,7 +4404,7 @@ type Sent struct {
 
 func (x *Sent) Reset() {
 	*x = Sent{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4168,7 +4416,7 @@ func (x *Sent) String() string {
 func (*Sent) ProtoMessage() {}
 
 func (x *Sent) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[59]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4181,7 +4429,7 @@ func (x *Sent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sent.ProtoReflect.Descriptor instead.
 func (*Sent) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{59}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Sent) GetReadRows() uint64 {
@@ -4230,7 +4478,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4242,7 +4490,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[60]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4255,7 +4503,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{60}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Snapshot) GetTables() []*SnapshotTable {
@@ -4308,7 +4556,7 @@ type Exchanges struct {
 
 func (x *Exchanges) Reset() {
 	*x = Exchanges{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4320,7 +4568,7 @@ func (x *Exchanges) String() string {
 func (*Exchanges) ProtoMessage() {}
 
 func (x *Exchanges) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[61]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4333,7 +4581,7 @@ func (x *Exchanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchanges.ProtoReflect.Descriptor instead.
 func (*Exchanges) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{61}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Exchanges) GetDatabase() string {
@@ -4381,7 +4629,7 @@ type Exchange struct {
 
 func (x *Exchange) Reset() {
 	*x = Exchange{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4393,7 +4641,7 @@ func (x *Exchange) String() string {
 func (*Exchange) ProtoMessage() {}
 
 func (x *Exchange) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[62]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4406,7 +4654,7 @@ func (x *Exchange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
 func (*Exchange) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{62}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *Exchange) GetTable() string {
@@ -4482,7 +4730,7 @@ type Derived struct {
 
 func (x *Derived) Reset() {
 	*x = Derived{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4494,7 +4742,7 @@ func (x *Derived) String() string {
 func (*Derived) ProtoMessage() {}
 
 func (x *Derived) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[63]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4507,7 +4755,7 @@ func (x *Derived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Derived.ProtoReflect.Descriptor instead.
 func (*Derived) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{63}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *Derived) GetKind() string {
@@ -4568,7 +4816,7 @@ type SnapshotTable struct {
 
 func (x *SnapshotTable) Reset() {
 	*x = SnapshotTable{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4580,7 +4828,7 @@ func (x *SnapshotTable) String() string {
 func (*SnapshotTable) ProtoMessage() {}
 
 func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[64]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4593,7 +4841,7 @@ func (x *SnapshotTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotTable.ProtoReflect.Descriptor instead.
 func (*SnapshotTable) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{64}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *SnapshotTable) GetTable() *v1.Table {
@@ -4645,7 +4893,7 @@ type LakeReading struct {
 
 func (x *LakeReading) Reset() {
 	*x = LakeReading{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4657,7 +4905,7 @@ func (x *LakeReading) String() string {
 func (*LakeReading) ProtoMessage() {}
 
 func (x *LakeReading) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[65]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4670,7 +4918,7 @@ func (x *LakeReading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeReading.ProtoReflect.Descriptor instead.
 func (*LakeReading) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{65}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *LakeReading) GetEngine() string {
@@ -4744,7 +4992,7 @@ type LakeFiles struct {
 
 func (x *LakeFiles) Reset() {
 	*x = LakeFiles{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4756,7 +5004,7 @@ func (x *LakeFiles) String() string {
 func (*LakeFiles) ProtoMessage() {}
 
 func (x *LakeFiles) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[66]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4769,7 +5017,7 @@ func (x *LakeFiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeFiles.ProtoReflect.Descriptor instead.
 func (*LakeFiles) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{66}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *LakeFiles) GetReader() []byte {
@@ -4853,7 +5101,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4865,7 +5113,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[67]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4878,7 +5126,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{67}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *Share) GetEngine() string {
@@ -4908,7 +5156,7 @@ type ResizeRequest struct {
 
 func (x *ResizeRequest) Reset() {
 	*x = ResizeRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4920,7 +5168,7 @@ func (x *ResizeRequest) String() string {
 func (*ResizeRequest) ProtoMessage() {}
 
 func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[68]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4933,7 +5181,7 @@ func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
 func (*ResizeRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{68}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *ResizeRequest) GetNodes() uint32 {
@@ -4965,7 +5213,7 @@ type ResizeResponse struct {
 
 func (x *ResizeResponse) Reset() {
 	*x = ResizeResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[69]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4977,7 +5225,7 @@ func (x *ResizeResponse) String() string {
 func (*ResizeResponse) ProtoMessage() {}
 
 func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[69]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4990,7 +5238,7 @@ func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
 func (*ResizeResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{69}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{72}
 }
 
 type RetireRequest struct {
@@ -5002,7 +5250,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[70]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5014,7 +5262,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[70]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5027,7 +5275,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{70}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *RetireRequest) GetNodeId() string {
@@ -5045,7 +5293,7 @@ type RetireResponse struct {
 
 func (x *RetireResponse) Reset() {
 	*x = RetireResponse{}
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[71]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5057,7 +5305,7 @@ func (x *RetireResponse) String() string {
 func (*RetireResponse) ProtoMessage() {}
 
 func (x *RetireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[71]
+	mi := &file_tidehouse_cluster_v1_cluster_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5070,7 +5318,7 @@ func (x *RetireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireResponse.ProtoReflect.Descriptor instead.
 func (*RetireResponse) Descriptor() ([]byte, []int) {
-	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{71}
+	return file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP(), []int{74}
 }
 
 var File_tidehouse_cluster_v1_cluster_proto protoreflect.FileDescriptor
@@ -5258,7 +5506,7 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x1f\n" +
 	"\vhttp_status\x18\x02 \x01(\x05R\n" +
 	"httpStatus\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\fR\x04text\"\xe1\x02\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\"\x9c\x03\n" +
 	"\x0eProduceRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1d\n" +
 	"\n" +
@@ -5268,10 +5516,29 @@ const file_tidehouse_cluster_v1_cluster_proto_rawDesc = "" +
 	"\x06params\x18\x05 \x01(\tR\x06params\x12^\n" +
 	"\x0esession_params\x18\x06 \x03(\v27.tidehouse.cluster.v1.ProduceRequest.SessionParamsEntryR\rsessionParams\x12\x1b\n" +
 	"\tfrom_path\x18\a \x01(\fR\bfromPath\x12\x17\n" +
-	"\ato_path\x18\b \x01(\fR\x06toPath\x1a@\n" +
+	"\ato_path\x18\b \x01(\fR\x06toPath\x129\n" +
+	"\x06output\x18\t \x01(\v2!.tidehouse.cluster.v1.OutputShareR\x06output\x1a@\n" +
 	"\x12SessionParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xb6\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xe4\x01\n" +
+	"\vOutputShare\x12=\n" +
+	"\tinsertion\x18\x01 \x01(\v2\x1f.tidehouse.cluster.v1.InsertionR\tinsertion\x12\x12\n" +
+	"\x04rows\x18\x02 \x01(\fR\x04rows\x12\x16\n" +
+	"\x06params\x18\x03 \x01(\tR\x06params\x12\x18\n" +
+	"\aoutside\x18\x04 \x01(\bR\aoutside\x12<\n" +
+	"\tsnapshots\x18\x05 \x03(\v2\x1e.tidehouse.cluster.v1.SnapshotR\tsnapshots\x12\x12\n" +
+	"\x04base\x18\x06 \x01(\x04R\x04base\"\x97\x01\n" +
+	"\tInsertion\x121\n" +
+	"\x06tables\x18\x01 \x03(\v2\x19.tidehouse.store.v1.TableR\x06tables\x120\n" +
+	"\x05feeds\x18\x02 \x03(\v2\x1a.tidehouse.cluster.v1.FeedR\x05feeds\x12%\n" +
+	"\x0eblock_database\x18\x03 \x01(\tR\rblockDatabase\"\x9f\x01\n" +
+	"\x04Feed\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\rR\x04from\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\rR\x02to\x12\x18\n" +
+	"\acolumns\x18\x03 \x01(\tR\acolumns\x12\x14\n" +
+	"\x05query\x18\x04 \x01(\fR\x05query\x12)\n" +
+	"\x10current_database\x18\x05 \x01(\tR\x0fcurrentDatabase\x12\x18\n" +
+	"\aoutside\x18\x06 \x01(\bR\aoutside\"\xb6\x01\n" +
 	"\x0fProduceResponse\x12=\n" +
 	"\texception\x18\x01 \x01(\v2\x1f.tidehouse.cluster.v1.ExceptionR\texception\x124\n" +
 	"\x06tables\x18\x02 \x03(\v2\x1c.tidehouse.store.v1.AddPartsR\x06tables\x12\x14\n" +
@@ -5545,7 +5812,7 @@ func file_tidehouse_cluster_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_tidehouse_cluster_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 77)
+var file_tidehouse_cluster_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 80)
 var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(Reason)(0),                   // 0: tidehouse.cluster.v1.Reason
 	(Action)(0),                   // 1: tidehouse.cluster.v1.Action
@@ -5589,191 +5856,199 @@ var file_tidehouse_cluster_v1_cluster_proto_goTypes = []any{
 	(*PrewarmResponse)(nil),       // 39: tidehouse.cluster.v1.PrewarmResponse
 	(*Exception)(nil),             // 40: tidehouse.cluster.v1.Exception
 	(*ProduceRequest)(nil),        // 41: tidehouse.cluster.v1.ProduceRequest
-	(*ProduceResponse)(nil),       // 42: tidehouse.cluster.v1.ProduceResponse
-	(*MutateRequest)(nil),         // 43: tidehouse.cluster.v1.MutateRequest
-	(*PartGroup)(nil),             // 44: tidehouse.cluster.v1.PartGroup
-	(*MutateResponse)(nil),        // 45: tidehouse.cluster.v1.MutateResponse
-	(*PartChange)(nil),            // 46: tidehouse.cluster.v1.PartChange
-	(*TransactRequest)(nil),       // 47: tidehouse.cluster.v1.TransactRequest
-	(*TransactResponse)(nil),      // 48: tidehouse.cluster.v1.TransactResponse
-	(*ConsumersRequest)(nil),      // 49: tidehouse.cluster.v1.ConsumersRequest
-	(*ConsumersResponse)(nil),     // 50: tidehouse.cluster.v1.ConsumersResponse
-	(*Consumption)(nil),           // 51: tidehouse.cluster.v1.Consumption
-	(*QueriesRequest)(nil),        // 52: tidehouse.cluster.v1.QueriesRequest
-	(*QueriesResponse)(nil),       // 53: tidehouse.cluster.v1.QueriesResponse
-	(*Query)(nil),                 // 54: tidehouse.cluster.v1.Query
-	(*KillRequest)(nil),           // 55: tidehouse.cluster.v1.KillRequest
-	(*KillResponse)(nil),          // 56: tidehouse.cluster.v1.KillResponse
-	(*PinRequest)(nil),            // 57: tidehouse.cluster.v1.PinRequest
-	(*PinResponse)(nil),           // 58: tidehouse.cluster.v1.PinResponse
-	(*ExchangeStorage)(nil),       // 59: tidehouse.cluster.v1.ExchangeStorage
-	(*Wave)(nil),                  // 60: tidehouse.cluster.v1.Wave
-	(*Sent)(nil),                  // 61: tidehouse.cluster.v1.Sent
-	(*Snapshot)(nil),              // 62: tidehouse.cluster.v1.Snapshot
-	(*Exchanges)(nil),             // 63: tidehouse.cluster.v1.Exchanges
-	(*Exchange)(nil),              // 64: tidehouse.cluster.v1.Exchange
-	(*Derived)(nil),               // 65: tidehouse.cluster.v1.Derived
-	(*SnapshotTable)(nil),         // 66: tidehouse.cluster.v1.SnapshotTable
-	(*LakeReading)(nil),           // 67: tidehouse.cluster.v1.LakeReading
-	(*LakeFiles)(nil),             // 68: tidehouse.cluster.v1.LakeFiles
-	(*Share)(nil),                 // 69: tidehouse.cluster.v1.Share
-	(*ResizeRequest)(nil),         // 70: tidehouse.cluster.v1.ResizeRequest
-	(*ResizeResponse)(nil),        // 71: tidehouse.cluster.v1.ResizeResponse
-	(*RetireRequest)(nil),         // 72: tidehouse.cluster.v1.RetireRequest
-	(*RetireResponse)(nil),        // 73: tidehouse.cluster.v1.RetireResponse
-	nil,                           // 74: tidehouse.cluster.v1.PastResponse.LastNamesEntry
-	nil,                           // 75: tidehouse.cluster.v1.TailRequest.BucketsEntry
-	nil,                           // 76: tidehouse.cluster.v1.TailResponse.BucketsEntry
-	nil,                           // 77: tidehouse.cluster.v1.BucketTail.MovedEntry
-	nil,                           // 78: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	(*v1.Cursor)(nil),             // 79: tidehouse.store.v1.Cursor
-	(*v1.Member)(nil),             // 80: tidehouse.store.v1.Member
-	(*v1.Kept)(nil),               // 81: tidehouse.store.v1.Kept
-	(*v1.Placement)(nil),          // 82: tidehouse.store.v1.Placement
-	(*v1.Database)(nil),           // 83: tidehouse.store.v1.Database
-	(*v1.NamedSnapshot)(nil),      // 84: tidehouse.store.v1.NamedSnapshot
-	(*v1.Switches)(nil),           // 85: tidehouse.store.v1.Switches
-	(*v1.Record)(nil),             // 86: tidehouse.store.v1.Record
-	(*v1.Table)(nil),              // 87: tidehouse.store.v1.Table
-	(*v1.TableState)(nil),         // 88: tidehouse.store.v1.TableState
-	(*v1.Part)(nil),               // 89: tidehouse.store.v1.Part
-	(v1.Cause)(0),                 // 90: tidehouse.store.v1.Cause
-	(*v1.Edit)(nil),               // 91: tidehouse.store.v1.Edit
-	(*v1.TableContent)(nil),       // 92: tidehouse.store.v1.TableContent
-	(*v1.AddParts)(nil),           // 93: tidehouse.store.v1.AddParts
-	(*v1.Op)(nil),                 // 94: tidehouse.store.v1.Op
-	(*Scan)(nil),                  // 95: tidehouse.cluster.v1.Scan
-	(*v1.Location)(nil),           // 96: tidehouse.store.v1.Location
-	(*HistoryRequest)(nil),        // 97: tidehouse.cluster.v1.HistoryRequest
-	(*PublishRequest)(nil),        // 98: tidehouse.cluster.v1.PublishRequest
-	(*CopyRequest)(nil),           // 99: tidehouse.cluster.v1.CopyRequest
-	(*HistoryResponse)(nil),       // 100: tidehouse.cluster.v1.HistoryResponse
-	(*PublishResponse)(nil),       // 101: tidehouse.cluster.v1.PublishResponse
-	(*CopyResponse)(nil),          // 102: tidehouse.cluster.v1.CopyResponse
+	(*OutputShare)(nil),           // 42: tidehouse.cluster.v1.OutputShare
+	(*Insertion)(nil),             // 43: tidehouse.cluster.v1.Insertion
+	(*Feed)(nil),                  // 44: tidehouse.cluster.v1.Feed
+	(*ProduceResponse)(nil),       // 45: tidehouse.cluster.v1.ProduceResponse
+	(*MutateRequest)(nil),         // 46: tidehouse.cluster.v1.MutateRequest
+	(*PartGroup)(nil),             // 47: tidehouse.cluster.v1.PartGroup
+	(*MutateResponse)(nil),        // 48: tidehouse.cluster.v1.MutateResponse
+	(*PartChange)(nil),            // 49: tidehouse.cluster.v1.PartChange
+	(*TransactRequest)(nil),       // 50: tidehouse.cluster.v1.TransactRequest
+	(*TransactResponse)(nil),      // 51: tidehouse.cluster.v1.TransactResponse
+	(*ConsumersRequest)(nil),      // 52: tidehouse.cluster.v1.ConsumersRequest
+	(*ConsumersResponse)(nil),     // 53: tidehouse.cluster.v1.ConsumersResponse
+	(*Consumption)(nil),           // 54: tidehouse.cluster.v1.Consumption
+	(*QueriesRequest)(nil),        // 55: tidehouse.cluster.v1.QueriesRequest
+	(*QueriesResponse)(nil),       // 56: tidehouse.cluster.v1.QueriesResponse
+	(*Query)(nil),                 // 57: tidehouse.cluster.v1.Query
+	(*KillRequest)(nil),           // 58: tidehouse.cluster.v1.KillRequest
+	(*KillResponse)(nil),          // 59: tidehouse.cluster.v1.KillResponse
+	(*PinRequest)(nil),            // 60: tidehouse.cluster.v1.PinRequest
+	(*PinResponse)(nil),           // 61: tidehouse.cluster.v1.PinResponse
+	(*ExchangeStorage)(nil),       // 62: tidehouse.cluster.v1.ExchangeStorage
+	(*Wave)(nil),                  // 63: tidehouse.cluster.v1.Wave
+	(*Sent)(nil),                  // 64: tidehouse.cluster.v1.Sent
+	(*Snapshot)(nil),              // 65: tidehouse.cluster.v1.Snapshot
+	(*Exchanges)(nil),             // 66: tidehouse.cluster.v1.Exchanges
+	(*Exchange)(nil),              // 67: tidehouse.cluster.v1.Exchange
+	(*Derived)(nil),               // 68: tidehouse.cluster.v1.Derived
+	(*SnapshotTable)(nil),         // 69: tidehouse.cluster.v1.SnapshotTable
+	(*LakeReading)(nil),           // 70: tidehouse.cluster.v1.LakeReading
+	(*LakeFiles)(nil),             // 71: tidehouse.cluster.v1.LakeFiles
+	(*Share)(nil),                 // 72: tidehouse.cluster.v1.Share
+	(*ResizeRequest)(nil),         // 73: tidehouse.cluster.v1.ResizeRequest
+	(*ResizeResponse)(nil),        // 74: tidehouse.cluster.v1.ResizeResponse
+	(*RetireRequest)(nil),         // 75: tidehouse.cluster.v1.RetireRequest
+	(*RetireResponse)(nil),        // 76: tidehouse.cluster.v1.RetireResponse
+	nil,                           // 77: tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	nil,                           // 78: tidehouse.cluster.v1.TailRequest.BucketsEntry
+	nil,                           // 79: tidehouse.cluster.v1.TailResponse.BucketsEntry
+	nil,                           // 80: tidehouse.cluster.v1.BucketTail.MovedEntry
+	nil,                           // 81: tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	(*v1.Cursor)(nil),             // 82: tidehouse.store.v1.Cursor
+	(*v1.Member)(nil),             // 83: tidehouse.store.v1.Member
+	(*v1.Kept)(nil),               // 84: tidehouse.store.v1.Kept
+	(*v1.Placement)(nil),          // 85: tidehouse.store.v1.Placement
+	(*v1.Database)(nil),           // 86: tidehouse.store.v1.Database
+	(*v1.NamedSnapshot)(nil),      // 87: tidehouse.store.v1.NamedSnapshot
+	(*v1.Switches)(nil),           // 88: tidehouse.store.v1.Switches
+	(*v1.Record)(nil),             // 89: tidehouse.store.v1.Record
+	(*v1.Table)(nil),              // 90: tidehouse.store.v1.Table
+	(*v1.TableState)(nil),         // 91: tidehouse.store.v1.TableState
+	(*v1.Part)(nil),               // 92: tidehouse.store.v1.Part
+	(v1.Cause)(0),                 // 93: tidehouse.store.v1.Cause
+	(*v1.Edit)(nil),               // 94: tidehouse.store.v1.Edit
+	(*v1.TableContent)(nil),       // 95: tidehouse.store.v1.TableContent
+	(*v1.AddParts)(nil),           // 96: tidehouse.store.v1.AddParts
+	(*v1.Op)(nil),                 // 97: tidehouse.store.v1.Op
+	(*Scan)(nil),                  // 98: tidehouse.cluster.v1.Scan
+	(*v1.Location)(nil),           // 99: tidehouse.store.v1.Location
+	(*HistoryRequest)(nil),        // 100: tidehouse.cluster.v1.HistoryRequest
+	(*PublishRequest)(nil),        // 101: tidehouse.cluster.v1.PublishRequest
+	(*CopyRequest)(nil),           // 102: tidehouse.cluster.v1.CopyRequest
+	(*HistoryResponse)(nil),       // 103: tidehouse.cluster.v1.HistoryResponse
+	(*PublishResponse)(nil),       // 104: tidehouse.cluster.v1.PublishResponse
+	(*CopyResponse)(nil),          // 105: tidehouse.cluster.v1.CopyResponse
 }
 var file_tidehouse_cluster_v1_cluster_proto_depIdxs = []int32{
-	79,  // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
-	80,  // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
+	82,  // 0: tidehouse.cluster.v1.OffsetsResponse.cursors:type_name -> tidehouse.store.v1.Cursor
+	83,  // 1: tidehouse.cluster.v1.HeartbeatRequest.member:type_name -> tidehouse.store.v1.Member
 	12,  // 2: tidehouse.cluster.v1.HeartbeatRequest.merges:type_name -> tidehouse.cluster.v1.Merge
 	8,   // 3: tidehouse.cluster.v1.HeartbeatRequest.load:type_name -> tidehouse.cluster.v1.Load
 	7,   // 4: tidehouse.cluster.v1.HeartbeatRequest.needs:type_name -> tidehouse.cluster.v1.Needs
-	81,  // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
-	82,  // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
-	82,  // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
+	84,  // 5: tidehouse.cluster.v1.Needs.kept:type_name -> tidehouse.store.v1.Kept
+	85,  // 6: tidehouse.cluster.v1.HeartbeatResponse.placement:type_name -> tidehouse.store.v1.Placement
+	85,  // 7: tidehouse.cluster.v1.NextPlacementResponse.placement:type_name -> tidehouse.store.v1.Placement
 	12,  // 8: tidehouse.cluster.v1.MergesResponse.merges:type_name -> tidehouse.cluster.v1.Merge
 	16,  // 9: tidehouse.cluster.v1.PastRequest.before_drop:type_name -> tidehouse.cluster.v1.TableName
 	19,  // 10: tidehouse.cluster.v1.PastResponse.catalog:type_name -> tidehouse.cluster.v1.CurrentResponse
-	74,  // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
+	77,  // 11: tidehouse.cluster.v1.PastResponse.last_names:type_name -> tidehouse.cluster.v1.PastResponse.LastNamesEntry
 	20,  // 12: tidehouse.cluster.v1.CurrentResponse.listing:type_name -> tidehouse.cluster.v1.Listing
 	21,  // 13: tidehouse.cluster.v1.CurrentResponse.tables:type_name -> tidehouse.cluster.v1.TableChange
-	82,  // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
-	83,  // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
-	84,  // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
-	85,  // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
-	86,  // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
-	87,  // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
+	85,  // 14: tidehouse.cluster.v1.CurrentResponse.placement:type_name -> tidehouse.store.v1.Placement
+	86,  // 15: tidehouse.cluster.v1.Listing.databases:type_name -> tidehouse.store.v1.Database
+	87,  // 16: tidehouse.cluster.v1.Listing.snapshots:type_name -> tidehouse.store.v1.NamedSnapshot
+	88,  // 17: tidehouse.cluster.v1.Listing.switches:type_name -> tidehouse.store.v1.Switches
+	89,  // 18: tidehouse.cluster.v1.Listing.records:type_name -> tidehouse.store.v1.Record
+	90,  // 19: tidehouse.cluster.v1.TableChange.table:type_name -> tidehouse.store.v1.Table
 	22,  // 20: tidehouse.cluster.v1.TableChange.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	88,  // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
-	89,  // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
+	91,  // 21: tidehouse.cluster.v1.TableChange.state:type_name -> tidehouse.store.v1.TableState
+	92,  // 22: tidehouse.cluster.v1.ChangesResponse.inserted:type_name -> tidehouse.store.v1.Part
 	25,  // 23: tidehouse.cluster.v1.ChangesResponse.disruptions:type_name -> tidehouse.cluster.v1.Disruption
-	90,  // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
-	75,  // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
-	76,  // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
-	89,  // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
-	77,  // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
-	91,  // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
+	93,  // 24: tidehouse.cluster.v1.Disruption.cause:type_name -> tidehouse.store.v1.Cause
+	78,  // 25: tidehouse.cluster.v1.TailRequest.buckets:type_name -> tidehouse.cluster.v1.TailRequest.BucketsEntry
+	79,  // 26: tidehouse.cluster.v1.TailResponse.buckets:type_name -> tidehouse.cluster.v1.TailResponse.BucketsEntry
+	92,  // 27: tidehouse.cluster.v1.BucketTail.added:type_name -> tidehouse.store.v1.Part
+	80,  // 28: tidehouse.cluster.v1.BucketTail.moved:type_name -> tidehouse.cluster.v1.BucketTail.MovedEntry
+	94,  // 29: tidehouse.cluster.v1.CommitRequest.edit:type_name -> tidehouse.store.v1.Edit
 	32,  // 30: tidehouse.cluster.v1.CommitResponse.refused:type_name -> tidehouse.cluster.v1.Refusal
 	0,   // 31: tidehouse.cluster.v1.Refusal.reason:type_name -> tidehouse.cluster.v1.Reason
-	92,  // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
+	95,  // 32: tidehouse.cluster.v1.Refusal.repeats:type_name -> tidehouse.store.v1.TableContent
 	37,  // 33: tidehouse.cluster.v1.HotResponse.pieces:type_name -> tidehouse.cluster.v1.CachedPiece
 	40,  // 34: tidehouse.cluster.v1.PrewarmResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	78,  // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
-	40,  // 36: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	93,  // 37: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
-	44,  // 38: tidehouse.cluster.v1.MutateRequest.groups:type_name -> tidehouse.cluster.v1.PartGroup
-	89,  // 39: tidehouse.cluster.v1.PartGroup.parts:type_name -> tidehouse.store.v1.Part
-	46,  // 40: tidehouse.cluster.v1.MutateResponse.changes:type_name -> tidehouse.cluster.v1.PartChange
-	89,  // 41: tidehouse.cluster.v1.PartChange.results:type_name -> tidehouse.store.v1.Part
-	1,   // 42: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
-	94,  // 43: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
-	40,  // 44: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	51,  // 45: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
-	54,  // 46: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
-	95,  // 47: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
-	95,  // 48: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
-	62,  // 49: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
-	63,  // 50: tidehouse.cluster.v1.PinRequest.exchanges:type_name -> tidehouse.cluster.v1.Exchanges
-	59,  // 51: tidehouse.cluster.v1.PinRequest.storage:type_name -> tidehouse.cluster.v1.ExchangeStorage
-	60,  // 52: tidehouse.cluster.v1.PinRequest.wave:type_name -> tidehouse.cluster.v1.Wave
-	40,  // 53: tidehouse.cluster.v1.PinResponse.exception:type_name -> tidehouse.cluster.v1.Exception
-	61,  // 54: tidehouse.cluster.v1.PinResponse.sent:type_name -> tidehouse.cluster.v1.Sent
-	66,  // 55: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
-	65,  // 56: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
-	64,  // 57: tidehouse.cluster.v1.Exchanges.list:type_name -> tidehouse.cluster.v1.Exchange
-	87,  // 58: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
-	69,  // 59: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
-	67,  // 60: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
-	68,  // 61: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
-	22,  // 62: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
-	16,  // 63: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
-	27,  // 64: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
-	29,  // 65: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
-	96,  // 66: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
-	6,   // 67: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
-	10,  // 68: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
-	18,  // 69: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
-	15,  // 70: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
-	13,  // 71: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
-	26,  // 72: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
-	23,  // 73: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
-	4,   // 74: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
-	30,  // 75: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
-	2,   // 76: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
-	57,  // 77: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
-	52,  // 78: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
-	55,  // 79: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
-	49,  // 80: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
-	97,  // 81: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
-	47,  // 82: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
-	41,  // 83: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
-	43,  // 84: tidehouse.cluster.v1.PeerService.Mutate:input_type -> tidehouse.cluster.v1.MutateRequest
-	98,  // 85: tidehouse.cluster.v1.PeerService.Publish:input_type -> tidehouse.cluster.v1.PublishRequest
-	99,  // 86: tidehouse.cluster.v1.PeerService.Copy:input_type -> tidehouse.cluster.v1.CopyRequest
-	35,  // 87: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
-	38,  // 88: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
-	33,  // 89: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
-	70,  // 90: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
-	72,  // 91: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
-	9,   // 92: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
-	11,  // 93: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
-	19,  // 94: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
-	17,  // 95: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
-	14,  // 96: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
-	28,  // 97: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
-	24,  // 98: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
-	5,   // 99: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
-	31,  // 100: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
-	3,   // 101: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
-	58,  // 102: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
-	53,  // 103: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
-	56,  // 104: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
-	50,  // 105: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
-	100, // 106: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
-	48,  // 107: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
-	42,  // 108: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
-	45,  // 109: tidehouse.cluster.v1.PeerService.Mutate:output_type -> tidehouse.cluster.v1.MutateResponse
-	101, // 110: tidehouse.cluster.v1.PeerService.Publish:output_type -> tidehouse.cluster.v1.PublishResponse
-	102, // 111: tidehouse.cluster.v1.PeerService.Copy:output_type -> tidehouse.cluster.v1.CopyResponse
-	36,  // 112: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
-	39,  // 113: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
-	34,  // 114: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
-	71,  // 115: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
-	73,  // 116: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
-	92,  // [92:117] is the sub-list for method output_type
-	67,  // [67:92] is the sub-list for method input_type
-	67,  // [67:67] is the sub-list for extension type_name
-	67,  // [67:67] is the sub-list for extension extendee
-	0,   // [0:67] is the sub-list for field type_name
+	81,  // 35: tidehouse.cluster.v1.ProduceRequest.session_params:type_name -> tidehouse.cluster.v1.ProduceRequest.SessionParamsEntry
+	42,  // 36: tidehouse.cluster.v1.ProduceRequest.output:type_name -> tidehouse.cluster.v1.OutputShare
+	43,  // 37: tidehouse.cluster.v1.OutputShare.insertion:type_name -> tidehouse.cluster.v1.Insertion
+	65,  // 38: tidehouse.cluster.v1.OutputShare.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	90,  // 39: tidehouse.cluster.v1.Insertion.tables:type_name -> tidehouse.store.v1.Table
+	44,  // 40: tidehouse.cluster.v1.Insertion.feeds:type_name -> tidehouse.cluster.v1.Feed
+	40,  // 41: tidehouse.cluster.v1.ProduceResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	96,  // 42: tidehouse.cluster.v1.ProduceResponse.tables:type_name -> tidehouse.store.v1.AddParts
+	47,  // 43: tidehouse.cluster.v1.MutateRequest.groups:type_name -> tidehouse.cluster.v1.PartGroup
+	92,  // 44: tidehouse.cluster.v1.PartGroup.parts:type_name -> tidehouse.store.v1.Part
+	49,  // 45: tidehouse.cluster.v1.MutateResponse.changes:type_name -> tidehouse.cluster.v1.PartChange
+	92,  // 46: tidehouse.cluster.v1.PartChange.results:type_name -> tidehouse.store.v1.Part
+	1,   // 47: tidehouse.cluster.v1.TransactRequest.action:type_name -> tidehouse.cluster.v1.Action
+	97,  // 48: tidehouse.cluster.v1.TransactRequest.steps:type_name -> tidehouse.store.v1.Op
+	40,  // 49: tidehouse.cluster.v1.TransactResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	54,  // 50: tidehouse.cluster.v1.ConsumersResponse.list:type_name -> tidehouse.cluster.v1.Consumption
+	57,  // 51: tidehouse.cluster.v1.QueriesResponse.queries:type_name -> tidehouse.cluster.v1.Query
+	98,  // 52: tidehouse.cluster.v1.QueriesResponse.scans:type_name -> tidehouse.cluster.v1.Scan
+	98,  // 53: tidehouse.cluster.v1.Query.scan:type_name -> tidehouse.cluster.v1.Scan
+	65,  // 54: tidehouse.cluster.v1.PinRequest.snapshots:type_name -> tidehouse.cluster.v1.Snapshot
+	66,  // 55: tidehouse.cluster.v1.PinRequest.exchanges:type_name -> tidehouse.cluster.v1.Exchanges
+	62,  // 56: tidehouse.cluster.v1.PinRequest.storage:type_name -> tidehouse.cluster.v1.ExchangeStorage
+	63,  // 57: tidehouse.cluster.v1.PinRequest.wave:type_name -> tidehouse.cluster.v1.Wave
+	40,  // 58: tidehouse.cluster.v1.PinResponse.exception:type_name -> tidehouse.cluster.v1.Exception
+	64,  // 59: tidehouse.cluster.v1.PinResponse.sent:type_name -> tidehouse.cluster.v1.Sent
+	69,  // 60: tidehouse.cluster.v1.Snapshot.tables:type_name -> tidehouse.cluster.v1.SnapshotTable
+	68,  // 61: tidehouse.cluster.v1.Snapshot.derived:type_name -> tidehouse.cluster.v1.Derived
+	67,  // 62: tidehouse.cluster.v1.Exchanges.list:type_name -> tidehouse.cluster.v1.Exchange
+	90,  // 63: tidehouse.cluster.v1.SnapshotTable.table:type_name -> tidehouse.store.v1.Table
+	72,  // 64: tidehouse.cluster.v1.SnapshotTable.shares:type_name -> tidehouse.cluster.v1.Share
+	70,  // 65: tidehouse.cluster.v1.SnapshotTable.lake:type_name -> tidehouse.cluster.v1.LakeReading
+	71,  // 66: tidehouse.cluster.v1.LakeReading.files:type_name -> tidehouse.cluster.v1.LakeFiles
+	22,  // 67: tidehouse.cluster.v1.Share.buckets:type_name -> tidehouse.cluster.v1.BucketSummary
+	16,  // 68: tidehouse.cluster.v1.PastResponse.LastNamesEntry.value:type_name -> tidehouse.cluster.v1.TableName
+	27,  // 69: tidehouse.cluster.v1.TailRequest.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketSpan
+	29,  // 70: tidehouse.cluster.v1.TailResponse.BucketsEntry.value:type_name -> tidehouse.cluster.v1.BucketTail
+	99,  // 71: tidehouse.cluster.v1.BucketTail.MovedEntry.value:type_name -> tidehouse.store.v1.Location
+	6,   // 72: tidehouse.cluster.v1.MetaService.Heartbeat:input_type -> tidehouse.cluster.v1.HeartbeatRequest
+	10,  // 73: tidehouse.cluster.v1.MetaService.NextPlacement:input_type -> tidehouse.cluster.v1.NextPlacementRequest
+	18,  // 74: tidehouse.cluster.v1.MetaService.Current:input_type -> tidehouse.cluster.v1.CurrentRequest
+	15,  // 75: tidehouse.cluster.v1.MetaService.Past:input_type -> tidehouse.cluster.v1.PastRequest
+	13,  // 76: tidehouse.cluster.v1.MetaService.Merges:input_type -> tidehouse.cluster.v1.MergesRequest
+	26,  // 77: tidehouse.cluster.v1.MetaService.Tail:input_type -> tidehouse.cluster.v1.TailRequest
+	23,  // 78: tidehouse.cluster.v1.MetaService.Changes:input_type -> tidehouse.cluster.v1.ChangesRequest
+	4,   // 79: tidehouse.cluster.v1.MetaService.Offsets:input_type -> tidehouse.cluster.v1.OffsetsRequest
+	30,  // 80: tidehouse.cluster.v1.MetaService.Commit:input_type -> tidehouse.cluster.v1.CommitRequest
+	2,   // 81: tidehouse.cluster.v1.MetaService.Gone:input_type -> tidehouse.cluster.v1.GoneRequest
+	60,  // 82: tidehouse.cluster.v1.PeerService.Pin:input_type -> tidehouse.cluster.v1.PinRequest
+	55,  // 83: tidehouse.cluster.v1.PeerService.Queries:input_type -> tidehouse.cluster.v1.QueriesRequest
+	58,  // 84: tidehouse.cluster.v1.PeerService.Kill:input_type -> tidehouse.cluster.v1.KillRequest
+	52,  // 85: tidehouse.cluster.v1.PeerService.Consumers:input_type -> tidehouse.cluster.v1.ConsumersRequest
+	100, // 86: tidehouse.cluster.v1.PeerService.History:input_type -> tidehouse.cluster.v1.HistoryRequest
+	50,  // 87: tidehouse.cluster.v1.PeerService.Transact:input_type -> tidehouse.cluster.v1.TransactRequest
+	41,  // 88: tidehouse.cluster.v1.PeerService.Produce:input_type -> tidehouse.cluster.v1.ProduceRequest
+	46,  // 89: tidehouse.cluster.v1.PeerService.Mutate:input_type -> tidehouse.cluster.v1.MutateRequest
+	101, // 90: tidehouse.cluster.v1.PeerService.Publish:input_type -> tidehouse.cluster.v1.PublishRequest
+	102, // 91: tidehouse.cluster.v1.PeerService.Copy:input_type -> tidehouse.cluster.v1.CopyRequest
+	35,  // 92: tidehouse.cluster.v1.PeerService.Hot:input_type -> tidehouse.cluster.v1.HotRequest
+	38,  // 93: tidehouse.cluster.v1.PeerService.Prewarm:input_type -> tidehouse.cluster.v1.PrewarmRequest
+	33,  // 94: tidehouse.cluster.v1.PeerService.Scrub:input_type -> tidehouse.cluster.v1.ScrubRequest
+	73,  // 95: tidehouse.cluster.v1.ScalerService.Resize:input_type -> tidehouse.cluster.v1.ResizeRequest
+	75,  // 96: tidehouse.cluster.v1.ScalerService.Retire:input_type -> tidehouse.cluster.v1.RetireRequest
+	9,   // 97: tidehouse.cluster.v1.MetaService.Heartbeat:output_type -> tidehouse.cluster.v1.HeartbeatResponse
+	11,  // 98: tidehouse.cluster.v1.MetaService.NextPlacement:output_type -> tidehouse.cluster.v1.NextPlacementResponse
+	19,  // 99: tidehouse.cluster.v1.MetaService.Current:output_type -> tidehouse.cluster.v1.CurrentResponse
+	17,  // 100: tidehouse.cluster.v1.MetaService.Past:output_type -> tidehouse.cluster.v1.PastResponse
+	14,  // 101: tidehouse.cluster.v1.MetaService.Merges:output_type -> tidehouse.cluster.v1.MergesResponse
+	28,  // 102: tidehouse.cluster.v1.MetaService.Tail:output_type -> tidehouse.cluster.v1.TailResponse
+	24,  // 103: tidehouse.cluster.v1.MetaService.Changes:output_type -> tidehouse.cluster.v1.ChangesResponse
+	5,   // 104: tidehouse.cluster.v1.MetaService.Offsets:output_type -> tidehouse.cluster.v1.OffsetsResponse
+	31,  // 105: tidehouse.cluster.v1.MetaService.Commit:output_type -> tidehouse.cluster.v1.CommitResponse
+	3,   // 106: tidehouse.cluster.v1.MetaService.Gone:output_type -> tidehouse.cluster.v1.GoneResponse
+	61,  // 107: tidehouse.cluster.v1.PeerService.Pin:output_type -> tidehouse.cluster.v1.PinResponse
+	56,  // 108: tidehouse.cluster.v1.PeerService.Queries:output_type -> tidehouse.cluster.v1.QueriesResponse
+	59,  // 109: tidehouse.cluster.v1.PeerService.Kill:output_type -> tidehouse.cluster.v1.KillResponse
+	53,  // 110: tidehouse.cluster.v1.PeerService.Consumers:output_type -> tidehouse.cluster.v1.ConsumersResponse
+	103, // 111: tidehouse.cluster.v1.PeerService.History:output_type -> tidehouse.cluster.v1.HistoryResponse
+	51,  // 112: tidehouse.cluster.v1.PeerService.Transact:output_type -> tidehouse.cluster.v1.TransactResponse
+	45,  // 113: tidehouse.cluster.v1.PeerService.Produce:output_type -> tidehouse.cluster.v1.ProduceResponse
+	48,  // 114: tidehouse.cluster.v1.PeerService.Mutate:output_type -> tidehouse.cluster.v1.MutateResponse
+	104, // 115: tidehouse.cluster.v1.PeerService.Publish:output_type -> tidehouse.cluster.v1.PublishResponse
+	105, // 116: tidehouse.cluster.v1.PeerService.Copy:output_type -> tidehouse.cluster.v1.CopyResponse
+	36,  // 117: tidehouse.cluster.v1.PeerService.Hot:output_type -> tidehouse.cluster.v1.HotResponse
+	39,  // 118: tidehouse.cluster.v1.PeerService.Prewarm:output_type -> tidehouse.cluster.v1.PrewarmResponse
+	34,  // 119: tidehouse.cluster.v1.PeerService.Scrub:output_type -> tidehouse.cluster.v1.ScrubResponse
+	74,  // 120: tidehouse.cluster.v1.ScalerService.Resize:output_type -> tidehouse.cluster.v1.ResizeResponse
+	76,  // 121: tidehouse.cluster.v1.ScalerService.Retire:output_type -> tidehouse.cluster.v1.RetireResponse
+	97,  // [97:122] is the sub-list for method output_type
+	72,  // [72:97] is the sub-list for method input_type
+	72,  // [72:72] is the sub-list for extension type_name
+	72,  // [72:72] is the sub-list for extension extendee
+	0,   // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_tidehouse_cluster_v1_cluster_proto_init() }
@@ -5794,15 +6069,15 @@ func file_tidehouse_cluster_v1_cluster_proto_init() {
 		(*CommitResponse_Refused)(nil),
 	}
 	file_tidehouse_cluster_v1_cluster_proto_msgTypes[36].OneofWrappers = []any{}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[41].OneofWrappers = []any{}
-	file_tidehouse_cluster_v1_cluster_proto_msgTypes[49].OneofWrappers = []any{}
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[44].OneofWrappers = []any{}
+	file_tidehouse_cluster_v1_cluster_proto_msgTypes[52].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidehouse_cluster_v1_cluster_proto_rawDesc), len(file_tidehouse_cluster_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   77,
+			NumMessages:   80,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

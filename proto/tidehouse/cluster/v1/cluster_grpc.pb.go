@@ -523,7 +523,7 @@ type PeerServiceClient interface {
 	History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (*HistoryResponse, error)
 	// Transact acts on a transaction that the node keeps.
 	Transact(ctx context.Context, in *TransactRequest, opts ...grpc.CallOption) (*TransactResponse, error)
-	// Produce runs an INSERT … SELECT FROM s3() for some of its files, and uploads the parts without committing them.
+	// Produce runs an INSERT … SELECT for some of its files or for the node's own rows, and uploads the parts without committing them.
 	Produce(ctx context.Context, in *ProduceRequest, opts ...grpc.CallOption) (*ProduceResponse, error)
 	// Mutate does a task of a pending mutation that the caller runs, and commits nothing. The caller holds all that the task reads.
 	// After FAILED_PRECONDITION the node keeps no pack of the task.
@@ -703,7 +703,7 @@ type PeerServiceServer interface {
 	History(context.Context, *HistoryRequest) (*HistoryResponse, error)
 	// Transact acts on a transaction that the node keeps.
 	Transact(context.Context, *TransactRequest) (*TransactResponse, error)
-	// Produce runs an INSERT … SELECT FROM s3() for some of its files, and uploads the parts without committing them.
+	// Produce runs an INSERT … SELECT for some of its files or for the node's own rows, and uploads the parts without committing them.
 	Produce(context.Context, *ProduceRequest) (*ProduceResponse, error)
 	// Mutate does a task of a pending mutation that the caller runs, and commits nothing. The caller holds all that the task reads.
 	// After FAILED_PRECONDITION the node keeps no pack of the task.
