@@ -127,7 +127,7 @@ func (a *assembly) addReading(ctx context.Context) error {
 	}
 	b.mounts = mount.NewManager(b.alive, mount.Config{Engine: e, Gateway: b.gateway, Cache: a.cache, Meta: n.meta, Log: n.log})
 	b.snapshots = snapshot.NewRegistry(b.alive, snapshot.Config{Engine: e, Mounts: b.mounts, Lakes: a.lakes, Log: n.log})
-	b.pins = exec.NewPinServer(b.alive, e.ID(), n.meta, a.functions, b.snapshots)
+	b.pins = exec.NewPinServer(b.alive, e, n.meta, a.functions, b.snapshots)
 	a.onClose(b.mounts.Close, b.snapshots.Close, b.pins.Close)
 	a.runner = exec.New(exec.Config{
 		Node: n.cfg.ID, Engine: e, Meta: n.meta, Snapshots: b.snapshots, Mounts: b.mounts, Cache: a.cache, Peers: n.peers,
