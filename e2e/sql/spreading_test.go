@@ -29,17 +29,46 @@ func TestExplainSaysWhyAQueryStaysOnOneNode(t *testing.T) {
 	t.Parallel()
 	e := InNewDatabase(t, SpreadCluster(t).Endpoint)
 	fillThirds(t, e)
-	Run(t, e, "CREATE VIEW places AS SELECT row_number() OVER () AS place FROM t")
+	Run(t, e, "CREATE VIEW places AS SELECT rowNumberInAllBlocks() AS place FROM t")
 	for sql, want := range map[string]string{
-		"SELECT sum(n) FROM t WHERE at < now()":                              "Distributed over 3 nodes",
-		"SELECT n FROM t WHERE at = toDateTime(1792891800, 'Europe/Berlin')": "uses the constant toDateTime(1792891800, 'Europe/Berlin')",
-		"SELECT twice FROM t":                                                "uses the ALIAS column twice",
-		"SELECT * FROM places":                                               "uses a window",
-		"SELECT singleValueOrNull(n) FROM t":                                 "uses the function singleValueOrNull",
-		"SELECT n FROM t ORDER BY n LIMIT 1 BY n LIMIT -1":                   "uses a LIMIT or an OFFSET that is not a plain count of rows",
+		"SELECT sum(twice) FROM t WHERE at < now()":              "Distributed over 3 nodes",
+		"SELECT * FROM places":                                   "uses the function rowNumberInAllBlocks",
+		"SELECT _part FROM t":                                    "uses the virtual column _part",
+		"SELECT * FROM t PASTE JOIN t AS u":                      "uses PASTE JOIN",
+		"SELECT n FROM t SETTINGS totals_mode = 'before_having'": "uses the setting totals_mode",
 	} {
 		plan := Run(t, e, "EXPLAIN "+sql+" FORMAT TSVRaw")
 		Contains(t, "the last line of EXPLAIN "+sql, plan[strings.LastIndexByte(plan, '\n')+1:], want)
+	}
+}
+
+func TestExplainShowsTheStages(t *testing.T) {
+	t.Parallel()
+	e := InNewDatabase(t, SpreadCluster(t).Endpoint)
+	fillThirds(t, e)
+	plan := Run(t, e, "EXPLAIN SELECT count() FROM t FULL JOIN t AS u USING n SETTINGS spread_by = 'exchange'")
+	const want = "Stage 1: each of 3 nodes scans t, and exchanges the rows by n\n" +
+		"Stage 2: each of 3 nodes scans t, and exchanges the rows by n\n" +
+		"Stage 3: each of 3 nodes joins t, u, groups in part, and sends the result to this node\nDistributed over 3 nodes"
+	Equal(t, "the end of the plan", plan[max(0, strings.Index(plan, "Stage 1")):], want)
+	WantError(t, Do(t, e, testcluster.Request{SQL: "SELECT 1 SETTINGS spread_by = 'magic'"}), 36, "spread_by must be")
+}
+
+func TestALookupByBucketKeyAsksOnlyTheOwner(t *testing.T) {
+	t.Parallel()
+	c := SpreadCluster(t)
+	e, nodes := InNewDatabase(t, c.Endpoint), NodesOf(t, c.Admin, 3)
+	Run(t, e, "CREATE TABLE t ENGINE = ReplacingMergeTree ORDER BY (n, s) AS SELECT toInt16(number - 500) AS n, toString(n) AS s FROM numbers(1000)")
+	for _, n := range []int{-7, 0, 1, 2, 499} {
+		asked := 0
+		for _, node := range nodes {
+			at := node.Endpoint
+			at.Database = e.Database
+			reply := Succeed(t, at, testcluster.Request{SQL: fmt.Sprintf("SELECT s FROM t FINAL WHERE n = %d AND s = '%[1]d'", n)})
+			Equal(t, "the row", strings.TrimSpace(reply.Body), fmt.Sprint(n))
+			asked += reply.Nodes()
+		}
+		Equal(t, "nodes, where the owner asks only itself", asked, 1+2+2)
 	}
 }
 

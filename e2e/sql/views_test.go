@@ -139,7 +139,7 @@ func TestExplainSaysWhetherAQueryIsDistributed(t *testing.T) {
 		e := InNewDatabase(t, cluster.Endpoint)
 		Run(t, e, "CREATE TABLE t ENGINE = ReplacingMergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)")
 		Contains(t, "the plan", Run(t, e, "EXPLAIN SELECT sum(n) FROM t"), "ReadFromMergeTree ("+e.Database+".t)", want)
-		Contains(t, "the plan", Run(t, e, "EXPLAIN SELECT * FROM t RIGHT JOIN t AS u USING n"), "Not distributed: the query uses a join of this kind")
+		Contains(t, "the plan", Run(t, e, "EXPLAIN SELECT * FROM t RIGHT JOIN t AS u USING n"), want)
 	}
 }
 
