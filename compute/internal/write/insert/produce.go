@@ -69,7 +69,11 @@ func (p *Pipeline) produce(ctx context.Context, ticket *meta.Ticket, in Input) (
 	if in.Client != nil {
 		upload.dedup = planDedup(graph, in.Table.Def, in.Settings)
 	}
-	q, err := in.Analyze(ctx, withPartitionLimit(in.Statement, upload.defs))
+	s := withPartitionLimit(in.Statement, upload.defs)
+	if !upload.dedup.any() { // A retry must be cut as the first try was, whatever has been inserted since.
+		s = withBlockBytes(s, blockBytes(graph.tables, in.Settings, p.cfg.SplitMinBytes))
+	}
+	q, err := in.Analyze(ctx, s)
 	if err != nil {
 		return nil, err
 	}
