@@ -39,15 +39,16 @@ func (p *Pipeline) writers(b *exec.Bound, first *storev1.Table) []*storev1.Membe
 
 // needsOneWriter reports whether several nodes that each inserted some rows of q into a table might store something else than one server.
 func needsOneWriter(q *resolve.Query, table *storev1.Table, deterministic determinism) bool {
-	given := q.InsertedColumns(table)
-	_, plain := q.ColumnList()
+	list, plain := q.ColumnList()
 	omitted := func(c *storev1.Column) bool {
-		return c.DefaultKind != "ALIAS" && !(plain && slices.Contains(given, c.Name))
+		if list == "" {
+			return c.DefaultKind == "MATERIALIZED" || c.DefaultKind == "EPHEMERAL"
+		}
+		return c.DefaultKind != "ALIAS" && !(plain && slices.Contains(q.InsertedColumns(table), c.Name))
 	}
-	cutsResult := func(name string) bool { return q.Settings.On(name) }
 	return fitsOneBlock(q) ||
 		hasVaryingDefault(table, omitted, deterministic) || // One server gives all rows the same now().
-		slices.ContainsFunc([]string{"limit", "offset", "additional_result_filter"}, cutsResult) ||
+		slices.ContainsFunc([]string{"limit", "offset", "additional_result_filter"}, q.Settings.On) ||
 		slices.ContainsFunc(q.Feeds, readsSystemTables)
 }
 
