@@ -102,7 +102,7 @@ func (m queryMaker) innerSets() string {
 		return m.of("SELECT {{k|k|id|n}} AS g, {{s|s|toString(v % 3)}} AS x FROM $table(r)$where(r)",
 			"SELECT k AS g, s AS x FROM $keyed",
 			m.of("SELECT k AS g, max(s) AS x FROM $table(r) GROUP BY k", "SELECT 3 AS g, 'a' AS x",
-				"SELECT count() AS g, 'b' AS x FROM $table(r)",
+				"SELECT toUInt8(count()) AS g, 'b' AS x FROM $table(r)",
 				"(SELECT k AS g, s AS x FROM $table(r) ORDER BY ts LIMIT 9)", "SELECT DISTINCT k AS g, s AS x FROM $table(r)"))
 	}
 	const operator = " {{UNION ALL|UNION ALL|UNION ALL|UNION DISTINCT|INTERSECT|EXCEPT|INTERSECT DISTINCT|EXCEPT DISTINCT}} "
