@@ -153,6 +153,9 @@ func withoutFilterValues(sql string) string {
 	t := sqltext.Parse(sql)
 	var edits []sqltext.Edit
 	for i := 0; i < t.Len(); i++ {
+		if t.At(i).Is("(") && t.At(i+1).Is("SELECT", "WITH") && !t.At(i-1).Is("FROM", "JOIN", "IN", "ALL") && i > 0 || t.Has(i-1, "FILTER", "(") {
+			i = t.Skip(i) - 1 // A scalar's value can decide a type, and a FILTER is part of a column's name.
+		}
 		if !t.At(i).Is("WHERE", "PREWHERE") || !t.At(i+1).IsName() && !t.At(i+1).Is("(") {
 			continue
 		}

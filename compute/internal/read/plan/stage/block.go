@@ -2,6 +2,7 @@ package stage
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -23,7 +24,10 @@ const (
 )
 
 func (b *block) plan(filters []formula) (r *relation, err error) {
-	if err := cmp.Or(b.checkNames(), b.readColumns()); err != nil {
+	if err := b.readColumns(); err != nil {
+		return nil, err
+	}
+	if err := b.checkNames(); err != nil {
 		return nil, err
 	}
 	b.readConditions()
@@ -61,10 +65,25 @@ func (b *block) checkNames() error {
 	if plain := len(b.Items) - len(b.expanding); len(b.owner.columns) < plain || len(b.expanding) == 0 && len(b.owner.columns) > plain {
 		return obstacle("an expression that gives several columns")
 	}
-	for _, name := range repeatedNames(b.owner.columns) {
-		_, isAlias := b.aliases[name]
-		if len(b.expanding) > 0 && (isAlias || b.unclear[name] || len(b.sources) > 1) || isAlias && b.p.changed("prefer_column_name_to_alias") {
-			return obstacle("two columns called %.100s", name)
+	if len(repeatedNames(b.owner.columns)) == 0 {
+		return nil
+	}
+	// A star over one source gives its columns as they are, which is what their bare names mean too.
+	identities, outputs := make([]string, len(b.owner.columns)), b.outputs()
+	for i, item := range b.Items {
+		if at := b.positionOf(i); at >= 0 {
+			identities[at] = b.itemIdentity(i, item)
+		}
+	}
+	first := map[string]int{}
+	for at, c := range b.owner.columns {
+		if column, isColumn := outputs[at].soleColumn(); isColumn {
+			identities[at] = fmt.Sprint(column)
+		}
+		if earlier, repeated := first[c.Name]; !repeated {
+			first[c.Name] = at
+		} else if identities[at] == "" || identities[at] != identities[earlier] {
+			return obstacle("two columns called %.100s", c.Name)
 		}
 	}
 	return nil

@@ -16,6 +16,8 @@ type calls struct {
 	// sensitivity is the most that any function has, and sensitive names that function.
 	sensitivity sensitivity
 	sensitive   string
+	// multiplies says that it calls arrayJoin.
+	multiplies bool
 	// rowBound has the tokens that keep an expression from being computed at another step: the calls above, arrayJoin and the like.
 	rowBound map[int]bool
 }
@@ -31,9 +33,9 @@ type aggregateCall struct {
 // bareTimes are the functions that give the time, and need no brackets. They are in lower case.
 var bareTimes = words("current_date current_time current_timestamp curdate localtime localtimestamp now today")
 
-func (b *block) isBareTime(i int) bool {
-	name := b.doc.At(i).Value()
-	return b.doc.Identifier(i) && bareTimes[strings.ToLower(name)] && !b.doc.mayBeValue(name)
+func (d *document) isBareTime(i int) bool {
+	name := d.At(i).Value()
+	return d.Identifier(i) && bareTimes[strings.ToLower(name)] && !d.mayBeValue(name)
 }
 
 // namesFunction reports whether a token may be a function that is not steady in place of a lambda, as in arrayMap(rand, xs).
@@ -88,7 +90,7 @@ func (b *block) readCall(i int) {
 		b.sense(ofNode, "APPLY")
 	case d.Keyword(i, "OVER"):
 		b.windows, b.rowBound[i] = append(b.windows, b.partitionOf(i+1, 0)), true
-	case b.isBareTime(i):
+	case d.isBareTime(i):
 		b.rowBound[i] = true
 		b.sense(ofNode, name+" without brackets")
 	case b.namesFunction(i):
@@ -107,8 +109,10 @@ func (b *block) readCall(i int) {
 	}
 	s := b.p.Functions.sensitivityOf(name)
 	b.sense(s, "the function "+name)
+	b.multiplies = b.multiplies || multipliesRows(name)
 	_, isLambda := b.aliases[name]
-	b.rowBound[i] = s > steady || multipliesRows(name) || isLambda || strings.EqualFold(name, "grouping") || strings.HasPrefix(name, "sleep")
+	b.rowBound[i] = s > steady || multipliesRows(name) || isLambda || strings.EqualFold(name, "grouping") ||
+		strings.HasPrefix(name, "sleep") || name == "indexHint" || name == "isConstant"
 }
 
 func (b *block) aggregateAt(i int, name aggregateName) aggregateCall {

@@ -71,7 +71,7 @@ func (b *block) readConditions() {
 		return
 	}
 	f := b.formulaOf(body(b.Prewhere, 1))
-	source, ok := f.soleSource()
+	source, ok := b.filterSource(f)
 	if b.opaquePrewhere = !ok || source > 0 || b.definesAlias(b.Prewhere); !b.opaquePrewhere {
 		b.sources[0].prewhere = f
 	}
@@ -105,7 +105,7 @@ func (b *block) readJoin(source int) {
 // readFilter gives a condition to its source, if it has just one and that allows it.
 func (b *block) readFilter(condition parse.Span, allowed func(source int) bool) {
 	f := b.formulaOf(condition)
-	source, ok := f.soleSource()
+	source, ok := b.filterSource(f)
 	if !ok || !allowed(source) {
 		return
 	}
@@ -200,7 +200,31 @@ func (b *block) outputs() []formula {
 
 // filtersEarly reports whether a condition on the block's result, by columns that have formulas, can be applied to its sources' rows.
 func (b *block) filtersEarly() bool {
-	return b.Limit.Empty() && b.LimitBy.Empty() && !b.Picks && len(b.windows) == 0 && !b.Totals && !b.Subtotals && b.sensitivity < ofBlocks
+	return b.Limit.Empty() && b.LimitBy.Empty() && !b.Picks && !b.fills() && len(b.windows) == 0 && !b.Totals && !b.Subtotals &&
+		b.sensitivity < ofBlocks
+}
+
+// fills reports whether the block has WITH FILL.
+func (b *block) fills() bool {
+	return b.doc.FindKeyword(b.OrderBy, "FILL", "INTERPOLATE") < b.OrderBy.To
+}
+
+// filterSource returns the source that a condition could be computed over by itself.
+func (b *block) filterSource(f formula) (source int, ok bool) {
+	source, ok = f.soleSource()
+	return source, ok && !slices.ContainsFunc(f, func(t term) bool { return t.column != nil && b.retypes(b.column(*t.column)) })
+}
+
+// retypes reports whether USING may give a column another type: the one that it has in common with its namesakes.
+func (b *block) retypes(c Column) bool {
+	listed := slices.ContainsFunc(b.Sources, func(s parse.Source) bool {
+		return slices.ContainsFunc(s.Join.Using, func(e parse.Span) bool { return e.Len() > 1 || b.doc.At(e.From).Value() == c.Name })
+	})
+	_, isAlias := b.aliases[c.Name]
+	return listed && (isAlias || slices.ContainsFunc(b.sources, func(in *input) bool {
+		at, found := in.byName[c.Name]
+		return found && (at < 0 || in.columns[at].Type != c.Type)
+	})) || slices.ContainsFunc(b.Sources, func(s parse.Source) bool { return s.Join.Kind == parse.NaturalJoin })
 }
 
 // takeFilters hands conditions on the block's result to its sources.
@@ -209,7 +233,7 @@ func (b *block) takeFilters(filters []formula) {
 		return
 	}
 	for _, f := range allOver(filters, b.outputs()) {
-		if source, ok := f.soleSource(); ok && b.filterable(source) {
+		if source, ok := b.filterSource(f); ok && b.filterable(source) {
 			b.sources[source].filters = append(b.sources[source].filters, f)
 		}
 	}

@@ -3,6 +3,7 @@ package stage
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,7 +53,7 @@ func (d *document) fixTime(now time.Time) {
 }
 
 // fixParameters writes out the value of each query parameter, since a stage is a view, which takes none.
-func (d *document) fixParameters(facts Facts) error {
+func (d *document) fixParameters(p *planner) error {
 	values := map[string]string{}
 	for i := range d.Len() {
 		if _, spliced := d.splices[i]; spliced || !d.At(i).Is("{") || !d.At(i+1).IsName() || !d.At(i+2).Is(":") {
@@ -65,8 +66,13 @@ func (d *document) fixParameters(facts Facts) error {
 			if !isSet || len(given) != 1 {
 				return obstacle("a query parameter that has not exactly one value")
 			}
+			// The engine reads a parameter before it applies the text's own settings.
+			setsZone := slices.ContainsFunc(d.query.Clauses(), func(s parse.Setting) bool { return s.Name == zoneSetting })
+			if setsZone && strings.Contains(strings.ToLower(written), "time") {
+				return obstacle("a time as a query parameter, with %s in a SETTINGS clause", zoneSetting)
+			}
 			var err error
-			if values[written], err = parameterValue(facts, written, d.Slice(i+3, span.To-1), given[0]); err != nil {
+			if values[written], err = parameterValue(p.Facts, written, d.Slice(i+3, span.To-1), given[0]); err != nil {
 				return err
 			}
 		}

@@ -15,7 +15,7 @@ const ownColumn = engine.Prefix + "own"
 
 // countsApart reports whether a call is an exact count that would need an exchange of its own, if rows have a layout.
 func (b *block) countsApart(call aggregateCall, l layout) bool {
-	return len(b.countedValues(call)) > 0 && call.suffix.Empty() && !b.Subtotals && !b.Totals && !b.addsUp(call, l)
+	return len(b.countedValues(call)) > 0 && call.suffix.Empty() && !b.multiplies && !b.Subtotals && !b.Totals && !b.addsUp(call, l)
 }
 
 // countedRows returns the query for the keys and the arguments of such a count, in each joined row.
@@ -76,7 +76,7 @@ func (b *block) withCounts(partial *relation, c *choice, e edits) (*relation, er
 		const hot = 0.1
 		distinct := b.keyStats(b.formulasOf(b.countedValues(call))).hottest > hot
 		rows := &relation{
-			sql: b.countedRows(call, e, distinct), columns: columns, settings: b.settings, layout: c.layout, rows: b.rows, work: b.sourceWork(),
+			p: b.p, keepsZones: true, sql: b.countedRows(call, e, distinct), columns: columns, settings: b.settings, layout: c.layout, rows: b.rows, work: b.sourceWork(),
 		}
 		x, err := rows.send(nil, scheme{types: hashClass(columns[key].Type)}.shard(columnName(key), b.p.Workers), 1/b.p.nodeCount())
 		if err != nil {

@@ -3,6 +3,7 @@ package stage
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
@@ -17,6 +18,8 @@ type document struct {
 	splices edits
 	// named has the names of all its common table expressions, and aliases all its aliases.
 	named, aliases map[string]bool
+	// namesLambda says that it may give a lambda a name. That then replaces any function of that name, in all its subqueries too.
+	namesLambda bool
 	// sets has the tokens after IN that may name a table.
 	sets map[int]bool
 }
@@ -65,9 +68,10 @@ func (p *planner) newDocument(q *resolve.Query) (*document, error) {
 			d.splices.set(span, s.With)
 		}
 	}
+	d.namesLambda = d.findNamedLambda()
 	d.fixTime(p.Now)
 	if q == p.root {
-		return d, d.fixParameters(p.Facts)
+		return d, d.fixParameters(p)
 	}
 	return d, nil
 }
@@ -76,9 +80,12 @@ func (p *planner) newDocument(q *resolve.Query) (*document, error) {
 func (p *planner) checkDocument(q *resolve.Query) error {
 	changes := q.Changes()
 	p.changes = append(p.changes, changes...)
+	p.zoned = p.changed(zoneSetting)
 	switch {
 	case q.Shape.Root() == nil:
 		return obstacle("no table")
+	case !utf8.ValidString(q.SQL):
+		return obstacle("text that is not UTF-8")
 	case q.Merges():
 		return obstacle("merge() or a table that is read through it")
 	case q.Outside:
@@ -98,6 +105,28 @@ func (p *planner) checkDocument(q *resolve.Query) error {
 		return obstacle("%v", err)
 	}
 	return nil
+}
+
+// findNamedLambda reports whether an alias follows a lambda in any element of a list, with or without brackets around that lambda.
+func (d *document) findNamedLambda() bool {
+	type level struct{ isCall, hasLambda bool }
+	levels := []level{{}}
+	for i := range d.Len() {
+		switch top := &levels[len(levels)-1]; {
+		case d.Arrow(i), d.At(i).IsName() && strings.EqualFold(d.At(i).Value(), "lambda") && d.At(i+1).Is("("):
+			top.hasLambda = true
+		case top.hasLambda && (d.Alias(i) || d.At(i).Is("AS")):
+			return true
+		case d.At(i).Is(","):
+			top.hasLambda = false
+		case d.At(i).Is("(", "["):
+			levels = append(levels, level{isCall: d.Function(i-1) || d.At(i).Is("[")})
+		case d.At(i).Is(")", "]") && len(levels) > 1:
+			levels = levels[:len(levels)-1]
+			levels[len(levels)-1].hasLambda = levels[len(levels)-1].hasLambda || top.hasLambda && !top.isCall
+		}
+	}
+	return false
 }
 
 func hasNamesakes(q *resolve.Query) bool {

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // formula is an expression with its aliases written out and a gap for each column, so that it can be computed in another stage.
@@ -62,6 +64,9 @@ func (w *formulaWriter) write(b *block, s parse.Span, columns bool) bool {
 			for _, p := range splice.with {
 				w.formula = append(w.formula, term{Piece: p})
 			}
+		case b.inert[i]: // A column of the same name may come to stand inside the lambda.
+			gap(i, i+1)
+			w.text(sqltext.Name(engine.Prefix + d.At(i).Value()))
 		case b.startsValue(i):
 			if !columns && b.aliases[d.At(i).Value()].expression.Empty() && b.inheritsFrom(d.At(i).Value()) == nil {
 				return false
@@ -184,7 +189,7 @@ func (b *block) identity(s parse.Span) string {
 	w := identityWriter{block: b, open: map[int]bool{}}
 	w.write(s, false)
 	switch {
-	case w.Len() > maxIdentityBytes || w.cyclic:
+	case w.Len() > maxIdentityBytes || w.cyclic || b.redefines:
 		return fmt.Sprint("!", s)
 	case !w.varies:
 		return "#" + w.String()

@@ -128,7 +128,7 @@ func (b *block) splits() bool {
 func (b *block) trySplit() (reason string) {
 	const unknown = "a grouping that cannot be split"
 	keys, complete := b.findGroupKeys()
-	if !complete || len(b.expanding) > 0 || b.p.changed("aggregate_functions_null_for_empty") ||
+	if !complete || len(b.expanding) > 0 || b.redefines || b.p.changed("aggregate_functions_null_for_empty") ||
 		b.p.changed("prefer_column_name_to_alias") && b.shadowsColumn() {
 		return unknown
 	}
@@ -149,6 +149,9 @@ func (b *block) trySplit() (reason string) {
 		if name := b.properName(call); !call.name.mergeable || strings.HasPrefix(name, "count") && strings.Contains(name, "Distinct") {
 			return "the aggregate function " + b.doc.At(at).Value()
 		}
+		if b.doc.namesLambda && at < b.Head.From { // Its arguments may be a lambda's parameters.
+			return unknown
+		}
 		if _, seen := b.positions[b.identity(call.Span)]; !seen {
 			b.positions[b.identity(call.Span)], b.states = len(b.keys)+len(b.states), append(b.states, call)
 		}
@@ -164,6 +167,13 @@ func (b *block) trySplit() (reason string) {
 	}
 	if _, err := stageColumns(b.partial); err != nil {
 		return err.Error()
+	}
+	isTuple := func(c Column) bool { return strings.HasPrefix(c.Type, "Tuple(") }
+	if b.Subtotals && slices.ContainsFunc(b.partial[:len(b.keys)], isTuple) { // The engine makes a key of each element.
+		return unknown
+	}
+	if b.mergeNeedsZone() {
+		return "a time that is computed from a group's, under " + zoneSetting
 	}
 	e = b.mergeEdits(e, join("SELECT * FROM ", byPosition(partial, len(b.partial))), &choice{})
 	merged, err := b.p.Facts.Columns(withSettings(b.withInherited(b.text(e), e), b.settings))
@@ -380,7 +390,7 @@ func (b *block) mergesOnNodes() bool {
 // merge returns the rows of a block whose grouping is split. e has the edits for the nodes.
 func (b *block) merge(c *choice, e edits, filters []formula) (*relation, error) {
 	partial := &relation{
-		sql: b.partialSQL(e, c), columns: slices.Clone(b.partial), settings: b.settings, layout: c.layout, work: b.work() + " in part",
+		p: b.p, keepsZones: true, sql: b.partialSQL(e, c), columns: slices.Clone(b.partial), settings: b.settings, layout: c.layout, work: b.work() + " in part",
 		rows: func() float64 { return min(b.rows(), b.groups()*b.p.nodeCount()) },
 	}
 	for i, call := range b.states {

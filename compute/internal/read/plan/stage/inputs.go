@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -103,7 +104,7 @@ func (b *block) planSources() (err error) {
 			in.layout = in.tableLayout()
 			continue
 		case in.query == nil, in.table != nil && !in.query.large:
-			in.planned = &relation{sql: in.selectAll(), columns: in.columns, settings: b.settings, rows: in.roughRows, work: "reads a source"}
+			in.planned = &relation{p: b.p, sql: in.selectAll(), columns: in.columns, settings: b.settings, rows: in.roughRows, work: "reads a source"}
 			in.planned.stats = func([]formula) keyStats { return unknownKeys }
 			in.planned.totals = in.table != nil && (in.query == nil || in.query.hasTotals())
 		case in.table != nil:
@@ -143,7 +144,7 @@ func (in *input) planSubquery(b *block) (err error) {
 		sql, err := in.planned.onReceiver(nil)
 		in.columns, in.layout = []Column{{"1", "UInt8"}}, layout{}
 		in.planned = &relation{
-			sql: join("SELECT 1 FROM (", sql, ") LIMIT 1"), columns: in.columns, settings: in.planned.settings, work: "looks for a row",
+			p: b.p, sql: join("SELECT 1 FROM (", sql, ") LIMIT 1"), columns: in.columns, settings: in.planned.settings, work: "looks for a row",
 			rows: func() float64 { return 1 },
 		}
 		return err
@@ -247,13 +248,18 @@ func (in *input) needed() (positions []int) {
 func (in *input) movable() bool {
 	b := in.reader
 	if !in.isTable() {
-		return in.planned != nil && !in.planned.totals && (in.source == nil || in.query == nil || in.source.Modifiers.Empty())
+		return in.planned != nil && !in.planned.totals && !slices.ContainsFunc(in.columns, b.p.losesZone) && (in.source == nil || in.query == nil || in.source.Modifiers.Empty())
 	}
 	natural := slices.ContainsFunc(b.Sources, func(s parse.Source) bool { return s.Join.Kind == parse.NaturalJoin })
 	if natural || b.opaquePrewhere || len(in.source.Names) > 0 || in.split == nil && b.p.Split(*in.table) != nil {
 		return false
 	}
-	if len(b.stars) > 0 && slices.ContainsFunc(in.needed(), func(i int) bool { return in.hidden[i] }) {
+	for star := range b.stars { // Unlike a star, a pattern matches hidden columns.
+		if b.doc.At(star).Is("COLUMNS") && slices.Contains(slices.Collect(maps.Values(in.hidden)), true) {
+			return false
+		}
+	}
+	if slices.ContainsFunc(in.needed(), func(i int) bool { return len(b.stars) > 0 && in.hidden[i] || b.p.losesZone(in.columns[i]) }) {
 		return false
 	}
 	// A table can be called by its name even if it has an alias, and a subquery cannot.
@@ -272,7 +278,7 @@ func (in *input) scan(column int) (r *relation, position int) {
 	if column >= 0 && !slices.Contains(positions, column) {
 		positions = append(positions, column)
 	}
-	r = &relation{layout: layout{nodes: in.layout.nodes}, settings: in.reader.innerSettings(), rows: in.rows, work: "scans " + in.table.Name}
+	r = &relation{p: in.reader.p, layout: layout{nodes: in.layout.nodes}, settings: in.reader.innerSettings(), rows: in.rows, work: "scans " + in.table.Name}
 	var items []SQL
 	for _, i := range positions {
 		r.columns, items = append(r.columns, in.columns[i]), append(items, join(in.quoted(i)))

@@ -15,7 +15,9 @@ type names struct {
 	aliases map[string]alias
 	// unclear has the names that may mean something else than they seem to, such as those in an ARRAY JOIN.
 	unclear map[string]bool
-	// inert has the identifiers that are no values of the block's: the parameters of lambdas, and the names in types.
+	// redefines says that an alias has such a name, so that one name may have two meanings.
+	redefines bool
+	// inert has the identifiers that are no values of the block's: the names in types, and the parameters of lambdas, which are true.
 	inert map[int]bool
 	// stars has the tokens that stand for several columns.
 	stars map[int]bool
@@ -84,6 +86,11 @@ func (b *block) readNames() {
 			b.unclear[b.doc.At(name).Value()] = true
 		} else {
 			b.doc.mentions(expression, b.unclear)
+		}
+	}
+	for _, e := range slices.Concat(b.With, []parse.Span{body(b.Prewhere, 1), body(b.Where, 1)}, b.GroupKeys, b.resultExpressions()) {
+		for i := range b.ownTokens(e) {
+			b.redefines = b.redefines || b.doc.Alias(i) && b.unclear[b.doc.At(i).Value()]
 		}
 	}
 }
@@ -155,7 +162,7 @@ func (b *block) callEnd(name int) int {
 
 func (b *block) markInert(s parse.Span) {
 	for i := s.From; i < s.To; i++ {
-		b.inert[i] = true
+		b.inert[i] = false
 	}
 }
 
@@ -184,7 +191,8 @@ func (b *block) pathEnd(i int) int {
 
 // startsValue reports whether a token is the first name of a column or an alias.
 func (b *block) startsValue(i int) bool {
-	return b.doc.Identifier(i) && !b.inert[i] && (!b.doc.At(i-1).Is(".") || b.droppedDatabase(i-2))
+	_, isInert := b.inert[i]
+	return b.doc.Identifier(i) && !isInert && (!b.doc.At(i-1).Is(".") || b.droppedDatabase(i-2))
 }
 
 func (b *block) droppedDatabase(i int) bool {

@@ -31,7 +31,7 @@ func (q *query) plan(filters []formula) (r *relation, err error) {
 	if r.stats == nil {
 		r.stats = func([]formula) keyStats { return unknownKeys }
 	}
-	r.columns, r.settings, r.totals = q.columns, q.settings, q.hasTotals()
+	r.p, r.columns, r.settings, r.totals = q.p, q.columns, q.settings, q.hasTotals()
 	return r, nil
 }
 

@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // relation is the planned rows of a query or a table.
 type relation struct {
+	p *planner
 	// sql gives the rows. If the relation is shared, it gives those of the node that runs it. Otherwise it runs on the receiving node.
 	sql     SQL
 	columns []Column
@@ -18,6 +20,8 @@ type relation struct {
 	layout
 	// totals says that it may have a row of WITH TOTALS, which no stage passes on.
 	totals bool
+	// keepsZones says that nothing is computed from its times after a stage.
+	keepsZones bool
 	// work says in a few words what sql does.
 	work string
 
@@ -86,9 +90,25 @@ func arrayOf(numbers []int) string { return strings.ReplaceAll(fmt.Sprint(number
 
 // stage returns the relation as a stage's SQL and columns. It may leave out the rows that fail some filters.
 func (r *relation) stage(filters []formula) (SQL, []Column, error) {
+	if !r.keepsZones && slices.ContainsFunc(r.columns, r.p.losesZone) {
+		return nil, nil, obstacle("a time without a zone between two stages, under %s", zoneSetting)
+	}
 	columns, err := stageColumns(r.columns)
+	if r.p.hasScalars {
+		filters = append(slices.Clip(filters), typeCheck(r.columns))
+	}
 	sql := join("SELECT * FROM ", byPosition(r.sql, len(columns)), condition(" WHERE ", filters, columnName), settingsClause(r.settings))
 	return sql, columns, err
+}
+
+// typeCheck returns a constant condition that fails a stage unless its columns have these types. They were described over empty tables,
+// and a scalar subquery's value can decide a type, as a Decimal's scale. The stage would convert its rows in silence.
+func typeCheck(columns []Column) formula {
+	same := []string{"1"}
+	for i, c := range columns {
+		same = append(same, "toTypeName("+columnName(i)+") = toTypeName(defaultValueOfTypeName("+sqltext.Quote(c.Type)+"))")
+	}
+	return formula{{Piece: Piece{Text: "intDiv(1, " + strings.Join(same, " AND ") + ")"}}}
 }
 
 // gather returns the stage that brings a shared relation to the receiving node.

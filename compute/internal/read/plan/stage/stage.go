@@ -92,6 +92,8 @@ type planner struct {
 	// root is the statement, which alone has parameters.
 	root    *resolve.Query
 	changes settings.Changes
+	// zoned says that session_timezone is set, and hasScalars that a subquery is used as a value.
+	zoned, hasScalars bool
 	// queries and tokens count what has been built.
 	queries, tokens int
 	// reason is the first thing that kept a block from running on the nodes.
@@ -120,6 +122,7 @@ func Make(in Inputs, q *resolve.Query) (Plan, error) {
 	}
 	var plan Plan
 	if result.shared() {
+		result.keepsZones = root.shownAsIs()
 		g, err := result.gather(nil)
 		if err != nil {
 			return Plan{}, err

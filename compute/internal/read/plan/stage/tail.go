@@ -25,11 +25,9 @@ func (b *block) hasPlainTail() bool {
 	}
 	keys := slices.Clone(b.LimitByKeys)
 	for _, k := range b.SortKeys {
-		if keys = append(keys, k.Expression); b.doc.FindKeyword(k.Order, "WITH", "INTERPOLATE") < k.Order.To {
-			return false
-		}
+		keys = append(keys, k.Expression)
 	}
-	return !b.Picks && !slices.ContainsFunc(keys, func(k parse.Span) bool {
+	return !b.Picks && !b.fills() && !slices.ContainsFunc(keys, func(k parse.Span) bool {
 		_, ok := b.keyColumn(k)
 		return !ok
 	})
@@ -119,7 +117,7 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 	for _, k := range b.LimitByKeys {
 		byKeys = append(byKeys, join(columnFor(k)))
 	}
-	rows := &relation{columns: b.owner.columns, settings: b.settings, layout: l, work: b.work()}
+	rows := &relation{p: b.p, keepsZones: b.owner.shownAsIs(), columns: b.owner.columns, settings: b.settings, layout: l, work: b.work()}
 	rows.sql = b.withoutTail(e, extras)
 	if len(extras) > 0 {
 		var err error

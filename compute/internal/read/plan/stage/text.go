@@ -39,6 +39,9 @@ func (q *query) describe() (_ []Column, err error) {
 	if q.columns != nil {
 		return q.columns, nil
 	}
+	if err := q.checkInherited(); err != nil {
+		return nil, err
+	}
 	sql := withSettings(q.alone(), q.settings)
 	if q.outermost {
 		sql = join(q.asWritten(), settingsClause(q.settings))
@@ -113,7 +116,13 @@ func (b *block) text(e edits) SQL {
 }
 
 func (b *block) withClause(definitions []parse.Span, e edits) SQL {
-	return join(list("WITH ", ", ", b.renderAll(definitions, e)), " ")
+	all := b.renderAll(definitions, e)
+	for i, s := range definitions {
+		if expression, name := b.doc.CutAlias(s); expression.To == name { // Elsewhere, an alias needs no AS.
+			all[i] = join(b.doc.render(expression, e), " AS "+b.doc.At(name).Text)
+		}
+	}
+	return join(list("WITH ", ", ", all), " ")
 }
 
 func (b *block) renderAll(spans []parse.Span, e edits) []SQL {
@@ -191,6 +200,44 @@ func (b *block) inherited() (all []inheritance) {
 	return all
 }
 
+// checkInherited refuses a query that mentions the name of an outer WITH expression to which a nearer block gives another meaning.
+func (q *query) checkInherited() error {
+	for _, arm := range q.arms {
+		if err := arm.checkInherited(); err != nil {
+			return err
+		}
+	}
+	if q.block == nil {
+		return nil
+	}
+	for _, from := range q.block.inherited() {
+		for inner := q.block; inner.outer != from.owner; inner = inner.outer {
+			for _, e := range from.definitions {
+				if name := q.doc.At(e.To - 1).Value(); inner.outer.hides(name, inner) {
+					return obstacle("two meanings for %.100s around a subquery", name)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// hides reports whether a name has a meaning in the block that one inside it can see, other than in the WITH clause.
+func (b *block) hides(name string, inner *block) bool {
+	if a, isAlias := b.aliases[name]; isAlias {
+		return !slices.Contains(b.With, a.definition)
+	}
+	hasName := func(in *input) bool {
+		_, found := in.byName[name]
+		return found
+	}
+	return b.hasSubquery(inner) && slices.ContainsFunc(b.sources, hasName)
+}
+
+func (b *block) hasSubquery(inner *block) bool {
+	return slices.ContainsFunc(b.subqueries, func(in *input) bool { return in.query.has(inner) })
+}
+
 // liesIn reports whether a block is reached through a span of one around it.
 func (b *block) liesIn(s parse.Span, outer *block) bool {
 	for b.outer != outer {
@@ -254,7 +301,7 @@ func (b *block) sensitiveIn(s parse.Span) bool {
 		}
 		_, aggregates := b.p.Functions.aggregate(name)
 		if b.doc.Function(i) && (aggregates || multipliesRows(name) || b.p.Functions.sensitivityOf(name) > steady) ||
-			b.isBareTime(i) || b.namesFunction(i) {
+			b.doc.isBareTime(i) || b.namesFunction(i) {
 			return true
 		}
 	}

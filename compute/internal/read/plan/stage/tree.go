@@ -239,6 +239,8 @@ func (b *block) buildReference(in *input, inside place) (err error) {
 		b.p.note("a view with parameters")
 	case table.Table != nil:
 		in.split = b.splitOf(table, in)
+	case b.doc.namesLambda: // Written out here, the view would call the user's lambda, which could read what the view hides.
+		b.p.note("a view beside a lambda that has a name")
 	case table.Kind == "VIEW" && (in.source == nil || in.source.Modifiers.Empty()):
 		in.query, in.viewSettings = b.p.buildView(table, inside.settings)
 	}
@@ -249,6 +251,11 @@ func (b *block) buildReference(in *input, inside place) (err error) {
 // buildView returns a view's query, or nil if the view must be read whole.
 func (p *planner) buildView(view resolve.Source, around []string) (q *query, own []string) {
 	doc, err := p.newDocument(view.Inner)
+	for i := 0; err == nil && i < doc.Len(); i++ {
+		if doc.isBareTime(i) { // An alias around the view could give the name another meaning.
+			err = obstacle("%s without brackets in a view", doc.At(i).Text)
+		}
+	}
 	if err == nil {
 		span := doc.QuerySpan()
 		var ofResult string
@@ -311,6 +318,7 @@ func (b *block) buildSubqueries(inside place) error {
 			return err
 		}
 		b.subqueries = append(b.subqueries, &input{span: s.Span, query: q})
+		b.p.hasScalars = b.p.hasScalars || !b.doc.At(s.From-2).Is("IN", "EXISTS")
 	}
 	for i := range b.ownTokens(b.owner.Span) {
 		if !b.doc.sets[i] {
