@@ -26,10 +26,9 @@ type comparison struct {
 	database string
 	plain    testcluster.Endpoint
 	// nodes take the queries in turn.
-	nodes  []testcluster.Node
-	turn   atomic.Int64
-	steers bool
-	tally  *tally
+	nodes []testcluster.Node
+	turn  atomic.Int64
+	tally *tally
 }
 
 // newComparison makes tables in a new database on one server and on a cluster of 3 nodes.
@@ -43,7 +42,6 @@ func newComparison(t *testing.T, seed uint64, plain testcluster.Endpoint, c *tes
 func comparisonOn(t *testing.T, plain testcluster.Endpoint, nodes []testcluster.Node) *comparison {
 	r := &comparison{t: t, database: NewDatabase(t, plain, nodes[0].Endpoint), nodes: nodes, tally: newTally()}
 	r.plain = plain.In(r.database)
-	r.steers = Do(t, nodes[0].Endpoint, testcluster.Request{SQL: "SELECT 1", Params: url.Values{spreadBy: {"auto"}}}).Err() == nil
 	return r
 }
 
@@ -58,7 +56,7 @@ func (r *comparison) load(seed uint64, buckets int, tables ...tableSet) {
 }
 
 func (r *comparison) maker(source rand.Source) queryMaker {
-	return queryMaker{Rand: rand.New(source), database: r.database, params: url.Values{}, steers: r.steers}
+	return queryMaker{Rand: rand.New(source), database: r.database, params: url.Values{}}
 }
 
 // spreadBy is the setting that makes the planner choose plans which its estimates would choose only for large tables.
@@ -208,9 +206,7 @@ func (m queryMaker) request(sql string) testcluster.Request {
 	params := m.settings()
 	maps.Copy(params, m.params)
 	clear(m.params)
-	if plan := m.of("auto", "exchange", "exchange", "broadcast", "partial"); m.steers {
-		params.Set(spreadBy, plan)
-	}
+	params.Set(spreadBy, m.of("auto", "exchange", "exchange", "broadcast", "partial"))
 	return testcluster.Request{SQL: sql, Params: params}
 }
 

@@ -29,7 +29,7 @@ var keyFamilies = []keyFamily{
 		{"n32", "Nullable(Int32)", "nullIf(x, 4)", true}, {"f32", "Float32", "x / 2", false},
 		{"f64", "Float64", "multiIf(x = 8, nan, x = 7, -0.0, x / 2)", false},
 		{"d2", "Decimal(9, 2)", "x / 2", true}, {"d4", "Decimal(18, 4)", "x", false},
-	}, []string{"2", "-1", "255", "0", "'2'", "'-1'", "2.0", "1.5", "-0.0", "18446744073709551615", "toInt8(-1)", "toDecimal64(2, 3)",
+	}, []string{"2", "-1", "255", "0", "'2'", "'-1'", "2.0", "1.5", "-0.0", "18446744073709551615", "toInt8(-1)", "toDecimal128(2, 3)",
 		"NULL"}},
 	{[]keyColumn{
 		{"str", "String", "concat(char(100 + x), if(x = 2, '\\0', ''))", true}, {"lc", "LowCardinality(String)", "char(100 + x)", true},

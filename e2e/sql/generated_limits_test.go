@@ -35,7 +35,7 @@ func (m queryMaker) limited() string {
 func (m queryMaker) limitedBySettings() string {
 	settings := m.of("limit = 4", "offset = 3", "limit = 4, offset = 2", "max_rows_to_read = 30", "max_rows_to_group_by = 1",
 		"max_rows_to_sort = 3",
-		"max_result_rows = 3", "max_rows_in_distinct = 3", "max_rows_to_read_leaf = 30", "extremes = 1",
+		"max_result_rows = 3", "max_rows_in_distinct = 3", "max_rows_to_read_leaf = 3", "extremes = 1",
 		"max_rows_to_read = 1000, read_overflow_mode = 'break'")
 	return m.of("SELECT id FROM typed ORDER BY v", "SELECT DISTINCT k FROM typed ORDER BY k LIMIT 4",
 		"SELECT k, sum(v) FROM typed GROUP BY k ORDER BY k") +

@@ -14,8 +14,6 @@ type queryMaker struct {
 	database string
 	// params gathers the parameters and settings of the query that is being made.
 	params url.Values
-	// steers says that the cluster has the setting spread_by.
-	steers bool
 }
 
 // shape is one family of queries.

@@ -159,7 +159,7 @@ func (m queryMaker) volatile() string {
 	const moment = "{{now()|now64(6)|now64(9, 'Asia/Tokyo')|today()|randConstant()|UTCTimestamp()}}"
 	return m.expand(
 		"SELECT uniqExact(materialize("+moment+")), count() FROM $source(a)",
-		"SELECT count() FROM (SELECT materialize("+moment+") AS at, count() FROM $source(a) GROUP BY at)",
+		"SELECT count(), sum(c) FROM (SELECT materialize("+moment+") AS at, count() AS c FROM $source(a) GROUP BY at)",
 		"SELECT uniqExact(at) FROM (SELECT id, max(materialize("+moment+")) AS at FROM $source(a) GROUP BY id)",
 		"WITH "+moment+" AS at SELECT k, max(materialize(at)) = at FROM $source(a) GROUP BY k",
 		"SELECT $key AS g, count() FROM $source(a) WHERE toDateTime(ts) < {{now() - INTERVAL 1 DAY|yesterday()|now64()}} GROUP BY g",

@@ -30,8 +30,8 @@ func TestGeneratedQueriesGiveOneServersAnswers(t *testing.T) {
 	total, useful, distributed := rounds*len(shapes), 0, map[string]int{}
 	for i := range total {
 		shape := shapes[i%len(shapes)]
-		request := testcluster.Request{SQL: shape.make(), Params: m.settings()}
-		want := Do(t, plain, request)
+		request := m.request(shape.make())
+		want := Do(t, plain, forOneServer(request))
 		if want.Err() != nil {
 			t.Logf("the reference refuses %s\n%.300s", request.SQL, want.Body)
 			continue

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ func TestMainPathsAcrossANetwork(t *testing.T) {
 	}
 	t.Run("scripts", c.runScripts)
 	t.Run("generated", c.runGenerated)
+	t.Run("exchange", c.exchange)
 	t.Run("changes", c.change)
 	t.Run("kafka", c.consume)
 	t.Run("scaling", c.scale)
@@ -126,6 +128,36 @@ func (c hostedRun) runGenerated(t *testing.T) {
 	r.load(s, usualBuckets, allTables...)
 	r.generate(s, queries, workers, queryMaker.weightedShape)
 	r.finish(0.75, 0.35)
+}
+
+// exchange checks that rows go from every node to every other, and not only to the one that has the query.
+func (c hostedRun) exchange(t *testing.T) {
+	const parts, rowsEach, noiseBytes = 6, 30_000, 8 // Only that much of a row's noise does not repeat.
+	nodes := NodesOf(t, c.Admin, 3)
+	e := InNewDatabase(t, nodes[0].Endpoint)
+	FillNoise(t, e, "t", parts, rowsEach)
+	carried := func() map[[2]string]int {
+		bytes := map[[2]string]int{}
+		for _, from := range nodes {
+			for _, to := range nodes {
+				if from.ID != to.ID {
+					bytes[[2]string{from.ID, to.ID}] = c.network.Carried(c.Processes[from.ID].Host, c.Processes[to.ID].Host)
+				}
+			}
+		}
+		return bytes
+	}
+	before := carried()
+	reply := Succeed(t, e, testcluster.Request{
+		SQL: "SELECT count(), max(c) FROM (SELECT count() AS c FROM t GROUP BY noise)", Params: url.Values{spreadBy: {"exchange"}},
+	})
+	Equal(t, "the answer", reply.Body, fmt.Sprintf("%d\t1\n", parts*rowsEach))
+	for way, bytes := range carried() {
+		// A node has at least one part, and sends about a third of it to each.
+		if sent := bytes - before[way]; sent < rowsEach*noiseBytes/4 {
+			t.Errorf("only %d bytes went from %s to %s", sent, way[0], way[1])
+		}
+	}
 }
 
 // change runs each kind of statement that writes parts, each on the next node and on one server.
