@@ -144,6 +144,24 @@ func TestPastRowsAreReadThroughTodaysViews(t *testing.T) {
 	WantResult(t, reader, "SELECT groupArray(k) FROM narrowed"+then, "[1]")
 }
 
+// A spread query has its views written out in it, where the reader's own names must not reach them.
+func TestAReadersLambdaReplacesNoFunctionInAView(t *testing.T) {
+	t.Parallel()
+	s := newTenants(t)
+	s.run("INSERT INTO $HID.raw VALUES (3, 'c')", "INSERT INTO $HID.raw VALUES (4, 'd')",
+		"CREATE VIEW shown $DEFINER AS SELECT toString(k) AS x FROM $HID.raw WHERE k < 2")
+	reader := NewUser(t, s.admin, "reader", "", "SELECT ON $DB.*")
+	Equal(t, "nodes", Succeed(t, reader, testcluster.Request{SQL: "SELECT x FROM shown"}).Nodes(), 3)
+	for _, sql := range []string{
+		"WITH (a, b) -> 1 AS less, y -> tenant AS toString SELECT x FROM shown",
+		"WITH (y -> tenant) AS toString SELECT x FROM (SELECT * FROM shown)",
+		"WITH lambda(tuple(y), tenant) AS toString SELECT x FROM shown",
+		"SELECT x FROM shown WHERE notEmpty(arrayMap((y -> toTypeName(y)) AS toString, [1]))",
+	} {
+		WantResult(t, reader, sql, "1")
+	}
+}
+
 func TestAGrantOnANameDoesNotOpenTheTablesThatHadIt(t *testing.T) {
 	t.Parallel()
 	s := newTenants(t)

@@ -19,7 +19,7 @@ CREATE TABLE blocks (k UInt32, v UInt32) ENGINE = ReplacingMergeTree ORDER BY k 
 INSERT INTO blocks SELECT number % 50, number FROM numbers(600) SETTINGS max_block_size = 50, min_insert_block_size_rows = 50, max_threads = 1, max_insert_threads = 1;
 SELECT count(), min(v) FROM blocks FINAL; -- spread
 INSERT INTO blocks SETTINGS optimize_on_insert = 0 VALUES (1, 1), (1, 2), (1, 3);
-SELECT v FROM blocks FINAL WHERE k = 1; -- spread
+SELECT v FROM blocks FINAL WHERE k = 1;
 
 CREATE TABLE versions (k UInt32, day Date, ver UInt32, gone UInt8) ENGINE = ReplacingMergeTree(ver, gone) PARTITION BY toYYYYMM(day) ORDER BY k /*<*/SETTINGS buckets = 6/*>*/;
 INSERT INTO versions SELECT number, '2024-01-05', 5, 0 FROM numbers(100);

@@ -43,7 +43,7 @@ CREATE TABLE tenants (tenant UInt32, id UInt32, v UInt8) ENGINE = ReplacingMerge
 INSERT INTO tenants SELECT number % 40, number, 1 FROM numbers(400);
 INSERT INTO tenants SELECT number % 40, number, 2 FROM numbers(100);
 SELECT tenant, count(), sum(v) FROM tenants FINAL GROUP BY tenant ORDER BY tenant; -- spread
-SELECT sum(v) FROM tenants FINAL WHERE tenant = 7; -- spread
+SELECT sum(v) FROM tenants FINAL WHERE tenant = 7;
 SELECT sum(v) FROM tenants FINAL WHERE tenant NOT IN (7, 8) AND tenant > 3; -- spread
 
 CREATE TABLE dealt (name String, n UInt32) ENGINE = MergeTree ORDER BY n /*<*/SETTINGS bucket_by = 'lower(name), n % 2', buckets = 7/*>*/;

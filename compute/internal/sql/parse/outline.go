@@ -24,6 +24,8 @@ type Block struct {
 	// With has the expressions of its WITH clause, each with its alias, and Named the queries there.
 	With  []Span
 	Named []NamedQuery
+	// Body is all that follows the WITH clause. It begins with Head, or with From if that comes first.
+	Body Span
 	// Head is SELECT with any DISTINCT or TOP. Picks says that it has DISTINCT ON or TOP.
 	Head            Span
 	Distinct, Picks bool
@@ -41,7 +43,7 @@ type Block struct {
 	SortKeys                      []SortKey
 	// LimitByKeys follow the BY of LimitBy.
 	LimitByKeys []Span
-	// Subqueries are those in its expressions, in the order of the text.
+	// Subqueries are those in its expressions.
 	Subqueries []*Query
 }
 
@@ -163,7 +165,7 @@ func (o *outliner) query(s Span) *Query {
 		q.Arms = append(q.Arms, o.query(Span{from, s.To}))
 	case o.At(s.From).Is("(") && o.Skip(s.From) == s.To:
 		return o.query(o.Inside(s.From))
-	case o.Keyword(s.From, "SELECT", "WITH"):
+	case o.Keyword(s.From, "SELECT", "WITH", "FROM"):
 		q.Block = o.selectIn(s)
 	default:
 		o.refuse("a query that begins with %.40s", strings.ToUpper(o.At(s.From).Text))
@@ -178,8 +180,12 @@ func (o *outliner) selectIn(s Span) *Block {
 		o.refuse("WITH before another statement than SELECT")
 		return sel
 	}
-	if start > s.From {
-		o.with(sel, Span{s.From + 1, start})
+	sel.Body = Span{o.FindKeyword(Span{s.From, start}, "FROM"), s.To}
+	if sel.Body.From < start {
+		sel.From = Span{sel.Body.From, start}
+	}
+	if sel.Body.From > s.From {
+		o.with(sel, Span{s.From + 1, sel.Body.From})
 	}
 	o.head(sel, start)
 	items := o.clauses(sel, Span{sel.Head.To, s.To})

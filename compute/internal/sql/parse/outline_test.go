@@ -78,6 +78,7 @@ func TestOutlineFindsClausesByTheParsersKeywords(t *testing.T) {
 		"SELECT 1 FROM t LIMIT 1 BY c, d LIMIT 2, 3":                            "1 | join0 t | by c | by d | LIMIT 2, 3",
 		"SELECT count() FILTER (WHERE a) FROM t WHERE a IN ((SELECT 1))":        "count() FILTER (WHERE a) | join0 t | WHERE a IN ((SELECT 1)) | {1}",
 		"WITH 1 AS a, c AS (SELECT 2) SELECT a FROM c":                          "with 1 AS a | c {2} | a | join0 c",
+		"WITH 1 AS b FROM t SELECT a WHERE b":                                   "with 1 AS b | a | join0 t | WHERE b",
 		"INSERT INTO t (a) SETTINGS final = 1 SELECT a FROM u":                  "a | join0 u",
 		"(SELECT 1 FROM t) UNION ALL SELECT 2 SETTINGS final = 1":               "arm true {1 | join0 t} | arm true {2}",
 		"SELECT 1 FROM t SETTINGS final = 1 UNION ALL SELECT 2 EXCEPT SELECT 3": "arm false {1 | join0 t | SETTINGS final = 1} | arm false {2} | arm false {3}",
@@ -93,7 +94,6 @@ func TestOutlineFindsClausesByTheParsersKeywords(t *testing.T) {
 
 func TestOutlineNamesWhatItDoesNotKnow(t *testing.T) {
 	for sql, want := range map[string]string{
-		"FROM t SELECT a": "begins with FROM",
 		"WITH RECURSIVE c AS (SELECT 1) SELECT * FROM c": "WITH RECURSIVE",
 		"SELECT * FROM (EXPLAIN SELECT 1)":               "begins with EXPLAIN",
 		"WITH 1 AS a INSERT INTO t SELECT a FROM u":      "another statement",

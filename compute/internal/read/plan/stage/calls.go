@@ -46,7 +46,7 @@ func (b *block) namesFunction(i int) bool {
 
 func (b *block) readCalls() {
 	b.aggregates, b.rowBound = map[int]aggregateCall{}, map[int]bool{}
-	for _, s := range slices.Concat(b.usedWith(), []parse.Span{{From: b.Head.From, To: b.owner.To}}) {
+	for _, s := range slices.Concat(b.usedWith(), []parse.Span{b.Body}) {
 		for i := range b.ownTokens(s) {
 			b.readCall(i)
 		}
@@ -67,11 +67,11 @@ func (b *block) sense(s sensitivity, what string) {
 // usedWith returns the expressions of the WITH clause that the rest of the block leads to. The engine ignores the others.
 func (b *block) usedWith() (used []parse.Span) {
 	seen := map[string]bool{}
-	for pending := []parse.Span{{From: b.Head.From, To: b.owner.To}}; len(pending) > 0 && len(b.With) > 0; pending = pending[1:] {
+	for pending := []parse.Span{b.Body}; len(pending) > 0 && len(b.With) > 0; pending = pending[1:] {
 		for i := range b.ownTokens(pending[0]) {
 			name := b.doc.At(i).Value()
 			a, found := b.aliases[name]
-			if found && a.definition.To <= b.Head.From && (b.startsValue(i) || b.doc.Function(i)) && !seen[name] {
+			if found && a.definition.To <= b.Body.From && (b.startsValue(i) || b.doc.Function(i)) && !seen[name] {
 				seen[name], pending, used = true, append(pending, a.expression), append(used, a.expression)
 			}
 		}

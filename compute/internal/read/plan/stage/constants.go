@@ -56,7 +56,7 @@ func (d *document) fixTime(now time.Time) {
 func (d *document) fixParameters(p *planner) error {
 	values := map[string]string{}
 	for i := range d.Len() {
-		if _, spliced := d.splices[i]; spliced || !d.At(i).Is("{") || !d.At(i+1).IsName() || !d.At(i+2).Is(":") {
+		if !d.opensParameter(i) {
 			continue
 		}
 		span := parse.Span{From: i, To: d.Skip(i)}
@@ -79,6 +79,44 @@ func (d *document) fixParameters(p *planner) error {
 		d.splices.set(span, Piece{Text: values[written], Written: written, Parameter: true})
 	}
 	return nil
+}
+
+// fixArguments writes out the parameters of a view, if the arguments in a span of the block that reads it are plain literals.
+func (d *document) fixArguments(reader *block, arguments parse.Span) error {
+	values := map[string]string{}
+	for _, a := range reader.doc.Elements(arguments) {
+		value := reader.doc.render(parse.Span{From: a.From + 2, To: a.To}, nil).text()
+		if reader.doc.At(a.From+1).Is("=") && isPlainLiteral(value) {
+			values[reader.doc.At(a.From).Value()] = strings.TrimSpace(value)
+		}
+	}
+	for i := range d.Len() {
+		if !d.opensParameter(i) {
+			continue
+		}
+		value, typeName := values[d.At(i+1).Value()], d.Slice(i+3, d.Skip(i)-1)
+		if value == "" || reader.p.zoned && strings.Contains(strings.ToLower(typeName), "time") {
+			return obstacle("a view with a parameter that is no plain literal")
+		}
+		if typeName != "String" || value[0] != '\'' { // The engine reads the value's text.
+			value = "_CAST(toString(" + value + "), " + sqltext.Quote(typeName) + ")"
+		}
+		d.splices.set(parse.Span{From: i, To: d.Skip(i)}, value)
+	}
+	return nil
+}
+
+// isPlainLiteral reports whether text is a whole number, a string without escapes, or an array of those.
+func isPlainLiteral(text string) bool {
+	return text != "" && !slices.ContainsFunc(sqltext.Lex(text), func(t sqltext.Token) bool {
+		isString := t.Kind == sqltext.String && t.Text[0] == '\'' && plainString.MatchString(t.Text)
+		return !isString && !wholeNumber.MatchString(t.Text) && !t.Is("[", "]", ",")
+	})
+}
+
+func (d *document) opensParameter(i int) bool {
+	_, spliced := d.splices[i]
+	return !spliced && d.At(i).Is("{") && d.At(i+1).IsName() && d.At(i+2).Is(":")
 }
 
 var (

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -149,7 +150,7 @@ func (b *block) trySplit() (reason string) {
 		if name := b.properName(call); !call.name.mergeable || strings.HasPrefix(name, "count") && strings.Contains(name, "Distinct") {
 			return "the aggregate function " + b.doc.At(at).Value()
 		}
-		if b.doc.namesLambda && at < b.Head.From { // Its arguments may be a lambda's parameters.
+		if b.doc.namesLambda && at < b.Body.From { // Its arguments may be a lambda's parameters.
 			return unknown
 		}
 		if _, seen := b.positions[b.identity(call.Span)]; !seen {
@@ -234,7 +235,8 @@ func (b *block) keyItems(e edits) (items []SQL) {
 
 // overRows returns a query over the block's joined rows, from its SELECT clause and what follows its WHERE.
 func (b *block) overRows(head, rest SQL, e edits) SQL {
-	return b.withInherited(join(b.withClause(b.rowAliases(), e), head, " ", b.doc.render(b.rowClauses(), e), rest, " ",
+	return b.withInherited(join(b.withClause(b.rowAliases(), e), head, " ", b.doc.render(b.From, e), " ",
+		b.doc.render(b.filterClauses(), e), rest, " ",
 		b.doc.render(b.Settings, nil)), e)
 }
 
@@ -268,15 +270,15 @@ func (b *block) partialSQL(e edits, c *choice) SQL {
 
 func partialName(key int) string { return columnName(key) + "_key" }
 
-// rowClauses are FROM, PREWHERE and WHERE.
-func (b *block) rowClauses() parse.Span {
-	return parse.Span{From: b.From.From, To: max(b.From.To, b.Prewhere.To, b.Where.To)}
+// filterClauses are PREWHERE and WHERE.
+func (b *block) filterClauses() parse.Span {
+	return parse.Span{From: cmp.Or(b.Prewhere.From, b.Where.From), To: max(b.Prewhere.To, b.Where.To)}
 }
 
 // rowAliases returns the definitions of the aliases that have a value before the grouping, and that the partial query would lack.
 func (b *block) rowAliases() (definitions []parse.Span) {
 	for _, a := range b.aliases {
-		if !b.rowClauses().Holds(a.definition.From) && !b.bindsRows(a.expression, true) {
+		if !b.From.Holds(a.definition.From) && !b.filterClauses().Holds(a.definition.From) && !b.bindsRows(a.expression, true) {
 			definitions = append(definitions, a.definition)
 		}
 	}
@@ -292,7 +294,10 @@ func (b *block) rowAliases() (definitions []parse.Span) {
 
 // mergeEdits adds to the edits for a block's subqueries those that make it merge the rows of a query for partial groups.
 func (b *block) mergeEdits(e edits, partial SQL, c *choice) edits {
-	e.set(b.rowClauses(), "FROM (", partial, ")")
+	e.set(b.From, "FROM (", partial, ")")
+	if !b.filterClauses().Empty() {
+		e.set(b.filterClauses())
+	}
 	for _, s := range slices.Concat(b.With, b.resultExpressions()) {
 		b.replaceGroups(s, e, c)
 	}

@@ -230,7 +230,7 @@ func (in *input) needed() (positions []int) {
 		skipped = append(skipped, b.Prewhere)
 	}
 	slices.SortFunc(skipped, func(a, b parse.Span) int { return a.From - b.From })
-	from := b.Head.From
+	from := b.Body.From
 	for _, s := range append(skipped, parse.Span{From: b.owner.To}) {
 		b.doc.mentions(parse.Span{From: from, To: s.From}, mentioned)
 		from = s.To
@@ -259,7 +259,7 @@ func (in *input) movable() bool {
 			return false
 		}
 	}
-	if slices.ContainsFunc(in.needed(), func(i int) bool { return len(b.stars) > 0 && in.hidden[i] || b.p.losesZone(in.columns[i]) }) {
+	if slices.ContainsFunc(in.needed(), func(i int) bool { return len(b.stars) > 0 && in.hidden[i] }) {
 		return false
 	}
 	// A table can be called by its name even if it has an alias, and a subquery cannot.
@@ -278,7 +278,7 @@ func (in *input) scan(column int) (r *relation, position int) {
 	if column >= 0 && !slices.Contains(positions, column) {
 		positions = append(positions, column)
 	}
-	r = &relation{p: in.reader.p, layout: layout{nodes: in.layout.nodes}, settings: in.reader.innerSettings(), rows: in.rows, work: "scans " + in.table.Name}
+	r = &relation{p: in.reader.p, keepsZones: true, layout: layout{nodes: in.layout.nodes}, settings: in.reader.innerSettings(), rows: in.rows, work: "scans " + in.table.Name}
 	var items []SQL
 	for _, i := range positions {
 		r.columns, items = append(r.columns, in.columns[i]), append(items, join(in.quoted(i)))

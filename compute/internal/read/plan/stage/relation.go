@@ -20,7 +20,7 @@ type relation struct {
 	layout
 	// totals says that it may have a row of WITH TOTALS, which no stage passes on.
 	totals bool
-	// keepsZones says that nothing is computed from its times after a stage.
+	// keepsZones says that its times have the server's zone, or that nothing is computed from them after a stage.
 	keepsZones bool
 	// work says in a few words what sql does.
 	work string
@@ -98,6 +98,9 @@ func (r *relation) stage(filters []formula) (SQL, []Column, error) {
 		filters = append(slices.Clip(filters), typeCheck(r.columns))
 	}
 	sql := join("SELECT * FROM ", byPosition(r.sql, len(columns)), condition(" WHERE ", filters, columnName), settingsClause(r.settings))
+	if r.p.zoned { // The outermost SETTINGS of a view would hold for its declared columns too.
+		sql = join("SELECT * FROM (", sql, ")")
+	}
 	return sql, columns, err
 }
 

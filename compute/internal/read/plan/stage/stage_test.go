@@ -134,14 +134,14 @@ func TestOnlyRowsThatNeedNoLastStepAreAnOutput(t *testing.T) {
 
 func TestWhatIsNotKnownStaysOnOneNode(t *testing.T) {
 	for sql, want := range map[string]string{
-		"SELECT rowNumberInAllBlocks() FROM events":                "the function rowNumberInAllBlocks",
-		"SELECT * FROM events SAMPLE 1000":                         "SAMPLE by row count",
-		"SELECT _part FROM events":                                 "the virtual column _part",
-		"SELECT * FROM events PASTE JOIN users":                    "PASTE JOIN",
-		"SELECT * FROM merge('events')":                            "merge()",
-		"FROM events SELECT id":                                    "begins with FROM",
-		"SELECT * FROM (SELECT id FROM events SETTINGS limit = 1)": "the setting limit",
-		"SELECT id FROM events SETTINGS enable_analyzer = 0":       "the setting enable_analyzer",
+		"SELECT rowNumberInAllBlocks() FROM events":                                                           "the function rowNumberInAllBlocks",
+		"SELECT * FROM events SAMPLE 1000":                                                                    "SAMPLE by row count",
+		"SELECT _part FROM events":                                                                            "the virtual column _part",
+		"SELECT * FROM events PASTE JOIN users":                                                               "PASTE JOIN",
+		"SELECT * FROM merge('events')":                                                                       "merge()",
+		"WITH RECURSIVE c AS (SELECT id FROM events) SELECT * FROM c":                                         "WITH RECURSIVE",
+		"SELECT * FROM (SELECT id FROM events SETTINGS limit = 1)":                                            "the setting limit",
+		"SELECT id FROM events SETTINGS enable_analyzer = 0":                                                  "the setting enable_analyzer",
 		"SELECT * FROM (SELECT id FROM events), (SELECT toUInt64(1) AS id) ?joined_subquery_requires_alias=0": "two columns called id",
 		"SELECT id, id FROM events UNION ALL SELECT id, user FROM events":                                     "two columns called id",
 		"WITH a AS (SELECT * FROM events), events AS (SELECT 1) SELECT * FROM a":                              "not yet defined",

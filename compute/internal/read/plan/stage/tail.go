@@ -165,8 +165,9 @@ func (b *block) withoutTail(e edits, extras []parse.Span) SQL {
 	if b.doc.At(rest.From).Is(",") { // The items may end with a comma.
 		rest.From++
 	}
+	head := b.doc.render(parse.Span{From: b.Body.From, To: b.Head.To}, e)
 	items := list(" ", ", ", b.renderAll(slices.Concat(b.Items, extras), e))
-	return b.withInherited(join(b.withClause(b.With, e), b.doc.render(b.Head, e), items, " ", b.doc.render(rest, e), " ",
+	return b.withInherited(join(b.withClause(b.With, e), head, items, " ", b.doc.render(rest, e), " ",
 		b.doc.render(b.Settings, nil)), e)
 }
 

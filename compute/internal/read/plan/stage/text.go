@@ -58,10 +58,14 @@ func (q *query) asWritten() SQL {
 		if !isTable {
 			continue
 		}
-		if q.doc.named[table.Name] && end == r.Token+1 || !r.InFrom {
+		switch name, whole := (parse.Span{From: r.Token, To: end}), (Piece{Table: &Table{Source: table}}); {
+		case q.doc.named[table.Name] && name.Len() == 1:
 			return q.alone()
+		case r.InFrom:
+			e.set(name, whole)
+		case name.Len() == 1: // After IN it is part of a column's name. A splice sees to that for one with a database.
+			e.set(name, "(", whole, " AS "+sqltext.Name(table.Name)+")")
 		}
-		e.set(parse.Span{From: r.Token, To: end}, Piece{Table: &Table{Source: table}})
 	}
 	return q.doc.render(q.Span, e)
 }
@@ -112,7 +116,7 @@ func (in *input) readFrom(e edits, query SQL) {
 
 // text returns the block with some edits.
 func (b *block) text(e edits) SQL {
-	return join(b.withClause(b.With, e), b.doc.render(parse.Span{From: b.Head.From, To: b.owner.To}, e))
+	return join(b.withClause(b.With, e), b.doc.render(b.Body, e))
 }
 
 func (b *block) withClause(definitions []parse.Span, e edits) SQL {

@@ -227,6 +227,10 @@ func (b *block) buildReference(in *input, inside place) (err error) {
 			return err
 		}
 	}
+	var arguments parse.Span // of a view with parameters
+	if isTable && end < in.span.To {
+		arguments, in.span.To = b.doc.Inside(end), end
+	}
 	switch {
 	case !isTable:
 		in.portable = in.source != nil && in.source.Call && portableFunctions[strings.ToLower(first)]
@@ -234,23 +238,24 @@ func (b *block) buildReference(in *input, inside place) (err error) {
 			in.name = b.doc.At(in.span.To - 1).Value()
 		}
 		return nil
-	case end < in.span.To: // A view with parameters. They stay in the text.
-		in.span.To = end
-		b.p.note("a view with parameters")
 	case table.Table != nil:
 		in.split = b.splitOf(table, in)
 	case b.doc.namesLambda: // Written out here, the view would call the user's lambda, which could read what the view hides.
 		b.p.note("a view beside a lambda that has a name")
 	case table.Kind == "VIEW" && (in.source == nil || in.source.Modifiers.Empty()):
-		in.query, in.viewSettings = b.p.buildView(table, inside.settings)
+		in.query, in.viewSettings = b.buildView(table, arguments, inside.settings)
 	}
 	in.table, in.name = &table, table.Name
 	return nil
 }
 
 // buildView returns a view's query, or nil if the view must be read whole.
-func (p *planner) buildView(view resolve.Source, around []string) (q *query, own []string) {
+func (b *block) buildView(view resolve.Source, arguments parse.Span, around []string) (q *query, own []string) {
+	p := b.p
 	doc, err := p.newDocument(view.Inner)
+	if err == nil {
+		err = doc.fixArguments(b, arguments)
+	}
 	for i := 0; err == nil && i < doc.Len(); i++ {
 		if doc.isBareTime(i) { // An alias around the view could give the name another meaning.
 			err = obstacle("%s without brackets in a view", doc.At(i).Text)

@@ -21,10 +21,24 @@ func (p *planner) losesZone(c Column) bool { return p.zoned && zoneless.MatchStr
 // shownAsIs reports whether the client gets a query's columns without anything being computed from them.
 func (q *query) shownAsIs() bool { return q.outermost && q.p.root.Target.Table == "" }
 
+// hasServersZone reports whether a column of the partial groups is made of nothing but a table's columns. A stage's have the same zone.
+func (b *block) hasServersZone(at int) bool {
+	var expressions []parse.Span
+	if at < len(b.keys) {
+		expressions = b.keys[at : at+1]
+	} else {
+		expressions = b.doc.Elements(b.states[at-len(b.keys)].arguments)
+	}
+	return !slices.ContainsFunc(expressions, func(e parse.Span) bool {
+		c, isColumn := b.columnOf(e)
+		return !isColumn || !b.sources[c.source].isTable() || b.retypes(b.column(c))
+	})
+}
+
 // mergeNeedsZone reports whether the merge of a split grouping computes anything from a column that loses its zone.
 func (b *block) mergeNeedsZone() bool {
 	for identity, at := range b.positions {
-		if !b.p.losesZone(b.partial[at]) {
+		if !b.p.losesZone(b.partial[at]) || b.hasServersZone(at) {
 			continue
 		}
 		computes := func(s parse.Span) bool {
