@@ -66,6 +66,24 @@ func TestAnEmptyTableAdoptsItsShardingKeyWhereThatIsSafe(t *testing.T) {
 	wantBucketKey(t, e, "theirs", "")
 }
 
+func TestAShardingKeyCostsAQueryNoRow(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ column, value, condition string }{
+		{"String", "toString(number)", "k = toFixedString('5', 3)"},
+		{"String", "toString(number)", "k = CAST('5' AS Enum8('5' = 1))"},
+		{"FixedString(2)", "toString(number)", `k = '5\0\0'`},
+		{"Decimal(9, 2)", "number / 2", "k IN (SELECT toInt32(2))"},
+		{"Enum8('a' = 0, 'b' = 1)", "number % 2", "k = 'c'"},
+	} {
+		e, one := InNewDatabase(t, SpreadCluster(t).Endpoint), InNewDatabase(t, Reference(t))
+		create := "CREATE TABLE t (id UInt64, n UInt64, k " + c.column + ") ENGINE = MergeTree ORDER BY id"
+		Run(t, e, create, distributedOver("t", "cityHash64(n, k)"))
+		Run(t, one, create)
+		statements := []string{"INSERT INTO t SELECT 0, number, " + c.value + " FROM numbers(8)", "SELECT count() FROM t WHERE " + c.condition}
+		Equal(t, c.column+": "+c.condition, Run(t, e, statements...), Run(t, one, statements...))
+	}
+}
+
 func TestAnInsertAndAChangeFeedFromBeforeAnAdoptionGoOn(t *testing.T) {
 	t.Parallel()
 	e := InNewDatabase(t, SpreadCluster(t).Endpoint)
@@ -100,6 +118,7 @@ func TestAnAdoptedKeyStandsInTheWayOfNoStatement(t *testing.T) {
 		{"ALTER TABLE t DROP COLUMN k", ""},
 		{"ALTER TABLE t MODIFY COLUMN k UInt32 TTL d - INTERVAL 99 YEAR", ""},
 		{"ALTER TABLE t DELETE WHERE _partition_id = '1'", ""},
+		{"ALTER TABLE t MODIFY SETTING max_partitions_to_read = 2", ""},
 		{"OPTIMIZE TABLE t FINAL DEDUPLICATE BY id, p", ""},
 	} {
 		e, one := InNewDatabase(t, SpreadCluster(t).Endpoint), InNewDatabase(t, Reference(t))

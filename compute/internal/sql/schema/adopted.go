@@ -81,9 +81,10 @@ func CanAdopt(def *storev1.Table, names []string) bool {
 	return FitsAsKey(def, names) && slices.ContainsFunc(names, func(name string) bool { return hasManyValues(columnNamed(def, name).Type) })
 }
 
-// FitsAsKey reports whether rows that a merge may combine are always equal in these columns, and no merge changes the columns.
+// FitsAsKey reports whether rows that a merge may combine are always equal in these columns, no merge changes the columns, and
+// queries can bear to have them in the engine's partition key.
 func FitsAsKey(def *storev1.Table, names []string) bool {
-	if len(names) == 0 || !Merging(def.Schema) && GroupsByTTL(def.Schema) {
+	if len(names) == 0 || !Merging(def.Schema) && (GroupsByTTL(def.Schema) || !unnoticedInPartitionKey(def, names)) {
 		return false
 	}
 	allowed := KeyColumns(def)
@@ -100,6 +101,20 @@ func FitsAsKey(def *storev1.Table, names []string) bool {
 		}
 	}
 	return true
+}
+
+// prunedSoundly are the types for which the engine, when it skips parts by their least and greatest values, compares as it does for
+// rows. For others it loses rows or fails: a String that equals a FixedString or an Enum, or an Enum that lacks the element.
+var prunedSoundly = []string{
+	"UInt8", "UInt16", "UInt32", "UInt64", "UInt128", "UInt256", "Int8", "Int16", "Int32", "Int64", "Int128", "Int256", "UUID",
+}
+
+// unnoticedInPartitionKey reports whether a table that is not hashed would answer queries alike if it were hashed by these columns.
+func unnoticedInPartitionKey(def *storev1.Table, names []string) bool {
+	if _, limited := Setting(def.Schema, "max_partitions_to_read"); limited { // Each bucket would count as a partition.
+		return false
+	}
+	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(prunedSoundly, columnNamed(def, name).GetType()) })
 }
 
 // SameTypes reports whether two definitions both have these columns, with the same types.

@@ -49,7 +49,8 @@ func adopter(t *testing.T, clauses string) *storev1.Table {
 		{Name: "plain", Type: "UUID"}, {Name: "filled", Type: "UInt32", DefaultKind: "DEFAULT"}, {Name: "expiring", Type: "UInt32"},
 		{Name: "computed", Type: "UInt32", DefaultKind: "MATERIALIZED"}, {Name: "alias", Type: "UInt32", DefaultKind: "ALIAS"},
 		{Name: "float", Type: "Float64"}, {Name: "optional", Type: "Nullable(UInt64)"}, {Name: "day", Type: "Date"},
-		{Name: "kind", Type: "Enum8('x' = 1)"},
+		{Name: "kind", Type: "Enum8('x' = 1)"}, {Name: "small", Type: "UInt8"}, {Name: "code", Type: "FixedString(2)"},
+		{Name: "price", Type: "Decimal(9, 2)"},
 	}}
 	def.Schema = readDefinition(t, "(`a` UInt64, `expiring` UInt32 TTL day + toIntervalDay(1), `plain` UUID) ENGINE = "+clauses)
 	if Merging(def.Schema) {
@@ -66,7 +67,12 @@ func TestATableAdoptsOnlyAKeyThatIsSafe(t *testing.T) {
 	}{
 		{plain, "a", true},
 		{plain, "plain filled", true},
-		{plain, "kind b", true},
+		{plain, "small a", true},
+		{plain, "small", false},
+		{plain, "b", false},
+		{plain, "kind a", false},
+		{plain, "code", false},
+		{plain, "price", false},
 		{plain, "", false},
 		{plain, "a absent", false},
 		{plain, "expiring", false},
@@ -78,6 +84,7 @@ func TestATableAdoptsOnlyAKeyThatIsSafe(t *testing.T) {
 		{plain + " TTL day", "plain", true},
 		{plain + " TTL day GROUP BY a", "plain", false},
 		{plain + " SETTINGS buckets = 32", "a", false},
+		{plain + " SETTINGS max_partitions_to_read = 3", "a", false},
 		{plain + " SETTINGS bucket_by = 'b'", "a", false},
 		{replacing, "b", true},
 		{replacing, "a plain", false},
