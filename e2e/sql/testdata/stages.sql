@@ -49,6 +49,10 @@ SELECT count() FROM t JOIN r ON t.u = r.u WHERE arrayExists(u -> u + 10 < t.u, t
 SELECT count() FROM (SELECT u, count() FROM t GROUP BY u ORDER BY u WITH FILL TO 50) WHERE u > 45; -- spread
 SELECT count() FROM t JOIN r USING (u) WHERE sipHash64(t.u) % 2 = 0 /*<*/SETTINGS spread_by = 'exchange'/*>*/; -- spread
 
+-- A comma join compares as a join does, and not as WHERE would.
+SELECT count() FROM (SELECT if(k % 2, nan, k) AS x FROM t) AS a, (SELECT toFloat32(if(u % 4 > 0, nan, u)) AS y FROM r) AS b WHERE x = y; -- spread
+SELECT k, name FROM t, r WHERE t.u = r.u AND w = 1 OR t.u = r.u AND w = 2 ORDER BY k DESC LIMIT 2, 3; -- spread
+
 -- Groupings that the engine takes apart.
 SELECT count() AS n FROM t GROUP BY (s, u % 2) WITH ROLLUP ORDER BY n;
 SELECT toString(u % 2) AS key, count() FROM t GROUP BY key WITH TOTALS ORDER BY key;

@@ -134,7 +134,7 @@ func (b *stageBinder) gather(g *stage.Gather) (database string, wave uint32) {
 		Definition: b.everywhere.functionVersions(sql) + comment + columnList(g.Columns) + " SQL SECURITY INVOKER AS " + sqltext.Escape(sql),
 	}
 	b.gathers[g] = b.everywhere.add(&clusterv1.Snapshot{Derived: []*clusterv1.Derived{view}, Once: r.wave > 0}, "")
-	b.note(g.Nodes, g.Work+", and sends the result to this node")
+	b.note(g.Nodes, g.Work)
 	return b.gathers[g], r.wave
 }
 

@@ -70,6 +70,8 @@ func (b *block) needsOneNode() string {
 		return b.sensitive
 	case b.inheritsSensitive():
 		return "an outer WITH expression that must be computed once"
+	case len(b.p.Workers) == 0 && b.need() == requires:
+		return "a cross join with WHERE, before the cluster is upgraded"
 	case slices.ContainsFunc(b.sources, func(in *input) bool { return in.query.hasTotals() }):
 		return "WITH TOTALS in a subquery"
 	}

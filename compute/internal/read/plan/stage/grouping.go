@@ -423,6 +423,7 @@ func (b *block) merge(c *choice, e edits, filters []formula) (*relation, error) 
 		x.Work += ", and exchanges the groups"
 		return b.tail(b.mergeEdits(e, readPartial(partial, Piece{Exchange: x}), c), layout{nodes: b.p.Workers}, filters)
 	}
+	partial.pushed = len(b.p.Workers) > 0 && (b.need() == requires || b.need() == gains && len(c.layout.nodes) > 1)
 	g, err := partial.gather(allOver(filters, onKeys))
 	if err != nil {
 		return nil, err
@@ -431,7 +432,7 @@ func (b *block) merge(c *choice, e edits, filters []formula) (*relation, error) 
 	if err := gatherInputs(e, b.allSubqueries()); err != nil {
 		return nil, err
 	}
-	e = b.keepNames(b.mergeEdits(e, readPartial(partial, Piece{Gather: g}), c))
+	e = b.keepNames(b.mergeEdits(e, readPartial(partial, g), c))
 	return &relation{sql: b.withInherited(b.text(e), e), work: "merges groups"}, nil
 }
 

@@ -181,13 +181,15 @@ func sketch(sql stage.SQL) string {
 			words = append(words, strings.ToUpper(p.Table.Source.Name))
 		case p.Gather != nil:
 			verb := "gather"
-			if strings.HasSuffix(p.Gather.Work, "in part") {
+			if strings.Contains(p.Gather.Work, "in part") {
 				verb = "merge"
 			}
 			if len(p.Gather.Nodes) < 4 {
 				verb += fmt.Sprint(len(p.Gather.Nodes))
 			}
 			words = append(words, verb+"("+sketch(p.Gather.SQL)+")")
+		case p.Exchange != nil && strings.HasSuffix(p.Exchange.Work, "this node"):
+			words = append(words, "push("+sketch(p.Exchange.SQL)+")")
 		case p.Exchange != nil && p.Exchange.Shard == "":
 			words = append(words, "broadcast("+sketch(p.Exchange.SQL)+")")
 		case p.Exchange != nil:

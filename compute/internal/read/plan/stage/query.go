@@ -31,6 +31,7 @@ func (q *query) plan(filters []formula) (r *relation, err error) {
 	if r.stats == nil {
 		r.stats = func([]formula) keyStats { return unknownKeys }
 	}
+	r.pushed = r.shared() && (q.need() == requires || r.pushed)
 	r.p, r.columns, r.settings, r.totals = q.p, q.columns, q.settings, q.hasTotals()
 	return r, nil
 }
@@ -68,7 +69,7 @@ func (q *query) planArms(filters []formula) (*relation, error) {
 		if arms[i], err = arm.plan(armFilters[i]); err != nil {
 			return nil, err
 		}
-		union.nodes = union.nodes.with(arms[i].nodes)
+		union.nodes, union.pushed = union.nodes.with(arms[i].nodes), union.pushed || arms[i].pushed
 	}
 	if !q.UnionAll || slices.ContainsFunc(arms, func(r *relation) bool { return !r.shared() || r.confined }) {
 		union.nodes = nil

@@ -20,6 +20,8 @@ type relation struct {
 	layout
 	// totals says that it may have a row of WITH TOTALS, which no stage passes on.
 	totals bool
+	// pushed says that the nodes must run sql as a statement of their own, so that the engine optimizes it.
+	pushed bool
 	// keepsZones says that its times have the server's zone, or that nothing is computed from them after a stage.
 	keepsZones bool
 	// work says in a few words what sql does.
@@ -115,10 +117,17 @@ func typeCheck(columns []Column) formula {
 }
 
 // gather returns the stage that brings a shared relation to the receiving node.
-func (r *relation) gather(filters []formula) (*Gather, error) {
+func (r *relation) gather(filters []formula) (Piece, error) {
+	if r.pushed {
+		x, err := r.send(filters, "toUInt32(0)", 1)
+		x.Work += toReceiver
+		return Piece{Exchange: x}, err
+	}
 	sql, columns, err := r.stage(filters)
-	return &Gather{Columns: columns, SQL: sql, Nodes: r.nodes, Work: r.work}, err
+	return Piece{Gather: &Gather{Columns: columns, SQL: sql, Nodes: r.nodes, Work: r.work + toReceiver}}, err
 }
+
+const toReceiver = ", and sends the result to this node"
 
 // onReceiver returns the query that gives all of a relation's rows on the receiving node.
 func (r *relation) onReceiver(filters []formula) (SQL, error) {
@@ -129,7 +138,7 @@ func (r *relation) onReceiver(filters []formula) (SQL, error) {
 		return r.sql, nil
 	}
 	g, err := r.gather(filters)
-	return readColumns(r.columns, Piece{Gather: g}), err
+	return readColumns(r.columns, g), err
 }
 
 // send returns the stage that sends a relation's rows to the nodes that shard names, or to all if that is empty.

@@ -127,8 +127,8 @@ func Make(in Inputs, q *resolve.Query) (Plan, error) {
 		if err != nil {
 			return Plan{}, err
 		}
-		if result.sql = readColumns(result.columns, Piece{Gather: g}); p.changes.With(settings.OfResult) == "" {
-			plan.Output = g
+		if result.sql = readColumns(result.columns, g); p.changes.With(settings.OfResult) == "" {
+			plan.Output = g.Gather
 		}
 	}
 	before, after := parse.Span{To: span.From}, parse.Span{From: span.To, To: doc.Len()}

@@ -47,7 +47,7 @@ func TestJoinsKeepEachRowsFateOnOneNode(t *testing.T) {
 		count + "events JOIN small USING site":                                           "merge(events, SMALL)",
 		count + "small RIGHT JOIN events USING site":                                     "merge(SMALL, events)",
 		count + "events JOIN users USING user":                                           "merge(by user(events), by user(users))",
-		count + "events e, users u WHERE e.user = u.user":                                "merge(by user(events), by user(users))",
+		count + "events e, users u WHERE e.user = u.user":                                "push(by user(events), by user(users))",
 		count + "events FULL JOIN users USING user":                                      "merge(by user(events), by user(users))",
 		count + "events e JOIN users u ON e.hot = u.user":                                "merge(EVENTS, users)",
 		count + "events JOIN users USING user WHERE name = '7'":                          "merge(events, broadcast(users))",
@@ -65,6 +65,15 @@ func TestJoinsKeepEachRowsFateOnOneNode(t *testing.T) {
 		"SELECT o.user, count() FROM accounts a LEFT JOIN orders o ON a.user = o.user GROUP BY o.user":           "gather(by groups(accounts, orders))",
 		"SELECT a.user, count() FROM accounts a LEFT JOIN orders o ON a.user = o.user GROUP BY a.user":           "gather(accounts, orders)",
 		"WITH c AS (SELECT user, max(total) FROM orders GROUP BY user) SELECT * FROM c JOIN accounts USING user": "gather(orders, accounts)",
+	})
+}
+
+func TestAStageThatNeedsTheOptimizerIsNotPulled(t *testing.T) {
+	checkPlans(t, map[string]string{
+		"SELECT id FROM events e, small s WHERE e.site = s.site ORDER BY id LIMIT 1":                      "push(events, SMALL)",
+		"SELECT id FROM events WHERE site IN (SELECT a.site FROM small a, small b WHERE a.site = b.site)": "push(events, SMALL, SMALL)",
+		"SELECT count() FROM events WHERE site = 1 OR site = 2":                                           "push(events)",
+		"SELECT id FROM events WHERE site = 1 OR site = 2":                                                "gather(events)",
 	})
 }
 

@@ -99,7 +99,7 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 	distinct := b.Distinct && !b.together(l, b.Items)
 	limitBy := !b.LimitBy.Empty() && !b.together(l, b.LimitByKeys)
 	if !distinct && !limitBy && b.Limit.Empty() && b.OrderBy.Empty() {
-		return &relation{sql: b.withInherited(b.text(e), e), layout: b.resultLayout(l), work: b.work()}, nil
+		return &relation{sql: b.withInherited(b.text(e), e), layout: b.resultLayout(l), pushed: b.need() == requires, work: b.work()}, nil
 	}
 
 	var extras []parse.Span
@@ -136,12 +136,17 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 		rows.sql = join("SELECT * FROM ", byPosition(rows.sql, len(rows.columns)), orderBy,
 			" LIMIT "+strconv.FormatFloat(first, 'f', 0, 64), list(" BY ", ", ", byKeys))
 	}
+	rows.pushed, rows.rows = b.need() == requires, func() float64 { return b.resultRows(b.rows(), b.groups) }
+	// Groups are all sent, since rows_before_limit_at_least counts them exactly.
+	if first, isPlain := b.plainCounts(body(b.Limit, 1)); isPlain && rows.pushed && b.LimitBy.Empty() && !b.Distinct && !b.grouped() {
+		rows.sql = join("SELECT * FROM ", byPosition(rows.sql, len(rows.columns)), orderBy, " LIMIT "+strconv.FormatFloat(first, 'f', 0, 64))
+	}
 	g, err := rows.gather(filters)
 	if err != nil {
 		return nil, err
 	}
 	// Straight over a stage, the engine has each node sort and limit its own rows first. It does that wrongly for the rarer limits.
-	from := join(Piece{Gather: g})
+	from := join(g)
 	if _, isPlain := b.plainCounts(body(b.Limit, 1)); !b.LimitBy.Empty() || !b.Limit.Empty() && !isPlain {
 		from = join("(SELECT * FROM ", from, ")")
 	}

@@ -1,0 +1,83 @@
+package stage
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
+)
+
+// The engine does not optimize the tree of a query that another engine has sent it, not even within a view. A stage that needs that
+// is therefore not read through Remote. Its nodes send their rows to the receiving node, as in an exchange.
+
+// need says how much a stage depends on the optimizer.
+type need uint8
+
+const (
+	needsNothing need = iota
+	// gains is for one that may read far less with it, such as only the sizes of its arrays.
+	gains
+	// requires is for a cross join whose condition is in WHERE. Left as it is, that takes quadratic time, and compares as no join does.
+	requires
+)
+
+// hasSubcolumns matches the types of which the optimizer may read just a part.
+var hasSubcolumns = regexp.MustCompile(`^(Array|Map|Tuple|Nullable|Variant|Dynamic|JSON)`)
+
+// sizeFunctions can be computed from the sizes of strings.
+var sizeFunctions = words("length empty notEmpty")
+
+// need returns the most that any block in a query has.
+func (q *query) need() (n need) {
+	for _, arm := range q.arms {
+		n = max(n, arm.need())
+	}
+	b := q.block
+	if b == nil {
+		return n
+	}
+	for i, s := range b.Sources {
+		if i > 0 && s.Join.Kind == parse.CrossJoin && !b.Where.Empty() {
+			return requires
+		}
+	}
+	for _, in := range slices.Concat(b.sources, b.subqueries) {
+		switch {
+		case in.query != nil:
+			n = max(n, in.query.need())
+		case in.table != nil && in.table.Inner != nil: // A view that the planner cannot see into.
+			return requires
+		case in.split != nil && in.roughRows() >= fewRows && b.gainsOn(in):
+			n = max(n, gains)
+		}
+	}
+	return n
+}
+
+// gainsOn reports whether the block has a disjunction, or may use just a part of a table's column.
+func (b *block) gainsOn(in *input) bool {
+	mentioned := map[string]bool{}
+	for i := range b.ownTokens(b.owner.Span) {
+		name := b.doc.At(i).Value()
+		if b.doc.Keyword(i, "OR") || b.doc.Function(i) && (sizeFunctions[name] || resolve.ReadsDictionary(name)) {
+			return true
+		}
+		mentioned[name] = true
+	}
+	return slices.ContainsFunc(in.table.Table.Def.Columns, func(c *storev1.Column) bool {
+		return mentioned[c.Name] && hasSubcolumns.MatchString(c.Type)
+	})
+}
+
+// need is that of the block with the subqueries that it inherits.
+func (b *block) need() need {
+	n := b.owner.need()
+	for _, in := range b.allSubqueries() {
+		if in.query != nil {
+			n = max(n, in.query.need())
+		}
+	}
+	return n
+}
