@@ -76,19 +76,29 @@ func slowQueriesBetweenInserts(t *testing.T, memory int64, parts int) {
 	}
 }
 
-// withEngineUser starts two nodes of 1 GiB, and returns a way to take memory in the first one's engine, behind its back and for good.
-func withEngineUser(t *testing.T) (c *testcluster.Cluster, nodes []testcluster.Node, leak func(bytes int)) {
+// engineUserFlags give each engine a user with all rights, for asEngineUser.
+func engineUserFlags(t *testing.T) []string {
 	config := filepath.Join(t.TempDir(), "engine.xml")
 	Check(t, os.WriteFile(config, []byte(`<clickhouse><users><tester><password>test</password><networks><ip>127.0.0.1</ip></networks>
 		<profile>default</profile><grants><query>GRANT ALL ON *.*</query></grants></tester></users></clickhouse>`), 0o600))
+	return []string{"--engine-config", config}
+}
+
+// asEngineUser returns a node's engine itself.
+func asEngineUser(t *testing.T, c *testcluster.Cluster, n testcluster.Node) testcluster.Endpoint {
+	_, web := EnginePorts(t, c.NodeDir(n.ID))
+	return testcluster.Endpoint{Addr: web, User: "tester", Password: "test"}
+}
+
+// withEngineUser starts two nodes of 1 GiB, and returns a way to take memory in the first one's engine, behind its back and for good.
+func withEngineUser(t *testing.T) (c *testcluster.Cluster, nodes []testcluster.Node, leak func(bytes int)) {
 	c = StartCluster(t, testcluster.Options{
-		Nodes: 2, Flags: append([]string{"--engine-config", config}, SplitAll...), Env: []string{"TIDEHOUSE_MEMORY_BYTES=1GiB"},
+		Nodes: 2, Flags: append(engineUserFlags(t), SplitAll...), Env: []string{"TIDEHOUSE_MEMORY_BYTES=1GiB"},
 	})
 	nodes = NodesOf(t, c.Admin, 2)
 	Run(t, c.Endpoint, "CREATE TABLE t ENGINE = ReplacingMergeTree ORDER BY n AS SELECT number AS n FROM numbers(100)")
 	return c, nodes, func(bytes int) {
-		_, web := EnginePorts(t, c.NodeDir(nodes[0].ID))
-		engine := testcluster.Endpoint{Addr: web, User: "tester", Password: "test"}
+		engine := asEngineUser(t, c, nodes[0])
 		// Its reply may already meet the limit.
 		_, _ = engine.Do(t.Context(), testcluster.Request{SQL: fmt.Sprint("SYSTEM ALLOCATE MEMORY ", bytes)})
 	}
