@@ -15,6 +15,7 @@ import (
 	"github.com/tidehouse/tidehouse/internal/clickhouse/cherr"
 	"github.com/tidehouse/tidehouse/internal/clickhouse/engineproc"
 	"github.com/tidehouse/tidehouse/internal/tasks"
+	"github.com/tidehouse/tidehouse/internal/watched"
 )
 
 // Engine is a running ClickHouse. It is safe for concurrent use.
@@ -32,6 +33,8 @@ type Engine struct {
 	drops *tasks.Group
 	// exchanged has each *Exchanged of Track as a key.
 	exchanged sync.Map
+	// droppingExchanges counts the databases of exchanges among drops.
+	droppingExchanges watched.Value[int]
 }
 
 // Ping fails if the engine does not answer before ctx ends.

@@ -28,7 +28,9 @@ func NewExchangeDatabase() string { return exchangePrefix + layout.NewID() }
 
 // DropExchanges drops a database of NewExchangeDatabase in the background, with its files, and stops whatever still works on it.
 func (e *Engine) DropExchanges(name string) {
+	e.droppingExchanges.Update(func(n int) int { return n + 1 })
 	e.drops.Go(func(ctx context.Context) {
+		defer e.droppingExchanges.Update(func(n int) int { return n - 1 })
 		e.dropScratch(ctx, name)
 		// In a database whose engine is Memory, the drop waits for no INSERT, and leaves the files of a table that could not be created.
 		for {
@@ -43,6 +45,13 @@ func (e *Engine) DropExchanges(name string) {
 		}
 		_ = os.RemoveAll(e.memoryFolder(name)) // What is left goes with the engine's folder.
 	})
+}
+
+// AwaitExchangeDrops returns once the memory of all exchanges that have ended is free, or after a few seconds.
+func (e *Engine) AwaitExchangeDrops(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	_, _ = e.droppingExchanges.Await(ctx, func(n int) bool { return n == 0 })
 }
 
 // killEvery is how often the users of a database that is being dropped are told to end.

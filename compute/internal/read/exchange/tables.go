@@ -38,6 +38,9 @@ func Open(
 	ctx context.Context, e *engine.Engine, spec *clusterv1.Exchanges, storage *clusterv1.ExchangeStorage, queryID string, overflow func(error),
 ) (*Tables, error) {
 	t := &Tables{engine: e, spec: spec, storage: storage, size: engine.Exchanged{QueryID: queryID}}
+	if len(storage.OnDisk) > 0 { // Memory is short, perhaps because of the query's last run.
+		e.AwaitExchangeDrops(ctx)
+	}
 	if err := t.create(context.WithoutCancel(ctx)); err != nil { // A request that is cut short may yet create something, after the drop.
 		e.DropExchanges(spec.Database)
 		return nil, err
