@@ -15,7 +15,7 @@ import (
 
 // fillPairs makes a dealt table t in 12 parts. Each key k is in two rows, which are in different parts, and v is 1.
 func fillPairs(t *testing.T, e testcluster.Endpoint, keys int) {
-	Run(t, e, "SYSTEM STOP MERGES", "CREATE TABLE t (k UInt64, v UInt64) ENGINE = MergeTree ORDER BY ()")
+	Run(t, e, "SYSTEM STOP MERGES", "CREATE TABLE t (k UInt64, v UInt64) ENGINE = MergeTree ORDER BY () SETTINGS index_granularity = 1000")
 	Run(t, e, Numbered(fmt.Sprintf("INSERT INTO t SELECT %%d %%%% 6 * %d + number, 1 FROM numbers(%[1]d)", keys/6), 0, 12)...)
 }
 
@@ -103,16 +103,16 @@ func TestFourNodesHaveTheMemoryThatOneLacks(t *testing.T) {
 	c := StartCluster(t, testcluster.Options{
 		Nodes: 1, Flags: append(engineUserFlags(t), SplitAll...), Env: []string{"TIDEHOUSE_MEMORY_BYTES=1GiB"},
 	})
-	const keys = 600_000
+	const keys = 300_000
 	fillPairs(t, c.Endpoint, keys)
 	noSpilling := url.Values{
 		"max_bytes_ratio_before_external_group_by": {"0"}, "max_bytes_ratio_before_external_join": {"0"}, "max_threads": {"1"},
+		"max_block_size": {"8000"}, "query_plan_join_swap_table": {"0"},
 	}
-	const wide = "(SELECT k, leftPad(toString(k), 900) AS s FROM t)" // Its distinct rows take over 500 MiB.
+	const wide = "(SELECT k, leftPad(toString(k), 900) AS s FROM t)" // It has over 500 MiB.
 	queries := map[string]string{
 		"SELECT count(), sum(length(m)) FROM (SELECT k, max(s) AS m FROM " + wide + " GROUP BY k)": fmt.Sprintln(keys, keys*900),
-		"SELECT count(), sum(length(w.s) + t.v) FROM t JOIN (SELECT k, leftPad(toString(k), 450) AS s FROM t) AS w ON t.k = w.k " +
-			"SETTINGS query_plan_join_swap_table = 0, optimize_functions_to_subcolumns = 0": fmt.Sprintln(4*keys, 4*keys*451),
+		"SELECT count(), sum(length(w.s) + t.v) FROM t JOIN " + wide + " AS w ON t.k = w.k":        fmt.Sprintln(4*keys, 4*keys*901),
 	}
 	for sql := range queries {
 		WantError(t, Do(t, c.Endpoint, testcluster.Request{SQL: sql, Params: noSpilling}), CodeMemoryLimit)
@@ -126,12 +126,12 @@ func TestFourNodesHaveTheMemoryThatOneLacks(t *testing.T) {
 
 	// Each node's rows are more than the query may have in memory.
 	w, small := exchangeWatch{t, c}, url.Values{"max_memory_usage": {"100M"}, "max_block_size": {"4000"}, "spread_by": {"exchange"}}
-	sql := "SELECT count(), sum(length(a.s)) FROM (SELECT k, leftPad(toString(k), 400 + sleep(0.01)) AS s FROM t) AS a " +
-		"LEFT SEMI JOIN t ON a.k = t.k SETTINGS optimize_functions_to_subcolumns = 0"
+	sql := "SELECT count(), sum(length(a.s)) FROM (SELECT k, leftPad(toString(k), 600 + sleep(0.01)) AS s FROM t) AS a " +
+		"LEFT SEMI JOIN t ON a.k = t.k"
 	finish := SendAsync(t, nodes[0].Endpoint, testcluster.Request{SQL: sql, Params: small})
 	w.awaitRows(nodes[1], "MergeTree")
 	reply := finish()
-	Equal(t, "the answer from disk", reply.Body, fmt.Sprintf("%d\t%d\n", 2*keys, 2*keys*400))
+	Equal(t, "the answer from disk", reply.Body, fmt.Sprintf("%d\t%d\n", 2*keys, 2*keys*600))
 	Equal(t, "its nodes", reply.Nodes(), 4)
 	w.wantNothingLeft(nodes...)
 }

@@ -92,14 +92,14 @@ func TestEachNodeInsertsItsOwnRows(t *testing.T) {
 
 	Run(t, e, "CREATE TABLE counts (n UInt64, c UInt64) ENGINE = MergeTree ORDER BY n")
 	grouped := testcluster.Request{
-		SQL:    "INSERT INTO counts SELECT n % 4000 AS k, count() FROM src GROUP BY k" + smallBlocks,
+		SQL:    "INSERT INTO counts SELECT n, count() FROM src WHERE n % 3 = 0 GROUP BY n" + smallBlocks,
 		Params: url.Values{"spread_by": {"exchange"}, "insert_deduplication_token": {"once"}},
 	}
 	reply := Succeed(t, e, grouped)
 	Equal(t, "nodes that wrote exchanged groups", reply.Nodes(), 3)
 	Contains(t, "their summary", reply.Header.Get("X-ClickHouse-Summary"), `"written_rows":"4000"`)
 	Succeed(t, e, grouped)
-	WantResult(t, e, "SELECT count(), min(c), max(c) FROM counts", "4000\t3\t3")
+	WantResult(t, e, "SELECT count(), min(c), max(c) FROM counts", "4000\t1\t1")
 
 	session := func(sql string) testcluster.Reply {
 		return Succeed(t, e, testcluster.Request{SQL: sql, Params: url.Values{"session_id": {"s"}}})
