@@ -57,7 +57,7 @@ func TestInsertFromFilesIsSpreadAndCommitsOnce(t *testing.T) {
 		"SELECT * FROM " + inferred: 3, "SELECT n + 1, concat(s, _file) FROM " + files + " WHERE n < 2 OR n > 12": 3,
 		"SELECT sumIf(n, n > 1), 'all' FROM " + files: 0,
 	} {
-		alone, want := insert(sql, url.Values{"s3_max_connections": {"8"}})
+		alone, want := insert(sql, url.Values{"totals_mode": {"before_having"}})
 		reply, got := insert(sql, nil)
 		Equal(t, "nodes with a setting that is not harmless", alone.Nodes(), 0)
 		Equal(t, "nodes for "+sql, reply.Nodes(), spread)
