@@ -27,13 +27,14 @@ const exchangePrefix = scratchPrefix + "x"
 func NewExchangeDatabase() string { return exchangePrefix + layout.NewID() }
 
 // DropExchanges drops a database of NewExchangeDatabase in the background, with its files, and stops whatever still works on it.
-func (e *Engine) DropExchanges(name string) {
+// idle says that it has no files, and that this engine sends no rows from it. An INSERT that receives rows ends with its sender.
+func (e *Engine) DropExchanges(name string, idle bool) {
 	e.droppingExchanges.Update(func(n int) int { return n + 1 })
 	e.drops.Go(func(ctx context.Context) {
 		defer e.droppingExchanges.Update(func(n int) int { return n - 1 })
 		e.dropScratch(ctx, name)
 		// In a database whose engine is Memory, the drop waits for no INSERT, and leaves the files of a table that could not be created.
-		for {
+		for !idle {
 			running, err := One(Select[uint64](ctx, e, "SELECT count() FROM system.processes WHERE "+usersOf(name)))
 			if err == nil && running == 0 {
 				break

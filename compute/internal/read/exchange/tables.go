@@ -42,7 +42,7 @@ func Open(
 		e.AwaitExchangeDrops(ctx)
 	}
 	if err := t.create(context.WithoutCancel(ctx)); err != nil { // A request that is cut short may yet create something, after the drop.
-		e.DropExchanges(spec.Database)
+		e.DropExchanges(spec.Database, false)
 		return nil, err
 	}
 	for _, x := range spec.List {
@@ -76,7 +76,7 @@ func (t *Tables) Close() {
 	t.stopWatching()
 	t.watcher.Wait()
 	t.forget()
-	t.engine.DropExchanges(t.spec.Database)
+	t.engine.DropExchanges(t.spec.Database, t.sent.Load() && len(t.storage.OnDisk) == 0)
 }
 
 // Waves returns the numbers of the waves, in the order in which they are run.
