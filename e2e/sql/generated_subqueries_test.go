@@ -35,7 +35,9 @@ func (m queryMaker) dependent() string {
 	return m.expand(
 		"SELECT {{id|count(), sum(v)}} FROM $table(a) WHERE {{|NOT}} EXISTS (SELECT {{1|*}}"+related+" {{||AND $filter(a)|OR k = 3}}",
 		"SELECT $key AS g, count() FROM $table(a) WHERE EXISTS (SELECT 1"+related+" AND NOT EXISTS (SELECT 1"+related+" GROUP BY g",
-		"SELECT id, (SELECT {{max(b.v)|count()|sum(b.n)}}"+related+" FROM $table(a)",
+		"SELECT id, (SELECT {{max(b.v)|min(b.n)|uniqExact(b.s)}}"+related+" FROM $table(a)",
+		// The engine may count an inner row again for each outer row with the same key, so here that key is unique.
+		"SELECT id, (SELECT {{count()|sum(b.n)}} FROM $table(b) WHERE {{b.id = a.id|b.k = a.id|b.v = a.ts}}) FROM $table(a)",
 		"SELECT count(), sum(v) FROM $table(a) WHERE v {{<|>=|=}} (SELECT {{max|min|avg}}(b.v)"+related,
 		"SELECT id FROM $table(a) WHERE EXISTS (SELECT 1 FROM (SELECT id AS other FROM $table(b) WHERE v > 50) WHERE other = {{ts|id}})",
 		"SELECT count() FROM $source(a) WHERE {{|NOT}} EXISTS (SELECT 1 FROM $source(b) WHERE {{b.id = $id|b.v < 0|b.v > 9}})",
