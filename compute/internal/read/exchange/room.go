@@ -16,13 +16,14 @@ import (
 // measureEvery is how often the rows are measured. The engine counts them against its own limit on memory, but against no query's.
 const measureEvery = 200 * time.Millisecond
 
-// watch calls overflow if the rows take more room than they may, unless ctx ends first.
+// watch calls overflow if the rows take more room than they may, unless ctx ends first. It goes on after this engine's last wave, since a
+// slower sender's INSERT shows here only with its first row.
 func (t *Tables) watch(ctx context.Context, overflow func(error)) {
-	growing := len(t.storage.OnDisk) < len(t.spec.List)
+	inMemory := len(t.storage.OnDisk) < len(t.spec.List)
 	for watched.Receive(ctx, time.After(measureEvery)) {
 		err := t.checkDisk()
-		if err == nil && growing {
-			growing, err = t.checkMemory(ctx)
+		if err == nil && inMemory {
+			err = t.checkMemory(ctx)
 		}
 		if err != nil {
 			overflow(err)
@@ -31,19 +32,18 @@ func (t *Tables) watch(ctx context.Context, overflow func(error)) {
 	}
 }
 
-// checkMemory measures the rows in memory, and reports whether more may come. An INSERT holds its rows until it ends.
-func (t *Tables) checkMemory(ctx context.Context) (growing bool, err error) {
+// checkMemory measures the rows in memory. An INSERT holds its rows until it ends.
+func (t *Tables) checkMemory(ctx context.Context) error {
 	sent, e := t.sent.Load(), t.engine
 	used, err := engine.One(engine.Select[struct {
-		Inserts  uint64 `ch:"inserts"`
 		Arriving uint64 `ch:"arriving"`
 		Stored   uint64 `ch:"stored"`
-	}](ctx, e, fmt.Sprintf(`SELECT count() AS inserts, sum(toUInt64(greatest(memory_usage, 0))) AS arriving,
+	}](ctx, e, fmt.Sprintf(`SELECT sum(toUInt64(greatest(memory_usage, 0))) AS arriving,
 		ifNull((SELECT sum(total_bytes) FROM system.tables WHERE database = '%s' AND engine = 'Memory'), 0) AS stored
 		FROM system.processes WHERE startsWith(initial_query_id, '%[1]s') AND NOT is_initial_query AND query_kind = 'Insert'`,
 		t.spec.Database)))
 	if err != nil {
-		return true, nil //nolint:nilerr // If the engine is gone or full, the query itself says so.
+		return nil //nolint:nilerr // If the engine is gone or full, the query itself says so.
 	}
 	bytes := used.Arriving + used.Stored
 	t.size.InMemory.Store(bytes)
@@ -54,7 +54,7 @@ func (t *Tables) checkMemory(ctx context.Context) (growing bool, err error) {
 	case most > 0 && !sent && e.ExchangedMemory() > most:
 		err = cherr.New(cherr.MemoryLimitExceeded, text, "all queries", humanize.IBytes(most))
 	}
-	return !sent || used.Inserts > 0, err
+	return err
 }
 
 // checkDisk measures the rows on disk, which count as temporary files.

@@ -113,6 +113,7 @@ func TestExchanges(t *testing.T) {
 		t.Run(name+" in memory", func(t *testing.T) { test(t, g, false) })
 		t.Run(name+" on disk", func(t *testing.T) { test(t, g, true) })
 	}
+	t.Run("late rows overflow too", func(t *testing.T) { lateRowsOverflow(t, g) })
 }
 
 // hostile are settings of a user's that would lose or change an INSERT's rows.
@@ -196,6 +197,18 @@ func tooManyRowsOverflow(t *testing.T, g group, spill bool) {
 	}
 	err := g.run(t.Context(), t, params, spill, nil, g.endless())
 	if !cherr.Has(err, want) || !strings.Contains(err.Error(), "that nodes exchange") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// lateRowsOverflow has the first row arrive long after its receiver has done its own part in the last wave.
+func lateRowsOverflow(t *testing.T, g group) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	x := g.endless()
+	x.Senders, x.Shard, x.Select = g.ids[:1], "n % 1 + 1", append(x.Select, " WHERE (SELECT sleep(1)) = 0"...)
+	err := g.run(ctx, t, url.Values{"max_memory_usage": {"60M"}}, false, nil, x)
+	if !cherr.Has(err, cherr.MemoryLimitExceeded) || !strings.Contains(err.Error(), "that nodes exchange") {
 		t.Errorf("got %v", err)
 	}
 }
