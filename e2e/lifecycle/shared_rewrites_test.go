@@ -120,6 +120,15 @@ func TestEveryKindOfRewriteIsSharedByAllNodes(t *testing.T) {
 		Equal(t, engine+": nodes that hashed rows anew", c.writers(t, e, "ALTER TABLE t MODIFY SETTING buckets = 5, bucket_by = 'id'"), 3)
 		Equal(t, engine+": rows in new buckets", Run(t, e, digest), Run(t, one, digest))
 		Equal(t, engine+": nodes that wrote for one row", c.writers(t, e, "UPDATE t SET v = '' WHERE id = 1"), 1)
+
+		Run(t, e, "CREATE FUNCTION IF NOT EXISTS next_id AS x -> generateSnowflakeID(x)")
+		for _, sql := range []string{
+			"UPDATE t SET m = next_id(id) WHERE 1",
+			"ALTER TABLE t (ADD COLUMN s UInt64 DEFAULT generateSnowflakeID(id)), (MATERIALIZE COLUMN s)",
+			"OPTIMIZE TABLE t FINAL",
+		} {
+			Equal(t, engine+": nodes that made ids for "+sql, c.writers(t, e, sql), 1)
+		}
 	}
 
 	e := InNewDatabase(t, front)

@@ -26,8 +26,11 @@ import (
 const defaultBlockRows, defaultBlockBytes = 1_048_449, 268_402_944
 
 // writers returns the other nodes that make parts of their rows of b's Output. Without any, all rows must be gathered on this node.
-func (p *Pipeline) writers(b *exec.Bound, first *storev1.Table) []*storev1.Member {
-	if b.Output == nil || !seal.Exchanges.In(p.cfg.Meta.Format()) || needsOneWriter(b.Query, first, p.cfg.Functions.Deterministic) {
+func (p *Pipeline) writers(b *exec.Bound, graph *viewGraph, records *meta.Records) []*storev1.Member {
+	if b.Output == nil || !seal.Exchanges.In(p.cfg.Meta.Format()) {
+		return nil
+	}
+	if needsOneWriter(b.Query, graph.tables[0].Def, p.cfg.Functions.Deterministic) || graph.makesSnowflakeIDs(records) {
 		return nil
 	}
 	others := slices.DeleteFunc(slices.Clone(b.Peers), func(m *storev1.Member) bool { return !slices.Contains(b.Output.Engines, m.Engine) })
@@ -49,7 +52,7 @@ func needsOneWriter(q *resolve.Query, table *storev1.Table, deterministic determ
 	return fitsOneBlock(q) ||
 		hasVaryingDefault(table, omitted, deterministic) || // One server gives all rows the same now().
 		slices.ContainsFunc([]string{"limit", "offset", "additional_result_filter"}, q.Settings.On) ||
-		slices.ContainsFunc(q.Feeds, readsSystemTables)
+		slices.ContainsFunc(q.Feeds, func(f *resolve.Query) bool { return readsSystemTables(f) || readsVaryingDictionary(f, deterministic) })
 }
 
 // fitsOneBlock reports whether a query's tables are so small that one server would insert their rows as one block. Materialized views and
@@ -81,7 +84,14 @@ func sizeOfSources(q *resolve.Query) (rows, bytes uint64, known bool) {
 
 // readsSystemTables reports whether a query reads any of those that are made on this node alone.
 func readsSystemTables(q *resolve.Query) bool {
-	return len(q.System) > 0 || slices.ContainsFunc(q.Sources, func(s resolve.Source) bool { return s.Inner != nil && readsSystemTables(s.Inner) })
+	return anyWithin(q, func(q *resolve.Query) bool { return len(q.System) > 0 })
+}
+
+// readsVaryingDictionary reports whether a query uses a dictionary that each node may have loaded with other rows.
+func readsVaryingDictionary(q *resolve.Query, deterministic determinism) bool {
+	varies := func(q *resolve.Query) bool { return q.Outside || !deterministic(q.SQL) }
+	isVarying := func(s resolve.Source) bool { return s.Dictionary != nil && s.Inner != nil && anyWithin(s.Inner, varies) }
+	return anyWithin(q, func(q *resolve.Query) bool { return slices.ContainsFunc(q.Sources, isVarying) })
 }
 
 // writeOutput has this node and others insert their rows of b's Output, and gives upload the parts of all.

@@ -7,6 +7,7 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/cluster/meta/metatest"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/resolve"
 	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
+	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
 func TestNeedsOneWriter(t *testing.T) {
@@ -44,6 +45,46 @@ func TestNeedsOneWriter(t *testing.T) {
 		columns, _ := q.ColumnList()
 		if one := needsOneWriter(q, target, withoutRand); one != c.one || columns != c.columns {
 			t.Errorf("%s: got %t and the columns %q", c.sql, one, columns)
+		}
+	}
+}
+
+func TestOneNodeWritesForAViewWithAVaryingDictionary(t *testing.T) {
+	for query, want := range map[string]bool{"SELECT n FROM u": false, "SELECT rand() AS n": true} {
+		dictionary := metatest.Dictionary("d", "u", "n UInt64")
+		dictionary.View.Query, dictionary.View.Dictionary = query, &storev1.Dictionary{}
+		in := insertInto(table("t"), table("u"), dictionary, where("dictHas('d', n)", view("v", "t", "")))
+		in.Head.ByID("u").Buckets = []*clusterv1.BucketSummary{{Parts: 2, Rows: 2_000_000, Bytes: 8000}}
+		s, err := resolve.New("INSERT INTO t SELECT n FROM u", "default", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.Caller = auth.DefaultUser()
+		q, err := in.Analyze(t.Context(), s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		q.Feeds = mustGraph(t, in).queries()
+		if got := needsOneWriter(q, in.Table.Def, withoutRand); got != want {
+			t.Errorf("with a dictionary of %s: got %t", query, got)
+		}
+	}
+}
+
+func TestSnowflakeIDsAreFoundAnywhereInAGraph(t *testing.T) {
+	numbered := table("numbered")
+	numbered.Columns[0].DefaultKind, numbered.Columns[0].DefaultExpression = "DEFAULT", "generateSnowflakeID()"
+	for name, c := range map[string]struct {
+		in   Input
+		want bool
+	}{
+		"nowhere":          {insertInto(table("t"), view("v", "t", ""), numbered), false},
+		"in the table":     {insertInto(numbered), true},
+		"behind a view":    {insertInto(table("t"), view("v", "t", "numbered"), numbered), true},
+		"in a view's text": {insertInto(table("t"), where("generateSnowflakeID() > n", view("v", "t", ""))), true},
+	} {
+		if got := mustGraph(t, c.in).makesSnowflakeIDs(c.in.Head.Records); got != c.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/scope"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
-	clusterv1 "github.com/tidehouse/tidehouse/proto/tidehouse/cluster/v1"
 	storev1 "github.com/tidehouse/tidehouse/proto/tidehouse/store/v1"
 )
 
@@ -89,7 +88,7 @@ func (p *Pipeline) produce(ctx context.Context, ticket *meta.Ticket, in Input) (
 		in.NoteStart(q, b.Nodes)
 		in.Hold.Fills(upload.defs)
 		in.Hold.Narrow(in.Head, q.TableIDs()...)
-		return p.write(ctx, ticket, in, b, upload, newInsertion(graph, b.Feeds))
+		return p.write(ctx, ticket, in, b, upload, graph)
 	})
 	if err != nil {
 		return nil, err
@@ -99,9 +98,10 @@ func (p *Pipeline) produce(ctx context.Context, ticket *meta.Ticket, in Input) (
 }
 
 // write has a bound INSERT run, on this node or on all that have its rows, and gives upload the parts.
-func (p *Pipeline) write(ctx context.Context, ticket *meta.Ticket, in Input, b *exec.Bound, upload *Upload, ins *clusterv1.Insertion) error {
+func (p *Pipeline) write(ctx context.Context, ticket *meta.Ticket, in Input, b *exec.Bound, upload *Upload, graph *viewGraph) error {
+	ins := newInsertion(graph, b.Feeds)
 	hash := upload.dedup.any() && b.Query.MayBeHashed() // An insert's hashes depend on the order of all its rows.
-	if others := p.writers(b, upload.defs[0]); len(others) > 0 && !hash {
+	if others := p.writers(b, graph, in.Head.Records); len(others) > 0 && !hash {
 		return p.writeOutput(ctx, ticket, in, b, others, upload, ins)
 	}
 	request := func(table string) engine.Request { return engineRequest(b, table, in.Rows.Data) }

@@ -38,6 +38,13 @@ func (p *Pipeline) produceSpread(ctx context.Context, ticket *meta.Ticket, in In
 	if len(shares) < 2 {
 		return p.produce(ctx, ticket, in)
 	}
+	graph, err := newViewGraph(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	if graph.makesSnowflakeIDs(in.Head.Records) {
+		return p.produce(ctx, ticket, in)
+	}
 	var upload *Upload
 	own := func(ctx context.Context) (err error) {
 		upload, err = p.Produce(ctx, ticket, shares[0].of(in, files))

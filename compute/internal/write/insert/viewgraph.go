@@ -203,3 +203,15 @@ func (g *viewGraph) behind(chosen func(edge) bool) []bool {
 	}
 	return g.downstream(indexes)
 }
+
+// makesSnowflakeIDs reports whether a view or a default in the graph may make ids that are unique only on one node.
+func (g *viewGraph) makesSnowflakeIDs(records *meta.Records) bool {
+	inQuery := func(q *resolve.Query) bool { return resolve.MakesSnowflakeIDs(records, q.SQL) }
+	return resolve.MakesSnowflakeIDs(records, "", g.defs()...) ||
+		slices.ContainsFunc(g.queries(), func(q *resolve.Query) bool { return anyWithin(q, inQuery) })
+}
+
+// anyWithin reports whether a query matches, or that of any view or dictionary that it leads to.
+func anyWithin(q *resolve.Query, matches func(*resolve.Query) bool) bool {
+	return matches(q) || slices.ContainsFunc(q.Sources, func(s resolve.Source) bool { return s.Inner != nil && anyWithin(s.Inner, matches) })
+}

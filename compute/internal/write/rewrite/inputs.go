@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -20,14 +21,16 @@ type Inputs struct {
 	Tables []string
 	// Functions has the names of the SQL functions that it calls, in views and dictionaries too.
 	Functions []string
-	// SameOnEveryNode says that each node would find the same value for whatever the engine works out once for all parts.
+	// SameOnEveryNode says that each node would find the same value for whatever the engine works out once for all parts, and that
+	// no ids are made which are unique only on one node.
 	SameOnEveryNode bool
 }
 
 // InputsOf returns the inputs of a mutation that runs at head.
 func (w *Worker) InputsOf(ctx context.Context, head *meta.Head, def *storev1.Table, m *storev1.Mutation) (Inputs, error) {
+	makesIDs := resolve.MakesSnowflakeIDs(head.Records, m.Commands.GetSql(), def, cmp.Or(m.Table, def))
 	if m.Commands.GetSql() == "" || m.Kind == storev1.MutationKind_MUTATION_KIND_OPTIMIZE {
-		return Inputs{SameOnEveryNode: true}, nil
+		return Inputs{SameOnEveryNode: !makesIDs}, nil
 	}
 	if err := w.Functions.Sync(ctx, head.Records); err != nil {
 		return Inputs{}, err
@@ -36,7 +39,9 @@ func (w *Worker) InputsOf(ctx context.Context, head *meta.Head, def *storev1.Tab
 	if err != nil {
 		return Inputs{}, err
 	}
-	return inputsOf(q, m.Commands.Params, head.Records, w.Functions), nil
+	inputs := inputsOf(q, m.Commands.Params, head.Records, w.Functions)
+	inputs.SameOnEveryNode = inputs.SameOnEveryNode && !makesIDs
+	return inputs, nil
 }
 
 // functionFacts is what inputsOf must know of functions.
