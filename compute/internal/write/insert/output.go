@@ -90,7 +90,9 @@ func readsSystemTables(q *resolve.Query) bool {
 // readsVaryingDictionary reports whether a query uses a dictionary that each node may have loaded with other rows.
 func readsVaryingDictionary(q *resolve.Query, deterministic determinism) bool {
 	varies := func(q *resolve.Query) bool { return q.Outside || !deterministic(q.SQL) }
-	isVarying := func(s resolve.Source) bool { return s.Dictionary != nil && s.Inner != nil && anyWithin(s.Inner, varies) }
+	isVarying := func(s resolve.Source) bool {
+		return s.Dictionary != nil && s.Inner != nil && anyWithin(s.Inner, varies)
+	}
 	return anyWithin(q, func(q *resolve.Query) bool { return slices.ContainsFunc(q.Sources, isVarying) })
 }
 
