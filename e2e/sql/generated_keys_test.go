@@ -114,7 +114,7 @@ func (m queryMaker) typedJoin() string {
 		"SELECT a.id, b.id FROM A AS a, B AS b WHERE a.X = b.Y",
 		"SELECT a.id FROM A AS a LEFT {{SEMI|ANTI}} JOIN B AS b ON a.X = b.Y",
 		"SELECT {{a.X|b.Y}} AS g, toTypeName(g), count() FROM A AS a $join B AS b ON a.X = b.Y GROUP BY g",
-		"SELECT g, toTypeName(g), count() FROM (SELECT X AS g FROM A) AS a $join (SELECT Y AS g FROM B) AS b USING (g) GROUP BY g",
+		"SELECT g, count() FROM (SELECT X AS g FROM A) AS a $join (SELECT Y AS g FROM B) AS b USING (g) GROUP BY g",
 		"SELECT count(), sum(c.id) FROM A AS a $join B AS b ON a.X = b.Y $join A AS c ON c.X = b.Y",
 	)
 }

@@ -37,8 +37,9 @@ func (m queryMaker) limitedBySettings() string {
 		"max_rows_to_sort = 3",
 		"max_result_rows = 3", "max_rows_in_distinct = 3", "max_rows_to_read_leaf = 3", "extremes = 1",
 		"max_rows_to_read = 1000, read_overflow_mode = 'break'")
-	return m.of("SELECT id FROM typed ORDER BY v", "SELECT DISTINCT k FROM typed ORDER BY k LIMIT 4",
-		"SELECT k, sum(v) FROM typed GROUP BY k ORDER BY k") +
+	// Some limits hold for each node, so there are enough keys for every node to have too many.
+	return m.of("SELECT id FROM typed ORDER BY v", "SELECT DISTINCT v FROM typed ORDER BY v LIMIT 9",
+		"SELECT v, sum(k) FROM typed GROUP BY v ORDER BY v") +
 		" SETTINGS " + settings
 }
 
