@@ -56,7 +56,11 @@ func (b *block) choose() *choice {
 			}
 		}
 	}
-	if best == nil || b.costOnReceiver() < best.cost {
+	switch {
+	case best == nil && b.owner.large:
+		b.p.note("a SELECT that no way of moving its rows lets the nodes share")
+	case best != nil && b.costOnReceiver() < best.cost:
+		b.p.note("a SELECT that one node is estimated to run faster")
 		return nil
 	}
 	return best
