@@ -54,6 +54,17 @@ func TestExplainShowsTheStages(t *testing.T) {
 	WantError(t, Do(t, e, testcluster.Request{SQL: "SELECT 1 SETTINGS spread_by = 'magic'"}), 36, "spread_by must be")
 }
 
+func TestASpreadGroupingCountsAllItsGroupsBeforeTheLimit(t *testing.T) {
+	t.Parallel()
+	e := InNewDatabase(t, SpreadCluster(t).Endpoint)
+	Run(t, e, "CREATE TABLE t ENGINE = ReplacingMergeTree ORDER BY n AS SELECT number AS n FROM numbers(1000)")
+	for _, key := range []string{"n", "n + 1"} {
+		reply := Succeed(t, e, testcluster.Request{SQL: "SELECT " + key + " AS k, count() FROM t GROUP BY k ORDER BY k LIMIT 1 FORMAT JSON"})
+		Equal(t, "nodes", reply.Nodes(), 3)
+		Contains(t, "the reply", reply.Body, `"rows_before_limit_at_least": 1000,`)
+	}
+}
+
 func TestALookupByBucketKeyAsksOnlyTheOwner(t *testing.T) {
 	t.Parallel()
 	c := SpreadCluster(t)

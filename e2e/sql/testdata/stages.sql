@@ -40,6 +40,7 @@ SELECT COLUMNS('^[km]$'), row_number() OVER (ORDER BY k) FROM t WHERE k < 3;
 SELECT lower(e) AS e, count() FROM t ARRAY JOIN ['a', 'A'] AS e GROUP BY e;
 SELECT -x AS x FROM t ARRAY JOIN tags AS x ORDER BY -x LIMIT 2;
 WITH (k -> sum(k)) AS total SELECT u, total(u) FROM t GROUP BY u ORDER BY u LIMIT 3;
+WITH x -> x % 4 AS ceiling SELECT sum(ceiling(k)) FROM t;
 WITH y -> 5 AS sum SELECT * FROM sums ORDER BY u LIMIT 2;
 WITH 1 AS z SELECT * FROM (SELECT 2 AS z, (SELECT sum(k * z) FROM t) AS y);
 WITH 1 AS w SELECT * FROM (SELECT count() FROM r WHERE EXISTS (SELECT 1 FROM t WHERE t.k < w)) /*<*/SETTINGS spread_by = 'broadcast'/*>*/;
@@ -52,8 +53,14 @@ SELECT count() FROM t JOIN r USING (u) WHERE sipHash64(t.u) % 2 = 0 /*<*/SETTING
 -- A comma join compares as a join does, and not as WHERE would.
 SELECT count() FROM (SELECT if(k % 2, nan, k) AS x FROM t) AS a, (SELECT toFloat32(if(u % 4 > 0, nan, u)) AS y FROM r) AS b WHERE x = y; -- spread
 SELECT k, name FROM t, r WHERE t.u = r.u AND w = 1 OR t.u = r.u AND w = 2 ORDER BY k DESC LIMIT 2, 3; -- spread
+SELECT k FROM t WHERE (k, s) = (40, '5') SETTINGS force_primary_key = 1; -- spread
+SELECT count() FROM r ANY RIGHT JOIN t ON r.u = t.u WHERE k > 9 OR k >= 0 SETTINGS any_join_distinct_right_table_keys = 1; -- spread
+
+-- The engine counts these wrongly, and must do so as on one server.
+SELECT k, (SELECT count() FROM r WHERE r.u = t.u) FROM t ORDER BY k;
 
 -- Groupings that the engine takes apart.
+SELECT s, toString(u % 2), count() FROM t GROUP BY GROUPING SETS ((s, toString(u % 2)), (s)); -- unordered
 SELECT count() AS n FROM t GROUP BY (s, u % 2) WITH ROLLUP ORDER BY n;
 SELECT toString(u % 2) AS key, count() FROM t GROUP BY key WITH TOTALS ORDER BY key;
 SELECT uniqExact(k), uniqExact(u), sum(arrayJoin(tags)) FROM t /*<*/SETTINGS spread_by = 'exchange'/*>*/; -- spread

@@ -34,10 +34,13 @@ type Bound struct {
 	// exchanges says that the plan has some, and allowance is what they have left of the query's limits.
 	exchanges bool
 	allowance exchange.Allowance
+	// limitsGroups is the plan's.
+	limitsGroups bool
 }
 
 func newBound(p plan.Plan) *Bound {
 	b := &Bound{Binding: p.Root, Nodes: p.Nodes(), Output: p.Output, Peers: p.Peers, Local: p.Local, exchanges: p.Exchanges != nil}
+	b.limitsGroups = p.LimitsGroups
 	for _, feed := range p.Feeds {
 		b.Feeds = append(b.Feeds, &Bound{Binding: feed})
 	}
@@ -50,6 +53,9 @@ func (b *Bound) Request(target string) engine.Request {
 	params := b.Query.ParamsFor(sql, b.Current())
 	if b.Nodes > 1 {
 		sql, params = settings.Neutralize(sql, params)
+	}
+	if b.limitsGroups {
+		params.Set("exact_rows_before_limit", "1") // Or rows_before_limit_at_least counts only the rows that are sent.
 	}
 	b.tuneReads(params)
 	sql = b.allowance.Limit(sql, params, time.Now())

@@ -65,6 +65,8 @@ type Plan struct {
 	Exchanges *clusterv1.Exchanges
 	// Output is set for an INSERT … SELECT whose rows are complete on each node, with no last step on this one.
 	Output *Output
+	// LimitsGroups is as in stage.Plan.
+	LimitsGroups bool
 	// Stages describes each of them in a line.
 	Stages []string
 

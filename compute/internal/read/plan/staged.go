@@ -33,7 +33,7 @@ func makeStaged(in Inputs, q *resolve.Query, userDatabases map[string]string) (P
 		cluster: c, gathers: map[*stage.Gather]string{}, exchanges: map[*stage.Exchange]*clusterv1.Exchange{},
 		everywhere: planner{Inputs: in, userDatabases: userDatabases}, here: planner{Inputs: in, userDatabases: userDatabases},
 	}
-	p := Plan{Root: Binding{Query: q, userDatabases: userDatabases}}
+	p := Plan{Root: Binding{Query: q, userDatabases: userDatabases}, LimitsGroups: stages.LimitsGroups}
 	for statement := stages.Statement; ; { // Its pieces before and after an INSERT's table.
 		at := slices.IndexFunc(statement, func(p stage.Piece) bool { return p.Target })
 		if at < 0 {

@@ -145,7 +145,7 @@ var registry = []row{
 	named(Rule{traits: harmless | Planned},
 		"aggregate_functions_null_for_empty=0", "count_distinct_implementation=uniqExact", "empty_result_for_aggregation_by_empty_set=0",
 		"enable_positional_arguments=1", "final=0", "group_by_use_nulls=0", "join_default_strictness=ALL", "join_use_nulls=0",
-		"prefer_column_name_to_alias=0", "transform_null_in=0"),
+		"prefer_column_name_to_alias=0", "transform_null_in=0", "any_join_distinct_right_table_keys=0"),
 	// They change what names and stars stand for, or how columns are named and described.
 	named(Rule{traits: Batches},
 		"enable_analyzer=1", "allow_experimental_analyzer=1", "analyzer_inline_views=0",
@@ -159,7 +159,7 @@ var registry = []row{
 		"skip_redundant_aliases_in_udf=0"),
 	// They change what joins, groupings and set operations give.
 	named(Rule{traits: Batches},
-		"any_join_distinct_right_table_keys=0", "join_any_take_last_row=0", "empty_result_for_aggregation_by_constant_keys_on_empty_set=1",
+		"join_any_take_last_row=0", "empty_result_for_aggregation_by_constant_keys_on_empty_set=1",
 		"rewrite_count_distinct_if_with_count_distinct_implementation=0", "union_default_mode=", "intersect_default_mode=ALL",
 		"except_default_mode=ALL"),
 	// They switch on shortcuts whose answer depends on how the query is cut.

@@ -72,10 +72,12 @@ func (b *block) needsOneNode() string {
 	switch {
 	case b.sensitivity > random, b.sensitivity == random && (!mayBeRandom || b.grouped()):
 		return b.sensitive
+	case slices.ContainsFunc(b.subqueries, (*input).countsOuterRows):
+		return "a correlated count or sum, by other than equalities of one type"
 	case b.inheritsSensitive():
 		return "an outer WITH expression that must be computed once"
 	case len(b.p.Workers) == 0 && b.need() == requires:
-		return "a cross join with WHERE, before the cluster is upgraded"
+		return "a cross join or an equality of tuples, before the cluster is upgraded"
 	case slices.ContainsFunc(b.sources, func(in *input) bool { return in.query.hasTotals() }):
 		return "WITH TOTALS in a subquery"
 	}

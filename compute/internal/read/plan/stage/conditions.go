@@ -42,10 +42,16 @@ func (b *block) inner(source int) bool {
 	return b.Sources[source].Join.Kind <= parse.InnerJoin && b.joinsAll(source)
 }
 
+// keepsRight reports whether a source is joined by a RIGHT JOIN in which each of its rows has a fate of its own. Under the old rules
+// for ANY, only one row for each key is kept.
+func (b *block) keepsRight(source int) bool {
+	return b.Sources[source].Join.Kind == parse.RightJoin && (b.joinsAll(source) || !b.p.changed("any_join_distinct_right_table_keys"))
+}
+
 // filterable reports whether a condition on a source's columns can be applied to it before the joins, in place of after them.
 // The joins must then neither fill in its columns, nor choose among its rows.
 func (b *block) filterable(source int) bool {
-	if !b.inner(source) && b.Sources[source].Join.Kind != parse.RightJoin {
+	if !b.inner(source) && !b.keepsRight(source) {
 		return false
 	}
 	for later := source + 1; later < len(b.Sources); later++ {

@@ -69,6 +69,15 @@ func (p *planner) newDocument(q *resolve.Query) (*document, error) {
 		}
 	}
 	d.namesLambda = d.findNamedLambda()
+	for i := 0; d.namesLambda && i < d.Len(); i++ {
+		// The engine puts its own function, or a SQL function's body, in place of such a call as it creates a stage's view.
+		name := d.At(i).Value()
+		_, isBuiltin := p.Functions.Builtin[strings.ToLower(name)]
+		if _, aggregates := p.Functions.aggregate(name); d.Function(i) && d.aliases[name] &&
+			(isBuiltin || aggregates || p.Functions.Defined[name] != "") {
+			return nil, obstacle("a lambda that may have the name of the function %.100s", name)
+		}
+	}
 	d.fixTime(p.Now)
 	if q == p.root {
 		return d, d.fixParameters(p)

@@ -138,7 +138,7 @@ func (b *block) trySplit() (reason string) {
 		identity := b.identity(k)
 		isConstant := strings.HasPrefix(identity, "#")
 		if (b.Subtotals || b.Totals) && (isConstant || b.containsKey(identity, keys)) || b.GroupByAll && isConstant ||
-			b.Totals && !b.Subtotals && !keepsItsKey.MatchString(identity) {
+			(b.Totals && !b.Subtotals || b.doc.Keyword(b.GroupBy.From+2, "GROUPING")) && !keepsItsKey.MatchString(identity) {
 			return unknown
 		}
 		if _, seen := b.positions[identity]; !seen {
@@ -185,7 +185,7 @@ func (b *block) trySplit() (reason string) {
 }
 
 // keepsItsKey matches the identities of some everyday keys that the engine groups by as they are. In place of others, such as toString(k),
-// it groups by the arguments, which shows in the row of WITH TOTALS.
+// it groups by the arguments, which shows in the rows of WITH TOTALS and GROUPING SETS.
 var keepsItsKey = regexp.MustCompile(`^(@\{\d+ \d+\}|"[^"]*"|@\{\d+ \d+\} % \d+|"(toDate|toStartOf\w+|toYYYYMM|toYear|toMonth|toHour|` +
 	`toMonday|intDiv|domain|lower|substring)" \( [^()]* \)) $`)
 

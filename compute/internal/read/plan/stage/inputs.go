@@ -29,6 +29,8 @@ type analysis struct {
 	// planned is its rows, unless it is a table or a correlated subquery.
 	planned    *relation
 	correlated bool
+	// byEqualities says that each condition of a correlated subquery is its own, or compares two columns of one type.
+	byEqualities bool
 	// layout says where its rows are before they are moved.
 	layout layout
 	// link is set for a subquery that needs, for each row of the block, only those of its rows that have an equal value.
@@ -157,9 +159,9 @@ func (b *block) isExists(in *input) bool { return b.doc.At(in.span.From - 2).Is(
 // linkSubquery finds the link of a subquery in the block's WHERE, if it has one.
 func (b *block) linkSubquery(in *input) error {
 	switch {
-	case !b.Where.Holds(in.span.From) || !in.large():
 	case in.correlated:
 		return b.linkCorrelated(in)
+	case !b.Where.Holds(in.span.From) || !in.large():
 	case in.planned != nil && len(in.columns) == 1:
 		for _, c := range b.doc.Conjuncts(body(b.Where, 1)) {
 			c = b.doc.Unbracketed(c)
@@ -177,7 +179,7 @@ func (b *block) linkSubquery(in *input) error {
 
 func (b *block) linkCorrelated(in *input) error {
 	inner := in.query.block
-	if inner == nil || len(inner.sources) != 1 || inner.sources[0].split == nil || len(inner.ArrayJoins) > 0 {
+	if inner == nil || len(inner.sources) != 1 || !inner.sources[0].isTable() || len(inner.ArrayJoins) > 0 {
 		return nil
 	}
 	table := inner.sources[0]
@@ -189,20 +191,53 @@ func (b *block) linkCorrelated(in *input) error {
 	}
 	inner.isCorrelated = true
 	inner.readConditions()
-	table.layout = table.tableLayout()
+	table.layout, in.byEqualities = table.tableLayout(), true
 	for _, c := range inner.doc.Conjuncts(body(inner.Where, 1)) {
-		left, right, isEquality := inner.equality(c)
-		for _, sides := range [][2]parse.Span{{left, right}, {right, left}} {
-			own, isOwn := inner.columnOf(sides[0])
-			if !isEquality || !isOwn || !inner.lacks(sides[1].From) || b.doc.At(sides[1].From).Value() == table.table.Name && sides[1].Len() > 1 {
-				continue
-			}
-			if m := b.resolve(sides[1].From); m.column != nil && m.end == sides[1].To && in.link == nil {
-				in.setLink(link{*m.column, table, own.index}, b.column(*m.column))
-			}
+		outer, own, isEquality := b.correlation(inner, c)
+		if !isEquality {
+			in.byEqualities = in.byEqualities && inner.formulaOf(c) != nil
+			continue
+		}
+		in.byEqualities = in.byEqualities && b.column(outer).Type == inner.column(own).Type
+		if in.link == nil && table.split != nil && b.Where.Holds(in.span.From) {
+			in.setLink(link{outer, table, own.index}, b.column(outer))
 		}
 	}
 	return nil
+}
+
+// correlation returns the columns of the block and of its subquery that a condition in that subquery makes equal.
+func (b *block) correlation(inner *block, condition parse.Span) (outer, own columnID, ok bool) {
+	left, right, isEquality := inner.equality(condition)
+	for _, sides := range [][2]parse.Span{{left, right}, {right, left}} {
+		if !isEquality || !inner.lacks(sides[1].From) {
+			continue
+		}
+		// The engine may take the table's own name to mean the subquery's, even if that has an alias.
+		ambiguous := sides[1].Len() > 1 && b.doc.At(sides[1].From).Value() == inner.sources[0].table.Name
+		own, isOwn := inner.columnOf(sides[0])
+		if m := b.resolve(sides[1].From); isOwn && !ambiguous && m.column != nil && m.end == sides[1].To {
+			return *m.column, own, true
+		}
+	}
+	return outer, own, false
+}
+
+// ignoresRepeats are the aggregate functions that give the same if every row is there several times.
+var ignoresRepeats = words("min max avg any uniq uniqExact argMin argMax")
+
+// countsOuterRows reports whether a subquery's value depends on which other rows of its block the node has. Unless it is correlated by
+// equalities of one type, the engine repeats its rows for each outer row with the same values.
+func (in *input) countsOuterRows() bool {
+	if !in.correlated || in.byEqualities || in.query.block == nil {
+		return false
+	}
+	for _, call := range in.query.block.aggregates {
+		if !ignoresRepeats[call.name.base] {
+			return true
+		}
+	}
+	return false
 }
 
 // lacks reports whether the name at a token is certain to be none of the block's own.

@@ -56,7 +56,7 @@ func (b *block) joinOne(left, right layout, source int) (layout, bool) {
 	case !right.shared(): // What becomes of a left row must depend on no other.
 		return left, j.Kind == parse.LeftJoin || b.inner(source) || j.Kind == parse.InnerJoin && j.Strictness == "ASOF"
 	case !left.shared():
-		return right, j.Kind == parse.RightJoin || b.inner(source)
+		return right, b.keepsRight(source) || b.inner(source)
 	case !b.meet(left.keys, right.keys, source):
 		return layout{}, false
 	}

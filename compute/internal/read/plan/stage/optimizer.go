@@ -20,6 +20,7 @@ const (
 	// gains is for one that may read far less with it, such as only the sizes of its arrays.
 	gains
 	// requires is for a cross join whose condition is in WHERE. Left as it is, that takes quadratic time, and compares as no join does.
+	// It is also for an equality of tuples, which could use no index.
 	requires
 )
 
@@ -43,6 +44,9 @@ func (q *query) need() (n need) {
 			return requires
 		}
 	}
+	if b.comparesTuples() {
+		return requires
+	}
 	for _, in := range slices.Concat(b.sources, b.subqueries) {
 		switch {
 		case in.query != nil:
@@ -54,6 +58,18 @@ func (q *query) need() (n need) {
 		}
 	}
 	return n
+}
+
+// comparesTuples reports whether a filter may have a tuple on one side of an equality.
+func (b *block) comparesTuples() bool {
+	d := b.doc
+	for i := range b.ownTokens(b.filterClauses()) {
+		isTuple := d.At(i).Is("(") && !d.Function(i-1) && len(d.Elements(d.Inside(i))) > 1 && !b.opensNested(i)
+		if (isTuple || d.Has(i-1, "tuple", "(")) && (d.At(i-1).Is("=") || d.At(d.Skip(i)).Is("=")) {
+			return true
+		}
+	}
+	return false
 }
 
 // gainsOn reports whether the block has a disjunction, or may use just a part of a table's column.

@@ -22,6 +22,8 @@ type relation struct {
 	totals bool
 	// pushed says that the nodes must run sql as a statement of their own, so that the engine optimizes it.
 	pushed bool
+	// limitsGroups is as in Plan.
+	limitsGroups bool
 	// keepsZones says that its times have the server's zone, or that nothing is computed from them after a stage.
 	keepsZones bool
 	// work says in a few words what sql does.

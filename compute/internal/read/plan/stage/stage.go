@@ -67,6 +67,8 @@ type Plan struct {
 	Statement SQL
 	// Output, if not nil, is the stage whose rows are the result of the statement's query.
 	Output *Gather
+	// LimitsGroups says that the nodes sort and limit the groups of the result. One server would count them all for its statistics.
+	LimitsGroups bool
 }
 
 // Obstacle is the error for a query that stays on one node. It completes the sentence "the query uses".
@@ -120,7 +122,7 @@ func Make(in Inputs, q *resolve.Query) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	var plan Plan
+	plan := Plan{LimitsGroups: result.limitsGroups}
 	if result.shared() {
 		result.keepsZones = root.shownAsIs()
 		g, err := result.gather(nil)

@@ -118,10 +118,10 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 		byKeys = append(byKeys, join(columnFor(k)))
 	}
 	rows := &relation{p: b.p, keepsZones: b.owner.shownAsIs(), columns: b.owner.columns, settings: b.settings, layout: l, work: b.work()}
-	rows.sql = b.withoutTail(e, extras)
+	rows.sql = b.withoutTail(e, extras, b.nearestFirst(e))
 	if len(extras) > 0 {
 		var err error
-		described := withSettings(b.withoutTail(wholeEdits(b.sources, b.allSubqueries()), extras), b.settings)
+		described := withSettings(b.withoutTail(wholeEdits(b.sources, b.allSubqueries()), extras, nil), b.settings)
 		if rows.columns, err = b.p.Facts.Columns(described); err != nil {
 			return nil, err
 		}
@@ -155,11 +155,23 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 		head = "SELECT DISTINCT "
 	}
 	sql := join(list(head, ", ", userColumns(b.owner.columns)), " FROM ", from, orderBy, limits, " ", b.doc.render(b.Settings, nil))
-	return &relation{sql: sql, work: strings.Replace(b.work(), "reads", "sorts", 1)}, nil
+	return &relation{sql: sql, work: "merges rows", limitsGroups: b.grouped() && !b.OrderBy.Empty() && !b.Limit.Empty()}, nil
 }
 
-// withoutTail returns the block with some more columns, and without ORDER BY and limits.
-func (b *block) withoutTail(e edits, extras []parse.Span) SQL {
+// nearestFirst returns the ORDER BY and LIMIT that the nodes must have in the block itself, if it may search a vector index.
+func (b *block) nearestFirst(e edits) SQL {
+	indexed := slices.ContainsFunc(b.sources, func(in *input) bool {
+		return in.isTable() && strings.Contains(in.table.Table.Def.Schema.GetElements(), "vector_similarity")
+	})
+	first, isPlain := b.plainCounts(body(b.Limit, 1))
+	if !indexed || !isPlain || b.Distinct || !b.LimitBy.Empty() {
+		return nil
+	}
+	return join(b.doc.render(b.OrderBy, e), " LIMIT "+strconv.FormatFloat(first, 'f', 0, 64))
+}
+
+// withoutTail returns the block with some more columns, and with other clauses in place of ORDER BY and the limits.
+func (b *block) withoutTail(e edits, extras []parse.Span, instead SQL) SQL {
 	end := b.owner.To
 	for _, clause := range []parse.Span{b.Settings, b.Limit, b.LimitBy, b.OrderBy} {
 		if !clause.Empty() {
@@ -172,7 +184,7 @@ func (b *block) withoutTail(e edits, extras []parse.Span) SQL {
 	}
 	head := b.doc.render(parse.Span{From: b.Body.From, To: b.Head.To}, e)
 	items := list(" ", ", ", b.renderAll(slices.Concat(b.Items, extras), e))
-	return b.withInherited(join(b.withClause(b.With, e), head, items, " ", b.doc.render(rest, e), " ",
+	return b.withInherited(join(b.withClause(b.With, e), head, items, " ", b.doc.render(rest, e), " ", instead, " ",
 		b.doc.render(b.Settings, nil)), e)
 }
 
