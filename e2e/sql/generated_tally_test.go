@@ -58,7 +58,7 @@ func (y *tally) addFallback(shape, query string) {
 	const kept = 5
 	y.mu.Lock()
 	defer y.mu.Unlock()
-	queries := append(y.fallbacks[shape], query)
+	queries := slices.Concat(y.fallbacks[shape], []string{query})
 	slices.SortFunc(queries, func(a, b string) int { return len(a) - len(b) })
 	y.fallbacks[shape] = queries[:min(len(queries), kept)]
 }

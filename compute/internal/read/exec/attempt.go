@@ -30,7 +30,7 @@ func NextAttempt(a scope.Attempt, err error) (next scope.Attempt, again bool) {
 		next.Scrubbed = true
 	case failed.inMemory && cherr.Has(err, cherr.MemoryLimitExceeded):
 		next.Spill = true
-	case failsOnOneNodeToo(err) && !(failed.inExchange && comesOfExchanging(err)):
+	case failsOnOneNodeToo(err) && (!failed.inExchange || !comesOfExchanging(err)):
 		return a, false
 	case errors.As(err, &peer):
 		next.Avoid = append(slices.Clip(a.Avoid), peer.node)

@@ -47,7 +47,7 @@ func needsOneWriter(q *resolve.Query, table *storev1.Table, deterministic determ
 		if list == "" {
 			return c.DefaultKind == "MATERIALIZED" || c.DefaultKind == "EPHEMERAL"
 		}
-		return c.DefaultKind != "ALIAS" && !(plain && slices.Contains(q.InsertedColumns(table), c.Name))
+		return c.DefaultKind != "ALIAS" && (!plain || !slices.Contains(q.InsertedColumns(table), c.Name))
 	}
 	return fitsOneBlock(q) ||
 		hasVaryingDefault(table, omitted, deterministic) || // One server gives all rows the same now().

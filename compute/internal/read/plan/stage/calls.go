@@ -145,7 +145,7 @@ func (b *block) partitionOf(at, depth int) []parse.Span {
 		}
 		at++
 	}
-	definitions := d.Elements(body(b.Window, 1))
+	definitions := d.Elements(body(b.Window))
 	for _, e := range definitions {
 		if d.Identifier(at) && d.At(e.From).Value() == d.At(at).Value() && depth < len(definitions) {
 			return b.partitionOf(e.From+2, depth+1)

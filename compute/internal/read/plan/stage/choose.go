@@ -57,7 +57,7 @@ func (b *block) choose() *choice {
 		}
 	}
 	switch {
-	case best == nil && b.owner.large:
+	case best == nil && slices.ContainsFunc(b.sources, func(in *input) bool { return in.layout.shared() }):
 		b.p.note("a SELECT that no way of moving its rows lets the nodes share")
 	case best != nil && b.costOnReceiver() < best.cost:
 		b.p.note("a SELECT that one node is estimated to run faster")
@@ -266,7 +266,7 @@ func (q *query) portable() bool {
 		return !slices.ContainsFunc(q.arms, func(arm *query) bool { return !arm.portable() })
 	}
 	return b.sensitivity == steady && !slices.ContainsFunc(slices.Concat(b.sources, b.subqueries), func(in *input) bool {
-		return !in.stable() && !(in.correlatedWithin() && in.query.portable())
+		return !in.stable() && (!in.correlatedWithin() || !in.query.portable())
 	})
 }
 

@@ -64,7 +64,7 @@ func (b *block) filterable(source int) bool {
 
 func (b *block) readConditions() {
 	b.joinKeys, b.equal = map[int][][2]columnID{}, classes{}
-	for _, c := range b.doc.Conjuncts(body(b.Where, 1)) {
+	for _, c := range b.doc.Conjuncts(body(b.Where)) {
 		b.readFilter(c, b.filterable)
 		if pair, ok := b.equalColumns(c); ok && b.filterable(pair[0].source) && b.filterable(pair[1].source) {
 			b.equal.unite(pair[0], pair[1])
@@ -76,7 +76,7 @@ func (b *block) readConditions() {
 	if b.Prewhere.Empty() {
 		return
 	}
-	f := b.formulaOf(body(b.Prewhere, 1))
+	f := b.formulaOf(body(b.Prewhere))
 	source, ok := b.filterSource(f)
 	if b.opaquePrewhere = !ok || source > 0 || b.definesAlias(b.Prewhere); !b.opaquePrewhere {
 		b.sources[0].prewhere = f

@@ -3,20 +3,21 @@ package stage
 import (
 	"slices"
 
+	"github.com/tidehouse/tidehouse/compute/internal/sql/schema"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/settings"
 )
 
 // Costs are nanoseconds of the busiest node's processor, as measured for narrow rows. Only their ratios matter.
 const (
 	// stageCost is what an exchange or a broadcast takes without any rows.
-	stageCost = 12e6
+	stageCost = 25e6
 	// These are for each row, and for each of its bytes.
 	scanCost, scanByteCost = 1, 0.4
-	sendCost, sendByteCost = 8, 0.7
+	sendCost, sendByteCost = 14, 1
 	// These are for each row of a join's smaller and larger side, of a grouping, and of a window.
-	buildCost, probeCost, groupCost, windowCost = 45, 12, 5, 150
-	// missCost is added for each row of a grouping with more groups than the processor's cache holds.
-	missCost, cachedGroups = 30, 100_000
+	buildCost, probeCost, groupCost, windowCost = 20, 12, 5, 150
+	// missCost is for each access to a hash table with more keys than the processor's cache holds, unless the keys come in order.
+	missCost, cachedKeys = 35, 250_000
 	// mergeCost is for each partial group that is sent and merged, and stateCost for each value in a state that grows.
 	mergeCost, stateCost = 70, 35
 	// buildBytes is what a hash table needs for each row, besides the row.
@@ -115,11 +116,34 @@ func (in *input) useCost(part float64) float64 {
 	case in.source != nil && len(b.sources) == 1 && len(b.subqueries) == 0 && !b.isCorrelated:
 		return 0
 	case in.source != nil && in == b.largest() && !b.isCorrelated:
-		return rows * probeCost
+		var keys float64
+		for _, other := range slices.Concat(b.sources, b.subqueries) {
+			if other != in && !other.correlated {
+				keys = max(keys, other.rows())
+			}
+		}
+		return rows * (probeCost + b.missCost(keys))
 	case b.p.MemoryBytes > 0 && rows*(in.width()+buildBytes) > float64(b.p.MemoryBytes)/2:
-		return rows * buildCost * 100 // It still counts that a node gets fewer rows.
+		return rows * buildCost * 1000 // It still counts that a node gets fewer rows.
+	case b.isCorrelated: // The engine first drops the rows that no outer row asks for.
+		return rows * probeCost
 	}
-	return rows * buildCost
+	return rows * (buildCost + 2*b.missCost(in.rows()))
+}
+
+// missCost is what an access to a hash table of so many keys adds. It adds nothing if the block's largest table is sorted by one of them.
+func (b *block) missCost(keys float64) float64 {
+	if keys < cachedKeys || len(b.sources) == 0 {
+		return 0
+	}
+	if in := b.largest(); in.isTable() {
+		key := append(schema.KeyElements(in.table.Table.Def.Schema.GetOrderBy()), "")
+		index, found := in.byName[schema.ColumnName(key[0])]
+		if found && slices.Contains(b.wantedKeys(b.relatedColumns()), columnID{slices.Index(b.sources, in), index}) {
+			return 0
+		}
+	}
+	return missCost
 }
 
 // cost is that of a move, and of using what it brings.
@@ -161,10 +185,7 @@ func (b *block) workCost(rows, part float64) float64 {
 		return 0
 	}
 	groups = distinctIn(rows, groups*part)
-	cost := rows*groupCost*float64(1+len(b.aggregates)) + groups*buildCost
-	if groups > cachedGroups {
-		cost += rows * missCost
-	}
+	cost := rows*groupCost*float64(1+len(b.aggregates)) + groups*buildCost + (rows+groups)*b.missCost(groups)
 	return cost + rows*stateCost*float64(b.growingCalls(layout{}))
 }
 
@@ -191,7 +212,7 @@ func (b *block) costOnNodes(c *choice) (cost float64) {
 	case c.ending != finished:
 		return cost + b.mergeCost(c, rows, part, making)
 	case b.Distinct && !b.grouped() && !b.together(c.layout, b.Items):
-		return cost + distinctIn(rows*part, b.keyStats(b.formulasOf(b.Items)).distinct)/part*buildCost + b.p.against(settings.ByPartial)
+		return cost + distinctIn(rows*part, b.keyStats(b.formulasOf(b.Items)).distinct)/part*mergeCost + b.p.against(settings.ByPartial)
 	case !b.LimitBy.Empty() && !b.grouped() && !b.together(c.layout, b.LimitByKeys):
 		return cost + distinctIn(rows*part, b.keyStats(b.formulasOf(b.LimitByKeys)).distinct)/part*windowCost + b.p.against(settings.ByPartial)
 	}
@@ -254,5 +275,5 @@ func (b *block) costOnReceiver() (cost float64) {
 		cost += in.useCost(1)
 	}
 	// Even with no rows to speak of, the nodes are preferred to a receiving node that does all the work.
-	return cost + b.workCost(b.rows(), 1) + stageCost/2 + 100*b.p.against()
+	return cost + b.workCost(b.rows(), 1) + stageCost/4 + 100*b.p.against()
 }

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -93,7 +94,7 @@ func (b *block) resultRows(rows float64, groups func() float64) float64 {
 	if !b.Having.Empty() || !b.Qualify.Empty() {
 		rows *= guessedSelectivity
 	}
-	if limit, isPlain := b.plainCounts(body(b.Limit, 1)); isPlain && b.doc.Keyword(b.Limit.From, "LIMIT") {
+	if limit, isPlain := b.plainCounts(body(b.Limit)); isPlain && b.doc.Keyword(b.Limit.From, "LIMIT") {
 		return min(rows, limit)
 	}
 	return rows
@@ -274,7 +275,7 @@ func (b *block) largest() *input {
 	if len(b.sources) == 1 {
 		return b.sources[0]
 	}
-	return slices.MaxFunc(b.sources, func(x, y *input) int { return int(math.Copysign(1, x.measuredTotal()-y.measuredTotal())) })
+	return slices.MaxFunc(b.sources, func(x, y *input) int { return cmp.Compare(x.measuredTotal(), y.measuredTotal()) })
 }
 
 func (in *input) measuredTotal() float64 {

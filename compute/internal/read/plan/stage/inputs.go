@@ -163,7 +163,7 @@ func (b *block) linkSubquery(in *input) error {
 		return b.linkCorrelated(in)
 	case !b.Where.Holds(in.span.From) || !in.large():
 	case in.planned != nil && len(in.columns) == 1:
-		for _, c := range b.doc.Conjuncts(body(b.Where, 1)) {
+		for _, c := range b.doc.Conjuncts(body(b.Where)) {
 			c = b.doc.Unbracketed(c)
 			operator := b.doc.FindKeyword(c, "GLOBAL", "NOT", "IN")
 			set := parse.Span{From: b.doc.FindKeyword(c, "IN") + 1, To: c.To}
@@ -192,7 +192,7 @@ func (b *block) linkCorrelated(in *input) error {
 	inner.isCorrelated = true
 	inner.readConditions()
 	table.layout, in.byEqualities = table.tableLayout(), true
-	for _, c := range inner.doc.Conjuncts(body(inner.Where, 1)) {
+	for _, c := range inner.doc.Conjuncts(body(inner.Where)) {
 		outer, own, isEquality := b.correlation(inner, c)
 		if !isEquality {
 			in.byEqualities = in.byEqualities && inner.formulaOf(c) != nil

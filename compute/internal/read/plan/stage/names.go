@@ -44,17 +44,17 @@ func (b *block) ownTokens(s parse.Span) iter.Seq[int] {
 	}
 }
 
-// body returns a clause without its keywords, of which it has so many.
-func body(clause parse.Span, keywords int) parse.Span {
+// body returns a clause without its one keyword.
+func body(clause parse.Span) parse.Span {
 	if clause.Empty() {
 		return parse.Span{}
 	}
-	return parse.Span{From: clause.From + keywords, To: clause.To}
+	return parse.Span{From: clause.From + 1, To: clause.To}
 }
 
 // rowExpressions are those that the engine computes before any grouping, apart from keys and the arguments of aggregates.
 func (b *block) rowExpressions() []parse.Span {
-	spans := append([]parse.Span{body(b.Prewhere, 1), body(b.Where, 1)}, b.ArrayJoins...)
+	spans := append([]parse.Span{body(b.Prewhere), body(b.Where)}, b.ArrayJoins...)
 	for _, s := range b.Sources {
 		spans = append(append(spans, s.Join.On), s.Join.Using...)
 	}
@@ -63,7 +63,7 @@ func (b *block) rowExpressions() []parse.Span {
 
 // resultExpressions are those that it computes after any grouping.
 func (b *block) resultExpressions() []parse.Span {
-	spans := slices.Concat(b.Items, []parse.Span{body(b.Having, 1), body(b.Window, 1), body(b.Qualify, 1)}, b.LimitByKeys)
+	spans := slices.Concat(b.Items, []parse.Span{body(b.Having), body(b.Window), body(b.Qualify)}, b.LimitByKeys)
 	for _, k := range b.SortKeys {
 		spans = append(spans, k.Expression, k.Order)
 	}
@@ -88,7 +88,7 @@ func (b *block) readNames() {
 			b.doc.mentions(expression, b.unclear)
 		}
 	}
-	for _, e := range slices.Concat(b.With, []parse.Span{body(b.Prewhere, 1), body(b.Where, 1)}, b.GroupKeys, b.resultExpressions()) {
+	for _, e := range slices.Concat(b.With, []parse.Span{body(b.Prewhere), body(b.Where)}, b.GroupKeys, b.resultExpressions()) {
 		for i := range b.ownTokens(e) {
 			b.redefines = b.redefines || b.doc.Alias(i) && b.unclear[b.doc.At(i).Value()]
 		}

@@ -12,13 +12,12 @@ import (
 // The engine does not optimize the tree of a query that another engine has sent it, not even within a view. A stage that needs that
 // is therefore not read through Remote. Its nodes send their rows to the receiving node, as in an exchange.
 
-// need says how much a stage depends on the optimizer.
+// need says how much a stage depends on the optimizer. 0 is not at all.
 type need uint8
 
 const (
-	needsNothing need = iota
 	// gains is for one that may read far less with it, such as only the sizes of its arrays.
-	gains
+	gains need = iota + 1
 	// requires is for a cross join whose condition is in WHERE. Left as it is, that takes quadratic time, and compares as no join does.
 	// It is also for an equality of tuples, which could use no index.
 	requires

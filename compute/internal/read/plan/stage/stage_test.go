@@ -49,11 +49,11 @@ func TestJoinsKeepEachRowsFateOnOneNode(t *testing.T) {
 		count + "events JOIN users USING user":                                           "merge(by user(events), by user(users))",
 		count + "events e, users u WHERE e.user = u.user":                                "push(by user(events), by user(users))",
 		count + "events FULL JOIN users USING user":                                      "merge(by user(events), by user(users))",
-		count + "events e JOIN users u ON e.hot = u.user":                                "merge(EVENTS, users)",
+		count + "events e JOIN users u ON e.hot = u.user":                                "merge(events, USERS)",
 		count + "events JOIN users USING user WHERE name = '7'":                          "merge(events, broadcast(users))",
 		count + "accounts ANY JOIN orders USING user":                                    "merge(accounts, orders)",
 		count + "accounts LEFT ANTI JOIN events USING user":                              "merge(accounts, by user(events))",
-		count + "events e JOIN users u ON e.score = u.user":                              "merge(EVENTS, users)",
+		count + "events e JOIN users u ON e.score = u.user":                              "merge(events, USERS)",
 		count + "events WHERE user NOT IN (SELECT user FROM accounts)":                   "merge(by user(events), accounts)",
 		count + "events WHERE score > (SELECT avg(balance) FROM accounts)":               "merge(events, broadcast(merge(accounts)))",
 		count + "events WHERE site IN (SELECT site FROM small)":                          "merge(events, SMALL)",
@@ -80,7 +80,7 @@ func TestAStageThatNeedsTheOptimizerIsNotPulled(t *testing.T) {
 func TestNothingIsSentBeforeAllNodesCanTakeIt(t *testing.T) {
 	checkPlans(t, map[string]string{
 		"SELECT site, uniqExact(kind) FROM events GROUP BY site":             "merge(events)",
-		"SELECT count() FROM events JOIN users USING user":                   "merge(EVENTS, users)",
+		"SELECT count() FROM events JOIN users USING user":                   "merge(events, USERS)",
 		"SELECT count() FROM accounts JOIN orders USING user":                "merge(accounts, orders)",
 		"SELECT sum(id) OVER (PARTITION BY user) FROM events WHERE site = 1": "gather(events)",
 	}, func(in *stage.Inputs) { in.Workers = nil })

@@ -138,7 +138,7 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 	}
 	rows.pushed, rows.rows = b.need() == requires, func() float64 { return b.resultRows(b.rows(), b.groups) }
 	// Groups are all sent, since rows_before_limit_at_least counts them exactly.
-	if first, isPlain := b.plainCounts(body(b.Limit, 1)); isPlain && rows.pushed && b.LimitBy.Empty() && !b.Distinct && !b.grouped() {
+	if first, isPlain := b.plainCounts(body(b.Limit)); isPlain && rows.pushed && b.LimitBy.Empty() && !b.Distinct && !b.grouped() {
 		rows.sql = join("SELECT * FROM ", byPosition(rows.sql, len(rows.columns)), orderBy, " LIMIT "+strconv.FormatFloat(first, 'f', 0, 64))
 	}
 	g, err := rows.gather(filters)
@@ -147,7 +147,7 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 	}
 	// Straight over a stage, the engine has each node sort and limit its own rows first. It does that wrongly for the rarer limits.
 	from := join(g)
-	if _, isPlain := b.plainCounts(body(b.Limit, 1)); !b.LimitBy.Empty() || !b.Limit.Empty() && !isPlain {
+	if _, isPlain := b.plainCounts(body(b.Limit)); !b.LimitBy.Empty() || !b.Limit.Empty() && !isPlain {
 		from = join("(SELECT * FROM ", from, ")")
 	}
 	head := "SELECT "
@@ -163,7 +163,7 @@ func (b *block) nearestFirst(e edits) SQL {
 	indexed := slices.ContainsFunc(b.sources, func(in *input) bool {
 		return in.isTable() && strings.Contains(in.table.Table.Def.Schema.GetElements(), "vector_similarity")
 	})
-	first, isPlain := b.plainCounts(body(b.Limit, 1))
+	first, isPlain := b.plainCounts(body(b.Limit))
 	if !indexed || !isPlain || b.Distinct || !b.LimitBy.Empty() {
 		return nil
 	}
