@@ -119,6 +119,7 @@ func (q *Query) lakeFunction(at int) error {
 	}
 	name := "iceberg_" + strconv.Itoa(len(q.functions))
 	q.holes = append(q.holes, hole{Edit: sqltext.Edit{From: at, To: t.Skip(at + 1), With: "." + name + " "}, database: lakeDatabase})
+	q.notePlace(at, place{lakeDatabase, name, t.Skip(at + 1)})
 	table := &meta.Table{Def: &storev1.Table{Name: name, Schema: &storev1.Schema{}}}
 	q.Sources = append(q.Sources,
 		Source{Database: lakeDatabase, Name: name, Table: table, Lake: &Lake{Settings: settings, Travel: q.travel()}})

@@ -6,9 +6,11 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidehouse/tidehouse/compute/internal/engine"
 	"github.com/tidehouse/tidehouse/compute/internal/sql/parse"
+	"github.com/tidehouse/tidehouse/internal/clickhouse/sqltext"
 )
 
 // Estimates choose among plans that all give the same answer. A table's come from the receiving node's share of it.
@@ -111,6 +113,12 @@ func (in *input) rows() float64 {
 	return in.roughRows()
 }
 
+// projections returns the definitions of a table's.
+func (in *input) projections() string {
+	elements := sqltext.Parse(in.table.Table.Def.Schema.GetElements())
+	return elements.Slice(elements.Find(0, elements.Len(), "PROJECTION"), elements.Len())
+}
+
 func (in *input) allFilters() []formula {
 	if in.prewhere == nil {
 		return in.filters
@@ -118,10 +126,11 @@ func (in *input) allFilters() []formula {
 	return append(slices.Clip(in.filters), in.prewhere)
 }
 
-// ownPart returns how much of a table the receiving node can measure.
+// ownPart returns how much of a table the receiving node can measure. If a projection may answer the query, a sample would read more
+// than the query does, and an exchange would pass the projection by.
 func (in *input) ownPart() float64 {
 	switch {
-	case in.table.Lake != nil, in.split == nil && in.reader.p.Split(*in.table) != nil:
+	case in.table.Lake != nil, strings.Contains(in.projections(), " GROUP BY "), in.split == nil && in.reader.p.Split(*in.table) != nil:
 		return 0
 	case in.split == nil:
 		return 1

@@ -214,8 +214,7 @@ func (b *block) losesProjection() bool {
 	if len(b.sources) != 1 || !b.sources[0].isTable() {
 		return false
 	}
-	elements := sqltext.Parse(b.sources[0].table.Table.Def.Schema.GetElements())
-	projections := elements.Slice(elements.Find(0, elements.Len(), "PROJECTION"), elements.Len())
+	projections := b.sources[0].projections()
 	return slices.ContainsFunc(b.states, func(call aggregateCall) bool {
 		return b.plainMerge(call, layout{}) == "" && strings.Contains(projections, b.properName(call)+"(")
 	})
