@@ -73,7 +73,7 @@ var excusedAggregates = byName(map[string]string{
 	"it needs allow_introspection_functions":                          "flameGraph",
 	"its bytes depend on the order of the rows":                       "MVTEncode",
 	"it learns from the rows in the order it got":                     "stochasticLinearRegression stochasticLogisticRegression",
-	"it needs an experimental setting, which keeps the query on one node": `sequenceNextNode timeSeriesChangesToGrid timeSeriesDeltaToGrid
+	"it needs an experimental setting": `sequenceNextNode timeSeriesChangesToGrid timeSeriesDeltaToGrid
 		timeSeriesDerivToGrid timeSeriesGroupArray timeSeriesIncreaseToGrid timeSeriesInstantDeltaToGrid timeSeriesInstantRateToGrid
 		timeSeriesLastTwoSamples timeSeriesPredictLinearToGrid timeSeriesRateToGrid timeSeriesResampleToGridWithStaleness timeSeriesResetsToGrid`,
 })

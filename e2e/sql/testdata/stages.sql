@@ -53,6 +53,7 @@ SELECT count() FROM t JOIN r USING (u) WHERE sipHash64(t.u) % 2 = 0 /*<*/SETTING
 -- A comma join compares as a join does, and not as WHERE would.
 SELECT count() FROM (SELECT if(k % 2, nan, k) AS x FROM t) AS a, (SELECT toFloat32(if(u % 4 > 0, nan, u)) AS y FROM r) AS b WHERE x = y; -- spread
 SELECT k, name FROM t, r WHERE t.u = r.u AND w = 1 OR t.u = r.u AND w = 2 ORDER BY k DESC LIMIT 2, 3; -- spread
+SELECT k FROM t WHERE d = toDateTime64(1792888200, 3) OR d = toDateTime(1) OR d = toDateTime(2) OR k = 8; -- error
 SELECT k FROM t WHERE (k, s) = (40, '5') SETTINGS force_primary_key = 1; -- spread
 SELECT count() FROM r ANY RIGHT JOIN t ON r.u = t.u WHERE k > 9 OR k >= 0 SETTINGS any_join_distinct_right_table_keys = 1; -- spread
 

@@ -102,6 +102,9 @@ func (b *block) readCall(i int) {
 	}
 	if aggregate, is := b.p.Functions.aggregate(name); is {
 		b.rowBound[i] = true
+		if blockAggregates[aggregate.base] {
+			b.sense(ofBlocks, "the function "+name)
+		}
 		if call := b.aggregateAt(i, aggregate); !d.Keyword(call.To, "OVER") {
 			b.aggregates[i] = call
 		}

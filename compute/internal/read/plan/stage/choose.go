@@ -77,7 +77,7 @@ func (b *block) needsOneNode() string {
 	case b.inheritsSensitive():
 		return "an outer WITH expression that must be computed once"
 	case len(b.p.Workers) == 0 && b.need() == requires:
-		return "a cross join or an equality of tuples, before the cluster is upgraded"
+		return "a cross join, an equality of tuples or a chain of comparisons, before the cluster is upgraded"
 	case slices.ContainsFunc(b.sources, func(in *input) bool { return in.query.hasTotals() }):
 		return "WITH TOTALS in a subquery"
 	}

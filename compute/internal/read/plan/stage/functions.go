@@ -99,6 +99,10 @@ func (f *Functions) aggregate(name string) (n aggregateName, is bool) {
 var growingStates = regexp.MustCompile(`^(uniqExact|groupArray|groupUniqArray|groupBitmap|groupConcat|quantiles?Exact|windowFunnel|` +
 	`sequence|entropy|intervalLengthSum|maxIntersections)|Distinct`)
 
+// blockAggregates depend on the order of their rows or on their blocks, even where one server has just one way to read those.
+var blockAggregates = words(`estimateCompressionRatio studentTTestOneSample aggThrow flameGraph MVTEncode
+	stochasticLinearRegression stochasticLogisticRegression`)
+
 // exactAggregates give one result, in whatever order they see the rows.
 var exactAggregates = words("count min max uniqExact groupBitAnd groupBitOr groupBitXor")
 

@@ -19,7 +19,7 @@ const (
 	// gains is for one that may read far less with it, such as only the sizes of its arrays.
 	gains need = iota + 1
 	// requires is for a cross join whose condition is in WHERE. Left as it is, that takes quadratic time, and compares as no join does.
-	// It is also for an equality of tuples, which could use no index.
+	// It is also for an equality of tuples, which could use no index, and for a chain of comparisons, which should become an IN.
 	requires
 )
 
@@ -43,7 +43,7 @@ func (q *query) need() (n need) {
 			return requires
 		}
 	}
-	if b.comparesTuples() {
+	if b.comparesTuples() || b.hasChain() {
 		return requires
 	}
 	for _, in := range slices.Concat(b.sources, b.subqueries) {
@@ -69,6 +69,22 @@ func (b *block) comparesTuples() bool {
 		}
 	}
 	return false
+}
+
+// hasChain reports whether the block may have three equalities joined by OR, or three inequalities joined by AND.
+func (b *block) hasChain() bool {
+	var ors, equalities, inequalities int
+	for i := range b.ownTokens(b.owner.Span) {
+		switch d := b.doc; {
+		case d.Keyword(i, "OR"):
+			ors++
+		case d.Has(i, "!", "="), d.Has(i, "<", ">"):
+			inequalities++
+		case d.At(i).Is("=") && !d.At(i-1).Is("!", "<", ">", "="):
+			equalities++
+		}
+	}
+	return ors >= 2 && equalities >= 3 || inequalities >= 3
 }
 
 // gainsOn reports whether the block has a disjunction, or may use just a part of a table's column.

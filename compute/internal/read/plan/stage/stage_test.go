@@ -72,6 +72,8 @@ func TestAStageThatNeedsTheOptimizerIsNotPulled(t *testing.T) {
 	checkPlans(t, map[string]string{
 		"SELECT id FROM events e, small s WHERE e.site = s.site ORDER BY id LIMIT 1":                      "push(events, SMALL)",
 		"SELECT id FROM events WHERE site IN (SELECT a.site FROM small a, small b WHERE a.site = b.site)": "push(events, SMALL, SMALL)",
+		"SELECT id FROM events WHERE site = 1 OR site = 2 OR site = 3":                                    "push(events)",
+		"SELECT id FROM events WHERE (site, id) = (1, 2)":                                                 "push(events)",
 		"SELECT count() FROM events WHERE site = 1 OR site = 2":                                           "push(events)",
 		"SELECT id FROM events WHERE site = 1 OR site = 2":                                                "gather(events)",
 	})
