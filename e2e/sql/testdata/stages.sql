@@ -62,6 +62,8 @@ SELECT k, (SELECT count() FROM r WHERE r.u = t.u) FROM t ORDER BY k;
 
 -- Groupings that the engine takes apart.
 SELECT s, toString(u % 2), count() FROM t GROUP BY GROUPING SETS ((s, toString(u % 2)), (s)); -- unordered
+SELECT (SELECT 2) AS a, s, count() FROM t GROUP BY ROLLUP(a, s); -- unordered
+SELECT a, s, count() FROM (SELECT 2 AS a, s FROM t) GROUP BY ROLLUP(a, s); -- unordered
 SELECT count() AS n FROM t GROUP BY (s, u % 2) WITH ROLLUP ORDER BY n;
 SELECT toString(u % 2) AS key, count() FROM t GROUP BY key WITH TOTALS ORDER BY key;
 SELECT uniqExact(k), uniqExact(u), sum(arrayJoin(tags)) FROM t /*<*/SETTINGS spread_by = 'exchange'/*>*/; -- spread

@@ -30,6 +30,10 @@ func (b *block) plan(filters []formula) (r *relation, err error) {
 	if err := b.checkNames(); err != nil {
 		return nil, err
 	}
+	// The engine leaves a constant out of the keys of subtotals, and a column that has passed through a stage is no constant.
+	if b.Subtotals && slices.ContainsFunc(b.sources, func(in *input) bool { return in.table == nil && in.query.hasConstant() }) {
+		return nil, obstacle("subtotals over a subquery with a constant")
+	}
 	b.readConditions()
 	b.takeFilters(filters)
 	if err := b.planSources(); err != nil {
@@ -87,6 +91,16 @@ func (b *block) checkNames() error {
 		}
 	}
 	return nil
+}
+
+// hasConstant reports whether a query's result may have a constant column.
+func (q *query) hasConstant() bool {
+	if q == nil || q.block == nil {
+		return q != nil && slices.ContainsFunc(q.arms, (*query).hasConstant)
+	}
+	b := q.block
+	return slices.ContainsFunc(b.Items, func(item parse.Span) bool { return !b.expands(item) && b.identity(item)[0] == '#' }) ||
+		slices.ContainsFunc(b.sources, func(in *input) bool { return in.query.hasConstant() })
 }
 
 func repeatedNames(columns []Column) (names []string) {

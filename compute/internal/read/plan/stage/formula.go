@@ -217,7 +217,6 @@ func (w *identityWriter) write(s parse.Span, operand bool) {
 	}
 	for i := s.From; i < s.To && w.Len() <= maxIdentityBytes; i++ {
 		if end, isNested := w.nested[i]; isNested {
-			w.varies = true
 			fmt.Fprintf(w, "%q ", d.Slice(i, end))
 			i = end - 1
 			continue
