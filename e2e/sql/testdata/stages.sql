@@ -68,4 +68,10 @@ SELECT count() AS n FROM t GROUP BY (s, u % 2) WITH ROLLUP ORDER BY n;
 SELECT toString(u % 2) AS key, count() FROM t GROUP BY key WITH TOTALS ORDER BY key;
 SELECT uniqExact(k), uniqExact(u), sum(arrayJoin(tags)) FROM t /*<*/SETTINGS spread_by = 'exchange'/*>*/; -- spread
 SELECT s, uniqExact(k), count(DISTINCT u), min(d), avg(k) FROM t GROUP BY s ORDER BY s /*<*/SETTINGS spread_by = 'exchange'/*>*/; -- spread
+
+-- Limits that a node must not apply as they stand.
 SELECT DISTINCT u, s FROM t ORDER BY s, u LIMIT 2 BY s; -- spread
+SELECT DISTINCT u, s FROM t ORDER BY s, u OFFSET 3; -- spread
+SELECT k FROM t WHERE s = '1' OR s = '2' OR s = '3' ORDER BY k OFFSET 3; -- spread
+SELECT k FROM t WHERE s = '1' OR s = '2' OR s = '3' ORDER BY k LIMIT 4 OFFSET 3; -- spread
+SELECT s FROM t WHERE s = '1' OR s = '2' OR s = '3' ORDER BY s LIMIT 2 WITH TIES; -- spread

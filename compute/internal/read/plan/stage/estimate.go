@@ -96,7 +96,7 @@ func (b *block) resultRows(rows float64, groups func() float64) float64 {
 	if !b.Having.Empty() || !b.Qualify.Empty() {
 		rows *= guessedSelectivity
 	}
-	if limit, isPlain := b.plainCounts(body(b.Limit)); isPlain && b.doc.Keyword(b.Limit.From, "LIMIT") {
+	if limit, isPlain := b.plainLimit(); isPlain {
 		return min(rows, limit)
 	}
 	return rows

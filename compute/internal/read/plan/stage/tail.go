@@ -77,6 +77,12 @@ func (b *block) itemIdentity(i int, item parse.Span) string {
 	return b.itemIdentities[i]
 }
 
+// plainLimit returns how many rows the block needs at most, if it has a LIMIT with plain counts. An OFFSET alone is no such limit.
+func (b *block) plainLimit() (rows float64, ok bool) {
+	rows, ok = b.plainCounts(body(b.Limit))
+	return rows, ok && b.doc.Keyword(b.Limit.From, "LIMIT")
+}
+
 // plainCounts reads the counts of a limit, if it is "n", "m, n" or "n OFFSET m" in whole numbers. It returns their sum.
 func (b *block) plainCounts(counts parse.Span) (sum float64, ok bool) {
 	for at := counts.From; at < counts.To; at = b.doc.Skip(at) + 1 {
@@ -138,7 +144,7 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 	}
 	rows.pushed, rows.rows = b.need() == requires, func() float64 { return b.resultRows(b.rows(), b.groups) }
 	// Groups are all sent, since rows_before_limit_at_least counts them exactly.
-	if first, isPlain := b.plainCounts(body(b.Limit)); isPlain && rows.pushed && b.LimitBy.Empty() && !b.Distinct && !b.grouped() {
+	if first, isPlain := b.plainLimit(); isPlain && rows.pushed && b.LimitBy.Empty() && !b.Distinct && !b.grouped() {
 		rows.sql = join("SELECT * FROM ", byPosition(rows.sql, len(rows.columns)), orderBy, " LIMIT "+strconv.FormatFloat(first, 'f', 0, 64))
 	}
 	g, err := rows.gather(filters)
@@ -147,7 +153,7 @@ func (b *block) tail(e edits, l layout, filters []formula) (*relation, error) {
 	}
 	// Straight over a stage, the engine has each node sort and limit its own rows first. It does that wrongly for the rarer limits.
 	from := join(g)
-	if _, isPlain := b.plainCounts(body(b.Limit)); !b.LimitBy.Empty() || !b.Limit.Empty() && !isPlain {
+	if _, isPlain := b.plainLimit(); !b.LimitBy.Empty() || !b.Limit.Empty() && !isPlain {
 		from = join("(SELECT * FROM ", from, ")")
 	}
 	head := "SELECT "
@@ -163,7 +169,7 @@ func (b *block) nearestFirst(e edits) SQL {
 	indexed := slices.ContainsFunc(b.sources, func(in *input) bool {
 		return in.isTable() && strings.Contains(in.table.Table.Def.Schema.GetElements(), "vector_similarity")
 	})
-	first, isPlain := b.plainCounts(body(b.Limit))
+	first, isPlain := b.plainLimit()
 	if !indexed || !isPlain || b.Distinct || !b.LimitBy.Empty() {
 		return nil
 	}
