@@ -201,7 +201,7 @@ func (m queryMaker) windowFunction(name string) string {
 
 func TestEveryAggregateFunctionGivesOneServersAnswer(t *testing.T) {
 	t.Parallel()
-	s, plain := Seed(t), Reference(t)
+	s, plain := sampleSeed(t), Reference(t)
 	r := newComparison(t, s, plain, SpreadCluster(t), typedTables)
 	for name := range strings.FieldsSeq(Run(t, plain, "SELECT name FROM system.functions WHERE is_aggregate AND alias_to = ''")) {
 		if aggregateCalls[name] == "" && windowCalls[name] == "" && excusedAggregates[name] == "" {

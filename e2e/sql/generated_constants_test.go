@@ -201,7 +201,7 @@ func (m queryMaker) timeBuckets() string {
 
 func TestEveryTypeOfConstantGivesOneServersAnswer(t *testing.T) {
 	t.Parallel()
-	s, plain := Seed(t), Reference(t)
+	s, plain := sampleSeed(t), Reference(t)
 	r := newComparison(t, s, plain, SpreadCluster(t), typedTables)
 	m := r.maker(rand.NewPCG(s, 0))
 	var typeNames []string

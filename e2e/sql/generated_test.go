@@ -18,7 +18,7 @@ func TestGeneratedQueriesGiveOneServersAnswers(t *testing.T) {
 	if err != nil || rounds < 1 {
 		t.Fatalf("TIDEHOUSE_ROUNDS must be a positive number: %v", err)
 	}
-	s, plain := Seed(t), Reference(t)
+	s, plain := sampleSeed(t), Reference(t)
 	database, nodes := loadGenerated(t, s, plain)
 	plain = plain.In(database)
 	ask := func(sql string) (string, bool) {
